@@ -1,0 +1,55 @@
+cmake_minimum_required(VERSION 3.22)
+project(wardfs VERSION 0.1.0 LANGUAGES C)
+
+option(WARDFS_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(WARDFS_TESTS "Build the unit tests, which need Criterion" OFF)
+option(WARDFS_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Assertions state invariants of the guard, so they stay in every build.
+set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
+
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 WARDFS_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes
+                    -Wwrite-strings -Wvla -Wno-format-truncation -fstack-protector-strong)
+if(WARDFS_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(WARDFS_SANITIZE)
+  add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+else()
+  add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson)
+pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
+pkg_check_modules(FUSE REQUIRED IMPORTED_TARGET fuse3>=3.14)
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+find_library(UNISTRING unistring REQUIRED)
+
+# One library per folder. Each links only what it may use, so dependencies point one way.
+function(add_folder folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
+  add_library(${folder} STATIC ${sources})
+  target_include_directories(${folder} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${folder} PUBLIC ${ARGN})
+endfunction()
+
+add_folder(shared PkgConfig::CJSON PkgConfig::CRYPTO PkgConfig::SQLITE ${UNISTRING}
+           Threads::Threads m)
+
+if(WARDFS_TESTS)
+  pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
+  file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*.c)
+  add_executable(unit-tests ${test_sources})
+  target_link_libraries(unit-tests PRIVATE shared PkgConfig::CRITERION)
+endif()

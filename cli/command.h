@@ -1,0 +1,58 @@
+/* A command is a descriptor in its own file: parse, call, print. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "shared/base/error.h"
+#include "shared/config/config.h"
+
+enum exit_code {
+	EXIT_OK = 0,
+	EXIT_USAGE = 1, /* also a wrong config */
+	EXIT_NETWORK = 2,
+	EXIT_VALIDATION = 3,
+	EXIT_EXECUTION = 4,
+	EXIT_TIMEOUT = 5,
+};
+
+/* An option of one command. Every command also takes the common ones. */
+struct command_option {
+	const char *name;  /* without the dashes */
+	char letter;	   /* 0 for none */
+	const char *value; /* its value's name in the help; NULL for a switch */
+	const char *help;
+};
+
+struct invocation {
+	char *const *operands;
+	int operand_count;
+	bool json;
+};
+
+struct command {
+	const char *name;
+	const char *operands; /* as the help shows them: "WORKSPACE MOUNTPOINT" */
+	int min_operands;
+	int max_operands;
+	const char *summary;
+	const char *example;
+	const struct command_option *options; /* ends with a row without a name; may be NULL */
+	enum exit_code (*run)(const struct invocation *invocation);
+};
+
+/* The value of one of the command's own options: "" for a switch, NULL when not given. */
+const char *invocation_option(const struct invocation *invocation, const char *name);
+
+/* Merges all sources of settings. WORKSPACE is an operand that names the workspace, or NULL. */
+int invocation_load_config(const struct invocation *invocation, const char *workspace,
+			   struct config **ret_config, struct error *error);
+
+/* Prints the error's line, and returns CODE. */
+enum exit_code command_fail(enum exit_code code, const struct error *error);
+
+extern const struct command command_audit;
+extern const struct command command_explain;
+extern const struct command command_help;
+extern const struct command command_mcp;
+extern const struct command command_mount;
+extern const struct command command_unmount;

@@ -1,0 +1,26 @@
+/* The MCP server, on standard input and output. */
+#pragma once
+
+#include <limits.h>
+
+#include "shared/base/error.h"
+#include "shared/config/config.h"
+
+/* The server's only ways to the workspace. */
+struct mcp_view {
+	int root_fd; /* the root of the mount, opened with O_PATH */
+	char control_socket[PATH_MAX];
+};
+
+struct mcp_view_source {
+	/* Called at the first tool call, since clients probe with a throwaway process. */
+	int (*open)(void *context, struct mcp_view *ret_view, struct error *error);
+	void *context;
+};
+
+/*
+ * Serves until the input ends or SIGTERM, SIGINT or SIGHUP arrives. On return every call has ended
+ * and every descriptor into the view is closed.
+ */
+int mcp_serve(const struct config *config, const struct mcp_view_source *source,
+	      struct error *error);

@@ -1,0 +1,72 @@
+#include "shared/base/file.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+
+#include "shared/base/error.h"
+#include "shared/base/path.h"
+#include "shared/base/scope.h"
+
+int file_open_beneath(int folder_fd, const char *path, int flags)
+{
+	const struct open_how how = {
+		.flags = (unsigned)flags | O_CLOEXEC,
+		.resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS,
+	};
+
+	return checked((int)syscall(SYS_openat2, folder_fd, path_or_dot(path), &how, sizeof(how)));
+}
+
+struct fd_path file_path_of(int fd)
+{
+	struct fd_path path;
+
+	snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
+	return path;
+}
+
+int file_reopen(int fd, int flags)
+{
+	return checked(open(file_path_of(fd).text, flags | O_CLOEXEC));
+}
+
+ssize_t file_read_all(int fd, size_t max_bytes, char **ret_bytes)
+{
+	auto_free char *bytes = NULL;
+	size_t capacity = 0;
+	size_t length = 0;
+
+	while (length <= max_bytes) {
+		if (length == capacity) {
+			capacity = MIN(MAX(2 * capacity, 16 * KIB), max_bytes + 1);
+			char *grown = realloc(bytes, capacity);
+			if (!grown)
+				return -ENOMEM;
+			bytes = grown;
+		}
+
+		const ssize_t got = TEMP_FAILURE_RETRY(read(fd, bytes + length, capacity - length));
+		if (got < 0)
+			return last_error();
+		if (got == 0) {
+			bytes[length] = '\0';
+			*ret_bytes = take_ptr(&bytes);
+			return (ssize_t)length;
+		}
+		length += (size_t)got;
+	}
+	return -EFBIG;
+}
+
+int file_write_all(int fd, const void *bytes, size_t length)
+{
+	for (size_t done = 0; done < length;) {
+		const ssize_t wrote =
+			TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, length - done));
+		if (wrote < 0)
+			return last_error();
+		done += (size_t)wrote;
+	}
+	return 0;
+}

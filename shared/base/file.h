@@ -1,0 +1,25 @@
+#pragma once
+
+#include <stddef.h>
+#include <sys/types.h>
+
+/*
+ * Opens PATH under FOLDER_FD, close-on-exec. The kernel refuses every symbolic link on the way
+ * (ELOOP) and every way out (EXDEV), whatever is swapped meanwhile. O_PATH | O_NOFOLLOW opens a
+ * final link itself. "" is the folder.
+ */
+int file_open_beneath(int folder_fd, const char *path, int flags);
+
+/* A name for what FD refers to, for the calls that take no descriptor or no O_PATH one. */
+struct fd_path {
+	char text[32];
+};
+struct fd_path file_path_of(int fd);
+
+/* Opens anew what FD refers to, even if it has no name left. */
+int file_reopen(int fd, int flags);
+
+/* Reads to the end and adds a NUL. Returns the length, or -EFBIG past MAX_BYTES. */
+ssize_t file_read_all(int fd, size_t max_bytes, char **ret_bytes);
+
+int file_write_all(int fd, const void *bytes, size_t length);

@@ -1,0 +1,36 @@
+/* Paths as strings. A workspace path is relative and tidy; the workspace itself is "". */
+#pragma once
+
+#include <limits.h>
+#include <string.h>
+
+/* PATH relative to FOLDER: "" for the folder itself, NULL when it lies elsewhere. */
+const char *path_below(const char *path, const char *folder);
+
+/* Appends a component. Returns the former length, at which to cut it off again, or -ENAMETOOLONG.
+ */
+int path_push(char path[static PATH_MAX], const char *name);
+
+/* Removes the last component. "/" and "" stay as they are. */
+void path_pop(char *path);
+
+int path_join(char ret_path[static PATH_MAX], const char *folder, const char *name);
+
+/*
+ * PATH made absolute, with links resolved as far as it exists and can be looked at. The rest is
+ * tidied as text.
+ */
+int path_resolve(const char *path, char ret_path[static PATH_MAX]);
+
+static inline const char *path_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+/* A workspace path as system calls and people take it. */
+static inline const char *path_or_dot(const char *path)
+{
+	return *path ? path : ".";
+}

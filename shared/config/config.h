@@ -1,0 +1,108 @@
+/* The settings of one command, merged from all their sources. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "shared/base/error.h"
+#include "shared/base/scope.h"
+
+enum setting_id {
+	SETTING_WORKSPACE_ROOT,
+	SETTING_STATE_DIR,
+	SETTING_AGENT,
+	SETTING_PROFILE,
+	SETTING_READ_ONLY,
+	SETTING_BLOCKED_PATHS,
+	SETTING_BLOCKED_PATTERNS,
+	SETTING_HIDDEN_PATHS,
+	SETTING_READ_ONLY_PATHS,
+	SETTING_ALLOWED_SUBDIRECTORIES,
+	SETTING_ALLOWED_PATTERNS,
+	SETTING_ALLOWED_LINK_TARGETS,
+	SETTING_ALLOW_CREATING_SENSITIVE_FILES,
+	SETTING_MAX_FILE_SIZE,
+	SETTING_LARGE_FILE_PATHS,
+	SETTING_MAX_WRITE_BYTES,
+	SETTING_MAX_MOUNT_OPERATIONS_PER_SECOND,
+	SETTING_MAX_DELETES_PER_MINUTE,
+	SETTING_ON_RATE_LIMIT,
+	SETTING_MAX_OPERATIONS_PER_MINUTE,
+	SETTING_MAX_BATCH_SIZE,
+	SETTING_REQUIRE_CONFIRMATION,
+	SETTING_ENABLE_AUDIT_LOG,
+	SETTING_AUDIT_LEVEL,
+	SETTING_COUNT,
+};
+
+enum profile {
+	PROFILE_DEFAULT,
+	PROFILE_STRICT,
+};
+
+enum rate_limit_action {
+	RATE_LIMIT_THROTTLE,
+	RATE_LIMIT_DENY,
+};
+
+enum audit_level {
+	AUDIT_LEVEL_ACCESS,
+	AUDIT_LEVEL_ALL,
+};
+
+#define CONFIG_UNLIMITED INT64_MAX
+
+/* A source is this, a flag ("--allow"), a variable ("WARDFS_READ_ONLY") or a file's path. */
+#define CONFIG_SOURCE_DEFAULT "default"
+
+struct config_item {
+	char *text;
+	const char *source;
+};
+
+struct config_list {
+	struct config_item *items;
+	size_t count;
+};
+
+struct config {
+	char *workspace_root; /* absolute and resolved; an existing folder, and no system one */
+	char *state_dir;      /* absolute and resolved; may not exist yet */
+	char *agent;
+	enum profile profile;
+	bool read_only;
+
+	struct config_list blocked_paths;
+	struct config_list blocked_patterns;
+	struct config_list hidden_paths;
+	struct config_list read_only_paths;
+	/* The person's list, then the workspace's. A path must suit the entries of each source. */
+	struct config_list allowed_subdirectories;
+	struct config_list allowed_patterns;
+	struct config_list allowed_link_targets;
+	bool allow_creating_sensitive_files;
+
+	int64_t max_file_bytes;
+	struct config_list large_file_paths;
+	int64_t max_write_bytes;
+	int64_t max_mount_operations_per_second;
+	int64_t max_deletes_per_minute;
+	enum rate_limit_action on_rate_limit;
+	int64_t max_operations_per_minute;
+	int64_t max_batch_bytes;
+	bool require_confirmation;
+
+	bool enable_audit_log;
+	enum audit_level audit_level;
+
+	const char *sources[SETTING_COUNT]; /* where each value came from */
+	/* The person's config folder and --config file: absolute, both as named and resolved. */
+	struct config_list own_paths;
+};
+
+/* A setting's name in config files, such as "maxFileSize". */
+const char *setting_key(enum setting_id id);
+
+void config_free(struct config *config);
+DEFINE_SCOPED(struct config, config_free)
+#define auto_config scoped(config_free_scoped)

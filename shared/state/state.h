@@ -1,0 +1,21 @@
+/* Where wardfs keeps what it knows about a workspace. */
+#pragma once
+
+#include <limits.h>
+
+#include "shared/base/error.h"
+#include "shared/config/config.h"
+
+/* The workspace's folder under the state directory, which need not exist. */
+int state_locate(const struct config *config, char ret_folder[static PATH_MAX],
+		 struct error *error);
+
+/* The same, made if missing, and open to its owner alone. */
+int state_create(const struct config *config, char ret_folder[static PATH_MAX],
+		 struct error *error);
+
+/*
+ * The state folder for commands that only read. Inside a mounted view that is the folder of the
+ * view's own workspace, whatever the state directory.
+ */
+int state_find(const struct config *config, char ret_folder[static PATH_MAX], struct error *error);
