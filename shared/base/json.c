@@ -4,7 +4,7 @@
 
 #include "shared/base/text.h"
 
-#define ESCAPED_NUL "\\u0000"
+#define UNICODE_ESCAPE_LENGTH 6
 
 static int fail_at(const char *text, const char *at, const char *problem, struct error *error)
 {
@@ -20,21 +20,38 @@ static int fail_at(const char *text, const char *at, const char *problem, struct
 	return error_set(error, -EINVAL, "line %zu, column %zu: %s", line, column, problem);
 }
 
+/* The value of the \uXXXX at AT, or -1 when its digits are not four hexadecimal ones. */
+static long unicode_escape_value(const char *at, const char *end)
+{
+	char digits[5] = "";
+
+	if (end - at < UNICODE_ESCAPE_LENGTH)
+		return -1;
+	memcpy(digits, at + 2, 4);
+	return strspn(digits, "0123456789abcdefABCDEF") == 4 ? strtol(digits, NULL, 16) : -1;
+}
+
 /* Copies TEXT for cJSON, with JSON_NUL for each \u0000, and bounds its depth. */
 static int prepare(const char *text, size_t length, char *copy, struct error *error)
 {
 	const char *const end = text + length;
+	const char *const nul = memchr(text, '\0', length);
 	bool in_string = false;
 	int depth = 0;
 
+	if (nul)
+		return fail_at(text, nul, "a NUL byte; save the text as UTF-8", error);
+
 	for (const char *at = text; at < end; at++) {
-		if (*at == '\0')
-			return fail_at(text, at, "a NUL byte; save the text as UTF-8", error);
-		if (in_string && *at == '\\' && at + 1 < end && at[1]) {
-			if (memmem(at, MIN((size_t)(end - at), strlen(ESCAPED_NUL)), ESCAPED_NUL,
-				   strlen(ESCAPED_NUL))) {
+		if (in_string && *at == '\\' && at + 1 < end) {
+			/* cJSON reads a malformed escape as a NUL too. */
+			const long value = at[1] == 'u' ? unicode_escape_value(at, end) : 1;
+
+			if (value < 0)
+				return fail_at(text, at, "\\u needs four hexadecimal digits", error);
+			if (value == 0) {
 				copy = stpcpy(copy, JSON_NUL);
-				at += strlen(ESCAPED_NUL) - 1;
+				at += UNICODE_ESCAPE_LENGTH - 1;
 				continue;
 			}
 			*copy++ = *at++;
