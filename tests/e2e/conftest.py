@@ -1,0 +1,37 @@
+"""Fixtures of the end-to-end tests, which run $WARDFS_BINARY (by default build/wardfs)."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import World, mounts, users  # noqa: E402
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    is_worker = hasattr(config, "workerinput")
+    if os.geteuid() == 0 and not is_worker:
+        mounts.enter_private_namespace()
+
+
+@pytest.fixture
+def world() -> Iterator[World]:
+    """A scratch world, not yet mounted, that belongs to whoever runs the tests."""
+    with World(users.current()) as made:
+        yield made
+
+
+@pytest.fixture
+def user_world() -> Iterator[World]:
+    """A world whose programs never run as root. Reach its views through them alone."""
+    with World(users.ordinary()) as made:
+        yield made
+
+
+@pytest.fixture
+def view(world: World) -> Path:
+    """The world's workspace, empty and mounted with the default policy."""
+    return world.mount()

@@ -1,0 +1,64 @@
+"""The mount table, read and repaired without calling into any mount."""
+
+import ctypes
+import os
+import re
+import subprocess
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+CLONE_NEWNS = 0x20000
+CONNECTIONS = Path("/sys/fs/fuse/connections")
+
+# Mounts stay shared below this namespace, or one that a test makes would keep the views of other
+# tests alive.
+PREPARE_NAMESPACE = f"""
+mount --make-rslave /
+mount --make-rshared /
+mountpoint -q {CONNECTIONS} || mount -t fusectl fusectl {CONNECTIONS}
+scratch=$(mktemp -d)
+mount -t tmpfs tmpfs "$scratch"
+mknod -m 666 "$scratch/fuse" c 10 229
+mount --bind "$scratch/fuse" /dev/fuse
+umount "$scratch"
+rmdir "$scratch"
+"""
+
+
+@dataclass(frozen=True)
+class Mount:
+    path: Path
+    connection: str
+
+    def abort(self) -> None:
+        """Fails every request, waiting or yet to come."""
+        with suppress(OSError):
+            (CONNECTIONS / self.connection / "abort").write_text("1")
+
+    def detach(self) -> None:
+        tool = ["umount", "-cil"] if os.geteuid() == 0 else ["fusermount3", "-uz"]
+        subprocess.run([*tool, str(self.path)], capture_output=True, timeout=10)
+
+
+def enter_private_namespace() -> None:
+    """Gives root's tests a /dev/fuse that is open to all, and mounts that cannot outlive them."""
+    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNS) != 0:
+        raise OSError(ctypes.get_errno(), "cannot make a mount namespace for the tests")
+    subprocess.run(["sh", "-ec", PREPARE_NAMESPACE], check=True)
+
+
+def under(folder: Path) -> list[Mount]:
+    """The FUSE mounts at or below FOLDER, newest first."""
+    found = []
+    for line in reversed(Path("/proc/self/mountinfo").read_bytes().splitlines()):
+        _, _, device, _, escaped, *_ = line.split(b" ")
+        path = Path(os.fsdecode(re.sub(rb"\\(\d{3})", lambda m: bytes([int(m[1], 8)]), escaped)))
+        if b" - fuse" in line and path.is_relative_to(folder):
+            found.append(Mount(path, device.decode().partition(":")[2]))
+    return found
+
+
+def is_mounted(path: Path) -> bool:
+    """True of a stale mount too."""
+    return any(mount.path == path for mount in under(path))
