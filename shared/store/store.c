@@ -1,0 +1,261 @@
+#include "shared/store/store.h"
+
+#include <stdbool.h>
+
+#include "shared/base/clock.h"
+
+#define WAL_RETRY_MS 2
+
+/* A crash of the process loses no commit; only a power failure can lose the latest. */
+static const char settings[] = "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216";
+
+struct store {
+	sqlite3 *db;
+	const struct store_format *format;
+	int version; /* the format's */
+};
+
+static int fail_damaged(sqlite3 *db, const char *problem, struct error *error)
+{
+	return error_set(error, -EBADMSG,
+			 "%s is damaged (%s); move it and its -wal file away to start a new one",
+			 sqlite3_db_filename(db, "main"), problem);
+}
+
+int store_fail_damaged(struct store *store, const char *problem, struct error *error)
+{
+	return fail_damaged(store->db, problem, error);
+}
+
+static int fail(sqlite3 *db, struct error *error)
+{
+	const char *path = sqlite3_db_filename(db, "main");
+
+	switch (sqlite3_errcode(db)) {
+	case SQLITE_BUSY:
+		return error_set(error, -EBUSY,
+				 "%s is locked; end the transaction of the program that holds it",
+				 path);
+	case SQLITE_CORRUPT:
+	case SQLITE_NOTADB:
+		return fail_damaged(db, sqlite3_errmsg(db), error);
+	case SQLITE_FULL:
+		return error_set(error, -ENOSPC, "cannot write %s: the disk is full; make room",
+				 path);
+	default:
+		return error_set(error, -EIO, "cannot use %s: %s", path, sqlite3_errmsg(db));
+	}
+}
+
+static int run_script(struct store *store, const char *sql, struct error *error)
+{
+	return sqlite3_exec(store->db, sql, NULL, NULL, NULL) ? fail(store->db, error) : 0;
+}
+
+int store_prepare(struct store *store, const char *sql, sqlite3_stmt **ret_statement,
+		  struct error *error)
+{
+	if (sqlite3_prepare_v2(store->db, sql, -1, ret_statement, NULL))
+		return fail(store->db, error);
+	return 0;
+}
+
+static int bind_value(sqlite3_stmt *statement, int at, const struct store_value *value)
+{
+	switch (value->type) {
+	case STORE_INTEGER:
+		return sqlite3_bind_int64(statement, at, value->integer);
+	case STORE_TEXT:
+		return sqlite3_bind_text(statement, at, value->bytes, (int)value->size,
+					 SQLITE_STATIC);
+	case STORE_BLOB:
+		return sqlite3_bind_blob(statement, at, value->bytes, (int)value->size,
+					 SQLITE_STATIC);
+	default:
+		return sqlite3_bind_null(statement, at);
+	}
+}
+
+int store_start(sqlite3_stmt *statement, struct store_values values, struct error *error)
+{
+	sqlite3_reset(statement);
+	for (size_t i = 0; i < values.count; i++)
+		if (bind_value(statement, (int)i + 1, &values.items[i]))
+			return fail(sqlite3_db_handle(statement), error);
+	return store_step(statement, error);
+}
+
+int store_step(sqlite3_stmt *statement, struct error *error)
+{
+	const int status = sqlite3_step(statement);
+
+	if (status != SQLITE_ROW && status != SQLITE_DONE)
+		return fail(sqlite3_db_handle(statement), error);
+	return status == SQLITE_ROW;
+}
+
+int store_query(struct store *store, const char *sql, struct store_values values,
+		sqlite3_stmt **ret_statement, struct error *error)
+{
+	const int r = store_prepare(store, sql, ret_statement, error);
+
+	return r < 0 ? r : store_start(*ret_statement, values, error);
+}
+
+int store_query_integer(struct store *store, const char *sql, struct store_values values,
+			int64_t *ret_integer, struct error *error)
+{
+	auto_statement sqlite3_stmt *statement = NULL;
+	const int r = store_query(store, sql, values, &statement, error);
+
+	*ret_integer = r > 0 ? sqlite3_column_int64(statement, 0) : 0;
+	return MIN(r, 0);
+}
+
+int store_run(struct store *store, const char *sql, struct store_values values, struct error *error)
+{
+	auto_statement sqlite3_stmt *statement = NULL;
+
+	return store_query(store, sql, values, &statement, error);
+}
+
+/* Returns the version of the database, 0 when it is empty, or refuses it. */
+static int read_version(struct store *store, struct error *error)
+{
+	auto_statement sqlite3_stmt *row = NULL;
+	const int r =
+		store_query(store,
+			    "SELECT user_version, application_id, schema_version FROM "
+			    "pragma_user_version, pragma_application_id, pragma_schema_version",
+			    STORE_NO_VALUES, &row, error);
+	if (r < 0)
+		return r;
+
+	const int version = sqlite3_column_int(row, 0);
+	const bool is_ours = sqlite3_column_int(row, 1) == store->format->application_id;
+	const bool is_empty = sqlite3_column_int(row, 2) == 0;
+
+	if (is_empty && version == 0)
+		return 0;
+	if (!is_ours || version < 1)
+		return fail_damaged(store->db, "wardfs did not make it", error);
+	if (version > store->version)
+		return error_set(
+			error, -EPROTO,
+			"%s has format %d, and this wardfs knows only up to %d; upgrade wardfs",
+			sqlite3_db_filename(store->db, "main"), version, store->version);
+	return version;
+}
+
+/* Since it was opened, a person may have removed the file, or a newer wardfs migrated it. */
+static int check_still_ours(struct store *store, struct error *error)
+{
+	int has_moved = 0;
+
+	sqlite3_file_control(store->db, "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
+	if (has_moved)
+		return error_set(error, -ESTALE,
+				 "%s was moved or removed while in use; start again",
+				 sqlite3_db_filename(store->db, "main"));
+	return read_version(store, error);
+}
+
+int store_transact(struct store *store, store_work *work, void *context, struct error *error)
+{
+	int r = run_script(store, "BEGIN IMMEDIATE", error);
+	if (r < 0)
+		return r;
+
+	r = check_still_ours(store, error);
+	if (r >= 0)
+		r = work(store, context, error);
+	if (r >= 0)
+		r = run_script(store, "COMMIT", error) ?: r;
+	if (!sqlite3_get_autocommit(store->db))
+		sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+	return r;
+}
+
+static int migrate(struct store *store, UNUSED void *context, struct error *error)
+{
+	char stamp[96];
+
+	/* Read again under the lock: another process may have been first. */
+	int version = read_version(store, error);
+	if (version < 0)
+		return version;
+
+	for (; version < store->version; version++) {
+		const int r = run_script(store, store->format->migrations[version].bytes, error);
+		if (r < 0)
+			return r;
+	}
+	snprintf(stamp, sizeof(stamp), "PRAGMA application_id = %d; PRAGMA user_version = %d",
+		 store->format->application_id, version);
+	return run_script(store, stamp, error);
+}
+
+/* This pragma upgrades a read lock, and for that SQLite fails at once where it would else wait. */
+static int enter_wal_mode(struct store *store, struct error *error)
+{
+	const int64_t deadline_ns = clock_monotonic_ns() + STORE_DEFAULT_WAIT_MS * NS_PER_MS;
+
+	for (;;) {
+		const int r = run_script(store, "PRAGMA journal_mode = WAL", error);
+
+		if (r != -EBUSY || clock_monotonic_ns() >= deadline_ns)
+			return r;
+		sqlite3_sleep(WAL_RETRY_MS);
+	}
+}
+
+static int set_up(struct store *store, struct error *error)
+{
+	/* Even closing would write to a database, so that is off until it is known to be ours. */
+	sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+	const int version = read_version(store, error);
+	if (version < 0)
+		return version;
+	sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+
+	const int r = run_script(store, settings, error) ?: enter_wal_mode(store, error);
+	if (r < 0 || version == store->version)
+		return r;
+	return store_transact(store, migrate, NULL, error);
+}
+
+int store_open(const char *path, const struct store_format *format, struct store **ret_store,
+	       struct error *error)
+{
+	const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+	auto_store struct store *store = calloc(1, sizeof(*store));
+
+	if (!store)
+		return error_wrap(error, -ENOMEM, "cannot open %s", path);
+	if (sqlite3_open_v2(path, &store->db, flags, NULL))
+		return error_wrap(error, -(sqlite3_system_errno(store->db) ?: EIO),
+				  "cannot open %s", path);
+
+	store->format = format;
+	while (format->migrations[store->version].name)
+		store->version++;
+	store_set_wait(store, STORE_DEFAULT_WAIT_MS);
+
+	const int r = set_up(store, error);
+	if (r < 0)
+		return r;
+
+	*ret_store = take_ptr(&store);
+	return 0;
+}
+
+void store_set_wait(struct store *store, int wait_ms)
+{
+	sqlite3_busy_timeout(store->db, wait_ms);
+}
+
+void store_close(struct store *store)
+{
+	sqlite3_close(store->db);
+	free(store);
+}

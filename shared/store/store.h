@@ -1,0 +1,64 @@
+/*
+ * A SQLite database in WAL mode, shared between processes and used by one thread at a time.
+ * Failures include -EBUSY (locked for too long), -EBADMSG (damaged, or another program's) and
+ * -EPROTO (of a newer format). A database that is refused is not written to.
+ */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "shared/base/embedded.h"
+#include "shared/base/error.h"
+#include "shared/base/scope.h"
+#include "shared/store/value.h"
+
+#define STORE_DEFAULT_WAIT_MS 5000
+
+struct store_format {
+	int32_t application_id;
+	const struct embedded_file *migrations; /* their number is the format's version */
+};
+
+struct store;
+
+/* Creates or migrates the database as needed. One that is up to date is only read. */
+int store_open(const char *path, const struct store_format *format, struct store **ret_store,
+	       struct error *error);
+
+void store_close(struct store *store);
+DEFINE_SCOPED(struct store, store_close)
+#define auto_store scoped(store_close_scoped)
+
+/* How long a call waits for another connection's lock. */
+void store_set_wait(struct store *store, int wait_ms);
+
+/* Runs WORK under the write lock, and commits unless it fails. Returns what WORK did. */
+typedef int store_work(struct store *store, void *context, struct error *error);
+int store_transact(struct store *store, store_work *work, void *context, struct error *error);
+
+DEFINE_SCOPED(sqlite3_stmt, sqlite3_finalize)
+#define auto_statement scoped(sqlite3_finalize_scoped)
+
+int store_prepare(struct store *store, const char *sql, sqlite3_stmt **ret_statement,
+		  struct error *error);
+
+/* Runs STATEMENT anew. Returns 1 at its first row, or 0 if it has none. */
+int store_start(sqlite3_stmt *statement, struct store_values values, struct error *error);
+
+/* Returns 1 at the next row, or 0 after the last. */
+int store_step(sqlite3_stmt *statement, struct error *error);
+
+/* store_prepare, then store_start. */
+int store_query(struct store *store, const char *sql, struct store_values values,
+		sqlite3_stmt **ret_statement, struct error *error);
+
+/* The first column of the first row, or 0 if that is NULL or there is none. */
+int store_query_integer(struct store *store, const char *sql, struct store_values values,
+			int64_t *ret_integer, struct error *error);
+
+/* Runs one statement that gives no rows. */
+int store_run(struct store *store, const char *sql, struct store_values values,
+	      struct error *error);
+
+/* Words the failure of a store whose content makes no sense, and returns -EBADMSG. */
+int store_fail_damaged(struct store *store, const char *problem, struct error *error);
