@@ -28,6 +28,8 @@ else()
   add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 endif()
 
+include(cmake/Embed.cmake)
+
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson)
@@ -46,6 +48,7 @@ endfunction()
 
 add_folder(shared PkgConfig::CJSON PkgConfig::CRYPTO PkgConfig::SQLITE ${UNISTRING}
            Threads::Threads m)
+embed_files(shared audit_migrations schema/audit/*.sql)
 
 if(WARDFS_TESTS)
   pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
