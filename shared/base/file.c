@@ -18,6 +18,23 @@ int file_open_beneath(int folder_fd, const char *path, int flags)
 	return checked((int)syscall(SYS_openat2, folder_fd, path_or_dot(path), &how, sizeof(how)));
 }
 
+int file_stat_beneath(int folder_fd, const char *path, struct stat *ret_status)
+{
+	auto_close const int fd = file_open_beneath(folder_fd, path, O_PATH | O_NOFOLLOW);
+
+	return fd < 0 ? fd : checked(fstat(fd, ret_status));
+}
+
+int file_read_link(int fd, const char *path, char ret_text[static PATH_MAX])
+{
+	const ssize_t length = readlinkat(fd, path, ret_text, PATH_MAX - 1);
+	if (length < 0)
+		return last_error();
+
+	ret_text[length] = '\0';
+	return 0;
+}
+
 struct fd_path file_path_of(int fd)
 {
 	struct fd_path path;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <limits.h>
 #include <stddef.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 /*
@@ -9,6 +11,12 @@
  * final link itself. "" is the folder.
  */
 int file_open_beneath(int folder_fd, const char *path, int flags);
+
+/* The status of PATH itself, reached in the same way. */
+int file_stat_beneath(int folder_fd, const char *path, struct stat *ret_status);
+
+/* The text of a symbolic link. With "" for PATH, FD is the link itself, opened with O_PATH. */
+int file_read_link(int fd, const char *path, char ret_text[static PATH_MAX]);
 
 /* A name for what FD refers to, for the calls that take no descriptor or no O_PATH one. */
 struct fd_path {

@@ -1,6 +1,5 @@
 #include "shared/base/path.h"
 
-#include <stdbool.h>
 #include <stdlib.h>
 #include <unistd.h>
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 #include <string.h>
 
 /* PATH relative to FOLDER: "" for the folder itself, NULL when it lies elsewhere. */
@@ -33,4 +34,9 @@ static inline const char *path_name(const char *path)
 static inline const char *path_or_dot(const char *path)
 {
 	return *path ? path : ".";
+}
+
+static inline bool path_is_dots(const char *name)
+{
+	return name[0] == '.' && (!name[1] || (name[1] == '.' && !name[2]));
 }

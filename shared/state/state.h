@@ -19,3 +19,9 @@ int state_create(const struct config *config, char ret_folder[static PATH_MAX],
  * view's own workspace, whatever the state directory.
  */
 int state_find(const struct config *config, char ret_folder[static PATH_MAX], struct error *error);
+
+/* The folder, within a workspace's state, of its live views' sockets and private mountpoints. */
+#define STATE_VIEWS "views"
+
+/* The state folder that holds a view's control socket. */
+void state_of_socket(const char *control_socket, char ret_folder[static PATH_MAX]);

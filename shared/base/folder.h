@@ -1,0 +1,16 @@
+/* A folder's entries, read at once so that a walk of any depth holds no descriptor. */
+#pragma once
+
+#include <dirent.h>
+
+#include "shared/base/scope.h"
+
+/* Without "." and "..", in no order, and with every d_type known. */
+struct listing {
+	struct dirent **entries;
+	int count;
+};
+
+int listing_read(int root_fd, const char *path, struct listing *ret_listing);
+void listing_release(struct listing *listing);
+#define auto_listing scoped(listing_release)

@@ -1,0 +1,91 @@
+#include "shared/base/process.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "shared/base/clock.h"
+#include "shared/base/error.h"
+#include "shared/base/file.h"
+#include "shared/base/path.h"
+#include "shared/base/scope.h"
+
+int process_open(pid_t pid)
+{
+	return checked((int)syscall(SYS_pidfd_open, pid, 0));
+}
+
+int process_await(int pidfd, int64_t timeout_ns)
+{
+	struct pollfd end = { .fd = pidfd, .events = POLLIN };
+	const struct timespec timeout = timespec_from_ns(timeout_ns);
+	const int ready = checked((int)TEMP_FAILURE_RETRY(ppoll(&end, 1, &timeout, NULL)));
+
+	return ready == 0 ? -ETIMEDOUT : MIN(ready, 0);
+}
+
+static pid_t spawn(const struct capture *capture, int output_fd)
+{
+	const int other = capture->stream == STDOUT_FILENO ? STDERR_FILENO : STDOUT_FILENO;
+	posix_spawn_file_actions_t actions;
+	pid_t pid;
+
+	posix_spawn_file_actions_init(&actions);
+	int failure = posix_spawn_file_actions_adddup2(&actions, output_fd, capture->stream)
+		?: posix_spawn_file_actions_addopen(&actions, other, "/dev/null", O_WRONLY, 0)
+		?: posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+	if (!failure && capture->folder_fd >= 0)
+		failure = posix_spawn_file_actions_addfchdir_np(&actions, capture->folder_fd);
+	if (!failure)
+		failure = posix_spawn(&pid, capture->program, &actions, NULL,
+				      (char *const *)capture->arguments,
+				      (char *const *)capture->environment);
+	posix_spawn_file_actions_destroy(&actions);
+	return failure ? -failure : pid;
+}
+
+ssize_t process_capture(const struct capture *capture, char **ret_output, int *ret_status)
+{
+	/* A file takes any amount without a reader, so there is only the end to wait for. */
+	auto_close const int output_fd = checked(memfd_create("output", MFD_CLOEXEC));
+	if (output_fd < 0)
+		return output_fd;
+
+	const pid_t pid = spawn(capture, output_fd);
+	if (pid < 0)
+		return pid;
+
+	auto_close const int pidfd = process_open(pid);
+	const int r = pidfd < 0 ? pidfd : process_await(pidfd, capture->timeout_ns);
+	if (r < 0)
+		kill(pid, SIGKILL);
+	if (TEMP_FAILURE_RETRY(waitpid(pid, ret_status, 0)) < 0)
+		return last_error();
+	if (r < 0)
+		return r;
+
+	lseek(output_fd, 0, SEEK_SET);
+	return file_read_all(output_fd, capture->max_bytes, ret_output);
+}
+
+int process_find_program(const char *name, const char *untrusted, char ret_path[static PATH_MAX])
+{
+	auto_free char *folders = strdup(getenv("PATH") ?: "/usr/bin:/bin");
+	char real[PATH_MAX];
+
+	if (!folders)
+		return -ENOMEM;
+	for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
+		if (*folder != '/' || path_below(folder, untrusted) ||
+		    path_join(ret_path, folder, name) < 0)
+			continue;
+		if (access(ret_path, X_OK) == 0 && realpath(ret_path, real) &&
+		    !path_below(real, untrusted))
+			return 0;
+	}
+	return -ENOENT;
+}

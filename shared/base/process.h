@@ -1,0 +1,30 @@
+#pragma once
+
+#include <limits.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct capture {
+	const char *program; /* a path */
+	const char *const *arguments;
+	const char *const *environment;
+	int folder_fd; /* its working directory; negative for ours */
+	int stream;    /* STDOUT_FILENO or STDERR_FILENO; the other goes nowhere */
+	int64_t timeout_ns;
+	size_t max_bytes;
+};
+
+/*
+ * Runs a program to its end and returns the length of what it printed, which is followed by a NUL.
+ * Past the time it is killed (-ETIMEDOUT); too much output is -EFBIG.
+ * RET_STATUS is that of waitpid.
+ */
+ssize_t process_capture(const struct capture *capture, char **ret_output, int *ret_status);
+
+/* Looks along $PATH, but not in relative folders or under UNTRUSTED, where an agent can write. */
+int process_find_program(const char *name, const char *untrusted, char ret_path[static PATH_MAX]);
+
+/* Waits until process PIDFD has ended, or gives -ETIMEDOUT. */
+int process_await(int pidfd, int64_t timeout_ns);
+
+int process_open(pid_t pid);

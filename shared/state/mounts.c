@@ -1,0 +1,44 @@
+#include "shared/state/mounts.h"
+
+#include <mntent.h>
+
+#include "shared/base/error.h"
+#include "shared/base/path.h"
+#include "shared/base/scope.h"
+#include "shared/base/text.h"
+
+/* The mount that shows at PATH: 1 if that is a view, else 0. */
+static int find_holder(const char *path, struct view_mount *ret_mount)
+{
+	auto_fclose FILE *table = fopen("/proc/self/mounts", "re");
+	char strings[4 * PATH_MAX];
+	struct mntent entry;
+	bool is_view = false;
+
+	if (!table)
+		return last_error();
+
+	*ret_mount->mountpoint = '\0';
+	while (getmntent_r(table, &entry, strings, sizeof(strings))) {
+		if (!path_below(path, entry.mnt_dir) ||
+		    strlen(entry.mnt_dir) < strlen(ret_mount->mountpoint))
+			continue;
+		is_view = text_equal(entry.mnt_type, "fuse." VIEW_SUBTYPE);
+		text_copy(ret_mount->mountpoint, PATH_MAX, entry.mnt_dir);
+		text_copy(ret_mount->control_socket, PATH_MAX, entry.mnt_fsname);
+	}
+	return is_view;
+}
+
+int mounts_find_view(const char *path, struct view_mount *ret_view)
+{
+	return find_holder(path, ret_view);
+}
+
+int mounts_is_mountpoint(const char *path)
+{
+	struct view_mount holder;
+	const int r = find_holder(path, &holder);
+
+	return r < 0 ? r : text_equal(holder.mountpoint, path);
+}

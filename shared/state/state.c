@@ -1,0 +1,93 @@
+#include "shared/state/state.h"
+
+#include <ctype.h>
+#include <sys/stat.h>
+
+#include "shared/base/digest.h"
+#include "shared/base/path.h"
+#include "shared/base/text.h"
+#include "shared/state/mounts.h"
+
+#define LABEL_LENGTH 32
+#define HASH_LENGTH 16
+
+int state_locate(const struct config *config, char ret_folder[static PATH_MAX], struct error *error)
+{
+	const char *workspace = config->workspace_root;
+	char hash[DIGEST_HEX_SIZE];
+	char name[LABEL_LENGTH + HASH_LENGTH + 2];
+
+	int r = digest_hex(EVP_sha256(), workspace, strlen(workspace), hash);
+	if (r < 0)
+		return error_wrap(error, r, "cannot compute SHA-256");
+
+	/* The hash tells workspaces apart; the label is for people. */
+	snprintf(name, sizeof(name), "%.*s-%.*s", LABEL_LENGTH, path_name(workspace), HASH_LENGTH,
+		 hash);
+	for (char *at = name; *at; at++)
+		if (!isalnum((unsigned char)*at) && *at != '-')
+			*at = '_';
+
+	r = path_join(ret_folder, config->state_dir, name);
+	return r < 0 ? error_wrap(error, r, "state directory %s", config->state_dir) : 0;
+}
+
+static int make_folders(char *path)
+{
+	for (char *slash = path; slash;) {
+		slash = strchr(slash + 1, '/');
+		if (slash)
+			*slash = '\0';
+		const int r = checked(mkdir(path, 0700));
+		if (slash)
+			*slash = '/';
+		if (r < 0 && r != -EEXIST)
+			return r;
+	}
+	return 0;
+}
+
+int state_create(const struct config *config, char ret_folder[static PATH_MAX], struct error *error)
+{
+	char views[PATH_MAX];
+	struct stat status;
+
+	int r = state_locate(config, ret_folder, error);
+	if (r < 0)
+		return r;
+
+	r = path_join(views, ret_folder, STATE_VIEWS) ?: make_folders(views);
+	if (r == 0)
+		r = checked(lstat(ret_folder, &status));
+	if (r < 0)
+		return error_set(
+			error, r,
+			"cannot make the state folder %s: %s; choose another with --state-dir",
+			ret_folder, strerror(-r));
+	if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid())
+		return error_set(
+			error, -EPERM,
+			"the state folder %s is not your own; choose another with --state-dir",
+			ret_folder);
+	if ((status.st_mode & 0077) && chmod(ret_folder, 0700) < 0)
+		return error_wrap(error, last_error(), "cannot make %s private", ret_folder);
+	return 0;
+}
+
+void state_of_socket(const char *control_socket, char ret_folder[static PATH_MAX])
+{
+	text_copy(ret_folder, PATH_MAX, control_socket);
+	path_pop(ret_folder);
+	path_pop(ret_folder);
+}
+
+int state_find(const struct config *config, char ret_folder[static PATH_MAX], struct error *error)
+{
+	struct view_mount view;
+
+	if (mounts_find_view(config->workspace_root, &view) <= 0)
+		return state_locate(config, ret_folder, error);
+
+	state_of_socket(view.control_socket, ret_folder);
+	return 0;
+}
