@@ -1,0 +1,9 @@
+"""The parts of scripts/bench."""
+
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+
+
+class BenchmarkError(Exception):
+    pass

@@ -1,0 +1,45 @@
+"""Runs and times commands, untouched by the person's own settings."""
+
+import os
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import BenchmarkError
+
+TIMEOUT_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Outcome:
+    seconds: float
+    output: bytes
+
+
+@dataclass(frozen=True)
+class Shell:
+    home: Path
+
+    def run(self, script: str, folder: Path, **variables: str | Path) -> Outcome:
+        environment = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(self.home),
+            "LC_ALL": "C",
+            "GIT_CONFIG_NOSYSTEM": "1",
+        } | {name: str(value) for name, value in variables.items()}
+        start = time.perf_counter()
+        result = subprocess.run(
+            ["sh", "-ec", script],
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=TIMEOUT_SECONDS,
+        )
+        seconds = time.perf_counter() - start
+        # git only warns of a folder that it cannot read, so any complaint is a failure.
+        if result.returncode != 0 or result.stderr:
+            complaint = result.stderr.decode(errors="replace").strip()
+            raise BenchmarkError(f"`{script}` in {folder} gave {result.returncode}: {complaint}")
+        return Outcome(seconds, result.stdout)
