@@ -50,6 +50,10 @@ add_folder(shared PkgConfig::CJSON PkgConfig::CRYPTO PkgConfig::SQLITE ${UNISTRI
            Threads::Threads m)
 embed_files(shared audit_migrations schema/audit/*.sql)
 
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(wardfs ${cli_sources})
+target_link_libraries(wardfs PRIVATE shared)
+
 if(WARDFS_TESTS)
   pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
   file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*.c)

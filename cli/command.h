@@ -24,16 +24,20 @@ struct command_option {
 };
 
 struct invocation {
-	char *const *operands;
+	const struct command *command;
+	char *const *operands; /* ends with NULL */
 	int operand_count;
 	bool json;
+	bool help;
+	struct given_option *options; /* read them with the functions below */
+	size_t option_count;
 };
 
 struct command {
 	const char *name;
 	const char *operands; /* as the help shows them: "WORKSPACE MOUNTPOINT" */
 	int min_operands;
-	int max_operands;
+	int max_operands; /* INT_MAX for any number */
 	const char *summary;
 	const char *example;
 	const struct command_option *options; /* ends with a row without a name; may be NULL */
@@ -49,6 +53,11 @@ int invocation_load_config(const struct invocation *invocation, const char *work
 
 /* Prints the error's line, and returns CODE. */
 enum exit_code command_fail(enum exit_code code, const struct error *error);
+
+/* The command called NAME. NULL comes with an error that names the nearest one. */
+const struct command *command_find(const char *name, struct error *error);
+
+extern const struct command *const commands[]; /* ends with NULL */
 
 extern const struct command command_audit;
 extern const struct command command_explain;

@@ -8,30 +8,9 @@
 #include "shared/base/scope.h"
 
 enum setting_id {
-	SETTING_WORKSPACE_ROOT,
-	SETTING_STATE_DIR,
-	SETTING_AGENT,
-	SETTING_PROFILE,
-	SETTING_READ_ONLY,
-	SETTING_BLOCKED_PATHS,
-	SETTING_BLOCKED_PATTERNS,
-	SETTING_HIDDEN_PATHS,
-	SETTING_READ_ONLY_PATHS,
-	SETTING_ALLOWED_SUBDIRECTORIES,
-	SETTING_ALLOWED_PATTERNS,
-	SETTING_ALLOWED_LINK_TARGETS,
-	SETTING_ALLOW_CREATING_SENSITIVE_FILES,
-	SETTING_MAX_FILE_SIZE,
-	SETTING_LARGE_FILE_PATHS,
-	SETTING_MAX_WRITE_BYTES,
-	SETTING_MAX_MOUNT_OPERATIONS_PER_SECOND,
-	SETTING_MAX_DELETES_PER_MINUTE,
-	SETTING_ON_RATE_LIMIT,
-	SETTING_MAX_OPERATIONS_PER_MINUTE,
-	SETTING_MAX_BATCH_SIZE,
-	SETTING_REQUIRE_CONFIRMATION,
-	SETTING_ENABLE_AUDIT_LOG,
-	SETTING_AUDIT_LEVEL,
+#define SETTING(id, ...) id,
+#include "shared/config/settings.def"
+#undef SETTING
 	SETTING_COUNT,
 };
 
@@ -52,8 +31,9 @@ enum audit_level {
 
 #define CONFIG_UNLIMITED INT64_MAX
 
-/* A source is this, a flag ("--allow"), a variable ("WARDFS_READ_ONLY") or a file's path. */
+/* A source is one of these, a flag ("--allow"), a variable ("WARDFS_AGENT") or a file's path. */
 #define CONFIG_SOURCE_DEFAULT "default"
+#define CONFIG_SOURCE_OPERAND "command line"
 
 struct config_item {
 	char *text;
@@ -98,10 +78,18 @@ struct config {
 	const char *sources[SETTING_COUNT]; /* where each value came from */
 	/* The person's config folder and --config file: absolute, both as named and resolved. */
 	struct config_list own_paths;
+	struct config_list source_names; /* owns the sources, so equal ones share an address */
 };
 
 /* A setting's name in config files, such as "maxFileSize". */
 const char *setting_key(enum setting_id id);
+
+/* Appends a copy of TEXT. SOURCE must outlive the list. */
+int config_list_add(struct config_list *list, const char *text, const char *source);
+void config_list_clear(struct config_list *list);
+
+/* CONFIG's one copy of a source's name; NULL when out of memory. */
+const char *config_keep_source(struct config *config, const char *name);
 
 void config_free(struct config *config);
 DEFINE_SCOPED(struct config, config_free)

@@ -1,0 +1,53 @@
+#include "shared/config/config.h"
+
+#include "shared/base/text.h"
+#include "shared/config/field.h"
+
+int config_list_add(struct config_list *list, const char *text, const char *source)
+{
+	/* Room doubles, so a list is full when its count is 0 or a power of two. */
+	if (powerof2(list->count)) {
+		struct config_item *items =
+			reallocarray(list->items, MAX(2 * list->count, 1), sizeof(*items));
+		if (!items)
+			return -ENOMEM;
+		list->items = items;
+	}
+
+	char *copy = strdup(text);
+	if (!copy)
+		return -ENOMEM;
+	list->items[list->count++] = (struct config_item){ .text = copy, .source = source };
+	return 0;
+}
+
+void config_list_clear(struct config_list *list)
+{
+	for (size_t i = 0; i < list->count; i++)
+		free(list->items[i].text);
+	free(list->items);
+	*list = (struct config_list){ 0 };
+}
+
+const char *config_keep_source(struct config *config, const char *name)
+{
+	struct config_list *names = &config->source_names;
+
+	for (size_t i = 0; i < names->count; i++) {
+		if (text_equal(names->items[i].text, name))
+			return names->items[i].text;
+	}
+	return config_list_add(names, name, NULL) < 0 ? NULL : names->items[names->count - 1].text;
+}
+
+void config_free(struct config *config)
+{
+	if (!config)
+		return;
+
+	for (const struct setting *setting = settings; setting < SETTINGS_END; setting++)
+		field_clear(config, setting);
+	config_list_clear(&config->own_paths);
+	config_list_clear(&config->source_names);
+	free(config);
+}

@@ -1,0 +1,24 @@
+/*
+ * Sources are applied from the weakest: defaults, the person's config.json, --config, variables,
+ * flags. That settles the workspace, whose own files then tighten the result.
+ */
+#pragma once
+
+#include "shared/config/config.h"
+
+struct config_flag {
+	enum setting_id id;
+	const char *text; /* not read for a switch */
+};
+
+/* What the command line says. Each part may be missing. */
+struct config_request {
+	const char *file;
+	const char *workspace; /* as an operand */
+	const struct config_flag *flags;
+	size_t flag_count;
+};
+
+/* -EPERM when the settings are sound, but name a folder that may not be a workspace. */
+int config_load(const struct config_request *request, struct config **ret_config,
+		struct error *error);

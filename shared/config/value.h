@@ -1,0 +1,24 @@
+/*
+ * A value on its way into a setting. Every source gives it as JSON, so that one check serves all.
+ * SUBJECT begins each error: "WARDFS_PROFILE", or "config.json: profile".
+ */
+#pragma once
+
+#include "shared/base/json.h"
+#include "shared/config/setting.h"
+
+/* Reads a variable's text. What does not suit the setting stays a string, for value_check. */
+int value_from_text(const struct setting *setting, const char *text, const char *subject,
+		    cJSON **ret_value, struct error *error);
+
+int value_check(const struct setting *setting, const cJSON *value, const char *subject,
+		struct error *error);
+
+/* A checked boolean, choice or integer, as a number. */
+int64_t value_number(const struct setting *setting, const cJSON *value);
+
+/* The reverse, for printing: it keeps every digit, as cJSON's own numbers do not. */
+cJSON *value_from_number(const struct setting *setting, int64_t number);
+
+/* The setting's default, or null when it is worked out. NULL when out of memory. */
+cJSON *value_preset(const struct setting *setting);
