@@ -1,12 +1,11 @@
-#include <dirent.h>
+#include <fcntl.h>
 
 #include "shared/audit/commit.h"
 #include "shared/audit/database.h"
 #include "shared/audit/log.h"
+#include "shared/base/folder.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
-
-DEFINE_SCOPED(DIR, closedir)
 
 static int recover_spool(const char *state_folder, const char *name, struct error *error)
 {
@@ -26,19 +25,15 @@ static int recover_spool(const char *state_folder, const char *name, struct erro
 
 int audit_recover(const char *state_folder, struct error *error)
 {
-	scoped(closedir_scoped) DIR *folder = opendir(state_folder);
-	if (!folder && errno == ENOENT)
-		return 0;
-	if (!folder)
-		return error_wrap(error, last_error(), "cannot read %s", state_folder);
+	auto_listing struct listing listing = { 0 };
+	auto_close const int fd = checked(open(state_folder, O_PATH | O_DIRECTORY | O_CLOEXEC));
 
-	for (const struct dirent *entry; (entry = readdir(folder));) {
-		if (!text_ends_with(entry->d_name, SPOOL_SUFFIX))
-			continue;
+	int r = fd < 0 ? fd : listing_read(fd, "", &listing);
+	if (r < 0)
+		return r == -ENOENT ? 0 : error_wrap(error, r, "cannot read %s", state_folder);
 
-		const int r = recover_spool(state_folder, entry->d_name, error);
-		if (r < 0)
-			return r;
-	}
-	return 0;
+	for (int i = 0; i < listing.count && r >= 0; i++)
+		if (text_ends_with(listing.entries[i]->d_name, SPOOL_SUFFIX))
+			r = recover_spool(state_folder, listing.entries[i]->d_name, error);
+	return MIN(r, 0);
 }

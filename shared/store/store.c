@@ -119,6 +119,15 @@ int store_run(struct store *store, const char *sql, struct store_values values, 
 	return store_query(store, sql, values, &statement, error);
 }
 
+int store_define_function(struct store *store, const char *name, int argument_count,
+			  store_function *function, struct error *error)
+{
+	if (sqlite3_create_function(store->db, name, argument_count,
+				    SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL, function, NULL, NULL))
+		return fail(store->db, error);
+	return 0;
+}
+
 /* Returns the version of the database, 0 when it is empty, or refuses it. */
 static int read_version(struct store *store, struct error *error)
 {

@@ -1,0 +1,41 @@
+/* The reading side of the audit: the events that pass a filter, in order of id. */
+#pragma once
+
+#include <stdint.h>
+
+#include "shared/base/json.h"
+#include "shared/store/store.h"
+
+#define AUDIT_RUN_LAST (-1)
+#define AUDIT_UNTIL_ANY (-1)
+
+/* NULL means any, as does 0 for the run. Text is in its escaped form. */
+struct audit_filter {
+	int64_t run;
+	const char *agent;
+	const char *path; /* see subtree.h */
+	const char *op;
+	const char *result;
+	int64_t since_ms; /* both are included */
+	int64_t until_ms;
+};
+
+struct audit_query;
+
+/* FILTER's text must outlive the query. */
+int audit_query_open(struct store *store, const struct audit_filter *filter,
+		     struct audit_query **ret_query, struct error *error);
+
+/* Skips all but the latest COUNT events. Returns 1 if there were others, else 0. */
+int audit_query_keep_latest(struct audit_query *query, int64_t count, struct error *error);
+
+/*
+ * Gives the next events as an array of rows of the events view, and returns their number. After 0
+ * it may be asked again, for those added since. No transaction stays open between calls, so a slow
+ * reader does not make the write-ahead log grow.
+ */
+int audit_query_next_page(struct audit_query *query, cJSON **ret_events, struct error *error);
+
+void audit_query_close(struct audit_query *query);
+DEFINE_SCOPED(struct audit_query, audit_query_close)
+#define auto_audit_query scoped(audit_query_close_scoped)
