@@ -132,7 +132,8 @@ static int list_events(struct reader *reader, const struct audit_selection *sele
 
 	fflush(stdout);
 	if (skipped)
-		log_line("these are the latest %" PRId64 " events; --limit all shows the rest",
+		log_line("earlier events are left out, past the limit of %" PRId64
+			 "; --limit all shows them",
 			 selection->limit);
 	else if (!reader->has_printed)
 		log_line("no event matches");

@@ -24,6 +24,7 @@ struct audit_query {
 	struct audit_filter filter;
 	int64_t after_id; /* the events up to here are done with */
 	int64_t head_id;  /* those past here wait for the next round */
+	bool is_round_over;
 };
 
 static void in_subtree(sqlite3_context *context, UNUSED int count, sqlite3_value **arguments)
@@ -128,7 +129,9 @@ int audit_query_next_page(struct audit_query *query, cJSON **ret_events, struct 
 	int64_t last_id = 0;
 	int count = 0;
 
-	int r = select_events(query, page_sql, PAGE_EVENTS, &rows, error);
+	int r = query->is_round_over ? find_head(query, error) : 0;
+	if (r == 0)
+		r = select_events(query, page_sql, PAGE_EVENTS, &rows, error);
 	for (; r > 0; r = store_step(rows, error), count++) {
 		if (!add_row(events, rows))
 			return error_wrap(error, -ENOMEM, "cannot read the audit");
@@ -138,8 +141,9 @@ int audit_query_next_page(struct audit_query *query, cJSON **ret_events, struct 
 		return r;
 
 	query->after_id = count == PAGE_EVENTS ? last_id : query->head_id;
+	query->is_round_over = count == 0;
 	*ret_events = take_ptr(&events);
-	return count ?: find_head(query, error);
+	return count;
 }
 
 void audit_query_close(struct audit_query *query)

@@ -125,9 +125,9 @@ static int map_file(int *fd, const char *path, struct spool **ret_spool)
 	if (!spool)
 		return -ENOMEM;
 
-	const int r = -posix_fallocate(*fd, 0, FILE_BYTES);
-	if (r < 0)
-		return r;
+	errno = posix_fallocate(*fd, 0, FILE_BYTES);
+	if (errno)
+		return last_error();
 
 	char *bytes = mmap(NULL, FILE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
 	if (bytes == MAP_FAILED)
@@ -167,7 +167,7 @@ static int create_from_draft(int folder_fd, const char *path, struct spool **ret
 	/* Btrfs keeps reserved blocks only for a file without copy-on-write. Others refuse this. */
 	ioctl(fd, FS_IOC_SETFLAGS, &(int){ FS_NOCOW_FL });
 
-	const int r = checked(flock(fd, LOCK_EX)) ?: map_file(&fd, path, &spool);
+	const int r = flock(fd, LOCK_EX) < 0 ? last_error() : map_file(&fd, path, &spool);
 	if (r < 0)
 		return r;
 

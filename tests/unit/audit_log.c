@@ -1,4 +1,5 @@
 #include <criterion/criterion.h>
+#include <criterion/redirect.h>
 #include <signal.h>
 #include <sqlite3.h>
 #include <sys/resource.h>
@@ -200,6 +201,18 @@ Test(audit_log, a_close_that_cannot_commit_leaves_the_spool_for_the_next_start)
 	audit_stop(audit_start("bob"));
 	expect_rows("SELECT agent, path FROM events", "ann|a");
 	expect_rows("SELECT status FROM runs WHERE agent = 'ann'", "ended");
+}
+
+Test(audit_log, a_run_whose_database_is_removed_moves_into_the_next_one, .init = cr_redirect_stderr)
+{
+	struct audit_log *log = audit_start("ann");
+
+	cr_assert_eq(unlink(audit_database), 0);
+	audit_add_read(log, "a", 1);
+	cr_expect_eq(audit_log_close(log, &(struct error){ "" }), -ESTALE);
+
+	audit_stop(audit_start("bob"));
+	expect_rows("SELECT agent, path FROM events", "ann|a");
 }
 
 Test(audit_log, removed_rows_free_no_id)
