@@ -37,6 +37,16 @@ void path_pop(char *path)
 		slash[slash == path] = '\0';
 }
 
+bool path_next(const char **cursor, char ret_name[static NAME_MAX + 1])
+{
+	const char *start = *cursor + strspn(*cursor, "/");
+	const size_t length = strcspn(start, "/");
+
+	text_copy(ret_name, MIN(length, NAME_MAX) + 1, start);
+	*cursor = start + length;
+	return length > 0;
+}
+
 int path_join(char ret_path[static PATH_MAX], const char *folder, const char *name)
 {
 	*ret_path = '\0';

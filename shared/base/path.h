@@ -15,6 +15,9 @@ int path_push(char path[static PATH_MAX], const char *name);
 /* Removes the last component. "/" and "" stay as they are. */
 void path_pop(char *path);
 
+/* Moves CURSOR past the next component and copies that, cut to fit. False at the end. */
+bool path_next(const char **cursor, char ret_name[static NAME_MAX + 1]);
+
 int path_join(char ret_path[static PATH_MAX], const char *folder, const char *name);
 
 /*

@@ -8,9 +8,8 @@
 
 #include "shared/audit/log.h"
 #include "shared/base/error.h"
+#include "shared/control/wire.h"
 #include "shared/policy/denial.h"
-
-#define CONTROL_MAX_CONNECTIONS 64
 
 /* Returns the connection, a descriptor. */
 int control_connect(const char *socket_path, struct error *error);
@@ -34,3 +33,6 @@ int control_call_end(int connection, enum audit_result result, const char *code,
  * RET_DENIAL, which during a call is recorded as a refusal, or 0.
  */
 int control_check(int connection, const char *path, bool changing, struct denial *ret_denial);
+
+/* As explain_path, under the view's own policy, with the path's latest refusal if it had one. */
+int control_explain(int connection, const char *path, cJSON **ret_explanation);

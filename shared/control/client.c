@@ -1,0 +1,86 @@
+#include "shared/control/client.h"
+
+#include <limits.h>
+
+int control_connect(const char *socket_path, struct error *error)
+{
+	auto_close int connection = wire_connect(socket_path);
+	const int r = connection < 0 ? connection : wire_peer(connection);
+
+	if (r < 0)
+		return error_wrap(error, r, "cannot reach the view's guard");
+	return take_fd(&connection);
+}
+
+/* Sends REQUEST, to which OP and PATH are added, and waits for the reply. */
+static int ask(int connection, const char *op, const char *path, cJSON *request, cJSON **ret_reply)
+{
+	if (!cJSON_AddStringToObject(request, "op", op) || !json_add_escaped(request, "path", path))
+		return -ENOMEM;
+
+	const int r = wire_send(connection, request) ?: wire_receive(connection, ret_reply);
+	if (r < 0)
+		return r;
+
+	const cJSON *failure = json_member(*ret_reply, "errno");
+	return cJSON_IsNumber(failure) ? -failure->valueint : 0;
+}
+
+static int ask_for_denial(int connection, const char *op, const char *path, cJSON *request,
+			  struct denial *ret_denial)
+{
+	auto_json cJSON *reply = NULL;
+
+	return ask(connection, op, path, request, &reply)
+		       ?: denial_from_json(json_member(reply, "denial"), ret_denial);
+}
+
+int control_call_begin(int connection, const char *tool, const char *path,
+		       struct denial *ret_denial)
+{
+	auto_json cJSON *request = cJSON_CreateObject();
+
+	/* A path too long to open is no reason to leave the call out of the audit. */
+	if (path && strnlen(path, PATH_MAX) == PATH_MAX)
+		path = NULL;
+	if (!json_add_escaped(request, "tool", tool) ||
+	    !cJSON_AddNumberToObject(request, "thread", gettid()))
+		return -ENOMEM;
+	return ask_for_denial(connection, "begin", path, request, ret_denial);
+}
+
+int control_call_denial(int connection, struct denial *ret_denial)
+{
+	auto_json cJSON *request = cJSON_CreateObject();
+
+	return ask_for_denial(connection, "denial", NULL, request, ret_denial);
+}
+
+int control_call_end(int connection, enum audit_result result, const char *code, const char *rule)
+{
+	auto_json cJSON *request = cJSON_CreateObject();
+	auto_json cJSON *reply = NULL;
+
+	/* RULE comes from a denial, so it is in the escaped form already. */
+	if (!cJSON_AddNumberToObject(request, "result", result) ||
+	    !json_add_escaped(request, "code", code) ||
+	    (rule && !cJSON_AddStringToObject(request, "rule", rule)))
+		return -ENOMEM;
+	return ask(connection, "end", NULL, request, &reply);
+}
+
+int control_check(int connection, const char *path, bool changing, struct denial *ret_denial)
+{
+	auto_json cJSON *request = cJSON_CreateObject();
+
+	if (!cJSON_AddBoolToObject(request, "changing", changing))
+		return -ENOMEM;
+	return ask_for_denial(connection, "check", path, request, ret_denial);
+}
+
+int control_explain(int connection, const char *path, cJSON **ret_explanation)
+{
+	auto_json cJSON *request = cJSON_CreateObject();
+
+	return ask(connection, "explain", path, request, ret_explanation);
+}

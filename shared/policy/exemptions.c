@@ -1,0 +1,146 @@
+#include "shared/policy/exemptions.h"
+
+#include <fcntl.h>
+
+#include "shared/base/file.h"
+#include "shared/base/path.h"
+#include "shared/base/text.h"
+#include "shared/policy/git_files.h"
+#include "shared/policy/internal.h"
+
+struct grant {
+	struct path_key key;
+	const struct rule *why;
+	char object_id[GIT_OBJECT_ID_SIZE]; /* empty unless git tracks the path */
+
+	/* The file as it was last examined or vouched for, and whether that one is excused. */
+	struct file_id id;
+	struct stamp stamp;
+	bool excused;
+};
+
+static struct grant *put_grant(struct exemptions *exemptions, const char *path)
+{
+	if (exemptions->grants.count >= EXEMPTIONS_MAX)
+		return path_map_get(&exemptions->grants, path);
+	return path_map_put(&exemptions->grants, path, sizeof(struct grant));
+}
+
+static void conclude(struct grant *grant, const struct stat *status, bool excused)
+{
+	grant->id = file_id_of(status);
+	grant->stamp = stamp_of(status);
+	grant->excused = excused;
+}
+
+/* Opens the very file that is being judged. */
+static int open_subject(const struct policy *policy, const struct subject *subject)
+{
+	auto_close int fd =
+		file_open_beneath(policy->root_fd, subject->path, O_RDONLY | O_NONBLOCK);
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) < 0 ||
+	    !file_id_matches(file_id_of(subject->status), &status))
+		return -ESTALE;
+	return take_fd(&fd);
+}
+
+static bool is_granted(const struct policy *policy, struct grant *grant,
+		       const struct subject *subject)
+{
+	const struct stat *status = subject->status;
+
+	if (file_id_matches(grant->id, status) && stamp_matches(grant->stamp, status))
+		return grant->excused;
+
+	auto_close const int fd = *grant->object_id ? open_subject(policy, subject) : -ENOENT;
+	conclude(grant, status, fd >= 0 && git_blob_matches(fd, grant->object_id));
+	return grant->excused;
+}
+
+static const struct rule *excuse_existing(struct policy *policy, const struct subject *subject)
+{
+	struct grant *grant = path_map_get(&policy->exemptions.grants, subject->path);
+
+	if (!S_ISREG(subject->status->st_mode))
+		return NULL;
+	if (grant && is_granted(policy, grant, subject))
+		return grant->why;
+	if (!subject->standing.in_git_records ||
+	    !git_keeps_record_at(policy->root_fd, subject->path))
+		return NULL;
+
+	auto_close const int fd = open_subject(policy, subject);
+	return fd >= 0 && git_record_is_plausible(fd) ? rule_of(RULE_GIT_RECORD) : NULL;
+}
+
+/* Whether PATH is a tracked file's place in a second checkout: a worktree, or a local clone. */
+static bool is_second_checkout(const struct policy *policy, const char *path)
+{
+	char top[PATH_MAX];
+
+	strcpy(top, path);
+	for (path_pop(top); *top; path_pop(top)) {
+		const struct grant *grant =
+			path_map_get(&policy->exemptions.grants, path_below(path, top));
+
+		if (grant && *grant->object_id && git_is_checkout(policy->root_fd, top))
+			return true;
+	}
+	return false;
+}
+
+static const struct rule *excuse_new(const struct policy *policy, const struct subject *subject)
+{
+	const struct grant *grant = path_map_get(&policy->exemptions.grants, subject->path);
+
+	if (grant)
+		return grant->why;
+	if (subject->standing.in_git_records && git_keeps_record_at(policy->root_fd, subject->path))
+		return rule_of(RULE_GIT_RECORD);
+	if (is_second_checkout(policy, subject->path))
+		return rule_of(RULE_TRACKED);
+	return policy->config->allow_creating_sensitive_files ? rule_of(RULE_CREATED) : NULL;
+}
+
+const struct rule *exemptions_find(struct policy *policy, const struct subject *subject)
+{
+	return subject->status ? excuse_existing(policy, subject) : excuse_new(policy, subject);
+}
+
+int exemptions_track(struct exemptions *exemptions, const char *path, const char *object_id)
+{
+	struct grant *grant = put_grant(exemptions, path);
+	if (!grant)
+		return -E2BIG;
+
+	grant->why = rule_of(RULE_TRACKED);
+	text_copy(grant->object_id, sizeof(grant->object_id), object_id);
+	return 0;
+}
+
+void exemptions_grant(struct exemptions *exemptions, const char *path, const struct rule *why,
+		      const struct stat *status)
+{
+	struct grant *grant = put_grant(exemptions, path);
+	if (!grant)
+		return;
+
+	grant->why = grant->why ?: why;
+	conclude(grant, status, true);
+}
+
+void exemptions_withdraw(struct exemptions *exemptions, const char *path)
+{
+	struct grant *grant = path_map_get(&exemptions->grants, path);
+
+	/* Git rewrites a file by removing it first, so what it tracks may always come back. */
+	if (grant && grant->why->kind != RULE_TRACKED)
+		path_map_remove(&exemptions->grants, grant);
+}
+
+void exemptions_release(struct exemptions *exemptions)
+{
+	path_map_clear(&exemptions->grants);
+}

@@ -1,0 +1,17 @@
+/* What can be told about git's files without running git. Paths lie beneath ROOT_FD. */
+#pragma once
+
+#include <stdbool.h>
+
+#define GIT_OBJECT_ID_SIZE 65
+
+bool git_is_checkout(int root_fd, const char *folder);
+
+/* Whether PATH is where a repository, bare or not, keeps a ref, a reflog or a worktree's record. */
+bool git_keeps_record_at(int root_fd, const char *path);
+
+/* Whether the content is such a record. Anyone can dress a folder up as a repository. */
+bool git_record_is_plausible(int fd);
+
+/* Whether the content is that blob, or would be with its line endings as git stores them. */
+bool git_blob_matches(int fd, const char *object_id);

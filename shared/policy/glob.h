@@ -1,0 +1,52 @@
+/*
+ * Patterns as in .gitignore, over whole components. One without a slash matches a name at any
+ * depth; one with a slash is anchored at the root; a final slash asks for a folder; `**` stands
+ * for any number of folders. There is no negation.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "shared/base/error.h"
+
+enum glob_flags {
+	GLOB_IGNORE_CASE = 1 << 0,
+	GLOB_ANCHORED = 1 << 1, /* even without a slash */
+};
+
+struct glob {
+	uint64_t needed_bytes; /* a name without all of these cannot match */
+	char *text;
+	const char **parts;
+	unsigned part_count;
+	int match_flags;
+	bool folders_only;
+};
+
+int glob_compile(struct glob *ret_glob, const char *pattern, enum glob_flags flags,
+		 struct error *error);
+
+/* Matches one path from the root, in any letter case. No character in it is special. */
+int glob_compile_literal(struct glob *ret_glob, const char *path, struct error *error);
+
+void glob_release(struct glob *glob);
+
+/* Which bytes a name holds, roughly: lets most globs be passed over with one comparison. */
+uint64_t glob_bytes_of(const char *name);
+
+static inline bool glob_is_possible(const struct glob *glob, uint64_t name_bytes)
+{
+	return (glob->needed_bytes & ~name_bytes) == 0;
+}
+
+bool glob_matches(const struct glob *glob, const char *path, bool is_folder);
+
+/* Whether PATH or a folder above it matches. */
+bool glob_covers(const struct glob *glob, const char *path);
+
+/* Whether something under FOLDER may match because it is there, and not just by its own name. */
+bool glob_reaches_into(const struct glob *glob, const char *folder);
+
+/* Whether anything at all under FOLDER may match. */
+bool glob_leads_through(const struct glob *glob, const char *folder);

@@ -1,0 +1,80 @@
+#include "shared/policy/inodes.h"
+
+#include "shared/policy/internal.h"
+
+static int compare_ids(const void *a, const void *b)
+{
+	return file_id_compare(((const struct blocked_name *)a)->id,
+			       ((const struct blocked_name *)b)->id);
+}
+
+static void remove_name(struct inodes *inodes, struct blocked_name *name)
+{
+	if (name->same_inode == name) {
+		tdelete(name, &inodes->by_id, compare_ids);
+	} else {
+		struct blocked_name *before = name;
+
+		while (before->same_inode != name)
+			before = before->same_inode;
+		before->same_inode = name->same_inode;
+		*(void **)tfind(name, &inodes->by_id, compare_ids) = before;
+	}
+	path_map_remove(&inodes->names, name);
+}
+
+void inodes_note_gone(struct inodes *inodes, const char *path)
+{
+	for (struct blocked_name *name; (name = path_map_any_within(&inodes->names, path));)
+		remove_name(inodes, name);
+}
+
+int inodes_note(struct inodes *inodes, const char *path, const struct stat *status)
+{
+	inodes_note_gone(inodes, path);
+	if (inodes->names.count >= SURVEY_MAX_RECORDS)
+		return -E2BIG;
+
+	struct blocked_name *name = path_map_put(&inodes->names, path, sizeof(*name));
+	if (!name)
+		return -ENOMEM;
+	name->id = file_id_of(status);
+	name->same_inode = name;
+
+	struct blocked_name **first = tsearch(name, &inodes->by_id, compare_ids);
+	if (!first) {
+		path_map_remove(&inodes->names, name);
+		return -ENOMEM;
+	}
+	name->same_inode = (*first)->same_inode;
+	(*first)->same_inode = name;
+	return 0;
+}
+
+void inodes_release(struct inodes *inodes)
+{
+	tree_release(&inodes->by_id);
+	path_map_clear(&inodes->names);
+}
+
+void inodes_strengthen(struct policy *policy, const struct subject *subject,
+		       struct verdict *verdict)
+{
+	const struct blocked_name wanted = { .id = file_id_of(subject->status) };
+	const struct blocked_name *first = tree_find(&policy->inodes.by_id, &wanted, compare_ids);
+	const struct blocked_name *name = first;
+
+	while (name) {
+		const struct subject twin =
+			policy_subject(policy, name->key.path, false, subject->status);
+		const struct rule *rule = policy_judge_path(policy, &twin).rule;
+
+		if (rule_protection(rule) >= PROTECTION_BLOCKED) {
+			*verdict = (struct verdict){ .rule = rule,
+						     .bearing = BEARING_HARD_LINK,
+						     .other = name->key.path };
+			return;
+		}
+		name = name->same_inode == first ? NULL : name->same_inode;
+	}
+}

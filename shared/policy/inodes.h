@@ -1,0 +1,24 @@
+/* The inodes that have a blocked name, so that their other hard links are refused too. */
+#pragma once
+
+#include "shared/base/path_map.h"
+#include "shared/base/stamp.h"
+#include "shared/policy/policy.h"
+
+struct blocked_name {
+	struct path_key key;
+	struct file_id id;
+	struct blocked_name *same_inode; /* a ring */
+};
+
+struct inodes {
+	struct path_map names;
+	void *by_id; /* one of each ring */
+};
+
+int inodes_note(struct inodes *inodes, const char *path, const struct stat *status);
+void inodes_note_gone(struct inodes *inodes, const char *path);
+void inodes_release(struct inodes *inodes);
+
+void inodes_strengthen(struct policy *policy, const struct subject *subject,
+		       struct verdict *verdict);

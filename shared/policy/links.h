@@ -1,0 +1,27 @@
+/* Where a symbolic link leads, and whether a view may show it. */
+#pragma once
+
+#include <limits.h>
+
+#include "shared/policy/policy.h"
+
+struct destination {
+	char path[PATH_MAX]; /* absolute and real, as far as it exists */
+	const char *inside;  /* the same as a workspace path, or NULL */
+	bool strays;	     /* the link's own text passes outside the workspace */
+
+	/* If set, told of each further link that is followed within the workspace. */
+	void (*on_link)(const char *path, void *context);
+	void *context;
+};
+
+/* Follows TEXT as if it were in a link at workspace path LINK, without entering the view. */
+int links_resolve(const struct policy *policy, const char *link, const char *text,
+		  struct destination *destination);
+
+/*
+ * Refuses a link that leads out of the workspace. One that leads back in would take the kernel
+ * around the view, so TEXT is then replaced by a relative path.
+ */
+int links_present(const struct policy *policy, const char *link, char text[static PATH_MAX],
+		  struct refusal *refusal);

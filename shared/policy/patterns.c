@@ -1,0 +1,116 @@
+#include "shared/policy/patterns.h"
+
+#include <ctype.h>
+
+#include "shared/base/path.h"
+#include "shared/base/text.h"
+
+static int grow(struct patterns *patterns, size_t extra, struct error *error)
+{
+	struct pattern *items =
+		reallocarray(patterns->items, patterns->count + extra, sizeof(*items));
+	if (!items)
+		return error_wrap(error, -ENOMEM, "cannot compile the policy");
+
+	patterns->items = items;
+	return 0;
+}
+
+/* An entry as people type it, with spaces around it, "~/" or the workspace's own path in front. */
+static void tidy(const char *entry, const char *root, char ret_pattern[static PATH_MAX])
+{
+	char text[PATH_MAX];
+
+	while (isspace((unsigned char)*entry))
+		entry++;
+	const char *in_home = text_after(entry, "~/");
+	const char *home = getenv("HOME");
+	if (!in_home || !home || path_join(text, home, in_home) < 0)
+		text_copy(text, sizeof(text), entry);
+
+	size_t length = strlen(text);
+	while (length && isspace((unsigned char)text[length - 1]) &&
+	       !(length > 1 && text[length - 2] == '\\'))
+		text[--length] = '\0';
+
+	const char *inside = path_below(text, root);
+	snprintf(ret_pattern, PATH_MAX, "%s%s", inside ? "/" : "", inside ?: text);
+}
+
+int patterns_add(struct patterns *patterns, const struct pattern_source *source, const char *root,
+		 struct error *error)
+{
+	const struct config_list *list = source->list;
+	if (list->count == 0)
+		return 0;
+
+	int r = grow(patterns, list->count, error);
+	if (r < 0)
+		return r;
+
+	patterns->as_a_whole = (struct rule){ source->kind, NULL, list->items[0].source };
+	for (size_t i = 0; i < list->count; i++) {
+		const struct config_item *item = &list->items[i];
+		struct pattern *pattern = &patterns->items[patterns->count];
+		char text[PATH_MAX];
+
+		tidy(item->text, root, text);
+		r = glob_compile(&pattern->glob, text, source->flags, error);
+		if (r < 0)
+			return error_set(error, r, "%s: %s: cannot use \"%s\": %s", item->source,
+					 setting_key(source->setting), item->text, error->message);
+		pattern->rule = (struct rule){ source->kind, item->text, item->source };
+		patterns->count++;
+	}
+	return 0;
+}
+
+int patterns_add_literal(struct patterns *patterns, const char *path, enum rule_kind kind,
+			 struct error *error)
+{
+	int r = grow(patterns, 1, error);
+	if (r < 0)
+		return r;
+
+	struct pattern *pattern = &patterns->items[patterns->count];
+	r = glob_compile_literal(&pattern->glob, path, error);
+	if (r < 0)
+		return error_set(error, r, "cannot protect %s: %s", path, error->message);
+
+	pattern->rule = *rule_of(kind);
+	patterns->count++;
+	return 0;
+}
+
+void patterns_release(struct patterns *patterns)
+{
+	for (size_t i = 0; i < patterns->count; i++)
+		glob_release(&patterns->items[i].glob);
+	free(patterns->items);
+}
+
+const struct rule *patterns_match(const struct patterns *patterns,
+				  const struct candidate *candidate)
+{
+	const struct rule *best = NULL;
+
+	for (size_t i = 0; i < patterns->count; i++) {
+		const struct pattern *pattern = &patterns->items[i];
+
+		if (glob_is_possible(&pattern->glob, candidate->name_bytes) &&
+		    (!best || rule_protection(&pattern->rule) > rule_protection(best)) &&
+		    glob_matches(&pattern->glob, candidate->path, candidate->is_folder))
+			best = &pattern->rule;
+	}
+	return best;
+}
+
+const struct rule *patterns_find(const struct patterns *patterns,
+				 bool (*test)(const struct glob *glob, const char *path),
+				 const char *path)
+{
+	for (size_t i = 0; i < patterns->count; i++)
+		if (test(&patterns->items[i].glob, path))
+			return &patterns->items[i].rule;
+	return NULL;
+}

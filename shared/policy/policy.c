@@ -1,0 +1,192 @@
+#include "shared/policy/policy.h"
+
+#include <fcntl.h>
+
+#include "shared/base/file.h"
+#include "shared/base/path.h"
+#include "shared/policy/internal.h"
+#include "shared/policy/tracked.h"
+
+int policy_new(const struct config *config, struct policy **ret_policy, struct error *error)
+{
+	auto_policy struct policy *policy = calloc(1, sizeof(*policy));
+	if (!policy)
+		return error_wrap(error, -ENOMEM, "cannot compile the policy");
+
+	policy->config = config;
+	policy->survey.inotify_fd = -EBADF;
+	policy->root_fd = checked(open(config->workspace_root, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+	if (policy->root_fd < 0)
+		return error_wrap(error, policy->root_fd, "cannot open the workspace %s",
+				  config->workspace_root);
+
+	auto_close const int probe = file_open_beneath(policy->root_fd, "", O_PATH);
+	if (probe < 0)
+		return error_wrap(error, probe,
+				  "cannot confine paths to %s, which takes openat2 (Linux 5.6)",
+				  config->workspace_root);
+
+	const int r = rules_compile(config, &policy->rules, error);
+	if (r < 0)
+		return r;
+
+	*ret_policy = take_ptr(&policy);
+	return 0;
+}
+
+void policy_free(struct policy *policy)
+{
+	survey_release(&policy->survey);
+	aliases_release(&policy->aliases);
+	inodes_release(&policy->inodes);
+	exemptions_release(&policy->exemptions);
+	rules_free_scoped(&policy->rules);
+	close_scoped(&policy->root_fd);
+	free(policy->mountpoint);
+	free(policy);
+}
+
+int policy_start(struct policy *policy, const char *mountpoint, struct error *error)
+{
+	int r = 0;
+
+	if (mountpoint && !(policy->mountpoint = strdup(mountpoint)))
+		r = -ENOMEM;
+	r = r ?: survey_start(policy) ?: tracked_exempt_all(policy);
+	if (r == -E2BIG)
+		return error_set(error, r,
+				 "%s holds more than %d blocked files or protected links; "
+				 "use a smaller workspace",
+				 policy->config->workspace_root, SURVEY_MAX_RECORDS);
+	return r < 0 ? error_wrap(error, r, "cannot scan %s", policy->config->workspace_root) : 0;
+}
+
+int policy_refresh(struct policy *policy)
+{
+	return survey_catch_up(policy);
+}
+
+int policy_change_fd(const struct policy *policy)
+{
+	return policy->survey.inotify_fd;
+}
+
+unsigned policy_epoch(const struct policy *policy)
+{
+	return policy->aliases.epoch;
+}
+
+int policy_root_fd(const struct policy *policy)
+{
+	return policy->root_fd;
+}
+
+const struct config *policy_config(const struct policy *policy)
+{
+	return policy->config;
+}
+
+struct standing policy_standing(const struct policy *policy, const char *path, bool is_folder)
+{
+	struct standing standing = rules_walk(policy->rules, path, is_folder);
+
+	standing.aliased = aliases_cover(&policy->aliases, path);
+	return standing;
+}
+
+struct standing policy_step(const struct policy *policy, const struct standing *folder,
+			    const char *path, bool is_folder)
+{
+	struct standing standing = rules_step(policy->rules, folder, path, is_folder);
+
+	standing.aliased = standing.aliased || aliases_lead_to(&policy->aliases, path);
+	return standing;
+}
+
+struct subject policy_subject(const struct policy *policy, const char *path, bool is_folder,
+			      const struct stat *status)
+{
+	return (struct subject){ path, policy_standing(policy, path, is_folder), is_folder,
+				 status };
+}
+
+struct verdict policy_judge_names(const struct policy *policy, const struct subject *subject)
+{
+	const struct standing *standing = &subject->standing;
+	struct verdict verdict = { .rule = standing_rule(standing, subject->is_folder) };
+
+	if (standing->aliased)
+		aliases_strengthen(policy, subject, &verdict);
+	if (!subject->is_folder && standing->sensitive &&
+	    rule_protection(verdict.rule) < PROTECTION_BLOCKED)
+		verdict.exemption = standing->lifted;
+	return verdict;
+}
+
+struct verdict policy_judge_path(struct policy *policy, const struct subject *subject)
+{
+	const struct verdict by_names = policy_judge_names(policy, subject);
+	if (!verdict_is_by_name(&by_names))
+		return by_names;
+
+	const struct rule *exemption = exemptions_find(policy, subject);
+	if (!exemption)
+		return by_names;
+
+	/* Whatever else protects the file still does. */
+	struct subject lifted = *subject;
+	lifted.standing.lifted = exemption;
+	struct verdict verdict = policy_judge_names(policy, &lifted);
+	verdict.exemption = exemption;
+	verdict.provisional = true;
+	return verdict;
+}
+
+struct verdict policy_judge(struct policy *policy, const struct subject *subject)
+{
+	struct verdict verdict = policy_judge_path(policy, subject);
+
+	if (subject->status && S_ISREG(subject->status->st_mode) && subject->status->st_nlink > 1 &&
+	    rule_protection(verdict.rule) < PROTECTION_BLOCKED)
+		inodes_strengthen(policy, subject, &verdict);
+	return verdict;
+}
+
+static enum protection protection_of(const struct verdict *verdict)
+{
+	const enum protection protection = rule_protection(verdict->rule);
+
+	/* Another name of a hidden file stays listed, since git may track it. */
+	return verdict->bearing == BEARING_HARD_LINK ? MIN(protection, PROTECTION_BLOCKED)
+						     : protection;
+}
+
+int policy_permit(const struct policy *policy, const struct verdict *verdict, enum intent intent,
+		  struct refusal *refusal)
+{
+	static const enum protection tolerated[] = {
+		[INTENT_LOOK] = PROTECTION_BLOCKED,
+		[INTENT_READ] = PROTECTION_READ_ONLY,
+		[INTENT_CHANGE] = PROTECTION_NONE,
+		[INTENT_CREATE] = PROTECTION_NONE,
+	};
+	const enum protection protection = protection_of(verdict);
+	const bool seems_missing = protection == PROTECTION_HIDDEN && intent != INTENT_CREATE;
+
+	if (policy->config->read_only && intent >= INTENT_CHANGE && !seems_missing)
+		return refuse(refusal, RULE_READ_ONLY_MODE);
+	if (protection <= tolerated[intent])
+		return 0;
+
+	const int code = refuse_by(refusal, verdict->rule, verdict->bearing, verdict->other);
+	return seems_missing ? -ENOENT : code;
+}
+
+void policy_vouch(struct policy *policy, const char *path, const struct rule *exemption,
+		  const struct stat *status)
+{
+	if (status)
+		exemptions_grant(&policy->exemptions, path, exemption, status);
+	else
+		exemptions_withdraw(&policy->exemptions, path);
+}

@@ -1,0 +1,77 @@
+/*
+ * What a view allows. A verdict rests on the rules (rules.h), and on three facts that are kept
+ * current: where the links that matter lead (aliases.h), which inodes have a blocked name
+ * (inodes.h), and which sensitive-looking files are excused (exemptions.h).
+ *
+ * Nothing here knows of FUSE, and nothing locks: one thread at a time may use a policy.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "shared/policy/rules.h"
+
+enum intent {
+	INTENT_LOOK, /* to see that it exists, and its attributes */
+	INTENT_READ,
+	INTENT_CHANGE,
+	INTENT_CREATE,
+};
+
+struct subject {
+	const char *path;
+	struct standing standing;
+	bool is_folder;
+	const struct stat *status; /* NULL for what does not exist yet */
+};
+
+/* OTHER is valid until the next policy_refresh. */
+struct verdict {
+	const struct rule *rule; /* what protects the path, or NULL */
+	enum bearing bearing;
+	const char *other;
+	const struct rule *exemption; /* why a by-name rule does not apply, or NULL */
+	bool provisional;	      /* the exemption lasts only while the file is as it was */
+};
+
+struct policy;
+
+/* Compiles the rules and opens the workspace. CONFIG must outlive the policy. */
+int policy_new(const struct config *config, struct policy **ret_policy, struct error *error);
+void policy_free(struct policy *policy);
+DEFINE_SCOPED(struct policy, policy_free)
+#define auto_policy scoped(policy_free_scoped)
+
+/* Scans the workspace and asks git. Call once, before any verdict. MOUNTPOINT may be NULL. */
+int policy_start(struct policy *policy, const char *mountpoint, struct error *error);
+
+/* Takes in every change to the workspace so far. On failure no verdict can be trusted. */
+int policy_refresh(struct policy *policy);
+
+/* Readable when policy_refresh has work; negative if it never is. */
+int policy_change_fd(const struct policy *policy);
+
+/* Changes whenever standings that were worked out earlier may be wrong. */
+unsigned policy_epoch(const struct policy *policy);
+
+int policy_root_fd(const struct policy *policy);
+const struct config *policy_config(const struct policy *policy);
+
+struct standing policy_standing(const struct policy *policy, const char *path, bool is_folder);
+struct standing policy_step(const struct policy *policy, const struct standing *folder,
+			    const char *path, bool is_folder);
+struct subject policy_subject(const struct policy *policy, const char *path, bool is_folder,
+			      const struct stat *status);
+
+struct verdict policy_judge(struct policy *policy, const struct subject *subject);
+
+/* 0, or the negative errno for the caller, with REFUSAL filled in. */
+int policy_permit(const struct policy *policy, const struct verdict *verdict, enum intent intent,
+		  struct refusal *refusal);
+
+/*
+ * Keeps a provisional exemption alive across a change that the view itself made. STATUS is the
+ * file's afterwards, or NULL when it is gone.
+ */
+void policy_vouch(struct policy *policy, const char *path, const struct rule *exemption,
+		  const struct stat *status);

@@ -1,0 +1,225 @@
+#include "shared/policy/rules.h"
+
+#include "shared/base/path.h"
+#include "shared/base/text.h"
+#include "shared/policy/names.h"
+#include "shared/policy/patterns.h"
+
+struct rules {
+	bool strict;
+	struct patterns protecting;
+	struct patterns allowed;
+	struct patterns large;
+	struct patterns link_targets;
+	struct patterns subdirectories[2]; /* the person's list and the workspace's */
+};
+
+static int add_subdirectories(struct rules *rules, const struct config *config, struct error *error)
+{
+	const struct config_list *all = &config->allowed_subdirectories;
+	size_t split = 0;
+
+	while (split < all->count && all->items[split].source == all->items[0].source)
+		split++;
+
+	const struct config_list lists[] = {
+		{ all->items, split },
+		{ split ? all->items + split : NULL, all->count - split },
+	};
+	for (size_t i = 0; i < COUNT_OF(lists); i++) {
+		const struct pattern_source source = { &lists[i], SETTING_ALLOWED_SUBDIRECTORIES,
+						       RULE_SUBDIRECTORIES, GLOB_ANCHORED };
+		const int r = patterns_add(&rules->subdirectories[i], &source,
+					   config->workspace_root, error);
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+static int add_own_path(struct rules *rules, const struct config *config, const char *path,
+			enum rule_kind kind, struct error *error)
+{
+	const char *inside = path_below(path, config->workspace_root);
+
+	return inside ? patterns_add_literal(&rules->protecting, inside, kind, error) : 0;
+}
+
+static int add_all(struct rules *rules, const struct config *config, struct error *error)
+{
+	const char *root = config->workspace_root;
+	/* clang-format off */
+	const struct {
+		struct patterns *patterns;
+		struct pattern_source source;
+		const char *root;
+	} lists[] = {
+		{ &rules->protecting, { &config->hidden_paths, SETTING_HIDDEN_PATHS,
+					RULE_HIDDEN_PATH, GLOB_IGNORE_CASE }, root },
+		{ &rules->protecting, { &config->blocked_paths, SETTING_BLOCKED_PATHS,
+					RULE_BLOCKED_PATH, GLOB_IGNORE_CASE }, root },
+		{ &rules->protecting, { &config->blocked_patterns, SETTING_BLOCKED_PATTERNS,
+					RULE_BLOCKED_PATTERN, GLOB_IGNORE_CASE }, root },
+		{ &rules->protecting, { &config->read_only_paths, SETTING_READ_ONLY_PATHS,
+					RULE_READ_ONLY_PATH, GLOB_IGNORE_CASE }, root },
+		{ &rules->allowed, { &config->allowed_patterns, SETTING_ALLOWED_PATTERNS,
+				     RULE_ALLOWED_PATTERN, 0 }, root },
+		{ &rules->large, { &config->large_file_paths, SETTING_LARGE_FILE_PATHS,
+				   RULE_MAX_FILE_SIZE, 0 }, root },
+		{ &rules->link_targets, { &config->allowed_link_targets, SETTING_ALLOWED_LINK_TARGETS,
+					  RULE_LINK_ESCAPE, GLOB_ANCHORED }, "/" },
+	};
+	/* clang-format on */
+
+	int r = add_own_path(rules, config, config->state_dir, RULE_OWN_STATE, error);
+	for (size_t i = 0; r == 0 && i < config->own_paths.count; i++)
+		r = add_own_path(rules, config, config->own_paths.items[i].text, RULE_OWN_CONFIG,
+				 error);
+	for (size_t i = 0; r == 0 && i < COUNT_OF(lists); i++)
+		r = patterns_add(lists[i].patterns, &lists[i].source, lists[i].root, error);
+	return r ?: add_subdirectories(rules, config, error);
+}
+
+int rules_compile(const struct config *config, struct rules **ret_rules, struct error *error)
+{
+	scoped(rules_free_scoped) struct rules *rules = calloc(1, sizeof(*rules));
+	if (!rules)
+		return error_wrap(error, -ENOMEM, "cannot compile the policy");
+
+	rules->strict = config->profile == PROFILE_STRICT;
+	const int r = add_all(rules, config, error);
+	if (r < 0)
+		return r;
+
+	*ret_rules = take_ptr(&rules);
+	return 0;
+}
+
+void rules_free(struct rules *rules)
+{
+	patterns_release(&rules->protecting);
+	patterns_release(&rules->allowed);
+	patterns_release(&rules->large);
+	patterns_release(&rules->link_targets);
+	for (size_t i = 0; i < COUNT_OF(rules->subdirectories); i++)
+		patterns_release(&rules->subdirectories[i]);
+	free(rules);
+}
+
+struct standing rules_root(const struct rules *rules)
+{
+	struct standing root = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(rules->subdirectories); i++)
+		if (rules->subdirectories[i].count)
+			root.outside |= 1U << i;
+	return root;
+}
+
+static void protect(struct standing *standing, const struct rule *rule)
+{
+	if (rule_protection(rule) > rule_protection(standing->firm))
+		standing->firm = rule;
+}
+
+static void step_subdirectories(const struct rules *rules, struct standing *standing,
+				const struct candidate *candidate)
+{
+	for (size_t i = 0; i < COUNT_OF(rules->subdirectories); i++) {
+		const struct patterns *allowed = &rules->subdirectories[i];
+
+		if (!(standing->outside & (1U << i)))
+			continue;
+		if (patterns_match(allowed, candidate))
+			standing->outside &= ~(1U << i);
+		else if (!candidate->is_folder ||
+			 !patterns_find(allowed, glob_leads_through, candidate->path))
+			protect(standing, &allowed->as_a_whole);
+	}
+}
+
+static void step_folder(struct standing *standing, const char *name)
+{
+	const struct rule *dependency = names_dependency_folder(name);
+
+	standing->sensitive = standing->sensitive ?: names_word(name);
+	standing->lifted = standing->lifted ?: dependency;
+	standing->in_dependency |= dependency != NULL;
+	standing->in_git_directory |= text_ends_with(name, ".git");
+	standing->in_git_records |= text_equal(name, "refs") || text_equal(name, "worktrees");
+}
+
+struct standing rules_step(const struct rules *rules, const struct standing *folder,
+			   const char *path, bool is_folder)
+{
+	const char *name = path_name(path);
+	const struct candidate candidate = { path, is_folder, glob_bytes_of(name) };
+	struct standing standing = *folder;
+
+	protect(&standing, names_always_blocked(name));
+	protect(&standing, patterns_match(&rules->protecting, &candidate));
+	step_subdirectories(rules, &standing, &candidate);
+	standing.large = standing.large || patterns_match(&rules->large, &candidate);
+	standing.lifted = patterns_match(&rules->allowed, &candidate) ?: standing.lifted;
+
+	if (is_folder)
+		step_folder(&standing, name);
+	else
+		standing.sensitive =
+			names_sensitive_file(name, folder->sensitive,
+					     folder->in_git_directory || text_equal(name, ".git"));
+
+	if (rules->strict) {
+		protect(&standing, names_strict(name, is_folder));
+		if (!is_folder && standing.sensitive)
+			protect(&standing, rule_of(RULE_STRICT));
+		standing.lifted = NULL;
+	}
+	return standing;
+}
+
+struct standing rules_walk(const struct rules *rules, const char *path, bool is_folder)
+{
+	struct standing standing = rules_root(rules);
+	char prefix[PATH_MAX];
+
+	text_copy(prefix, sizeof(prefix), path);
+	for (char *slash = prefix; (slash = strchr(slash, '/')); *slash++ = '/') {
+		*slash = '\0';
+		standing = rules_step(rules, &standing, prefix, true);
+	}
+	return *path ? rules_step(rules, &standing, path, is_folder) : standing;
+}
+
+bool rules_reach_into(const struct rules *rules, const char *folder)
+{
+	const struct patterns *const lists[] = { &rules->protecting, &rules->allowed, &rules->large,
+						 &rules->subdirectories[0],
+						 &rules->subdirectories[1] };
+
+	for (size_t i = 0; i < COUNT_OF(lists); i++)
+		if (patterns_find(lists[i], glob_reaches_into, folder))
+			return true;
+	return false;
+}
+
+const struct rule *rules_link_target(const struct rules *rules, const char *target)
+{
+	return patterns_find(&rules->link_targets, glob_covers, target);
+}
+
+const struct rule *standing_rule(const struct standing *standing, bool is_folder)
+{
+	if (is_folder || !standing->sensitive || standing->lifted ||
+	    rule_protection(standing->firm) >= PROTECTION_BLOCKED)
+		return standing->firm;
+	return standing->sensitive;
+}
+
+bool standing_equal(const struct standing *a, const struct standing *b)
+{
+	return a->firm == b->firm && a->sensitive == b->sensitive && a->lifted == b->lifted &&
+	       a->outside == b->outside && a->large == b->large &&
+	       a->in_dependency == b->in_dependency && a->in_git_directory == b->in_git_directory &&
+	       a->in_git_records == b->in_git_records && a->aliased == b->aliased;
+}

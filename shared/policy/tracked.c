@@ -1,0 +1,144 @@
+#include "shared/policy/tracked.h"
+
+#include <fcntl.h>
+
+#include "shared/base/file.h"
+#include "shared/base/path.h"
+#include "shared/base/process.h"
+#include "shared/base/text.h"
+#include "shared/policy/git_files.h"
+#include "shared/policy/internal.h"
+
+#define GIT_TIMEOUT_NS (10 * NS_PER_SECOND)
+#define MAX_INDEX_BYTES GIB
+#define MAX_NESTED_CHECKOUTS 256
+
+struct inquiry {
+	struct policy *policy;
+	char git[PATH_MAX];
+	struct path_map checkouts;
+	int result;
+
+	/* The index is sorted, so most entries share the folder of the one before. */
+	char folder[PATH_MAX];
+	struct standing standing;
+};
+
+/* An agent may have written the repository's config, so git gets no chance to run anything. */
+static ssize_t list_index(const struct inquiry *inquiry, const char *checkout, char **ret_entries)
+{
+	auto_close const int folder_fd =
+		file_open_beneath(inquiry->policy->root_fd, checkout, O_PATH | O_DIRECTORY);
+	if (folder_fd < 0)
+		return folder_fd;
+
+	/* The person's own config may vouch for a repository that someone else owns. */
+	char home[PATH_MAX];
+	snprintf(home, sizeof(home), "HOME=%s", getenv("HOME") ?: "/");
+
+	const struct capture capture = {
+		.program = inquiry->git,
+		.arguments = (const char *[]){ "git", "-c", "core.fsmonitor=false", "-c",
+					       "core.hooksPath=/dev/null", "ls-files", "--stage",
+					       "-z", NULL },
+		.environment = (const char *[]){ home, "GIT_ALLOW_PROTOCOL=", "GIT_NO_LAZY_FETCH=1",
+						 NULL },
+		.folder_fd = folder_fd,
+		.stream = STDOUT_FILENO,
+		.timeout_ns = GIT_TIMEOUT_NS,
+		.max_bytes = MAX_INDEX_BYTES,
+	};
+	int status;
+	const ssize_t length = process_capture(&capture, ret_entries, &status);
+
+	if (length < 0)
+		log_line("cannot ask git about %s (%s), so tracked keys there stay blocked",
+			 path_or_dot(checkout), strerror((int)-length));
+	return length < 0 || status == 0 ? length : -EINVAL;
+}
+
+static bool is_blocked_by_name(struct inquiry *inquiry, const char *path)
+{
+	const struct policy *policy = inquiry->policy;
+	const char *rest = path_below(path, inquiry->folder);
+
+	if (!rest || strchr(rest, '/')) {
+		path_pop(strcpy(inquiry->folder, path));
+		inquiry->standing = policy_standing(policy, inquiry->folder, true);
+	}
+
+	const struct subject file = {
+		.path = path, .standing = policy_step(policy, &inquiry->standing, path, false)
+	};
+	const struct verdict verdict = policy_judge_names(policy, &file);
+	return verdict_is_by_name(&verdict);
+}
+
+/* An entry is "MODE OBJECT STAGE\tPATH". */
+static int take_entry(struct inquiry *inquiry, const char *checkout, char *entry)
+{
+	const char *mode = strsep(&entry, " ");
+	const char *object_id = strsep(&entry, " ");
+	char path[PATH_MAX];
+
+	strsep(&entry, "\t");
+	if (!entry || !text_after(mode, "100") || path_join(path, checkout, entry) < 0 ||
+	    !is_blocked_by_name(inquiry, path))
+		return 0;
+	return exemptions_track(&inquiry->policy->exemptions, path, object_id);
+}
+
+static void ask_checkout(void *record, void *context)
+{
+	const char *checkout = ((const struct path_key *)record)->path;
+	struct inquiry *inquiry = context;
+	auto_free char *entries = NULL;
+	const ssize_t length = list_index(inquiry, checkout, &entries);
+
+	for (ssize_t at = 0; at < length && inquiry->result == 0;) {
+		char *entry = entries + at;
+
+		at += (ssize_t)strlen(entry) + 1;
+		inquiry->result = take_entry(inquiry, checkout, entry);
+	}
+}
+
+static void add_checkout(struct inquiry *inquiry, const char *folder)
+{
+	if (inquiry->checkouts.count <= MAX_NESTED_CHECKOUTS &&
+	    !path_map_put(&inquiry->checkouts, folder, sizeof(struct path_key)))
+		inquiry->result = -ENOMEM;
+}
+
+static void find_checkout(void *record, void *context)
+{
+	const char *path = ((const struct path_key *)record)->path;
+	struct inquiry *inquiry = context;
+	char folder[PATH_MAX];
+
+	if (!is_blocked_by_name(inquiry, path))
+		return;
+	for (path_pop(strcpy(folder, path)); *folder; path_pop(folder)) {
+		if (git_is_checkout(inquiry->policy->root_fd, folder)) {
+			add_checkout(inquiry, folder);
+			return;
+		}
+	}
+}
+
+int tracked_exempt_all(struct policy *policy)
+{
+	struct inquiry inquiry = { .policy = policy,
+				   .standing = policy_standing(policy, "", true) };
+
+	if (policy->config->profile == PROFILE_STRICT ||
+	    process_find_program("git", policy->config->workspace_root, inquiry.git) < 0)
+		return 0;
+
+	/* The root is always asked: its repository may lie above it, or track a missing file. */
+	add_checkout(&inquiry, "");
+	path_map_each(&policy->inodes.names, find_checkout, &inquiry);
+	path_map_each(&inquiry.checkouts, ask_checkout, &inquiry);
+	path_map_clear(&inquiry.checkouts);
+	return inquiry.result;
+}
