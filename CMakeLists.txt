@@ -49,14 +49,16 @@ endfunction()
 add_folder(shared PkgConfig::CJSON PkgConfig::CRYPTO PkgConfig::SQLITE ${UNISTRING}
            Threads::Threads m)
 embed_files(shared audit_migrations schema/audit/*.sql)
+add_folder(mcp shared)
+embed_files(mcp tool_schemas schema/tools/*.json)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(wardfs ${cli_sources})
-target_link_libraries(wardfs PRIVATE shared)
+target_link_libraries(wardfs PRIVATE mcp shared)
 
 if(WARDFS_TESTS)
   pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
   file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*.c)
   add_executable(unit-tests ${test_sources})
-  target_link_libraries(unit-tests PRIVATE shared PkgConfig::CRITERION)
+  target_link_libraries(unit-tests PRIVATE mcp shared PkgConfig::CRITERION)
 endif()

@@ -13,14 +13,18 @@ struct mcp_view {
 };
 
 struct mcp_view_source {
-	/* Called at the first tool call, since clients probe with a throwaway process. */
+	/*
+	 * Called at the first tool call, since clients probe with a throwaway process, and after a
+	 * failure at the next. The server has no other thread yet, so this may fork.
+	 */
 	int (*open)(void *context, struct mcp_view *ret_view, struct error *error);
 	void *context;
 };
 
 /*
  * Serves until the input ends or SIGTERM, SIGINT or SIGHUP arrives. On return every call has ended
- * and every descriptor into the view is closed.
+ * and every descriptor into the view is closed. Those signals and SIGPIPE stay blocked, so that
+ * they do not cut the caller's clean-up short.
  */
 int mcp_serve(const struct config *config, const struct mcp_view_source *source,
 	      struct error *error);

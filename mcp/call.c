@@ -1,0 +1,151 @@
+#include "mcp/call.h"
+
+#include <stdarg.h>
+
+#include "mcp/failure.h"
+#include "mcp/revision.h"
+#include "shared/base/clock.h"
+#include "shared/base/path.h"
+#include "shared/base/text.h"
+#include "shared/control/client.h"
+
+#define PROGRESS_INTERVAL_NS (100 * NS_PER_MS)
+
+const char *call_string(const struct call *call, const char *name)
+{
+	return json_string(call->arguments, name);
+}
+
+int64_t call_integer(const struct call *call, const char *name, int64_t fallback)
+{
+	const cJSON *value = json_member(call->arguments, name);
+
+	return value ? (int64_t)value->valuedouble : fallback;
+}
+
+static void send_progress(const struct call *call, int64_t done, int64_t total)
+{
+	const cJSON *meta = json_member(call->request.params, "_meta");
+	struct rpc_id token;
+
+	if (!rpc_id_read(json_member(meta, "progressToken"), &token))
+		return;
+
+	auto_json cJSON *params = cJSON_CreateObject();
+	if (cJSON_AddRawToObject(params, "progressToken", token.text) &&
+	    cJSON_AddNumberToObject(params, "progress", (double)done) &&
+	    cJSON_AddNumberToObject(params, "total", (double)total))
+		rpc_notify(&call->request, "notifications/progress", params);
+}
+
+int call_progress(struct call *call, int64_t done, int64_t total)
+{
+	const int64_t now_ns = clock_monotonic_ns();
+
+	if (call->cancelled)
+		return -ECANCELED;
+	if (now_ns < call->next_progress_ns)
+		return 0;
+
+	/* The first report only starts the clock, so that quick calls stay silent. */
+	if (call->next_progress_ns && done < total)
+		send_progress(call, done, total);
+	call->next_progress_ns = now_ns + PROGRESS_INTERVAL_NS;
+	return 0;
+}
+
+int call_add_text(struct call *call, const char *text)
+{
+	auto_json cJSON *block = cJSON_CreateObject();
+
+	if (!call->content)
+		call->content = cJSON_CreateArray();
+	if (!call->content || !cJSON_AddStringToObject(block, "type", "text") ||
+	    !cJSON_AddStringToObject(block, "text", text))
+		return -ENOMEM;
+
+	cJSON_AddItemToArray(call->content, take_ptr(&block));
+	return 0;
+}
+
+int call_add_json(struct call *call, const cJSON *value)
+{
+	auto_free char *text = cJSON_PrintUnformatted(value);
+
+	return text ? call_add_text(call, text) : -ENOMEM;
+}
+
+int call_add_format(struct call *call, const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	const int length = vasprintf(&text, format, arguments);
+	va_end(arguments);
+	if (length < 0)
+		return -ENOMEM;
+
+	const int r = call_add_text(call, text);
+	free(text);
+	return r;
+}
+
+int call_fail(struct call *call, const char *code, const char *remedy, const char *format, ...)
+{
+	struct denial *failure = &call->failure;
+	char reason[sizeof(failure->reason)];
+	va_list arguments;
+
+	*failure = (struct denial){ 0 };
+	text_copy(failure->code, sizeof(failure->code), code);
+	text_copy(failure->remedy, sizeof(failure->remedy), remedy);
+
+	va_start(arguments, format);
+	vsnprintf(reason, sizeof(reason), format, arguments);
+	va_end(arguments);
+	text_escape(reason, failure->reason, sizeof(failure->reason));
+	return -EINVAL;
+}
+
+int call_deny(struct call *call, const struct denial *denial, const char *path)
+{
+	char shown[sizeof(denial->reason) / 2];
+
+	call->failure = *denial;
+	if (path)
+		snprintf(call->failure.reason, sizeof(call->failure.reason), "%s: %s",
+			 text_escape(path_or_dot(path), shown, sizeof(shown)), denial->reason);
+	return -EACCES;
+}
+
+int call_fail_errno(struct call *call, int error, const char *path)
+{
+	struct denial denial;
+
+	if (control_call_denial(call->control, &denial) <= 0)
+		denial = failure_from_errno(error);
+	call_deny(call, &denial, path);
+	return error;
+}
+
+void call_reply(struct call *call)
+{
+	const bool failed = *call->failure.code;
+
+	if (failed) {
+		auto_json cJSON *failure = failure_to_json(&call->failure);
+
+		cJSON_Delete(take_ptr(&call->content));
+		call_add_json(call, failure);
+	}
+
+	auto_json cJSON *content = take_ptr(&call->content);
+	auto_json cJSON *result = cJSON_CreateObject();
+	const bool built = cJSON_GetArraySize(content) > 0 &&
+			   cJSON_AddItemReferenceToObject(result, "content", content) &&
+			   (!failed || cJSON_AddTrueToObject(result, "isError"));
+
+	if (!call->cancelled)
+		revision_reply(&call->request, built ? result : NULL);
+}

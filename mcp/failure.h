@@ -1,0 +1,11 @@
+/* How tools word a failure. It has the form of a denial, with a rule only if one refused it. */
+#pragma once
+
+#include "shared/base/json.h"
+#include "shared/policy/denial.h"
+
+/* ERROR is a negative errno. */
+struct denial failure_from_errno(int error);
+
+/* NULL when out of memory. */
+cJSON *failure_to_json(const struct denial *failure);

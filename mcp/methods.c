@@ -1,0 +1,176 @@
+#include "mcp/methods.h"
+
+#include "mcp/revision.h"
+#include "shared/base/text.h"
+
+static bool add_capabilities(cJSON *result)
+{
+	return cJSON_AddRawToObject(result, "capabilities", "{\"tools\":{}}");
+}
+
+static void initialize(struct connection *connection, const struct rpc_request *request)
+{
+	const struct revision *revision =
+		revision_negotiate(json_string(request->params, "protocolVersion") ?: "");
+	auto_json cJSON *result = cJSON_CreateObject();
+	const bool built = cJSON_AddStringToObject(result, "protocolVersion", revision->date) &&
+			   add_capabilities(result) &&
+			   revision_add_server_info(result, "serverInfo");
+
+	connection->takes_batches = revision->has_batches;
+	revision_reply(request, built ? result : NULL);
+}
+
+static void discover(UNUSED struct connection *connection, const struct rpc_request *request)
+{
+	auto_json cJSON *result = cJSON_CreateObject();
+	const bool built =
+		revision_add_supported(result, "supportedVersions") && add_capabilities(result);
+
+	revision_reply_cacheable(request, built ? result : NULL);
+}
+
+static void ping(UNUSED struct connection *connection, const struct rpc_request *request)
+{
+	auto_json cJSON *result = cJSON_CreateObject();
+
+	revision_reply(request, result);
+}
+
+static void list_tools(struct connection *connection, const struct rpc_request *request)
+{
+	if (*(json_string(request->params, "cursor") ?: "")) {
+		rpc_refuse(request, RPC_INVALID_PARAMS, NULL,
+			   "Unknown cursor; leave it out, as all tools come at once.");
+		return;
+	}
+
+	auto_json cJSON *result = catalog_list(connection->catalog, connection->config->read_only);
+	revision_reply_cacheable(request, result);
+}
+
+/* Fails the call, and tries again at the next, if the view cannot be had. */
+static int open_view(struct connection *connection, struct call *call)
+{
+	struct mcp_view view;
+	struct error error;
+
+	if (connection->view.root_fd >= 0)
+		return 0;
+
+	if (connection->source.open(connection->source.context, &view, &error) < 0) {
+		log_line("%s", error.message);
+		return call_fail(call, "GUARD_UNAVAILABLE",
+				 "show this to the user; no file is reachable until it is fixed",
+				 "%s", error.message);
+	}
+	connection->view = view;
+	return 0;
+}
+
+static void submit(struct connection *connection, struct call *call)
+{
+	if (open_view(connection, call) < 0) {
+		call_reply(call);
+		return;
+	}
+	call->root_fd = connection->view.root_fd;
+
+	const int r = pool_submit(connection->pool, call);
+	if (r == -EBUSY)
+		rpc_refuse(&call->request, RPC_BUSY, NULL,
+			   "At most %d calls, of %zu MiB together, can be in progress; wait for "
+			   "some answers, then send this again.",
+			   POOL_MAX_CALLS, POOL_MAX_BYTES / MIB);
+	else if (r < 0)
+		rpc_refuse(&call->request, RPC_INTERNAL_ERROR, NULL,
+			   "Cannot start the call: %s; try again.", strerrordesc_np(-r));
+}
+
+/* A call without arguments gets an empty set. NULL when out of memory. */
+static cJSON *arguments_of(cJSON *params)
+{
+	cJSON *arguments = cJSON_GetObjectItemCaseSensitive(params, "arguments");
+
+	if (arguments && !cJSON_IsNull(arguments))
+		return arguments;
+	return cJSON_AddObjectToObject(params, "arguments");
+}
+
+static void call_tool(struct connection *connection, const struct rpc_request *request)
+{
+	const char *name = json_string(request->params, "name") ?: "";
+	const struct catalog_entry *entry = catalog_find(connection->catalog, name);
+
+	if (!entry) {
+		rpc_refuse(request, RPC_INVALID_PARAMS, NULL,
+			   "Unknown tool \"%.100s\"; tools/list gives the values of params.name.",
+			   name);
+		return;
+	}
+
+	struct call call = {
+		.request = *request,
+		.tool = entry->tool,
+		.schema = entry->schema,
+		.arguments = arguments_of(request->params),
+		.config = connection->config,
+	};
+	if (call.arguments)
+		submit(connection, &call);
+	else
+		rpc_reply(request, NULL);
+}
+
+static void cancel(struct connection *connection, const struct rpc_request *request)
+{
+	struct rpc_id id;
+
+	if (rpc_id_read(json_member(request->params, "requestId"), &id))
+		pool_cancel(connection->pool, &id);
+}
+
+static const struct method {
+	const char *name;
+	unsigned eras;
+	bool is_notification;
+	void (*handle)(struct connection *connection, const struct rpc_request *request);
+} methods[] = {
+	{ "initialize", ERA_HANDSHAKE, false, initialize },
+	{ "ping", ERA_HANDSHAKE, false, ping },
+	{ "server/discover", ERA_STATELESS, false, discover },
+	{ "tools/list", ERA_HANDSHAKE | ERA_STATELESS, false, list_tools },
+	{ "tools/call", ERA_HANDSHAKE | ERA_STATELESS, false, call_tool },
+	{ "notifications/cancelled", ERA_HANDSHAKE | ERA_STATELESS, true, cancel },
+};
+
+static void dispatch(void *context, const struct rpc_request *request)
+{
+	if (!request->is_notification && !revision_admit(request))
+		return;
+
+	for (const struct method *method = methods; method < methods + COUNT_OF(methods);
+	     method++) {
+		if (text_equal(method->name, request->method) &&
+		    method->is_notification == request->is_notification &&
+		    (method->eras & revision_era(request))) {
+			method->handle(context, request);
+			return;
+		}
+	}
+	rpc_refuse(request, RPC_METHOD_NOT_FOUND, NULL, "Unknown method \"%.100s\".",
+		   request->method);
+}
+
+void methods_receive(void *context, const struct input_line *line)
+{
+	struct connection *connection = context;
+	const struct rpc_receiver receiver = {
+		.output = connection->output,
+		.takes_batches = connection->takes_batches,
+		.handle = dispatch,
+		.context = connection,
+	};
+
+	rpc_receive(&receiver, line);
+}

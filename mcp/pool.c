@@ -1,0 +1,187 @@
+#include "mcp/pool.h"
+
+#include <assert.h>
+#include <sys/eventfd.h>
+#include <sys/queue.h>
+
+#include "mcp/runner.h"
+#include "shared/base/text.h"
+#include "shared/control/client.h"
+
+static_assert(POOL_MAX_WORKERS <= CONTROL_MAX_CONNECTIONS, "each worker has a connection");
+
+struct job {
+	struct call call;
+	TAILQ_ENTRY(job) link;
+};
+
+struct pool {
+	const char *control_socket;
+	int finished_fd;
+
+	pthread_mutex_t lock; /* guards the rest */
+	pthread_cond_t changed;
+	TAILQ_HEAD(, job) jobs; /* oldest first, so the running ones precede the waiting */
+	struct job *first_waiting;
+	size_t job_count;
+	size_t job_bytes;
+	pthread_t workers[POOL_MAX_WORKERS];
+	size_t worker_count;
+	size_t live_worker_count;
+	bool finishing;
+};
+
+int pool_new(const char *control_socket, struct pool **ret_pool)
+{
+	auto_free struct pool *pool = malloc(sizeof(*pool));
+	if (!pool)
+		return -ENOMEM;
+
+	*pool = (struct pool){
+		.control_socket = control_socket,
+		.finished_fd = checked(eventfd(0, EFD_CLOEXEC)),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.changed = PTHREAD_COND_INITIALIZER,
+	};
+	if (pool->finished_fd < 0)
+		return pool->finished_fd;
+
+	TAILQ_INIT(&pool->jobs);
+	*ret_pool = take_ptr(&pool);
+	return 0;
+}
+
+/* NULL tells the worker to end. */
+static struct job *job_take(struct pool *pool)
+{
+	HOLD(&pool->lock);
+
+	while (!pool->first_waiting && !pool->finishing)
+		pthread_cond_wait(&pool->changed, &pool->lock);
+
+	struct job *job = pool->first_waiting;
+	if (job)
+		pool->first_waiting = TAILQ_NEXT(job, link);
+	else if (--pool->live_worker_count == 0)
+		eventfd_write(pool->finished_fd, 1);
+	return job;
+}
+
+static void job_remove(struct pool *pool, struct job *job)
+{
+	HOLD(&pool->lock);
+
+	TAILQ_REMOVE(&pool->jobs, job, link);
+	pool->job_count--;
+	pool->job_bytes -= job->call.request.bytes;
+}
+
+static int connect_to_guard(const struct pool *pool)
+{
+	struct error error;
+
+	const int control = control_connect(pool->control_socket, &error);
+	if (control >= 0)
+		return control;
+	log_line("%s", error.message);
+	return -ECONNRESET;
+}
+
+static void *work(void *context)
+{
+	struct pool *pool = context;
+	auto_close int control = -EBADF;
+
+	for (struct job *job; (job = job_take(pool));) {
+		if (control < 0)
+			control = connect_to_guard(pool);
+		job->call.control = control;
+		runner_run(&job->call);
+
+		/* The answer leaves last, so a client that has it finds room for its next call. */
+		job_remove(pool, job);
+		rpc_release(&job->call.request);
+		free(job);
+	}
+	return NULL;
+}
+
+/* Fails only if that leaves nobody to do the work. */
+static int worker_add(struct pool *pool)
+{
+	const int r = -pthread_create(&pool->workers[pool->worker_count], NULL, work, pool);
+	if (r < 0)
+		return pool->worker_count > 0 ? 0 : r;
+
+	pool->worker_count++;
+	pool->live_worker_count++;
+	return 0;
+}
+
+static int job_add(struct pool *pool, struct job *job)
+{
+	const size_t bytes = job->call.request.bytes;
+	HOLD(&pool->lock);
+
+	if (pool->job_count == POOL_MAX_CALLS || pool->job_bytes + bytes > POOL_MAX_BYTES)
+		return -EBUSY;
+
+	if (pool->job_count >= pool->worker_count && pool->worker_count < POOL_MAX_WORKERS) {
+		const int r = worker_add(pool);
+		if (r < 0)
+			return r;
+	}
+
+	rpc_hold(&job->call.request);
+	TAILQ_INSERT_TAIL(&pool->jobs, job, link);
+	pool->first_waiting = pool->first_waiting ?: job;
+	pool->job_count++;
+	pool->job_bytes += bytes;
+	return 0;
+}
+
+int pool_submit(struct pool *pool, const struct call *call)
+{
+	struct job *job = malloc(sizeof(*job));
+	if (!job)
+		return -ENOMEM;
+	job->call = *call;
+
+	const int r = job_add(pool, job);
+	if (r < 0)
+		free(job);
+	else
+		pthread_cond_signal(&pool->changed);
+	return r;
+}
+
+void pool_cancel(struct pool *pool, const struct rpc_id *id)
+{
+	struct job *job;
+	HOLD(&pool->lock);
+
+	TAILQ_FOREACH(job, &pool->jobs, link)
+		if (!id || text_equal(job->call.request.id.text, id->text))
+			job->call.cancelled = true;
+}
+
+int pool_finish(struct pool *pool)
+{
+	HOLD(&pool->lock);
+
+	pool->finishing = true;
+	pthread_cond_broadcast(&pool->changed);
+	if (pool->live_worker_count == 0)
+		eventfd_write(pool->finished_fd, 1);
+	return pool->finished_fd;
+}
+
+void pool_free(struct pool *pool)
+{
+	pool_cancel(pool, NULL);
+	pool_finish(pool);
+	for (size_t i = 0; i < pool->worker_count; i++)
+		pthread_join(pool->workers[i], NULL);
+	close(pool->finished_fd);
+	free(pool);
+}

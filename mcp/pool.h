@@ -1,0 +1,25 @@
+/* The threads that run tool calls, so that a long call holds up neither input nor a short call. */
+#pragma once
+
+#include "mcp/call.h"
+
+#define POOL_MAX_WORKERS 32
+#define POOL_MAX_CALLS 1024	   /* running or waiting */
+#define POOL_MAX_BYTES (256 * MIB) /* of their requests */
+
+struct pool;
+
+/* Starts no thread: each is made when a call finds the others busy. The path must outlive POOL. */
+int pool_new(const char *control_socket, struct pool **ret_pool);
+
+/* Queues a copy of CALL, and holds its request. -EBUSY when a limit is reached. */
+int pool_submit(struct pool *pool, const struct call *call);
+
+/* An ID of NULL stands for every call. */
+void pool_cancel(struct pool *pool, const struct rpc_id *id);
+
+/* Promises that no more calls come. The descriptor, the pool's own, is readable once all ended. */
+int pool_finish(struct pool *pool);
+
+/* Cancels what is left, and waits for it. */
+void pool_free(struct pool *pool);

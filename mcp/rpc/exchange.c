@@ -1,0 +1,232 @@
+#include "mcp/rpc/exchange.h"
+
+#include <stdarg.h>
+
+#include "shared/base/text.h"
+
+#define NO_MEMORY "{\"code\":-32603,\"message\":\"Out of memory; try again.\"}"
+#define TOO_LARGE                                                                             \
+	"{\"code\":-32603,\"message\":\"The request ran, but its answer would take the line " \
+	"past 8 MiB; ask for less at once.\"}"
+
+struct exchange {
+	struct output *output;
+	cJSON *message;
+	bool is_batch;
+	atomic_int references;
+
+	pthread_mutex_t lock; /* guards the rest */
+	FILE *answers;	      /* writes to text */
+	char *text;
+	size_t length;
+	size_t written;
+};
+
+static struct exchange *exchange_new(struct output *output)
+{
+	auto_free struct exchange *exchange = malloc(sizeof(*exchange));
+	if (!exchange)
+		return NULL;
+
+	*exchange = (struct exchange){
+		.output = output,
+		.references = 1,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+	exchange->answers = open_memstream(&exchange->text, &exchange->length);
+	return exchange->answers ? take_ptr(&exchange) : NULL;
+}
+
+void rpc_hold(const struct rpc_request *request)
+{
+	request->exchange->references++;
+}
+
+void rpc_release(const struct rpc_request *request)
+{
+	struct exchange *exchange = request->exchange;
+
+	if (--exchange->references > 0)
+		return;
+
+	fputs(exchange->is_batch ? "]\n" : "\n", exchange->answers);
+	const bool damaged = ferror(exchange->answers);
+
+	if (fclose(exchange->answers) != 0 || damaged)
+		log_line("out of memory, so a request goes unanswered");
+	else if (exchange->written > 0)
+		output_send(exchange->output, exchange->text, exchange->length);
+
+	cJSON_Delete(exchange->message);
+	free(exchange->text);
+	free(exchange);
+}
+
+static void answer(const struct rpc_request *request, const char *key, const cJSON *value)
+{
+	struct exchange *exchange = request->exchange;
+
+	if (request->is_notification)
+		return;
+
+	auto_free char *text = cJSON_PrintUnformatted(value);
+	HOLD(&exchange->lock);
+	const bool fits = text && exchange->written + strlen(text) <= RPC_MAX_ANSWER_BYTES;
+	const char *stand_in = text ? TOO_LARGE : NO_MEMORY;
+
+	if (exchange->is_batch)
+		fputc(exchange->written > 0 ? ',' : '[', exchange->answers);
+
+	const int wrote = fprintf(exchange->answers, "{\"jsonrpc\":\"2.0\",\"id\":%s,\"%s\":%s}",
+				  request->id.text, fits ? key : "error", fits ? text : stand_in);
+	exchange->written += (size_t)MAX(wrote, 0);
+}
+
+void rpc_reply(const struct rpc_request *request, const cJSON *result)
+{
+	answer(request, "result", result);
+}
+
+void rpc_refuse(const struct rpc_request *request, enum rpc_error_code code, const cJSON *data,
+		const char *format, ...)
+{
+	char message[sizeof(struct error)];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(message, sizeof(message), format, arguments);
+	va_end(arguments);
+
+	auto_json cJSON *error = cJSON_CreateObject();
+	const bool built = cJSON_AddNumberToObject(error, "code", code) &&
+			   json_add_escaped(error, "message", message) &&
+			   (!data || cJSON_AddItemReferenceToObject(error, "data", (cJSON *)data));
+
+	answer(request, "error", built ? error : NULL);
+}
+
+void rpc_notify(const struct rpc_request *request, const char *method, const cJSON *params)
+{
+	auto_free char *text = cJSON_PrintUnformatted(params);
+	char *line;
+
+	if (!text)
+		return;
+
+	const int length = asprintf(
+		&line, "{\"jsonrpc\":\"2.0\",\"method\":\"%s\",\"params\":%s}\n", method, text);
+	if (length < 0)
+		return;
+	output_send(request->exchange->output, line, (size_t)length);
+	free(line);
+}
+
+/* Fills REQUEST. Returns what is wrong with MESSAGE, or NULL. */
+static const char *request_read(const cJSON *message, struct rpc_request *request)
+{
+	const cJSON *id = json_member(message, "id");
+
+	if (!cJSON_IsObject(message))
+		return "A message must be a JSON object.";
+	if (id && !rpc_id_read(id, &request->id))
+		return "\"id\" must be a number, or a string of at most 1000 bytes.";
+	if (!text_equal(json_string(message, "jsonrpc") ?: "", "2.0"))
+		return "\"jsonrpc\" must be \"2.0\".";
+
+	request->method = json_string(message, "method");
+	if (!request->method)
+		return "\"method\" must be a string.";
+	request->is_notification = !id;
+
+	cJSON *params = cJSON_GetObjectItemCaseSensitive(message, "params");
+	if (cJSON_IsObject(params))
+		request->params = params;
+	else if (params && !cJSON_IsNull(params))
+		return "\"params\" must be an object.";
+	return NULL;
+}
+
+static bool is_response(const cJSON *message)
+{
+	return !json_member(message, "method") &&
+	       (json_member(message, "result") || json_member(message, "error"));
+}
+
+static void receive_message(const struct rpc_receiver *receiver, struct exchange *exchange,
+			    const cJSON *message, size_t bytes)
+{
+	struct rpc_request request = { .exchange = exchange, .id = RPC_ID_NULL, .bytes = bytes };
+
+	if (is_response(message))
+		return;
+
+	const char *problem = request_read(message, &request);
+	if (problem)
+		rpc_refuse(&request, RPC_INVALID_REQUEST, NULL, "%s", problem);
+	else
+		receiver->handle(receiver->context, &request);
+}
+
+static void receive_batch(const struct rpc_receiver *receiver, const struct rpc_request *whole)
+{
+	struct exchange *exchange = whole->exchange;
+	const size_t count = (size_t)cJSON_GetArraySize(exchange->message);
+	const cJSON *message;
+
+	if (!receiver->takes_batches) {
+		rpc_refuse(whole, RPC_INVALID_REQUEST, NULL,
+			   "This protocol revision has no batches; send one message a line.");
+		return;
+	}
+	if (count == 0 || count > RPC_MAX_BATCH) {
+		rpc_refuse(whole, RPC_INVALID_REQUEST, NULL, "A batch must hold 1 to %d messages.",
+			   RPC_MAX_BATCH);
+		return;
+	}
+
+	exchange->is_batch = true;
+	cJSON_ArrayForEach(message, exchange->message)
+		receive_message(receiver, exchange, message, whole->bytes / count);
+}
+
+static void refuse_line(struct rpc_request *whole, const struct input_line *line,
+			const struct error *parse_error)
+{
+	whole->id = outline_id(&line->outline);
+
+	if (line->failure == -EMSGSIZE)
+		rpc_refuse(whole, RPC_INVALID_REQUEST, NULL,
+			   "The message is over %zu MiB; send less at once.",
+			   INPUT_MAX_LINE_BYTES / MIB);
+	else if (line->failure == -E2BIG)
+		rpc_refuse(whole, RPC_INVALID_REQUEST, NULL,
+			   "The message has over %d JSON values; send less at once.",
+			   INPUT_MAX_VALUES);
+	else if (line->failure)
+		rpc_reply(whole, NULL);
+	else
+		rpc_refuse(whole, RPC_PARSE_ERROR, NULL, "Cannot parse the message: %s.",
+			   parse_error->message);
+}
+
+void rpc_receive(const struct rpc_receiver *receiver, const struct input_line *line)
+{
+	struct exchange *exchange = exchange_new(receiver->output);
+	struct rpc_request whole = { .exchange = exchange,
+				     .id = RPC_ID_NULL,
+				     .bytes = line->length };
+	struct error error;
+
+	if (!exchange) {
+		log_line("out of memory, so a request goes unanswered");
+		return;
+	}
+
+	if (line->failure || rpc_parse(line->text, line->length, &exchange->message, &error) < 0)
+		refuse_line(&whole, line, &error);
+	else if (cJSON_IsArray(exchange->message))
+		receive_batch(receiver, &whole);
+	else
+		receive_message(receiver, exchange, exchange->message, line->length);
+	rpc_release(&whole);
+}

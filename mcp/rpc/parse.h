@@ -1,0 +1,9 @@
+#pragma once
+
+#include "shared/base/json.h"
+
+/*
+ * json_parse for TEXT that ends in a NUL. A double cannot hold every integer, so each number also
+ * keeps its spelling, in valuestring.
+ */
+int rpc_parse(const char *text, size_t length, cJSON **ret_value, struct error *error);

@@ -1,0 +1,90 @@
+#include "mcp/runner.h"
+
+#include "mcp/arguments.h"
+#include "mcp/failure.h"
+#include "mcp/workspace.h"
+#include "shared/base/path.h"
+#include "shared/base/text.h"
+#include "shared/control/client.h"
+
+static int refuse_read_only(struct call *call)
+{
+	struct denial denial = {
+		.code = "READ_ONLY_MODE",
+		.rule = "readOnly",
+		.reason = "the workspace is read-only",
+		.remedy = "ask the user to restart the server without --read-only or readOnly",
+	};
+
+	text_copy(denial.source, sizeof(denial.source), call->config->sources[SETTING_READ_ONLY]);
+	return call_deny(call, &denial, NULL);
+}
+
+static int run_tool(struct call *call)
+{
+	struct error error;
+
+	if (call->cancelled)
+		return -ECANCELED;
+	if (call->config->read_only && call->tool->effect != TOOL_READS)
+		return refuse_read_only(call);
+
+	const int r = arguments_check(call->schema, call->arguments, &error);
+	if (r == -EINVAL)
+		return call_fail(call, "VALIDATION_ERROR",
+				 "correct the arguments; tools/list has the tool's schema", "%s",
+				 error.message);
+	return r < 0 ? r : call->tool->run(call);
+}
+
+static const char *audited_path(const struct call *call, char buffer[static PATH_MAX])
+{
+	const char *argument = call->tool->path_argument;
+	const char *given = argument ? call_string(call, argument) : NULL;
+
+	if (!given)
+		return NULL;
+	workspace_parse_path(call->config->workspace_root, given, buffer);
+	return path_or_dot(buffer);
+}
+
+static int record_end(const struct call *call)
+{
+	const struct denial *failure = &call->failure;
+
+	if (!*failure->code)
+		return control_call_end(call->control, AUDIT_OK, NULL, NULL);
+	if (!*failure->rule)
+		return control_call_end(call->control, AUDIT_ERROR, failure->code, NULL);
+	return control_call_end(call->control, AUDIT_DENIED, failure->code, failure->rule);
+}
+
+/* Fails only when the guard cannot record the call. */
+static int run_recorded(struct call *call)
+{
+	char path[PATH_MAX];
+	struct denial denial;
+
+	int r = control_call_begin(call->control, call->tool->name, audited_path(call, path),
+				   &denial);
+	if (r < 0)
+		return r;
+	if (r > 0) {
+		call_deny(call, &denial, NULL);
+		return 0;
+	}
+
+	r = run_tool(call);
+	if (r < 0 && !*call->failure.code)
+		call_fail_errno(call, r, NULL);
+	return record_end(call);
+}
+
+void runner_run(struct call *call)
+{
+	const int r = call->control < 0 ? call->control : run_recorded(call);
+
+	if (r < 0)
+		call->failure = failure_from_errno(r);
+	call_reply(call);
+}

@@ -1,0 +1,122 @@
+#include "mcp/server.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+
+#include "mcp/methods.h"
+
+/* Lends the source the signal mask that the process came with, for its children to inherit. */
+struct unmasked_source {
+	const struct mcp_view_source *source;
+	sigset_t original_mask;
+};
+
+static int open_unmasked(void *context, struct mcp_view *ret_view, struct error *error)
+{
+	const struct unmasked_source *unmasked = context;
+	sigset_t serving_mask;
+
+	pthread_sigmask(SIG_SETMASK, &unmasked->original_mask, &serving_mask);
+	const int r = unmasked->source->open(unmasked->source->context, ret_view, error);
+	pthread_sigmask(SIG_SETMASK, &serving_mask, NULL);
+	return r;
+}
+
+/*
+ * Returns a descriptor that becomes readable when the server is to stop. Nobody reads it, so every
+ * thread can see that. SIGPIPE is among the signals, which leaves a failed write its EPIPE.
+ */
+static int catch_stop_signals(sigset_t *ret_original_mask)
+{
+	static const int numbers[] = { SIGTERM, SIGINT, SIGHUP, SIGPIPE };
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	for (size_t i = 0; i < COUNT_OF(numbers); i++)
+		sigaddset(&signals, numbers[i]);
+	pthread_sigmask(SIG_BLOCK, &signals, ret_original_mask);
+	return checked(signalfd(-1, &signals, SFD_CLOEXEC));
+}
+
+/* 1 once FD is readable; 0 if first a signal comes, or the client stops listening. */
+static int wait_for(const struct output *output, int fd)
+{
+	struct pollfd ready[] = {
+		{ .fd = output->stop_fd, .events = POLLIN },
+		{ .fd = output->fd },
+		{ .fd = fd, .events = POLLIN },
+	};
+
+	if (TEMP_FAILURE_RETRY(poll(ready, COUNT_OF(ready), -1)) < 0)
+		return last_error();
+	return !ready[0].revents && !ready[1].revents && !output->failure;
+}
+
+static int serve(struct connection *connection)
+{
+	scoped(input_line_clear) struct input_line line = { 0 };
+
+	for (;;) {
+		int r = wait_for(connection->output, STDIN_FILENO);
+		if (r <= 0)
+			return r;
+
+		r = input_read(STDIN_FILENO, &line, methods_receive, connection);
+		if (r < 0)
+			return r;
+		if (r == 0)
+			return wait_for(connection->output, pool_finish(connection->pool));
+	}
+}
+
+static void connection_close(struct connection *connection)
+{
+	if (connection->pool)
+		pool_free(connection->pool);
+	if (connection->catalog)
+		catalog_free(connection->catalog);
+	close_scoped(&connection->view.root_fd);
+}
+
+static bool is_ordinary_end(int failure)
+{
+	return failure == 0 || failure == -ECANCELED || failure == -EPIPE || failure == -ECONNRESET;
+}
+
+int mcp_serve(const struct config *config, const struct mcp_view_source *source,
+	      struct error *error)
+{
+	struct unmasked_source unmasked = { .source = source };
+
+	auto_close const int stop_fd = catch_stop_signals(&unmasked.original_mask);
+	if (stop_fd < 0)
+		return error_wrap(error, stop_fd, "cannot catch signals");
+
+	struct output output = {
+		.fd = STDOUT_FILENO,
+		.stop_fd = stop_fd,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+	scoped(connection_close) struct connection connection = {
+		.config = config,
+		.output = &output,
+		.source = { .open = open_unmasked, .context = &unmasked },
+		.view.root_fd = -EBADF,
+	};
+
+	int r = catalog_new(toolset_files, &connection.catalog, error);
+	if (r < 0)
+		return r;
+
+	r = pool_new(connection.view.control_socket, &connection.pool);
+	if (r < 0)
+		return error_wrap(error, r, "cannot start the MCP server");
+
+	r = serve(&connection);
+	if (r < 0)
+		return error_wrap(error, r, "cannot read standard input");
+	if (!is_ordinary_end(output.failure))
+		return error_wrap(error, output.failure, "cannot write to standard output");
+	return 0;
+}

@@ -1,0 +1,22 @@
+/* A tool is a descriptor in its own file, and a toolset is a list of them. */
+#pragma once
+
+struct call;
+
+enum tool_effect {
+	TOOL_READS,	 /* changes nothing; the only kind that readOnly leaves */
+	TOOL_OVERWRITES, /* may destroy data, but a second call changes nothing more */
+};
+
+struct tool {
+	const char *name; /* its arguments are in schema/tools/NAME.json */
+	const char *description;
+	enum tool_effect effect;
+	const char *path_argument; /* the one that the audit shows; may be NULL */
+
+	/* The arguments suit the schema. Ends through call.h, with content or with a failure. */
+	int (*run)(struct call *call);
+};
+
+/* Ends with NULL. */
+extern const struct tool *const toolset_files[];
