@@ -16,7 +16,9 @@ set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
 
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 WARDFS_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes
-                    -Wwrite-strings -Wvla -Wno-format-truncation -fstack-protector-strong)
+                    -Wwrite-strings -Wvla -fstack-protector-strong)
+# Messages are cut to fit on purpose. clang-tidy reads these flags too, and lacks this one.
+add_compile_options(-Wno-format-truncation -Wno-unknown-warning-option)
 if(WARDFS_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -10,12 +10,14 @@
 #define scoped(release) __attribute__((cleanup(release)))
 
 /* Defines NAME_scoped, which passes a non-null pointer to NAME. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): TYPE is a type */
 #define DEFINE_SCOPED(type, name)                      \
 	static inline void name##_scoped(type **owner) \
 	{                                              \
 		if (*owner)                            \
 			name(*owner);                  \
 	}
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define auto_free scoped(free_scoped)
 #define auto_close scoped(close_scoped)

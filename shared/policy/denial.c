@@ -2,9 +2,9 @@
 
 #include "shared/base/text.h"
 
-#define FIELD(name)                                                                     \
-	{                                                                               \
-#name, offsetof(struct denial, name), sizeof((struct denial){ 0 }.name) \
+#define FIELD(name)                                                                      \
+	{                                                                                \
+#name, offsetof(struct denial, name), sizeof(((struct denial *)0)->name) \
 	}
 
 static const struct {

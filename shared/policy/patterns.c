@@ -1,7 +1,5 @@
 #include "shared/policy/patterns.h"
 
-#include <ctype.h>
-
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 
@@ -16,22 +14,15 @@ static int grow(struct patterns *patterns, size_t extra, struct error *error)
 	return 0;
 }
 
-/* An entry as people type it, with spaces around it, "~/" or the workspace's own path in front. */
+/* An entry may begin with "~/" or with the workspace's own path. */
 static void tidy(const char *entry, const char *root, char ret_pattern[static PATH_MAX])
 {
-	char text[PATH_MAX];
-
-	while (isspace((unsigned char)*entry))
-		entry++;
 	const char *in_home = text_after(entry, "~/");
 	const char *home = getenv("HOME");
+	char text[PATH_MAX];
+
 	if (!in_home || !home || path_join(text, home, in_home) < 0)
 		text_copy(text, sizeof(text), entry);
-
-	size_t length = strlen(text);
-	while (length && isspace((unsigned char)text[length - 1]) &&
-	       !(length > 1 && text[length - 2] == '\\'))
-		text[--length] = '\0';
 
 	const char *inside = path_below(text, root);
 	snprintf(ret_pattern, PATH_MAX, "%s%s", inside ? "/" : "", inside ?: text);

@@ -1,5 +1,7 @@
 #include "shared/policy/rules.h"
 
+#include <assert.h>
+
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 #include "shared/policy/names.h"
@@ -11,30 +13,27 @@ struct rules {
 	struct patterns allowed;
 	struct patterns large;
 	struct patterns link_targets;
-	struct patterns subdirectories[2]; /* the person's list and the workspace's */
+	struct patterns
+		subdirectories[3]; /* the person's, and those of the workspace's two files */
 };
 
 static int add_subdirectories(struct rules *rules, const struct config *config, struct error *error)
 {
 	const struct config_list *all = &config->allowed_subdirectories;
-	size_t split = 0;
+	size_t next = 0;
+	int r = 0;
 
-	while (split < all->count && all->items[split].source == all->items[0].source)
-		split++;
-
-	const struct config_list lists[] = {
-		{ all->items, split },
-		{ split ? all->items + split : NULL, all->count - split },
-	};
-	for (size_t i = 0; i < COUNT_OF(lists); i++) {
-		const struct pattern_source source = { &lists[i], SETTING_ALLOWED_SUBDIRECTORIES,
+	for (size_t i = 0; r == 0 && next < all->count; i++) {
+		struct config_list list = { .items = all->items + next };
+		const struct pattern_source source = { &list, SETTING_ALLOWED_SUBDIRECTORIES,
 						       RULE_SUBDIRECTORIES, GLOB_ANCHORED };
-		const int r = patterns_add(&rules->subdirectories[i], &source,
-					   config->workspace_root, error);
-		if (r < 0)
-			return r;
+
+		for (; next < all->count && all->items[next].source == list.items->source; next++)
+			list.count++;
+		assert(i < COUNT_OF(rules->subdirectories));
+		r = patterns_add(&rules->subdirectories[i], &source, config->workspace_root, error);
 	}
-	return 0;
+	return r;
 }
 
 static int add_own_path(struct rules *rules, const struct config *config, const char *path,
@@ -193,14 +192,12 @@ struct standing rules_walk(const struct rules *rules, const char *path, bool is_
 
 bool rules_reach_into(const struct rules *rules, const char *folder)
 {
-	const struct patterns *const lists[] = { &rules->protecting, &rules->allowed, &rules->large,
-						 &rules->subdirectories[0],
-						 &rules->subdirectories[1] };
-
-	for (size_t i = 0; i < COUNT_OF(lists); i++)
-		if (patterns_find(lists[i], glob_reaches_into, folder))
+	for (size_t i = 0; i < COUNT_OF(rules->subdirectories); i++)
+		if (patterns_find(&rules->subdirectories[i], glob_reaches_into, folder))
 			return true;
-	return false;
+	return patterns_find(&rules->protecting, glob_reaches_into, folder) ||
+	       patterns_find(&rules->allowed, glob_reaches_into, folder) ||
+	       patterns_find(&rules->large, glob_reaches_into, folder);
 }
 
 const struct rule *rules_link_target(const struct rules *rules, const char *target)
