@@ -8,8 +8,6 @@ from pathlib import Path
 
 from . import BenchmarkError
 
-TIMEOUT_SECONDS = 600
-
 
 @dataclass(frozen=True)
 class Outcome:
@@ -35,7 +33,6 @@ class Shell:
             env=environment,
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            timeout=TIMEOUT_SECONDS,
         )
         seconds = time.perf_counter() - start
         # git only warns of a folder that it cannot read, so any complaint is a failure.
