@@ -1,6 +1,5 @@
 """The mount table, read and repaired without calling into any mount."""
 
-import ctypes
 import os
 import re
 import subprocess
@@ -8,7 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-CLONE_NEWNS = 0x20000
+from . import libc
+
 CONNECTIONS = Path("/sys/fs/fuse/connections")
 
 # Mounts stay shared below this namespace, or one that a test makes would keep the views of other
@@ -43,8 +43,7 @@ class Mount:
 
 def enter_private_namespace() -> None:
     """Gives root's tests a /dev/fuse that is open to all, and mounts that cannot outlive them."""
-    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNS) != 0:
-        raise OSError(ctypes.get_errno(), "cannot make a mount namespace for the tests")
+    libc.unshare(libc.CLONE_NEWNS)
     subprocess.run(["sh", "-ec", PREPARE_NAMESPACE], check=True)
 
 

@@ -17,6 +17,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from subprocess import PIPE, CompletedProcess, Popen
+from textwrap import dedent
 from typing import Any
 
 from . import mounts, processes, users
@@ -25,6 +26,7 @@ from .tree import Tree, write_tree
 
 REPOSITORY = Path(__file__).resolve().parents[3]
 BINARY = Path(os.environ.get("WARDFS_BINARY", REPOSITORY / "build/wardfs")).resolve()
+PYTHON = ("/usr/bin/python3", "-Suc")
 COMMAND_SECONDS = 60
 WORLD_SECONDS = 150
 
@@ -127,7 +129,10 @@ class World:
         return self.run("bash", "-euo", "pipefail", "-c", script, cwd=cwd, **options).stdout
 
     def python(self, script: str, cwd: Path | None = None, **options: Any) -> str:
-        return self.run("/usr/bin/python3", "-c", script, cwd=cwd, **options).stdout
+        return self.run(*PYTHON, dedent(script), cwd=cwd, **options).stdout
+
+    def spawn_python(self, script: str, *arguments: Argument, **options: Any) -> Popen[str]:
+        return self.spawn(*PYTHON, dedent(script), *arguments, **options)
 
     def config_file(self, config: Mapping[str, object]) -> Path:
         """A new file of these settings, outside the workspace."""

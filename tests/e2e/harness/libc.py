@@ -1,0 +1,42 @@
+"""System calls that Python does not wrap."""
+
+import ctypes
+import os
+from pathlib import Path
+
+AT_FDCWD = -100
+CLONE_NEWNS = 0x20000
+FALLOC_FL_KEEP_SIZE = 1
+FALLOC_FL_PUNCH_HOLE = 2
+IN_CREATE = 0x100
+RENAME_NOREPLACE = 1
+RENAME_EXCHANGE = 2
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def _call(name: str, *arguments: object) -> int:
+    result: int = _libc[name](*arguments)
+    if result < 0:
+        number = ctypes.get_errno()
+        raise OSError(number, f"{name}: {os.strerror(number)}")
+    return result
+
+
+def fallocate(fd: int, mode: int, offset: int, length: int) -> None:
+    _call("fallocate64", fd, mode, ctypes.c_int64(offset), ctypes.c_int64(length))
+
+
+def inotify_watch(folder: Path, mask: int) -> int:
+    """A new inotify descriptor that watches FOLDER."""
+    fd = _call("inotify_init1", os.O_CLOEXEC)
+    _call("inotify_add_watch", fd, bytes(folder), mask)
+    return fd
+
+
+def rename(old: Path, new: Path, flags: int) -> None:
+    _call("renameat2", AT_FDCWD, bytes(old), AT_FDCWD, bytes(new), flags)
+
+
+def unshare(flags: int) -> None:
+    _call("unshare", flags)
