@@ -6,6 +6,10 @@
 /* In the order that the help shows them. */
 /* clang-format off */
 const struct command *const commands[] = {
+	&command_mount,
+	&command_unmount,
+	&command_mcp,
+	&command_explain,
 	&command_audit,
 	&command_help,
 	NULL,

@@ -55,7 +55,10 @@ static bool is_granted(const struct policy *policy, struct grant *grant,
 		return grant->excused;
 
 	auto_close const int fd = *grant->object_id ? open_subject(policy, subject) : -ENOENT;
-	conclude(grant, status, fd >= 0 && git_blob_matches(fd, grant->object_id));
+	if (fd < 0)
+		return false;
+
+	conclude(grant, status, git_blob_matches(fd, grant->object_id));
 	return grant->excused;
 }
 

@@ -94,6 +94,13 @@ int rules_compile(const struct config *config, struct rules **ret_rules, struct 
 	return 0;
 }
 
+int rules_check(const struct config *config, struct error *error)
+{
+	scoped(rules_free_scoped) struct rules *rules = NULL;
+
+	return rules_compile(config, &rules, error);
+}
+
 void rules_free(struct rules *rules)
 {
 	patterns_release(&rules->protecting);

@@ -28,6 +28,9 @@ int rules_compile(const struct config *config, struct rules **ret_rules, struct 
 void rules_free(struct rules *rules);
 DEFINE_SCOPED(struct rules, rules_free)
 
+/* Only tells whether they compile. */
+int rules_check(const struct config *config, struct error *error);
+
 struct standing rules_root(const struct rules *rules);
 struct standing rules_step(const struct rules *rules, const struct standing *folder,
 			   const char *path, bool is_folder);

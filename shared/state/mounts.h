@@ -9,6 +9,7 @@
 #include <stdbool.h>
 
 #define VIEW_SUBTYPE "wardfs"
+#define VIEW_SOCKET_SUFFIX ".sock"
 
 struct view_mount {
 	char mountpoint[PATH_MAX];

@@ -1,0 +1,181 @@
+#include "shared/policy/explain.h"
+#include "cli/command.h"
+#include "shared/base/path.h"
+#include "shared/base/text.h"
+#include "shared/control/client.h"
+#include "shared/state/mounts.h"
+
+/* The policy for paths that lie in no view, made when the first such path comes. */
+struct offline {
+	struct config *config;
+	struct policy *policy;
+};
+
+static void offline_release(struct offline *offline)
+{
+	policy_free_scoped(&offline->policy);
+	config_free_scoped(&offline->config);
+}
+
+/*
+ * Follows links only as far as a view or the workspace. From there policy follows them, and may
+ * have something to say about one.
+ */
+static int locate(const char *typed, const char *workspace, char ret_path[static PATH_MAX],
+		  struct view_mount *ret_view)
+{
+	char name[NAME_MAX + 1];
+	char next[PATH_MAX];
+
+	int r = path_resolve(*typed == '/' ? "/" : ".", ret_path);
+	while (r >= 0 && path_next(&typed, name)) {
+		const bool arrived = mounts_find_view(ret_path, ret_view) > 0 ||
+				     (workspace && path_below(ret_path, workspace));
+
+		if (arrived && !path_is_dots(name))
+			r = path_push(ret_path, name);
+		else
+			r = path_join(next, ret_path, name) ?: path_resolve(next, ret_path);
+	}
+	return r < 0 ? r : mounts_find_view(ret_path, ret_view);
+}
+
+static int ask_guard(const struct view_mount *view, const char *path, cJSON **ret_explanation,
+		     struct error *error)
+{
+	auto_close const int connection = control_connect(view->control_socket, error);
+	const int r = connection < 0
+			      ? connection
+			      : control_explain(connection, path_below(path, view->mountpoint),
+						ret_explanation);
+
+	if (r < 0)
+		return error_set(error, r, "the guard of %s does not answer (%s); mount it again",
+				 view->mountpoint, strerror(-r));
+	return 0;
+}
+
+static int explain(const struct invocation *invocation, struct offline *offline, const char *typed,
+		   cJSON **ret_explanation, struct error *error)
+{
+	struct view_mount view;
+	char path[PATH_MAX];
+
+	int r = locate(typed, NULL, path, &view);
+	if (r == 0 && !offline->config &&
+	    (r = invocation_load_config(invocation, NULL, &offline->config, error)) < 0)
+		return r;
+	r = r ?: locate(typed, offline->config->workspace_root, path, &view);
+	if (r < 0)
+		return error_wrap(error, r, "%s", typed);
+	if (r > 0)
+		return ask_guard(&view, path, ret_explanation, error);
+
+	const char *workspace = offline->config->workspace_root;
+	const char *inside = path_below(path, workspace);
+	/* With --workspace, a relative path that is not in it from here is meant from its root. */
+	if (!inside && *typed != '/' && path_join(path, workspace, typed) == 0 &&
+	    !text_after(typed, ".."))
+		inside = path_below(path, workspace);
+	if (!inside)
+		return error_set(error, -EXDEV,
+				 "%s is in no view, and outside the workspace %s; name its "
+				 "workspace with --workspace",
+				 typed, workspace);
+
+	if (!offline->policy && (r = policy_new(offline->config, &offline->policy, error)
+					     ?: policy_start(offline->policy, NULL, error)) < 0)
+		return r;
+	*ret_explanation = explain_path(offline->policy, inside);
+	return *ret_explanation ? 0 : error_wrap(error, -ENOMEM, "%s", typed);
+}
+
+static void print_rule(const cJSON *denial)
+{
+	printf("    rule:   %s\n    source: %s\n", json_string(denial, "rule"),
+	       json_string(denial, "source"));
+	if (json_string(denial, "remedy"))
+		printf("    remedy: %s\n", json_string(denial, "remedy"));
+}
+
+static void print_answers(const cJSON *explanation)
+{
+	static const char *const questions[] = { "list", "read", "write" };
+	const cJSON *denials[COUNT_OF(questions) + 1] = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(questions); i++)
+		denials[i] = json_member(json_member(explanation, questions[i]), "denial");
+
+	/* One rule that refuses several things is spelled out once, after the last of them. */
+	for (size_t i = 0; i < COUNT_OF(questions); i++) {
+		const bool goes_on = cJSON_Compare(denials[i], denials[i + 1], true);
+
+		printf("  %-6s %s", questions[i], denials[i] ? "refused" : "allowed");
+		if (!denials[i] || goes_on) {
+			putchar('\n');
+			continue;
+		}
+		printf(": %s\n", json_string(denials[i], "reason"));
+		print_rule(denials[i]);
+	}
+}
+
+static void print_text(const cJSON *explanation)
+{
+	const cJSON *exemption = json_member(explanation, "exemption");
+	const cJSON *latest = json_member(explanation, "latestRefusal");
+	const cJSON *refusal = json_member(latest, "denial");
+
+	printf("%s", json_string(explanation, "path"));
+	if (json_string(explanation, "leadsTo"))
+		printf(" -> %s", json_string(explanation, "leadsTo"));
+	printf("  (in %s)\n", json_string(explanation, "workspace"));
+	print_answers(explanation);
+
+	if (exemption) {
+		printf("  Its name suggests a secret, but %s\n", json_string(exemption, "reason"));
+		print_rule(exemption);
+	}
+	/* What was refused for another reason than the path's own: a size, a rate, a rename. */
+	if (refusal &&
+	    !cJSON_Compare(refusal, json_member(json_member(explanation, "write"), "denial"),
+			   true)) {
+		printf("  Refused %d s ago (%s): %s\n", json_member(latest, "secondsAgo")->valueint,
+		       json_string(latest, "op"), json_string(refusal, "reason"));
+		print_rule(refusal);
+	}
+}
+
+static enum exit_code run(const struct invocation *invocation)
+{
+	scoped(offline_release) struct offline offline = { 0 };
+	struct error error;
+
+	for (int i = 0; i < invocation->operand_count; i++) {
+		auto_json cJSON *explanation = NULL;
+
+		if (explain(invocation, &offline, invocation->operands[i], &explanation, &error) <
+		    0)
+			return command_fail(EXIT_USAGE, &error);
+
+		auto_free char *line =
+			invocation->json ? cJSON_PrintUnformatted(explanation) : NULL;
+		if (invocation->json && !line)
+			return EXIT_EXECUTION;
+		if (line)
+			puts(line);
+		else
+			print_text(explanation);
+	}
+	return EXIT_OK;
+}
+
+const struct command command_explain = {
+	.name = "explain",
+	.operands = "PATH...",
+	.min_operands = 1,
+	.max_operands = INT_MAX,
+	.summary = "Say what is allowed on a path, by which rule, and where that rule came from",
+	.example = "wardfs explain /tmp/project-view/.env",
+	.run = run,
+};

@@ -1,0 +1,52 @@
+#include "cli/command.h"
+#include "fuse/view.h"
+#include "shared/policy/rules.h"
+
+static int stay(UNUSED const struct view_access *access, UNUSED void *context)
+{
+	return 0;
+}
+
+static int mount_view(const struct view_plan *plan, bool in_foreground, struct error *error)
+{
+	struct view_access access;
+	struct view view;
+
+	if (in_foreground)
+		return mountpoint_check_fuse(error)
+			       ?: serve_view(plan, &(struct serve_hooks){ stay, NULL, -EBADF },
+					     error);
+	return view_spawn(plan, &view, error) ?: view_open(&view, &access, error);
+}
+
+static enum exit_code run(const struct invocation *invocation)
+{
+	auto_config struct config *config = NULL;
+	char mountpoint[PATH_MAX];
+	struct error error;
+
+	if (invocation_load_config(invocation, invocation->operands[0], &config, &error) < 0 ||
+	    rules_check(config, &error) < 0 ||
+	    mountpoint_prepare(config, invocation->operands[1], mountpoint, &error) < 0)
+		return command_fail(EXIT_USAGE, &error);
+
+	const struct view_plan plan = { config, command_mount.name, mountpoint };
+	if (mount_view(&plan, invocation_option(invocation, "foreground"), &error) < 0)
+		return command_fail(EXIT_EXECUTION, &error);
+	return EXIT_OK;
+}
+
+const struct command command_mount = {
+	.name = "mount",
+	.operands = "WORKSPACE MOUNTPOINT",
+	.min_operands = 2,
+	.max_operands = 2,
+	.summary = "Show a workspace at a mountpoint, guarded and audited",
+	.example = "wardfs mount ~/project /tmp/project-view --agent claude",
+	.options =
+		(const struct command_option[]){
+			{ "foreground", 'f', NULL, "stay in the foreground until unmounted" },
+			{ 0 },
+		},
+	.run = run,
+};

@@ -1,0 +1,36 @@
+#include "fuse/core/calls.h"
+
+#include "shared/base/text.h"
+
+struct call *calls_find(const struct calls *calls, pid_t thread)
+{
+	struct call *call;
+
+	LIST_FOREACH(call, &calls->running, in_calls)
+		if (call->thread == thread)
+			return call;
+	return NULL;
+}
+
+void calls_note_refusal(struct calls *calls, const char *path, const char *op,
+			const struct refusal *refusal, int64_t now_ns)
+{
+	struct past_refusal *past = &calls->refusals[calls->refusal_count++ % REFUSALS_KEPT];
+
+	text_copy(past->path, sizeof(past->path), path);
+	past->op = op;
+	past->time_ns = now_ns;
+	past->refusal = *refusal;
+}
+
+const struct past_refusal *calls_latest_refusal(const struct calls *calls, const char *path)
+{
+	for (uint64_t age = 1; age <= MIN(calls->refusal_count, REFUSALS_KEPT); age++) {
+		const struct past_refusal *past =
+			&calls->refusals[(calls->refusal_count - age) % REFUSALS_KEPT];
+
+		if (text_equal(past->path, path))
+			return past;
+	}
+	return NULL;
+}

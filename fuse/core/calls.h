@@ -1,0 +1,37 @@
+/* Tool calls in progress, and the latest refusals. Guarded by guard->lock. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/queue.h>
+#include <sys/types.h>
+
+#include "shared/policy/rule.h"
+
+#define REFUSALS_KEPT 64
+
+struct call {
+	LIST_ENTRY(call) in_calls;
+	uint64_t number; /* 0 when no call is in progress */
+	pid_t thread;
+	struct refusal refusal;
+};
+
+struct past_refusal {
+	char path[1024];
+	const char *op;
+	int64_t time_ns;
+	struct refusal refusal;
+};
+
+struct calls {
+	LIST_HEAD(, call) running;
+	uint64_t begun;
+	struct past_refusal refusals[REFUSALS_KEPT];
+	uint64_t refusal_count;
+};
+
+struct call *calls_find(const struct calls *calls, pid_t thread);
+
+void calls_note_refusal(struct calls *calls, const char *path, const char *op,
+			const struct refusal *refusal, int64_t now_ns);
+const struct past_refusal *calls_latest_refusal(const struct calls *calls, const char *path);

@@ -1,0 +1,103 @@
+#include "fuse/core/change.h"
+
+int change_prepare(struct request *rq, struct change *change)
+{
+	if (fstat(change->fd, &change->status) < 0)
+		return last_error();
+
+	node_observe(rq->node, &change->status);
+	return 0;
+}
+
+int change_prepare_handle(struct request *rq, struct change *ret_change)
+{
+	const int r = place_recheck_handle(rq, INTENT_CHANGE);
+
+	*ret_change =
+		(struct change){ .fd = rq->handle->fd, .provisional = rq->handle->provisional };
+	return r ?: change_prepare(rq, ret_change);
+}
+
+static bool may_be_large(const struct request *rq)
+{
+	char path[PATH_MAX];
+
+	return node_path(rq->node, path) == 0 &&
+	       policy_standing(rq->guard->policy, path, false).large;
+}
+
+/* The kernel does this for an ordinary writer, but would let a guard that is root keep the bits. */
+static int drop_set_id(const struct change *change)
+{
+	const mode_t mode = change->status.st_mode;
+	const mode_t dropped = S_ISUID | (mode & S_IXGRP ? S_ISGID : 0);
+
+	return (mode & dropped) && geteuid() == 0 ? checked(fchmod(change->fd, mode & ~dropped))
+						  : 0;
+}
+
+int change_start(struct request *rq, struct change *change, off_t end)
+{
+	struct guard *guard = rq->guard;
+	const int64_t growth = MAX(end - change->status.st_size, 0);
+	int64_t total;
+
+	if (growth && end > guard->config->max_file_bytes && !may_be_large(rq))
+		return refuse(&rq->refusal, RULE_MAX_FILE_SIZE);
+	if (__builtin_add_overflow(guard->grown_bytes, growth, &total) ||
+	    (growth && total > guard->config->max_write_bytes))
+		return refuse(&rq->refusal, RULE_MAX_WRITE_BYTES);
+
+	const int r = drop_set_id(change);
+	if (r < 0)
+		return r;
+
+	guard->grown_bytes = total;
+	change->claimed_bytes = growth;
+	rq->node->writers++;
+	if (!change->provisional)
+		guard_unlock(guard);
+	return 0;
+}
+
+void change_finish(struct request *rq, struct change *change)
+{
+	struct node *node = rq->node;
+	const off_t size_before = change->status.st_size;
+
+	if (!change->provisional)
+		guard_lock(rq->guard);
+	node->writers--;
+	/* An outside write within the same clock tick would leave the stamp as ours did. */
+	node->pages_trusted = false;
+	if (place_settle(rq, node, change->fd, change->provisional, &change->status) < 0)
+		return;
+
+	const int64_t growth = change->status.st_size - size_before;
+	rq->guard->grown_bytes +=
+		(node->refunded ? MAX(growth, 0) : growth) - change->claimed_bytes;
+}
+
+int change_truncate(struct request *rq, struct change *change, off_t size)
+{
+	int r = change_prepare(rq, change) ?: change_start(rq, change, size);
+	if (r < 0)
+		return r;
+
+	r = checked(ftruncate(change->fd, size));
+	change_finish(rq, change);
+	return r;
+}
+
+void change_refund(struct guard *guard, struct node *node, const struct stat *status)
+{
+	/* An open file can still be written, so its turn comes when it is closed. */
+	if (!S_ISREG(status->st_mode) || (node && (node->refunded || !LIST_EMPTY(&node->handles))))
+		return;
+
+	/* Sparse files can be large enough to overflow the count. */
+	if (guard->grown_bytes > INT64_MIN / 2 + status->st_size)
+		guard->grown_bytes -= status->st_size;
+	if (node)
+		node->refunded = true;
+}

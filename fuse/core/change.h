@@ -1,0 +1,39 @@
+/*
+ * A change to the content of the request's node, within the size limits:
+ *
+ *	change_prepare, change_start, the system call, change_finish
+ *
+ * The guard is unlocked between start and finish, unless the file's exemption is provisional: then
+ * nobody may see it changed before it has been vouched for.
+ */
+#pragma once
+
+#include "fuse/core/place.h"
+
+struct change {
+	int fd;
+	const struct rule *provisional;
+	struct stat status; /* before the change; after it, once finished */
+	int64_t claimed_bytes;
+};
+
+int change_prepare(struct request *rq, struct change *change);
+
+/* For a change through the request's handle, which is judged again if need be. */
+int change_prepare_handle(struct request *rq, struct change *ret_change);
+
+/* END is how far the file may reach afterwards. */
+int change_start(struct request *rq, struct change *change, off_t end);
+void change_finish(struct request *rq, struct change *change);
+
+/* All four steps. */
+int change_truncate(struct request *rq, struct change *change, off_t size);
+
+/* Takes a file that no longer has a name off the run's growth. NODE may be NULL. */
+void change_refund(struct guard *guard, struct node *node, const struct stat *status);
+
+/* Whether MODE would make a program run as its owner or group. */
+static inline bool mode_is_set_id(mode_t mode)
+{
+	return mode & (S_ISUID | S_ISGID);
+}

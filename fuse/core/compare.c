@@ -1,0 +1,220 @@
+#include "fuse/core/compare.h"
+
+#include <fcntl.h>
+
+#include "shared/base/file.h"
+#include "shared/base/folder.h"
+#include "shared/base/path.h"
+#include "shared/base/text.h"
+
+#define ARRIVALS (IN_CREATE | IN_MOVED_TO)
+#define DEPARTURES (IN_DELETE | IN_MOVED_FROM)
+
+static void drop_content(struct comparer *comparer, struct node *node)
+{
+	node->outdated = false;
+	node->pages_trusted = false;
+	notices_add_node(&comparer->notices, nodes_id(&comparer->guard->nodes, node));
+}
+
+static void drop_entry(struct comparer *comparer, const struct node *folder, const char *name)
+{
+	notices_add_entry(&comparer->notices, nodes_id(&comparer->guard->nodes, folder),
+			  folder->folder->watch, name);
+}
+
+static void drop_name(struct comparer *comparer, struct name *name)
+{
+	drop_entry(comparer, name->parent, name->text);
+	drop_content(comparer, name->node);
+	name_detach(&comparer->guard->nodes, name);
+}
+
+/* Negative where the folder has moved or gone, which leaves none of its names good. */
+static int folder_fd(struct comparer *comparer, const struct node *folder)
+{
+	char path[PATH_MAX];
+	struct stat status;
+
+	if (comparer->watch == folder->folder->watch)
+		return comparer->folder_fd;
+
+	auto_close int fd =
+		node_path(folder, path)
+			?: file_open_beneath(comparer->guard->root_fd, path, O_PATH | O_DIRECTORY);
+	const bool found = fd >= 0 && fstat(fd, &status) == 0 && node_is(folder, &status);
+
+	close_scoped(&comparer->folder_fd);
+	comparer->folder_fd = found ? take_fd(&fd) : -ESTALE;
+	comparer->watch = folder->folder->watch;
+	*comparer->name = '\0';
+	return comparer->folder_fd;
+}
+
+static void compare_file(struct comparer *comparer, struct node *folder, const char *text,
+			 const struct stat *status)
+{
+	struct nodes *nodes = &comparer->guard->nodes;
+	const enum protection last =
+		S_ISDIR(status->st_mode) ? PROTECTION_NONE : PROTECTION_BLOCKED;
+
+	for (enum protection protection = PROTECTION_NONE; protection <= last; protection++) {
+		struct node *node = nodes_find(nodes, status, protection);
+		if (!node)
+			continue;
+
+		if (node->outdated || (!node->writers && !stamp_matches(node->told, status)))
+			drop_content(comparer, node);
+		/* It was renamed from outside, and processes may be standing in it or have it open.
+		 */
+		if (node->names && node->names->former &&
+		    (node->folder || !LIST_EMPTY(&node->handles)))
+			name_attach(nodes, folder, text, node);
+	}
+}
+
+static void compare_name(struct comparer *comparer, struct node *folder, const char *text,
+			 bool arrived)
+{
+	const int fd = folder_fd(comparer, folder);
+	struct name *name = name_find(folder, text);
+	struct stat status;
+
+	if (!name && !arrived)
+		return;
+
+	const bool exists = fd >= 0 && fstatat(fd, text, &status, AT_SYMLINK_NOFOLLOW) == 0;
+	if (name && (!exists || !node_is(name->node, &status)))
+		drop_name(comparer, name);
+	else if (!name && (exists || fd < 0))
+		drop_entry(comparer, folder, text); /* the kernel may believe it missing */
+	if (exists)
+		compare_file(comparer, folder, text, &status);
+}
+
+/* Names are copied out first, since comparing one may detach or free others. */
+static void collect_name(void *name, void *names)
+{
+	notices_add_entry(names, 0, 0, ((const struct name *)name)->text);
+}
+
+static bool is_hidden(const struct comparer *comparer, const char *folder, const struct name *name)
+{
+	char path[PATH_MAX];
+
+	if (path_join(path, folder, name->text) < 0)
+		return false;
+
+	struct policy *policy = comparer->guard->policy;
+	const struct subject subject = policy_subject(policy, path, name->node->folder, NULL);
+	return rule_protection(policy_judge(policy, &subject).rule) == PROTECTION_HIDDEN;
+}
+
+static void compare_folder(struct comparer *comparer, struct node *folder)
+{
+	auto_listing struct listing listing = { 0 };
+	struct notices known = { 0 };
+	char path[PATH_MAX];
+
+	node_path(folder, path);
+	tree_each(folder->folder->children, collect_name, &known);
+	for (size_t i = 0; i < known.count; i++) {
+		struct name *name = name_find(folder, known.items[i].name);
+
+		if (name && is_hidden(comparer, path, name))
+			drop_name(comparer, name);
+		else
+			compare_name(comparer, folder, known.items[i].name, false);
+	}
+	comparer->notices.incomplete |= known.incomplete;
+	notices_release(&known);
+
+	listing_read(comparer->guard->root_fd, path, &listing);
+	for (int i = 0; i < listing.count; i++)
+		if (!name_find(folder, listing.entries[i]->d_name))
+			compare_name(comparer, folder, listing.entries[i]->d_name, true);
+	drop_content(comparer, folder);
+}
+
+/* The folder is gone, though its inode number may be in use again. */
+static void retire_folder(struct comparer *comparer, struct node *folder)
+{
+	if (folder->names && !folder->names->former)
+		drop_name(comparer, folder->names);
+	drop_content(comparer, folder);
+	nodes_retire(&comparer->guard->nodes, folder);
+}
+
+static void compare_folder_itself(struct comparer *comparer, struct node *folder, uint32_t mask)
+{
+	if (mask & IN_IGNORED)
+		retire_folder(comparer, folder);
+	/* The kernel checks no permissions on its way through cached names. */
+	else if (folder_fd(comparer, folder) >= 0 &&
+		 faccessat(comparer->folder_fd, ".", X_OK, 0) < 0)
+		compare_folder(comparer, folder);
+	else
+		drop_content(comparer, folder);
+}
+
+static bool was_just_compared(struct comparer *comparer, const struct inotify_event *event)
+{
+	return comparer->watch == event->wd && text_equal(comparer->name, event->name) &&
+	       !(event->mask & (ARRIVALS | DEPARTURES));
+}
+
+void compare_event(struct comparer *comparer, const struct inotify_event *event)
+{
+	struct nodes *nodes = &comparer->guard->nodes;
+	struct node *folder = nodes_find_watched(nodes, event->wd);
+
+	comparer->lost_track |= (event->mask & IN_Q_OVERFLOW) != 0;
+	if (!folder || (event->len && was_just_compared(comparer, event)))
+		return;
+
+	folder->holds++;
+	if (event->len) {
+		compare_name(comparer, folder, event->name, event->mask & ARRIVALS);
+		text_copy(comparer->name, sizeof(comparer->name),
+			  comparer->watch == event->wd ? event->name : "");
+	} else {
+		compare_folder_itself(comparer, folder, event->mask);
+	}
+	if (event->mask & (ARRIVALS | DEPARTURES))
+		drop_content(comparer, folder);
+	nodes_unhold(nodes, folder);
+}
+
+static void collect_watch(void *folder, void *watches)
+{
+	notices_add_entry(watches, 0, ((const struct node *)folder)->folder->watch, "");
+}
+
+static void compare_everything(struct comparer *comparer)
+{
+	struct nodes *nodes = &comparer->guard->nodes;
+	struct notices watches = { 0 };
+
+	tree_each(nodes->by_watch, collect_watch, &watches);
+	for (size_t i = 0; i < watches.count; i++) {
+		struct node *folder = nodes_find_watched(nodes, watches.items[i].watch);
+		if (!folder)
+			continue;
+
+		const int fd = folder_fd(comparer, folder);
+		folder->holds++;
+		compare_folder(comparer, folder);
+		if (fd >= 0 && !nodes_watch(nodes, folder, fd))
+			retire_folder(comparer, folder);
+		nodes_unhold(nodes, folder);
+	}
+	comparer->notices.incomplete |= watches.incomplete;
+	notices_release(&watches);
+}
+
+void compare_finish(struct comparer *comparer)
+{
+	if (comparer->lost_track)
+		compare_everything(comparer);
+	close_scoped(&comparer->folder_fd);
+}

@@ -1,0 +1,27 @@
+/* One round of the watcher: the disk against what the kernel was told. Needs the guard's lock. */
+#pragma once
+
+#include <sys/inotify.h>
+
+#include "fuse/core/guard.h"
+
+struct comparer {
+	struct guard *guard;
+	struct notices notices;
+	bool lost_track; /* events are missing, so everything has to be compared */
+
+	/* Events come in runs for one folder, and for one name. */
+	int watch;
+	int folder_fd;
+	char name[NAME_MAX + 1];
+};
+
+#define COMPARER_INIT(of)                                       \
+	{                                                       \
+		.guard = (of), .watch = -1, .folder_fd = -EBADF \
+	}
+
+void compare_event(struct comparer *comparer, const struct inotify_event *event);
+
+/* Leaves only the notices to be released. */
+void compare_finish(struct comparer *comparer);

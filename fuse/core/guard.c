@@ -1,0 +1,123 @@
+#include "fuse/core/guard.h"
+
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
+#include "fuse/core/handles.h"
+#include "shared/base/path.h"
+
+/* For pins, callers, control connections, the audit, and the paths that requests are opening. */
+#define RESERVED_DESCRIPTORS 256
+
+static size_t claim_descriptors(void)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max }) == 0)
+		limit.rlim_cur = limit.rlim_max;
+	return limit.rlim_cur - MIN(RESERVED_DESCRIPTORS, limit.rlim_cur / 2);
+}
+
+int guard_init(struct guard *guard, struct policy *policy, const struct audit_run *run,
+	       struct error *error)
+{
+	const struct config *config = policy_config(policy);
+	const int64_t now_ns = clock_monotonic_ns();
+
+	*guard = (struct guard){
+		.config = config,
+		.root_fd = policy_root_fd(policy),
+		.max_open_files = claim_descriptors(),
+		.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+		.policy = policy,
+		.operations =
+			bucket_make(config->max_mount_operations_per_second, NS_PER_SECOND, now_ns),
+		.deletes = bucket_make(config->max_deletes_per_minute, NS_PER_MINUTE, now_ns),
+		.tool_calls = bucket_make(config->max_operations_per_minute, NS_PER_MINUTE, now_ns),
+		.umask = (mode_t)-1,
+		.notices_fd = checked(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)),
+	};
+
+	/* Each runs whatever became of the other, so that guard_release can undo both. */
+	const int parking = parking_init(&guard->parking);
+	const int nodes = nodes_init(&guard->nodes, guard->root_fd);
+	const int r = parking ?: nodes ?: MIN(guard->notices_fd, 0);
+	if (r < 0)
+		return error_wrap(error, r, "cannot start the guard");
+	return config->enable_audit_log ? audit_log_open(run, &guard->audit, error) : 0;
+}
+
+int guard_release(struct guard *guard, struct error *error)
+{
+	handles_close_all(guard);
+	parking_release(&guard->parking);
+	nodes_release(&guard->nodes);
+	callers_release(&guard->callers);
+	notices_release(&guard->deferred);
+	close_scoped(&guard->notices_fd);
+	return guard->audit ? audit_log_close(guard->audit, error) : 0;
+}
+
+void guard_lock(struct guard *guard)
+{
+	pthread_mutex_lock(&guard->lock);
+}
+
+void guard_unlock(struct guard *guard)
+{
+	struct nodes *nodes = &guard->nodes;
+	int closing[COUNT_OF(nodes->closing)];
+	const unsigned count = nodes->closing_count;
+
+	memcpy(closing, nodes->closing, count * sizeof(*closing));
+	nodes->closing_count = 0;
+	pthread_mutex_unlock(&guard->lock);
+
+	for (unsigned i = 0; i < count; i++)
+		close(closing[i]);
+}
+
+unsigned guard_epoch(const struct guard *guard)
+{
+	return 1 + guard->nodes.renames + policy_epoch(guard->policy);
+}
+
+const struct standing *guard_standing(const struct guard *guard, struct node *folder,
+				      const char *path)
+{
+	struct folder *cached = folder->folder;
+
+	if (cached->standing_epoch != guard_epoch(guard)) {
+		cached->standing = policy_standing(guard->policy, path, true);
+		cached->standing_epoch = guard_epoch(guard);
+	}
+	return &cached->standing;
+}
+
+int guard_record(struct guard *guard, struct audit_event event, const struct caller *caller,
+		 int result, const struct refusal *refusal)
+{
+	struct denial denial;
+
+	if (!guard->audit)
+		return 0;
+
+	event.path = event.path ? path_or_dot(event.path) : NULL;
+	event.result = result < 0 ? AUDIT_ERROR : AUDIT_OK;
+	event.errno_value = -MIN(result, 0);
+	event.pid = caller->pid;
+	event.program = *caller->program ? caller->program : NULL;
+	event.call = caller->call;
+	if (refusal && refusal->rule) {
+		/* Refusals changed nothing, so they must not use up the room kept for changes. */
+		const int r = audit_log_check_room(guard->audit);
+		if (r < 0)
+			return r;
+
+		refusal_describe(refusal, guard->config, &denial);
+		event.result = AUDIT_DENIED;
+		event.rule = denial.rule;
+	}
+	return audit_log_event(guard->audit, &event);
+}

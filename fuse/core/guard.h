@@ -1,0 +1,74 @@
+/*
+ * The state of one view.
+ *
+ * One lock guards the policy and every table. A handler holds it from its verdict to its change, so
+ * no other request can move what was judged, and drops it for anything that may be slow: data
+ * transfer, sync, truncation, closing. Nothing notifies the kernel or replies while holding it.
+ */
+#pragma once
+
+#include "fuse/core/callers.h"
+#include "fuse/core/calls.h"
+#include "fuse/core/nodes.h"
+#include "fuse/core/notices.h"
+#include "fuse/core/parking.h"
+#include "shared/audit/log.h"
+#include "shared/limits/bucket.h"
+
+#define RETRIES_KEPT 64
+
+struct guard {
+	/* Fixed while it serves. */
+	const struct config *config;
+	struct fuse_session *session;
+	struct audit_log *audit; /* NULL when the audit is off */
+	int root_fd;
+	size_t max_open_files;
+
+	struct parking parking;
+
+	pthread_mutex_t lock;
+	struct policy *policy;
+	struct nodes nodes;
+	struct callers callers;
+	struct calls calls;
+	struct bucket operations;
+	struct bucket deletes;
+	struct bucket tool_calls;
+	int64_t grown_bytes;
+	size_t open_files;
+	mode_t umask;
+	int64_t audit_full_since_ns; /* 0 while there is room */
+
+	/* For the watcher's next round, which NOTICES_FD asks for. */
+	struct notices deferred;
+	int notices_fd;
+
+	/* Threads that were told ESTALE, and are now looking their path up again. */
+	struct retry {
+		pid_t thread;
+		const struct node *node;
+		int64_t expires_ns;
+	} retries[RETRIES_KEPT];
+	unsigned next_retry;
+	int64_t retries_expire_ns; /* the last of them */
+};
+
+/* Opens the audit, if it is on. RUN's strings need not last. */
+int guard_init(struct guard *guard, struct policy *policy, const struct audit_run *run,
+	       struct error *error);
+int guard_release(struct guard *guard, struct error *error);
+
+void guard_lock(struct guard *guard);
+void guard_unlock(struct guard *guard);
+
+/* Changes whenever a node's path, or the standing of a path, may have changed. */
+unsigned guard_epoch(const struct guard *guard);
+
+/* PATH is FOLDER's own. */
+const struct standing *guard_standing(const struct guard *guard, struct node *folder,
+				      const char *path);
+
+/* Adds an event to the audit, as refused if REFUSAL has a rule. RESULT may be a negative errno. */
+int guard_record(struct guard *guard, struct audit_event event, const struct caller *caller,
+		 int result, const struct refusal *refusal);

@@ -1,0 +1,41 @@
+/* Open files. Guarded by guard->lock, but for FD and FLAGS, which never change. */
+#pragma once
+
+#include "fuse/core/callers.h"
+#include "fuse/core/nodes.h"
+
+struct request;
+struct guard;
+
+struct handle {
+	int fd;
+	int flags;
+	struct node *node;
+	LIST_ENTRY(handle) in_node;
+	struct caller opener; /* the kernel names nobody at release or write-back */
+	int64_t written;      /* negative while the file has not been changed through it */
+
+	/* Its verdict stands until a path or a link changes, unless that is provisional. */
+	unsigned judged_epoch;
+	const struct rule *provisional;
+};
+
+static inline struct handle *handle_of(const struct fuse_file_info *info)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): a handle's number is its address */
+	return info ? (struct handle *)(uintptr_t)info->fh : NULL;
+}
+
+/* Opens the request's node: takes over *FD, and sets the request's handle. */
+int handle_open(struct request *rq, int *fd, int flags, const struct rule *provisional);
+
+/* Returns the handle's descriptor, to be closed once the guard is unlocked. */
+int handle_close(struct guard *guard, struct handle *handle);
+
+/* Closes, and records, what the kernel never released. */
+void handles_close_all(struct guard *guard);
+
+static inline void handle_count_written(struct handle *handle, int64_t bytes)
+{
+	handle->written = MAX(handle->written, 0) + bytes;
+}

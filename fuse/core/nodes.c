@@ -1,0 +1,343 @@
+#include "fuse/core/nodes.h"
+
+#include <assert.h>
+
+#include "fuse/core/handles.h"
+#include "shared/base/inotify.h"
+#include "shared/base/path.h"
+
+#define WATCHED_EVENTS                                                                 \
+	(IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO | IN_MODIFY | IN_ATTRIB | \
+	 IN_CLOSE_WRITE)
+
+#define CLOCK_TICK_NS (20 * NS_PER_MS) /* twice the longest that a kernel has */
+
+static int compare_ids(const void *left, const void *right)
+{
+	const struct node *a = left;
+	const struct node *b = right;
+
+	return file_id_compare(a->id, b->id) ?: TREE_COMPARE(a->type, b->type)
+	       ?: TREE_COMPARE(a->protection, b->protection);
+}
+
+static int compare_watches(const void *a, const void *b)
+{
+	return TREE_COMPARE(((const struct node *)a)->folder->watch,
+			    ((const struct node *)b)->folder->watch);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(((const struct name *)a)->text, ((const struct name *)b)->text);
+}
+
+struct node *nodes_get(const struct nodes *nodes, fuse_ino_t id)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): a node's id is its address */
+	return id == FUSE_ROOT_ID ? nodes->root : (struct node *)(uintptr_t)id;
+}
+
+fuse_ino_t nodes_id(const struct nodes *nodes, const struct node *node)
+{
+	return node == nodes->root ? FUSE_ROOT_ID : (uintptr_t)node;
+}
+
+static struct node blank_node(const struct stat *status, enum protection protection)
+{
+	return (struct node){
+		.id = file_id_of(status),
+		.type = status->st_mode & S_IFMT,
+		/* A folder has one name, and processes that stand in it must not lose it. */
+		.protection = S_ISDIR(status->st_mode) ? PROTECTION_NONE
+						       : MIN(protection, PROTECTION_BLOCKED),
+		.holds = 1,
+		.told = stamp_of(status),
+	};
+}
+
+struct node *nodes_find(const struct nodes *nodes, const struct stat *status,
+			enum protection protection)
+{
+	const struct node wanted = blank_node(status, protection);
+
+	return tree_find(&nodes->by_id, &wanted, compare_ids);
+}
+
+struct node *nodes_find_watched(const struct nodes *nodes, int watch)
+{
+	const struct node wanted = { .folder = &(struct folder){ .watch = watch } };
+
+	return tree_find(&nodes->by_watch, &wanted, compare_watches);
+}
+
+struct node *nodes_add(struct nodes *nodes, const struct stat *status, enum protection protection)
+{
+	const bool is_folder = S_ISDIR(status->st_mode);
+	auto_free struct node *node =
+		malloc(sizeof(*node) + (is_folder ? sizeof(struct folder) : 0));
+	if (!node)
+		return NULL;
+
+	*node = blank_node(status, protection);
+	node->generation = nodes->generations++;
+	if (is_folder) {
+		node->folder = (struct folder *)(node + 1);
+		*node->folder = (struct folder){ .watch = -ENOENT };
+	}
+	if (!tsearch(node, &nodes->by_id, compare_ids))
+		return NULL;
+	LIST_INSERT_HEAD(&nodes->all, node, in_all);
+	return take_ptr(&node);
+}
+
+bool nodes_watch(struct nodes *nodes, struct node *node, int fd)
+{
+	const int watch = inotify_watch_folder(nodes->inotify_fd, fd, WATCHED_EVENTS);
+
+	if (node_is_watched(node))
+		return watch < 0 || watch == node->folder->watch;
+	if (watch < 0 && watch != -EACCES && !nodes->warned_unwatched) {
+		log_line("%s, so the kernel caches such folders only briefly",
+			 inotify_advice(watch));
+		nodes->warned_unwatched = true;
+	}
+	if (watch < 0)
+		return true;
+
+	node->folder->watch = watch;
+	void *const *listed = tsearch(node, &nodes->by_watch, compare_watches);
+	if (!listed || *listed != node)
+		node->folder->watch = -ENOMEM;
+	return true;
+}
+
+void nodes_retire(struct nodes *nodes, struct node *node)
+{
+	if (node->retired)
+		return;
+
+	node->retired = true;
+	tdelete(node, &nodes->by_id, compare_ids);
+	if (node->folder && node_is_watched(node)) {
+		tdelete(node, &nodes->by_watch, compare_watches);
+		inotify_rm_watch(nodes->inotify_fd, node->folder->watch);
+		node->folder->watch = -ENOENT;
+	}
+}
+
+static void unpin(struct nodes *nodes, struct node *node)
+{
+	if (!node || !node->pin)
+		return;
+
+	const int fd = nodes->pins[node->pin - 1].fd;
+	if (nodes->closing_count < COUNT_OF(nodes->closing))
+		nodes->closing[nodes->closing_count++] = fd;
+	else
+		close(fd);
+	nodes->pins[node->pin - 1].node = NULL;
+	node->pin = 0;
+}
+
+void nodes_pin(struct nodes *nodes, struct node *node, int fd)
+{
+	unsigned place = nodes->next_pin;
+
+	unpin(nodes, node);
+	/* Most pins go within moments, so a free place is sought before the oldest is taken. */
+	for (unsigned tried = 0; tried < MAX_PINS && nodes->pins[place].node; tried++)
+		place = (place + 1) % MAX_PINS;
+	unpin(nodes, nodes->pins[place].node);
+
+	nodes->pins[place].node = node;
+	nodes->pins[place].fd = fd;
+	nodes->next_pin = (place + 1) % MAX_PINS;
+	node->pin = (uint8_t)(place + 1);
+}
+
+int nodes_held_fd(const struct nodes *nodes, const struct node *node)
+{
+	if (node->pin)
+		return nodes->pins[node->pin - 1].fd;
+	return LIST_EMPTY(&node->handles) ? -EBADF : LIST_FIRST(&node->handles)->fd;
+}
+
+/* NOLINTBEGIN(misc-no-recursion): freeing a node may free its parents, and PATH_MAX bounds those */
+static void free_name(struct nodes *nodes, struct name *name)
+{
+	struct node *parent = name->parent;
+	struct name **place = &name->node->names;
+
+	while (*place != name)
+		place = &(*place)->next;
+	*place = name->next;
+	if (!name->former)
+		tdelete(name, &parent->folder->children, compare_names);
+	free(name);
+	nodes_unhold(nodes, parent);
+}
+
+static void free_if_unused(struct nodes *nodes, struct node *node)
+{
+	if (node->lookups || node->holds)
+		return;
+
+	nodes_retire(nodes, node);
+	unpin(nodes, node);
+	while (node->names)
+		free_name(nodes, node->names);
+	LIST_REMOVE(node, in_all);
+	free(node);
+}
+
+void nodes_unhold(struct nodes *nodes, struct node *node)
+{
+	assert(node->holds > 0);
+	node->holds--;
+	free_if_unused(nodes, node);
+}
+/* NOLINTEND(misc-no-recursion) */
+
+void nodes_forget(struct nodes *nodes, struct node *node, uint64_t lookups)
+{
+	node->lookups -= MIN(lookups, node->lookups);
+	free_if_unused(nodes, node);
+}
+
+struct name *name_find(const struct node *parent, const char *text)
+{
+	return tree_find(&parent->folder->children, &(struct name){ .text = text }, compare_names);
+}
+
+void name_detach(struct nodes *nodes, struct name *name)
+{
+	if (!name)
+		return;
+	if (name->node->names != name || name->next) {
+		free_name(nodes, name);
+		return;
+	}
+	tdelete(name, &name->parent->folder->children, compare_names);
+	name->former = true;
+}
+
+static bool is_within(const struct node *inner, const struct node *folder)
+{
+	while (inner && inner != folder)
+		inner = inner->names ? inner->names->parent : NULL;
+	return inner != NULL;
+}
+
+int name_attach(struct nodes *nodes, struct node *parent, const char *text, struct node *node)
+{
+	struct name *name = name_find(parent, text);
+	if (name && name->node == node)
+		return 0;
+	if (node->folder && is_within(parent, node))
+		return -ELOOP;
+	name_detach(nodes, name);
+
+	name = malloc(sizeof(*name) + strlen(text) + 1);
+	if (!name)
+		return -ENOMEM;
+	*name = (struct name){ .parent = parent,
+			       .node = node,
+			       .next = node->names,
+			       .text = strcpy((char *)(name + 1), text) };
+	if (!tsearch(name, &parent->folder->children, compare_names)) {
+		free(name);
+		return -ENOMEM;
+	}
+	parent->holds++;
+	node->names = name;
+
+	if (name->next)
+		nodes->renames++;
+	if (name->next && (name->next->former || node->folder))
+		free_name(nodes, name->next);
+	return 0;
+}
+
+int name_path(const struct name *name, char ret_path[static PATH_MAX])
+{
+	char *start = ret_path + PATH_MAX;
+
+	for (char end = '\0'; name; name = name->parent->names, end = '/') {
+		const size_t length = strlen(name->text);
+
+		if ((size_t)(start - ret_path) <= length) {
+			*ret_path = '\0';
+			return -ENAMETOOLONG;
+		}
+		*--start = end;
+		start = memcpy(start - length, name->text, length);
+	}
+	if (start == ret_path + PATH_MAX)
+		*--start = '\0';
+	memmove(ret_path, start, (size_t)(ret_path + PATH_MAX - start));
+	return 0;
+}
+
+int node_path(const struct node *node, char ret_path[static PATH_MAX])
+{
+	return name_path(node->names, ret_path);
+}
+
+void node_observe(struct node *node, const struct stat *status)
+{
+	if (!node->writers && !stamp_matches(node->told, status)) {
+		node->outdated = true;
+		node->pages_trusted = false;
+	}
+	node->told = stamp_of(status);
+}
+
+bool node_keeps_pages(struct node *node, const struct stat *status)
+{
+	node_observe(node, status);
+	if (node->pages_trusted)
+		return true;
+
+	/* A file that changed within this tick of the filesystem's clock could again, unseen. */
+	const bool whole_seconds = status->st_ctim.tv_nsec == 0;
+	const int64_t age_ns = clock_wall_ns() - node->told.changed_ns;
+	node->pages_trusted = age_ns > (whole_seconds ? 2 * NS_PER_SECOND : CLOCK_TICK_NS);
+	node->outdated = false;
+	return false;
+}
+
+int nodes_init(struct nodes *nodes, int root_fd)
+{
+	struct stat status;
+
+	nodes->inotify_fd = checked(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
+	if (fstat(root_fd, &status) < 0)
+		return last_error();
+
+	nodes->root = nodes_add(nodes, &status, PROTECTION_NONE);
+	if (!nodes->root)
+		return -ENOMEM;
+	nodes_watch(nodes, nodes->root, root_fd);
+	return 0;
+}
+
+/* The kernel forgets nothing at unmount, so whatever it knew is freed here. */
+void nodes_release(struct nodes *nodes)
+{
+	for (struct node *node = LIST_FIRST(&nodes->all), *after; node; node = after) {
+		after = LIST_NEXT(node, in_all);
+		for (struct name *name = node->names, *next; name; name = next) {
+			next = name->next;
+			free(name);
+		}
+		if (node->folder)
+			tree_release(&node->folder->children);
+		if (node->pin)
+			close(nodes->pins[node->pin - 1].fd);
+		free(node);
+	}
+	tree_release(&nodes->by_id);
+	tree_release(&nodes->by_watch);
+	close_scoped(&nodes->inotify_fd);
+}

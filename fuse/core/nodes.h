@@ -1,0 +1,136 @@
+/*
+ * The inodes that the kernel knows, and the names by which it knows them.
+ *
+ * A node holds no descriptor. It is reached by the path that its names spell, so the size of the
+ * tree costs no descriptors, and the path that policy judged is the path that is opened.
+ *
+ * - A file has one node for each level of protection among its names, since a request on a node
+ *   does not say which name was used.
+ * - A node lives while the kernel counts lookups of it, or a child's name or a handle holds it.
+ * - A node that loses its last name keeps it as a former name, for policy and the audit.
+ * - Only a lookup or change of that very name, or the watcher, may detach a name: a name in the
+ *   table is the watcher's evidence that the kernel may have it cached.
+ *
+ * Everything here is guarded by guard->lock.
+ */
+#pragma once
+
+#include <limits.h>
+#include <sys/queue.h>
+
+#include "fuse/core/libfuse.h"
+#include "shared/base/stamp.h"
+#include "shared/policy/policy.h"
+
+#define MAX_PINS 64
+
+struct name {
+	struct node *parent;
+	struct node *node;
+	struct name *next; /* the node's other names, newest first */
+	const char *text;
+	bool former;
+};
+
+struct folder {
+	void *children; /* names by text */
+	int watch;	/* negative when outside changes go unnoticed */
+	unsigned standing_epoch;
+	struct standing standing;
+};
+
+struct node {
+	struct file_id id;
+	mode_t type;
+	enum protection protection;
+	uint64_t lookups;
+	uint32_t generation; /* tells it from earlier nodes at the same address */
+	uint32_t holds;
+	uint32_t writers; /* changes in progress outside the lock */
+	struct name *names;
+	struct folder *folder; /* NULL for other types */
+	LIST_HEAD(, handle) handles;
+	struct file_locks *locks;
+	LIST_ENTRY(node) in_all;
+
+	struct stamp told;  /* what the kernel was last told */
+	int64_t excused_ns; /* its mtime when a provisional exemption last held, or 0 */
+	bool outdated;	    /* it changed from outside, and the kernel's pages are from before */
+	bool pages_trusted; /* any change since they were read would have moved the stamp */
+	bool retired;	    /* its inode number may be another file's by now */
+	bool refunded;	    /* its size no longer counts as growth */
+	uint8_t pin;	    /* 1 + its place among the pins, or 0 */
+};
+
+struct nodes {
+	struct node *root;
+	void *by_id;
+	void *by_watch;
+	LIST_HEAD(, node) all;
+	int inotify_fd;
+	bool warned_unwatched;
+	uint32_t generations;
+	unsigned renames; /* counts changes to any node's path */
+
+	/* Nodes that may be asked for after losing their names. The oldest gives way. */
+	struct {
+		struct node *node;
+		int fd;
+	} pins[MAX_PINS];
+	unsigned next_pin;
+
+	/* Closing a removed file frees its blocks, which is slow, so it waits for the unlock. */
+	int closing[2 * MAX_PINS];
+	unsigned closing_count;
+};
+
+int nodes_init(struct nodes *nodes, int root_fd);
+void nodes_release(struct nodes *nodes);
+
+struct node *nodes_get(const struct nodes *nodes, fuse_ino_t id);
+fuse_ino_t nodes_id(const struct nodes *nodes, const struct node *node);
+
+struct node *nodes_find(const struct nodes *nodes, const struct stat *status,
+			enum protection protection);
+struct node *nodes_find_watched(const struct nodes *nodes, int watch);
+
+/* The new node is held for the caller. */
+struct node *nodes_add(struct nodes *nodes, const struct stat *status, enum protection protection);
+
+/* Watches the folder that FD refers to. False if that is not the one NODE has been watching. */
+bool nodes_watch(struct nodes *nodes, struct node *node, int fd);
+
+void nodes_retire(struct nodes *nodes, struct node *node);
+void nodes_forget(struct nodes *nodes, struct node *node, uint64_t lookups);
+void nodes_unhold(struct nodes *nodes, struct node *node);
+
+/* Takes over FD, an O_PATH descriptor of the node. */
+void nodes_pin(struct nodes *nodes, struct node *node, int fd);
+
+/* A descriptor of the node that needs no name, or a negative value. The caller does not own it. */
+int nodes_held_fd(const struct nodes *nodes, const struct node *node);
+
+struct name *name_find(const struct node *parent, const char *text);
+
+/* Takes the name from whatever had it. A folder has one name, so it gives up its old one. */
+int name_attach(struct nodes *nodes, struct node *parent, const char *text, struct node *node);
+void name_detach(struct nodes *nodes, struct name *name);
+
+int name_path(const struct name *name, char ret_path[static PATH_MAX]);
+int node_path(const struct node *node, char ret_path[static PATH_MAX]);
+
+static inline bool node_is(const struct node *node, const struct stat *status)
+{
+	return file_id_matches(node->id, status) && node->type == (status->st_mode & S_IFMT);
+}
+
+static inline bool node_is_watched(const struct node *node)
+{
+	return node->folder->watch >= 0;
+}
+
+/* For a status that is on its way to the kernel, or that precedes a change of our own. */
+void node_observe(struct node *node, const struct stat *status);
+
+/* Whether the kernel's pages of the file are still good. If not, the caller has them dropped. */
+bool node_keeps_pages(struct node *node, const struct stat *status);

@@ -1,0 +1,65 @@
+#include "fuse/core/notices.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "shared/base/macros.h"
+
+/* Events come in runs for one folder or file, so looking this far back finds most repeats. */
+#define LOOK_BACK 4
+
+static void add(struct notices *notices, struct notice notice)
+{
+	if (notices->count == notices->capacity) {
+		const size_t capacity = MAX(64, 2 * notices->capacity);
+		struct notice *items = reallocarray(notices->items, capacity, sizeof(*items));
+		if (!items) {
+			free(notice.name);
+			notices->incomplete = true;
+			return;
+		}
+		notices->items = items;
+		notices->capacity = capacity;
+	}
+	notices->items[notices->count++] = notice;
+}
+
+void notices_add_node(struct notices *notices, fuse_ino_t node)
+{
+	for (size_t i = notices->count - MIN(notices->count, LOOK_BACK); i < notices->count; i++)
+		if (notices->items[i].node == node && !notices->items[i].name)
+			return;
+	add(notices, (struct notice){ .node = node });
+}
+
+void notices_add_entry(struct notices *notices, fuse_ino_t folder, int watch, const char *name)
+{
+	char *copy = strdup(name);
+
+	if (copy)
+		add(notices, (struct notice){ folder, watch, copy });
+	else
+		notices->incomplete = true;
+}
+
+void notices_send(const struct notices *notices, struct fuse_session *session)
+{
+	/* A failure only says that the kernel had nothing cached. */
+	for (size_t i = 0; i < notices->count; i++) {
+		const struct notice *notice = &notices->items[i];
+
+		if (notice->name)
+			fuse_lowlevel_notify_inval_entry(session, notice->node, notice->name,
+							 strlen(notice->name));
+		else
+			fuse_lowlevel_notify_inval_inode(session, notice->node, 0, 0);
+	}
+}
+
+void notices_release(struct notices *notices)
+{
+	for (size_t i = 0; i < notices->count; i++)
+		free(notices->items[i].name);
+	free(notices->items);
+	*notices = (struct notices){ 0 };
+}

@@ -1,0 +1,222 @@
+#include "fuse/core/place.h"
+
+#include <fcntl.h>
+
+#include "shared/base/file.h"
+#include "shared/base/path.h"
+
+static bool means_gone(int code)
+{
+	/* ENXIO: a socket stands there now. */
+	return code == -ENOENT || code == -ENOTDIR || code == -ELOOP || code == -ENXIO;
+}
+
+/* Opens PATH, or gives -ESTALE if that is no longer NODE. */
+static int open_verified(const struct guard *guard, const struct node *node, const char *path,
+			 int flags, struct stat *ret_status)
+{
+	auto_close int fd = file_open_beneath(guard->root_fd, path, flags | O_NOFOLLOW);
+	if (fd < 0)
+		return means_gone(fd) ? -ESTALE : fd;
+	if (fstat(fd, ret_status) < 0)
+		return last_error();
+	return node_is(node, ret_status) ? take_fd(&fd) : -ESTALE;
+}
+
+static int open_held(const struct guard *guard, const struct node *node, int flags,
+		     struct stat *ret_status)
+{
+	const int held = nodes_held_fd(&guard->nodes, node);
+
+	if (held < 0)
+		return -ESTALE;
+	return checked(fstat(held, ret_status)) ?: file_reopen(held, flags);
+}
+
+/* Opens NODE by the first of its names that is still good, and gives that name and its path. */
+static int open_node(const struct guard *guard, const struct node *node, int flags,
+		     char path[static PATH_MAX], const struct name **ret_name,
+		     struct stat *ret_status)
+{
+	const struct name *name = node->names;
+	int fd;
+
+	do {
+		*ret_name = name;
+		fd = name_path(name, path) ?: open_verified(guard, node, path, flags, ret_status);
+	} while (fd == -ESTALE && name && (name = name->next));
+
+	/* An open file outlives its name, and the permissions of the folders above it. */
+	if (fd == -ESTALE || (fd == -EACCES && (flags & O_PATH))) {
+		const int held = open_held(guard, node, flags, ret_status);
+
+		return held == -ESTALE ? fd : held;
+	}
+	return fd;
+}
+
+/* The standing of NAME, whose path is PATH. */
+static struct standing standing_of(const struct guard *guard, struct node *folder, char *path,
+				   bool is_folder)
+{
+	char *slash = strrchr(path, '/');
+
+	if (slash)
+		*slash = '\0';
+	const struct standing *above = guard_standing(guard, folder, slash ? path : "");
+	if (slash)
+		*slash = '/';
+	return policy_step(guard->policy, above, path, is_folder);
+}
+
+static void judge_node(struct request *rq, const struct name *name, struct place *place)
+{
+	struct guard *guard = rq->guard;
+	struct node *node = rq->node;
+	const bool is_folder = node->folder;
+	const int64_t modified_ns = timespec_to_ns(place->status.st_mtim);
+
+	place->subject = (struct subject){
+		.path = rq->path,
+		.standing = is_folder ? *guard_standing(guard, node, rq->path)
+				      : standing_of(guard, name->parent, rq->path, false),
+		.is_folder = is_folder,
+		.status = &place->status,
+	};
+	if (place->status.st_nlink == 0 && node->excused_ns) {
+		/* Its grant went with its name, but it is still excused if it is as it was. */
+		place->verdict = node->excused_ns == modified_ns
+					 ? (struct verdict){ .exemption = rule_of(RULE_CREATED),
+							     .provisional = true }
+					 : (struct verdict){ .rule = rule_of(RULE_BY_NAME) };
+		return;
+	}
+
+	place->verdict = policy_judge(guard->policy, &place->subject);
+	if (place->verdict.provisional)
+		node->excused_ns = modified_ns;
+}
+
+int place_of_node(struct request *rq, int flags, struct place *place)
+{
+	const struct name *name;
+
+	place->fd = open_node(rq->guard, rq->node, flags, rq->path, &name, &place->status);
+	rq->has_path = true;
+	if (place->fd < 0)
+		return place->fd == -ESTALE ? request_retry(rq) : place->fd;
+
+	judge_node(rq, name, place);
+	return 0;
+}
+
+int place_permit(struct request *rq, const struct place *place, enum intent intent)
+{
+	return policy_permit(rq->guard->policy, &place->verdict, intent, &rq->refusal);
+}
+
+int place_permit_new(struct request *rq, const struct place *place)
+{
+	struct refusal unrecorded;
+
+	if (place->subject.status &&
+	    policy_permit(rq->guard->policy, &place->verdict, INTENT_LOOK, &unrecorded) == 0)
+		return -EEXIST;
+	return place_permit(rq, place, INTENT_CREATE);
+}
+
+int place_permit_node(struct request *rq, enum intent intent, struct place *place)
+{
+	return place_of_node(rq, O_PATH, place) ?: place_permit(rq, place, intent);
+}
+
+static int enter_folder(struct request *rq, struct node *folder, char path[static PATH_MAX],
+			struct place *place)
+{
+	struct guard *guard = rq->guard;
+
+	place->fd =
+		node_path(folder, path)
+			?: open_verified(guard, folder, path, O_PATH | O_DIRECTORY, &place->status);
+	if (place->fd < 0)
+		return place->fd == -ESTALE ? request_retry(rq) : place->fd;
+
+	place->subject = (struct subject){ path, *guard_standing(guard, folder, path), true, NULL };
+	place->verdict = policy_judge(guard->policy, &place->subject);
+	return place_permit(rq, place, INTENT_READ);
+}
+
+int place_in_folder(struct request *rq, struct node *folder, const char *name, bool as_folder,
+		    char path[static PATH_MAX], struct place *place)
+{
+	struct policy *policy = rq->guard->policy;
+
+	int r = enter_folder(rq, folder, path, place);
+	if (path_push(path, name) < 0)
+		return -ENAMETOOLONG;
+	r = r ?: checked(fstatat(place->fd, name, &place->status, AT_SYMLINK_NOFOLLOW));
+
+	const bool exists = r == 0;
+	if (!exists && (r != -ENOENT || rq->refusal.rule))
+		return r;
+
+	const bool is_folder = exists ? S_ISDIR(place->status.st_mode) : as_folder;
+	place->subject = (struct subject){
+		.path = path,
+		.standing = policy_step(policy, &place->subject.standing, path, is_folder),
+		.is_folder = is_folder,
+		.status = exists ? &place->status : NULL,
+	};
+	place->verdict = policy_judge(policy, &place->subject);
+	return 0;
+}
+
+int place_of_name(struct request *rq, bool as_folder, struct place *place)
+{
+	rq->has_path = true;
+	return place_in_folder(rq, rq->node, rq->name, as_folder, rq->path, place);
+}
+
+int place_recheck_handle(struct request *rq, enum intent intent)
+{
+	struct handle *handle = rq->handle;
+	const struct name *name = handle->node->names;
+
+	if (!handle->provisional && handle->judged_epoch == guard_epoch(rq->guard))
+		return 0;
+
+	struct place place = PLACE_INIT;
+	int r = checked(fstat(handle->fd, &place.status)) ?: name_path(name, rq->path);
+	if (r < 0)
+		return r;
+	rq->has_path = true;
+
+	judge_node(rq, name, &place);
+	r = place_permit(rq, &place, intent);
+	if (r < 0)
+		return r == -ENOENT ? -EACCES : r;
+
+	handle->provisional = place_provisional(&place);
+	/* One verdict must cover both reading and writing before it can be relied on. */
+	if (!place.verdict.rule || (handle->flags & O_ACCMODE) == O_RDONLY)
+		handle->judged_epoch = guard_epoch(rq->guard);
+	return 0;
+}
+
+int place_settle(struct request *rq, struct node *node, int fd, const struct rule *provisional,
+		 struct stat *ret_status)
+{
+	char path[PATH_MAX];
+
+	if (fstat(fd, ret_status) < 0)
+		return last_error();
+
+	node->told = stamp_of(ret_status);
+	if (!provisional)
+		return 0;
+
+	node->excused_ns = node->told.modified_ns;
+	if (!node->names->former && node_path(node, path) == 0)
+		policy_vouch(rq->guard->policy, path, provisional, ret_status);
+	return 0;
+}

@@ -1,0 +1,56 @@
+/* From what a request names to the file on disk, and to policy's verdict on it. */
+#pragma once
+
+#include "fuse/core/request.h"
+
+/* A node, or a name in a folder. It points into itself, so it cannot be copied. */
+struct place {
+	int fd; /* the node's; for a name, its folder's */
+	struct stat status;
+	struct subject subject; /* whose status is NULL where nothing exists */
+	struct verdict verdict;
+};
+
+#define PLACE_INIT           \
+	{                    \
+		.fd = -EBADF \
+	}
+#define auto_place scoped(place_release)
+
+static inline void place_release(struct place *place)
+{
+	close_scoped(&place->fd);
+}
+
+/* Opens the request's node with FLAGS, which must be harmless before a verdict, and judges it. */
+int place_of_node(struct request *rq, int flags, struct place *place);
+
+/* The same with O_PATH, refusing what policy does not allow for INTENT. */
+int place_permit_node(struct request *rq, enum intent intent, struct place *place);
+
+/*
+ * Opens FOLDER, and judges NAME in it: as what is there or, if nothing is, as a new file or folder.
+ * PATH receives the name's path, and must last as long as PLACE.
+ */
+int place_in_folder(struct request *rq, struct node *folder, const char *name, bool as_folder,
+		    char path[static PATH_MAX], struct place *place);
+
+/* The same for the request's own name. */
+int place_of_name(struct request *rq, bool as_folder, struct place *place);
+
+/* Refuses a name that is taken (-EEXIST), or that policy does not let be created. */
+int place_permit_new(struct request *rq, const struct place *place);
+
+int place_permit(struct request *rq, const struct place *place, enum intent intent);
+
+/* Refuses the use of a handle whose file has since become protected. */
+int place_recheck_handle(struct request *rq, enum intent intent);
+
+/* After a change of the view's own to NODE, open as FD, so that it does not pass for outside. */
+int place_settle(struct request *rq, struct node *node, int fd, const struct rule *provisional,
+		 struct stat *ret_status);
+
+static inline const struct rule *place_provisional(const struct place *place)
+{
+	return place->verdict.provisional ? place->verdict.exemption : NULL;
+}

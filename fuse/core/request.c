@@ -1,0 +1,139 @@
+#include "fuse/core/request.h"
+
+#include "fuse/core/admission.h"
+#include "fuse/core/loop.h"
+#include "shared/base/path.h"
+
+#define RETRY_LIFETIME_NS (2 * NS_PER_SECOND)
+
+int request_begin(struct request *rq, fuse_req_t req, const struct operation *operation,
+		  fuse_ino_t node, const char *name, const struct fuse_file_info *info)
+{
+	struct guard *guard = fuse_req_userdata(req);
+
+	/* Field by field: clearing the buffers would cost more than some requests do. */
+	rq->req = req;
+	rq->guard = guard;
+	rq->operation = operation;
+	rq->thread = fuse_req_ctx(req)->pid;
+	rq->node = nodes_get(&guard->nodes, node);
+	rq->name = name;
+	rq->handle = handle_of(info);
+	rq->refusal.rule = NULL;
+	rq->path2 = NULL;
+	rq->bytes = -1;
+	rq->sequel = NULL;
+	rq->identified = false;
+	rq->has_path = false;
+
+	guard_lock(guard);
+	rq->now_ns = clock_monotonic_ns();
+	if (operation->traits & OP_LETS_GO)
+		return 0;
+
+	const int r = admission_check(rq);
+	if (r < 0 || (operation->traits & OP_NO_VERDICT))
+		return r;
+	return policy_refresh(guard->policy) < 0 ? -EIO : 0;
+}
+
+const struct caller *request_caller(struct request *rq)
+{
+	if (rq->identified)
+		return &rq->caller;
+
+	callers_identify(&rq->guard->callers, rq->guard->audit ? rq->thread : 0, rq->now_ns,
+			 &rq->caller);
+
+	const struct call *call = calls_find(&rq->guard->calls, rq->thread);
+	if (call)
+		rq->caller.call = call->number;
+	else if (!rq->caller.pid && rq->handle)
+		rq->caller = rq->handle->opener;
+	rq->identified = true;
+	return &rq->caller;
+}
+
+static const char *path_of(struct request *rq)
+{
+	if (!rq->has_path && node_path(rq->node, rq->path) == 0 && rq->name)
+		path_push(rq->path, rq->name);
+	rq->has_path = true;
+	return rq->path;
+}
+
+static int record(struct request *rq, const char *op, int result)
+{
+	const struct audit_event event = {
+		.op = op, .path = path_of(rq), .path2 = rq->path2, .bytes = rq->bytes
+	};
+
+	return guard_record(rq->guard, event, request_caller(rq), result,
+			    result < 0 ? &rq->refusal : NULL);
+}
+
+static void remember_refusal(struct request *rq, int result)
+{
+	struct call *call = calls_find(&rq->guard->calls, rq->thread);
+
+	calls_note_refusal(&rq->guard->calls, path_of(rq), rq->operation->name, &rq->refusal,
+			   rq->now_ns);
+	/* A tool must not learn of what is hidden. */
+	if (call && result != -ENOENT)
+		call->refusal = rq->refusal;
+}
+
+bool request_end(struct request *rq, int result)
+{
+	const bool refused = result < 0 && rq->refusal.rule;
+	const bool comes_again = result == REQUEST_PARKED || result == -ESTALE;
+	const bool recorded = refused || rq->guard->config->audit_level == AUDIT_LEVEL_ALL ||
+			      (rq->operation->traits & OP_RECORDED);
+
+	if (refused)
+		remember_refusal(rq, result);
+	if (recorded && !comes_again && record(rq, rq->operation->name, result) < 0 && result >= 0)
+		result = -EIO;
+	if (result >= 0 && rq->sequel && record(rq, rq->sequel, result) < 0)
+		result = -EIO;
+	guard_unlock(rq->guard);
+
+	if (result == REQUEST_PARKED)
+		fuse_reply_none(rq->req);
+	else if (result < 0)
+		fuse_reply_err(rq->req, -result);
+	return result >= 0;
+}
+
+void request_finish(struct request *rq, int result)
+{
+	if (request_end(rq, result))
+		fuse_reply_err(rq->req, 0);
+}
+
+int request_park(struct request *rq, int64_t wake_ns, const void *cause)
+{
+	return parking_add(&rq->guard->parking, loop_delivery(), wake_ns, cause) ?: REQUEST_PARKED;
+}
+
+struct retry *request_find_retry(const struct request *rq)
+{
+	for (size_t i = 0; rq->now_ns < rq->guard->retries_expire_ns && i < RETRIES_KEPT; i++) {
+		struct retry *retry = &rq->guard->retries[i];
+
+		if (retry->thread == rq->thread && rq->now_ns < retry->expires_ns)
+			return retry;
+	}
+	return NULL;
+}
+
+int request_retry(struct request *rq)
+{
+	struct guard *guard = rq->guard;
+	struct retry *retry =
+		request_find_retry(rq) ?: &guard->retries[guard->next_retry++ % RETRIES_KEPT];
+
+	guard->retries_expire_ns = rq->now_ns + RETRY_LIFETIME_NS;
+	*retry = (struct retry){ rq->thread, rq->node, guard->retries_expire_ns };
+	return -ESTALE;
+}

@@ -1,0 +1,186 @@
+#include <fcntl.h>
+#include <sys/statvfs.h>
+
+#include "fuse/core/change.h"
+#include "fuse/core/entry.h"
+#include "fuse/ops/ops.h"
+#include "shared/base/file.h"
+#include "shared/policy/moves.h"
+
+#define SEARCHABLE (S_IRUSR | S_IXUSR)
+
+struct attributes {
+	struct stat status;
+	double timeout;
+};
+
+static int get_attributes(struct request *rq, struct attributes *reply)
+{
+	auto_place struct place place = PLACE_INIT;
+	const int held = nodes_held_fd(&rq->guard->nodes, rq->node);
+
+	const int r = held >= 0 ? checked(fstat(held, &place.status))
+				: place_permit_node(rq, INTENT_LOOK, &place);
+	if (r < 0)
+		return r;
+
+	reply->status = place.status;
+	reply->timeout = entry_present(rq->guard, rq->node, &reply->status);
+	return 0;
+}
+
+void op_getattr(fuse_req_t req, fuse_ino_t ino, UNUSED struct fuse_file_info *info)
+{
+	static const struct operation operation = { "getattr", OP_NO_VERDICT };
+	struct attributes reply;
+	struct request rq;
+	const int r =
+		request_begin(&rq, req, &operation, ino, NULL, NULL) ?: get_attributes(&rq, &reply);
+
+	if (request_end(&rq, r))
+		fuse_reply_attr(req, &reply.status, reply.timeout);
+}
+
+static int set_mode(struct request *rq, const struct place *place, mode_t mode)
+{
+	int r = 0;
+
+	/* On a folder these bits only choose the group of what is made in it. */
+	if (!rq->node->folder && mode_is_set_id(mode & ~place->status.st_mode))
+		return refuse(&rq->refusal, RULE_SET_ID);
+	if (rq->node->folder && (mode & SEARCHABLE) != SEARCHABLE)
+		r = moves_check_concealment(rq->guard->policy, rq->path, &rq->refusal);
+	return r ?: checked(chmod(file_path_of(place->fd).text, mode & ALLPERMS));
+}
+
+static int set_owner(const struct place *place, const struct stat *wanted, int fields)
+{
+	return checked(
+		fchownat(place->fd, "", fields & FUSE_SET_ATTR_UID ? wanted->st_uid : (uid_t)-1,
+			 fields & FUSE_SET_ATTR_GID ? wanted->st_gid : (gid_t)-1, AT_EMPTY_PATH));
+}
+
+static struct timespec chosen_time(struct timespec time, bool given, bool now)
+{
+	if (now)
+		return (struct timespec){ .tv_nsec = UTIME_NOW };
+	return given ? time : (struct timespec){ .tv_nsec = UTIME_OMIT };
+}
+
+static int set_times(const struct place *place, const struct stat *wanted, int fields)
+{
+	const struct timespec times[] = {
+		chosen_time(wanted->st_atim, fields & FUSE_SET_ATTR_ATIME,
+			    fields & FUSE_SET_ATTR_ATIME_NOW),
+		chosen_time(wanted->st_mtim, fields & FUSE_SET_ATTR_MTIME,
+			    fields & FUSE_SET_ATTR_MTIME_NOW),
+	};
+
+	return checked(utimensat(AT_FDCWD, file_path_of(place->fd).text, times, 0));
+}
+
+static int set_size(struct request *rq, const struct place *place, off_t size)
+{
+	/* ftruncate needs no permission, so it has to use the handle. */
+	auto_close const int reopened = rq->handle ? -EBADF : file_reopen(place->fd, O_WRONLY);
+	struct change change = { .fd = rq->handle ? rq->handle->fd : reopened,
+				 .provisional = place_provisional(place) };
+
+	rq->bytes = size;
+	return change.fd < 0 ? change.fd : change_truncate(rq, &change, size);
+}
+
+static int set_attributes(struct request *rq, const struct stat *wanted, int fields,
+			  struct attributes *reply)
+{
+	auto_place struct place place = PLACE_INIT;
+
+	int r = place_permit_node(rq, INTENT_CHANGE, &place);
+	if (r < 0)
+		return r;
+
+	node_observe(rq->node, &place.status);
+	if (fields & FUSE_SET_ATTR_MODE)
+		r = set_mode(rq, &place, wanted->st_mode);
+	if (r == 0 && (fields & (FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID)))
+		r = set_owner(&place, wanted, fields);
+	if (r == 0 && (fields & FUSE_SET_ATTR_SIZE))
+		r = set_size(rq, &place, wanted->st_size);
+	if (r == 0 && (fields & (FUSE_SET_ATTR_ATIME | FUSE_SET_ATTR_MTIME)))
+		r = set_times(&place, wanted, fields);
+
+	r = r ?: place_settle(rq, rq->node, place.fd, place_provisional(&place), &reply->status);
+	if (r == 0)
+		reply->timeout = entry_present(rq->guard, rq->node, &reply->status);
+	return r;
+}
+
+/* A system call changes one thing; the other fields are its side effects. */
+static const struct operation *operation_for(int fields)
+{
+	static const struct {
+		int fields;
+		struct operation operation;
+	} changes[] = {
+		{ FUSE_SET_ATTR_SIZE, { "truncate", OP_RECORDED } },
+		{ FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID, { "chown", OP_RECORDED } },
+		{ FUSE_SET_ATTR_MODE, { "chmod", OP_RECORDED } },
+		{ FUSE_SET_ATTR_ATIME | FUSE_SET_ATTR_MTIME, { "utimes", OP_RECORDED } },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(changes); i++)
+		if (fields & changes[i].fields)
+			return &changes[i].operation;
+	return &changes[1].operation; /* chown(-1, -1) */
+}
+
+void op_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *wanted, int fields,
+		struct fuse_file_info *info)
+{
+	/* Only ftruncate is sure to come with a handle of ours. */
+	const struct fuse_file_info *handle = fields & FUSE_SET_ATTR_SIZE ? info : NULL;
+	struct attributes reply;
+	struct request rq;
+	const int r = request_begin(&rq, req, operation_for(fields), ino, NULL, handle)
+			      ?: set_attributes(&rq, wanted, fields, &reply);
+
+	if (request_end(&rq, r))
+		fuse_reply_attr(req, &reply.status, reply.timeout);
+}
+
+static int check_access(struct request *rq, int mask)
+{
+	auto_place struct place place = PLACE_INIT;
+	const enum intent intent = mask & W_OK ? INTENT_CHANGE : mask ? INTENT_READ : INTENT_LOOK;
+
+	return place_permit_node(rq, intent, &place)
+		       ?: checked(access(file_path_of(place.fd).text, mask));
+}
+
+void op_access(fuse_req_t req, fuse_ino_t ino, int mask)
+{
+	static const struct operation operation = { "access", 0 };
+	struct request rq;
+
+	request_finish(&rq, request_begin(&rq, req, &operation, ino, NULL, NULL)
+				    ?: check_access(&rq, mask));
+}
+
+static int measure(struct request *rq, struct statvfs *filesystem)
+{
+	auto_place struct place place = PLACE_INIT;
+
+	return place_of_node(rq, O_PATH, &place) ?: checked(fstatvfs(place.fd, filesystem));
+}
+
+void op_statfs(fuse_req_t req, fuse_ino_t ino)
+{
+	static const struct operation operation = { "statfs", OP_NO_VERDICT };
+	struct statvfs filesystem;
+	struct request rq;
+	const int r =
+		request_begin(&rq, req, &operation, ino, NULL, NULL) ?: measure(&rq, &filesystem);
+
+	if (request_end(&rq, r))
+		fuse_reply_statfs(req, &filesystem);
+}

@@ -1,0 +1,236 @@
+/* The content of open files. The system calls here run with the guard unlocked. */
+#include <fcntl.h>
+#include <sys/uio.h>
+
+#include "fuse/core/change.h"
+#include "fuse/core/loop.h"
+#include "fuse/ops/ops.h"
+
+/* Keeps a copy's reply within its 32 bits, and its caller interruptible. */
+#define MAX_COPY_BYTES (256 * MIB)
+
+/* A short answer means the end of the file to the kernel, so a short read is continued. */
+static int read_fully(int fd, char *bytes, size_t size, off_t offset)
+{
+	size_t done = 0;
+
+	for (ssize_t got = 1; got > 0 && done < size; done += (size_t)got) {
+		got = pread(fd, bytes + done, size - done, offset + (off_t)done);
+		if (got < 0)
+			return last_error();
+	}
+	return (int)done;
+}
+
+static int read_data(struct request *rq, size_t size, off_t offset)
+{
+	guard_unlock(rq->guard);
+	const int length = read_fully(rq->handle->fd, loop_scratch(), size, offset);
+	guard_lock(rq->guard);
+
+	/* Judged afterwards, so that what came from outside meanwhile is not handed over. */
+	rq->bytes = length;
+	return place_recheck_handle(rq, INTENT_READ) ?: length;
+}
+
+void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset, struct fuse_file_info *info)
+{
+	static const struct operation operation = { "pread", OP_NO_VERDICT };
+	struct request rq;
+	const int length = request_begin(&rq, req, &operation, ino, NULL, info)
+				   ?: size > MAX_TRANSFER_BYTES ? -EINVAL
+								: read_data(&rq, size, offset);
+
+	if (request_end(&rq, length))
+		fuse_reply_buf(req, loop_scratch(), (size_t)length);
+}
+
+/* LENGTH is the result of a call that wrote through the request's handle. */
+static int count_written(struct request *rq, int length)
+{
+	if (length > 0)
+		handle_count_written(rq->handle, length);
+	rq->bytes = length;
+	return length;
+}
+
+static int write_data(struct request *rq, const struct iovec *data, off_t offset, bool appends)
+{
+	struct change change;
+
+	int r = change_prepare_handle(rq, &change);
+	r = r
+		    ?: change_start(rq, &change,
+				    (appends ? change.status.st_size : offset) +
+					    (off_t)data->iov_len);
+	if (r < 0)
+		return r;
+
+	/* The kernel's idea of the end may be old, and must not overwrite an outside append. */
+	r = checked((int)pwritev2(change.fd, data, 1, offset, appends ? RWF_APPEND : 0));
+	change_finish(rq, &change);
+	return count_written(rq, r);
+}
+
+void op_write(fuse_req_t req, fuse_ino_t ino, const char *bytes, size_t size, off_t offset,
+	      struct fuse_file_info *info)
+{
+	static const struct operation operation = { "pwrite", OP_NO_VERDICT };
+	const bool appends = (info->flags & O_APPEND) && !info->writepage;
+	struct request rq;
+	const int length =
+		request_begin(&rq, req, &operation, ino, NULL, info)
+			?: write_data(&rq, &(struct iovec){ (void *)bytes, size }, offset, appends);
+
+	if (request_end(&rq, length))
+		fuse_reply_write(req, (size_t)length);
+}
+
+static int sync_data(struct request *rq, int fd, bool data_only)
+{
+	guard_unlock(rq->guard);
+	loop_step_aside();
+	const int r = checked(data_only ? fdatasync(fd) : fsync(fd));
+	guard_lock(rq->guard);
+	return r;
+}
+
+static const struct operation syncing = { "fsync", OP_NO_VERDICT };
+
+void op_fsync(fuse_req_t req, fuse_ino_t ino, int data_only, struct fuse_file_info *info)
+{
+	struct request rq;
+
+	request_finish(&rq, request_begin(&rq, req, &syncing, ino, NULL, info)
+				    ?: sync_data(&rq, rq.handle->fd, data_only));
+}
+
+static int sync_folder(struct request *rq, bool data_only)
+{
+	auto_place struct place place = PLACE_INIT;
+
+	return place_of_node(rq, O_RDONLY | O_DIRECTORY, &place)
+		       ?: sync_data(rq, place.fd, data_only);
+}
+
+void op_fsyncdir(fuse_req_t req, fuse_ino_t ino, int data_only, UNUSED struct fuse_file_info *info)
+{
+	struct request rq;
+
+	request_finish(&rq, request_begin(&rq, req, &syncing, ino, NULL, NULL)
+				    ?: sync_folder(&rq, data_only));
+}
+
+static int allocate(struct request *rq, int mode, off_t offset, off_t length)
+{
+	const off_t end = mode & FALLOC_FL_PUNCH_HOLE ? 0 : offset + length;
+	struct change change;
+
+	int r = change_prepare_handle(rq, &change);
+	if (r < 0)
+		return r;
+
+	/* Growth is counted by size, so it could not count space reserved past the end. */
+	if ((mode & FALLOC_FL_KEEP_SIZE) && end > change.status.st_size &&
+	    rq->guard->config->max_write_bytes != CONFIG_UNLIMITED)
+		return -EOPNOTSUPP;
+
+	r = change_start(rq, &change, end);
+	if (r < 0)
+		return r;
+
+	r = checked(fallocate(change.fd, mode, offset, length));
+	change_finish(rq, &change);
+	rq->bytes = length;
+	return r;
+}
+
+void op_fallocate(fuse_req_t req, fuse_ino_t ino, int mode, off_t offset, off_t length,
+		  struct fuse_file_info *info)
+{
+	static const struct operation operation = { "fallocate", OP_RECORDED | OP_NO_VERDICT };
+	struct request rq;
+
+	request_finish(&rq, request_begin(&rq, req, &operation, ino, NULL, info)
+				    ?: allocate(&rq, mode, offset, length));
+}
+
+static int seek(const struct request *rq, off_t *offset, int whence)
+{
+	*offset = lseek(rq->handle->fd, *offset, whence);
+	return *offset < 0 ? last_error() : 0;
+}
+
+void op_lseek(fuse_req_t req, fuse_ino_t ino, off_t offset, int whence, struct fuse_file_info *info)
+{
+	static const struct operation operation = { "lseek", OP_NO_VERDICT };
+	struct request rq;
+	const int r =
+		request_begin(&rq, req, &operation, ino, NULL, info) ?: seek(&rq, &offset, whence);
+
+	if (request_end(&rq, r))
+		fuse_reply_lseek(req, offset);
+}
+
+struct copy {
+	off_t from_offset;
+	struct handle *to;
+	off_t to_offset;
+	size_t length;
+	char to_path[PATH_MAX];
+};
+
+/* The request is about the source on entry, and about the destination on return. */
+static int copy_data(struct request *rq, struct copy *copy)
+{
+	const struct handle *from = rq->handle;
+	struct change change;
+	struct stat source;
+
+	int r = place_recheck_handle(rq, INTENT_READ) ?: checked(fstat(from->fd, &source));
+	if (r < 0)
+		return r;
+	/* The kernel then copies by reading, where each piece is judged after it is read. */
+	if (from->provisional)
+		return -EOPNOTSUPP;
+
+	/* Callers ask for far more than there is. */
+	const off_t left = MAX(source.st_size - copy->from_offset, 0);
+	const size_t length = MIN(MIN(copy->length, (size_t)left), MAX_COPY_BYTES);
+
+	rq->handle = copy->to;
+	rq->node = copy->to->node;
+	rq->has_path = false;
+	r = change_prepare_handle(rq, &change)
+		    ?: change_start(rq, &change, length ? copy->to_offset + (off_t)length : 0);
+	if (r < 0)
+		return r;
+
+	r = checked((int)copy_file_range(from->fd, &copy->from_offset, change.fd, &copy->to_offset,
+					 length, 0));
+	change_finish(rq, &change);
+
+	node_path(from->node, rq->path);
+	node_path(rq->node, copy->to_path);
+	rq->has_path = true;
+	rq->path2 = copy->to_path;
+	return count_written(rq, r);
+}
+
+void op_copy_file_range(fuse_req_t req, fuse_ino_t from_ino, off_t from_offset,
+			struct fuse_file_info *from, UNUSED fuse_ino_t to_ino, off_t to_offset,
+			struct fuse_file_info *to, size_t length, UNUSED int flags)
+{
+	static const struct operation copying = { "copy", OP_RECORDED };
+	/* Copying goes on until a call copies nothing, and that one is no change. */
+	static const struct operation at_the_end = { "pread", 0 };
+	struct copy copy = { from_offset, handle_of(to), to_offset, length, "" };
+	struct request rq;
+	const int copied =
+		request_begin(&rq, req, &copying, from_ino, NULL, from) ?: copy_data(&rq, &copy);
+
+	if (copied == 0 || copied == -EOPNOTSUPP)
+		rq.operation = &at_the_end;
+	if (request_end(&rq, copied))
+		fuse_reply_write(req, (size_t)copied);
+}

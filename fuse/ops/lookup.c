@@ -1,0 +1,94 @@
+#include <fcntl.h>
+
+#include "fuse/core/entry.h"
+#include "fuse/ops/ops.h"
+#include "shared/base/file.h"
+#include "shared/policy/links.h"
+
+/*
+ * The kernel retries only once, so the file that a retry finds must still be there when the
+ * operation follows, even if it is replaced again meanwhile.
+ */
+static void pin_for_retry(struct request *rq, const struct place *place, struct node *node)
+{
+	if (node->folder || node->protection >= PROTECTION_BLOCKED || !request_find_retry(rq))
+		return;
+
+	auto_close int fd = file_open_beneath(place->fd, rq->name, O_PATH | O_NOFOLLOW);
+	struct stat status;
+
+	if (fd >= 0 && fstat(fd, &status) == 0 && node_is(node, &status))
+		nodes_pin(&rq->guard->nodes, node, take_fd(&fd));
+}
+
+static int look_up(struct request *rq, struct fuse_entry_param *entry)
+{
+	struct nodes *nodes = &rq->guard->nodes;
+	auto_place struct place place = PLACE_INIT;
+
+	int r = place_of_name(rq, false, &place);
+	if (r == 0)
+		r = place.subject.status ? place_permit(rq, &place, INTENT_LOOK) : -ENOENT;
+	if (r == -ENOENT)
+		name_detach(nodes, name_find(rq->node, rq->name));
+
+	/* That a name is missing may be cached. That it is hidden is recorded each time. */
+	if (r == -ENOENT && !rq->refusal.rule) {
+		entry->entry_timeout = entry_name_timeout(rq->guard, rq->node);
+		return entry->entry_timeout > 0 ? 0 : r;
+	}
+
+	r = r ?: entry_make(rq, rq->node, rq->name, &place, entry);
+	if (r == 0)
+		pin_for_retry(rq, &place, nodes_get(nodes, entry->ino));
+	return r;
+}
+
+void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
+{
+	static const struct operation operation = { "lookup", OP_LOCKS_FOLDER };
+	struct fuse_entry_param entry = { 0 };
+	struct request rq;
+	const int r =
+		request_begin(&rq, req, &operation, parent, name, NULL) ?: look_up(&rq, &entry);
+
+	if (request_end(&rq, r))
+		fuse_reply_entry(req, &entry);
+}
+
+void op_forget_multi(fuse_req_t req, size_t count, struct fuse_forget_data *forgets)
+{
+	struct guard *guard = fuse_req_userdata(req);
+
+	guard_lock(guard);
+	for (size_t i = 0; i < count; i++)
+		nodes_forget(&guard->nodes, nodes_get(&guard->nodes, forgets[i].ino),
+			     forgets[i].nlookup);
+	guard_unlock(guard);
+	fuse_reply_none(req);
+}
+
+void op_forget(fuse_req_t req, fuse_ino_t ino, uint64_t lookups)
+{
+	op_forget_multi(req, 1, &(struct fuse_forget_data){ ino, lookups });
+}
+
+/* A blocked link may be read: git compares it, and its target has inherited the protection. */
+static int read_link(struct request *rq, char text[static PATH_MAX])
+{
+	auto_place struct place place = PLACE_INIT;
+
+	return place_permit_node(rq, INTENT_LOOK, &place) ?: file_read_link(place.fd, "", text)
+	       ?: links_present(rq->guard->policy, rq->path, text, &rq->refusal);
+}
+
+void op_readlink(fuse_req_t req, fuse_ino_t ino)
+{
+	static const struct operation operation = { "readlink", 0 };
+	char text[PATH_MAX];
+	struct request rq;
+	const int r = request_begin(&rq, req, &operation, ino, NULL, NULL) ?: read_link(&rq, text);
+
+	if (request_end(&rq, r))
+		fuse_reply_readlink(req, text);
+}

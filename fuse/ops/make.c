@@ -1,0 +1,120 @@
+/* New names, but for those that open makes. */
+#include <fcntl.h>
+
+#include "fuse/core/change.h"
+#include "fuse/core/entry.h"
+#include "fuse/ops/ops.h"
+#include "shared/base/file.h"
+#include "shared/policy/moves.h"
+
+#define MAKES_A_NAME (OP_RECORDED | OP_LOCKS_FOLDER)
+
+static int enter_new_name(struct request *rq, struct place *place, struct fuse_entry_param *entry)
+{
+	return checked(fstatat(place->fd, rq->name, &place->status, AT_SYMLINK_NOFOLLOW))
+		       ?: entry_make_new(rq, place, entry);
+}
+
+static int make_node(struct request *rq, mode_t mode, struct fuse_entry_param *entry)
+{
+	auto_place struct place place = PLACE_INIT;
+
+	const int r = place_of_name(rq, S_ISDIR(mode), &place) ?: place_permit_new(rq, &place);
+	if (r < 0)
+		return r;
+	if (S_ISCHR(mode) || S_ISBLK(mode))
+		return refuse(&rq->refusal, RULE_DEVICE);
+	if (!S_ISDIR(mode) && mode_is_set_id(mode))
+		return refuse(&rq->refusal, RULE_SET_ID);
+
+	entry_adopt_umask(rq);
+	return checked(S_ISDIR(mode) ? mkdirat(place.fd, rq->name, mode)
+				     : mknodat(place.fd, rq->name, mode, 0))
+		       ?: enter_new_name(rq, &place, entry);
+}
+
+static void reply_made(fuse_req_t req, const struct operation *operation, fuse_ino_t parent,
+		       const char *name, mode_t mode)
+{
+	struct fuse_entry_param entry;
+	struct request rq;
+	const int r = request_begin(&rq, req, operation, parent, name, NULL)
+			      ?: make_node(&rq, mode, &entry);
+
+	if (request_end(&rq, r))
+		fuse_reply_entry(req, &entry);
+}
+
+void op_mknod(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode, UNUSED dev_t device)
+{
+	static const struct operation operation = { "mknod", MAKES_A_NAME };
+
+	reply_made(req, &operation, parent, name, mode);
+}
+
+void op_mkdir(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode)
+{
+	static const struct operation operation = { "mkdir", MAKES_A_NAME };
+
+	reply_made(req, &operation, parent, name, mode | S_IFDIR);
+}
+
+static int make_symlink(struct request *rq, const char *text, struct fuse_entry_param *entry)
+{
+	auto_place struct place place = PLACE_INIT;
+
+	rq->path2 = text;
+	return place_of_name(rq, false, &place) ?: place_permit_new(rq, &place)
+	       ?: moves_check_symlink(rq->guard->policy, &place.subject, text, &rq->refusal)
+	       ?: checked(symlinkat(text, place.fd, rq->name)) ?: enter_new_name(rq, &place, entry);
+}
+
+void op_symlink(fuse_req_t req, const char *text, fuse_ino_t parent, const char *name)
+{
+	static const struct operation operation = { "symlink", MAKES_A_NAME };
+	struct fuse_entry_param entry;
+	struct request rq;
+	const int r = request_begin(&rq, req, &operation, parent, name, NULL)
+			      ?: make_symlink(&rq, text, &entry);
+
+	if (request_end(&rq, r))
+		fuse_reply_entry(req, &entry);
+}
+
+static int make_link(struct request *rq, struct node *folder, const char *name,
+		     char path[static PATH_MAX], struct fuse_entry_param *entry)
+{
+	auto_place struct place from = PLACE_INIT;
+	auto_place struct place to = PLACE_INIT;
+
+	int r = place_of_node(rq, O_PATH, &from);
+	if (r < 0)
+		return r;
+
+	rq->path2 = path;
+	r = place_in_folder(rq, folder, name, false, path, &to)
+		    ?: moves_check_hard_link(rq->guard->policy, &from.subject, &to.subject,
+					     &rq->refusal);
+	if (r < 0)
+		return r;
+
+	/* By descriptor, so that what is linked is what was judged. */
+	node_observe(rq->node, &from.status);
+	return checked(linkat(AT_FDCWD, file_path_of(from.fd).text, to.fd, name, AT_SYMLINK_FOLLOW))
+		       ?: place_settle(rq, rq->node, from.fd, NULL, &to.status)
+		       ?: entry_make(rq, folder, name, &to, entry);
+}
+
+void op_link(fuse_req_t req, fuse_ino_t ino, fuse_ino_t parent, const char *name)
+{
+	static const struct operation operation = { "link", MAKES_A_NAME };
+	struct fuse_entry_param entry;
+	char path[PATH_MAX];
+	struct request rq;
+	const int r =
+		request_begin(&rq, req, &operation, ino, NULL, NULL)
+			?: make_link(&rq, nodes_get(&rq.guard->nodes, parent), name, path, &entry);
+
+	if (request_end(&rq, r))
+		fuse_reply_entry(req, &entry);
+}

@@ -1,0 +1,197 @@
+#include <fcntl.h>
+
+#include "fuse/core/change.h"
+#include "fuse/core/entry.h"
+#include "fuse/core/locks.h"
+#include "fuse/ops/ops.h"
+#include "shared/base/file.h"
+
+static bool is_for_writing(int flags)
+{
+	return (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC);
+}
+
+/*
+ * Only the access mode is passed on. Appending is decided at each write, the kernel asks for a sync
+ * where O_SYNC wants one, and our buffers are not aligned for O_DIRECT. O_NONBLOCK keeps a FIFO
+ * that was swapped in from hanging the guard.
+ */
+static int flags_on_disk(int flags)
+{
+	const int mode = (flags & O_ACCMODE) == O_WRONLY ? O_WRONLY : O_RDWR;
+
+	return (is_for_writing(flags) ? mode : O_RDONLY) | O_NONBLOCK | O_NOCTTY;
+}
+
+static int check_room(struct request *rq)
+{
+	const struct guard *guard = rq->guard;
+
+	return guard->open_files < guard->max_open_files ? 0
+							 : refuse(&rq->refusal, RULE_OPEN_FILES);
+}
+
+/* Even closing a file that was opened for writing tells its watchers, so that is judged first. */
+static int open_judged(struct request *rq, int flags, struct place *place)
+{
+	if (is_for_writing(flags))
+		return place_permit_node(rq, INTENT_CHANGE, place)
+			       ?: file_reopen(place->fd, flags_on_disk(flags));
+
+	return place_of_node(rq, flags_on_disk(flags), place) ?: place_permit(rq, place, INTENT_READ)
+	       ?: take_fd(&place->fd);
+}
+
+/*
+ * A file that changed from outside has the wrong size in the kernel. The first time, the kernel is
+ * made to look again. If the file has changed once more by then, it is opened all the same.
+ */
+static int check_freshness(struct request *rq, const struct stat *status, bool *ret_stale)
+{
+	struct retry *retry = request_find_retry(rq);
+
+	*ret_stale = !stamp_matches(rq->node->told, status);
+	if (retry)
+		retry->expires_ns = 0;
+	else if (*ret_stale || rq->node->outdated)
+		return request_retry(rq);
+	return 0;
+}
+
+static void describe_handle(struct handle *handle, struct fuse_file_info *info)
+{
+	info->fh = (uintptr_t)handle;
+	/* FLUSH is what drops a writer's record locks. A reader's go at release. */
+	info->noflush = !is_for_writing(handle->flags);
+}
+
+static int truncate_on_open(struct request *rq)
+{
+	struct handle *handle = rq->handle;
+	struct change change = { .fd = handle->fd, .provisional = handle->provisional };
+
+	const int r = change_truncate(rq, &change, 0);
+	if (r == 0)
+		handle_count_written(handle, 0);
+	else
+		close(handle_close(rq->guard, take_ptr(&rq->handle)));
+	return r;
+}
+
+static int open_file(struct request *rq, struct fuse_file_info *info, bool *ret_stale)
+{
+	auto_place struct place place = PLACE_INIT;
+	auto_close int fd = check_room(rq) ?: open_judged(rq, info->flags, &place);
+	if (fd < 0)
+		return fd;
+
+	const int r = check_freshness(rq, &place.status, ret_stale)
+			      ?: handle_open(rq, &fd, info->flags, place_provisional(&place));
+	if (r < 0)
+		return r;
+
+	info->keep_cache = node_keeps_pages(rq->node, &place.status);
+	describe_handle(rq->handle, info);
+	return info->flags & O_TRUNC ? truncate_on_open(rq) : 0;
+}
+
+void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+	static const struct operation reading = { "read", OP_RECORDED };
+	static const struct operation writing = { "write", OP_RECORDED };
+	bool stale = false;
+	struct request rq;
+	const int r = request_begin(&rq, req, is_for_writing(info->flags) ? &writing : &reading,
+				    ino, NULL, NULL)
+			      ?: open_file(&rq, info, &stale);
+
+	if (!request_end(&rq, r))
+		return;
+	/* Dropping attributes alone waits for nothing. */
+	if (stale)
+		fuse_lowlevel_notify_inval_inode(rq.guard->session, ino, -1, 0);
+	fuse_reply_open(req, info);
+}
+
+static int create_file(struct request *rq, mode_t mode, struct fuse_file_info *info,
+		       struct fuse_entry_param *entry)
+{
+	struct nodes *nodes = &rq->guard->nodes;
+	auto_place struct place place = PLACE_INIT;
+
+	int r = check_room(rq) ?: place_of_name(rq, false, &place) ?: place_permit_new(rq, &place);
+	if (r == 0 && mode_is_set_id(mode))
+		return refuse(&rq->refusal, RULE_SET_ID);
+
+	entry_adopt_umask(rq);
+	auto_close int fd =
+		r
+			?: checked(openat(place.fd, rq->name,
+					  flags_on_disk(info->flags) | O_CREAT | O_EXCL | O_CLOEXEC,
+					  mode));
+	/* It was made from outside while the kernel believed it missing. */
+	if (fd == -EEXIST && !(info->flags & O_EXCL))
+		return request_retry(rq);
+
+	r = fd < 0 ? fd : checked(fstat(fd, &place.status)) ?: entry_make_new(rq, &place, entry);
+	if (r < 0)
+		return r;
+
+	rq->node = nodes_get(nodes, entry->ino);
+	r = handle_open(rq, &fd, info->flags, place_provisional(&place));
+	if (r < 0) {
+		nodes_forget(nodes, rq->node, 1);
+		return r;
+	}
+	handle_count_written(rq->handle, 0);
+	describe_handle(rq->handle, info);
+	return 0;
+}
+
+void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
+	       struct fuse_file_info *info)
+{
+	static const struct operation operation = { "create", OP_RECORDED | OP_LOCKS_FOLDER };
+	struct fuse_entry_param entry;
+	struct request rq;
+	const int r = request_begin(&rq, req, &operation, parent, name, NULL)
+			      ?: create_file(&rq, mode, info, &entry);
+
+	/* It was an open too. */
+	rq.sequel = is_for_writing(info->flags) ? "write" : "read";
+	if (request_end(&rq, r))
+		fuse_reply_create(req, &entry, info);
+}
+
+void op_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+	static const struct operation operation = { "flush", OP_LETS_GO };
+	struct request rq;
+
+	/* A network filesystem reports failed writes when a descriptor is closed. */
+	const int copy = fcntl(handle_of(info)->fd, F_DUPFD_CLOEXEC, 0);
+	const int r = copy < 0 ? 0 : checked(close(copy));
+
+	request_begin(&rq, req, &operation, ino, NULL, info);
+	locks_drop_owner(rq.guard, rq.node, info->lock_owner);
+	request_finish(&rq, r);
+}
+
+void op_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+	static const struct operation operation = { "release", OP_LETS_GO };
+	struct request rq;
+
+	request_begin(&rq, req, &operation, ino, NULL, info);
+	const bool reply_is_due = request_end(&rq, 0);
+
+	guard_lock(rq.guard);
+	const int fd = handle_close(rq.guard, rq.handle);
+	guard_unlock(rq.guard);
+
+	close(fd);
+	if (info->flock_release)
+		parking_signal(&rq.guard->parking, rq.node);
+	if (reply_is_due)
+		fuse_reply_err(req, 0);
+}

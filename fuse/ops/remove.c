@@ -1,0 +1,199 @@
+/* Names that go, or move. */
+#include <fcntl.h>
+
+#include "fuse/core/change.h"
+#include "fuse/ops/ops.h"
+#include "shared/base/file.h"
+#include "shared/policy/moves.h"
+
+#define CHANGES_A_NAME (OP_RECORDED | OP_LOCKS_FOLDER)
+
+/* One end of a rename, or the name that is removed. */
+struct end {
+	struct node *folder;
+	const char *name;
+	struct place place;
+	struct node *node; /* what the kernel knows by that name, if it is what is there */
+	int file_fd;	   /* keeps a removed file, which the kernel may still ask about */
+};
+
+#define END_INIT(in, called)                                                             \
+	{                                                                                \
+		.folder = (in), .name = (called), .place = PLACE_INIT, .file_fd = -EBADF \
+	}
+
+static void end_release(struct end *end)
+{
+	place_release(&end->place);
+	close_scoped(&end->file_fd);
+}
+
+static void find_node(struct end *end)
+{
+	const struct name *name = name_find(end->folder, end->name);
+
+	if (name && end->place.subject.status && node_is(name->node, &end->place.status)) {
+		end->node = name->node;
+		node_observe(end->node, &end->place.status);
+	}
+}
+
+static void prepare_loss(struct end *end)
+{
+	/* NFS would keep an open file under another name, and so its folder from being removed. */
+	if (end->node && node_is_watched(end->folder))
+		end->file_fd = file_open_beneath(end->place.fd, end->name, O_PATH | O_NOFOLLOW);
+}
+
+static void complete_loss(struct request *rq, struct end *end)
+{
+	struct guard *guard = rq->guard;
+	const struct stat *before = &end->place.status;
+	const bool was_last = S_ISDIR(before->st_mode) || before->st_nlink == 1;
+	struct stat after;
+
+	name_detach(&guard->nodes, name_find(end->folder, end->name));
+	if (end->place.verdict.provisional)
+		policy_vouch(guard->policy, end->place.subject.path, NULL, NULL);
+	if (was_last)
+		change_refund(guard, end->node, before);
+	if (!end->node)
+		return;
+
+	if (was_last)
+		nodes_retire(&guard->nodes, end->node);
+	if (end->file_fd >= 0 && fstat(end->file_fd, &after) == 0 && node_is(end->node, &after)) {
+		place_settle(rq, end->node, end->file_fd,
+			     was_last ? place_provisional(&end->place) : NULL, &after);
+		nodes_pin(&guard->nodes, end->node, take_fd(&end->file_fd));
+	}
+}
+
+static int remove_name(struct request *rq, int flags)
+{
+	scoped(end_release) struct end end = END_INIT(rq->node, rq->name);
+
+	int r = place_of_name(rq, false, &end.place);
+	if (r == 0 && !end.place.subject.status)
+		r = -ENOENT;
+	r = r ?: place_permit(rq, &end.place, INTENT_CHANGE)
+	      ?: moves_check_removal(rq->guard->policy, &end.place.subject, &rq->refusal);
+	if (r < 0)
+		return r;
+
+	find_node(&end);
+	prepare_loss(&end);
+	r = checked(unlinkat(end.place.fd, end.name, flags));
+	if (r == 0)
+		complete_loss(rq, &end);
+	return r;
+}
+
+void op_unlink(fuse_req_t req, fuse_ino_t parent, const char *name)
+{
+	static const struct operation operation = { "delete", CHANGES_A_NAME | OP_DELETES };
+	struct request rq;
+
+	request_finish(&rq, request_begin(&rq, req, &operation, parent, name, NULL)
+				    ?: remove_name(&rq, 0));
+}
+
+void op_rmdir(fuse_req_t req, fuse_ino_t parent, const char *name)
+{
+	static const struct operation operation = { "rmdir", CHANGES_A_NAME | OP_DELETES };
+	struct request rq;
+
+	request_finish(&rq, request_begin(&rq, req, &operation, parent, name, NULL)
+				    ?: remove_name(&rq, AT_REMOVEDIR));
+}
+
+static int check_move(struct request *rq, const struct end *from, const struct end *to,
+		      struct carried *carried)
+{
+	struct policy *policy = rq->guard->policy;
+	struct subject arriving = to->place.subject;
+
+	if (arriving.is_folder != from->place.subject.is_folder)
+		arriving =
+			policy_subject(policy, arriving.path, !arriving.is_folder, arriving.status);
+	return moves_check_rename(policy, &from->place.subject, &arriving, carried, &rq->refusal);
+}
+
+/* The kernel moves its own entries, so the table has to follow. */
+static void complete_arrival(struct request *rq, const struct end *from, const struct end *to)
+{
+	struct stat status;
+
+	if (!from->node)
+		return;
+	name_attach(&rq->guard->nodes, to->folder, to->name, from->node);
+	if (fstatat(to->place.fd, to->name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+		from->node->told = stamp_of(&status);
+}
+
+static void complete_rename(struct request *rq, struct end *from, struct end *to, unsigned flags)
+{
+	struct nodes *nodes = &rq->guard->nodes;
+
+	/* Between two names of one file, rename does nothing. */
+	if (to->place.subject.status &&
+	    file_id_matches(file_id_of(&from->place.status), &to->place.status))
+		return;
+
+	if (to->place.subject.status && !(flags & RENAME_EXCHANGE))
+		complete_loss(rq, to);
+	if (from->place.verdict.provisional)
+		policy_vouch(rq->guard->policy, from->place.subject.path, NULL, NULL);
+	name_detach(nodes, name_find(from->folder, from->name));
+	complete_arrival(rq, from, to);
+	if (flags & RENAME_EXCHANGE)
+		complete_arrival(rq, to, from);
+}
+
+static int move_name(struct request *rq, struct node *folder, const char *name, unsigned flags,
+		     char path[static PATH_MAX])
+{
+	scoped(end_release) struct end from = END_INIT(rq->node, rq->name);
+	scoped(end_release) struct end to = END_INIT(folder, name);
+	scoped(carried_release) struct carried carried = { 0 };
+
+	int r = place_of_name(rq, false, &from.place);
+	if (r < 0 || !from.place.subject.status)
+		return r ?: -ENOENT;
+
+	rq->path2 = path;
+	r = place_in_folder(rq, folder, name, from.place.subject.is_folder, path, &to.place);
+	if (r == 0 && (flags & RENAME_WHITEOUT))
+		r = refuse(&rq->refusal, RULE_DEVICE);
+	r = r ?: check_move(rq, &from, &to, &carried);
+	if (r == 0 && (flags & RENAME_EXCHANGE))
+		r = to.place.subject.status ? check_move(rq, &to, &from, &carried) : -ENOENT;
+	if (r < 0)
+		return r;
+
+	find_node(&from);
+	find_node(&to);
+	prepare_loss(&to);
+	r = checked(renameat2(from.place.fd, from.name, to.place.fd, to.name, flags));
+	if (r < 0)
+		return r;
+
+	complete_rename(rq, &from, &to, flags);
+	moves_complete(rq->guard->policy, &carried);
+	return 0;
+}
+
+void op_rename(fuse_req_t req, fuse_ino_t parent, const char *name, fuse_ino_t new_parent,
+	       const char *new_name, unsigned flags)
+{
+	static const struct operation move = { "rename", CHANGES_A_NAME };
+	static const struct operation exchange = { "exchange", CHANGES_A_NAME };
+	char path[PATH_MAX];
+	struct request rq;
+	const int r = request_begin(&rq, req, flags & RENAME_EXCHANGE ? &exchange : &move, parent,
+				    name, NULL)
+			      ?: move_name(&rq, nodes_get(&rq.guard->nodes, new_parent), new_name,
+					   flags, path);
+
+	request_finish(&rq, r);
+}

@@ -1,0 +1,127 @@
+#include "fuse/view.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "shared/base/channel.h"
+#include "shared/base/path.h"
+#include "shared/base/scope.h"
+#include "shared/base/text.h"
+#include "shared/state/state.h"
+
+#define GUARD_LOG "guard.log"
+#define CHANNEL_FD 3
+
+/* Sent when the view is ready, and again when it has ended. */
+struct report {
+	int result;
+	struct error error;
+	char control_socket[PATH_MAX];
+};
+
+static int redirect(int fd, const char *path, int flags)
+{
+	auto_close const int file = checked(open(path, flags | O_CLOEXEC, 0600));
+
+	return file < 0 ? file : MIN(checked(dup2(file, fd)), 0);
+}
+
+static int report_ready(const struct view_access *access, void *context)
+{
+	const struct view_plan *plan = context;
+	struct report report = { 0 };
+	char log[PATH_MAX];
+
+	/* A mount outlives its command, whose stderr someone may be reading to the end. */
+	state_of_socket(access->control_socket, log);
+	if (plan->mountpoint) {
+		const int r =
+			MIN(path_push(log, GUARD_LOG), 0)
+				?: redirect(STDERR_FILENO, log, O_WRONLY | O_CREAT | O_APPEND);
+		if (r < 0)
+			return r;
+	}
+	text_copy(report.control_socket, PATH_MAX, access->control_socket);
+	return channel_send(CHANNEL_FD, &report, sizeof(report), access->root_fd);
+}
+
+/* In a session of its own, the guard outlasts whatever kills its command, and can still commit. */
+static int become_guard(const struct view_plan *plan, int channel)
+{
+	const struct serve_hooks hooks = { report_ready, (void *)plan,
+					   plan->mountpoint ? -EBADF : CHANNEL_FD };
+	struct report report = { 0 };
+	char go;
+
+	setsid();
+	if (redirect(STDIN_FILENO, "/dev/null", O_RDONLY) < 0 ||
+	    redirect(STDOUT_FILENO, "/dev/null", O_WRONLY) < 0 || dup2(channel, CHANNEL_FD) < 0 ||
+	    fcntl(CHANNEL_FD, F_SETFD, FD_CLOEXEC) < 0)
+		return EXIT_FAILURE;
+	closefrom(CHANNEL_FD + 1);
+
+	if (channel_receive(CHANNEL_FD, &go, sizeof(go), NULL) == 0)
+		report.result = serve_view(plan, &hooks, &report.error);
+	if (channel_send(CHANNEL_FD, &report, sizeof(report), -EBADF) < 0 && report.result < 0)
+		log_line("%s", report.error.message);
+	return report.result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int view_spawn(const struct view_plan *plan, struct view *ret_view, struct error *error)
+{
+	int ends[2];
+
+	const int r = mountpoint_check_fuse(error);
+	if (r < 0)
+		return r;
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return error_wrap(error, last_error(), "cannot start the guard");
+
+	auto_close int ours = ends[0];
+	auto_close const int theirs = ends[1];
+	fflush(NULL);
+	const pid_t guard = checked(fork());
+	if (guard < 0)
+		return error_wrap(error, guard, "cannot start the guard");
+	if (guard == 0)
+		exit(become_guard(plan, theirs));
+
+	*ret_view = (struct view){ guard, take_fd(&ours) };
+	return 0;
+}
+
+static int receive_report(const struct view *view, struct report *report, int *ret_fd,
+			  struct error *error)
+{
+	if (channel_receive(view->channel, report, sizeof(*report), ret_fd) < 0)
+		return error_set(error, -ECONNRESET, "the guard has died; start wardfs again");
+	if (report->result < 0)
+		*error = report->error;
+	return report->result;
+}
+
+int view_open(struct view *view, struct view_access *ret_access, struct error *error)
+{
+	struct report report;
+
+	/* If this fails the guard is gone, which the missing report will say. */
+	channel_send(view->channel, "", 1, -EBADF);
+
+	const int r = receive_report(view, &report, &ret_access->root_fd, error);
+	if (r == 0)
+		text_copy(ret_access->control_socket, PATH_MAX, report.control_socket);
+	return r;
+}
+
+int view_close(struct view *view, struct error *error)
+{
+	struct report report;
+
+	shutdown(view->channel, SHUT_WR);
+	const int r = receive_report(view, &report, NULL, error);
+
+	close(take_fd(&view->channel));
+	TEMP_FAILURE_RETRY(waitpid(view->guard, NULL, 0));
+	return r;
+}

@@ -1,0 +1,24 @@
+/* A view, as the command that wants one sees it: a guard in a process of its own. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "fuse/view/mountpoint.h"
+#include "fuse/view/serve.h"
+
+struct view {
+	pid_t guard;
+	int channel;
+};
+
+/*
+ * Checks that FUSE is there, and forks the guard, which does nothing until view_open. Call
+ * it before starting any thread.
+ */
+int view_spawn(const struct view_plan *plan, struct view *ret_view, struct error *error);
+
+/* Has the guard mount, and returns once the view is usable. */
+int view_open(struct view *view, struct view_access *ret_access, struct error *error);
+
+/* Ends a private view, and returns once its audit is in SQLite. */
+int view_close(struct view *view, struct error *error);
