@@ -167,7 +167,7 @@ static int follow_events(struct reader *reader, const struct audit_selection *se
 
 static enum exit_code show_events(struct reader *reader)
 {
-	struct audit_selection selection;
+	auto_audit_selection struct audit_selection selection;
 	struct error error;
 
 	if (audit_selection_parse(reader->invocation, reader->config, &selection, &error) < 0)

@@ -8,7 +8,7 @@
 #include "shared/base/path.h"
 
 #define DEFAULT_LIMIT 50
-#define ANY_FOLDER "**/"
+#define WILDCARDS "*?["
 
 struct parser {
 	const struct config *config;
@@ -118,34 +118,30 @@ static const char *locate(char *typed, const char *root, char buffer[static PATH
 	return path_below(buffer, root);
 }
 
-/* As in .gitignore, a glob without a folder applies in every one. */
-static bool applies_anywhere(const char *text)
-{
-	const char *slash = strchr(text, '/');
-
-	return strpbrk(text, "*?[") && (!slash || !slash[1]);
-}
-
 static int parse_path(const struct parser *parser, const char *text, struct error *error)
 {
+	struct audit_selection *selection = parser->selection;
 	const char *root = parser->config->workspace_root;
-	char *pattern = parser->selection->path;
+	const char *slash = strchr(text, '/');
 	char typed[PATH_MAX];
-	char buffer[PATH_MAX];
 
-	if (path_join(typed, applies_anywhere(text) ? ANY_FOLDER : "", text) < 0)
+	if (path_join(typed, text, "") < 0)
 		return error_wrap(error, -ENAMETOOLONG, "%.80s...", text);
 
 	/* A name may come as it is on disk, or as the audit shows it. */
-	const char *path = locate(text_unescape(typed), root, buffer);
+	const char *path = locate(text_unescape(typed), root, selection->path);
 	if (!path)
 		return error_set(
 			error, -EINVAL,
 			"%.400s is outside the workspace %s; give a path in it, or --workspace",
 			text, root);
 
-	parser->filter->path = text_escape(path, pattern, sizeof(parser->selection->path));
-	return 0;
+	parser->filter->path = path;
+	if (!strpbrk(path, WILDCARDS))
+		return 0;
+
+	parser->filter->glob = &selection->glob;
+	return glob_compile(&selection->glob, path, slash && slash[1] ? GLOB_ANCHORED : 0, error);
 }
 
 static const struct {
@@ -169,6 +165,7 @@ int audit_selection_parse(const struct invocation *invocation, const struct conf
 
 	ret_selection->filter = (struct audit_filter){ .until_ms = AUDIT_UNTIL_ANY };
 	ret_selection->limit = DEFAULT_LIMIT;
+	ret_selection->glob = (struct glob){ 0 };
 
 	for (size_t i = 0; i < COUNT_OF(options); i++) {
 		const char *name = options[i].name;
@@ -180,4 +177,9 @@ int audit_selection_parse(const struct invocation *invocation, const struct conf
 			return error_set(error, -EINVAL, "--%s: %s", name, error->message);
 	}
 	return 0;
+}
+
+void audit_selection_release(struct audit_selection *selection)
+{
+	glob_release(&selection->glob);
 }

@@ -10,11 +10,16 @@
 #define AUDIT_NO_LIMIT INT64_MAX
 
 struct audit_selection {
-	struct audit_filter filter; /* its text points into the invocation, and the fields below */
+	struct audit_filter filter; /* points into the invocation, and the fields below */
 	int64_t limit;
 	char agent[TEXT_ESCAPED_SIZE(NAME_MAX)];
-	char path[TEXT_ESCAPED_SIZE(PATH_MAX)];
+	char path[PATH_MAX];
+	struct glob glob;
 };
 
 int audit_selection_parse(const struct invocation *invocation, const struct config *config,
 			  struct audit_selection *ret_selection, struct error *error);
+
+/* Also after a failure to parse. */
+void audit_selection_release(struct audit_selection *selection);
+#define auto_audit_selection scoped(audit_selection_release)

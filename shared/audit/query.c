@@ -1,19 +1,18 @@
 #include "shared/audit/query.h"
 
-#include "shared/audit/subtree.h"
+#include "shared/base/path.h"
+#include "shared/base/text.h"
 
 #define PAGE_EVENTS 1000
-#define ISO_TIME(ms) "strftime('%Y-%m-%dT%H:%M:%fZ', " ms " / 1e3, 'unixepoch')"
 
 /* ?1 and ?2 bound the ids. A symbolic link's target is text, not a path in the workspace. */
-#define FROM_MATCHING_EVENTS                                                              \
-	" FROM events WHERE id > ?1 AND id <= ?2"                                         \
-	" AND (?3 = 0 OR run = ?3) AND (?4 IS NULL OR agent = ?4)"                        \
-	" AND (?5 IS NULL OR op = lower(?5)) AND (?6 IS NULL OR result = ?6)"             \
-	" AND (?7 = 0 OR time >= " ISO_TIME("?7") ") AND (?8 < 0 OR time <= " ISO_TIME(   \
-		"?8") ")"                                                                 \
-		      " AND (?9 IS NULL OR in_subtree(?9, path) OR (op <> 'symlink' AND " \
-		      "in_subtree(?9, path2)))"
+#define FROM_MATCHING_EVENTS                                                             \
+	" FROM events WHERE id > ?1 AND id <= ?2"                                        \
+	" AND (?3 = 0 OR run = ?3) AND (?4 IS NULL OR agent = ?4)"                       \
+	" AND (?5 IS NULL OR op = lower(?5)) AND (?6 IS NULL OR result = ?6)"            \
+	" AND (?7 = 0 OR time >= strftime('%Y-%m-%dT%H:%M:%fZ', ?7 / 1e3, 'unixepoch'))" \
+	" AND (?8 < 0 OR time <= strftime('%Y-%m-%dT%H:%M:%fZ', ?8 / 1e3, 'unixepoch'))" \
+	" AND (NOT ?9 OR is_covered(path) OR (op <> 'symlink' AND is_covered(path2)))"
 
 static const char page_sql[] = "SELECT *" FROM_MATCHING_EVENTS " ORDER BY id LIMIT ?10";
 static const char skip_sql[] =
@@ -27,12 +26,21 @@ struct audit_query {
 	bool is_round_over;
 };
 
-static void in_subtree(sqlite3_context *context, UNUSED int count, sqlite3_value **arguments)
+/* A name such as "[id].tsx" is a glob, and must still find itself. */
+static bool covers(const struct audit_filter *filter, const char *escaped)
 {
-	const char *pattern = (const char *)sqlite3_value_text(arguments[0]);
-	const char *path = (const char *)sqlite3_value_text(arguments[1]);
+	char path[TEXT_ESCAPED_SIZE(PATH_MAX)];
 
-	sqlite3_result_int(context, pattern && path && subtree_contains(pattern, path));
+	text_copy(path, sizeof(path), escaped);
+	text_unescape(path);
+	return path_below(path, filter->path) || (filter->glob && glob_covers(filter->glob, path));
+}
+
+static void is_covered(sqlite3_context *context, UNUSED int count, sqlite3_value **arguments)
+{
+	const char *path = (const char *)sqlite3_value_text(arguments[0]);
+
+	sqlite3_result_int(context, path && covers(sqlite3_user_data(context), path));
 }
 
 static int find_head(struct audit_query *query, struct error *error)
@@ -59,9 +67,11 @@ int audit_query_open(struct store *store, const struct audit_filter *filter,
 	query->store = store;
 	query->filter = *filter;
 
-	const int r = store_define_function(store, "in_subtree", 2, in_subtree, error)
-			      ?: resolve_run(store, &query->filter.run, error)
-			      ?: find_head(query, error);
+	int r = store_define_function(store, "is_covered", 1, is_covered, &query->filter, error);
+	if (r < 0)
+		return r;
+
+	r = resolve_run(store, &query->filter.run, error) ?: find_head(query, error);
 	if (r < 0)
 		return r;
 
@@ -78,11 +88,12 @@ static int select_events(struct audit_query *query, const char *sql, int64_t cou
 			 sqlite3_stmt **ret_rows, struct error *error)
 {
 	const struct audit_filter *filter = &query->filter;
-	const struct store_values values = STORE_VALUES(
-		store_integer(query->after_id), store_integer(query->head_id),
-		store_integer(filter->run), text_or_null(filter->agent), text_or_null(filter->op),
-		text_or_null(filter->result), store_integer(filter->since_ms),
-		store_integer(filter->until_ms), text_or_null(filter->path), store_integer(count));
+	const struct store_values values =
+		STORE_VALUES(store_integer(query->after_id), store_integer(query->head_id),
+			     store_integer(filter->run), text_or_null(filter->agent),
+			     text_or_null(filter->op), text_or_null(filter->result),
+			     store_integer(filter->since_ms), store_integer(filter->until_ms),
+			     store_integer(filter->path != NULL), store_integer(count));
 
 	return store_query(query->store, sql, values, ret_rows, error);
 }

@@ -4,16 +4,18 @@
 #include <stdint.h>
 
 #include "shared/base/json.h"
+#include "shared/policy/glob.h"
 #include "shared/store/store.h"
 
 #define AUDIT_RUN_LAST (-1)
 #define AUDIT_UNTIL_ANY (-1)
 
-/* NULL means any, as does 0 for the run. Text is in its escaped form. */
+/* NULL means any, as does 0 for the run. */
 struct audit_filter {
 	int64_t run;
-	const char *agent;
-	const char *path; /* see subtree.h */
+	const char *agent;	 /* in its escaped form */
+	const char *path;	 /* a workspace path, raw; it covers what is below it */
+	const struct glob *glob; /* what PATH also covers, if it has wildcards */
 	const char *op;
 	const char *result;
 	int64_t since_ms; /* both are included */
@@ -22,7 +24,7 @@ struct audit_filter {
 
 struct audit_query;
 
-/* FILTER's text must outlive the query. */
+/* What FILTER points to must outlive the query. */
 int audit_query_open(struct store *store, const struct audit_filter *filter,
 		     struct audit_query **ret_query, struct error *error);
 

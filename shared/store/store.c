@@ -120,10 +120,10 @@ int store_run(struct store *store, const char *sql, struct store_values values, 
 }
 
 int store_define_function(struct store *store, const char *name, int argument_count,
-			  store_function *function, struct error *error)
+			  store_function *function, void *data, struct error *error)
 {
-	if (sqlite3_create_function(store->db, name, argument_count,
-				    SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL, function, NULL, NULL))
+	if (sqlite3_create_function(store->db, name, argument_count, SQLITE_UTF8, data, function,
+				    NULL, NULL))
 		return fail(store->db, error);
 	return 0;
 }

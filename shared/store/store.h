@@ -60,10 +60,10 @@ int store_query_integer(struct store *store, const char *sql, struct store_value
 int store_run(struct store *store, const char *sql, struct store_values values,
 	      struct error *error);
 
-/* Gives this connection's statements a function whose result depends on its arguments alone. */
+/* Gives this connection's statements a function; sqlite3_user_data gives it DATA. */
 typedef void store_function(sqlite3_context *context, int count, sqlite3_value **arguments);
 int store_define_function(struct store *store, const char *name, int argument_count,
-			  store_function *function, struct error *error);
+			  store_function *function, void *data, struct error *error);
 
 /* Words the failure of a store whose content makes no sense, and returns -EBADMSG. */
 int store_fail_damaged(struct store *store, const char *problem, struct error *error);
