@@ -6,28 +6,11 @@
 
 #include "mcp/methods.h"
 
-/* Lends the source the signal mask that the process came with, for its children to inherit. */
-struct unmasked_source {
-	const struct mcp_view_source *source;
-	sigset_t original_mask;
-};
-
-static int open_unmasked(void *context, struct mcp_view *ret_view, struct error *error)
-{
-	const struct unmasked_source *unmasked = context;
-	sigset_t serving_mask;
-
-	pthread_sigmask(SIG_SETMASK, &unmasked->original_mask, &serving_mask);
-	const int r = unmasked->source->open(unmasked->source->context, ret_view, error);
-	pthread_sigmask(SIG_SETMASK, &serving_mask, NULL);
-	return r;
-}
-
 /*
  * Returns a descriptor that becomes readable when the server is to stop. Nobody reads it, so every
  * thread can see that. SIGPIPE is among the signals, which leaves a failed write its EPIPE.
  */
-static int catch_stop_signals(sigset_t *ret_original_mask)
+static int catch_stop_signals(void)
 {
 	static const int numbers[] = { SIGTERM, SIGINT, SIGHUP, SIGPIPE };
 	sigset_t signals;
@@ -35,7 +18,7 @@ static int catch_stop_signals(sigset_t *ret_original_mask)
 	sigemptyset(&signals);
 	for (size_t i = 0; i < COUNT_OF(numbers); i++)
 		sigaddset(&signals, numbers[i]);
-	pthread_sigmask(SIG_BLOCK, &signals, ret_original_mask);
+	pthread_sigmask(SIG_BLOCK, &signals, NULL);
 	return checked(signalfd(-1, &signals, SFD_CLOEXEC));
 }
 
@@ -87,9 +70,7 @@ static bool is_ordinary_end(int failure)
 int mcp_serve(const struct config *config, const struct mcp_view_source *source,
 	      struct error *error)
 {
-	struct unmasked_source unmasked = { .source = source };
-
-	auto_close const int stop_fd = catch_stop_signals(&unmasked.original_mask);
+	auto_close const int stop_fd = catch_stop_signals();
 	if (stop_fd < 0)
 		return error_wrap(error, stop_fd, "cannot catch signals");
 
@@ -101,7 +82,7 @@ int mcp_serve(const struct config *config, const struct mcp_view_source *source,
 	scoped(connection_close) struct connection connection = {
 		.config = config,
 		.output = &output,
-		.source = { .open = open_unmasked, .context = &unmasked },
+		.source = *source,
 		.view.root_fd = -EBADF,
 	};
 

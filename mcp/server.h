@@ -15,7 +15,7 @@ struct mcp_view {
 struct mcp_view_source {
 	/*
 	 * Called at the first tool call, since clients probe with a throwaway process, and after a
-	 * failure at the next. The server has no other thread yet, so this may fork.
+	 * failure at the next.
 	 */
 	int (*open)(void *context, struct mcp_view *ret_view, struct error *error);
 	void *context;

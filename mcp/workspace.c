@@ -10,7 +10,6 @@
 #include "shared/control/client.h"
 
 #define MAX_LINKS 40 /* as in the kernel */
-#define MAX_OPEN_ATTEMPTS 100
 
 /* Appends the components of TEXT, which it cuts up. */
 static enum path_verdict push_components(char path[static PATH_MAX], char *text)
@@ -121,17 +120,17 @@ int workspace_open(const struct call *call, const char *path, int flags)
 		.flags = (unsigned)flags | O_CLOEXEC,
 		.resolve = RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS,
 	};
+	char resolved[PATH_MAX];
 	struct denial denial;
 
-	/* The kernel gives up on a link with ".." if anything, anywhere, is renamed meanwhile. */
-	for (int attempt = 1;; attempt++) {
-		const int fd = checked((int)syscall(SYS_openat2, call->root_fd, path_or_dot(path),
-						    &how, sizeof(how)));
+	const int fd = checked(
+		(int)syscall(SYS_openat2, call->root_fd, path_or_dot(path), &how, sizeof(how)));
+	if (fd != -EAGAIN || control_call_denial(call->control, &denial) != 0)
+		return fd;
 
-		if (fd != -EAGAIN || attempt == MAX_OPEN_ATTEMPTS ||
-		    control_call_denial(call->control, &denial) != 0)
-			return fd;
-	}
+	/* The kernel gives up on a link with ".." if anything, anywhere, is renamed meanwhile. */
+	const int r = workspace_resolve(call, path, resolved);
+	return r < 0 ? r : file_open_beneath(call->root_fd, resolved, flags);
 }
 
 int workspace_require_regular(const struct stat *status)

@@ -50,7 +50,7 @@ static void replacement_clear(struct replacement *replacement)
 /* A rename asks only for the folder's permission, so the file's own is checked here. */
 static int open_old(const struct call *call, struct replacement *replacement)
 {
-	replacement->old_fd = workspace_open(call, replacement->path, O_PATH | O_NOFOLLOW);
+	replacement->old_fd = file_open_beneath(call->root_fd, replacement->path, O_PATH);
 	if (replacement->old_fd < 0)
 		return replacement->old_fd == -ENOENT ? 0 : replacement->old_fd;
 	if (fstat(replacement->old_fd, &replacement->old) < 0)
@@ -72,7 +72,7 @@ static int draft_create(const struct call *call, struct replacement *replacement
 
 	text_copy(folder, sizeof(folder), replacement->path);
 	path_pop(folder);
-	replacement->folder_fd = workspace_open(call, folder, O_PATH | O_DIRECTORY);
+	replacement->folder_fd = file_open_beneath(call->root_fd, folder, O_PATH | O_DIRECTORY);
 	if (replacement->folder_fd < 0)
 		return replacement->folder_fd;
 
