@@ -28,7 +28,9 @@ static enum exit_code run(const struct invocation *invocation)
 	    rules_check(config, &error) < 0)
 		return command_fail(EXIT_USAGE, &error);
 
-	const struct view_plan plan = { .config = config, .command = command_mcp.name };
+	const struct view_plan plan = { .config = config,
+					.command = command_mcp.name,
+					.kind = VIEW_PRIVATE };
 	if (view_spawn(&plan, &view, &error) < 0)
 		return command_fail(EXIT_EXECUTION, &error);
 

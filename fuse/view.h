@@ -20,5 +20,8 @@ int view_spawn(const struct view_plan *plan, struct view *ret_view, struct error
 /* Has the guard mount, and returns once the view is usable. */
 int view_open(struct view *view, struct view_access *ret_access, struct error *error);
 
-/* Ends a private view, and returns once its audit is in SQLite. */
+/* Takes a jailed view out of the host's tree once the jail has bound it, so none can be left. */
+int view_withdraw(struct view *view, struct error *error);
+
+/* Ends a private or jailed view, and returns once its audit is in SQLite. */
 int view_close(struct view *view, struct error *error);

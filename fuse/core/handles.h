@@ -23,7 +23,7 @@ struct handle {
 static inline struct handle *handle_of(const struct fuse_file_info *info)
 {
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): a handle's number is its address */
-	return info ? (struct handle *)(uintptr_t)info->fh : NULL;
+	return (struct handle *)(uintptr_t)info->fh;
 }
 
 /* Opens the request's node: takes over *FD, and sets the request's handle. */

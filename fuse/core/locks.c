@@ -85,14 +85,14 @@ static struct flock on_disk(const struct node *node, struct flock lock)
 	return lock;
 }
 
-int locks_set(struct request *rq, uint64_t id, const struct flock *lock)
+int locks_set(struct request *rq, uint64_t owner_id, const struct flock *lock)
 {
-	struct owner *owner = find_owner(rq->node, id);
+	struct owner *owner = find_owner(rq->node, owner_id);
 	struct flock forwarded = on_disk(rq->node, *lock);
 
 	if (!owner && lock->l_type == F_UNLCK)
 		return 0;
-	if (!owner && !(owner = add_owner(rq, id)))
+	if (!owner && !(owner = add_owner(rq, owner_id)))
 		return -ENOLCK;
 
 	owner->handle = rq->handle;
@@ -122,9 +122,9 @@ static pid_t holder_of(const struct node *node, const struct flock *conflict)
 	return 0;
 }
 
-int locks_test(struct request *rq, uint64_t id, struct flock *lock)
+int locks_test(struct request *rq, uint64_t owner_id, struct flock *lock)
 {
-	const struct owner *owner = find_owner(rq->node, id);
+	const struct owner *owner = find_owner(rq->node, owner_id);
 	struct flock conflict = on_disk(rq->node, *lock);
 
 	if (fcntl(owner ? owner->fd : rq->handle->fd, F_OFD_GETLK, &conflict) < 0)
@@ -137,9 +137,9 @@ int locks_test(struct request *rq, uint64_t id, struct flock *lock)
 	return 0;
 }
 
-void locks_drop_owner(struct guard *guard, struct node *node, uint64_t id)
+void locks_drop_owner(struct guard *guard, struct node *node, uint64_t owner_id)
 {
-	struct owner *owner = find_owner(node, id);
+	struct owner *owner = find_owner(node, owner_id);
 
 	if (owner)
 		drop_owner(guard, node, owner);

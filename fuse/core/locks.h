@@ -13,11 +13,11 @@
 #include "fuse/core/request.h"
 
 /* Never waits: -EAGAIN for a conflict. */
-int locks_set(struct request *rq, uint64_t owner, const struct flock *lock);
-int locks_test(struct request *rq, uint64_t owner, struct flock *lock);
+int locks_set(struct request *rq, uint64_t owner_id, const struct flock *lock);
+int locks_test(struct request *rq, uint64_t owner_id, struct flock *lock);
 
 /* Closing any descriptor of a file ends its owner's locks. */
-void locks_drop_owner(struct guard *guard, struct node *node, uint64_t owner);
+void locks_drop_owner(struct guard *guard, struct node *node, uint64_t owner_id);
 
 /* Ends the locks last taken through a handle that is already off its node's list. */
 void locks_drop_handle(struct guard *guard, const struct handle *handle);

@@ -18,7 +18,7 @@ int request_begin(struct request *rq, fuse_req_t req, const struct operation *op
 	rq->thread = fuse_req_ctx(req)->pid;
 	rq->node = nodes_get(&guard->nodes, node);
 	rq->name = name;
-	rq->handle = handle_of(info);
+	rq->handle = info ? handle_of(info) : NULL;
 	rq->refusal.rule = NULL;
 	rq->path2 = NULL;
 	rq->bytes = -1;

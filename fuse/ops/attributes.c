@@ -32,7 +32,7 @@ static int get_attributes(struct request *rq, struct attributes *reply)
 void op_getattr(fuse_req_t req, fuse_ino_t ino, UNUSED struct fuse_file_info *info)
 {
 	static const struct operation operation = { "getattr", OP_NO_VERDICT };
-	struct attributes reply;
+	struct attributes reply = { 0 };
 	struct request rq;
 	const int r =
 		request_begin(&rq, req, &operation, ino, NULL, NULL) ?: get_attributes(&rq, &reply);
@@ -139,7 +139,7 @@ void op_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *wanted, int fields,
 {
 	/* Only ftruncate is sure to come with a handle of ours. */
 	const struct fuse_file_info *handle = fields & FUSE_SET_ATTR_SIZE ? info : NULL;
-	struct attributes reply;
+	struct attributes reply = { 0 };
 	struct request rq;
 	const int r = request_begin(&rq, req, operation_for(fields), ino, NULL, handle)
 			      ?: set_attributes(&rq, wanted, fields, &reply);

@@ -185,7 +185,7 @@ static int copy_data(struct request *rq, struct copy *copy)
 {
 	const struct handle *from = rq->handle;
 	struct change change;
-	struct stat source;
+	struct stat source = { 0 };
 
 	int r = place_recheck_handle(rq, INTENT_READ) ?: checked(fstat(from->fd, &source));
 	if (r < 0)

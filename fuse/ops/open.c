@@ -152,7 +152,7 @@ void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
 	       struct fuse_file_info *info)
 {
 	static const struct operation operation = { "create", OP_RECORDED | OP_LOCKS_FOLDER };
-	struct fuse_entry_param entry;
+	struct fuse_entry_param entry = { 0 };
 	struct request rq;
 	const int r = request_begin(&rq, req, &operation, parent, name, NULL)
 			      ?: create_file(&rq, mode, info, &entry);

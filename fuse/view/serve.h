@@ -6,15 +6,29 @@
 #include "shared/base/error.h"
 #include "shared/config/config.h"
 
+enum view_kind {
+	VIEW_MOUNTED, /* at a mountpoint of the person's choice; outlives its command */
+	VIEW_PRIVATE, /* reached through one descriptor */
+	VIEW_JAILED,  /* bound over the workspace's own path, in a jail */
+};
+
 struct view_plan {
 	const struct config *config;
-	const char *command;	/* for the audit */
-	const char *mountpoint; /* prepared; NULL for a private view */
+	const char *command; /* for the audit */
+	enum view_kind kind;
+	const char *mountpoint; /* of a mounted view; prepared */
+	const char *companion; /* for a view of a shared git directory, the worktree that uses it */
 };
 
 struct view_access {
 	int root_fd; /* of a private view; else negative */
 	char control_socket[PATH_MAX];
+
+	/* Of a jailed view: what to bind into the jail, and where the agent's socket belongs there.
+	 */
+	char mountpoint[PATH_MAX];
+	char agent_socket[PATH_MAX];
+	char socket_in_jail[PATH_MAX];
 };
 
 struct serve_hooks {

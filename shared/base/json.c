@@ -48,7 +48,8 @@ static int prepare(const char *text, size_t length, char *copy, struct error *er
 			const long value = at[1] == 'u' ? unicode_escape_value(at, end) : 1;
 
 			if (value < 0)
-				return fail_at(text, at, "\\u needs four hexadecimal digits", error);
+				return fail_at(text, at, "\\u needs four hexadecimal digits",
+					       error);
 			if (value == 0) {
 				copy = stpcpy(copy, JSON_NUL);
 				at += UNICODE_ESCAPE_LENGTH - 1;
@@ -64,7 +65,6 @@ static int prepare(const char *text, size_t length, char *copy, struct error *er
 			return fail_at(text, at, "nested more than 100 deep; flatten it", error);
 		*copy++ = *at;
 	}
-	*copy = '\0';
 	return 0;
 }
 
@@ -74,7 +74,7 @@ int json_parse(const char *text, size_t length, cJSON **ret_value, struct error 
 	if (invalid)
 		return fail_at(text, invalid, "not UTF-8; save the text as UTF-8", error);
 
-	auto_free char *copy = malloc(length + 1);
+	auto_free char *copy = calloc(1, length + 1);
 	if (!copy)
 		return error_wrap(error, -ENOMEM, "cannot parse JSON");
 

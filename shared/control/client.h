@@ -36,3 +36,6 @@ int control_check(int connection, const char *path, bool changing, struct denial
 
 /* As explain_path, under the view's own policy, with the path's latest refusal if it had one. */
 int control_explain(int connection, const char *path, cJSON **ret_explanation);
+
+/* Records that a jail's proxy admitted a host or, with a RULE, refused it. */
+int control_record_host(int connection, const char *host_and_port, const char *rule);

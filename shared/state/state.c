@@ -50,7 +50,7 @@ static int make_folders(char *path)
 int state_create(const struct config *config, char ret_folder[static PATH_MAX], struct error *error)
 {
 	char views[PATH_MAX];
-	struct stat status;
+	struct stat status = { 0 };
 
 	int r = state_locate(config, ret_folder, error);
 	if (r < 0)

@@ -1,0 +1,12 @@
+/* The few lines that end a run: what changed, what was refused, and what to do about either. */
+#pragma once
+
+#include "shared/base/json.h"
+#include "shared/config/config.h"
+
+/* Asks the guard, so call it before view_close. NULL if the guard does not answer. */
+cJSON *summary_collect(const char *control_socket);
+
+/* Call it after view_close. SUMMARY may be NULL. A view that is not the MAIN one may say nothing.
+ */
+void summary_print(const struct config *config, const cJSON *summary, bool main);
