@@ -1,0 +1,243 @@
+"""A view's caches follow changes made outside: an edit by the next open, the rest soon after."""
+
+import os
+import shutil
+import stat
+
+import pytest
+
+from harness import Link, snapshot, wait_until, write_tree
+from harness.surroundings import other_filesystem, private_namespaces
+
+TREE = {"folder/file": "before", "folder/deep/leaf": "leaf", "folder/link": Link("file")}
+
+
+@pytest.fixture
+def view(world):
+    """A view of TREE, all of it in the kernel's caches."""
+    world.write(TREE)
+    mounted = world.mount()
+    assert snapshot(mounted) == snapshot(world.workspace)
+    return mounted
+
+
+@pytest.fixture(params=["real directory", "other view"])
+def outside(request, world, view):
+    if request.param == "other view":
+        return world.mount(at=world.root / "other")
+    return world.workspace
+
+
+def wait_until_same(view, real):
+    def same():
+        try:
+            return snapshot(view) == snapshot(real)
+        except OSError:  # a name that was listed just before the news came
+            return False
+
+    wait_until(same, "the view to catch up")
+
+
+def test_the_next_open_sees_an_edit(view, outside):
+    for content in ["longer than before", "short", "", "x" * 10000] * 10:
+        (outside / "folder/file").write_text(content)
+        assert (view / "folder/file").read_text() == content
+
+
+def test_the_next_open_sees_an_edit_that_keeps_size_and_time(view, outside):
+    with open(outside / "folder/file", "r+b", 0) as file:
+        for number in range(200):
+            os.pwrite(file.fileno(), b"%06d" % number, 0)
+            os.utime(file.fileno(), (1, 1))
+            assert (view / "folder/file").read_bytes() == b"%06d" % number
+
+
+def test_the_next_open_sees_a_replacement(view, outside):
+    for number in range(100):
+        (outside / "next").write_text(str(number))
+        (outside / "next").rename(outside / "folder/file")
+        assert (view / "folder/file").read_text() == str(number)
+
+
+def test_the_next_open_sees_a_file_deleted_and_made_again(view, outside):
+    for number in range(100):
+        (outside / "folder/file").unlink()
+        (outside / "folder/file").write_text(str(number))
+        assert (view / "folder/file").read_text() == str(number)
+
+
+def test_the_next_open_sees_an_edit_through_a_link_beyond_the_workspace(world, view):
+    os.link(world.workspace / "folder/file", world.root / "twin")
+    assert (view / "folder/file").read_text() == "before"
+    (world.root / "twin").write_text("edited")
+    assert (view / "folder/file").read_text() == "edited"
+
+
+def test_writing_a_file_that_was_just_deleted_makes_it_again(world, view):
+    for number in range(100):
+        (world.workspace / "folder/file").unlink()
+        (view / "folder/file").write_text(str(number))
+        assert (world.workspace / "folder/file").read_text() == str(number)
+
+
+def test_appending_to_a_file_that_just_appeared_keeps_its_content(world, view):
+    for name in map(str, range(100)):
+        assert not (view / name).exists()
+        (world.workspace / name).write_text("outside ")
+        with open(view / name, "a") as file:
+            file.write("inside")
+        assert (view / name).read_text() == "outside inside"
+
+
+def test_an_open_file_shows_what_is_appended(view, outside):
+    with open(view / "folder/file", "rb", 0) as follower:
+        assert follower.read() == b"before"
+        with open(outside / "folder/file", "a") as file:
+            file.write("more")
+        assert wait_until(follower.read, "the new bytes") == b"more"
+
+
+def test_a_file_appears_where_none_was_found(view, outside):
+    assert not (view / "folder/new").exists()
+    (outside / "folder/new").write_text("new")
+    wait_until((view / "folder/new").exists)
+    assert (view / "folder/new").read_text() == "new"
+
+
+def test_a_deleted_file_goes(view, outside):
+    (outside / "folder/file").unlink()
+    wait_until(lambda: not (view / "folder/file").exists())
+
+
+def test_attributes_follow(view, outside):
+    def attributes():
+        status = (view / "folder/file").stat()
+        return stat.S_IMODE(status.st_mode), status.st_size, status.st_mtime
+
+    os.truncate(outside / "folder/file", 2)
+    os.utime(outside / "folder/file", (5, 5))
+    (outside / "folder/file").chmod(0o600)
+    (outside / "folder").chmod(0o750)
+    outside.chmod(0o710)
+    wait_until(lambda: attributes() == (0o600, 2, 5))
+    wait_until(lambda: stat.S_IMODE((view / "folder").stat().st_mode) == 0o750)
+    wait_until(lambda: stat.S_IMODE(view.stat().st_mode) == 0o710)
+
+
+def test_a_folders_own_time_and_link_count_follow(world, view):
+    def attributes(base):
+        status = (base / "folder").stat()
+        return status.st_mtime_ns, status.st_nlink
+
+    (world.workspace / "folder/new").mkdir()
+    wait_until(lambda: attributes(view) == attributes(world.workspace))
+
+
+def test_listings_follow(view, outside):
+    def wait_for(*names):
+        wait_until(lambda: sorted(os.listdir(view / "folder")) == sorted(names), f"{names}")
+
+    (outside / "folder/new").touch()
+    wait_for("deep", "file", "link", "new")
+    (outside / "folder/new").rename(outside / "folder/renamed")
+    wait_for("deep", "file", "link", "renamed")
+    (outside / "folder/file").unlink()
+    wait_for("deep", "link", "renamed")
+
+
+@pytest.mark.parametrize("script", [
+    "mv folder renamed",
+    "mv folder/deep .",
+    "mv folder old; mkdir -p folder/deep; echo other > folder/deep/leaf",
+    "rm -r folder; echo file > folder",
+    "rm folder/file; mkdir folder/file; echo inner > folder/file/inner",
+    "ln -sfn deep/leaf folder/link",
+    "mkdir -p a/b/c; echo new > a/b/c/file",
+])
+def test_a_reshaped_tree_follows(world, view, script):
+    world.sh(script)
+    wait_until_same(view, world.workspace)
+    world.sh("find . -type d -exec touch {}/later ';'")
+    wait_until_same(view, world.workspace)
+
+
+def test_a_working_directory_survives_a_rename_outside(world, view):
+    script = "echo in; read -r _; cat leaf; touch new"
+    shell = world.spawn("sh", "-c", script, cwd=view / "folder/deep")
+    assert shell.stdout.readline() == "in\n"
+    (world.workspace / "folder").rename(world.workspace / "renamed")
+    wait_until((view / "renamed/deep").exists)
+    assert shell.communicate("\n") == ("leaf", "")
+    assert (world.workspace / "renamed/deep/new").exists()
+
+
+def test_a_burst_larger_than_the_event_queue_is_not_lost(world, view):
+    (guard,) = world.guards()
+    world.python(f"""
+        import os, signal
+        os.kill({guard}, signal.SIGSTOP)
+        try:
+            for turn in range(int(open("/proc/sys/fs/inotify/max_queued_events").read()) + 1):
+                os.utime(["folder/file", "folder/deep"][turn % 2])
+            os.rename("folder/deep/leaf", "folder/deep/last")
+        finally:
+            os.kill({guard}, signal.SIGCONT)
+    """)
+    wait_until(lambda: not (view / "folder/deep/leaf").exists())
+    wait_until_same(view, world.workspace)
+
+
+def test_changes_on_both_sides_at_once_end_in_agreement(world, view):
+    churn = """
+        import contextlib, os, random, sys
+        from pathlib import Path
+        dice = random.Random(sys.argv[1])
+        def path():
+            return Path(*dice.choices("ab", k=dice.randint(1, 3)))
+        actions = [
+            lambda: path().write_text(str(dice.random())), lambda: path().read_text(),
+            lambda: path().mkdir(), lambda: path().rmdir(), lambda: path().unlink(),
+            lambda: path().rename(path()), lambda: os.listdir(path()),
+        ]
+        for _ in range(4000):
+            with contextlib.suppress(OSError):
+                dice.choice(actions)()
+    """
+    workers = [
+        world.spawn_python(churn, str(seed), cwd=folder)
+        for seed, folder in enumerate([view, view, world.workspace])
+    ]
+    assert [worker.communicate() for worker in workers] == [("", "")] * 3
+    wait_until_same(view, world.workspace)
+
+
+def test_a_filesystem_that_raises_no_events_is_still_followed(world):
+    source = world.root / "source"
+    write_tree(source, TREE)
+    with other_filesystem(world, source, at=world.workspace):
+        view = world.mount()
+        assert snapshot(view) == snapshot(source)
+        (source / "folder/file").write_text("edited")
+        assert (view / "folder/file").read_text() == "edited"
+        shutil.rmtree(source / "folder/deep")
+        (source / "folder/new").touch()
+        wait_until_same(view, source)
+
+
+@pytest.mark.parametrize("limit", ["max_inotify_watches=3", "max_inotify_instances=0"])
+def test_changes_are_followed_when_inotify_runs_out(world, limit):
+    setting, value = limit.split("=")
+    world.write({f"{number}/old": "before" for number in range(20)})
+    world.run(*private_namespaces(world), "bash", "-euc", f"""
+        echo {value} > /proc/sys/user/{setting}
+        view={world.mountpoint}
+        wardfs mount . $view
+        trap 'wardfs unmount $view' EXIT
+        diff -r . $view
+        for folder in *; do
+            test ! -e $view/$folder/new
+            echo edited > $folder/old; cmp $folder/old $view/$folder/old
+            mv $folder/old $folder/new
+        done
+        until diff -r . $view && ! stat $view/*/old; do ((SECONDS < 30)); sleep 0.1; done
+    """)
