@@ -11,9 +11,9 @@ pytest.register_assert_rewrite("harness")
 from harness import World, mounts, users  # noqa: E402
 
 
-def pytest_configure(config: pytest.Config) -> None:
-    is_worker = hasattr(config, "workerinput")
-    if os.geteuid() == 0 and not is_worker:
+@pytest.fixture(scope="session", autouse=True)
+def private_namespace() -> None:
+    if os.geteuid() == 0:
         mounts.enter_private_namespace()
 
 

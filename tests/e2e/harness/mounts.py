@@ -11,8 +11,7 @@ from . import libc
 
 CONNECTIONS = Path("/sys/fs/fuse/connections")
 
-# Mounts stay shared below this namespace, or one that a test makes would keep the views of other
-# tests alive.
+# Unmounts must reach every copy of a view, in this namespace and those below, or its guard stays.
 PREPARE_NAMESPACE = f"""
 mount --make-rslave /
 mount --make-rshared /
@@ -50,7 +49,7 @@ def enter_private_namespace() -> None:
 def under(folder: Path) -> list[Mount]:
     """The FUSE mounts at or below FOLDER, newest first."""
     found = []
-    for line in reversed(Path("/proc/self/mountinfo").read_bytes().splitlines()):
+    for line in reversed(Path("/proc/thread-self/mountinfo").read_bytes().splitlines()):
         _, _, device, _, escaped, *_ = line.split(b" ")
         path = Path(os.fsdecode(re.sub(rb"\\(\d{3})", lambda m: bytes([int(m[1], 8)]), escaped)))
         if b" - fuse" in line and path.is_relative_to(folder):
