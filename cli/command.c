@@ -10,6 +10,7 @@ const struct command *const commands[] = {
 	&command_unmount,
 	&command_mcp,
 	&command_explain,
+	&command_ask,
 	&command_audit,
 	&command_help,
 	NULL,

@@ -59,6 +59,7 @@ const struct command *command_find(const char *name, struct error *error);
 
 extern const struct command *const commands[]; /* ends with NULL */
 
+extern const struct command command_ask;
 extern const struct command command_audit;
 extern const struct command command_explain;
 extern const struct command command_help;

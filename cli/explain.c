@@ -83,8 +83,9 @@ static int explain(const struct invocation *invocation, struct offline *offline,
 				 "workspace with --workspace",
 				 typed, workspace);
 
-	if (!offline->policy && (r = policy_new(offline->config, &offline->policy, error)
-					     ?: policy_start(offline->policy, NULL, error)) < 0)
+	if (!offline->policy &&
+	    (r = policy_new(offline->config, &offline->policy, error)
+			 ?: policy_start(offline->policy, &(struct surroundings){ 0 }, error)) < 0)
 		return r;
 	*ret_explanation = explain_path(offline->policy, inside);
 	return *ret_explanation ? 0 : error_wrap(error, -ENOMEM, "%s", typed);

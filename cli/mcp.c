@@ -1,6 +1,9 @@
+#include <fcntl.h>
+
 #include "cli/command.h"
 #include "fuse/view.h"
 #include "mcp/server.h"
+#include "shared/base/path.h"
 #include "shared/base/text.h"
 #include "shared/policy/rules.h"
 
@@ -13,32 +16,68 @@ static int open_view(void *view, struct mcp_view *ret_view, struct error *error)
 		return r;
 
 	ret_view->root_fd = access.root_fd;
+	*ret_view->folder = '\0';
 	text_copy(ret_view->control_socket, PATH_MAX, access.control_socket);
 	return 0;
+}
+
+struct enclosure {
+	const char *workspace;
+	struct view_mount view;
+};
+
+static int attach(void *context, struct mcp_view *ret_view, struct error *error)
+{
+	const struct enclosure *enclosure = context;
+
+	ret_view->root_fd = checked(open(enclosure->workspace, O_PATH | O_DIRECTORY | O_CLOEXEC));
+	if (ret_view->root_fd < 0)
+		return error_wrap(error, ret_view->root_fd, "cannot open %s", enclosure->workspace);
+
+	text_copy(ret_view->control_socket, PATH_MAX, enclosure->view.control_socket);
+	text_copy(ret_view->folder, PATH_MAX,
+		  path_below(enclosure->workspace, enclosure->view.mountpoint));
+	return 0;
+}
+
+static int serve_own_view(const struct config *config, struct error *error)
+{
+	const struct view_plan plan = { .config = config,
+					.command = command_mcp.name,
+					.kind = VIEW_PRIVATE };
+	struct error later;
+	struct view view;
+
+	int r = view_spawn(&plan, &view, error);
+	if (r < 0)
+		return r;
+
+	r = mcp_serve(config, &(struct mcp_view_source){ open_view, &view }, error);
+	const int closed = view_close(&view, r < 0 ? &later : error);
+	return r ?: closed;
+}
+
+static int serve(const struct config *config, struct error *error)
+{
+	struct enclosure enclosure = { .workspace = config->workspace_root };
+
+	if (mounts_find_view(enclosure.workspace, &enclosure.view) <= 0 ||
+	    !view_is_jailed(&enclosure.view))
+		return serve_own_view(config, error);
+
+	log_line("in a jail, so the policy and the agent's name are those of its run");
+	return mcp_serve(config, &(struct mcp_view_source){ attach, &enclosure }, error);
 }
 
 static enum exit_code run(const struct invocation *invocation)
 {
 	auto_config struct config *config = NULL;
 	struct error error;
-	struct error closing;
-	struct view view;
 
 	if (invocation_load_config(invocation, invocation->operands[0], &config, &error) < 0 ||
 	    rules_check(config, &error) < 0)
 		return command_fail(EXIT_USAGE, &error);
-
-	const struct view_plan plan = { .config = config,
-					.command = command_mcp.name,
-					.kind = VIEW_PRIVATE };
-	if (view_spawn(&plan, &view, &error) < 0)
-		return command_fail(EXIT_EXECUTION, &error);
-
-	const int served = mcp_serve(config, &(struct mcp_view_source){ open_view, &view }, &error);
-	const int closed = view_close(&view, &closing);
-	if (served < 0 || closed < 0)
-		return command_fail(EXIT_EXECUTION, served < 0 ? &error : &closing);
-	return EXIT_OK;
+	return serve(config, &error) < 0 ? command_fail(EXIT_EXECUTION, &error) : EXIT_OK;
 }
 
 const struct command command_mcp = {

@@ -17,7 +17,7 @@
 struct report {
 	int result;
 	struct error error;
-	char control_socket[PATH_MAX];
+	struct view_access access;
 };
 
 static int redirect(int fd, const char *path, int flags)
@@ -30,7 +30,7 @@ static int redirect(int fd, const char *path, int flags)
 static int report_ready(const struct view_access *access, void *context)
 {
 	const struct view_plan *plan = context;
-	struct report report = { 0 };
+	const struct report report = { .access = *access };
 	char log[PATH_MAX];
 
 	/* A mount outlives its command, whose stderr someone may be reading to the end. */
@@ -42,7 +42,7 @@ static int report_ready(const struct view_access *access, void *context)
 		if (r < 0)
 			return r;
 	}
-	text_copy(report.control_socket, PATH_MAX, access->control_socket);
+
 	return channel_send(CHANNEL_FD, &report, sizeof(report), access->root_fd);
 }
 
@@ -87,7 +87,7 @@ int view_spawn(const struct view_plan *plan, struct view *ret_view, struct error
 	if (guard == 0)
 		exit(become_guard(plan, theirs));
 
-	*ret_view = (struct view){ guard, take_fd(&ours) };
+	*ret_view = (struct view){ .guard = guard, .channel = take_fd(&ours) };
 	return 0;
 }
 
@@ -108,10 +108,21 @@ int view_open(struct view *view, struct view_access *ret_access, struct error *e
 	/* If this fails the guard is gone, which the missing report will say. */
 	channel_send(view->channel, "", 1, -EBADF);
 
-	const int r = receive_report(view, &report, &ret_access->root_fd, error);
-	if (r == 0)
-		text_copy(ret_access->control_socket, PATH_MAX, report.control_socket);
-	return r;
+	auto_close int root_fd = -EBADF;
+	const int r = receive_report(view, &report, &root_fd, error);
+	view->failed = r < 0;
+	if (r < 0)
+		return r;
+
+	*ret_access = report.access;
+	ret_access->root_fd = take_fd(&root_fd);
+	text_copy(view->mountpoint, PATH_MAX, ret_access->mountpoint);
+	return 0;
+}
+
+int view_withdraw(struct view *view, struct error *error)
+{
+	return mountpoint_detach(view->mountpoint, true, error);
 }
 
 int view_close(struct view *view, struct error *error)
@@ -119,7 +130,8 @@ int view_close(struct view *view, struct error *error)
 	struct report report;
 
 	shutdown(view->channel, SHUT_WR);
-	const int r = receive_report(view, &report, NULL, error);
+	/* A guard that could not start has said so already. */
+	const int r = view->failed ? 0 : receive_report(view, &report, NULL, error);
 
 	close(take_fd(&view->channel));
 	TEMP_FAILURE_RETRY(waitpid(view->guard, NULL, 0));

@@ -9,6 +9,8 @@
 struct view {
 	pid_t guard;
 	int channel;
+	bool failed;
+	char mountpoint[PATH_MAX];
 };
 
 /*

@@ -16,7 +16,7 @@ struct job {
 };
 
 struct pool {
-	const char *control_socket;
+	const struct mcp_view *view;
 	int finished_fd;
 
 	pthread_mutex_t lock; /* guards the rest */
@@ -31,14 +31,14 @@ struct pool {
 	bool finishing;
 };
 
-int pool_new(const char *control_socket, struct pool **ret_pool)
+int pool_new(const struct mcp_view *view, struct pool **ret_pool)
 {
 	auto_free struct pool *pool = malloc(sizeof(*pool));
 	if (!pool)
 		return -ENOMEM;
 
 	*pool = (struct pool){
-		.control_socket = control_socket,
+		.view = view,
 		.finished_fd = checked(eventfd(0, EFD_CLOEXEC)),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
@@ -80,11 +80,11 @@ static int connect_to_guard(const struct pool *pool)
 {
 	struct error error;
 
-	const int control = control_connect(pool->control_socket, &error);
-	if (control >= 0)
-		return control;
-	log_line("%s", error.message);
-	return -ECONNRESET;
+	auto_close int control = control_connect(pool->view->control_socket, &error);
+	if (control < 0)
+		log_line("%s", error.message);
+	return control >= 0 && control_enter(control, pool->view->folder) == 0 ? take_fd(&control)
+									       : -ECONNRESET;
 }
 
 static void *work(void *context)

@@ -90,7 +90,7 @@ int mcp_serve(const struct config *config, const struct mcp_view_source *source,
 	if (r < 0)
 		return r;
 
-	r = pool_new(connection.view.control_socket, &connection.pool);
+	r = pool_new(&connection.view, &connection.pool);
 	if (r < 0)
 		return error_wrap(error, r, "cannot start the MCP server");
 

@@ -8,8 +8,9 @@
 
 /* The server's only ways to the workspace. */
 struct mcp_view {
-	int root_fd; /* the root of the mount, opened with O_PATH */
+	int root_fd; /* the workspace in the mount, opened with O_PATH */
 	char control_socket[PATH_MAX];
+	char folder[PATH_MAX]; /* where ROOT_FD is in the view; "" but in a jail */
 };
 
 struct mcp_view_source {

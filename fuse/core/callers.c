@@ -9,7 +9,7 @@
 
 #include "shared/base/clock.h"
 #include "shared/base/error.h"
-#include "shared/base/scope.h"
+#include "shared/base/folder.h"
 #include "shared/base/text.h"
 
 /* Bounds how long a reused thread id can be taken for its predecessor. */
@@ -23,6 +23,7 @@ static int open_proc(pid_t pid, const char *file)
 	return checked(open(path, O_RDONLY | O_CLOEXEC));
 }
 
+/* The last number on the line that begins with LABEL. */
 static int status_field(pid_t thread, const char *label, int base, unsigned long long *ret_value)
 {
 	auto_close const int fd = open_proc(thread, "status");
@@ -33,10 +34,11 @@ static int status_field(pid_t thread, const char *label, int base, unsigned long
 		return -ESRCH;
 	status[length] = '\0';
 
-	const char *field = strstr(status, label);
+	char *field = strstr(status, label);
 	if (!field)
 		return -ENODATA;
-	*ret_value = strtoull(field + strlen(label), NULL, base);
+	*strchrnul(field + 1, '\n') = '\0';
+	*ret_value = strtoull(strrchr(field, '\t') ?: "", NULL, base);
 	return 0;
 }
 
@@ -93,6 +95,23 @@ void callers_release(struct callers *callers)
 {
 	for (size_t i = 0; i < CALLERS_CACHED; i++)
 		forget_thread(&callers->threads[i]);
+}
+
+pid_t caller_find_thread(pid_t pid, pid_t own_id)
+{
+	auto_listing struct listing threads = { 0 };
+	auto_close const int fd = open_proc(pid, "task");
+	unsigned long long innermost;
+
+	listing_read(fd, "", &threads);
+	for (int i = threads.count - 1; i >= 0; i--) {
+		const pid_t thread = (pid_t)strtol(threads.entries[i]->d_name, NULL, 10);
+
+		if (status_field(thread, "\nNSpid:", 10, &innermost) == 0 &&
+		    (pid_t)innermost == own_id)
+			return thread;
+	}
+	return -ESRCH;
 }
 
 bool caller_is_dying(pid_t thread)

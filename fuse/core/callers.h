@@ -27,5 +27,8 @@ void callers_identify(struct callers *callers, pid_t thread, int64_t now_ns,
 		      struct caller *ret_caller);
 void callers_release(struct callers *callers);
 
+/* The thread of process PID that calls itself OWN_ID, perhaps in a namespace; or -ESRCH. */
+pid_t caller_find_thread(pid_t pid, pid_t own_id);
+
 /* Whether a signal is about to end THREAD. */
 bool caller_is_dying(pid_t thread);

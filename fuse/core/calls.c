@@ -2,6 +2,11 @@
 
 #include "shared/base/text.h"
 
+void calls_release(struct calls *calls)
+{
+	path_map_clear(&calls->tallies);
+}
+
 struct call *calls_find(const struct calls *calls, pid_t thread)
 {
 	struct call *call;
@@ -21,6 +26,12 @@ void calls_note_refusal(struct calls *calls, const char *path, const char *op,
 	past->op = op;
 	past->time_ns = now_ns;
 	past->refusal = *refusal;
+
+	struct tally *tally = calls->tallies.count < PATHS_TALLIED
+				      ? path_map_put(&calls->tallies, path, sizeof(*tally))
+				      : path_map_get(&calls->tallies, path);
+	if (tally)
+		tally->refusal = *refusal;
 }
 
 const struct past_refusal *calls_latest_refusal(const struct calls *calls, const char *path)

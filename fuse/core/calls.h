@@ -5,9 +5,11 @@
 #include <sys/queue.h>
 #include <sys/types.h>
 
+#include "shared/base/path_map.h"
 #include "shared/policy/rule.h"
 
 #define REFUSALS_KEPT 64
+#define PATHS_TALLIED 1000
 
 struct call {
 	LIST_ENTRY(call) in_calls;
@@ -23,12 +25,21 @@ struct past_refusal {
 	struct refusal refusal;
 };
 
+/* A path that was refused, and why the last time. */
+struct tally {
+	struct path_key key;
+	struct refusal refusal;
+};
+
 struct calls {
 	LIST_HEAD(, call) running;
 	uint64_t begun;
 	struct past_refusal refusals[REFUSALS_KEPT];
 	uint64_t refusal_count;
+	struct path_map tallies; /* of the first PATHS_TALLIED paths */
 };
+
+void calls_release(struct calls *calls);
 
 struct call *calls_find(const struct calls *calls, pid_t thread);
 

@@ -1,5 +1,7 @@
 #include "fuse/core/change.h"
 
+#include "shared/policy/git_pointer.h"
+
 int change_prepare(struct request *rq, struct change *change)
 {
 	if (fstat(change->fd, &change->status) < 0)
@@ -36,6 +38,24 @@ static int drop_set_id(const struct change *change)
 						  : 0;
 }
 
+/* A git pointer may be emptied, or be given the whole of an acceptable content at once. */
+static int check_pointer(struct request *rq, const struct change *change, off_t end)
+{
+	const struct iovec *whole = change->whole;
+	char path[PATH_MAX];
+
+	if (!git_is_pointer_name(rq->node->names->text) || (end == 0 && !whole))
+		return 0;
+
+	const bool is_known = whole && end >= change->status.st_size;
+	const struct content content = { is_known ? whole->iov_base : NULL,
+					 is_known ? whole->iov_len : 0 };
+	if (node_path(rq->node, path) == 0 &&
+	    git_pointer_accepts(rq->guard->policy, path, is_known ? &content : NULL))
+		return 0;
+	return refuse(&rq->refusal, RULE_GIT_POINTER);
+}
+
 int change_start(struct request *rq, struct change *change, off_t end)
 {
 	struct guard *guard = rq->guard;
@@ -48,7 +68,7 @@ int change_start(struct request *rq, struct change *change, off_t end)
 	    (growth && total > guard->config->max_write_bytes))
 		return refuse(&rq->refusal, RULE_MAX_WRITE_BYTES);
 
-	const int r = drop_set_id(change);
+	const int r = check_pointer(rq, change, end) ?: drop_set_id(change);
 	if (r < 0)
 		return r;
 

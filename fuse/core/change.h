@@ -8,12 +8,15 @@
  */
 #pragma once
 
+#include <sys/uio.h>
+
 #include "fuse/core/place.h"
 
 struct change {
 	int fd;
 	const struct rule *provisional;
-	struct stat status; /* before the change; after it, once finished */
+	const struct iovec *whole; /* what a write at the very start puts there */
+	struct stat status;	   /* before the change; after it, once finished */
 	int64_t claimed_bytes;
 };
 

@@ -54,6 +54,8 @@ int guard_release(struct guard *guard, struct error *error)
 	parking_release(&guard->parking);
 	nodes_release(&guard->nodes);
 	callers_release(&guard->callers);
+	questions_release(&guard->questions);
+	calls_release(&guard->calls);
 	notices_release(&guard->deferred);
 	close_scoped(&guard->notices_fd);
 	return guard->audit ? audit_log_close(guard->audit, error) : 0;

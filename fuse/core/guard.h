@@ -12,6 +12,7 @@
 #include "fuse/core/nodes.h"
 #include "fuse/core/notices.h"
 #include "fuse/core/parking.h"
+#include "fuse/core/questions.h"
 #include "shared/audit/log.h"
 #include "shared/limits/bucket.h"
 
@@ -32,6 +33,7 @@ struct guard {
 	struct nodes nodes;
 	struct callers callers;
 	struct calls calls;
+	struct questions questions;
 	struct bucket operations;
 	struct bucket deletes;
 	struct bucket tool_calls;

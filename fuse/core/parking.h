@@ -17,9 +17,10 @@ struct delivery {
 	void *bytes;
 	size_t size;
 	int64_t arrived_ns;
-	bool admitted;	  /* it has paid the rate limits */
-	bool interrupted; /* its caller has had a signal */
-	int64_t due_ns;	  /* when its wait for the rate limits is over */
+	bool admitted;	   /* it has paid the rate limits */
+	bool interrupted;  /* its caller has had a signal */
+	uint64_t question; /* what it has asked the person, or 0 */
+	int64_t due_ns;	   /* when its wait for the rate limits is over */
 };
 
 struct parked {

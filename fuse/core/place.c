@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 
+#include "fuse/core/consent.h"
 #include "shared/base/file.h"
 #include "shared/base/path.h"
+#include "shared/policy/git_directory.h"
 
 static bool means_gone(int code)
 {
@@ -110,19 +112,32 @@ int place_of_node(struct request *rq, int flags, struct place *place)
 	return 0;
 }
 
-int place_permit(struct request *rq, const struct place *place, enum intent intent)
+int place_permit(struct request *rq, struct place *place, enum intent intent)
 {
-	return policy_permit(rq->guard->policy, &place->verdict, intent, &rq->refusal);
+	struct policy *policy = rq->guard->policy;
+	const struct verdict asking = place->verdict;
+
+	if (rule_protection(asking.rule) != PROTECTION_ASK || asking.of_folder ||
+	    intent == INTENT_LOOK)
+		return policy_permit(policy, &asking, intent, &rq->refusal);
+
+	/* The person is not troubled with what would be refused anyway. */
+	place->subject.standing.granted = true;
+	place->verdict = policy_judge(policy, &place->subject);
+	return policy_permit(policy, &place->verdict, intent, &rq->refusal)
+		       ?: consent_obtain(rq, &asking, intent);
 }
 
-int place_permit_new(struct request *rq, const struct place *place)
+int place_permit_new(struct request *rq, struct place *place)
 {
 	struct refusal unrecorded;
 
 	if (place->subject.status &&
 	    policy_permit(rq->guard->policy, &place->verdict, INTENT_LOOK, &unrecorded) == 0)
 		return -EEXIST;
-	return place_permit(rq, place, INTENT_CREATE);
+	return place_permit(rq, place, INTENT_CREATE)
+		       ?: git_directory_check_arrival(rq->guard->policy, place->subject.path,
+						      &rq->refusal);
 }
 
 int place_permit_node(struct request *rq, enum intent intent, struct place *place)

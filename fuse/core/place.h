@@ -39,9 +39,9 @@ int place_in_folder(struct request *rq, struct node *folder, const char *name, b
 int place_of_name(struct request *rq, bool as_folder, struct place *place);
 
 /* Refuses a name that is taken (-EEXIST), or that policy does not let be created. */
-int place_permit_new(struct request *rq, const struct place *place);
+int place_permit_new(struct request *rq, struct place *place);
 
-int place_permit(struct request *rq, const struct place *place, enum intent intent);
+int place_permit(struct request *rq, struct place *place, enum intent intent);
 
 /* Refuses the use of a handle whose file has since become protected. */
 int place_recheck_handle(struct request *rq, enum intent intent);

@@ -1,6 +1,7 @@
 #include "fuse/core/request.h"
 
 #include "fuse/core/admission.h"
+#include "fuse/core/consent.h"
 #include "fuse/core/loop.h"
 #include "shared/base/path.h"
 
@@ -90,6 +91,8 @@ bool request_end(struct request *rq, int result)
 	const bool recorded = refused || rq->guard->config->audit_level == AUDIT_LEVEL_ALL ||
 			      (rq->operation->traits & OP_RECORDED);
 
+	if (result != REQUEST_PARKED)
+		consent_conclude(rq);
 	if (refused)
 		remember_refusal(rq, result);
 	if (recorded && !comes_again && record(rq, rq->operation->name, result) < 0 && result >= 0)

@@ -23,6 +23,8 @@ enum operation_traits {
 	OP_LOCKS_FOLDER = 1 << 2, /* the kernel holds a folder's lock meanwhile */
 	OP_LETS_GO = 1 << 3,	  /* only releases something, so it is never held up or refused */
 	OP_NO_VERDICT = 1 << 4,	  /* needs no policy that is current to the moment */
+	OP_ASKS = 1 << 5,	  /* may wait for the person's consent */
+	OP_PREDICTS = 1 << 6,	  /* only tells whether an open is worth trying */
 };
 
 struct operation {

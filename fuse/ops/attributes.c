@@ -159,7 +159,7 @@ static int check_access(struct request *rq, int mask)
 
 void op_access(fuse_req_t req, fuse_ino_t ino, int mask)
 {
-	static const struct operation operation = { "access", 0 };
+	static const struct operation operation = { "access", OP_PREDICTS };
 	struct request rq;
 
 	request_finish(&rq, request_begin(&rq, req, &operation, ino, NULL, NULL)

@@ -5,6 +5,7 @@
 #include "fuse/core/change.h"
 #include "fuse/core/loop.h"
 #include "fuse/ops/ops.h"
+#include "shared/policy/git_pointer.h"
 
 /* Keeps a copy's reply within its 32 bits, and its caller interruptible. */
 #define MAX_COPY_BYTES (256 * MIB)
@@ -59,10 +60,10 @@ static int write_data(struct request *rq, const struct iovec *data, off_t offset
 	struct change change;
 
 	int r = change_prepare_handle(rq, &change);
-	r = r
-		    ?: change_start(rq, &change,
-				    (appends ? change.status.st_size : offset) +
-					    (off_t)data->iov_len);
+	const off_t start = appends ? change.status.st_size : offset;
+
+	change.whole = start == 0 ? data : NULL;
+	r = r ?: change_start(rq, &change, start + (off_t)data->iov_len);
 	if (r < 0)
 		return r;
 
@@ -123,12 +124,13 @@ void op_fsyncdir(fuse_req_t req, fuse_ino_t ino, int data_only, UNUSED struct fu
 
 static int allocate(struct request *rq, int mode, off_t offset, off_t length)
 {
-	const off_t end = mode & FALLOC_FL_PUNCH_HOLE ? 0 : offset + length;
 	struct change change;
 
 	int r = change_prepare_handle(rq, &change);
 	if (r < 0)
 		return r;
+
+	const off_t end = mode & FALLOC_FL_PUNCH_HOLE ? change.status.st_size : offset + length;
 
 	/* Growth is counted by size, so it could not count space reserved past the end. */
 	if ((mode & FALLOC_FL_KEEP_SIZE) && end > change.status.st_size &&
@@ -190,8 +192,8 @@ static int copy_data(struct request *rq, struct copy *copy)
 	int r = place_recheck_handle(rq, INTENT_READ) ?: checked(fstat(from->fd, &source));
 	if (r < 0)
 		return r;
-	/* The kernel then copies by reading, where each piece is judged after it is read. */
-	if (from->provisional)
+	/* The kernel then copies by reading and writing, where each piece is judged. */
+	if (from->provisional || git_is_pointer_name(copy->to->node->names->text))
 		return -EOPNOTSUPP;
 
 	/* Callers ask for far more than there is. */

@@ -3,6 +3,7 @@
 #include "fuse/core/change.h"
 #include "fuse/core/entry.h"
 #include "fuse/core/locks.h"
+#include "fuse/core/loop.h"
 #include "fuse/ops/ops.h"
 #include "shared/base/file.h"
 
@@ -44,7 +45,8 @@ static int open_judged(struct request *rq, int flags, struct place *place)
 
 /*
  * A file that changed from outside has the wrong size in the kernel. The first time, the kernel is
- * made to look again. If the file has changed once more by then, it is opened all the same.
+ * made to look again. If the file has changed once more by then, or the person would be asked
+ * twice, it is opened all the same.
  */
 static int check_freshness(struct request *rq, const struct stat *status, bool *ret_stale)
 {
@@ -53,7 +55,7 @@ static int check_freshness(struct request *rq, const struct stat *status, bool *
 	*ret_stale = !stamp_matches(rq->node->told, status);
 	if (retry)
 		retry->expires_ns = 0;
-	else if (*ret_stale || rq->node->outdated)
+	else if ((*ret_stale || rq->node->outdated) && !loop_delivery()->question)
 		return request_retry(rq);
 	return 0;
 }
@@ -97,8 +99,8 @@ static int open_file(struct request *rq, struct fuse_file_info *info, bool *ret_
 
 void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
-	static const struct operation reading = { "read", OP_RECORDED };
-	static const struct operation writing = { "write", OP_RECORDED };
+	static const struct operation reading = { "read", OP_RECORDED | OP_ASKS };
+	static const struct operation writing = { "write", OP_RECORDED | OP_ASKS };
 	bool stale = false;
 	struct request rq;
 	const int r = request_begin(&rq, req, is_for_writing(info->flags) ? &writing : &reading,

@@ -76,7 +76,7 @@ static int remove_name(struct request *rq, int flags)
 	int r = place_of_name(rq, false, &end.place);
 	if (r == 0 && !end.place.subject.status)
 		r = -ENOENT;
-	r = r ?: place_permit(rq, &end.place, INTENT_CHANGE)
+	r = r ?: place_permit(rq, &end.place, INTENT_DELETE)
 	      ?: moves_check_removal(rq->guard->policy, &end.place.subject, &rq->refusal);
 	if (r < 0)
 		return r;
@@ -117,6 +117,37 @@ static int check_move(struct request *rq, const struct end *from, const struct e
 		arriving =
 			policy_subject(policy, arriving.path, !arriving.is_folder, arriving.status);
 	return moves_check_rename(policy, &from->place.subject, &arriving, carried, &rq->refusal);
+}
+
+/* The other half of an exchange. A file that is judged by its content can only be replaced. */
+static int check_return(struct request *rq, const struct end *from, const struct end *to,
+			struct carried *carried)
+{
+	if (!to->place.subject.status)
+		return -ENOENT;
+
+	const int r = carried->vetted.bytes ? 0 : check_move(rq, to, from, carried);
+	return r == 0 && carried->vetted.bytes ? refuse(&rq->refusal, RULE_GIT_CONFIG) : r;
+}
+
+/* Whoever still has the file open or linked, here or in another view, is left with the old one. */
+static int swap_in_copy(struct end *end, const struct content *content)
+{
+	const int folder = end->place.fd;
+	char name[32];
+
+	snprintf(name, sizeof(name), ".wardfs-%08x.tmp", arc4random());
+	auto_close const int fd =
+		checked(openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+	if (fd < 0)
+		return fd;
+
+	const int r = file_write_all(fd, content->bytes, content->length)
+		?: checked(fchmod(fd, end->place.status.st_mode & ACCESSPERMS))
+		?: checked(renameat(folder, name, folder, end->name));
+	if (r < 0)
+		unlinkat(folder, name, 0);
+	return r ?: checked(fstat(fd, &end->place.status));
 }
 
 /* The kernel moves its own entries, so the table has to follow. */
@@ -167,7 +198,9 @@ static int move_name(struct request *rq, struct node *folder, const char *name, 
 		r = refuse(&rq->refusal, RULE_DEVICE);
 	r = r ?: check_move(rq, &from, &to, &carried);
 	if (r == 0 && (flags & RENAME_EXCHANGE))
-		r = to.place.subject.status ? check_move(rq, &to, &from, &carried) : -ENOENT;
+		r = check_return(rq, &from, &to, &carried);
+	if (r == 0 && carried.vetted.bytes)
+		r = swap_in_copy(&from, &carried.vetted);
 	if (r < 0)
 		return r;
 

@@ -65,7 +65,7 @@ static int detach_with_helper(const char *path, bool lazily, struct error *error
 			 "cannot unmount %s: %.*s", path, (int)strcspn(complaint, "\n"), complaint);
 }
 
-static int detach(const char *path, bool lazily, struct error *error)
+int mountpoint_detach(const char *path, bool lazily, struct error *error)
 {
 	int r = checked(umount2(path, UMOUNT_NOFOLLOW | (lazily ? MNT_DETACH : 0)));
 
@@ -159,7 +159,7 @@ int mountpoint_prepare(const struct config *config, const char *typed,
 
 	r = check_apart(config, ret_path, error);
 	while (r == 0 && find_view(ret_path, &view) > 0 && is_dead(ret_path))
-		r = detach(ret_path, true, error);
+		r = mountpoint_detach(ret_path, true, error);
 	return r ?: check_vacant(ret_path, error);
 }
 
@@ -187,8 +187,10 @@ void mountpoint_sweep(const char *state_folder)
 
 		path[strlen(path) - strlen(VIEW_SOCKET_SUFFIX)] = '\0';
 		if (mounts_is_mountpoint(path) > 0)
-			detach(path, true, &ignored);
+			mountpoint_detach(path, true, &ignored);
 		rmdir(path);
+		if (strlen(path) + strlen(VIEW_AGENT_SUFFIX) < PATH_MAX)
+			unlink(strcat(path, VIEW_AGENT_SUFFIX));
 		unlinkat(fd, name, 0);
 	}
 }
@@ -228,7 +230,7 @@ int mountpoint_unmount(const char *typed, bool lazily, struct error *error)
 				 typed);
 
 	auto_close const int guard = open_guard(&view);
-	r = detach(path, lazily || guard < 0, error);
+	r = mountpoint_detach(path, lazily || guard < 0, error);
 	if (r == 0 && guard >= 0)
 		r = stop_guard(guard, path, error);
 	if (r < 0)

@@ -15,6 +15,8 @@ int mountpoint_check_fuse(struct error *error);
 int mountpoint_prepare(const struct config *config, const char *typed,
 		       char ret_path[static PATH_MAX], struct error *error);
 
+int mountpoint_detach(const char *path, bool lazily, struct error *error);
+
 /* Removes the sockets and private mountpoints that killed guards left in a state folder. */
 void mountpoint_sweep(const char *state_folder);
 

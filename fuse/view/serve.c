@@ -4,8 +4,8 @@
 #include <signal.h>
 #include <sys/signalfd.h>
 
+#include "fuse/control/listener.h"
 #include "fuse/core/loop.h"
-#include "fuse/view/control.h"
 #include "fuse/view/mountpoint.h"
 #include "fuse/view/session.h"
 #include "shared/base/path.h"
@@ -14,14 +14,15 @@
 struct server {
 	const struct view_plan *plan;
 	char state_folder[PATH_MAX];
-	char own_path[PATH_MAX]; /* a private view's mountpoint, and the stem of the socket's name
+	char own_path[PATH_MAX]; /* the stem of its sockets, and its mountpoint if it has no other
 				  */
 	struct view_access access;
 	int signal_fd;
 	struct guard guard;
 	struct loop loop;
 	struct watcher watcher;
-	struct control control;
+	struct listener for_person;
+	struct listener for_agent;
 };
 
 /* Before any thread starts, so that all inherit the mask. */
@@ -39,47 +40,73 @@ static int catch_signals(void)
 	return checked(signalfd(-1, &signals, SFD_CLOEXEC));
 }
 
-static int open_control(struct server *server, struct error *error)
+static int open_listener(struct listener *listener, const char *stem, const char *suffix,
+			 char ret_path[static PATH_MAX], struct error *error)
 {
-	char *socket_path = server->access.control_socket;
 	char unborn[PATH_MAX];
 
-	mountpoint_sweep(server->state_folder);
-	snprintf(server->own_path, PATH_MAX, "%s/" STATE_VIEWS "/%08x", server->state_folder,
-		 arc4random());
-	snprintf(unborn, PATH_MAX, "%s.new", server->own_path);
-	snprintf(socket_path, PATH_MAX, "%s" VIEW_SOCKET_SUFFIX, server->own_path);
+	snprintf(unborn, PATH_MAX, "%s.new", stem);
+	snprintf(ret_path, PATH_MAX, "%s%s", stem, suffix);
 
 	/* Named only once it listens, or another guard's sweep could take it for dead. */
-	server->control.listen_fd = wire_listen(unborn);
-	const int r = MIN(server->control.listen_fd, 0) ?: checked(rename(unborn, socket_path));
-	return r < 0 ? error_wrap(error, r, "cannot make the control socket %s", socket_path) : 0;
+	listener->fd = wire_listen(unborn);
+	const int r = MIN(listener->fd, 0) ?: checked(rename(unborn, ret_path));
+	return r < 0 ? error_wrap(error, r, "cannot make the control socket %s", ret_path) : 0;
+}
+
+static int mount_in_state(struct server *server, const char *source, struct error *error)
+{
+	if (mkdir(server->own_path, 0700) < 0)
+		return error_wrap(error, last_error(), "cannot make %s", server->own_path);
+	return session_mount(&server->guard, server->own_path, source, error);
 }
 
 static int mount_privately(struct server *server, struct error *error)
 {
-	const char *mountpoint = server->own_path;
+	server->access.root_fd =
+		mount_in_state(server, server->access.control_socket, error)
+			?: session_make_private(&server->guard, server->own_path, error);
+	rmdir(server->own_path);
+	return MIN(server->access.root_fd, 0);
+}
 
-	if (mkdir(mountpoint, 0700) < 0)
-		return error_wrap(error, last_error(), "cannot make %s", mountpoint);
+static int mount_for_jail(struct server *server, struct error *error)
+{
+	struct view_access *access = &server->access;
 
-	const int r =
-		session_mount(&server->guard, mountpoint, server->access.control_socket, error)
-			?: session_make_private(&server->guard, mountpoint, error);
-	rmdir(mountpoint);
-	server->access.root_fd = r;
-	return MIN(r, 0);
+	strcpy(access->mountpoint, server->own_path);
+	snprintf(access->socket_in_jail, PATH_MAX, VIEW_SOCKETS_IN_JAIL "/%s",
+		 path_name(access->control_socket));
+	server->for_agent.for_agent = true;
+	return open_listener(&server->for_agent, server->own_path, VIEW_AGENT_SUFFIX,
+			     access->agent_socket, error)
+		       ?: mount_in_state(server, access->socket_in_jail, error);
+}
+
+static int mount_as_planned(struct server *server, struct error *error)
+{
+	switch (server->plan->kind) {
+	case VIEW_PRIVATE:
+		return mount_privately(server, error);
+	case VIEW_JAILED:
+		return mount_for_jail(server, error);
+	default:
+		return session_mount(&server->guard, server->plan->mountpoint,
+				     server->access.control_socket, error);
+	}
 }
 
 static int start(struct server *server, struct error *error)
 {
 	struct guard *guard = &server->guard;
-	const char *mountpoint = server->plan->mountpoint;
 
-	int r = open_control(server, error)
-			?: mountpoint
-			   ? session_mount(guard, mountpoint, server->access.control_socket, error)
-			   : mount_privately(server, error);
+	mountpoint_sweep(server->state_folder);
+	snprintf(server->own_path, PATH_MAX, "%s/" STATE_VIEWS "/%08x", server->state_folder,
+		 arc4random());
+
+	int r = open_listener(&server->for_person, server->own_path, VIEW_SOCKET_SUFFIX,
+			      server->access.control_socket, error)
+			?: mount_as_planned(server, error);
 	if (r < 0)
 		return r;
 
@@ -91,25 +118,30 @@ static int start(struct server *server, struct error *error)
 static void supervise(struct server *server, int stop_fd)
 {
 	struct pollfd sources[] = {
-		{ .fd = server->control.listen_fd, .events = POLLIN },
 		{ .fd = server->signal_fd, .events = POLLIN },
-		{ .fd = server->loop.ended_fd, .events = POLLIN },
-		{ .fd = stop_fd, .events = POLLIN },
+		/* Whoever can stop it may still have questions after the mount has gone. */
+		{ .fd = stop_fd < 0 ? server->loop.ended_fd : stop_fd, .events = POLLIN },
+		{ .fd = server->for_person.fd, .events = POLLIN },
+		{ .fd = server->for_agent.fd, .events = POLLIN },
 	};
 
-	while (TEMP_FAILURE_RETRY(poll(sources, COUNT_OF(sources), -1)) == 1 && sources[0].revents)
-		control_accept(&server->control, &server->watcher);
+	while (TEMP_FAILURE_RETRY(poll(sources, COUNT_OF(sources), -1)) > 0 &&
+	       !sources[0].revents && !sources[1].revents)
+		listener_accept(sources[2].revents ? &server->for_person : &server->for_agent,
+				&server->watcher);
 }
 
 /* Whoever notifies the kernel stops first, while its requests are still answered. */
 static void stop(struct server *server)
 {
-	control_stop(&server->control);
+	listener_stop(&server->for_agent);
+	listener_stop(&server->for_person);
 	watcher_stop(&server->watcher);
 	loop_stop(&server->loop);
 	session_close(&server->guard);
 	close_scoped(&server->access.root_fd);
-	close_scoped(&server->control.listen_fd);
+	rmdir(server->own_path);
+	unlink(server->access.agent_socket);
 }
 
 static int run(struct server *server, const struct serve_hooks *hooks, struct error *error)
@@ -137,7 +169,7 @@ int serve_view(const struct view_plan *plan, const struct serve_hooks *hooks, st
 		return error_wrap(error, -ENOMEM, "cannot start the guard");
 
 	int r = policy_new(config, &policy, error) ?: state_create(config, server->state_folder, error)
-		?: policy_start(policy, plan->mountpoint, error);
+		?: policy_start(policy, &(struct surroundings){ plan->mountpoint, plan->companion, plan->kind == VIEW_JAILED }, error);
 	if (r < 0)
 		return r;
 
@@ -148,7 +180,7 @@ int serve_view(const struct view_plan *plan, const struct serve_hooks *hooks, st
 
 	server->plan = plan;
 	server->signal_fd = signal_fd;
-	server->access.root_fd = server->control.listen_fd = -EBADF;
+	server->access.root_fd = server->for_person.fd = server->for_agent.fd = -EBADF;
 
 	const struct audit_run audit = { server->state_folder, config->workspace_root,
 					 config->agent, plan->command };

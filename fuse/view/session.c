@@ -25,25 +25,40 @@ static struct fuse_session *new_session(struct guard *guard, const char *control
 	return session;
 }
 
+/* libfuse and its helper complain on stderr, which goes to a file while one of these lasts. */
+struct muffler {
+	int complaints;
+	int standard_error;
+};
+
+static struct muffler muffle(void)
+{
+	const struct muffler muffler = { memfd_create("complaints", MFD_CLOEXEC),
+					 fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0) };
+
+	if (muffler.standard_error >= 0)
+		dup2(muffler.complaints, STDERR_FILENO);
+	return muffler;
+}
+
+static void unmuffle(const struct muffler *muffler)
+{
+	dup2(muffler->standard_error, STDERR_FILENO);
+	close_scoped(&muffler->standard_error);
+	close_scoped(&muffler->complaints);
+}
+
 int session_mount(struct guard *guard, const char *mountpoint, const char *control_socket,
 		  struct error *error)
 {
-	/* libfuse and its helper complain on stderr, and the first line belongs in ours. */
-	auto_close const int complaints = checked(memfd_create("complaints", MFD_CLOEXEC));
-	auto_close const int standard_error = checked(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
+	scoped(unmuffle) const struct muffler muffler = muffle();
 	char complaint[512] = "";
 
-	if (complaints < 0 || standard_error < 0)
-		return error_wrap(error, MIN(complaints, standard_error), "cannot mount");
-
-	dup2(complaints, STDERR_FILENO);
 	guard->session = new_session(guard, control_socket);
-	const bool mounted = guard->session && fuse_session_mount(guard->session, mountpoint) == 0;
-	dup2(standard_error, STDERR_FILENO);
-	if (mounted)
+	if (guard->session && fuse_session_mount(guard->session, mountpoint) == 0)
 		return 0;
 
-	const ssize_t length = pread(complaints, complaint, sizeof(complaint) - 1, 0);
+	const ssize_t length = pread(muffler.complaints, complaint, sizeof(complaint) - 1, 0);
 	return error_set(
 		error, -EPERM,
 		"cannot mount with FUSE at %s (%.*s); it takes the fuse3 package and a mountpoint "
@@ -76,6 +91,8 @@ void session_close(struct guard *guard)
 	if (!guard->session)
 		return;
 
+	/* The mount may have left its mountpoint already. */
+	scoped(unmuffle) const struct muffler muffler = muffle();
 	fuse_session_unmount(guard->session);
 	fuse_session_destroy(guard->session);
 }

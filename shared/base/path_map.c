@@ -36,6 +36,21 @@ void *path_map_get(const struct path_map *map, const char *path)
 	return tree_find(&map->tree, &(struct path_key){ path }, compare_paths);
 }
 
+void *path_map_nearest(const struct path_map *map, const char *path)
+{
+	char prefix[PATH_MAX];
+
+	if (map->count == 0)
+		return NULL;
+
+	for (strcpy(prefix, path);; path_pop(prefix)) {
+		void *record = path_map_get(map, prefix);
+
+		if (record || !*prefix || strcmp(prefix, "/") == 0)
+			return record;
+	}
+}
+
 void *path_map_any_within(const struct path_map *map, const char *folder)
 {
 	return tree_find(&map->tree, &(struct path_key){ folder }, compare_to_folder);

@@ -15,6 +15,9 @@ struct path_map {
 
 void *path_map_get(const struct path_map *map, const char *path);
 
+/* The record for PATH or else for the nearest folder above it, the root included; or NULL. */
+void *path_map_nearest(const struct path_map *map, const char *path);
+
 /* Some record at or below FOLDER, or NULL. */
 void *path_map_any_within(const struct path_map *map, const char *folder);
 

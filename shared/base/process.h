@@ -9,6 +9,7 @@ struct capture {
 	const char *const *arguments;
 	const char *const *environment;
 	int folder_fd; /* its working directory; negative for ours */
+	int input_fd;  /* its standard input; 0 for none */
 	int stream;    /* STDOUT_FILENO or STDERR_FILENO; the other goes nowhere */
 	int64_t timeout_ns;
 	size_t max_bytes;

@@ -56,6 +56,8 @@ struct config {
 	struct config_list blocked_patterns;
 	struct config_list hidden_paths;
 	struct config_list read_only_paths;
+	struct config_list ask_paths;
+	int64_t ask_timeout_seconds;
 	/* The person's list, then the workspace's. A path must suit the entries of each source. */
 	struct config_list allowed_subdirectories;
 	struct config_list allowed_patterns;

@@ -35,6 +35,23 @@ static int ask_for_denial(int connection, const char *op, const char *path, cJSO
 		       ?: denial_from_json(json_member(reply, "denial"), ret_denial);
 }
 
+/* For requests whose reply holds nothing. */
+static int tell(int connection, const char *op, const char *path, cJSON *request)
+{
+	auto_json cJSON *reply = NULL;
+
+	return ask(connection, op, path, request, &reply);
+}
+
+int control_enter(int connection, const char *folder)
+{
+	auto_json cJSON *request = cJSON_CreateObject();
+
+	return cJSON_AddNumberToObject(request, "thread", gettid())
+		       ? tell(connection, "enter", folder, request)
+		       : -ENOMEM;
+}
+
 int control_call_begin(int connection, const char *tool, const char *path,
 		       struct denial *ret_denial)
 {
@@ -43,8 +60,7 @@ int control_call_begin(int connection, const char *tool, const char *path,
 	/* A path too long to open is no reason to leave the call out of the audit. */
 	if (path && strnlen(path, PATH_MAX) == PATH_MAX)
 		path = NULL;
-	if (!json_add_escaped(request, "tool", tool) ||
-	    !cJSON_AddNumberToObject(request, "thread", gettid()))
+	if (!json_add_escaped(request, "tool", tool))
 		return -ENOMEM;
 	return ask_for_denial(connection, "begin", path, request, ret_denial);
 }
@@ -59,14 +75,13 @@ int control_call_denial(int connection, struct denial *ret_denial)
 int control_call_end(int connection, enum audit_result result, const char *code, const char *rule)
 {
 	auto_json cJSON *request = cJSON_CreateObject();
-	auto_json cJSON *reply = NULL;
 
 	/* RULE comes from a denial, so it is in the escaped form already. */
 	if (!cJSON_AddNumberToObject(request, "result", result) ||
 	    !json_add_escaped(request, "code", code) ||
 	    (rule && !cJSON_AddStringToObject(request, "rule", rule)))
 		return -ENOMEM;
-	return ask(connection, "end", NULL, request, &reply);
+	return tell(connection, "end", NULL, request);
 }
 
 int control_check(int connection, const char *path, bool changing, struct denial *ret_denial)
@@ -83,4 +98,47 @@ int control_explain(int connection, const char *path, cJSON **ret_explanation)
 	auto_json cJSON *request = cJSON_CreateObject();
 
 	return ask(connection, "explain", path, request, ret_explanation);
+}
+
+int control_record_host(int connection, const char *host_and_port, const char *rule)
+{
+	auto_json cJSON *request = cJSON_CreateObject();
+
+	return json_add_escaped(request, "rule", rule)
+		       ? tell(connection, "host", host_and_port, request)
+		       : -ENOMEM;
+}
+
+int control_summary(int connection, cJSON **ret_summary)
+{
+	auto_json cJSON *request = cJSON_CreateObject();
+
+	return ask(connection, "summary", NULL, request, ret_summary);
+}
+
+int control_question(int connection, cJSON **ret_question)
+{
+	auto_json cJSON *request = cJSON_CreateObject();
+	auto_json cJSON *reply = NULL;
+	const int r = ask(connection, "questions", NULL, request, &reply);
+
+	*ret_question = r == 0 ? cJSON_DetachItemFromObjectCaseSensitive(reply, "question") : NULL;
+	return r;
+}
+
+int control_answer(int connection, int id, enum answer answer)
+{
+	auto_json cJSON *request = cJSON_CreateObject();
+
+	if (!cJSON_AddNumberToObject(request, "id", id) ||
+	    !cJSON_AddNumberToObject(request, "answer", answer))
+		return -ENOMEM;
+	return tell(connection, "answer", NULL, request);
+}
+
+int control_grant(int connection, const char *path)
+{
+	auto_json cJSON *request = cJSON_CreateObject();
+
+	return tell(connection, "grant", path, request);
 }

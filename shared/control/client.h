@@ -8,11 +8,15 @@
 
 #include "shared/audit/log.h"
 #include "shared/base/error.h"
+#include "shared/control/answer.h"
 #include "shared/control/wire.h"
 #include "shared/policy/denial.h"
 
 /* Returns the connection, a descriptor. */
 int control_connect(const char *socket_path, struct error *error);
+
+/* Readies a connection for the calling thread's tool calls, whose paths start at FOLDER. */
+int control_enter(int connection, const char *folder);
 
 /*
  * Starts a tool call in the audit. Until it ends, what the calling thread does in the view is tied
@@ -37,5 +41,18 @@ int control_check(int connection, const char *path, bool changing, struct denial
 /* As explain_path, under the view's own policy, with the path's latest refusal if it had one. */
 int control_explain(int connection, const char *path, cJSON **ret_explanation);
 
+/* The rest is not answered on an agent's socket. */
+
 /* Records that a jail's proxy admitted a host or, with a RULE, refused it. */
 int control_record_host(int connection, const char *host_and_port, const char *rule);
+
+/* What was refused in this run. */
+int control_summary(int connection, cJSON **ret_summary);
+
+/* The oldest open that waits for the person; NULL if none does. */
+int control_question(int connection, cJSON **ret_question);
+
+/* -ETIMEDOUT if that open is no longer waiting. */
+int control_answer(int connection, int id, enum answer answer);
+
+int control_grant(int connection, const char *path);

@@ -21,10 +21,19 @@ struct rebuild {
 	int result;
 };
 
-const struct rule *aliases_rule(const struct policy *policy, const char *path, bool is_folder)
+const struct rule *aliases_rule(const struct policy *policy, const char *path,
+				const struct subject *target)
 {
-	const struct standing standing = rules_walk(policy->rules, path, is_folder);
-	const struct rule *rule = standing_rule(&standing, is_folder);
+	struct subject alias = { path, rules_walk(policy->rules, path, target->is_folder),
+				 target->is_folder, NULL };
+
+	/* What lifts a rule for the target does so under every name, but for where it happens to
+	 * lie. */
+	alias.standing.granted = target->standing.granted;
+	if (target->standing.lifted && target->standing.lifted->kind != RULE_DEPENDENCY)
+		alias.standing.lifted = target->standing.lifted;
+
+	const struct rule *rule = policy_own_rule(policy, &alias);
 
 	/* A link from outside the allowed subdirectories must not hide what is in them. */
 	return rule && rule->kind == RULE_SUBDIRECTORIES ? NULL : rule;
@@ -34,8 +43,10 @@ bool aliases_would_matter(const struct policy *policy, const char *path)
 {
 	const struct standing as_folder = rules_walk(policy->rules, path, true);
 
-	return as_folder.firm || (as_folder.sensitive && !as_folder.lifted) ||
-	       aliases_rule(policy, path, false) || rules_reach_into(policy->rules, path);
+	return standing_rule(&as_folder, true) || as_folder.in_git_directory ||
+	       (as_folder.sensitive && !as_folder.lifted) ||
+	       aliases_rule(policy, path, &(struct subject){ .is_folder = false }) ||
+	       rules_reach_into(policy->rules, path);
 }
 
 int aliases_note_link(struct policy *policy, const char *path)
@@ -118,7 +129,7 @@ int aliases_rebuild(struct policy *policy)
 	clear_targets(aliases);
 	path_map_each(&aliases->links, add_routes, &rebuild);
 	aliases->outdated = rebuild.result < 0;
-	aliases->epoch++;
+	policy->epoch++;
 	return rebuild.result;
 }
 
@@ -133,42 +144,25 @@ bool aliases_lead_to(const struct aliases *aliases, const char *path)
 	return path_map_get(&aliases->targets, path) != NULL;
 }
 
-/* The nearest target at or above PREFIX, which is cut down to its path. */
-static const struct target *nearest_target(const struct aliases *aliases, char *prefix)
+/* Of two rules that are equally strong, these allow more. */
+static bool is_lenient(const struct rule *rule)
 {
-	for (; aliases->targets.count && *prefix; path_pop(prefix)) {
-		const struct target *target = path_map_get(&aliases->targets, prefix);
-		if (target)
-			return target;
-	}
-	return NULL;
-}
-
-bool aliases_cover(const struct aliases *aliases, const char *path)
-{
-	char prefix[PATH_MAX];
-
-	return nearest_target(aliases, strcpy(prefix, path)) != NULL;
+	return rule_is_gits(rule) || (rule && rule->kind == RULE_BY_NAME);
 }
 
 static void weigh_route(const struct policy *policy, const struct subject *subject,
 			const char *link, const char *rest, struct verdict *verdict)
 {
-	const struct rule *lifted = subject->standing.lifted;
+
 	char alias[PATH_MAX];
 
 	if (path_join(alias, link, rest) < 0)
 		return;
 
-	const struct rule *rule = aliases_rule(policy, alias, subject->is_folder);
-	/* Lying in a dependency folder does not excuse what .env leads to. */
-	if (rule && rule->kind == RULE_BY_NAME && lifted && lifted->kind != RULE_DEPENDENCY)
-		rule = rules_walk(policy->rules, alias, false).firm;
-
+	const struct rule *rule = aliases_rule(policy, alias, subject);
 	const enum protection held = rule_protection(verdict->rule);
 	if (rule_protection(rule) > held ||
-	    (rule_protection(rule) == held && verdict_is_by_name(verdict) &&
-	     rule->kind != RULE_BY_NAME))
+	    (rule_protection(rule) == held && is_lenient(verdict->rule) && !is_lenient(rule)))
 		*verdict =
 			(struct verdict){ .rule = rule, .bearing = BEARING_SYMLINK, .other = link };
 }
@@ -179,9 +173,10 @@ void aliases_strengthen(const struct policy *policy, const struct subject *subje
 	char prefix[PATH_MAX];
 
 	strcpy(prefix, subject->path);
-	for (const struct target *target; (target = nearest_target(&policy->aliases, prefix));
-	     path_pop(prefix))
+	for (const struct target *target;
+	     (target = path_map_nearest(&policy->aliases.targets, prefix));
+	     path_pop(strcpy(prefix, target->key.path)))
 		for (const struct route *route = target->routes; route; route = route->next)
-			weigh_route(policy, subject, route->link, path_below(subject->path, prefix),
-				    verdict);
+			weigh_route(policy, subject, route->link,
+				    path_below(subject->path, target->key.path), verdict);
 }

@@ -12,14 +12,14 @@ struct aliases {
 	struct path_map links;
 	struct path_map targets; /* and the links on the way to them */
 	bool outdated;		 /* TARGETS must be worked out again */
-	unsigned epoch;
 };
 
 /* Whether a link at PATH would give its target, or anything in it, more protection. */
 bool aliases_would_matter(const struct policy *policy, const char *path);
 
-/* The rule that protects PATH, a name that runs through a link; or NULL. */
-const struct rule *aliases_rule(const struct policy *policy, const char *path, bool is_folder);
+/* The rule that protects TARGET under PATH, a name that runs through a link; or NULL. */
+const struct rule *aliases_rule(const struct policy *policy, const char *path,
+				const struct subject *target);
 
 int aliases_note_link(struct policy *policy, const char *path);
 void aliases_note_gone(struct aliases *aliases, const char *path);
@@ -27,9 +27,6 @@ int aliases_rebuild(struct policy *policy);
 void aliases_release(struct aliases *aliases);
 
 bool aliases_lead_to(const struct aliases *aliases, const char *path);
-
-/* Whether a link leads to PATH or to a folder above it. */
-bool aliases_cover(const struct aliases *aliases, const char *path);
 
 void aliases_strengthen(const struct policy *policy, const struct subject *subject,
 			struct verdict *verdict);

@@ -118,7 +118,12 @@ static bool add_notes(const struct policy *policy, const char *path, const struc
 	const char *target = finding->destination.inside ? path_or_dot(subject->path)
 							 : finding->destination.path;
 
-	if (*target && !text_equal(target, path_or_dot(path)) &&
+	/* An agent in a jail may ask, and is not to learn where hidden or outside links lead. */
+	const bool is_private =
+		policy->jailed && (!finding->destination.inside ||
+				   rule_protection(finding->verdict.rule) == PROTECTION_HIDDEN);
+
+	if (!is_private && *target && !text_equal(target, path_or_dot(path)) &&
 	    !json_add_escaped(object, "leadsTo", target))
 		return false;
 	if (exemption.rule && !add_refusal(policy, object, "exemption", &exemption))

@@ -1,21 +1,46 @@
 #include "shared/policy/git_files.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 
 #include "shared/base/digest.h"
+#include "shared/base/error.h"
 #include "shared/base/file.h"
-#include "shared/base/macros.h"
 #include "shared/base/path.h"
 #include "shared/base/scope.h"
 #include "shared/base/text.h"
 
 #define SHA1_DIGITS 40
 #define SHA256_DIGITS 64
+#define MAX_SMALL_FILE_BYTES (4 * MIB)
 #define MAX_BLOB_BYTES (64 * MIB)
 
 DEFINE_SCOPED(EVP_MD_CTX, EVP_MD_CTX_free)
 
-static bool holds(int root_fd, const char *folder, const char *name)
+int git_file_read(int root_fd, const char *path, struct content *ret_content)
+{
+	const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+	auto_close const int fd = root_fd == AT_FDCWD ? checked(open(path, flags))
+						      : file_open_beneath(root_fd, path, flags);
+	struct stat status;
+
+	if (fd < 0)
+		return fd;
+	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+		return -EINVAL;
+
+	const ssize_t length = file_read_all(fd, MAX_SMALL_FILE_BYTES, &ret_content->bytes);
+	ret_content->length = (size_t)MAX(length, 0);
+	return (int)MIN(length, 0);
+}
+
+void git_trim_line_ends(char *text)
+{
+	for (size_t length = strlen(text); length && strchr("\r\n", text[length - 1]);)
+		text[--length] = '\0';
+}
+
+bool git_folder_holds(int root_fd, const char *folder, const char *name)
 {
 	char path[PATH_MAX];
 	struct stat status;
@@ -25,7 +50,7 @@ static bool holds(int root_fd, const char *folder, const char *name)
 
 bool git_is_checkout(int root_fd, const char *folder)
 {
-	return holds(root_fd, folder, ".git");
+	return git_folder_holds(root_fd, folder, ".git");
 }
 
 bool git_keeps_record_at(int root_fd, const char *path)
@@ -39,7 +64,8 @@ bool git_keeps_record_at(int root_fd, const char *path)
 		const char *rest = path_below(path, folder);
 		if ((text_after(rest, "refs/") || text_after(rest, "logs/refs/") ||
 		     text_after(rest, "worktrees/")) &&
-		    holds(root_fd, folder, "HEAD") && holds(root_fd, folder, "objects"))
+		    git_folder_holds(root_fd, folder, "HEAD") &&
+		    git_folder_holds(root_fd, folder, "objects"))
 			return true;
 	}
 	return false;
@@ -100,4 +126,58 @@ bool git_blob_matches(int fd, const char *object_id)
 	return length >= 0 &&
 	       (hashes_to(content, (size_t)length, object_id) ||
 		hashes_to(content, drop_carriage_returns(content, (size_t)length), object_id));
+}
+
+/* The real path that the file NAME in FOLDER holds after PREFIX. */
+static bool read_path(const char *folder, const char *name, const char *prefix,
+		      char ret_path[static PATH_MAX])
+{
+	auto_content struct content content = { 0 };
+	char path[PATH_MAX];
+
+	if (path_join(path, folder, name) < 0 || git_file_read(AT_FDCWD, path, &content) < 0)
+		return false;
+
+	git_trim_line_ends(content.bytes);
+	const char *target = text_after(content.bytes, prefix);
+	return target && path_join(path, *target == '/' ? "" : folder, target) == 0 &&
+	       realpath(path, ret_path);
+}
+
+/* A submodule's directory names its checkout in core.worktree, on a line that git wrote. */
+static bool names_checkout(const char *directory, const char *workspace)
+{
+	static const char key[] = "\n\tworktree = ";
+	auto_content struct content config = { 0 };
+	char path[PATH_MAX];
+	char real[PATH_MAX];
+
+	if (path_join(path, directory, "config") < 0 || git_file_read(AT_FDCWD, path, &config) < 0)
+		return false;
+
+	char *value = strstr(config.bytes, key);
+	if (!value)
+		return false;
+
+	value += strlen(key);
+	value[strcspn(value, "\n")] = '\0';
+	return path_join(path, *value == '/' ? "" : directory, value) == 0 &&
+	       realpath(path, real) && text_equal(real, workspace);
+}
+
+int git_common_directory(const char *workspace, char ret_path[static PATH_MAX])
+{
+	char directory[PATH_MAX];
+	char pointer[PATH_MAX];
+
+	if (!read_path(workspace, ".git", GIT_POINTER_PREFIX, directory) ||
+	    path_below(directory, workspace))
+		return 0;
+	if (names_checkout(directory, workspace)) {
+		strcpy(ret_path, directory);
+		return 1;
+	}
+	return read_path(directory, "gitdir", "", pointer) &&
+	       text_equal(path_below(pointer, workspace) ?: "", ".git") &&
+	       read_path(directory, "commondir", "", ret_path) && path_below(directory, ret_path);
 }

@@ -3,9 +3,32 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stddef.h>
+
+#include "shared/base/scope.h"
 
 #define GIT_OBJECT_ID_SIZE 65
 
+#define GIT_POINTER_PREFIX "gitdir: "
+
+/* A small file's bytes, followed by a NUL when read from the disk. */
+struct content {
+	char *bytes;
+	size_t length;
+};
+
+static inline void content_release(struct content *content)
+{
+	free(content->bytes);
+}
+#define auto_content scoped(content_release)
+
+/* Reads a regular file of up to 4 MiB. With AT_FDCWD for ROOT_FD, PATH may be anywhere. */
+int git_file_read(int root_fd, const char *path, struct content *ret_content);
+
+void git_trim_line_ends(char *text);
+
+bool git_folder_holds(int root_fd, const char *folder, const char *name);
 bool git_is_checkout(int root_fd, const char *folder);
 
 /* Whether PATH is where a repository, bare or not, keeps a ref, a reflog or a worktree's record. */

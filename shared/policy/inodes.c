@@ -65,16 +65,18 @@ void inodes_strengthen(struct policy *policy, const struct subject *subject,
 	const struct blocked_name *name = first;
 
 	while (name) {
-		const struct subject twin =
+		struct subject twin =
 			policy_subject(policy, name->key.path, false, subject->status);
+
+		twin.standing.granted = subject->standing.granted ||
+					path_map_nearest(&policy->granted, subject->path);
 		const struct rule *rule = policy_judge_path(policy, &twin).rule;
 
-		if (rule_protection(rule) >= PROTECTION_BLOCKED) {
+		if (rule_protection(rule) >= PROTECTION_ASK &&
+		    rule_protection(rule) > rule_protection(verdict->rule))
 			*verdict = (struct verdict){ .rule = rule,
 						     .bearing = BEARING_HARD_LINK,
 						     .other = name->key.path };
-			return;
-		}
 		name = name->same_inode == first ? NULL : name->same_inode;
 	}
 }

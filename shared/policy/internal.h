@@ -1,6 +1,8 @@
 /* What the parts of the policy share. */
 #pragma once
 
+#include <limits.h>
+
 #include "shared/policy/aliases.h"
 #include "shared/policy/exemptions.h"
 #include "shared/policy/inodes.h"
@@ -12,11 +14,22 @@ struct policy {
 	struct rules *rules;
 	int root_fd;
 	char *mountpoint; /* NULL unless people reach the view by a path */
+	bool jailed;
+	char companion[PATH_MAX]; /* guarded ground outside the workspace, or "" */
+	char git[PATH_MAX];	  /* "" if there is none */
+	unsigned epoch;
+	struct path_map granted;
 	struct survey survey;
 	struct aliases aliases;
 	struct inodes inodes;
 	struct exemptions exemptions;
 };
+
+/* Adds a read-only default. */
+int policy_protect(struct policy *policy, const char *path, enum rule_kind kind);
+
+/* The rule for a path under its own name. */
+const struct rule *policy_own_rule(const struct policy *policy, const struct subject *subject);
 
 /* The verdict from names alone: the path's own, and those that links give it. */
 struct verdict policy_judge_names(const struct policy *policy, const struct subject *subject);
@@ -27,4 +40,10 @@ struct verdict policy_judge_path(struct policy *policy, const struct subject *su
 static inline bool verdict_is_by_name(const struct verdict *verdict)
 {
 	return verdict->rule && verdict->rule->kind == RULE_BY_NAME;
+}
+
+/* Git's hooks and config may be deleted, which plants nothing. */
+static inline bool rule_is_gits(const struct rule *rule)
+{
+	return rule && (rule->kind == RULE_GIT_HOOK || rule->kind == RULE_GIT_CONFIG);
 }

@@ -100,7 +100,7 @@ static int write_relative(const char *link, const char *target, char ret_text[st
 										 : 0;
 }
 
-int links_present(const struct policy *policy, const char *link, char text[static PATH_MAX],
+int links_confine(const struct policy *policy, const char *link, char text[static PATH_MAX],
 		  struct refusal *refusal)
 {
 	struct destination destination = { 0 };
@@ -118,4 +118,10 @@ int links_present(const struct policy *policy, const char *link, char text[stati
 	if (destination.strays && *text != '/')
 		strcpy(text, destination.path);
 	return 0;
+}
+
+int links_present(const struct policy *policy, const char *link, char text[static PATH_MAX],
+		  struct refusal *refusal)
+{
+	return policy->jailed ? 0 : links_confine(policy, link, text, refusal);
 }

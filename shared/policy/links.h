@@ -23,5 +23,9 @@ int links_resolve(const struct policy *policy, const char *link, const char *tex
  * Refuses a link that leads out of the workspace. One that leads back in would take the kernel
  * around the view, so TEXT is then replaced by a relative path.
  */
+int links_confine(const struct policy *policy, const char *link, char text[static PATH_MAX],
+		  struct refusal *refusal);
+
+/* The same for reading a link, but in a jail, where the namespace confines it. */
 int links_present(const struct policy *policy, const char *link, char text[static PATH_MAX],
 		  struct refusal *refusal);

@@ -4,6 +4,9 @@
 #include "shared/base/folder.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
+#include "shared/policy/git_config.h"
+#include "shared/policy/git_directory.h"
+#include "shared/policy/git_pointer.h"
 #include "shared/policy/internal.h"
 #include "shared/policy/links.h"
 
@@ -25,6 +28,7 @@ struct comparison {
 	int (*check)(struct comparison *comparison, const struct pair *pair);
 	struct carried *carried;
 	struct refusal *refusal;
+	const char *top;      /* of a rename: what is renamed */
 	enum bearing bearing; /* of a link's refusal */
 	char present[PATH_MAX];
 	char second[PATH_MAX];
@@ -86,11 +90,12 @@ static int compare_trees(struct comparison *comparison, const struct pair *top)
 static int check_linked(struct comparison *comparison, const struct pair *pair)
 {
 	const struct policy *policy = comparison->policy;
-	const struct rule *own = standing_rule(&pair->present.standing, pair->present.is_folder);
-	const struct rule *linked = aliases_rule(policy, pair->second.path, pair->second.is_folder);
+	const struct rule *own = policy_own_rule(policy, &pair->present);
+	const struct rule *linked = aliases_rule(policy, pair->second.path, &pair->present);
 	const bool plants = comparison->bearing == BEARING_PLANTS;
 
-	if (rule_protection(linked) <= rule_protection(own))
+	/* What git can no longer reach, it no longer runs. */
+	if (rule_protection(linked) <= rule_protection(own) || (!plants && rule_is_gits(linked)))
 		return 0;
 	return refuse_by(comparison->refusal, linked, comparison->bearing,
 			 plants ? pair->second.path : pair->present.path);
@@ -135,7 +140,15 @@ static bool escapes(const struct policy *policy, const char *link, const char *t
 	struct refusal unused;
 	char shown[PATH_MAX];
 
-	return links_present(policy, link, strcpy(shown, text), &unused) < 0;
+	return links_confine(policy, link, strcpy(shown, text), &unused) < 0;
+}
+
+/* A link in a pointer's place would lead git anywhere, with no write to judge. */
+static int check_not_pointer(const struct policy *policy, const char *path, struct refusal *refusal)
+{
+	if (!git_is_pointer_name(path_name(path)) || git_pointer_accepts(policy, path, NULL))
+		return 0;
+	return refuse(refusal, RULE_GIT_POINTER);
 }
 
 /* Gives the link at FROM the further name TO. One that already led outside may go on doing so. */
@@ -144,7 +157,8 @@ static int check_link_arrival(struct policy *policy, const char *from, const cha
 {
 	char text[PATH_MAX];
 
-	const int r = file_read_link(policy->root_fd, from, text);
+	const int r = check_not_pointer(policy, to, refusal)
+			      ?: file_read_link(policy->root_fd, from, text);
 	if (r < 0)
 		return r;
 	if (escapes(policy, to, text) && !escapes(policy, from, text))
@@ -195,6 +209,18 @@ static int check_arrival(struct comparison *comparison, const struct pair *pair,
 	return after.rule ? refuse_by(comparison->refusal, after.rule, BEARING_PLANTS, to.path) : 0;
 }
 
+/* A repository is recognised wherever it goes, so it takes its protection along. */
+static bool moves_with_its_repository(const struct comparison *comparison,
+				      const struct subject *file)
+{
+	const int root_fd = comparison->policy->root_fd;
+	char directory[PATH_MAX];
+
+	return git_directory_rule(root_fd, file->path, &file->standing, directory) &&
+	       path_below(directory, comparison->top) &&
+	       git_directory_is_complete(root_fd, directory);
+}
+
 /* A protected file goes along with its folder, which is fine while the same rule holds it. */
 static int check_passenger(struct comparison *comparison, const struct pair *pair,
 			   const struct verdict *before)
@@ -206,10 +232,30 @@ static int check_passenger(struct comparison *comparison, const struct pair *pai
 		verdict_is_by_name(before) && to->in_git_records && !from->in_git_records;
 	const bool leaves_survey = to->in_dependency && !from->in_dependency;
 
+	if (rule_is_gits(before->rule) && !after.rule && before->bearing == BEARING_DIRECT &&
+	    moves_with_its_repository(comparison, &pair->present))
+		return 0;
 	if (after.rule == before->rule && before->bearing == BEARING_DIRECT &&
-	    !could_pass_for_record && !leaves_survey)
+	    !could_pass_for_record &&
+	    (!leaves_survey || rule_protection(before->rule) == PROTECTION_READ_ONLY))
 		return 0;
 	return refuse_by(comparison->refusal, before->rule, BEARING_WEAKENS, pair->present.path);
+}
+
+/* A pointer's meaning depends on where it is. One that already led outside may go on doing so. */
+static int check_pointer(const struct comparison *comparison, const struct pair *pair)
+{
+	const struct policy *policy = comparison->policy;
+	auto_content struct content content = { 0 };
+
+	if (pair->type != DT_REG || !git_is_pointer_name(path_name(pair->second.path)))
+		return 0;
+	if (git_file_read(policy->root_fd, pair->present.path, &content) == 0 &&
+	    (git_pointer_accepts(policy, pair->second.path, &content) ||
+	     !git_pointer_accepts(policy, pair->present.path, &content)))
+		return 0;
+	return refuse_by(comparison->refusal, rule_of(RULE_GIT_POINTER), BEARING_PLANTS,
+			 pair->second.path);
 }
 
 static int check_moved(struct comparison *comparison, const struct pair *pair)
@@ -229,7 +275,7 @@ static int check_moved(struct comparison *comparison, const struct pair *pair)
 	const int r = before.rule ? check_passenger(comparison, pair, &before)
 				  : check_arrival(comparison, pair, &before);
 	if (r < 0 || pair->type != DT_LNK)
-		return r ?: check_size(policy, &from, &pair->second, refusal);
+		return r ?: check_pointer(comparison, pair) ?: check_size(policy, &from, &pair->second, refusal);
 	return check_link_removal(policy, from.path, refusal)
 		       ?: check_link_arrival(policy, from.path, pair->second.path, refusal);
 }
@@ -245,7 +291,9 @@ static size_t depth_of(const char *path)
 
 static bool is_remarkable(const struct policy *policy, const struct subject *folder)
 {
-	return folder->standing.aliased || rules_reach_into(policy->rules, folder->path) ||
+	return folder->standing.aliased || folder->standing.in_hooks ||
+	       folder->standing.in_git_records || strcasestr(folder->path, ".git") ||
+	       rules_reach_into(policy->rules, folder->path) ||
 	       path_map_any_within(&policy->aliases.links, folder->path) ||
 	       path_map_any_within(&policy->aliases.targets, folder->path) ||
 	       path_map_any_within(&policy->exemptions.grants, folder->path);
@@ -276,10 +324,38 @@ int moves_check_removal(struct policy *policy, const struct subject *subject,
 		       : 0;
 }
 
+/* Git's config and pointers are judged by content, of which CARRIED gets the copy that was judged.
+ */
+static int vet_content(struct policy *policy, const struct subject *from, const char *to,
+		       bool is_config, struct carried *carried, struct refusal *refusal)
+{
+	auto_content struct content before = { 0 };
+
+	if (git_file_read(policy->root_fd, from->path, &carried->vetted) < 0)
+		return refuse(refusal, is_config ? RULE_GIT_UNREADABLE : RULE_GIT_POINTER);
+	if (!is_config)
+		return git_pointer_accepts(policy, to, &carried->vetted)
+			       ? 0
+			       : refuse(refusal, RULE_GIT_POINTER);
+
+	const bool existed = git_file_read(policy->root_fd, to, &before) == 0;
+	return git_config_check(policy, to, existed ? &before : NULL, &carried->vetted, refusal);
+}
+
 int moves_check_rename(struct policy *policy, const struct subject *from, const struct subject *to,
 		       struct carried *carried, struct refusal *refusal)
 {
-	int r = permit(policy, from, INTENT_CHANGE, refusal);
+	int r = permit(policy, from, INTENT_CHANGE, refusal)
+			?: git_directory_check_arrival(policy, to->path, refusal);
+	if (r == 0 && S_ISREG(from->status->st_mode)) {
+		const struct rule *rule = policy_judge(policy, to).rule;
+		const bool is_config = rule && rule->kind == RULE_GIT_CONFIG;
+
+		if (is_config || git_is_pointer_name(path_name(to->path)))
+			r = vet_content(policy, from, to->path, is_config, carried, refusal);
+		if (is_config)
+			return r;
+	}
 	if (r == 0 && to->status) {
 		const struct subject replaced =
 			policy_subject(policy, to->path, S_ISDIR(to->status->st_mode), to->status);
@@ -290,9 +366,11 @@ int moves_check_rename(struct policy *policy, const struct subject *from, const 
 	if (r < 0)
 		return r;
 
-	struct comparison comparison = {
-		.policy = policy, .check = check_moved, .carried = carried, .refusal = refusal
-	};
+	struct comparison comparison = { .policy = policy,
+					 .check = check_moved,
+					 .top = from->path,
+					 .carried = carried,
+					 .refusal = refusal };
 	struct pair top = { *from, *to, IFTODT(from->status->st_mode) };
 	top.second.status = NULL;
 
@@ -320,6 +398,7 @@ void moves_complete(struct policy *policy, const struct carried *carried)
 void carried_release(struct carried *carried)
 {
 	path_map_clear(&carried->by_new_path);
+	content_release(&carried->vetted);
 }
 
 int moves_check_hard_link(struct policy *policy, const struct subject *from,
@@ -329,7 +408,7 @@ int moves_check_hard_link(struct policy *policy, const struct subject *from,
 	const struct verdict link = policy_judge(policy, to);
 
 	const int r = policy_permit(policy, &source, INTENT_READ, refusal)
-			      ?: policy_permit(policy, &link, INTENT_CREATE, refusal);
+			      ?: policy_permit(policy, &link, INTENT_CREATE, refusal) ?: git_directory_check_arrival(policy, to->path, refusal);
 	if (r < 0)
 		return r;
 
@@ -345,6 +424,9 @@ int moves_check_hard_link(struct policy *policy, const struct subject *from,
 			  named->path);
 		return -EXDEV;
 	}
+	if (check_not_pointer(policy, from->path, refusal) < 0 ||
+	    check_not_pointer(policy, to->path, refusal) < 0)
+		return -EXDEV;
 	if (S_ISLNK(from->status->st_mode))
 		return check_link_arrival(policy, from->path, to->path, refusal);
 	return check_size(policy, from, to, refusal) < 0 ? -EXDEV : 0;
@@ -356,7 +438,8 @@ int moves_check_symlink(struct policy *policy, const struct subject *link, const
 	/* Exemptions rest on content, which a link does not have. */
 	const struct verdict verdict = policy_judge_names(policy, link);
 
-	const int r = policy_permit(policy, &verdict, INTENT_CREATE, refusal);
+	const int r = policy_permit(policy, &verdict, INTENT_CREATE, refusal)
+			      ?: check_not_pointer(policy, link->path, refusal);
 	if (r < 0)
 		return r;
 	if (escapes(policy, link->path, text))

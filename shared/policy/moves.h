@@ -5,11 +5,14 @@
 #pragma once
 
 #include "shared/base/path_map.h"
+#include "shared/policy/git_files.h"
 #include "shared/policy/policy.h"
 
-/* The exemptions that go along with a rename, to be renewed once it has happened. */
+/* What goes along with a rename: exemptions, to be renewed once it has happened. */
 struct carried {
 	struct path_map by_new_path;
+	struct content
+		vetted; /* if set, the file was judged by this content, and must get just this */
 };
 
 /* FROM exists. TO is of the same type, with the status of what it replaces, if anything. */

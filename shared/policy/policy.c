@@ -4,8 +4,14 @@
 
 #include "shared/base/file.h"
 #include "shared/base/path.h"
+#include "shared/base/process.h"
+#include "shared/base/text.h"
+#include "shared/policy/git_config.h"
+#include "shared/policy/git_directory.h"
 #include "shared/policy/internal.h"
 #include "shared/policy/tracked.h"
+
+#define MAX_GRANTED_PATHS 100000
 
 int policy_new(const struct config *config, struct policy **ret_policy, struct error *error)
 {
@@ -40,19 +46,28 @@ void policy_free(struct policy *policy)
 	aliases_release(&policy->aliases);
 	inodes_release(&policy->inodes);
 	exemptions_release(&policy->exemptions);
+	path_map_clear(&policy->granted);
 	rules_free_scoped(&policy->rules);
 	close_scoped(&policy->root_fd);
 	free(policy->mountpoint);
 	free(policy);
 }
 
-int policy_start(struct policy *policy, const char *mountpoint, struct error *error)
+int policy_start(struct policy *policy, const struct surroundings *surroundings,
+		 struct error *error)
 {
+	const char *root = policy->config->workspace_root;
 	int r = 0;
 
-	if (mountpoint && !(policy->mountpoint = strdup(mountpoint)))
+	policy->jailed = surroundings->jailed;
+	if (surroundings->mountpoint && !(policy->mountpoint = strdup(surroundings->mountpoint)))
 		r = -ENOMEM;
-	r = r ?: survey_start(policy) ?: tracked_exempt_all(policy);
+	if (git_common_directory(root, policy->companion) <= 0)
+		text_copy(policy->companion, PATH_MAX, surroundings->companion ?: "");
+	if (process_find_program("git", root, policy->git) < 0)
+		*policy->git = '\0';
+
+	r = r ?: git_config_follow_outer(policy) ?: survey_start(policy) ?: tracked_exempt_all(policy);
 	if (r == -E2BIG)
 		return error_set(error, r,
 				 "%s holds more than %d blocked files or protected links; "
@@ -73,7 +88,7 @@ int policy_change_fd(const struct policy *policy)
 
 unsigned policy_epoch(const struct policy *policy)
 {
-	return policy->aliases.epoch;
+	return policy->epoch;
 }
 
 int policy_root_fd(const struct policy *policy)
@@ -90,7 +105,7 @@ struct standing policy_standing(const struct policy *policy, const char *path, b
 {
 	struct standing standing = rules_walk(policy->rules, path, is_folder);
 
-	standing.aliased = aliases_cover(&policy->aliases, path);
+	standing.aliased = path_map_nearest(&policy->aliases.targets, path) != NULL;
 	return standing;
 }
 
@@ -110,13 +125,56 @@ struct subject policy_subject(const struct policy *policy, const char *path, boo
 				 status };
 }
 
+int policy_protect(struct policy *policy, const char *path, enum rule_kind kind)
+{
+	const int r = rules_add_preset(policy->rules, path, kind);
+
+	if (r > 0) {
+		policy->epoch++;
+		policy->survey.outdated = true;
+	}
+	return MIN(r, 0);
+}
+
+int policy_grant(struct policy *policy, const char *path)
+{
+	if (policy->granted.count >= MAX_GRANTED_PATHS)
+		return -E2BIG;
+	return path_map_put(&policy->granted, path, sizeof(struct path_key)) ? 0 : -ENOMEM;
+}
+
+const struct rule *policy_own_rule(const struct policy *policy, const struct subject *subject)
+{
+	const struct rule *rule = standing_rule(&subject->standing, subject->is_folder);
+	char directory[PATH_MAX];
+
+	if (rule || subject->is_folder || standing_is_allowed(&subject->standing))
+		return rule;
+	return git_directory_rule(policy->root_fd, subject->path, &subject->standing, directory);
+}
+
+static struct verdict weigh_names(const struct policy *policy, const struct subject *subject)
+{
+	struct verdict verdict = { .rule = policy_own_rule(policy, subject) };
+
+	if (subject->standing.aliased)
+		aliases_strengthen(policy, subject, &verdict);
+	return verdict;
+}
+
 struct verdict policy_judge_names(const struct policy *policy, const struct subject *subject)
 {
 	const struct standing *standing = &subject->standing;
-	struct verdict verdict = { .rule = standing_rule(standing, subject->is_folder) };
+	struct verdict verdict = weigh_names(policy, subject);
 
-	if (standing->aliased)
-		aliases_strengthen(policy, subject, &verdict);
+	if (rule_protection(verdict.rule) == PROTECTION_ASK &&
+	    path_map_nearest(&policy->granted, subject->path)) {
+		struct subject granted = *subject;
+
+		granted.standing.granted = true;
+		verdict = weigh_names(policy, &granted);
+	}
+	verdict.of_folder = subject->is_folder;
 	if (!subject->is_folder && standing->sensitive &&
 	    rule_protection(verdict.rule) < PROTECTION_BLOCKED)
 		verdict.exemption = standing->lifted;
@@ -165,17 +223,20 @@ int policy_permit(const struct policy *policy, const struct verdict *verdict, en
 		  struct refusal *refusal)
 {
 	static const enum protection tolerated[] = {
-		[INTENT_LOOK] = PROTECTION_BLOCKED,
-		[INTENT_READ] = PROTECTION_READ_ONLY,
-		[INTENT_CHANGE] = PROTECTION_NONE,
-		[INTENT_CREATE] = PROTECTION_NONE,
+		[INTENT_LOOK] = PROTECTION_BLOCKED, [INTENT_READ] = PROTECTION_READ_ONLY,
+		[INTENT_CHANGE] = PROTECTION_NONE,  [INTENT_CREATE] = PROTECTION_NONE,
+		[INTENT_DELETE] = PROTECTION_NONE,
 	};
 	const enum protection protection = protection_of(verdict);
 	const bool seems_missing = protection == PROTECTION_HIDDEN && intent != INTENT_CREATE;
 
 	if (policy->config->read_only && intent >= INTENT_CHANGE && !seems_missing)
 		return refuse(refusal, RULE_READ_ONLY_MODE);
-	if (protection <= tolerated[intent])
+	if (protection <= tolerated[intent] ||
+	    (intent == INTENT_DELETE && rule_is_gits(verdict->rule)))
+		return 0;
+	/* Only files are asked about. */
+	if (protection == PROTECTION_ASK && intent == INTENT_READ && verdict->of_folder)
 		return 0;
 
 	const int code = refuse_by(refusal, verdict->rule, verdict->bearing, verdict->other);

@@ -16,6 +16,7 @@ enum intent {
 	INTENT_READ,
 	INTENT_CHANGE,
 	INTENT_CREATE,
+	INTENT_DELETE,
 };
 
 struct subject {
@@ -31,7 +32,8 @@ struct verdict {
 	enum bearing bearing;
 	const char *other;
 	const struct rule *exemption; /* why a by-name rule does not apply, or NULL */
-	bool provisional;	      /* the exemption lasts only while the file is as it was */
+	bool of_folder;
+	bool provisional; /* the exemption lasts only while the file is as it was */
 };
 
 struct policy;
@@ -42,8 +44,16 @@ void policy_free(struct policy *policy);
 DEFINE_SCOPED(struct policy, policy_free)
 #define auto_policy scoped(policy_free_scoped)
 
-/* Scans the workspace and asks git. Call once, before any verdict. MOUNTPOINT may be NULL. */
-int policy_start(struct policy *policy, const char *mountpoint, struct error *error);
+/* Where a view stands. Zeroed, it is one that nobody reaches by a path. */
+struct surroundings {
+	const char *mountpoint;
+	const char *companion; /* for a shared git directory, the worktree that uses it */
+	bool jailed;	       /* a namespace confines links, so they read as they are */
+};
+
+/* Scans the workspace and asks git. Call once, before any verdict. */
+int policy_start(struct policy *policy, const struct surroundings *surroundings,
+		 struct error *error);
 
 /* Takes in every change to the workspace so far. On failure no verdict can be trusted. */
 int policy_refresh(struct policy *policy);
@@ -75,3 +85,6 @@ int policy_permit(const struct policy *policy, const struct verdict *verdict, en
  */
 void policy_vouch(struct policy *policy, const char *path, const struct rule *exemption,
 		  const struct stat *status);
+
+/* The person consents, for the rest of the run, to PATH and all below it. */
+int policy_grant(struct policy *policy, const char *path);

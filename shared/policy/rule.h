@@ -8,6 +8,7 @@
 enum protection {
 	PROTECTION_NONE,
 	PROTECTION_READ_ONLY,
+	PROTECTION_ASK,
 	PROTECTION_BLOCKED,
 	PROTECTION_HIDDEN,
 };
@@ -24,8 +25,12 @@ enum rule_kind {
 	RULE_STRICT,
 	RULE_OWN_CONFIG,
 	RULE_OWN_STATE,
+	RULE_ASK,
+	RULE_RUNS_CODE,
+	RULE_GIT_HOOK,
+	RULE_GIT_CONFIG,
 
-	/* What lifts RULE_BY_NAME. */
+	/* What lifts RULE_BY_NAME. The first also lifts the three rules above. */
 	RULE_ALLOWED_PATTERN,
 	RULE_DEPENDENCY,
 	RULE_TRACKED,
@@ -36,6 +41,8 @@ enum rule_kind {
 	RULE_READ_ONLY_MODE,
 	RULE_LINK_ESCAPE,
 	RULE_UNCHECKED,
+	RULE_GIT_POINTER,
+	RULE_GIT_UNREADABLE,
 	RULE_DEVICE,
 	RULE_SET_ID,
 	RULE_SHARED_MEMORY,
@@ -46,6 +53,8 @@ enum rule_kind {
 	RULE_CALL_RATE,
 	RULE_OPEN_FILES,
 	RULE_AUDIT_FULL,
+	RULE_HOST,
+	RULE_PRIVATE_HOST,
 	RULE_KIND_COUNT,
 };
 
@@ -62,6 +71,7 @@ enum bearing {
 	BEARING_SYMLINK,   /* a protected link leads to it */
 	BEARING_WEAKENS,   /* another path would lose its protection */
 	BEARING_PLANTS,	   /* a protected path would come into being */
+	BEARING_KEY,	   /* a key of git's configuration would change */
 };
 
 struct refusal {

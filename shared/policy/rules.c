@@ -1,15 +1,23 @@
 #include "shared/policy/rules.h"
 
 #include <assert.h>
+#include <strings.h>
 
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 #include "shared/policy/names.h"
 #include "shared/policy/patterns.h"
+#include "shared/policy/presets.h"
+
+#define MAX_FOUND_PRESETS 1024
 
 struct rules {
 	bool strict;
+	const char *root;
 	struct patterns protecting;
+	struct patterns asking;
+	struct patterns presets;
+	struct patterns found; /* presets that git's configuration names */
 	struct patterns allowed;
 	struct patterns large;
 	struct patterns link_targets;
@@ -61,6 +69,10 @@ static int add_all(struct rules *rules, const struct config *config, struct erro
 					RULE_BLOCKED_PATTERN, GLOB_IGNORE_CASE }, root },
 		{ &rules->protecting, { &config->read_only_paths, SETTING_READ_ONLY_PATHS,
 					RULE_READ_ONLY_PATH, GLOB_IGNORE_CASE }, root },
+		{ &rules->asking, { &config->ask_paths, SETTING_ASK_PATHS,
+				    RULE_ASK, GLOB_IGNORE_CASE }, root },
+		{ &rules->presets, { &presets_that_run_code, SETTING_READ_ONLY_PATHS,
+				     RULE_RUNS_CODE, GLOB_IGNORE_CASE | GLOB_ANCHORED }, root },
 		{ &rules->allowed, { &config->allowed_patterns, SETTING_ALLOWED_PATTERNS,
 				     RULE_ALLOWED_PATTERN, 0 }, root },
 		{ &rules->large, { &config->large_file_paths, SETTING_LARGE_FILE_PATHS,
@@ -85,6 +97,7 @@ int rules_compile(const struct config *config, struct rules **ret_rules, struct 
 	if (!rules)
 		return error_wrap(error, -ENOMEM, "cannot compile the policy");
 
+	rules->root = config->workspace_root;
 	rules->strict = config->profile == PROFILE_STRICT;
 	const int r = add_all(rules, config, error);
 	if (r < 0)
@@ -104,12 +117,26 @@ int rules_check(const struct config *config, struct error *error)
 void rules_free(struct rules *rules)
 {
 	patterns_release(&rules->protecting);
+	patterns_release(&rules->asking);
+	patterns_release(&rules->presets);
+	patterns_release(&rules->found);
 	patterns_release(&rules->allowed);
 	patterns_release(&rules->large);
 	patterns_release(&rules->link_targets);
 	for (size_t i = 0; i < COUNT_OF(rules->subdirectories); i++)
 		patterns_release(&rules->subdirectories[i]);
 	free(rules);
+}
+
+int rules_add_preset(struct rules *rules, const char *path, enum rule_kind kind)
+{
+	struct error ignored;
+
+	if (patterns_find(&rules->found, glob_covers, path))
+		return 0;
+	if (rules->found.count >= MAX_FOUND_PRESETS)
+		return -E2BIG;
+	return patterns_add_literal(&rules->found, path, kind, &ignored) ?: 1;
 }
 
 struct standing rules_root(const struct rules *rules)
@@ -144,6 +171,27 @@ static void step_subdirectories(const struct rules *rules, struct standing *stan
 	}
 }
 
+static void step_presets(const struct rules *rules, struct standing *standing,
+			 const struct candidate *candidate)
+{
+	const struct rule *found = patterns_match(&rules->found, candidate);
+
+	/* That list moves as it grows, so nothing may point into it. */
+	standing->preset = patterns_match(&rules->presets, candidate) ?: standing->preset ?: (found ? rule_of(found->kind) : NULL);
+	standing->in_hooks |= strcasecmp(path_name(candidate->path), "hooks") == 0;
+}
+
+static void step_asking(const struct rules *rules, struct standing *standing,
+			const struct candidate *candidate)
+{
+	const struct rule *asking = patterns_match(&rules->asking, candidate);
+
+	standing->asking = standing->asking ?: asking;
+	/* To list .env is to ask to be asked. A file in the workspace can only tighten. */
+	if (asking && !standing->lifted && !path_below(asking->source, rules->root))
+		standing->lifted = asking;
+}
+
 static void step_folder(struct standing *standing, const char *name)
 {
 	const struct rule *dependency = names_dependency_folder(name);
@@ -165,6 +213,8 @@ struct standing rules_step(const struct rules *rules, const struct standing *fol
 	protect(&standing, names_always_blocked(name));
 	protect(&standing, patterns_match(&rules->protecting, &candidate));
 	step_subdirectories(rules, &standing, &candidate);
+	step_presets(rules, &standing, &candidate);
+	step_asking(rules, &standing, &candidate);
 	standing.large = standing.large || patterns_match(&rules->large, &candidate);
 	standing.lifted = patterns_match(&rules->allowed, &candidate) ?: standing.lifted;
 
@@ -203,6 +253,9 @@ bool rules_reach_into(const struct rules *rules, const char *folder)
 		if (patterns_find(&rules->subdirectories[i], glob_reaches_into, folder))
 			return true;
 	return patterns_find(&rules->protecting, glob_reaches_into, folder) ||
+	       patterns_find(&rules->asking, glob_reaches_into, folder) ||
+	       patterns_find(&rules->presets, glob_reaches_into, folder) ||
+	       patterns_find(&rules->found, glob_reaches_into, folder) ||
 	       patterns_find(&rules->allowed, glob_reaches_into, folder) ||
 	       patterns_find(&rules->large, glob_reaches_into, folder);
 }
@@ -214,15 +267,24 @@ const struct rule *rules_link_target(const struct rules *rules, const char *targ
 
 const struct rule *standing_rule(const struct standing *standing, bool is_folder)
 {
-	if (is_folder || !standing->sensitive || standing->lifted ||
-	    rule_protection(standing->firm) >= PROTECTION_BLOCKED)
+	if (rule_protection(standing->firm) >= PROTECTION_BLOCKED)
 		return standing->firm;
-	return standing->sensitive;
+	if (!is_folder && standing->sensitive && !standing->lifted)
+		return standing->sensitive;
+	if (standing->asking && !standing->granted)
+		return standing->asking;
+	return standing->firm ?: (standing_is_allowed(standing) ? NULL : standing->preset);
+}
+
+bool standing_is_allowed(const struct standing *standing)
+{
+	return standing->lifted && standing->lifted->kind == RULE_ALLOWED_PATTERN;
 }
 
 bool standing_equal(const struct standing *a, const struct standing *b)
 {
 	return a->firm == b->firm && a->sensitive == b->sensitive && a->lifted == b->lifted &&
+	       a->asking == b->asking && a->preset == b->preset && a->in_hooks == b->in_hooks &&
 	       a->outside == b->outside && a->large == b->large &&
 	       a->in_dependency == b->in_dependency && a->in_git_directory == b->in_git_directory &&
 	       a->in_git_records == b->in_git_records && a->aliased == b->aliased;

@@ -6,6 +6,7 @@
 #include "shared/base/folder.h"
 #include "shared/base/inotify.h"
 #include "shared/base/path.h"
+#include "shared/policy/git_config.h"
 #include "shared/policy/internal.h"
 
 #define ARRIVALS (IN_CREATE | IN_MOVED_TO)
@@ -50,7 +51,7 @@ static void forget_folder(struct survey *survey, struct folder *folder)
 	path_map_remove(&survey->folders, folder);
 }
 
-static int watch_folder(struct policy *policy, const char *path)
+static int watch_folder(struct policy *policy, const char *path, const struct standing *standing)
 {
 	struct survey *survey = &policy->survey;
 
@@ -58,7 +59,10 @@ static int watch_folder(struct policy *policy, const char *path)
 	if (fd < 0)
 		return is_out_of_reach(fd) ? 0 : fd;
 
-	const int watch = inotify_watch_folder(survey->inotify_fd, fd, ARRIVALS | DEPARTURES);
+	/* An editor may change git's config in place. */
+	const uint32_t edits = standing->in_git_directory ? IN_CLOSE_WRITE : 0;
+	const int watch =
+		inotify_watch_folder(survey->inotify_fd, fd, ARRIVALS | DEPARTURES | edits);
 	if (watch < 0) {
 		if (watch != -EACCES)
 			survey->blindness = watch;
@@ -84,7 +88,11 @@ static int note_file(struct policy *policy, const struct subject *file)
 {
 	struct stat status;
 
-	if (rule_protection(policy_judge_names(policy, file).rule) < PROTECTION_BLOCKED)
+	const struct rule *rule = policy_judge_names(policy, file).rule;
+
+	if (rule && rule->kind == RULE_GIT_CONFIG)
+		return git_config_follow(policy, file->path);
+	if (rule_protection(rule) < PROTECTION_ASK)
 		return 0;
 
 	const int r = file_stat_beneath(policy->root_fd, file->path, &status);
@@ -107,7 +115,7 @@ static int scan(struct policy *policy, char *path, unsigned type, const struct s
 		return 0;
 
 	/* Watched first, so that nothing arrives unseen between the two. */
-	int r = pass == PASS_EVERYTHING ? watch_folder(policy, path) : 0;
+	int r = pass == PASS_EVERYTHING ? watch_folder(policy, path, standing) : 0;
 	r = r ?: listing_read(policy->root_fd, path, &listing);
 	if (is_out_of_reach(r))
 		return 0;
@@ -168,10 +176,13 @@ static void scan_everything(struct policy *policy)
 	const int64_t start_ns = clock_monotonic_ns();
 	const bool was_blind = survey->blindness;
 
-	survey->failure = 0;
-	forget(policy, "");
-	scan_from(policy, "", PASS_EVERYTHING);
-	settle_aliases(policy);
+	do {
+		survey->failure = 0;
+		survey->outdated = false;
+		forget(policy, "");
+		scan_from(policy, "", PASS_EVERYTHING);
+		settle_aliases(policy);
+	} while (survey->outdated);
 
 	const int64_t end_ns = clock_monotonic_ns();
 	survey->rescan_ns = end_ns + MAX(MIN_RESCAN_NS, RESCAN_FACTOR * (end_ns - start_ns));
@@ -188,7 +199,7 @@ static void take_event(const struct inotify_event *event, void *context)
 
 	if (event->mask & IN_Q_OVERFLOW)
 		survey->failure = -EOVERFLOW;
-	if (!(event->mask & (ARRIVALS | DEPARTURES)))
+	if (!event->len)
 		return;
 
 	const struct folder *folder = tree_find(
@@ -201,7 +212,7 @@ static void take_event(const struct inotify_event *event, void *context)
 	if (path_join(path, folder->key.path, event->name) < 0)
 		return;
 
-	/* The disk may be ahead of the queue, so either kind of event means: look again. */
+	/* The disk may be ahead of the queue, so any kind of event means: look again. */
 	forget(policy, path);
 	scan_from(policy, path, PASS_EVERYTHING);
 }
@@ -220,7 +231,8 @@ int survey_catch_up(struct policy *policy)
 	if (survey->inotify_fd >= 0)
 		inotify_drain(survey->inotify_fd, take_event, policy);
 	settle_aliases(policy);
-	if (survey->failure || (survey->blindness && clock_monotonic_ns() >= survey->rescan_ns))
+	if (survey->failure || survey->outdated ||
+	    (survey->blindness && clock_monotonic_ns() >= survey->rescan_ns))
 		scan_everything(policy);
 	return survey->failure;
 }

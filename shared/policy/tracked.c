@@ -15,7 +15,7 @@
 
 struct inquiry {
 	struct policy *policy;
-	char git[PATH_MAX];
+
 	struct path_map checkouts;
 	int result;
 
@@ -37,7 +37,7 @@ static ssize_t list_index(const struct inquiry *inquiry, const char *checkout, c
 	snprintf(home, sizeof(home), "HOME=%s", getenv("HOME") ?: "/");
 
 	const struct capture capture = {
-		.program = inquiry->git,
+		.program = inquiry->policy->git,
 		.arguments = (const char *[]){ "git", "-c", "core.fsmonitor=false", "-c",
 					       "core.hooksPath=/dev/null", "ls-files", "--stage",
 					       "-z", NULL },
@@ -131,8 +131,7 @@ int tracked_exempt_all(struct policy *policy)
 	struct inquiry inquiry = { .policy = policy,
 				   .standing = policy_standing(policy, "", true) };
 
-	if (policy->config->profile == PROFILE_STRICT ||
-	    process_find_program("git", policy->config->workspace_root, inquiry.git) < 0)
+	if (policy->config->profile == PROFILE_STRICT || !*policy->git)
 		return 0;
 
 	/* The root is always asked: its repository may lie above it, or track a missing file. */

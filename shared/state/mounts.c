@@ -35,6 +35,13 @@ int mounts_find_view(const char *path, struct view_mount *ret_view)
 	return find_holder(path, ret_view);
 }
 
+bool view_is_jailed(const struct view_mount *view)
+{
+	const char *name = path_below(view->control_socket, VIEW_SOCKETS_IN_JAIL);
+
+	return name && !strchr(name, '/');
+}
+
 int mounts_is_mountpoint(const char *path)
 {
 	struct view_mount holder;

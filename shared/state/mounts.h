@@ -10,6 +10,10 @@
 
 #define VIEW_SUBTYPE "wardfs"
 #define VIEW_SOCKET_SUFFIX ".sock"
+#define VIEW_AGENT_SUFFIX ".agent"
+
+/* Where a jail has the sockets of its views. */
+#define VIEW_SOCKETS_IN_JAIL "/run/wardfs"
 
 struct view_mount {
 	char mountpoint[PATH_MAX];
@@ -18,6 +22,9 @@ struct view_mount {
 
 /* The view that holds an absolute, resolved PATH: 1 with RET_VIEW, or 0 when it is in none. */
 int mounts_find_view(const char *path, struct view_mount *ret_view);
+
+/* Whether we are in the jail that this view was made for. */
+bool view_is_jailed(const struct view_mount *view);
 
 /* 1 if anything is mounted at exactly PATH, else 0. */
 int mounts_is_mountpoint(const char *path);

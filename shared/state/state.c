@@ -88,6 +88,10 @@ int state_find(const struct config *config, char ret_folder[static PATH_MAX], st
 	if (mounts_find_view(config->workspace_root, &view) <= 0)
 		return state_locate(config, ret_folder, error);
 
+	if (view_is_jailed(&view))
+		return error_set(error, -EPERM,
+				 "this command is not available in a jail; run it outside");
+
 	state_of_socket(view.control_socket, ret_folder);
 	return 0;
 }

@@ -1,7 +1,7 @@
 /* What the guard answers on the control socket (see shared/control/client.h). */
 #pragma once
 
-#include "fuse/view/control.h"
+#include "fuse/control/listener.h"
 
 /* NULL when out of memory. */
 cJSON *answer_request(struct connection *connection, const cJSON *request);

@@ -10,16 +10,19 @@ struct connection {
 	atomic_bool finished;
 	int fd;
 	pid_t peer;
+	bool of_agent;
+	char folder[PATH_MAX]; /* from which its paths start */
 	struct call call;
 };
 
-struct control {
-	int listen_fd;
+struct listener {
+	int fd;
+	bool for_agent; /* a jail can reach it, so it answers only what an agent may ask */
 	struct connection connections[CONTROL_MAX_CONNECTIONS];
 };
 
 /* Takes one waiting connection. Past the limit it is closed at once. */
-void control_accept(struct control *control, struct watcher *watcher);
+void listener_accept(struct listener *listener, struct watcher *watcher);
 
 /* Requests must still be served, since a connection may be waiting for the watcher. */
-void control_stop(struct control *control);
+void listener_stop(struct listener *listener);

@@ -1,8 +1,8 @@
-#include "fuse/view/control.h"
+#include "fuse/control/listener.h"
 
 #include <sys/socket.h>
 
-#include "fuse/view/answers.h"
+#include "fuse/control/answers.h"
 
 static void *converse(void *context)
 {
@@ -31,12 +31,12 @@ static void dismiss(struct connection *connection)
 	connection->watcher = NULL;
 }
 
-static struct connection *free_place(struct control *control)
+static struct connection *free_place(struct listener *listener)
 {
 	struct connection *place = NULL;
 
 	for (size_t i = 0; i < CONTROL_MAX_CONNECTIONS; i++) {
-		struct connection *connection = &control->connections[i];
+		struct connection *connection = &listener->connections[i];
 
 		if (connection->watcher && connection->finished)
 			dismiss(connection);
@@ -46,24 +46,27 @@ static struct connection *free_place(struct control *control)
 	return place;
 }
 
-void control_accept(struct control *control, struct watcher *watcher)
+void listener_accept(struct listener *listener, struct watcher *watcher)
 {
-	auto_close int fd = accept4(control->listen_fd, NULL, NULL, SOCK_CLOEXEC);
+	auto_close int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
 	const pid_t peer = fd < 0 ? -EBADF : wire_peer(fd);
-	struct connection *connection = peer < 0 ? NULL : free_place(control);
+	struct connection *connection = peer < 0 ? NULL : free_place(listener);
 	if (!connection)
 		return;
 
-	*connection = (struct connection){ .watcher = watcher, .fd = fd, .peer = peer };
+	*connection = (struct connection){
+		.watcher = watcher, .fd = fd, .peer = peer, .of_agent = listener->for_agent
+	};
 	if (pthread_create(&connection->thread, NULL, converse, connection) == 0)
 		take_fd(&fd);
 	else
 		connection->watcher = NULL;
 }
 
-void control_stop(struct control *control)
+void listener_stop(struct listener *listener)
 {
 	for (size_t i = 0; i < CONTROL_MAX_CONNECTIONS; i++)
-		if (control->connections[i].watcher)
-			dismiss(&control->connections[i]);
+		if (listener->connections[i].watcher)
+			dismiss(&listener->connections[i]);
+	close_scoped(&listener->fd);
 }

@@ -1,0 +1,110 @@
+#include "fuse/control/answers.h"
+
+#include "fuse/control/exchange.h"
+#include "shared/base/path.h"
+#include "shared/base/text.h"
+
+enum traits {
+	FOR_AGENTS = 1 << 0, /* also answered on the socket that a jail can reach */
+	NEEDS_PATH = 1 << 1, /* in the workspace, with policy up to date */
+	CATCHES_UP = 1 << 2, /* the view first takes in every outside change */
+};
+
+static const struct answerer {
+	const char *op;
+	int (*answer)(struct exchange *exchange);
+	enum traits traits;
+} answerers[] = {
+	{ "enter", answer_enter, FOR_AGENTS | NEEDS_PATH },
+	{ "begin", answer_begin, FOR_AGENTS | CATCHES_UP },
+	{ "end", answer_end, FOR_AGENTS },
+	{ "denial", answer_denial, FOR_AGENTS },
+	{ "check", answer_check, FOR_AGENTS | NEEDS_PATH },
+	{ "explain", answer_explain, FOR_AGENTS | NEEDS_PATH },
+	{ "summary", answer_summary, 0 },
+	{ "host", answer_host, 0 },
+	{ "questions", answer_questions, 0 },
+	{ "answer", answer_answer, 0 },
+	{ "grant", answer_grant, NEEDS_PATH },
+};
+
+static bool is_workspace_path(const char *path)
+{
+	char name[NAME_MAX + 1];
+
+	if (!path || *path == '/')
+		return false;
+	while (path_next(&path, name))
+		if (path_is_dots(name))
+			return false;
+	return true;
+}
+
+static int run_answerer(const struct answerer *answerer, struct exchange *exchange)
+{
+	if (exchange->connection->of_agent && !(answerer->traits & FOR_AGENTS))
+		return -EPERM;
+	if ((answerer->traits & NEEDS_PATH) && !is_workspace_path(exchange->path))
+		return -EINVAL;
+	if (answerer->traits & CATCHES_UP)
+		watcher_catch_up(exchange->connection->watcher);
+
+	guard_lock(exchange->guard);
+	const int r = (answerer->traits & NEEDS_PATH ? policy_refresh(exchange->guard->policy) : 0)
+			      ?: answerer->answer(exchange);
+	guard_unlock(exchange->guard);
+	return r;
+}
+
+static int dispatch(struct exchange *exchange)
+{
+	const char *op = json_string(exchange->request, "op") ?: "";
+
+	for (size_t i = 0; i < COUNT_OF(answerers); i++)
+		if (text_equal(op, answerers[i].op))
+			return run_answerer(&answerers[i], exchange);
+	return -EOPNOTSUPP;
+}
+
+/* The request's path, seen from the workspace's root rather than the connection's folder. */
+static const char *path_of(const struct exchange *exchange, char ret_path[static PATH_MAX])
+{
+	const char *folder = exchange->connection->folder;
+	char given[PATH_MAX];
+
+	if (!exchange_bytes(exchange, "path", given))
+		return NULL;
+	if (*folder && text_equal(given, "."))
+		*given = '\0';
+	return path_join(ret_path, *given == '/' ? "" : folder, given) == 0 ? ret_path : NULL;
+}
+
+cJSON *answer_request(struct connection *connection, const cJSON *request)
+{
+	char path[PATH_MAX];
+	struct exchange exchange = {
+		.guard = connection->watcher->guard,
+		.connection = connection,
+		.request = request,
+		.reply = cJSON_CreateObject(),
+	};
+
+	exchange.path = path_of(&exchange, path);
+	const int r = dispatch(&exchange);
+	auto_json cJSON *reply = exchange.reply;
+
+	if (r < 0)
+		return cJSON_AddNumberToObject(reply, "errno", -r) ? take_ptr(&reply) : NULL;
+	return !exchange.refusal.rule || exchange_add_refusal(&exchange, reply, &exchange.refusal)
+		       ? take_ptr(&reply)
+		       : NULL;
+}
+
+void answer_departure(struct connection *connection)
+{
+	struct guard *guard = connection->watcher->guard;
+
+	guard_lock(guard);
+	call_abandon(guard, &connection->call);
+	guard_unlock(guard);
+}

@@ -1,0 +1,108 @@
+/* What an MCP server asks. */
+#include "fuse/control/exchange.h"
+#include "shared/base/text.h"
+#include "shared/policy/explain.h"
+
+static int finish_call(struct guard *guard, struct call *call, struct audit_call_end end)
+{
+	if (!call->number)
+		return -EINVAL;
+
+	end.number = call->number;
+	call->number = 0;
+	LIST_REMOVE(call, in_calls);
+	return guard->audit ? audit_log_call_end(guard->audit, &end) : 0;
+}
+
+void call_abandon(struct guard *guard, struct call *call)
+{
+	finish_call(guard, call,
+		    (struct audit_call_end){ .result = AUDIT_ERROR, .code = "SERVER_GONE" });
+}
+
+static int refuse_call(struct exchange *exchange)
+{
+	struct denial denial;
+
+	exchange_record(exchange, "call", refuse(&exchange->refusal, RULE_CALL_RATE));
+	refusal_describe(&exchange->refusal, exchange->guard->config, &denial);
+	return finish_call(exchange->guard, &exchange->connection->call,
+			   (struct audit_call_end){ .result = AUDIT_DENIED,
+						    .code = denial.code,
+						    .rule = denial.rule });
+}
+
+int answer_enter(struct exchange *exchange)
+{
+	struct connection *connection = exchange->connection;
+	const pid_t thread =
+		caller_find_thread(connection->peer, exchange_number(exchange, "thread"));
+
+	if (thread < 0 || connection->call.number)
+		return -EINVAL;
+
+	connection->call.thread = thread;
+	text_copy(connection->folder, PATH_MAX, exchange->path ?: "");
+	return 0;
+}
+
+int answer_begin(struct exchange *exchange)
+{
+	struct guard *guard = exchange->guard;
+	struct call *call = &exchange->connection->call;
+	char tool[PATH_MAX];
+
+	if (call->number || !call->thread || !exchange_bytes(exchange, "tool", tool))
+		return -EINVAL;
+
+	const struct audit_call record = { guard->calls.begun + 1, tool, exchange->path,
+					   exchange->connection->peer };
+	if (guard->audit &&
+	    (audit_log_check_room(guard->audit) ?: audit_log_call(guard->audit, &record)) < 0) {
+		refuse(&exchange->refusal, RULE_AUDIT_FULL);
+		return 0;
+	}
+
+	*call = (struct call){ .number = ++guard->calls.begun, .thread = call->thread };
+	LIST_INSERT_HEAD(&guard->calls.running, call, in_calls);
+	if (bucket_wait_ns(&guard->tool_calls, clock_monotonic_ns()) > 0)
+		return refuse_call(exchange);
+
+	bucket_take(&guard->tool_calls);
+	return 0;
+}
+
+int answer_end(struct exchange *exchange)
+{
+	const int result = exchange_number(exchange, "result");
+	char code[PATH_MAX];
+	char rule[PATH_MAX];
+
+	if (result < AUDIT_OK || result > AUDIT_ERROR)
+		return -EINVAL;
+	return finish_call(
+		exchange->guard, &exchange->connection->call,
+		(struct audit_call_end){ .result = (enum audit_result)result,
+					 .code = exchange_bytes(exchange, "code", code),
+					 .rule = exchange_bytes(exchange, "rule", rule) });
+}
+
+int answer_denial(struct exchange *exchange)
+{
+	exchange->refusal = exchange->connection->call.refusal;
+	return 0;
+}
+
+int answer_check(struct exchange *exchange)
+{
+	const bool changing = cJSON_IsTrue(json_member(exchange->request, "changing"));
+	const int r = explain_check(exchange->guard->policy, exchange->path, changing,
+				    &exchange->refusal);
+
+	if (r < 0 && exchange->connection->call.number)
+		exchange_record(exchange, changing ? "write" : "read", r);
+	/* A tool must not learn of what is hidden. */
+	if (r == -ENOENT)
+		exchange->refusal.rule = NULL;
+	return 0;
+}

@@ -1,0 +1,238 @@
+#include "shared/policy/git_config.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "shared/base/file.h"
+#include "shared/base/path.h"
+#include "shared/base/process.h"
+#include "shared/base/text.h"
+#include "shared/policy/git_keys.h"
+#include "shared/policy/git_pointer.h"
+#include "shared/policy/internal.h"
+#include "shared/policy/links.h"
+
+#define PARSE_TIMEOUT_NS (5 * NS_PER_SECOND)
+#define MAX_LISTING_BYTES (64 * MIB)
+#define MAX_INCLUDE_DEPTH 10 /* as in git */
+#define MAX_FILES_FOLLOWED 256
+
+struct git_entry {
+	const char *key;
+	const char *value;
+};
+
+/* Entries of the form "KEY\nVALUE\0", read from the front. */
+struct entries {
+	char *text;
+	size_t length;
+	size_t next;
+};
+
+static void entries_release(struct entries *entries)
+{
+	free(entries->text);
+}
+#define auto_entries scoped(entries_release)
+
+static int parse(const struct policy *policy, const struct content *config,
+		 struct entries *ret_entries)
+{
+	auto_close const int input = checked(memfd_create("config", MFD_CLOEXEC));
+	if (input < 0 || !*policy->git)
+		return -ENOEXEC;
+
+	const struct capture capture = {
+		.program = policy->git,
+		.arguments = (const char *[]){ "git", "config", "--file", "/dev/stdin",
+					       "--no-includes", "--list", "-z", NULL },
+		/* So that it looks for no repository, and reads no other config. */
+		.environment =
+			(const char *[]){ "GIT_DIR=/dev/null", "GIT_CONFIG_NOSYSTEM=1", NULL },
+		.folder_fd = -EBADF,
+		.input_fd = input,
+		.stream = STDOUT_FILENO,
+		.timeout_ns = PARSE_TIMEOUT_NS,
+		.max_bytes = MAX_LISTING_BYTES,
+	};
+	int status = 0;
+	const ssize_t length = file_write_all(input, config->bytes, config->length)
+				       ?: process_capture(&capture, &ret_entries->text, &status);
+	if (length < 0 || status != 0)
+		return -ENOEXEC;
+
+	ret_entries->length = (size_t)length;
+	return 0;
+}
+
+static bool next_entry(struct entries *entries, struct git_entry *ret_entry)
+{
+	if (entries->next >= entries->length)
+		return false;
+
+	char *rest = entries->text + entries->next;
+	entries->next += strlen(rest) + 1;
+	ret_entry->key = strsep(&rest, "\n");
+	ret_entry->value = rest ?: "true";
+	return true;
+}
+
+/* Skips what is known to run nothing. */
+static bool next_risky(const struct policy *policy, const char *path, struct entries *entries,
+		       struct git_entry *ret_entry)
+{
+	while (next_entry(entries, ret_entry)) {
+		const bool harmless =
+			text_equal(ret_entry->key, "core.worktree")
+				? git_pointer_stays_guarded(policy, path, ret_entry->value)
+				: git_key_is_harmless(ret_entry->key, ret_entry->value);
+		if (!harmless)
+			return true;
+	}
+	return false;
+}
+
+int git_config_check(const struct policy *policy, const char *path, const struct content *before,
+		     const struct content *after, struct refusal *refusal)
+{
+	auto_entries struct entries old = { 0 };
+	auto_entries struct entries new = { 0 };
+	struct git_entry was;
+	struct git_entry is;
+
+	if (parse(policy, after, &new) < 0)
+		return refuse(refusal, RULE_GIT_UNREADABLE);
+
+	/* One that git cannot read has nothing to keep. */
+	if (before)
+		parse(policy, before, &old);
+
+	for (;;) {
+		const bool has_new = next_risky(policy, path, &new, &is);
+
+		const bool has_old = next_risky(policy, path, &old, &was);
+		if (!has_new && !has_old)
+			return 0;
+		if (!has_new || !has_old || !text_equal(was.key, is.key) ||
+		    !text_equal(was.value, is.value))
+			return refuse_by(refusal, rule_of(RULE_GIT_CONFIG), BEARING_KEY,
+					 has_new ? is.key : was.key);
+	}
+}
+
+struct trail {
+	struct policy *policy;
+	const char *top; /* of the checkout, where git runs its hooks */
+	int files_left;
+	int result;
+	enum rule_kind kind;
+};
+
+static void protect(const char *path, void *context)
+{
+	struct trail *trail = context;
+
+	/* A hooks path of "." would put the whole workspace out of use. */
+	if (*path && trail->result == 0)
+		trail->result = policy_protect(trail->policy, path, trail->kind);
+}
+
+/* Protects where VALUE leads from FOLDER, and every link on the way. */
+static bool protect_named(struct trail *trail, const char *folder, const char *value,
+			  enum rule_kind kind, struct destination *destination)
+{
+	const char *in_home = text_after(value, "~/");
+	char path[PATH_MAX];
+
+	*destination = (struct destination){ .on_link = protect, .context = trail };
+	trail->kind = kind;
+	if (!*value ||
+	    path_join(path,
+		      in_home	      ? getenv("HOME") ?: "/"
+		      : *value == '/' ? ""
+				      : folder,
+		      in_home ?: value) < 0 ||
+	    *path != '/' || links_resolve(trail->policy, "link", path, destination) < 0)
+		return false;
+	if (destination->inside)
+		protect(destination->inside, trail);
+	return true;
+}
+
+static bool is_include(const char *key)
+{
+	return text_equal(key, "include.path") ||
+	       (text_after(key, "includeif.") && text_ends_with(key, ".path"));
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): DEPTH bounds it */
+static void follow(struct trail *trail, const char *file, int depth)
+{
+	auto_content struct content config = { 0 };
+	auto_entries struct entries entries = { 0 };
+	struct destination destination;
+	char folder[PATH_MAX];
+
+	/* Git has no escapes in key names, so nearly every file is passed over without asking it.
+	 */
+	if (depth > MAX_INCLUDE_DEPTH || trail->files_left-- <= 0 ||
+	    git_file_read(AT_FDCWD, file, &config) < 0 ||
+	    (!strcasestr(config.bytes, "hookspath") && !strcasestr(config.bytes, "include")) ||
+	    parse(trail->policy, &config, &entries) < 0)
+		return;
+
+	path_pop(strcpy(folder, file));
+	for (struct git_entry entry; next_entry(&entries, &entry);) {
+		if (text_equal(entry.key, "core.hookspath"))
+			protect_named(trail, trail->top, entry.value, RULE_GIT_HOOK, &destination);
+		else if (is_include(entry.key) &&
+			 protect_named(trail, folder, entry.value, RULE_GIT_CONFIG, &destination))
+			follow(trail, destination.path, depth + 1);
+	}
+}
+
+static int follow_from(struct policy *policy, const char *top, const char *folder, const char *name)
+{
+	struct trail trail = { .policy = policy, .top = top, .files_left = MAX_FILES_FOLLOWED };
+	struct destination destination;
+
+	if (protect_named(&trail, folder, name, RULE_GIT_CONFIG, &destination))
+		follow(&trail, destination.path, 0);
+	return trail.result;
+}
+
+int git_config_follow(struct policy *policy, const char *path)
+{
+	struct trail trail = { .policy = policy, .files_left = MAX_FILES_FOLLOWED };
+	char file[PATH_MAX];
+	char top[PATH_MAX];
+
+	if (path_join(file, policy->config->workspace_root, path) < 0)
+		return 0;
+
+	path_pop(strcpy(top, file));
+	if (text_equal(path_name(top), ".git"))
+		path_pop(top);
+	trail.top = top;
+	follow(&trail, file, 0);
+	return trail.result;
+}
+
+int git_config_follow_outer(struct policy *policy)
+{
+	const char *root = policy->config->workspace_root;
+	const char *config_home = getenv("XDG_CONFIG_HOME");
+	char above[PATH_MAX];
+
+	int r = follow_from(policy, root, "/", "/etc/gitconfig")
+		?: follow_from(policy, root, "/", getenv("GIT_CONFIG_GLOBAL") ?: "~/.gitconfig")
+		?: follow_from(policy, root, config_home ?: "/", config_home && *config_home ? "git/config" : "~/.config/git/config");
+	if (r == 0 && *policy->companion)
+		r = follow_from(policy, root, policy->companion, "config");
+
+	for (strcpy(above, root); r == 0 && !text_equal(above, "/");) {
+		path_pop(above);
+		r = follow_from(policy, above, above, ".git/config");
+	}
+	return r;
+}

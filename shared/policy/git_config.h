@@ -1,0 +1,15 @@
+/* Git's configuration. Git itself parses it, from a copy, and follows no include. */
+#pragma once
+
+#include "shared/policy/git_files.h"
+#include "shared/policy/policy.h"
+
+/* Refuses to let the file at PATH differ but in keys known to run nothing. BEFORE may be NULL. */
+int git_config_check(const struct policy *policy, const char *path, const struct content *before,
+		     const struct content *after, struct refusal *refusal);
+
+/* Protects the hooks folder and the included files that the config at a workspace path names. */
+int git_config_follow(struct policy *policy, const char *path);
+
+/* The same for the person's own configs, and for a repository that lies around the workspace. */
+int git_config_follow_outer(struct policy *policy);

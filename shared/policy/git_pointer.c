@@ -1,0 +1,52 @@
+#include "shared/policy/git_pointer.h"
+
+#include <strings.h>
+
+#include "shared/base/path.h"
+#include "shared/base/text.h"
+#include "shared/policy/internal.h"
+#include "shared/policy/links.h"
+
+bool git_is_pointer_name(const char *name)
+{
+	return strcasecmp(name, ".git") == 0 || strcasecmp(name, "commondir") == 0;
+}
+
+bool git_pointer_stays_guarded(const struct policy *policy, const char *path, const char *target)
+{
+	struct destination destination = { 0 };
+
+	return links_resolve(policy, path, target, &destination) == 0 &&
+	       (destination.inside ||
+		(*policy->companion && path_below(destination.path, policy->companion)));
+}
+
+static bool is_in_worktree_record(const char *path)
+{
+	char folder[PATH_MAX];
+
+	path_pop(strcpy(folder, path));
+	path_pop(folder);
+	return text_equal(path_name(folder), "worktrees");
+}
+
+bool git_pointer_accepts(const struct policy *policy, const char *path,
+			 const struct content *content)
+{
+	const struct standing standing = rules_walk(policy->rules, path, false);
+	char text[PATH_MAX];
+
+	if (standing_is_allowed(&standing) || (content && content->length == 0))
+		return true;
+	if (!content || content->length >= sizeof(text) ||
+	    memchr(content->bytes, '\0', content->length))
+		return false;
+
+	text_copy(text, content->length + 1, content->bytes);
+	git_trim_line_ends(text);
+	if (strcasecmp(path_name(path), "commondir") == 0)
+		return text_equal(text, "../..") && is_in_worktree_record(path);
+
+	const char *target = text_after(text, GIT_POINTER_PREFIX);
+	return target && git_pointer_stays_guarded(policy, path, target);
+}

@@ -1,0 +1,74 @@
+#include "shared/policy/presets.h"
+
+#include <strings.h>
+
+#include <string.h>
+
+#define PRESET(path)                 \
+	{                            \
+		(char *)(path), NULL \
+	}
+
+static const struct config_item presets[] = {
+	PRESET(".wardfs.json"),
+	PRESET("mcp-filesystem-config.json"),
+	PRESET(".mcp.json"),
+	PRESET(".envrc"),
+	PRESET(".husky"),
+
+	/* Agents. Their commands and skills can carry hooks too. */
+	PRESET(".claude/settings.json"),
+	PRESET(".claude/settings.local.json"),
+	PRESET(".claude/agents"),
+	PRESET(".claude/commands"),
+	PRESET(".claude/hooks"),
+	PRESET(".claude/skills"),
+	PRESET(".codex"),
+	PRESET(".gemini/settings.json"),
+	PRESET(".gemini/commands"),
+	PRESET(".gemini/extensions"),
+	PRESET(".gemini/hooks"),
+	PRESET(".cursor/cli.json"),
+	PRESET(".cursor/hooks"),
+	PRESET(".cursor/hooks.json"),
+	PRESET(".cursor/mcp.json"),
+	PRESET(".windsurf/hooks.json"),
+	PRESET(".aider.conf.yml"),
+	PRESET(".opencode"),
+	PRESET("opencode.json"),
+
+	/* Editors. */
+	PRESET(".vscode/launch.json"),
+	PRESET(".vscode/mcp.json"),
+	PRESET(".vscode/settings.json"),
+	PRESET(".vscode/tasks.json"),
+	PRESET(".devcontainer.json"),
+	PRESET(".devcontainer/devcontainer.json"),
+	PRESET(".zed/debug.json"),
+	PRESET(".zed/settings.json"),
+	PRESET(".zed/tasks.json"),
+	PRESET(".idea/runConfigurations"),
+	PRESET(".idea/watcherTasks.xml"),
+	PRESET(".idea/workspace.xml"),
+	PRESET(".dir-locals.el"),
+	PRESET(".exrc"),
+	PRESET(".nvim.lua"),
+};
+
+const struct config_list presets_that_run_code = { (struct config_item *)presets,
+						   COUNT_OF(presets) };
+
+bool presets_match_at_any_depth(const char *path)
+{
+	for (const char *rest = path; rest;
+	     rest = strchr(rest, '/') ? strchr(rest, '/') + 1 : NULL) {
+		for (size_t i = 0; i < COUNT_OF(presets); i++) {
+			const size_t length = strlen(presets[i].text);
+
+			if (strncasecmp(rest, presets[i].text, length) == 0 &&
+			    (!rest[length] || rest[length] == '/'))
+				return true;
+		}
+	}
+	return false;
+}
