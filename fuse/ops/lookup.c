@@ -5,28 +5,40 @@
 #include "shared/base/file.h"
 #include "shared/policy/links.h"
 
+#define PIN_ATTEMPTS 16
+
 /*
  * The kernel retries only once, so the file that a retry finds must still be there when the
- * operation follows, even if it is replaced again meanwhile.
+ * operation follows, even if it is replaced again meanwhile. RET_PIN then holds that very file.
  */
-static void pin_for_retry(struct request *rq, const struct place *place, struct node *node)
+static int find_name(struct request *rq, struct place *place, int *ret_pin)
 {
-	if (node->folder || node->protection >= PROTECTION_BLOCKED || !request_find_retry(rq))
-		return;
+	for (int attempt = 1;; attempt++) {
+		const int r = place_of_name(rq, false, place);
+		if (r < 0 || !place->subject.status || place->subject.is_folder ||
+		    rule_protection(place->verdict.rule) >= PROTECTION_BLOCKED ||
+		    !request_find_retry(rq) || attempt > PIN_ATTEMPTS)
+			return r;
 
-	auto_close int fd = file_open_beneath(place->fd, rq->name, O_PATH | O_NOFOLLOW);
-	struct stat status;
+		auto_close int fd = file_open_beneath(place->fd, rq->name, O_PATH | O_NOFOLLOW);
+		struct stat status;
 
-	if (fd >= 0 && fstat(fd, &status) == 0 && node_is(node, &status))
-		nodes_pin(&rq->guard->nodes, node, take_fd(&fd));
+		if (fd >= 0 && fstat(fd, &status) == 0 && status.st_dev == place->status.st_dev &&
+		    status.st_ino == place->status.st_ino) {
+			*ret_pin = take_fd(&fd);
+			return 0;
+		}
+		close(take_fd(&place->fd));
+	}
 }
 
 static int look_up(struct request *rq, struct fuse_entry_param *entry)
 {
 	struct nodes *nodes = &rq->guard->nodes;
 	auto_place struct place place = PLACE_INIT;
+	auto_close int pin = -EBADF;
 
-	int r = place_of_name(rq, false, &place);
+	int r = find_name(rq, &place, &pin);
 	if (r == 0)
 		r = place.subject.status ? place_permit(rq, &place, INTENT_LOOK) : -ENOENT;
 	if (r == -ENOENT)
@@ -39,9 +51,13 @@ static int look_up(struct request *rq, struct fuse_entry_param *entry)
 	}
 
 	r = r ?: entry_make(rq, rq->node, rq->name, &place, entry);
-	if (r == 0)
-		pin_for_retry(rq, &place, nodes_get(nodes, entry->ino));
-	return r;
+	if (r < 0 || pin < 0)
+		return r;
+
+	/* A cached name would lead later opens to the pinned file, after it has been replaced. */
+	entry->entry_timeout = 0;
+	nodes_pin(nodes, nodes_get(nodes, entry->ino), take_fd(&pin));
+	return 0;
 }
 
 void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)

@@ -90,8 +90,13 @@ void op_setxattr(fuse_req_t req, fuse_ino_t ino, const char *name, const char *v
 	static const struct operation operation = { "setxattr", OP_RECORDED };
 	struct request rq;
 
-	request_finish(&rq, request_begin(&rq, req, &operation, ino, NULL, NULL)
-				    ?: set(&rq, name, value, size, flags));
+	if (!request_end(&rq, request_begin(&rq, req, &operation, ino, NULL, NULL)
+				      ?: set(&rq, name, value, size, flags)))
+		return;
+	/* An ACL sets the mode too, which the kernel does not expect of us. */
+	if (text_equal(name, ACCESS_ACL))
+		fuse_lowlevel_notify_inval_inode(rq.guard->session, ino, -1, 0);
+	fuse_reply_err(req, 0);
 }
 
 void op_removexattr(fuse_req_t req, fuse_ino_t ino, const char *name)
