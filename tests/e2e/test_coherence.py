@@ -187,6 +187,28 @@ def test_a_burst_larger_than_the_event_queue_is_not_lost(world, view):
     wait_until_same(view, world.workspace)
 
 
+@pytest.mark.parametrize("writer", ["same view", "other view", "real directory"])
+@pytest.mark.parametrize("look", ["read", "stat"])
+def test_a_reader_racing_replacements_always_gets_one_whole_version(world, view, writer, look):
+    folder = {"same view": view, "real directory": world.workspace}.get(writer)
+    replacer = world.spawn_python("""
+        import os
+        for turn in range(1000):
+            version = turn % 9 + 1
+            with open("next", "wb") as file:
+                file.write(bytes([version]) * 3000 * version)
+            os.rename("next", "folder/file")
+    """, cwd=folder or world.mount(at=world.root / "other"))
+    while replacer.poll() is None:
+        if look == "stat":
+            assert (view / "folder/file").stat().st_size > 0
+            continue
+        content = (view / "folder/file").read_bytes()
+        assert content == b"before" or (content and content == content[:1] * 3000 * content[0])
+    assert replacer.communicate() == ("", "")
+    assert (view / "folder/file").read_bytes() == b"\1" * 3000
+
+
 def test_changes_on_both_sides_at_once_end_in_agreement(world, view):
     churn = """
         import contextlib, os, random, sys

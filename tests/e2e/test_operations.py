@@ -5,6 +5,7 @@ import mmap
 import os
 import random
 import stat
+import struct
 import tempfile
 
 import pytest
@@ -270,6 +271,16 @@ def test_extended_attributes_are_set_listed_and_removed(world, view):
             os.getxattr(path, "user.large")
         with raises_errno(errno.ENODATA):
             os.setxattr(path, "user.large", b"", os.XATTR_REPLACE)
+
+
+def test_setting_an_access_list_changes_the_mode_at_once(world, view):
+    owner, group, others, nobody = 0x01, 0x04, 0x20, 0xFFFFFFFF
+    entries = [owner, 0o4, nobody, group, 0o4, nobody, others, 0o0, nobody]
+    (view / "file").touch(0o600)
+    assert world.sh("stat -c %a file", view) == "600\n"
+    os.setxattr(view / "file", "system.posix_acl_access", struct.pack("<IHHIHHIHHI", 2, *entries))
+    # Unlike Python, stat(1) asks for the mode alone, which the kernel answers from its cache.
+    assert world.sh("stat -c %a file", view) == world.sh("stat -c %a file") == "440\n"
 
 
 def test_statfs_describes_the_real_filesystem(world, view):

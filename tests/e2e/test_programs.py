@@ -166,6 +166,14 @@ def test_emacs_locks_backs_up_and_saves(user_world):
     assert output == "locked\nnew\nold\nold\n"
 
 
+def test_sed_edits_in_place_and_keeps_the_mode(user_world):
+    output = compare(user_world, """
+        chmod 440 notes; sed -i s/old/new/ notes; sed -i.bak s/new/newer/ notes
+        stat -c %a notes; cat notes notes.bak
+    """, {"notes": "old\n"})
+    assert output == "440\nnewer\nnew\n"
+
+
 AWKWARD_TREE = """
     mkdir -p from/deep/er from/empty from/closed; cd from
     seq 50000 > deep/er/numbers; ln deep/er/numbers twin; truncate -s 3M sparse
