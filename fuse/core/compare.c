@@ -52,7 +52,7 @@ static int folder_fd(struct comparer *comparer, const struct node *folder)
 }
 
 static void compare_file(struct comparer *comparer, struct node *folder, const char *text,
-			 const struct stat *status)
+			 uint32_t mask, const struct stat *status)
 {
 	struct nodes *nodes = &comparer->guard->nodes;
 	const enum protection last =
@@ -63,7 +63,11 @@ static void compare_file(struct comparer *comparer, struct node *folder, const c
 		if (!node)
 			continue;
 
-		if (node->outdated || (!node->writers && !stamp_matches(node->told, status)))
+		/* A write sets the stamp before its data is in, so one that is not ours always
+		 * counts. */
+		const bool written = (mask & IN_MODIFY) && node->own_round != nodes->round;
+		if (node->outdated ||
+		    (!node->writers && (written || !stamp_matches(node->told, status))))
 			drop_content(comparer, node);
 		/* It was renamed from outside, and processes may be standing in it or have it open.
 		 */
@@ -74,13 +78,13 @@ static void compare_file(struct comparer *comparer, struct node *folder, const c
 }
 
 static void compare_name(struct comparer *comparer, struct node *folder, const char *text,
-			 bool arrived)
+			 uint32_t mask)
 {
 	const int fd = folder_fd(comparer, folder);
 	struct name *name = name_find(folder, text);
 	struct stat status;
 
-	if (!name && !arrived)
+	if (!name && !(mask & ARRIVALS))
 		return;
 
 	const bool exists = fd >= 0 && fstatat(fd, text, &status, AT_SYMLINK_NOFOLLOW) == 0;
@@ -89,7 +93,7 @@ static void compare_name(struct comparer *comparer, struct node *folder, const c
 	else if (!name && (exists || fd < 0))
 		drop_entry(comparer, folder, text); /* the kernel may believe it missing */
 	if (exists)
-		compare_file(comparer, folder, text, &status);
+		compare_file(comparer, folder, text, mask, &status);
 }
 
 /* Names are copied out first, since comparing one may detach or free others. */
@@ -124,7 +128,7 @@ static void compare_folder(struct comparer *comparer, struct node *folder)
 		if (name && is_hidden(comparer, path, name))
 			drop_name(comparer, name);
 		else
-			compare_name(comparer, folder, known.items[i].name, false);
+			compare_name(comparer, folder, known.items[i].name, 0);
 	}
 	comparer->notices.incomplete |= known.incomplete;
 	notices_release(&known);
@@ -132,7 +136,7 @@ static void compare_folder(struct comparer *comparer, struct node *folder)
 	listing_read(comparer->guard->root_fd, path, &listing);
 	for (int i = 0; i < listing.count; i++)
 		if (!name_find(folder, listing.entries[i]->d_name))
-			compare_name(comparer, folder, listing.entries[i]->d_name, true);
+			compare_name(comparer, folder, listing.entries[i]->d_name, IN_CREATE);
 	drop_content(comparer, folder);
 }
 
@@ -160,7 +164,7 @@ static void compare_folder_itself(struct comparer *comparer, struct node *folder
 static bool was_just_compared(struct comparer *comparer, const struct inotify_event *event)
 {
 	return comparer->watch == event->wd && text_equal(comparer->name, event->name) &&
-	       !(event->mask & (ARRIVALS | DEPARTURES));
+	       !(event->mask & (ARRIVALS | DEPARTURES | (IN_MODIFY & ~comparer->mask)));
 }
 
 void compare_event(struct comparer *comparer, const struct inotify_event *event)
@@ -174,7 +178,8 @@ void compare_event(struct comparer *comparer, const struct inotify_event *event)
 
 	folder->holds++;
 	if (event->len) {
-		compare_name(comparer, folder, event->name, event->mask & ARRIVALS);
+		compare_name(comparer, folder, event->name, event->mask);
+		comparer->mask = event->mask;
 		text_copy(comparer->name, sizeof(comparer->name),
 			  comparer->watch == event->wd ? event->name : "");
 	} else {

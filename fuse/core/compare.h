@@ -14,6 +14,7 @@ struct comparer {
 	int watch;
 	int folder_fd;
 	char name[NAME_MAX + 1];
+	uint32_t mask;
 };
 
 #define COMPARER_INIT(of)                                       \

@@ -59,7 +59,7 @@ int consent_obtain(struct request *rq, const struct verdict *asking, enum intent
 	const enum operation_traits traits = rq->operation->traits;
 	int r = -EACCES;
 
-	if (traits & OP_ASKS)
+	if (traits & OP_OPENS)
 		r = await_answer(rq, intent);
 	else if (rq->handle || (traits & OP_PREDICTS) ||
 		 (!rq->name && is_open_for(rq->node, intent)))

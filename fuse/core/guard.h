@@ -49,7 +49,7 @@ struct guard {
 	/* Threads that were told ESTALE, and are now looking their path up again. */
 	struct retry {
 		pid_t thread;
-		const struct node *node;
+		bool of_open;
 		int64_t expires_ns;
 	} retries[RETRIES_KEPT];
 	unsigned next_retry;

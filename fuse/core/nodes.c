@@ -10,8 +10,6 @@
 	(IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO | IN_MODIFY | IN_ATTRIB | \
 	 IN_CLOSE_WRITE)
 
-#define CLOCK_TICK_NS (20 * NS_PER_MS) /* twice the longest that a kernel has */
-
 static int compare_ids(const void *left, const void *right)
 {
 	const struct node *a = left;
@@ -81,6 +79,7 @@ struct node *nodes_add(struct nodes *nodes, const struct stat *status, enum prot
 
 	*node = blank_node(status, protection);
 	node->generation = nodes->generations++;
+	node->own_round = nodes->round - 1;
 	if (is_folder) {
 		node->folder = (struct folder *)(node + 1);
 		*node->folder = (struct folder){ .watch = -ENOENT };
@@ -301,8 +300,8 @@ bool node_keeps_pages(struct node *node, const struct stat *status)
 
 	/* A file that changed within this tick of the filesystem's clock could again, unseen. */
 	const bool whole_seconds = status->st_ctim.tv_nsec == 0;
-	const int64_t age_ns = clock_wall_ns() - node->told.changed_ns;
-	node->pages_trusted = age_ns > (whole_seconds ? 2 * NS_PER_SECOND : CLOCK_TICK_NS);
+	const int64_t age_ns = clock_ns(CLOCK_REALTIME_COARSE) - node->told.changed_ns;
+	node->pages_trusted = age_ns > (whole_seconds ? 2 * NS_PER_SECOND : 0);
 	node->outdated = false;
 	return false;
 }

@@ -46,7 +46,8 @@ struct node {
 	uint64_t lookups;
 	uint32_t generation; /* tells it from earlier nodes at the same address */
 	uint32_t holds;
-	uint32_t writers; /* changes in progress outside the lock */
+	uint32_t writers;   /* changes in progress outside the lock */
+	uint32_t own_round; /* the watcher's round that gets the events of our last change */
 	struct name *names;
 	struct folder *folder; /* NULL for other types */
 	LIST_HEAD(, handle) handles;
@@ -70,6 +71,7 @@ struct nodes {
 	int inotify_fd;
 	bool warned_unwatched;
 	uint32_t generations;
+	uint32_t round;
 	unsigned renames; /* counts changes to any node's path */
 
 	/* Nodes that may be asked for after losing their names. The oldest gives way. */

@@ -227,6 +227,7 @@ int place_settle(struct request *rq, struct node *node, int fd, const struct rul
 		return last_error();
 
 	node->told = stamp_of(ret_status);
+	node->own_round = rq->guard->nodes.round;
 	if (!provisional)
 		return 0;
 

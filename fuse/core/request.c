@@ -93,6 +93,8 @@ bool request_end(struct request *rq, int result)
 
 	if (result != REQUEST_PARKED)
 		consent_conclude(rq);
+	if (result == -ENOENT)
+		request_end_retry(rq);
 	if (refused)
 		remember_refusal(rq, result);
 	if (recorded && !comes_again && record(rq, rq->operation->name, result) < 0 && result >= 0)
@@ -130,6 +132,15 @@ struct retry *request_find_retry(const struct request *rq)
 	return NULL;
 }
 
+bool request_end_retry(const struct request *rq)
+{
+	struct retry *retry = request_find_retry(rq);
+
+	if (retry)
+		retry->expires_ns = 0;
+	return retry && retry->of_open;
+}
+
 int request_retry(struct request *rq)
 {
 	struct guard *guard = rq->guard;
@@ -137,6 +148,7 @@ int request_retry(struct request *rq)
 		request_find_retry(rq) ?: &guard->retries[guard->next_retry++ % RETRIES_KEPT];
 
 	guard->retries_expire_ns = rq->now_ns + RETRY_LIFETIME_NS;
-	*retry = (struct retry){ rq->thread, rq->node, guard->retries_expire_ns };
+	*retry = (struct retry){ rq->thread, rq->operation->traits & OP_OPENS,
+				 guard->retries_expire_ns };
 	return -ESTALE;
 }

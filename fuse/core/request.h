@@ -23,7 +23,7 @@ enum operation_traits {
 	OP_LOCKS_FOLDER = 1 << 2, /* the kernel holds a folder's lock meanwhile */
 	OP_LETS_GO = 1 << 3,	  /* only releases something, so it is never held up or refused */
 	OP_NO_VERDICT = 1 << 4,	  /* needs no policy that is current to the moment */
-	OP_ASKS = 1 << 5,	  /* may wait for the person's consent */
+	OP_OPENS = 1 << 5,	  /* so it may wait for the person's consent */
 	OP_PREDICTS = 1 << 6,	  /* only tells whether an open is worth trying */
 };
 
@@ -73,3 +73,6 @@ int request_retry(struct request *rq);
 
 /* The retry that the calling thread is in, or NULL. */
 struct retry *request_find_retry(const struct request *rq);
+
+/* Ends that retry, and tells whether it was one of an open. */
+bool request_end_retry(const struct request *rq);

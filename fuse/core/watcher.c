@@ -68,6 +68,7 @@ static void run_round(struct watcher *watcher, bool repeating)
 	const size_t repeated = comparer.notices.count;
 	if (guard->nodes.inotify_fd >= 0)
 		inotify_drain(guard->nodes.inotify_fd, take_event, &comparer);
+	guard->nodes.round++;
 	compare_finish(&comparer);
 	defer(guard, &comparer.notices, repeated);
 	guard_unlock(guard);

@@ -95,7 +95,10 @@ static int set_attributes(struct request *rq, const struct stat *wanted, int fie
 {
 	auto_place struct place place = PLACE_INIT;
 
-	int r = place_permit_node(rq, INTENT_CHANGE, &place);
+	const bool only_mode = (fields & ~FUSE_SET_ATTR_CTIME) == FUSE_SET_ATTR_MODE &&
+			       !(wanted->st_mode & S_IWOTH);
+
+	int r = place_permit_node(rq, only_mode ? INTENT_CHMOD : INTENT_CHANGE, &place);
 	if (r < 0)
 		return r;
 

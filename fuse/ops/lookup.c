@@ -23,8 +23,8 @@ static int find_name(struct request *rq, struct place *place, int *ret_pin)
 		auto_close int fd = file_open_beneath(place->fd, rq->name, O_PATH | O_NOFOLLOW);
 		struct stat status;
 
-		if (fd >= 0 && fstat(fd, &status) == 0 && status.st_dev == place->status.st_dev &&
-		    status.st_ino == place->status.st_ino) {
+		if (fd >= 0 && fstat(fd, &status) == 0 &&
+		    file_id_matches(file_id_of(&status), &place->status)) {
 			*ret_pin = take_fd(&fd);
 			return 0;
 		}
@@ -46,6 +46,7 @@ static int look_up(struct request *rq, struct fuse_entry_param *entry)
 
 	/* That a name is missing may be cached. That it is hidden is recorded each time. */
 	if (r == -ENOENT && !rq->refusal.rule) {
+		request_end_retry(rq);
 		entry->entry_timeout = entry_name_timeout(rq->guard, rq->node);
 		return entry->entry_timeout > 0 ? 0 : r;
 	}

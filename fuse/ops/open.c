@@ -50,12 +50,10 @@ static int open_judged(struct request *rq, int flags, struct place *place)
  */
 static int check_freshness(struct request *rq, const struct stat *status, bool *ret_stale)
 {
-	struct retry *retry = request_find_retry(rq);
+	const bool looked_again = request_end_retry(rq) || loop_delivery()->question;
 
 	*ret_stale = !stamp_matches(rq->node->told, status);
-	if (retry)
-		retry->expires_ns = 0;
-	else if ((*ret_stale || rq->node->outdated) && !loop_delivery()->question)
+	if (!looked_again && (*ret_stale || rq->node->outdated))
 		return request_retry(rq);
 	return 0;
 }
@@ -99,8 +97,8 @@ static int open_file(struct request *rq, struct fuse_file_info *info, bool *ret_
 
 void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
-	static const struct operation reading = { "read", OP_RECORDED | OP_ASKS };
-	static const struct operation writing = { "write", OP_RECORDED | OP_ASKS };
+	static const struct operation reading = { "read", OP_RECORDED | OP_OPENS };
+	static const struct operation writing = { "write", OP_RECORDED | OP_OPENS };
 	bool stale = false;
 	struct request rq;
 	const int r = request_begin(&rq, req, is_for_writing(info->flags) ? &writing : &reading,

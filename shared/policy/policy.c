@@ -219,24 +219,33 @@ static enum protection protection_of(const struct verdict *verdict)
 						     : protection;
 }
 
+/* What a rule lets through besides what its level of protection does. */
+static bool is_excepted(const struct verdict *verdict, enum intent intent)
+{
+	switch (intent) {
+	case INTENT_READ: /* only files are asked about */
+		return verdict->rule->kind == RULE_ASK && verdict->of_folder;
+	case INTENT_DELETE:
+		return rule_is_gits(verdict->rule);
+	case INTENT_CHMOD: /* which is how git init learns whether modes work */
+		return verdict->rule->kind == RULE_GIT_CONFIG;
+	default:
+		return false;
+	}
+}
+
 int policy_permit(const struct policy *policy, const struct verdict *verdict, enum intent intent,
 		  struct refusal *refusal)
 {
-	static const enum protection tolerated[] = {
-		[INTENT_LOOK] = PROTECTION_BLOCKED, [INTENT_READ] = PROTECTION_READ_ONLY,
-		[INTENT_CHANGE] = PROTECTION_NONE,  [INTENT_CREATE] = PROTECTION_NONE,
-		[INTENT_DELETE] = PROTECTION_NONE,
-	};
+	const enum protection tolerated = intent == INTENT_LOOK	  ? PROTECTION_BLOCKED
+					  : intent == INTENT_READ ? PROTECTION_READ_ONLY
+								  : PROTECTION_NONE;
 	const enum protection protection = protection_of(verdict);
 	const bool seems_missing = protection == PROTECTION_HIDDEN && intent != INTENT_CREATE;
 
 	if (policy->config->read_only && intent >= INTENT_CHANGE && !seems_missing)
 		return refuse(refusal, RULE_READ_ONLY_MODE);
-	if (protection <= tolerated[intent] ||
-	    (intent == INTENT_DELETE && rule_is_gits(verdict->rule)))
-		return 0;
-	/* Only files are asked about. */
-	if (protection == PROTECTION_ASK && intent == INTENT_READ && verdict->of_folder)
+	if (protection <= tolerated || is_excepted(verdict, intent))
 		return 0;
 
 	const int code = refuse_by(refusal, verdict->rule, verdict->bearing, verdict->other);

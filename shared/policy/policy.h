@@ -17,6 +17,7 @@ enum intent {
 	INTENT_CHANGE,
 	INTENT_CREATE,
 	INTENT_DELETE,
+	INTENT_CHMOD, /* without letting others write */
 };
 
 struct subject {
