@@ -223,7 +223,7 @@ def test_everyday_git_works_and_is_refused_nothing(repository):
         allow='-c protocol.file.allow=always'
         git $allow submodule add -q "$PWD/remote" src/hooks; git commit -qm third
         git $allow clone -q --recurse-submodules . nested; cat nested/src/hooks/main.c
-        git mv src/hooks src/lib; git submodule deinit -qf src/lib
+        git mv src/hooks src/lib; git submodule deinit -q -f src/lib
         git sparse-checkout set src; git sparse-checkout disable; git gc -q
         mkdir deep; mv copy remote deep; mv deep/copy deep/remote .; git -C copy fsck
         rm -rf copy nested remote .git
