@@ -76,10 +76,10 @@ static int draft_create(const struct call *call, struct replacement *replacement
 	if (replacement->folder_fd < 0)
 		return replacement->folder_fd;
 
-	/* Nothing of the file's own name, which a rule may match where an exemption does not. */
+	/* A name that no rule is likely to match: not the file's own, no dot-file, no *.tmp. */
 	if (getrandom(&random, sizeof(random), 0) < 0)
 		return last_error();
-	snprintf(name, sizeof(name), ".wardfs-%016" PRIx64 ".tmp", random);
+	snprintf(name, sizeof(name), "wardfs-%016" PRIx64 ".draft", random);
 
 	replacement->draft_fd = checked(openat(replacement->folder_fd, name,
 					       O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,

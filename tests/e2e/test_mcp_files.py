@@ -280,7 +280,7 @@ def test_a_refused_write_names_its_rule_and_leaves_no_trace(world):
         for path, code in cases:
             error = client.error("write_file", path=path, content="eleven bytes")
             assert error["code"] == code and error["details"]["rule"]
-            assert ".wardfs-" not in json.dumps(error)
+            assert ".draft" not in json.dumps(error)
     assert snapshot(world.workspace) == before
     assert world.audit("select count(*) from events where op = 'create'") == [(1,)]
 
@@ -315,3 +315,9 @@ def test_read_only_hides_write_file_and_refuses_it(world):
         error = client.error("write_file", path="a", content="")
     assert (error["code"], error["details"]["rule"]) == ("READ_ONLY_MODE", "readOnly")
     assert os.listdir(world.workspace) == []
+
+
+def test_rules_against_dot_files_and_temporary_files_do_not_stop_a_write(world):
+    with Client(world, config={"hiddenPaths": [".*"], "blockedPatterns": ["*.tmp"]}) as client:
+        client.text("write_file", path="a", content="new")
+    assert (world.workspace / "a").read_text() == "new"

@@ -1,0 +1,14 @@
+/* The checks on links that a rename needs too. */
+#pragma once
+
+#include "shared/policy/policy.h"
+
+int linking_check_removal(const struct policy *policy, const char *link, struct refusal *refusal);
+
+/* Gives the link at FROM the further name TO. One that already led outside may go on doing so. */
+int linking_check_arrival(const struct policy *policy, const char *from, const char *to,
+			  struct refusal *refusal);
+
+/* Keeps a large file where large files are allowed. */
+int linking_check_size(const struct policy *policy, const struct subject *from,
+		       const struct subject *to, struct refusal *refusal);
