@@ -161,8 +161,7 @@ static enum exit_code grant_path(const struct config *config, const char *state_
 	char joined[PATH_MAX];
 	char path[PATH_MAX];
 
-	const int r =
-		path_join(joined, *typed == '/' ? "" : root, typed) ?: path_resolve(joined, path);
+	const int r = path_from(joined, root, typed) ?: path_resolve(joined, path);
 	struct grant grant = { .path = r == 0 ? path_below(path, root) : NULL };
 	if (!grant.path) {
 		log_line("%s is not in the workspace %s", typed, root);

@@ -76,7 +76,7 @@ static const char *path_of(const struct exchange *exchange, char ret_path[static
 		return NULL;
 	if (*folder && text_equal(given, "."))
 		*given = '\0';
-	return path_join(ret_path, *given == '/' ? "" : folder, given) == 0 ? ret_path : NULL;
+	return path_from(ret_path, folder, given) == 0 ? ret_path : NULL;
 }
 
 cJSON *answer_request(struct connection *connection, const cJSON *request)

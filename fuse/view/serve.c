@@ -168,8 +168,13 @@ int serve_view(const struct view_plan *plan, const struct serve_hooks *hooks, st
 	if (!server)
 		return error_wrap(error, -ENOMEM, "cannot start the guard");
 
-	int r = policy_new(config, &policy, error) ?: state_create(config, server->state_folder, error)
-		?: policy_start(policy, &(struct surroundings){ plan->mountpoint, plan->companion, plan->kind == VIEW_JAILED }, error);
+	const struct surroundings surroundings = { plan->mountpoint, plan->companion,
+						   plan->kind == VIEW_JAILED };
+	int r = policy_new(config, &policy, error);
+	if (r == 0)
+		r = state_create(config, server->state_folder, error);
+	if (r == 0)
+		r = policy_start(policy, &surroundings, error);
 	if (r < 0)
 		return r;
 

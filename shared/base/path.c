@@ -55,6 +55,11 @@ int path_join(char ret_path[static PATH_MAX], const char *folder, const char *na
 	return 0;
 }
 
+int path_from(char ret_path[static PATH_MAX], const char *folder, const char *path)
+{
+	return path_join(ret_path, *path == '/' ? "" : folder, path);
+}
+
 int path_resolve(const char *path, char ret_path[static PATH_MAX])
 {
 	char components[PATH_MAX];

@@ -20,6 +20,9 @@ bool path_next(const char **cursor, char ret_name[static NAME_MAX + 1]);
 
 int path_join(char ret_path[static PATH_MAX], const char *folder, const char *name);
 
+/* PATH as it is meant in FOLDER: joined to that, unless it is absolute. */
+int path_from(char ret_path[static PATH_MAX], const char *folder, const char *path);
+
 /*
  * PATH made absolute, with links resolved as far as it exists and can be looked at. The rest is
  * tidied as text.

@@ -35,9 +35,16 @@ static pid_t spawn(const struct capture *capture, int output_fd)
 	pid_t pid;
 
 	posix_spawn_file_actions_init(&actions);
-	int failure = posix_spawn_file_actions_adddup2(&actions, output_fd, capture->stream)
-		?: posix_spawn_file_actions_addopen(&actions, other, "/dev/null", O_WRONLY, 0)
-		?: (capture->input_fd ? posix_spawn_file_actions_adddup2(&actions, capture->input_fd, STDIN_FILENO) : posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0));
+	int failure = posix_spawn_file_actions_adddup2(&actions, output_fd, capture->stream);
+	if (!failure)
+		failure =
+			posix_spawn_file_actions_addopen(&actions, other, "/dev/null", O_WRONLY, 0);
+	if (!failure && capture->input_fd)
+		failure =
+			posix_spawn_file_actions_adddup2(&actions, capture->input_fd, STDIN_FILENO);
+	else if (!failure)
+		failure = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null",
+							   O_RDONLY, 0);
 	if (!failure && capture->folder_fd >= 0)
 		failure = posix_spawn_file_actions_addfchdir_np(&actions, capture->folder_fd);
 	if (!failure)

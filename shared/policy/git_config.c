@@ -146,13 +146,10 @@ static bool protect_named(struct trail *trail, const char *folder, const char *v
 
 	*destination = (struct destination){ .on_link = protect, .context = trail };
 	trail->kind = kind;
-	if (!*value ||
-	    path_join(path,
-		      in_home	      ? getenv("HOME") ?: "/"
-		      : *value == '/' ? ""
-				      : folder,
-		      in_home ?: value) < 0 ||
-	    *path != '/' || links_resolve(trail->policy, "link", path, destination) < 0)
+	const int r = in_home ? path_join(path, getenv("HOME") ?: "/", in_home)
+			      : path_from(path, folder, value);
+	if (r < 0 || !*value || *path != '/' ||
+	    links_resolve(trail->policy, "link", path, destination) < 0)
 		return false;
 	if (destination->inside)
 		protect(destination->inside, trail);
@@ -222,14 +219,21 @@ int git_config_follow_outer(struct policy *policy)
 {
 	const char *root = policy->config->workspace_root;
 	const char *config_home = getenv("XDG_CONFIG_HOME");
+	const struct {
+		const char *folder;
+		const char *name;
+	} files[] = {
+		{ "/etc", "gitconfig" },
+		{ "/", getenv("GIT_CONFIG_GLOBAL") ?: "~/.gitconfig" },
+		{ "/", "~/.config/git/config" },
+		{ config_home ?: "", "git/config" },
+		{ policy->companion, "config" },
+	};
 	char above[PATH_MAX];
+	int r = 0;
 
-	int r = follow_from(policy, root, "/", "/etc/gitconfig")
-		?: follow_from(policy, root, "/", getenv("GIT_CONFIG_GLOBAL") ?: "~/.gitconfig")
-		?: follow_from(policy, root, config_home ?: "/", config_home && *config_home ? "git/config" : "~/.config/git/config");
-	if (r == 0 && *policy->companion)
-		r = follow_from(policy, root, policy->companion, "config");
-
+	for (size_t i = 0; r == 0 && i < COUNT_OF(files); i++)
+		r = follow_from(policy, root, files[i].folder, files[i].name);
 	for (strcpy(above, root); r == 0 && !text_equal(above, "/");) {
 		path_pop(above);
 		r = follow_from(policy, above, above, ".git/config");

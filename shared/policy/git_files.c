@@ -140,8 +140,7 @@ static bool read_path(const char *folder, const char *name, const char *prefix,
 
 	git_trim_line_ends(content.bytes);
 	const char *target = text_after(content.bytes, prefix);
-	return target && path_join(path, *target == '/' ? "" : folder, target) == 0 &&
-	       realpath(path, ret_path);
+	return target && path_from(path, folder, target) == 0 && realpath(path, ret_path);
 }
 
 /* A submodule's directory names its checkout in core.worktree, on a line that git wrote. */
@@ -161,8 +160,8 @@ static bool names_checkout(const char *directory, const char *workspace)
 
 	value += strlen(key);
 	value[strcspn(value, "\n")] = '\0';
-	return path_join(path, *value == '/' ? "" : directory, value) == 0 &&
-	       realpath(path, real) && text_equal(real, workspace);
+	return path_from(path, directory, value) == 0 && realpath(path, real) &&
+	       text_equal(real, workspace);
 }
 
 int git_common_directory(const char *workspace, char ret_path[static PATH_MAX])

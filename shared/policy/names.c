@@ -181,9 +181,7 @@ const struct rule *names_sensitive_file(const char *name, const struct rule *fol
 	if (starts_with(name, ".env.") && !any_of(template_extensions, is_named, extension))
 		return &env_variant;
 
-	if (*extension)
-		return any_of(data_extensions, is_named, extension)
-			       ? names_word(name) ?: folder_word
-			       : NULL;
-	return names_word(name) ?: (in_git_directory ? NULL : folder_word);
+	if (*extension && !any_of(data_extensions, is_named, extension))
+		return NULL;
+	return names_word(name) ?: (in_git_directory && !*extension ? NULL : folder_word);
 }

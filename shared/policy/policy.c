@@ -67,7 +67,12 @@ int policy_start(struct policy *policy, const struct surroundings *surroundings,
 	if (process_find_program("git", root, policy->git) < 0)
 		*policy->git = '\0';
 
-	r = r ?: git_config_follow_outer(policy) ?: survey_start(policy) ?: tracked_exempt_all(policy);
+	if (r == 0)
+		r = git_config_follow_outer(policy);
+	if (r == 0)
+		r = survey_start(policy);
+	if (r == 0)
+		r = tracked_exempt_all(policy);
 	if (r == -E2BIG)
 		return error_set(error, r,
 				 "%s holds more than %d blocked files or protected links; "

@@ -177,7 +177,9 @@ static void step_presets(const struct rules *rules, struct standing *standing,
 	const struct rule *found = patterns_match(&rules->found, candidate);
 
 	/* That list moves as it grows, so nothing may point into it. */
-	standing->preset = patterns_match(&rules->presets, candidate) ?: standing->preset ?: (found ? rule_of(found->kind) : NULL);
+	if (found && !standing->preset)
+		standing->preset = rule_of(found->kind);
+	standing->preset = patterns_match(&rules->presets, candidate) ?: standing->preset;
 	standing->in_hooks |= strcasecmp(path_name(candidate->path), "hooks") == 0;
 }
 

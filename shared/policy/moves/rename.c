@@ -213,7 +213,8 @@ int moves_check_rename(struct policy *policy, const struct subject *from, const 
 		r = vet_pointer(&move, to->path);
 
 	top.second.status = NULL;
-	r = r ?: check_replaced(&move, to) ?: check_moved(&top, &move);
+	if (r == 0)
+		r = check_replaced(&move, to) ?: check_moved(&top, &move);
 	if (r < 0 || !from->is_folder || changes_nothing_within(policy, from, to))
 		return r;
 	return twins_check_contents(policy, &top, check_moved, &move, refusal);
