@@ -1,0 +1,106 @@
+#include "jail/net/address.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "shared/base/macros.h"
+
+#define V4_OFFSET 12
+
+struct range {
+	uint8_t start[16];
+	unsigned bits;
+};
+
+static const struct range closed_v4[] = {
+	{ { 0 }, 8 },		      /* unspecified, which reaches this machine */
+	{ { 10 }, 8 },		      /* private */
+	{ { 100, 64 }, 10 },	      /* carrier-grade NAT */
+	{ { 127 }, 8 },		      /* loopback */
+	{ { 168, 63, 129, 16 }, 32 }, /* Azure's services for a virtual machine */
+	{ { 169, 254 }, 16 },	      /* link-local, with the clouds' metadata */
+	{ { 172, 16 }, 12 },	      /* private */
+	{ { 192, 0, 0 }, 24 },	      /* protocol assignments */
+	{ { 192, 168 }, 16 },	      /* private */
+	{ { 198, 18 }, 15 },	      /* benchmarking, used as private */
+	{ { 224 }, 3 },		      /* multicast, reserved and broadcast */
+};
+
+/* IPv6 ranges that lead to the IPv4 address found at OFFSET. */
+static const struct {
+	struct range range;
+	size_t offset;
+} carriers[] = {
+	{ { { [10] = 0xff, 0xff }, 96 }, V4_OFFSET },	   /* IPv4-mapped */
+	{ { { 0x00, 0x64, 0xff, 0x9b }, 96 }, V4_OFFSET }, /* NAT64 */
+	{ { { 0x20, 0x02 }, 16 }, 2 },			   /* 6to4 */
+};
+
+static const struct range global_unicast = { { 0x20 }, 3 };
+static const struct range teredo = { { 0x20, 0x01 }, 32 };
+
+static bool range_holds(const struct range *range, const uint8_t *bytes)
+{
+	const unsigned whole = range->bits / CHAR_BIT;
+	const unsigned rest = range->bits % CHAR_BIT;
+
+	return memcmp(bytes, range->start, whole) == 0 &&
+	       (rest == 0 || (bytes[whole] ^ range->start[whole]) >> (CHAR_BIT - rest) == 0);
+}
+
+static bool v4_is_public(const uint8_t *bytes)
+{
+	for (size_t i = 0; i < COUNT_OF(closed_v4); i++)
+		if (range_holds(&closed_v4[i], bytes))
+			return false;
+	return true;
+}
+
+bool address_is_public(const struct in6_addr *address)
+{
+	const uint8_t *bytes = address->s6_addr;
+
+	for (size_t i = 0; i < COUNT_OF(carriers); i++)
+		if (range_holds(&carriers[i].range, bytes))
+			return v4_is_public(bytes + carriers[i].offset);
+	return range_holds(&global_unicast, bytes) && !range_holds(&teredo, bytes);
+}
+
+bool address_is_loopback(const struct in6_addr *address)
+{
+	if (IN6_IS_ADDR_V4MAPPED(address))
+		return address->s6_addr[V4_OFFSET] == IN_LOOPBACKNET;
+	return IN6_IS_ADDR_LOOPBACK(address);
+}
+
+struct addresses addresses_of_localhost(void)
+{
+	const struct in_addr v4 = { htonl(INADDR_LOOPBACK) };
+
+	return (struct addresses){ { address_from_v4(v4), in6addr_loopback }, 2 };
+}
+
+struct in6_addr address_from_v4(struct in_addr v4)
+{
+	return (struct in6_addr){ .s6_addr32 = { 0, 0, htonl(0xffff), v4.s_addr } };
+}
+
+struct in6_addr address_from_socket(const struct sockaddr *socket_address)
+{
+	if (socket_address->sa_family == AF_INET)
+		return address_from_v4(((const struct sockaddr_in *)socket_address)->sin_addr);
+	return ((const struct sockaddr_in6 *)socket_address)->sin6_addr;
+}
+
+union socket_address address_to_socket(const struct in6_addr *address, uint16_t port)
+{
+	union socket_address result = {
+		.v6 = { .sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_addr = *address }
+	};
+
+	if (IN6_IS_ADDR_V4MAPPED(address))
+		result.v4 = (struct sockaddr_in){ .sin_family = AF_INET,
+						  .sin_port = htons(port),
+						  .sin_addr = { address->s6_addr32[3] } };
+	return result;
+}

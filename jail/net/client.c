@@ -1,0 +1,183 @@
+#include "jail/net/client.h"
+
+#include <string.h>
+
+#include "jail/net/http.h"
+#include "jail/net/relay.h"
+#include "jail/net/wait.h"
+#include "shared/base/clock.h"
+
+#define HEAD_NS (30 * NS_PER_SECOND)
+#define LINGER_NS (2 * NS_PER_SECOND)
+#define ESTABLISHED "HTTP/1.1 200 Connection established\r\n\r\n"
+
+struct exchange {
+	struct http_request request;
+	char *opening; /* the head for the server, and what came after the client's */
+	size_t opening_length;
+	uint64_t body_left;
+};
+
+static void exchange_release(struct exchange *exchange)
+{
+	free(exchange->opening);
+}
+
+/* The proxy's own words come first on a connection, so the socket has room for them. */
+static void say(int client, const char *text)
+{
+	send(client, text, strlen(text), MSG_NOSIGNAL);
+}
+
+static int status_for(int failure)
+{
+	static const struct {
+		int failure;
+		int status;
+	} statuses[] = {
+		{ -EBADMSG, 400 }, { -EACCES, 403 },  { -ETIME, 408 },	   { -EMSGSIZE, 431 },
+		{ -EUSERS, 503 },  { -ENOLINK, 503 }, { -ETIMEDOUT, 504 },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(statuses); i++)
+		if (statuses[i].failure == failure)
+			return statuses[i].status;
+	return 502;
+}
+
+/* The message is the reason phrase too: of a failed CONNECT, programs show nothing else. */
+static void say_failure(int client, int failure, const struct error *error)
+{
+	char response[3 * sizeof(error->message)];
+
+	snprintf(response, sizeof(response),
+		 "HTTP/1.1 %d wardfs: %s\r\n"
+		 "Content-Type: text/plain\r\n"
+		 "Content-Length: %zu\r\n" HTTP_CLOSE_FIELD "\r\n"
+		 "wardfs: %s\n",
+		 status_for(failure), error->message, strlen("wardfs: \n") + strlen(error->message),
+		 error->message);
+	say(client, response);
+}
+
+/* Closing with bytes unread resets the connection, which can cost the client its answer. */
+static void linger(int client, int stop_fd)
+{
+	const struct patience patience = patience_for(stop_fd, LINGER_NS);
+	char unwanted[16 * KIB];
+
+	shutdown(client, SHUT_WR);
+	while (wait_receive(client, unwanted, sizeof(unwanted), patience) > 0)
+		continue;
+}
+
+/* Returns the length of the head. RET_RECEIVED also counts what came with it. */
+static ssize_t receive_head(int client, int stop_fd, char bytes[static HTTP_MAX_HEAD],
+			    size_t *ret_received, struct error *error)
+{
+	const struct patience patience = patience_for(stop_fd, HEAD_NS);
+
+	for (size_t received = 0; received < HTTP_MAX_HEAD;) {
+		const ssize_t length =
+			wait_receive(client, bytes + received, HTTP_MAX_HEAD - received, patience);
+		if (length == -ETIMEDOUT)
+			return error_set(error, -ETIME, "no request came in time");
+		if (length <= 0)
+			return error_set(error, -EBADMSG, "the request was cut short");
+		received += (size_t)length;
+
+		const size_t head_length = http_head_length(bytes, received);
+		if (head_length > 0) {
+			*ret_received = received;
+			return (ssize_t)head_length;
+		}
+	}
+	return error_set(error, -EMSGSIZE, "the request's headers exceed %zu KiB",
+			 HTTP_MAX_HEAD / KIB);
+}
+
+static int receive_request(int client, int stop_fd, struct exchange *exchange, struct error *error)
+{
+	char bytes[HTTP_MAX_HEAD];
+	size_t received = 0;
+
+	const ssize_t head_length = receive_head(client, stop_fd, bytes, &received, error);
+	if (head_length < 0)
+		return (int)head_length;
+
+	auto_fclose FILE *onward = open_memstream(&exchange->opening, &exchange->opening_length);
+	if (!onward)
+		return error_wrap(error, -ENOMEM, "cannot take the request");
+
+	const int r =
+		http_parse_request(bytes, (size_t)head_length, onward, &exchange->request, error);
+	if (r < 0)
+		return r;
+
+	const size_t early = MIN(received - (size_t)head_length, exchange->request.body_bytes);
+	exchange->body_left = exchange->request.body_bytes - early;
+	fwrite(bytes + head_length, 1, early, onward);
+	if (ferror(onward) || fclose(take_ptr(&onward)) != 0 || !exchange->opening)
+		return error_wrap(error, -ENOMEM, "cannot take the request");
+	return 0;
+}
+
+static int serve_request(struct gate *gate, int client, struct error *error)
+{
+	scoped(exchange_release) struct exchange exchange = { 0 };
+
+	const int r = receive_request(client, gate->stop_fd, &exchange, error);
+	if (r < 0)
+		return r;
+
+	auto_close const int server = gate_open(gate, &exchange.request.target, error);
+	if (server < 0)
+		return server;
+
+	if (exchange.request.tunnel)
+		say(client, ESTABLISHED);
+	relay_run(&(struct relay){ .client = client,
+				   .server = server,
+				   .stop_fd = gate->stop_fd,
+				   .opening = exchange.opening,
+				   .opening_length = exchange.opening_length,
+				   .client_bytes = exchange.body_left,
+				   .one_response = !exchange.request.tunnel });
+	return 0;
+}
+
+void client_serve_http(struct gate *gate, int client)
+{
+	struct error error;
+
+	const int r = serve_request(gate, client, &error);
+	if (r < 0)
+		say_failure(client, r, &error);
+	linger(client, gate->stop_fd);
+}
+
+void client_serve_forwarded(struct gate *gate, int client, const struct endpoint *target)
+{
+	struct error unspoken; /* the client's protocol is not known */
+
+	auto_close const int server = gate_open(gate, target, &unspoken);
+	if (server < 0)
+		return;
+
+	relay_run(&(struct relay){ .client = client,
+				   .server = server,
+				   .stop_fd = gate->stop_fd,
+				   .opening = "",
+				   .client_bytes = HTTP_UNCOUNTED });
+	linger(client, gate->stop_fd);
+}
+
+void client_turn_away(int client)
+{
+	struct error error;
+
+	const int r =
+		error_set(&error, -EUSERS, "too many connections (the limit is %d); close some",
+			  PROXY_MAX_CONNECTIONS);
+	say_failure(client, r, &error);
+}

@@ -1,0 +1,13 @@
+/* One connection from the jail, from its first byte to its last. The caller closes CLIENT. */
+#pragma once
+
+#include "jail/net/gate.h"
+
+/* CLIENT says in HTTP where it wants to go. */
+void client_serve_http(struct gate *gate, int client);
+
+/* CLIENT came to a port that leads straight to TARGET. */
+void client_serve_forwarded(struct gate *gate, int client, const struct endpoint *target);
+
+/* Says that there is no room, without waiting for anything. */
+void client_turn_away(int client);

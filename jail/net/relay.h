@@ -1,0 +1,23 @@
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "jail/net/http.h"
+
+/* A head grows on its way, by a CR a line at worst. */
+#define RELAY_MAX_OPENING (2 * HTTP_MAX_HEAD)
+
+struct relay {
+	int client;
+	int server;
+	int stop_fd;
+	const char *opening; /* for the server, before anything more from the client */
+	size_t opening_length;
+	uint64_t client_bytes; /* what the client sends beyond these is dropped */
+	bool one_response;     /* tell the client, in the server's HTTP response, to close */
+};
+
+/* Copies both ways between non-blocking sockets, until both ways have ended or fallen silent. */
+void relay_run(const struct relay *relay);

@@ -1,0 +1,48 @@
+#include "jail/net/wait.h"
+
+#include <sys/socket.h>
+
+#include "shared/base/clock.h"
+#include "shared/base/error.h"
+
+struct patience patience_for(int stop_fd, int64_t timeout_ns)
+{
+	return (struct patience){ stop_fd, clock_monotonic_ns() + timeout_ns };
+}
+
+int wait_for_any(struct pollfd *fds, size_t count, struct patience patience)
+{
+	fds[count] = (struct pollfd){ .fd = patience.stop_fd, .events = POLLIN };
+	for (;;) {
+		const int64_t left_ns = patience.deadline_ns - clock_monotonic_ns();
+		if (left_ns <= 0)
+			return -ETIMEDOUT;
+
+		const struct timespec left = timespec_from_ns(left_ns);
+		const int ready = checked(ppoll(fds, count + 1, &left, NULL));
+		if (ready > 0)
+			return fds[count].revents ? -ECANCELED : 0;
+		if (ready < 0 && ready != -EINTR)
+			return ready;
+	}
+}
+
+int wait_for(int fd, short events, struct patience patience)
+{
+	struct pollfd fds[2] = { { .fd = fd, .events = events } };
+
+	return wait_for_any(fds, 1, patience);
+}
+
+ssize_t wait_receive(int fd, void *bytes, size_t size, struct patience patience)
+{
+	for (;;) {
+		const int r = wait_for(fd, POLLIN, patience);
+		if (r < 0)
+			return r;
+
+		const ssize_t length = recv(fd, bytes, size, 0);
+		if (length >= 0 || errno != EAGAIN)
+			return length < 0 ? last_error() : length;
+	}
+}
