@@ -37,6 +37,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson)
 pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
 pkg_check_modules(FUSE REQUIRED IMPORTED_TARGET fuse3>=3.14)
+pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 find_library(UNISTRING unistring REQUIRED)
 
@@ -52,7 +53,7 @@ add_folder(shared PkgConfig::CJSON PkgConfig::CRYPTO PkgConfig::SQLITE ${UNISTRI
            Threads::Threads m)
 embed_files(shared audit_migrations schema/audit/*.sql)
 add_folder(fuse shared PkgConfig::FUSE)
-add_folder(jail shared)
+add_folder(jail shared PkgConfig::SECCOMP)
 add_folder(mcp shared)
 embed_files(mcp tool_schemas schema/tools/*.json)
 

@@ -6,6 +6,7 @@
 /* In the order that the help shows them. */
 /* clang-format off */
 const struct command *const commands[] = {
+	&command_run,
 	&command_mount,
 	&command_unmount,
 	&command_mcp,

@@ -37,19 +37,29 @@ struct command {
 	const char *name;
 	const char *operands; /* as the help shows them: "WORKSPACE MOUNTPOINT" */
 	int min_operands;
-	int max_operands; /* INT_MAX for any number */
+	int max_operands;	   /* INT_MAX for any number */
+	bool operands_end_options; /* what follows the first belongs to another program */
 	const char *summary;
 	const char *example;
 	const struct command_option *options; /* ends with a row without a name; may be NULL */
+	size_t repeatable_options; /* this many, from the first, may be given more than once */
 	enum exit_code (*run)(const struct invocation *invocation);
 };
 
 /* The value of one of the command's own options: "" for a switch, NULL when not given. */
 const char *invocation_option(const struct invocation *invocation, const char *name);
 
+/* Each value of a repeatable option in turn, then NULL. CURSOR starts at 0. */
+const char *invocation_next_option(const struct invocation *invocation, const char *name,
+				   size_t *cursor);
+
 /* Merges all sources of settings. WORKSPACE is an operand that names the workspace, or NULL. */
 int invocation_load_config(const struct invocation *invocation, const char *workspace,
 			   struct config **ret_config, struct error *error);
+
+/* The same settings for a second WORKSPACE, whatever --workspace says. */
+int invocation_load_other_config(const struct invocation *invocation, const char *workspace,
+				 struct config **ret_config, struct error *error);
 
 /* Prints the error's line, and returns CODE. */
 enum exit_code command_fail(enum exit_code code, const struct error *error);
@@ -65,4 +75,5 @@ extern const struct command command_explain;
 extern const struct command command_help;
 extern const struct command command_mcp;
 extern const struct command command_mount;
+extern const struct command command_run;
 extern const struct command command_unmount;

@@ -99,7 +99,9 @@ static int take_option(struct invocation *invocation, const struct options *know
 		return error_set(error, -EINVAL, "--%s takes no value; give it alone", name);
 
 	/* Keeping only the last would silently drop a config's rules, or a filter. */
-	const bool repeated = !row->setting && invocation_option(invocation, name);
+	const bool repeatable =
+		row->setting || row < known->rows + invocation->command->repeatable_options;
+	const bool repeated = !repeatable && invocation_option(invocation, name);
 	if (repeated && row->option.value)
 		return error_set(error, -EINVAL, "--%s is given twice; keep one", name);
 	if (!repeated)
@@ -132,7 +134,7 @@ int invocation_parse(const struct command *command, int argc, char *const *argv,
 	struct parser parser = { 0 };
 	char **operands = calloc((size_t)argc, sizeof(*operands));
 
-	/* A word holds one setting at most, and the other options are kept once each. */
+	/* A word holds one value at most, and the other options are kept once each. */
 	*invocation = (struct invocation){
 		.command = command,
 		.operands = operands,
@@ -142,7 +144,7 @@ int invocation_parse(const struct command *command, int argc, char *const *argv,
 		return error_wrap(error, -ENOMEM, "cannot read the arguments");
 
 	parser_init(&parser, command);
-	while (optind < argc) {
+	while (optind < argc && !(command->operands_end_options && invocation->operand_count)) {
 		const char *word = argv[optind];
 		const int found = getopt_long(argc, argv, parser.letters, parser.words, NULL);
 
@@ -176,8 +178,20 @@ const char *invocation_option(const struct invocation *invocation, const char *n
 	return NULL;
 }
 
-int invocation_load_config(const struct invocation *invocation, const char *workspace,
-			   struct config **ret_config, struct error *error)
+const char *invocation_next_option(const struct invocation *invocation, const char *name,
+				   size_t *cursor)
+{
+	while (*cursor < invocation->option_count) {
+		const struct given_option *given = &invocation->options[(*cursor)++];
+
+		if (text_equal(given->name, name))
+			return given->text;
+	}
+	return NULL;
+}
+
+static int load_config(const struct invocation *invocation, const char *workspace,
+		       enum setting_id ignored, struct config **ret_config, struct error *error)
 {
 	auto_free struct config_flag *flags = calloc(invocation->option_count + 1, sizeof(*flags));
 	if (!flags)
@@ -192,9 +206,21 @@ int invocation_load_config(const struct invocation *invocation, const char *work
 	for (size_t i = 0; i < invocation->option_count; i++) {
 		const struct given_option *given = &invocation->options[i];
 
-		if (given->setting)
+		if (given->setting && given->setting->id != ignored)
 			flags[request.flag_count++] =
 				(struct config_flag){ given->setting->id, given->text };
 	}
 	return config_load(&request, ret_config, error);
+}
+
+int invocation_load_config(const struct invocation *invocation, const char *workspace,
+			   struct config **ret_config, struct error *error)
+{
+	return load_config(invocation, workspace, SETTING_COUNT, ret_config, error);
+}
+
+int invocation_load_other_config(const struct invocation *invocation, const char *workspace,
+				 struct config **ret_config, struct error *error)
+{
+	return load_config(invocation, workspace, SETTING_WORKSPACE_ROOT, ret_config, error);
 }

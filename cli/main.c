@@ -1,5 +1,6 @@
 #include "cli/invocation.h"
 #include "cli/usage.h"
+#include "jail/jail.h"
 #include "shared/base/text.h"
 
 /* ARGV begins with the command's name. */
@@ -43,6 +44,8 @@ static enum exit_code dispatch(int argc, char *const *argv)
 
 int main(int argc, char **argv)
 {
+	jail_enter_if_init(argv);
+
 	const enum exit_code code = dispatch(argc - 1, argv + 1);
 
 	/* Output lost to a full disk must not pass for success. */

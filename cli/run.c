@@ -1,0 +1,197 @@
+#include <fcntl.h>
+
+#include "cli/run_options.h"
+#include "cli/run_views.h"
+#include "jail/job.h"
+#include "jail/person/presets.h"
+#include "jail/person/toolchains.h"
+#include "shared/base/path.h"
+#include "shared/base/text.h"
+#include "shared/control/client.h"
+#include "shared/state/state.h"
+
+#define KEPT_HOME "home" /* in the workspace's state */
+
+struct run {
+	const struct invocation *invocation;
+	struct run_views views;
+	struct jail_spec spec;
+	struct allowlist allowlist;
+	char folder[PATH_MAX];
+	char kept_home[PATH_MAX];
+	struct home home;
+
+	/* Of the work that is done while the guards start. */
+	int furnished;
+	struct error furnishing;
+
+	bool began;
+	struct jail_outcome outcome;
+};
+
+static const char *workspace_of(const struct run *run)
+{
+	return run->views.each[0].config->workspace_root;
+}
+
+/* With stdin closed, the next file to be opened would go into the jail in its place. */
+static void fill_standard_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDWR);
+	}
+}
+
+static int refuse_nesting(struct error *error)
+{
+	if (!jail_encloses_us())
+		return 0;
+	return error_set(error, -EALREADY,
+			 "this is already a wardfs jail, whose rules cover all that starts in it; "
+			 "run the command by itself");
+}
+
+static int plan_jail(struct run *run, struct error *error)
+{
+	struct jail_spec *spec = &run->spec;
+
+	if (!getcwd(run->folder, PATH_MAX) || !path_below(run->folder, workspace_of(run)))
+		text_copy(run->folder, PATH_MAX, workspace_of(run));
+	spec->folder = run->folder;
+	spec->command = run->invocation->operands;
+
+	environment_inherit(&spec->environment);
+	environment_set(&spec->environment, "HUSKY", "0");
+
+	const int r = state_create(run->views.each[0].config, run->kept_home, error);
+	if (r < 0)
+		return r;
+	if (path_push(run->kept_home, KEPT_HOME) < 0)
+		return error_wrap(error, -ENAMETOOLONG, "state folder %s", run->kept_home);
+
+	run_views_guard(&run->views, &spec->layout);
+	return home_lay_out(spec, run->kept_home, &run->home, error)
+		       ?: run_options_apply(run->invocation, spec, &run->allowlist, error);
+}
+
+static void *furnish(void *context)
+{
+	struct run *run = context;
+
+	toolchains_lay_out(&run->spec.layout, &run->home);
+	toolchains_add_program(&run->spec.layout, run->spec.command[0]);
+	run->furnished =
+		presets_apply(&run->spec, &run->home, &run->furnishing)
+			?: home_bring_git_identity(&run->home, workspace_of(run), &run->furnishing);
+	return NULL;
+}
+
+static int open_views_and_furnish(struct run *run, struct error *error)
+{
+	pthread_t thread;
+
+	int r = -pthread_create(&thread, NULL, furnish, run);
+	if (r < 0)
+		return error_wrap(error, r, "cannot start a thread");
+
+	r = run_views_open(&run->views, error);
+	pthread_join(thread, NULL);
+	if (r == 0 && run->furnished < 0)
+		*error = run->furnishing;
+	return r ?: run->furnished;
+}
+
+static int record_host(const struct proxy_verdict *verdict, void *connection)
+{
+	return control_record_host(*(int *)connection, verdict->target, verdict->rule);
+}
+
+static int run_jail(struct run *run, struct job *job, struct error *error)
+{
+	auto_close int connection = -EBADF;
+	auto_jail struct jail *jail = NULL;
+
+	if (run->spec.network == JAIL_NETWORK_PROXY) {
+		connection = control_connect(run->views.each[0].access.control_socket, error);
+		if (connection < 0)
+			return connection;
+		run->spec.proxy.record = record_host;
+		run->spec.proxy.context = &connection;
+	}
+
+	run_views_lay_out(&run->views, &run->spec.layout);
+	const int r = jail_open(&run->spec, &jail, error) ?: run_views_withdraw(&run->views, error);
+	if (r < 0)
+		return r;
+
+	if (*jail_describe_limits(jail))
+		log_line("limits: %s", jail_describe_limits(jail));
+	run->began = true;
+	job_run(job, jail, &run->outcome);
+	return 0;
+}
+
+static int run_job(struct run *run, struct error *error)
+{
+	struct job job;
+
+	int r = run_views_spawn(&run->views, error) ?: open_views_and_furnish(run, error)
+		?: job_prepare(&job, &run->spec, error);
+	if (r < 0)
+		return r;
+
+	r = run_jail(run, &job, error);
+	job_release(&job);
+	return r;
+}
+
+static enum exit_code carry_out(struct run *run)
+{
+	struct error error;
+	struct error closing;
+
+	if (refuse_nesting(&error) < 0 ||
+	    run_views_load(&run->views, run->invocation, &error) < 0 || plan_jail(run, &error) < 0)
+		return command_fail(EXIT_USAGE, &error);
+
+	const int ran = run_job(run, &error);
+
+	signal(SIGPIPE, SIG_IGN); /* whoever read standard error may have gone with the command */
+	if (run->outcome.timed_out)
+		log_line("%s was ended: it ran past --timeout", run->spec.command[0]);
+
+	const int closed = run_views_close(&run->views, run->began, &closing);
+
+	if (ran < 0 || closed < 0)
+		return command_fail(EXIT_EXECUTION, ran < 0 ? &error : &closing);
+	return run->outcome.timed_out ? EXIT_TIMEOUT : EXIT_OK;
+}
+
+static enum exit_code run_command(const struct invocation *invocation)
+{
+	struct run run = { .invocation = invocation };
+
+	fill_standard_streams();
+	jail_spec_init(&run.spec);
+
+	const enum exit_code code = carry_out(&run);
+
+	jail_spec_release(&run.spec);
+	allowlist_release(&run.allowlist);
+	run_views_release(&run.views);
+	return code ?: (enum exit_code)job_mirror_end(run.outcome.status);
+}
+
+const struct command command_run = {
+	.name = "run",
+	.operands = "[--] COMMAND [ARGUMENT]...",
+	.min_operands = 1,
+	.max_operands = INT_MAX,
+	.operands_end_options = true,
+	.summary = "Run a command in a jail that reaches the workspace only through a view",
+	.example = "wardfs run --allow-net api.anthropic.com -- claude",
+	.options = run_options,
+	.repeatable_options = RUN_REPEATABLE_OPTIONS,
+	.run = run_command,
+};

@@ -1,0 +1,123 @@
+#include "cli/run_views.h"
+
+#include "cli/summary.h"
+#include "shared/base/path.h"
+#include "shared/config/places.h"
+#include "shared/policy/git_files.h"
+#include "shared/policy/rules.h"
+
+static int add(struct run_views *views, const struct invocation *invocation, const char *folder,
+	       struct error *error)
+{
+	struct run_view *view = &views->each[views->count];
+
+	const int r =
+		folder ? invocation_load_other_config(invocation, folder, &view->config, error)
+		       : invocation_load_config(invocation, NULL, &view->config, error);
+	if (r < 0)
+		return r;
+
+	view->plan = (struct view_plan){
+		.config = view->config,
+		.command = invocation->command->name,
+		.kind = VIEW_JAILED,
+		.companion = folder ? views->each[0].config->workspace_root : NULL,
+	};
+	views->count++;
+	return rules_check(view->config, error);
+}
+
+int run_views_load(struct run_views *views, const struct invocation *invocation,
+		   struct error *error)
+{
+	char common[PATH_MAX];
+
+	const int r = add(views, invocation, NULL, error);
+	if (r < 0)
+		return r;
+
+	const char *workspace = views->each[0].config->workspace_root;
+
+	if (git_common_directory(workspace, common) <= 0 || path_below(common, workspace))
+		return 0;
+	return add(views, invocation, common, error);
+}
+
+void run_views_guard(const struct run_views *views, struct layout *layout)
+{
+	const struct config *config = views->each[0].config;
+	char usual_state[PATH_MAX];
+
+	for (size_t i = 0; i < config->own_paths.count; i++)
+		layout_guard(layout, config->own_paths.items[i].text, "wardfs's config");
+	layout_guard(layout, config->state_dir, "wardfs's state");
+	/* With --state-dir, this one still has the control sockets of other runs. */
+	if (places_state_folder(usual_state) == 0)
+		layout_guard(layout, usual_state, "wardfs's state");
+	for (size_t i = 0; i < views->count; i++)
+		layout_guard(layout, views->each[i].config->workspace_root,
+			     i == 0 ? "the workspace" : "the workspace's git directory");
+}
+
+int run_views_spawn(struct run_views *views, struct error *error)
+{
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < views->count; i++) {
+		r = view_spawn(&views->each[i].plan, &views->each[i].view, error);
+		views->each[i].spawned = r == 0;
+	}
+	return r;
+}
+
+int run_views_open(struct run_views *views, struct error *error)
+{
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < views->count; i++)
+		r = view_open(&views->each[i].view, &views->each[i].access, error);
+	return r;
+}
+
+void run_views_lay_out(const struct run_views *views, struct layout *layout)
+{
+	for (size_t i = 0; i < views->count; i++) {
+		const struct run_view *view = &views->each[i];
+
+		layout_put(layout, MOUNT_VIEW, view->access.mountpoint,
+			   view->config->workspace_root);
+		layout_put(layout, MOUNT_READ, view->access.agent_socket,
+			   view->access.socket_in_jail);
+	}
+}
+
+int run_views_withdraw(struct run_views *views, struct error *error)
+{
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < views->count; i++)
+		r = view_withdraw(&views->each[i].view, error);
+	return r;
+}
+
+int run_views_close(struct run_views *views, bool summarize, struct error *error)
+{
+	int failure = 0;
+
+	for (size_t i = 0; i < views->count && views->each[i].spawned; i++) {
+		struct run_view *view = &views->each[i];
+		auto_json cJSON *summary =
+			summarize ? summary_collect(view->access.control_socket) : NULL;
+
+		failure = view_close(&view->view, error) ?: failure;
+		if (summarize)
+			summary_print(view->config, summary, i == 0);
+	}
+	return failure;
+}
+
+void run_views_release(struct run_views *views)
+{
+	for (size_t i = 0; i < views->count; i++)
+		config_free(views->each[i].config);
+}

@@ -1,0 +1,37 @@
+/* The views of a run: the workspace, and the git directory that a linked worktree shares. */
+#pragma once
+
+#include "cli/command.h"
+#include "fuse/view.h"
+#include "jail/tree/layout.h"
+
+struct run_view {
+	struct config *config;
+	struct view_plan plan;
+	struct view view;
+	struct view_access access;
+	bool spawned;
+};
+
+struct run_views {
+	struct run_view each[2]; /* the workspace's comes first */
+	size_t count;
+};
+
+int run_views_load(struct run_views *views, const struct invocation *invocation,
+		   struct error *error);
+
+/* Keeps a jail from reaching their folders, the state or the person's config in any other way. */
+void run_views_guard(const struct run_views *views, struct layout *layout);
+
+/* Before any thread is started. */
+int run_views_spawn(struct run_views *views, struct error *error);
+
+int run_views_open(struct run_views *views, struct error *error);
+void run_views_lay_out(const struct run_views *views, struct layout *layout);
+int run_views_withdraw(struct run_views *views, struct error *error);
+
+/* Returns once the audit is in SQLite. */
+int run_views_close(struct run_views *views, bool summarize, struct error *error);
+
+void run_views_release(struct run_views *views);

@@ -1,0 +1,171 @@
+#include "jail/environment.h"
+
+#include <ctype.h>
+#include <envz.h>
+#include <fnmatch.h>
+
+#include "shared/base/macros.h"
+#include "shared/base/scope.h"
+#include "shared/base/text.h"
+
+#define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
+
+/* Matched in any case against the name between underscores, with all punctuation made into those.
+ */
+static const char *const secret_names[] = {
+	"*TOKEN_*",
+	"*SECRET*",
+	"*PASSWORD*",
+	"*PASSWD*",
+	"*PASSPHRASE*",
+	"*CREDENTIAL*",
+	"*KEY_*",
+	"*_KEYS_*",
+	"*_PASS_*",
+	"_?*_PWD_*",
+	"*_PW_*",
+	"*AUTH_*",
+	"*_CREDS_*",
+	"*_COOKIE*",
+	"*_PAT_*",
+	"*_JWT_*",
+	"*_BEARER_*",
+	"*_DSN_*",
+	"*_WEBHOOK_*",
+	"_BW_SESSION_",
+	"_OP_SESSION_*",
+	"*_AUTHORIZATION_*",
+	"*_CONNECTION_STRING_*",
+};
+
+static const char *const secret_values[] = {
+	"*-----BEGIN *PRIVATE KEY*",
+	"gh[opsu]_????????????????*",
+	"github_pat_*",
+	"glpat-*",
+	"sk-????????????????????*",
+	"xox[abprs]-*",
+	"AKIA????????????????",
+};
+
+/* The host's sockets and folders. Without these, programs turn to the jail's own home and /tmp. */
+static const char *const host_names[] = {
+	"XDG_*_HOME",
+	"XDG_RUNTIME_DIR",
+	"TMPDIR",
+	"TMP",
+	"TEMP",
+	"OLDPWD",
+	"SSH_AGENT_PID",
+	"GPG_AGENT_INFO",
+	"DBUS_*",
+	"DOCKER_HOST",
+	"CONTAINER_HOST",
+	"DISPLAY",
+	"WAYLAND_DISPLAY",
+	"XAUTHORITY",
+	"TMUX",
+	"TMUX_PANE",
+	"STY",
+	"*_ASKPASS",
+	"VSCODE_*",
+	"CARGO_HOME",
+	"NPM_CONFIG_CACHE",
+	"PIP_CACHE_DIR",
+	"UV_CACHE_DIR",
+	"GOCACHE",
+	"GOMODCACHE",
+	"GOPATH",
+	"CLAUDE_CONFIG_DIR",
+	"CODEX_HOME",
+	"GIT_CONFIG_GLOBAL",
+	"GIT_CONFIG_COUNT",
+	"GIT_CONFIG_VALUE_*",
+	"GIT_CONFIG_PARAMETERS",
+	"WARDFS_CONFIG",
+};
+
+static bool matches_any(const char *const *patterns, size_t count, const char *text, int flags)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (fnmatch(patterns[i], text, flags) == 0)
+			return true;
+	}
+	return false;
+}
+
+bool text_has_url_password(const char *text)
+{
+	for (const char *at = text; (at = strstr(at, "://"));) {
+		at += strlen("://");
+
+		const char *host = memchr(at, '@', strcspn(at, "/ \t\n"));
+		if (host && memchr(at, ':', (size_t)(host - at)))
+			return true;
+	}
+	return false;
+}
+
+bool variable_looks_secret(const char *name, const char *value)
+{
+	char words[256];
+
+	snprintf(words, sizeof(words), "_%s_", name);
+	for (char *at = words; *at; at++) {
+		if (!isalpha((unsigned char)*at))
+			*at = '_';
+	}
+	return matches_any(secret_names, COUNT_OF(secret_names), words, FNM_CASEFOLD) ||
+	       matches_any(secret_values, COUNT_OF(secret_values), value, 0) ||
+	       text_has_url_password(value);
+}
+
+void environment_set(struct environment *environment, const char *name, const char *value)
+{
+	if (envz_add(&environment->entries, &environment->size, name, value) != 0)
+		environment->failure = -ENOMEM;
+}
+
+void environment_pass(struct environment *environment, const char *name)
+{
+	const char *value = getenv(name);
+
+	if (value)
+		environment_set(environment, name, value);
+}
+
+void environment_inherit(struct environment *environment)
+{
+	for (char **entry = environ; *entry; entry++) {
+		const char *equals = strchr(*entry, '=');
+		if (!equals)
+			continue;
+
+		auto_free char *name = strndup(*entry, (size_t)(equals - *entry));
+
+		if (!name)
+			environment->failure = -ENOMEM;
+		else if (!matches_any(host_names, COUNT_OF(host_names), name, FNM_CASEFOLD) &&
+			 !variable_looks_secret(name, equals + 1))
+			environment_set(environment, name, equals + 1);
+	}
+}
+
+void environment_prepend_path(struct environment *environment, const char *folder)
+{
+	const char *former = envz_get(environment->entries, environment->size, "PATH");
+	char *path;
+
+	if (asprintf(&path, "%s:%s", folder, former && *former ? former : DEFAULT_PATH) < 0) {
+		environment->failure = -ENOMEM;
+		return;
+	}
+	environment_set(environment, "PATH", path);
+	free(path);
+}
+
+void environment_release(struct environment *environment)
+{
+	free(take_ptr(&environment->entries));
+	environment->size = 0;
+}

@@ -1,0 +1,29 @@
+/* A jailed command's variables. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* A zeroed one is empty. A failure to add is kept, and keeps the jail from opening. */
+struct environment {
+	char *entries; /* an envz vector */
+	size_t size;
+	int failure;
+};
+
+void environment_set(struct environment *environment, const char *name, const char *value);
+
+/* Copies one of our own variables, whatever it looks like, if we have it. */
+void environment_pass(struct environment *environment, const char *name);
+
+/* Copies those of ours that look like no credential, and name no place that a jail lacks. */
+void environment_inherit(struct environment *environment);
+
+void environment_prepend_path(struct environment *environment, const char *folder);
+
+void environment_release(struct environment *environment);
+
+bool variable_looks_secret(const char *name, const char *value);
+
+/* Whether TEXT holds something like https://user:password@host. */
+bool text_has_url_password(const char *text);

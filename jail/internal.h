@@ -1,0 +1,19 @@
+#pragma once
+
+#include "jail/jail.h"
+#include "jail/limits/cgroup.h"
+#include "jail/process/protocol.h"
+
+struct jail {
+	pid_t bubblewrap; /* 0 once it has been waited for */
+	int channel;
+	struct cgroup cgroup;
+	struct proxy *proxy;
+	struct jail_outcome outcome;
+	char limits_text[256];
+};
+
+int jail_order(struct jail *jail, enum order_kind kind, int signal);
+
+/* Waits for the init's next report. False when the jail has ended. */
+bool jail_next_report(struct jail *jail, struct report *ret_report);

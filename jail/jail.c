@@ -1,0 +1,179 @@
+#include "jail/jail.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "jail/internal.h"
+#include "jail/process/bubblewrap.h"
+#include "jail/tree/system.h"
+#include "shared/base/channel.h"
+#include "shared/base/file.h"
+#include "shared/base/text.h"
+
+void jail_spec_init(struct jail_spec *spec)
+{
+	*spec = (struct jail_spec){ .folder = "/",
+				    .stdio = { STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO } };
+	system_lay_out(&spec->layout);
+}
+
+void jail_spec_release(struct jail_spec *spec)
+{
+	layout_release(&spec->layout);
+	environment_release(&spec->environment);
+}
+
+static int complete_spec(struct jail_spec *spec, struct error *error)
+{
+	struct proxy_variable variables[PROXY_VARIABLE_COUNT];
+	char self[PATH_MAX];
+
+	if (!realpath("/proc/self/exe", self))
+		return error_wrap(error, last_error(), "cannot find wardfs's own program");
+	layout_put(&spec->layout, MOUNT_READ, self, INIT_PROGRAM);
+
+	environment_prepend_path(&spec->environment, INIT_FOLDER);
+	environment_set(&spec->environment, "PWD", spec->folder);
+	if (spec->network == JAIL_NETWORK_PROXY) {
+		proxy_variables(spec->proxy.allowlist, variables);
+		for (size_t i = 0; i < COUNT_OF(variables); i++)
+			environment_set(&spec->environment, variables[i].name, variables[i].value);
+	}
+	if (spec->environment.failure)
+		return error_wrap(error, spec->environment.failure, "cannot set the variables");
+	return layout_settle(&spec->layout, error);
+}
+
+/* The variables travel apart, since LD_PRELOAD and its like must not act on the init. */
+static int send_setup(int channel, const struct setup *setup, const struct environment *environment)
+{
+	auto_close const int fd = checked(memfd_create("environment", MFD_CLOEXEC));
+	if (fd < 0)
+		return fd;
+
+	return file_write_all(fd, environment->entries, environment->size)
+		       ?: channel_send(channel, setup, sizeof(*setup), fd);
+}
+
+static int launch(struct jail *jail, const struct jail_spec *spec, int complaints_fd,
+		  struct error *error)
+{
+	struct setup setup = { .listens = spec->network == JAIL_NETWORK_PROXY,
+			       .shares_terminal = spec->shares_terminal };
+	int ends[2];
+
+	int r = limits_divide(&spec->limits, &jail->cgroup, &setup.limits, error);
+	if (r < 0)
+		return r;
+	limits_describe(&spec->limits, &setup.limits, jail->limits_text, sizeof(jail->limits_text));
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return error_wrap(error, last_error(), "cannot start the jail");
+	jail->channel = ends[0];
+
+	auto_close const int theirs = ends[1];
+	const struct bubblewrap_links links = { theirs, complaints_fd, jail->cgroup.entry_fd };
+
+	r = send_setup(jail->channel, &setup, &spec->environment);
+	if (r < 0)
+		return error_wrap(error, r, "cannot start the jail");
+
+	r = bubblewrap_spawn(spec, &links, error);
+	jail->bubblewrap = MAX(r, 0);
+	return MIN(r, 0);
+}
+
+int jail_open(struct jail_spec *spec, struct jail **ret_jail, struct error *error)
+{
+	auto_jail struct jail *jail = calloc(1, sizeof(*jail));
+	struct report ready;
+	int listener;
+
+	if (!jail)
+		return error_wrap(error, -ENOMEM, "cannot start the jail");
+	jail->channel = jail->cgroup.entry_fd = -EBADF;
+	jail->outcome.status = W_EXITCODE(0, SIGKILL); /* unless the init lives to say otherwise */
+
+	auto_close const int complaints_fd = checked(memfd_create("complaints", MFD_CLOEXEC));
+	if (complaints_fd < 0)
+		return error_wrap(error, complaints_fd, "cannot start the jail");
+
+	int r = complete_spec(spec, error) ?: launch(jail, spec, complaints_fd, error);
+	if (r < 0)
+		return r;
+	if (channel_receive(jail->channel, &ready, sizeof(ready), &listener) < 0)
+		return bubblewrap_explain(complaints_fd, error);
+	if (spec->network == JAIL_NETWORK_PROXY &&
+	    (r = proxy_start(listener, &spec->proxy, &jail->proxy, error)) < 0)
+		return r;
+
+	*ret_jail = take_ptr(&jail);
+	return 0;
+}
+
+int jail_order(struct jail *jail, enum order_kind kind, int signal)
+{
+	return channel_send(jail->channel, &(struct order){ kind, signal }, sizeof(struct order),
+			    -EBADF);
+}
+
+int jail_begin(struct jail *jail)
+{
+	return jail_order(jail, ORDER_BEGIN, 0);
+}
+
+int jail_signal(struct jail *jail, int signal)
+{
+	return jail_order(jail, ORDER_SIGNAL, signal);
+}
+
+bool jail_next_report(struct jail *jail, struct report *ret_report)
+{
+	if (channel_receive(jail->channel, ret_report, sizeof(*ret_report), NULL) < 0)
+		return false;
+	if (ret_report->kind == REPORT_TIMED_OUT)
+		jail->outcome.timed_out = true;
+	if (ret_report->kind == REPORT_ENDED)
+		jail->outcome.status = ret_report->value;
+	return ret_report->kind != REPORT_ENDED;
+}
+
+/* The init ends when it hears no more, and bubblewrap once the jail is empty. */
+static void finish(struct jail *jail)
+{
+	shutdown(jail->channel, SHUT_RDWR);
+	if (jail->bubblewrap)
+		TEMP_FAILURE_RETRY(waitpid(jail->bubblewrap, NULL, 0));
+	jail->bubblewrap = 0;
+}
+
+void jail_wait(struct jail *jail, struct jail_outcome *ret_outcome)
+{
+	struct report report;
+
+	while (jail_next_report(jail, &report))
+		continue;
+	finish(jail);
+	*ret_outcome = jail->outcome;
+}
+
+const char *jail_describe_limits(const struct jail *jail)
+{
+	return jail->limits_text;
+}
+
+void jail_close(struct jail *jail)
+{
+	finish(jail);
+	proxy_stop_scoped(&jail->proxy);
+	cgroup_remove(&jail->cgroup);
+	close_scoped(&jail->channel);
+	free(jail);
+}
+
+bool jail_encloses_us(void)
+{
+	return mounts_is_mountpoint(INIT_PROGRAM) > 0;
+}

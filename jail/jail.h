@@ -1,0 +1,78 @@
+/*
+ * A command that can reach only what its spec gives it.
+ *
+ *   caller ── bubblewrap ──┤ init (pid 1) ── command
+ *
+ * bubblewrap makes the namespaces and the tree. The init is this very program, started anew: it
+ * applies the limits and the system-call filter, and stands in for the caller as the command's
+ * parent. When it ends, or the caller does, the kernel kills everything else in the jail.
+ */
+#pragma once
+
+#include <signal.h>
+
+#include "jail/environment.h"
+#include "jail/limits/limits.h"
+#include "jail/net/proxy.h"
+#include "jail/tree/layout.h"
+#include "shared/state/mounts.h"
+
+/* Inside, this holds the sockets of views, and a bin folder with wardfs itself. */
+#define JAIL_OWN_FOLDER VIEW_SOCKETS_IN_JAIL
+
+enum jail_network {
+	JAIL_NETWORK_NONE,
+	JAIL_NETWORK_PROXY,
+	JAIL_NETWORK_HOST,
+};
+
+struct jail_spec {
+	char *const *command; /* ends with NULL; found along the jail's PATH */
+	const char *folder;   /* where it starts */
+	int stdio[3];
+	struct layout layout;
+	struct environment environment;
+	struct limits limits;
+	enum jail_network network;
+	struct proxy_options proxy;
+	bool shares_terminal; /* for a jail that is run as a job; see job.h */
+};
+
+/* Starts a spec with the system's folders, no variables, no network, no limits and our stdio. */
+void jail_spec_init(struct jail_spec *spec);
+void jail_spec_release(struct jail_spec *spec);
+
+struct jail_outcome {
+	int status; /* as from waitpid; a command that cannot be run exits with 126 or 127 */
+	bool timed_out;
+};
+
+struct jail;
+
+/*
+ * Returns once the jail is set up, so that the sources of its mounts may go. The command has not
+ * begun. SPEC must outlive the jail, and so must the calling thread.
+ */
+int jail_open(struct jail_spec *spec, struct jail **ret_jail, struct error *error);
+
+/* Lets the command begin. */
+int jail_begin(struct jail *jail);
+
+/* Signals the command's process group. */
+int jail_signal(struct jail *jail, int signal);
+
+/* Waits until the command has ended, and with it every other process of the jail. */
+void jail_wait(struct jail *jail, struct jail_outcome *ret_outcome);
+
+/* Which limits apply, and by what means, on one line; empty when there are none. */
+const char *jail_describe_limits(const struct jail *jail);
+
+/* Kills what is left, and frees the jail. */
+void jail_close(struct jail *jail);
+DEFINE_SCOPED(struct jail, jail_close)
+#define auto_jail scoped(jail_close_scoped)
+
+bool jail_encloses_us(void);
+
+/* Call it first in main. It does not return if this process was started as a jail's init. */
+void jail_enter_if_init(char *const *argv);

@@ -1,0 +1,135 @@
+#include "jail/limits/limits.h"
+
+#include <sched.h>
+#include <sys/resource.h>
+
+#include "shared/base/clock.h"
+#include "shared/base/scope.h"
+
+#define MILLICORES_PER_CPU 1000
+#define CPU_PERIOD_US 100000 /* the kernel's own, in a new cgroup */
+
+/* They are in the count, but not the command's: the init and the witness, and bubblewrap. */
+#define OWN_PROCESSES_INSIDE 2
+#define OWN_PROCESSES 3
+
+#define NEEDS_CGROUP "needs a delegated cgroup v2 (try systemd-run --user --scope wardfs ...)"
+
+static void hand_to_cgroup(struct cgroup *cgroup, struct limits *rest)
+{
+	if (rest->memory_bytes && cgroup_set(cgroup, "memory.max", rest->memory_bytes) == 0) {
+		cgroup_set(cgroup, "memory.swap.max", 0); /* missing without swap accounting */
+		rest->memory_bytes = 0;
+	}
+	if (rest->processes && cgroup_set(cgroup, "pids.max", rest->processes + OWN_PROCESSES) == 0)
+		rest->processes = 0;
+	if (rest->millicores &&
+	    cgroup_set(cgroup, "cpu.max", rest->millicores * CPU_PERIOD_US / MILLICORES_PER_CPU) ==
+		    0)
+		rest->millicores = 0;
+}
+
+int limits_divide(const struct limits *limits, struct cgroup *ret_cgroup, struct limits *ret_rest,
+		  struct error *error)
+{
+	*ret_rest = *limits;
+	if ((limits->memory_bytes || limits->processes || limits->millicores) &&
+	    cgroup_create(ret_cgroup) == 0)
+		hand_to_cgroup(ret_cgroup, ret_rest);
+
+	if (ret_rest->processes && getuid() == 0)
+		return error_set(error, -EOPNOTSUPP,
+				 "root is exempt from the rlimit on processes, so that limit needs "
+				 "cgroup v2; run as an ordinary user, or without the limit");
+	if (ret_rest->millicores % MILLICORES_PER_CPU)
+		return error_set(error, -EOPNOTSUPP,
+				 "a limit of part of a CPU " NEEDS_CGROUP
+				 "; or give a whole number");
+	return 0;
+}
+
+void limits_describe(const struct limits *limits, const struct limits *rest, char *ret_text,
+		     size_t size)
+{
+	const struct {
+		const char *name;
+		double value;
+		const char *unit;
+		const char *means;
+	} rows[] = {
+		{ "time", (double)limits->time_ns / NS_PER_SECOND, " s", "timer" },
+		{ "memory", (double)limits->memory_bytes / MIB, " MiB",
+		  rest->memory_bytes ? "rlimit, each process" : "cgroup" },
+		{ "processes", (double)limits->processes, "",
+		  rest->processes ? "rlimit" : "cgroup" },
+		{ "open files", (double)limits->open_files, "", "rlimit, each process" },
+		{ "CPU time", (double)limits->cpu_seconds, " s", "rlimit, each process" },
+		{ "CPUs", (double)limits->millicores / MILLICORES_PER_CPU, "",
+		  rest->millicores ? "affinity" : "cgroup" },
+	};
+	size_t used = 0;
+
+	*ret_text = '\0';
+	for (size_t i = 0; i < COUNT_OF(rows) && used < size; i++) {
+		if (rows[i].value > 0)
+			used += (size_t)snprintf(ret_text + used, size - used, "%s%s %.10g%s (%s)",
+						 used ? ", " : "", rows[i].name, rows[i].value,
+						 rows[i].unit, rows[i].means);
+	}
+}
+
+int limits_pin_cpus(const struct limits *rest)
+{
+	int64_t left = rest->millicores / MILLICORES_PER_CPU;
+	cpu_set_t cpus;
+
+	if (!left)
+		return 0;
+	if (sched_getaffinity(0, sizeof(cpus), &cpus) < 0)
+		return last_error();
+
+	/* From the one that it is on, or all jails would crowd onto the first. */
+	for (int i = 0, first = MAX(sched_getcpu(), 0); i < CPU_SETSIZE; i++) {
+		const int cpu = (first + i) % CPU_SETSIZE;
+
+		if (CPU_ISSET(cpu, &cpus) && left-- <= 0)
+			CPU_CLR(cpu, &cpus);
+	}
+	return checked(sched_setaffinity(0, sizeof(cpus), &cpus));
+}
+
+static int lower(int resource, int64_t soft, int64_t hard)
+{
+	struct rlimit limit;
+
+	if (getrlimit(resource, &limit) < 0)
+		return last_error();
+	limit.rlim_max = MIN(limit.rlim_max, (rlim_t)hard);
+	limit.rlim_cur = MIN(limit.rlim_max, (rlim_t)soft);
+	return checked(setrlimit(resource, &limit));
+}
+
+int limits_apply(const struct limits *rest)
+{
+	const struct {
+		int resource;
+		int64_t limit;
+		int64_t soft_extra;
+		int64_t hard_extra;
+	} rows[] = {
+		/* Not RLIMIT_AS: Node reserves far more address space than it uses. */
+		{ RLIMIT_DATA, rest->memory_bytes, 0, 0 },
+		{ RLIMIT_NPROC, rest->processes, OWN_PROCESSES_INSIDE, OWN_PROCESSES_INSIDE },
+		{ RLIMIT_NOFILE, rest->open_files, 0, 0 },
+		/* SIGXCPU names the cause; SIGKILL follows a second later. */
+		{ RLIMIT_CPU, rest->cpu_seconds, 0, 1 },
+	};
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < COUNT_OF(rows); i++) {
+		if (rows[i].limit)
+			r = lower(rows[i].resource, rows[i].limit + rows[i].soft_extra,
+				  rows[i].limit + rows[i].hard_extra);
+	}
+	return r;
+}

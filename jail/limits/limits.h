@@ -1,0 +1,32 @@
+/* What a jail may use. A cgroup counts the jail as a whole; most rlimits count each process. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "jail/limits/cgroup.h"
+#include "shared/base/error.h"
+
+/* 0 means no limit. */
+struct limits {
+	int64_t time_ns; /* then SIGTERM for every process, and SIGKILL two seconds later */
+	int64_t memory_bytes;
+	int64_t processes; /* threads count */
+	int64_t open_files;
+	int64_t cpu_seconds;
+	int64_t millicores; /* 1000 is all of one CPU */
+};
+
+/*
+ * Gives a new cgroup what it can keep, and leaves the rest to limits_pin_cpus and limits_apply.
+ * -EOPNOTSUPP for a limit that neither can enforce.
+ */
+int limits_divide(const struct limits *limits, struct cgroup *ret_cgroup, struct limits *ret_rest,
+		  struct error *error);
+
+void limits_describe(const struct limits *limits, const struct limits *rest, char *ret_text,
+		     size_t size);
+
+/* Inside the jail, where RLIMIT_NPROC counts only the jail's own processes. */
+int limits_pin_cpus(const struct limits *rest);
+int limits_apply(const struct limits *rest);

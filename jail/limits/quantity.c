@@ -1,0 +1,74 @@
+#include "jail/limits/quantity.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "shared/base/clock.h"
+#include "shared/base/macros.h"
+
+#define SECONDS_PER_YEAR (INT64_C(366) * 24 * 3600)
+
+struct unit {
+	const char *spellings; /* each between spaces; "  " is the bare number */
+	double factor;
+};
+
+static const struct unit sizes[] = {
+	{ "  b ", 1 }, { " k kb kib ", KIB }, { " m mb mib ", MIB }, { " g gb gib ", GIB }, { 0 },
+};
+static const struct unit nanoseconds[] = {
+	{ " ms ", 1e6 },   { "  s sec ", 1e9 }, { " m min ", 60e9 },
+	{ " h ", 3600e9 }, { " d ", 86400e9 },	{ 0 },
+};
+static const struct unit seconds[] = {
+	{ "  s sec ", 1 }, { " m min ", 60 }, { " h ", 3600 }, { " d ", 86400 }, { 0 },
+};
+static const struct unit things[] = { { "  ", 1 }, { 0 } };
+static const struct unit cpus[] = { { "  ", 1000 }, { 0 } };
+
+const struct quantity quantity_bytes = { sizes, MIB, INT64_C(1) << 50,
+					 "a size of at least 1M, such as 512M or 4G" };
+const struct quantity quantity_count = { things, 1, 1 << 22, "a whole number from 1 to 4194304" };
+const struct quantity quantity_millicores = { cpus, 10, INT64_C(1000) * 4096,
+					      "a number of CPUs, such as 2 or 0.5" };
+const struct quantity quantity_nanoseconds = { nanoseconds, NS_PER_MS,
+					       (SECONDS_PER_YEAR * NS_PER_SECOND),
+					       "a time above 0, such as 90s, 10m or 2h" };
+const struct quantity quantity_seconds = { seconds, 1, SECONDS_PER_YEAR,
+					   "a time in whole seconds, such as 90s, 10m or 2h" };
+
+static double factor_of(const struct unit *units, const char *text)
+{
+	char spelling[16];
+
+	text += strspn(text, " ");
+
+	const int length = (int)strcspn(text, " ");
+
+	if (text[length + strspn(text + length, " ")] || length > 8)
+		return NAN;
+	snprintf(spelling, sizeof(spelling), " %.*s ", length, text);
+	for (; units->spellings; units++) {
+		if (strcasestr(units->spellings, spelling))
+			return units->factor;
+	}
+	return NAN;
+}
+
+bool quantity_parse(const struct quantity *quantity, const char *text, int64_t *ret_value)
+{
+	char *unit;
+	const double number = strtod(text, &unit);
+	const double value = number * factor_of(quantity->units, unit);
+
+	/* strtod also takes signs, exponents and hexadecimal. */
+	if (unit > text + strspn(text, " 0123456789.") ||
+	    !(value >= (double)quantity->least && value <= (double)quantity->most))
+		return false;
+
+	/* Where 1 is a real amount, rounding would change what was meant. */
+	*ret_value = llround(value);
+	return quantity->least > 1 || (double)*ret_value == value;
+}

@@ -1,0 +1,20 @@
+/* Limits as people write them: 1.5h, 512M, "2 GiB". */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct quantity {
+	const struct unit *units;
+	int64_t least;
+	int64_t most;
+	const char *wanted; /* completes "it must be" */
+};
+
+extern const struct quantity quantity_bytes;
+extern const struct quantity quantity_count;
+extern const struct quantity quantity_millicores;
+extern const struct quantity quantity_nanoseconds;
+extern const struct quantity quantity_seconds;
+
+bool quantity_parse(const struct quantity *quantity, const char *text, int64_t *ret_value);

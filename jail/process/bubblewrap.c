@@ -1,0 +1,204 @@
+#include "jail/process/bubblewrap.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+
+#include "jail/process/protocol.h"
+#include "shared/base/file.h"
+#include "shared/base/path.h"
+#include "shared/base/text.h"
+
+#define OPTIONS_FD_TEXT "5"
+#define OPTIONS_FD 5
+#define PASSED_FDS (OPTIONS_FD + 1)
+#define MAX_COMPLAINT_BYTES (64 * KIB)
+
+/* Not along PATH: a folder there may be one that an agent can write. */
+static const char *const programs[] = { "/usr/bin/bwrap", "/usr/local/bin/bwrap",
+					"/run/current-system/sw/bin/bwrap" };
+
+struct writer {
+	FILE *options;
+	const struct jail_spec *spec;
+};
+
+#define SAY(writer, ...) say(writer, (const char *const[]){ __VA_ARGS__, NULL })
+
+static void say(const struct writer *writer, const char *const *words)
+{
+	for (; *words; words++)
+		fwrite(*words, strlen(*words) + 1, 1, writer->options);
+}
+
+static void say_scratch(const struct writer *writer, const char *path)
+{
+	const int64_t bytes = writer->spec->limits.memory_bytes;
+	char size[24];
+
+	/* Its files are memory, which no rlimit counts. */
+	snprintf(size, sizeof(size), "%" PRId64, bytes);
+	if (bytes)
+		SAY(writer, "--size", size);
+	SAY(writer, "--tmpfs", path);
+}
+
+static void say_proc(const struct writer *writer, const char *path)
+{
+	SAY(writer, "--proc", path);
+	/* Root needs no capability to write the kernel's settings, core_pattern among them. */
+	if (geteuid() == 0)
+		SAY(writer, "--remount-ro", path);
+}
+
+static void say_mount(void *record, void *context)
+{
+	const struct mount *mount = record;
+	const struct writer *writer = context;
+	const char *path = mount->key.path;
+
+	if (!mount->needed)
+		return;
+
+	switch (mount->kind) {
+	case MOUNT_READ:
+		return SAY(writer, "--ro-bind", mount->source, path);
+	case MOUNT_WRITE:
+	case MOUNT_VIEW:
+	case MOUNT_KEPT:
+		return SAY(writer, "--bind", mount->source, path);
+	case MOUNT_SCRATCH:
+		return say_scratch(writer, path);
+	case MOUNT_LINK:
+		return SAY(writer, "--symlink", mount->source, path);
+	case MOUNT_MASK:
+		/* No device opens through a bind, so a masked file gives EACCES. */
+		return mount->is_folder ? SAY(writer, "--tmpfs", path)
+					: SAY(writer, "--ro-bind", "/dev/null", path);
+	case MOUNT_PROC:
+		return say_proc(writer, path);
+	case MOUNT_DEV:
+		return SAY(writer, "--dev", path);
+	}
+}
+
+/* Last of all, since mountpoints may have to be made in it. */
+static void seal_mask(void *record, void *context)
+{
+	const struct mount *mount = record;
+
+	if (mount->needed && mount->kind == MOUNT_MASK && mount->is_folder)
+		SAY(context, "--remount-ro", mount->key.path);
+}
+
+static int write_options(const struct jail_spec *spec)
+{
+	auto_close int fd = checked(memfd_create("options", MFD_CLOEXEC));
+	if (fd < 0)
+		return fd;
+
+	auto_fclose FILE *options = fopen(file_path_of(fd).text, "we");
+	if (!options)
+		return last_error();
+
+	struct writer writer = { options, spec };
+
+	SAY(&writer, "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
+	    "--unshare-cgroup", "--cap-drop", "ALL", "--die-with-parent", "--as-pid-1");
+	if (spec->network != JAIL_NETWORK_HOST)
+		SAY(&writer, "--unshare-net");
+	path_map_each(&spec->layout.mounts, say_mount, &writer);
+	path_map_each(&spec->layout.mounts, seal_mask, &writer);
+	SAY(&writer, "--remount-ro", "/", "--chdir", spec->folder, "--clearenv");
+	return fflush(options) != 0 || ferror(options) ? last_error() : take_fd(&fd);
+}
+
+static const char **make_arguments(const char *program, char *const *command)
+{
+	const char *const head[] = {
+		program, "--args", OPTIONS_FD_TEXT, "--", INIT_PROGRAM, INIT_FLAG,
+	};
+	size_t count = 0;
+
+	while (command[count])
+		count++;
+
+	const char **arguments = calloc(COUNT_OF(head) + count + 1, sizeof(*arguments));
+	if (arguments) {
+		memcpy(arguments, head, sizeof(head));
+		memcpy(arguments + COUNT_OF(head), command, count * sizeof(*command));
+	}
+	return arguments;
+}
+
+/* The caller may have threads, so this makes nothing but system calls. */
+static void become_bubblewrap(const char *const *arguments, int fds[static PASSED_FDS],
+			      int cgroup_fd)
+{
+	/* In a group of its own, Ctrl-C does not kill it, and the jail with it. */
+	if (setpgid(0, 0) < 0 || (cgroup_fd >= 0 && write(cgroup_fd, "0", 1) < 0))
+		return;
+
+	for (int i = 0; i < PASSED_FDS; i++)
+		fds[i] = fcntl(fds[i], F_DUPFD, PASSED_FDS);
+	for (int i = 0; i < PASSED_FDS; i++) {
+		if (dup2(fds[i], i) < 0)
+			return;
+	}
+	closefrom(PASSED_FDS);
+	execv(arguments[0], (char *const *)arguments);
+}
+
+static const char *find_program(void)
+{
+	for (size_t i = 0; i < COUNT_OF(programs); i++) {
+		if (access(programs[i], X_OK) == 0)
+			return programs[i];
+	}
+	return NULL;
+}
+
+pid_t bubblewrap_spawn(const struct jail_spec *spec, const struct bubblewrap_links *links,
+		       struct error *error)
+{
+	const char *program = find_program();
+	if (!program)
+		return error_set(error, -ENOENT, "there is no %s; install the bubblewrap package",
+				 programs[0]);
+
+	auto_free const char **arguments = make_arguments(program, spec->command);
+	auto_close const int options_fd = arguments ? write_options(spec) : -ENOMEM;
+	const pid_t pid = options_fd < 0 ? options_fd : checked(fork());
+	if (pid != 0)
+		return pid < 0 ? error_wrap(error, pid, "cannot start bubblewrap") : pid;
+
+	int fds[PASSED_FDS] = {
+		[STDIN_FILENO] = spec->stdio[STDIN_FILENO],
+		[STDOUT_FILENO] = spec->stdio[STDOUT_FILENO],
+		[STDERR_FILENO] = links->complaints_fd,
+		[INIT_CHANNEL_FD] = links->channel,
+		[INIT_STDERR_FD] = spec->stdio[STDERR_FILENO],
+		[OPTIONS_FD] = options_fd,
+	};
+
+	become_bubblewrap(arguments, fds, links->cgroup_fd);
+	dprintf(links->complaints_fd, "cannot start %s: %s\n", program, strerrordesc_np(errno));
+	_exit(EXIT_FAILURE);
+}
+
+int bubblewrap_explain(int complaints_fd, struct error *error)
+{
+	auto_free char *complaint = NULL;
+
+	lseek(complaints_fd, 0, SEEK_SET);
+	if (file_read_all(complaints_fd, MAX_COMPLAINT_BYTES, &complaint) <= 0)
+		return error_set(error, -ECHILD, "the jail was killed while it was being set up");
+
+	*strchrnul(complaint, '\n') = '\0';
+	const bool unprivileged = strstr(complaint, "namespace") || strstr(complaint, "uid map");
+
+	return error_set(error, -ECHILD, "cannot set up the jail: %s%s",
+			 text_after(complaint, "wardfs: ") ?: complaint,
+			 unprivileged ? "; this system must let bubblewrap make user namespaces"
+				      : "");
+}

@@ -1,0 +1,19 @@
+/* Has bubblewrap build a spec's jail, and start the init in it. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "jail/jail.h"
+
+struct bubblewrap_links {
+	int channel;
+	int complaints_fd; /* a file for what goes wrong before the init is ready */
+	int cgroup_fd;	   /* a cgroup.procs to join; may be negative */
+};
+
+/* The spec's layout is settled. */
+pid_t bubblewrap_spawn(const struct jail_spec *spec, const struct bubblewrap_links *links,
+		       struct error *error);
+
+/* Words the failure of a jail that never became ready. */
+int bubblewrap_explain(int complaints_fd, struct error *error);

@@ -1,0 +1,22 @@
+/* The init's two children: the command, and the witness of its terminal. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "jail/limits/limits.h"
+
+struct command_start {
+	char *const *arguments;
+	char **variables;
+	const struct limits *limits;
+	int gate_fd; /* the command waits until this pipe has no writer */
+};
+
+/* In the child. Confines the process and runs the command, or says why not and exits. */
+_Noreturn void command_become(const struct command_start *start);
+
+/* Adds a process to GROUP that reports the signals which the terminal sends there. */
+pid_t witness_start(pid_t group);
+
+/* Returns once the witness has reported all that it saw. */
+void witness_dismiss(pid_t witness);

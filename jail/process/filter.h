@@ -1,0 +1,7 @@
+/* The system calls that lead out of a jail although its namespaces are its own. */
+#pragma once
+
+#include <stdbool.h>
+
+/* For this process and all that it starts. PINNED also fixes the set of CPUs that they run on. */
+int filter_load(bool pinned);

@@ -1,0 +1,135 @@
+#include "jail/tree/kept.h"
+
+#include <fcntl.h>
+
+#include "shared/base/error.h"
+#include "shared/base/file.h"
+#include "shared/base/path.h"
+#include "shared/base/scope.h"
+#include "shared/base/text.h"
+
+struct name {
+	char text[NAME_MAX + 1];
+};
+
+static struct name unused_name(const char *name)
+{
+	struct name unused;
+
+	snprintf(unused.text, sizeof(unused.text), "%.200s.%08x", name, arc4random());
+	return unused;
+}
+
+/* 1 if NAME has that TYPE, or 0 once the name is free. */
+static int keep_only(int folder_fd, const char *name, mode_t type)
+{
+	struct stat status;
+
+	if (fstatat(folder_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+		return errno == ENOENT ? 0 : last_error();
+	if ((status.st_mode & S_IFMT) == type)
+		return 1;
+	return checked(renameat(folder_fd, name, folder_fd, unused_name(name).text));
+}
+
+/* Returns FD. An agent may have closed the folder to its owner. */
+static int make_usable(int fd)
+{
+	struct stat status;
+
+	if (fd >= 0 && fstat(fd, &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU)
+		chmod(file_path_of(fd).text, S_IRWXU);
+	return fd;
+}
+
+static int enter(int folder_fd, const char *name)
+{
+	const int r =
+		keep_only(folder_fd, name, S_IFDIR) ?: checked(mkdirat(folder_fd, name, 0700));
+
+	return r < 0 && r != -EEXIST
+		       ? r
+		       : make_usable(file_open_beneath(folder_fd, name, O_PATH | O_DIRECTORY));
+}
+
+static int open_parent(const char *root, const char *path)
+{
+	int fd = make_usable(checked(open(root, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)));
+	char name[NAME_MAX + 1];
+
+	while (fd >= 0 && path_next(&path, name) && *path) {
+		auto_close const int above = fd;
+
+		fd = enter(above, name);
+	}
+	return fd;
+}
+
+static int create(int folder_fd, const char *name, const char *content)
+{
+	auto_close const int fd =
+		checked(openat(folder_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+
+	return fd < 0 ? fd : file_write_all(fd, content, strlen(content));
+}
+
+/* Another run of the workspace may be starting too, and get there first. */
+static int unless_exists(int result)
+{
+	return result == -EEXIST ? 0 : MIN(result, 0);
+}
+
+int kept_seed(const char *root, const char *path, const char *content)
+{
+	auto_close const int fd = open_parent(root, path);
+	const char *name = path_name(path);
+
+	return fd < 0 ? fd
+		      : unless_exists(keep_only(fd, name, S_IFREG) ?: create(fd, name, content));
+}
+
+int kept_replace(const char *root, const char *path, const char *content)
+{
+	auto_close const int fd = open_parent(root, path);
+	const char *name = path_name(path);
+	const struct name draft = unused_name(name);
+
+	if (fd < 0)
+		return fd;
+	return MIN(keep_only(fd, name, S_IFREG), 0)
+		       ?: create(fd, draft.text, content)
+		       ?: checked(renameat(fd, draft.text, fd, name));
+}
+
+bool kept_has_file(const char *root, const char *path)
+{
+	auto_close const int fd = open(root, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	struct stat status;
+
+	return file_stat_beneath(fd, path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+int kept_make_mountpoint(const char *root, const char *path, bool is_folder)
+{
+	/* It stays, and a later run may find it uncovered. */
+	if (!is_folder)
+		return kept_seed(root, path, text_ends_with(path, ".json") ? "{}\n" : "");
+
+	auto_close const int parent_fd = open_parent(root, path);
+	auto_close const int fd = parent_fd < 0 ? parent_fd : enter(parent_fd, path_name(path));
+
+	return MIN(fd, 0);
+}
+
+int kept_make_link(const char *root, const char *path, const char *text)
+{
+	auto_close const int fd = open_parent(root, path);
+	const char *name = path_name(path);
+	const struct name draft = unused_name(name);
+
+	if (fd < 0)
+		return fd;
+	return MIN(keep_only(fd, name, S_IFLNK), 0)
+		       ?: checked(symlinkat(text, fd, draft.text))
+		       ?: checked(renameat(fd, draft.text, fd, name));
+}

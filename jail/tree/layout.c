@@ -1,0 +1,337 @@
+#include "jail/tree/layout.h"
+
+#include <fcntl.h>
+
+#include "jail/tree/kept.h"
+#include "jail/tree/mirrors.h"
+#include "shared/base/file.h"
+#include "shared/base/path.h"
+#include "shared/base/text.h"
+#include "shared/state/mounts.h"
+
+#define MAX_LINKS 40
+
+struct guarded {
+	struct path_key key;
+	const char *name;
+};
+
+/* Moves PATH to its parent. False at the root, where nothing is ever mounted. */
+static bool climb(char *path)
+{
+	path_pop(path);
+	return *path_name(path);
+}
+
+static void *find_at_or_above(const struct path_map *map, const char *path,
+			      bool (*suits)(const void *record))
+{
+	char folder[PATH_MAX];
+
+	text_copy(folder, sizeof(folder), path);
+	do {
+		void *record = path_map_get(map, folder);
+
+		if (record && (!suits || suits(record)))
+			return record;
+	} while (climb(folder));
+	return NULL;
+}
+
+static bool has_content(const void *record)
+{
+	const struct mount *mount = record;
+
+	return mount->kind != MOUNT_MASK && mount->kind != MOUNT_LINK;
+}
+
+static bool is_needed(const void *record)
+{
+	return ((const struct mount *)record)->needed;
+}
+
+/* Whether it shows the host's own files of that path. */
+static bool shows_host(const struct mount *mount)
+{
+	return mount && (mount->kind == MOUNT_READ || mount->kind == MOUNT_WRITE) &&
+	       text_equal(mount->source, mount->key.path);
+}
+
+const struct mount *layout_holder(const struct layout *layout, const char *path)
+{
+	return find_at_or_above(&layout->mounts, path, has_content);
+}
+
+bool layout_is_guarded(const struct layout *layout, const char *path)
+{
+	return find_at_or_above(&layout->guarded, path, NULL);
+}
+
+void layout_put(struct layout *layout, enum mount_kind kind, const char *source, const char *path)
+{
+	const bool full = layout->mounts.count >= LAYOUT_MAX_MOUNTS;
+	struct mount *mount = full ? NULL : path_map_put(&layout->mounts, path, sizeof(*mount));
+
+	if (!mount) {
+		layout->failure = full ? -E2BIG : -ENOMEM;
+		return;
+	}
+	mount->kind = kind;
+	text_copy(mount->source, sizeof(mount->source), source ?: "");
+}
+
+void layout_mask(struct layout *layout, const char *path)
+{
+	char real[PATH_MAX];
+
+	if (path_resolve(path, real) < 0)
+		return;
+
+	const struct mount *mount = path_map_get(&layout->mounts, real);
+
+	if (!mount || mount->kind == MOUNT_READ)
+		layout_put(layout, MOUNT_MASK, NULL, real);
+}
+
+struct guarding {
+	struct layout *layout;
+	const char *name;
+};
+
+static void guard_place(const char *path, void *context)
+{
+	const struct guarding *guarding = context;
+	struct guarded *guarded = path_map_put(&guarding->layout->guarded, path, sizeof(*guarded));
+
+	if (guarded)
+		guarded->name = guarding->name;
+	else
+		guarding->layout->failure = -ENOMEM;
+	layout_mask(guarding->layout, path);
+}
+
+void layout_guard(struct layout *layout, const char *path, const char *name)
+{
+	struct guarding guarding = { layout, name };
+	char named[PATH_MAX];
+	char real[PATH_MAX];
+
+	/* Whoever can replace a link on the way decides what PATH means next time. */
+	text_copy(named, sizeof(named), path);
+	do {
+		char folder[PATH_MAX];
+		char text[PATH_MAX];
+
+		text_copy(folder, sizeof(folder), named);
+		path_pop(folder);
+		if (file_read_link(AT_FDCWD, named, text) >= 0 && path_resolve(folder, real) == 0 &&
+		    path_push(real, path_below(path, folder)) >= 0)
+			guard_place(real, &guarding);
+	} while (climb(named));
+
+	const int r = path_resolve(path, real) ?: mirrors_each(real, guard_place, &guarding);
+	if (r < 0)
+		layout->failure = r;
+}
+
+/* Resolves PATH as the kernel would. -EPERM as soon as the way enters a guarded place. */
+static int walk(struct layout *layout, const char *path, bool wary, char real[static PATH_MAX])
+{
+	char way[PATH_MAX];
+	char text[PATH_MAX];
+	char name[NAME_MAX + 1];
+	int links = 0;
+
+	text_copy(way, sizeof(way), path);
+	strcpy(real, "/");
+	for (const char *rest = way; path_next(&rest, name);) {
+		if (path_is_dots(name)) {
+			if (name[1])
+				path_pop(real);
+			continue;
+		}
+		if (path_push(real, name) < 0)
+			return -ENAMETOOLONG;
+
+		const struct mount *here = path_map_get(&layout->mounts, real);
+		if (wary &&
+		    (path_map_get(&layout->guarded, real) || (here && here->kind == MOUNT_WRITE)))
+			return -EPERM;
+
+		const int r = file_read_link(AT_FDCWD, real, text);
+		if (r == -EINVAL)
+			continue;
+		if (r < 0 || ++links > MAX_LINKS)
+			return r < 0 ? r : -ELOOP;
+		/* An agent may have made this link. */
+		if (layout_is_guarded(layout, real))
+			return -EPERM;
+
+		if (!here)
+			layout_put(layout, MOUNT_LINK, text, real);
+		path_pop(real);
+		if (*text == '/')
+			strcpy(real, "/");
+		if (path_push(text, rest) < 0)
+			return -ENAMETOOLONG;
+		rest = strcpy(way, text);
+	}
+	return 0;
+}
+
+int layout_follow(struct layout *layout, const char *path, char ret_real[static PATH_MAX])
+{
+	return *path == '/' ? walk(layout, path, true, ret_real) : -EINVAL;
+}
+
+/* The host's versions of these lead to its processes, devices and sockets. */
+static bool is_jails_own(const char *path)
+{
+	return path_below(path, "/proc") || path_below("/dev", path) ||
+	       path_below(VIEW_SOCKETS_IN_JAIL, path) || path_below(path, VIEW_SOCKETS_IN_JAIL);
+}
+
+int layout_grant(struct layout *layout, const char *path, bool writable, struct error *error)
+{
+	char real[PATH_MAX];
+
+	const int r = walk(layout, path, false, real);
+	const struct guarded *around = find_at_or_above(&layout->guarded, real, NULL);
+	const struct guarded *within = path_map_any_within(&layout->guarded, real);
+
+	if (around)
+		return error_set(error, -EPERM, "%s leads into %s, which has no second way in%s",
+				 path, around->name, r == -EPERM ? "; name the link's target" : "");
+	if (r < 0)
+		return error_wrap(error, r, "cannot bring %s into the jail", path);
+	if (is_jails_own(real))
+		return error_set(error, -EPERM,
+				 "%s would replace the jail's own /proc, /dev or /run; name only "
+				 "what the command needs",
+				 path);
+	/* A mask would not do: it moves along when a folder above it is renamed. */
+	if (within && writable)
+		return error_set(
+			error, -EPERM,
+			"%s holds %s (%s), so it cannot be writable; name a folder beside that",
+			path, within->name, within->key.path);
+
+	layout_put(layout, writable ? MOUNT_WRITE : MOUNT_READ, real, real);
+	return 0;
+}
+
+static bool is_private(const struct mount *mount)
+{
+	return mount->kind == MOUNT_KEPT || mount->kind == MOUNT_SCRATCH;
+}
+
+struct search {
+	const char *folder;
+	bool found;
+};
+
+static void find_private(void *record, void *context)
+{
+	const struct mount *mount = record;
+	struct search *search = context;
+
+	search->found |= is_private(mount) && path_below(mount->key.path, search->folder);
+}
+
+/* PATH may well name the home folder, or /tmp. */
+static bool holds_private(const struct layout *layout, const char *folder)
+{
+	struct search search = { folder, false };
+
+	if (path_map_any_within(&layout->mounts, folder))
+		path_map_each(&layout->mounts, find_private, &search);
+	return search.found;
+}
+
+bool layout_offer(struct layout *layout, const char *path)
+{
+	char real[PATH_MAX];
+
+	if (layout_follow(layout, path, real) < 0 || is_jails_own(real) ||
+	    path_map_get(&layout->mounts, real) || shows_host(layout_holder(layout, real)) ||
+	    holds_private(layout, real))
+		return false;
+
+	layout_put(layout, MOUNT_READ, real, real);
+	return true;
+}
+
+void layout_offer_at(struct layout *layout, enum mount_kind kind, const char *path,
+		     const char *place)
+{
+	struct layout scratch = { .guarded = layout->guarded };
+	char real[PATH_MAX];
+
+	/* The links are not wanted, and no mask would follow to the new place. */
+	if (layout_follow(&scratch, path, real) == 0 && !is_jails_own(real) &&
+	    !path_map_any_within(&layout->guarded, real) && !holds_private(layout, real)) {
+		const struct mount *holder = layout_holder(layout, place);
+
+		if (holder && is_private(holder))
+			layout_put(layout, kind, real, place);
+	}
+	path_map_clear(&scratch.mounts);
+}
+
+static bool changes_anything(const struct mount *mount, const struct mount *holder)
+{
+	if (holder && holder->kind == MOUNT_VIEW)
+		return mount->kind == MOUNT_VIEW;
+	if (mount->kind == MOUNT_MASK)
+		return shows_host(holder);
+	if (mount->kind == MOUNT_LINK)
+		return !shows_host(holder) && !(holder && holder->kind == MOUNT_PROC);
+	if (mount->kind == MOUNT_READ && shows_host(mount))
+		return !shows_host(holder) || holder->kind != MOUNT_READ;
+	return true;
+}
+
+/* Parents come before their children. */
+static void settle_mount(void *record, void *context)
+{
+	struct mount *mount = record;
+	struct layout *layout = context;
+	const char *path = mount->key.path;
+	const struct mount *holder = find_at_or_above(&layout->mounts, path, is_needed);
+	struct stat status = { .st_mode = S_IFDIR };
+
+	mount->needed = changes_anything(mount, holder);
+	if (mount->needed && mount->kind == MOUNT_MASK)
+		mount->needed = lstat(path, &status) == 0;
+	if (mount->kind == MOUNT_READ || mount->kind == MOUNT_WRITE)
+		stat(mount->source, &status);
+	mount->is_folder = S_ISDIR(status.st_mode);
+	if (!mount->needed || !holder || holder->kind != MOUNT_KEPT || layout->failure)
+		return;
+
+	const char *inside = path_below(path, holder->key.path);
+
+	if (mount->kind == MOUNT_LINK) {
+		layout->failure = kept_make_link(holder->source, inside, mount->source);
+		mount->needed = false;
+	} else {
+		layout->failure = kept_make_mountpoint(holder->source, inside, mount->is_folder);
+	}
+}
+
+int layout_settle(struct layout *layout, struct error *error)
+{
+	path_map_each(&layout->mounts, settle_mount, layout);
+	if (layout->failure == -E2BIG)
+		return error_set(error, -E2BIG,
+				 "the jail would need over %d mounts; shorten PATH, or allow a "
+				 "folder in place of its many files",
+				 LAYOUT_MAX_MOUNTS);
+	return layout->failure ? error_wrap(error, layout->failure, "cannot lay out the jail") : 0;
+}
+
+void layout_release(struct layout *layout)
+{
+	path_map_clear(&layout->mounts);
+	path_map_clear(&layout->guarded);
+}

@@ -1,0 +1,78 @@
+/*
+ * A jail's tree of files: at most one mount for each path, and nothing where there is none.
+ *
+ * A host path appears only at its real place, and the links that lead there are made anew as links.
+ * So whatever covers a place (a view, a mask) covers it under every name.
+ *
+ * Build it in this order: guard, grant, offer. A failure to add is kept for layout_settle.
+ */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+#include "shared/base/error.h"
+#include "shared/base/path_map.h"
+
+#define LAYOUT_MAX_MOUNTS 2048
+
+enum mount_kind {
+	MOUNT_READ,
+	MOUNT_WRITE,
+	MOUNT_VIEW,    /* a guarded workspace; nothing is mounted within it */
+	MOUNT_KEPT,    /* a host folder that belongs to the jail, and so is not to be trusted */
+	MOUNT_SCRATCH, /* empty, and gone with the jail */
+	MOUNT_LINK,
+	MOUNT_MASK, /* covers what a mount above it would show */
+	MOUNT_PROC,
+	MOUNT_DEV,
+};
+
+struct mount {
+	struct path_key key; /* the path in the jail */
+	enum mount_kind kind;
+	char source[PATH_MAX]; /* a host path, or a link's text */
+	bool needed;	       /* this and the next are known once the layout is settled */
+	bool is_folder;
+};
+
+struct layout {
+	struct path_map mounts;
+	struct path_map guarded;
+	int failure;
+};
+
+/* Replaces what is at PATH, with no questions asked. SOURCE is NULL for a kind that has none. */
+void layout_put(struct layout *layout, enum mount_kind kind, const char *source, const char *path);
+
+/* Hides a host path wherever a folder above it is shown. */
+void layout_mask(struct layout *layout, const char *path);
+
+/* Masks a host path, and keeps every grant and offer from leading there. NAME is for messages. */
+void layout_guard(struct layout *layout, const char *path, const char *name);
+
+/* Shows a host path that the person named, or says why not. */
+int layout_grant(struct layout *layout, const char *path, bool writable, struct error *error);
+
+/*
+ * Adds the links on the way to a host path, and gives the real path. Fails for one that is missing,
+ * or whose way an agent could have chosen.
+ */
+int layout_follow(struct layout *layout, const char *path, char ret_real[static PATH_MAX]);
+
+/* Shows a host path read-only, if that is harmless. Returns whether it was not shown before. */
+bool layout_offer(struct layout *layout, const char *path);
+
+/* Shows a host path at another PLACE, if that is harmless. */
+void layout_offer_at(struct layout *layout, enum mount_kind kind, const char *path,
+		     const char *place);
+
+/* The mount at or nearest above a real PATH, masks and links aside; or NULL. */
+const struct mount *layout_holder(const struct layout *layout, const char *path);
+
+bool layout_is_guarded(const struct layout *layout, const char *path);
+
+/* Decides which mounts are needed, and makes their mountpoints in kept folders. */
+int layout_settle(struct layout *layout, struct error *error);
+
+void layout_release(struct layout *layout);

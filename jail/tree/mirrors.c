@@ -1,0 +1,71 @@
+#include "jail/tree/mirrors.h"
+
+#include "shared/base/error.h"
+#include "shared/base/path.h"
+#include "shared/base/scope.h"
+#include "shared/base/text.h"
+
+struct host_mount {
+	char device[32];
+	char root[PATH_MAX]; /* within its filesystem */
+	char mountpoint[PATH_MAX];
+};
+
+/* The kernel writes a space, tab, newline or backslash as \ooo. */
+static void unescape(char *text)
+{
+	char *to = text;
+
+	for (const char *from = text; *from; to++) {
+		const bool escaped = *from == '\\' && strspn(from + 1, "01234567") >= 3;
+
+		*to = (char)(escaped ? (from[1] & 7) << 6 | (from[2] & 7) << 3 | (from[3] & 7)
+				     : *from);
+		from += escaped ? 4 : 1;
+	}
+	*to = '\0';
+}
+
+static bool next_mount(FILE *table, struct host_mount *ret_mount)
+{
+	if (fscanf(table, "%*s %*s %31s %4095s %4095s%*[^\n]", ret_mount->device, ret_mount->root,
+		   ret_mount->mountpoint) != 3)
+		return false;
+	unescape(ret_mount->root);
+	unescape(ret_mount->mountpoint);
+	return true;
+}
+
+int mirrors_each(const char *path, void (*visit)(const char *mirror, void *context), void *context)
+{
+	auto_fclose FILE *table = fopen("/proc/self/mountinfo", "re");
+	struct host_mount holder = { .device = "" };
+	struct host_mount mount;
+	char inner[PATH_MAX];
+	char mirror[PATH_MAX];
+
+	if (!table)
+		return last_error();
+
+	visit(path, context);
+	while (next_mount(table, &mount)) {
+		if (path_below(path, mount.mountpoint) &&
+		    strlen(mount.mountpoint) >= strlen(holder.mountpoint))
+			holder = mount;
+	}
+	if (!*holder.device)
+		return 0; /* in a chroot, the root's mount is not listed */
+	if (path_join(inner, holder.root, path_below(path, holder.mountpoint)) < 0)
+		return -ENAMETOOLONG;
+
+	rewind(table);
+	while (next_mount(table, &mount)) {
+		const char *rest =
+			path_below(mount.root, inner) ? "" : path_below(inner, mount.root);
+
+		if (rest && text_equal(mount.device, holder.device) &&
+		    path_join(mirror, mount.mountpoint, rest) == 0)
+			visit(mirror, context);
+	}
+	return 0;
+}
