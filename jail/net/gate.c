@@ -5,7 +5,7 @@
 #include "shared/base/clock.h"
 
 #define CONNECT_NS (30 * NS_PER_SECOND)
-#define RULE_UNLISTED "host-not-allowed"
+#define RULE_UNLISTED "allow-net"
 #define RULE_PRIVATE "private-address"
 
 static int record(struct gate *gate, const struct endpoint *target, const char *rule,

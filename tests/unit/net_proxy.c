@@ -242,7 +242,7 @@ Test(net_proxy, a_refusal_names_the_flag)
 
 	hear(client, "HTTP/1.1 403 wardfs: localhost:$ is not allowed; "
 		     "start wardfs with --allow-net localhost:$\r\n");
-	expect_verdict("localhost:$ host-not-allowed localhost:$");
+	expect_verdict("localhost:$ allow-net localhost:$");
 	expect_no_visit();
 }
 
