@@ -69,8 +69,9 @@ int answer_host(struct exchange *exchange)
 	int result = 0;
 
 	if (rule)
-		result = refuse(&exchange->refusal,
-				strstr(rule, "private") ? RULE_PRIVATE_HOST : RULE_HOST);
+		result =
+			refuse(&exchange->refusal,
+			       text_equal(rule, "private-address") ? RULE_PRIVATE_HOST : RULE_HOST);
 
 	const int r = guard->audit ? audit_log_check_room(guard->audit) : 0;
 	return r ?: exchange_record(exchange, "connect", result);

@@ -92,7 +92,7 @@ void session_close(struct guard *guard)
 		return;
 
 	/* The mount may have left its mountpoint already. */
-	scoped(unmuffle) const struct muffler muffler = muffle();
+	UNUSED scoped(unmuffle) const struct muffler muffler = muffle();
 	fuse_session_unmount(guard->session);
 	fuse_session_destroy(guard->session);
 }

@@ -72,8 +72,10 @@ static bool next_entry(struct entries *entries, struct git_entry *ret_entry)
 
 	char *rest = entries->text + entries->next;
 	entries->next += strlen(rest) + 1;
-	ret_entry->key = strsep(&rest, "\n");
-	ret_entry->value = rest ?: "true";
+	char *value = strchr(rest, '\n');
+	if (value)
+		*value++ = '\0';
+	*ret_entry = (struct git_entry){ rest, value ?: "true" };
 	return true;
 }
 

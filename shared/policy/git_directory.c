@@ -104,7 +104,7 @@ static int check_config(const struct policy *policy, const char *folder, struct 
 {
 	auto_content struct content config = { 0 };
 	char path[PATH_MAX];
-	struct stat status;
+	struct stat status = { 0 };
 
 	const int r = path_join(path, folder, "config")
 			      ?: file_stat_beneath(policy->root_fd, path, &status);

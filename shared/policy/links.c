@@ -25,6 +25,11 @@ static int enter(const struct policy *policy, struct destination *at, const char
 		strcpy(at->path, root);
 
 	at->inside = path_below(at->path, root);
+	/* A jail's home lies there, so an agent could change where the way leads. */
+	if (!at->inside && path_below(at->path, policy->config->state_dir)) {
+		at->strays = true;
+		return -EACCES;
+	}
 	if (file_read_link(policy->root_fd, at->inside ? path_or_dot(at->inside) : at->path,
 			   ret_text) < 0)
 		return 0;

@@ -55,6 +55,14 @@ def test_allowed_link_targets_may_be_linked_to(world, outside):
         (view / "above").symlink_to("a/relative/..")
 
 
+def test_link_cannot_lead_through_the_state_where_a_jail_has_its_home(world):
+    world.write({"state/home/back": Link(world.workspace)}, world.root)
+    view = world.mount("--state-dir", world.root / "state")
+
+    with raises_errno(EACCES):
+        (view / "link").symlink_to(world.root / "state/home/back")
+
+
 def test_loop_is_the_kernels_to_report(view):
     (view / "a").symlink_to("b")
     (view / "b").symlink_to("a")
