@@ -1,0 +1,29 @@
+/* What a file holds. FD may be an O_PATH descriptor, and the file closed to its own owner. */
+#pragma once
+
+#include <stddef.h>
+
+#include "shared/base/scope.h"
+
+/* For each attribute: its name and a NUL, its value's length in 4 bytes, and the value. */
+struct xattrs {
+	char *bytes;
+	size_t size;
+};
+
+/* Opens a regular file anew, with O_RDONLY or O_WRONLY. */
+int content_open(int fd, int access);
+
+/* Into an empty file: by reflink where that works, and leaving holes as they are. */
+int content_copy(int from_fd, int to_fd);
+
+int xattrs_read(int fd, struct xattrs *ret_xattrs);
+
+/* Makes these the file's only attributes, bar those that take a privilege to change. */
+int xattrs_write(int fd, const char *bytes, size_t size);
+
+static inline void xattrs_release(struct xattrs *xattrs)
+{
+	free(xattrs->bytes);
+}
+#define auto_xattrs scoped(xattrs_release)

@@ -1,0 +1,139 @@
+/* What a history needs to know of the disk, because the run changed it without naming it. */
+#include "shared/base/file.h"
+#include "shared/base/path.h"
+#include "shared/journal/history.h"
+#include "shared/journal/walk.h"
+
+struct exploration {
+	struct history *history;
+	const char *on_disk;
+	const char *in_tree;
+};
+
+static struct slot *find_slot(const struct history *history, const char *path)
+{
+	const struct item *folder = history->root;
+	struct slot *slot = NULL;
+	char name[NAME_MAX + 1];
+
+	while (path_next(&path, name)) {
+		slot = folder ? slot_find(folder, name) : NULL;
+		folder = slot ? slot->now : NULL;
+	}
+	return slot;
+}
+
+static int add_unknown(const char *path, UNUSED const struct dirent *entry, void *context)
+{
+	const struct exploration *exploration = context;
+	struct history *history = exploration->history;
+	char in_tree[PATH_MAX];
+	struct stat status;
+
+	if (path_join(in_tree, exploration->in_tree, path_below(path, exploration->on_disk)) < 0)
+		return 1;
+
+	/* A folder that was made or moved here is explored in its own right, if at all. */
+	const struct slot *known = find_slot(history, in_tree);
+	if (known)
+		return known->was != known->now || !item_is_folder(known->now);
+	if (file_stat_beneath(history->journal->root_fd, path, &status) < 0)
+		return 1;
+
+	const struct image image = image_of(&status);
+	struct slot *slot = history_reach(history, in_tree, 0);
+	struct item *item = slot ? history_add_item(history, &image) : NULL;
+	if (!item)
+		return -ENOMEM;
+	slot_admit(slot, item);
+	return 0;
+}
+
+int history_explore_moved(struct history *history)
+{
+	const int root_fd = history->journal->root_fd;
+	char was[PATH_MAX];
+	char now[PATH_MAX];
+	int r = 0;
+
+	for (const struct item *item = history->items; r == 0 && item; item = item->next) {
+		struct stat status;
+
+		if (!item_is_folder(item) || item->origin == item->names ||
+		    item_path(history, item, TENSE_WAS, was) < 0 ||
+		    item_path(history, item, TENSE_NOW, now) < 0)
+			continue;
+
+		/* An undo may have moved it back. */
+		const bool is_back = file_stat_beneath(root_fd, was, &status) == 0 &&
+				     file_id_matches(item->id, &status);
+		struct exploration exploration = { history, is_back ? was : now, now };
+		r = walk_tree(root_fd, exploration.on_disk, add_unknown, &exploration);
+	}
+	return r;
+}
+
+struct search {
+	struct history *history;
+	void *wanted; /* items, by inode */
+};
+
+static int compare_inodes(const void *a, const void *b)
+{
+	return TREE_COMPARE(((const struct file_id *)a)->inode, ((const struct file_id *)b)->inode);
+}
+
+static int add_link(const char *path, const struct dirent *entry, void *context)
+{
+	struct search *search = context;
+	struct history *history = search->history;
+	struct stat status;
+
+	if (entry->d_type == DT_DIR) {
+		char absolute[PATH_MAX];
+
+		return path_join(absolute, history->journal->workspace, path) < 0 ||
+		       path_below(absolute, history->journal->state_folder);
+	}
+
+	struct item *item = tree_find(&search->wanted, &(struct file_id){ .inode = entry->d_ino },
+				      compare_inodes);
+	if (!item || find_slot(history, path) ||
+	    file_stat_beneath(history->journal->root_fd, path, &status) < 0)
+		return 0;
+
+	/* Once all its names have gone, its number may be another file's. */
+	const struct image image = image_of(&status);
+	if (!item_is_as_left(item, &image))
+		return 0;
+
+	struct slot *slot = history_reach(history, path, 0);
+	if (!slot)
+		return -ENOMEM;
+	slot_admit(slot, item);
+	return 0;
+}
+
+static bool has_unknown_names(const struct item *item)
+{
+	unsigned known = 0;
+
+	for (const struct slot *slot = item->names; slot; slot = slot->next_name)
+		known++;
+	return !item_is_folder(item) && !item->is_created && item->links > known &&
+	       (item->attributes.step || !item->origin);
+}
+
+int history_find_links(struct history *history)
+{
+	struct search search = { history, NULL };
+	int r = 0;
+
+	for (struct item *item = history->items; r == 0 && item; item = item->next)
+		if (has_unknown_names(item) && !tsearch(item, &search.wanted, compare_inodes))
+			r = -ENOMEM;
+	if (r == 0 && search.wanted)
+		r = walk_tree(history->journal->root_fd, "", add_link, &search);
+	tree_release(&search.wanted);
+	return r;
+}

@@ -1,0 +1,37 @@
+/* A workspace's journal, for those who read it. */
+#pragma once
+
+#include <limits.h>
+
+#include "shared/journal/run.h"
+
+struct journal {
+	int fd;
+	int root_fd;
+	struct run_numbers runs;
+	char state_folder[PATH_MAX];
+	char workspace[PATH_MAX];
+};
+
+#define JOURNAL_INIT                            \
+	{                                       \
+		.fd = -EBADF, .root_fd = -EBADF \
+	}
+
+/* -ENODATA if no run was ever recorded. */
+int journal_load(struct journal *journal, const char *state_folder, struct error *error);
+void journal_release(struct journal *journal);
+#define auto_journal scoped(journal_release)
+
+/* Opens a run, and if it was killed in the middle of a step, settles whether that happened. */
+int journal_open_run(const struct journal *journal, uint64_t number, struct run **ret_run,
+		     struct error *error);
+
+/* The time of the run's latest checkpoint called NAME, or 0. */
+int64_t run_find_checkpoint(const struct run *run, const char *name);
+
+/* Has a live run's guard mark a checkpoint. -ESRCH if no guard answers for it. */
+int journal_mark(const struct journal *journal, uint64_t number, const char *name);
+
+/* Whether IMAGE can be the outcome of a change that began at BEGAN_NS, and was cut short. */
+bool image_is_outcome(const struct image *image, int64_t began_ns);

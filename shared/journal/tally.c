@@ -1,0 +1,66 @@
+#include "shared/journal/tally.h"
+
+#include "shared/base/text.h"
+#include "shared/journal/changes.h"
+
+const char *const tally_names[TALLY_KINDS] = { "added", "modified", "deleted", "moved" };
+
+static enum tally_kind kind_of(const struct path_change *change)
+{
+	if (change->moved_from)
+		return TALLY_MOVED;
+	if (!change->was)
+		return TALLY_ADDED;
+	return change->now ? TALLY_MODIFIED : TALLY_DELETED;
+}
+
+static void count(struct tally *tally, const struct path_change *change)
+{
+	struct tally_row *row = &tally->rows[kind_of(change)];
+
+	if (path_is_in_git(change->key.path)) {
+		tally->in_git++;
+		return;
+	}
+	if (row->count < TALLY_PATHS)
+		text_escape(change->key.path, row->paths[row->count], sizeof(*row->paths));
+	row->count++;
+}
+
+int tally_run(const struct journal *journal, uint64_t run, struct tally *ret_tally,
+	      struct error *error)
+{
+	auto_history struct history *history = NULL;
+	auto_changes struct changes changes = { 0 };
+
+	int r = history_load(journal, &(struct history_query){ .run = run }, &history, error);
+	if (r < 0)
+		return r;
+
+	r = changes_list(history, &changes);
+	if (r < 0)
+		return error_wrap(error, r, "cannot list the run's changes");
+
+	*ret_tally = (struct tally){ 0 };
+	for (size_t i = 0; i < changes.count; i++)
+		if (!changes.items[i]->moved_to)
+			count(ret_tally, changes.items[i]);
+	return 0;
+}
+
+int tally_load(const char *state_folder, uint64_t run, struct tally *ret_tally, struct error *error)
+{
+	auto_journal struct journal journal = JOURNAL_INIT;
+
+	return journal_load(&journal, state_folder, error)
+		       ?: tally_run(&journal, run, ret_tally, error);
+}
+
+size_t tally_total(const struct tally *tally)
+{
+	size_t total = 0;
+
+	for (enum tally_kind kind = 0; kind < TALLY_KINDS; kind++)
+		total += tally->rows[kind].count;
+	return total;
+}

@@ -1,0 +1,35 @@
+/* What a run changed, in a few numbers and names. */
+#pragma once
+
+#include "shared/journal/journal.h"
+
+#define TALLY_PATHS 5
+
+enum tally_kind {
+	TALLY_ADDED,
+	TALLY_MODIFIED,
+	TALLY_DELETED,
+	TALLY_MOVED, /* by its new path */
+	TALLY_KINDS,
+};
+
+struct tally {
+	struct tally_row {
+		size_t count;
+		char paths[TALLY_PATHS][256]; /* the first few: escaped, and cut to fit */
+	} rows[TALLY_KINDS];
+	size_t in_git; /* paths in a .git, which the rows leave out */
+};
+
+/* "added", "modified", "deleted" and "moved". */
+extern const char *const tally_names[TALLY_KINDS];
+
+int tally_run(const struct journal *journal, uint64_t run, struct tally *ret_tally,
+	      struct error *error);
+
+/* The same, straight from a workspace's state folder. */
+int tally_load(const char *state_folder, uint64_t run, struct tally *ret_tally,
+	       struct error *error);
+
+/* Without what is in a .git. */
+size_t tally_total(const struct tally *tally);
