@@ -22,6 +22,7 @@ static const struct answerer {
 	{ "check", answer_check, FOR_AGENTS | NEEDS_PATH },
 	{ "explain", answer_explain, FOR_AGENTS | NEEDS_PATH },
 	{ "summary", answer_summary, 0 },
+	{ "checkpoint", answer_checkpoint, 0 },
 	{ "host", answer_host, 0 },
 	{ "questions", answer_questions, 0 },
 	{ "answer", answer_answer, 0 },

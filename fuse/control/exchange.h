@@ -37,6 +37,7 @@ void call_abandon(struct guard *guard, struct call *call);
 /* reports.c */
 int answer_explain(struct exchange *exchange);
 int answer_summary(struct exchange *exchange);
+int answer_checkpoint(struct exchange *exchange);
 int answer_host(struct exchange *exchange);
 
 /* asking.c */

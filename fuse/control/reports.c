@@ -56,10 +56,25 @@ int answer_summary(struct exchange *exchange)
 				   true };
 
 	path_map_each(&calls->tallies, add_tally, &tallies);
-	return tallies.complete && cJSON_AddNumberToObject(exchange->reply, "refusedPaths",
-							   tallies.count)
+	return tallies.complete &&
+			       cJSON_AddNumberToObject(exchange->reply, "run",
+						       (double)guard_run(exchange->guard)) &&
+			       cJSON_AddNumberToObject(exchange->reply, "refusedPaths",
+						       tallies.count)
 		       ? 0
 		       : -ENOMEM;
+}
+
+int answer_checkpoint(struct exchange *exchange)
+{
+	struct recorder *recorder = exchange->guard->journal.recorder;
+	char name[PATH_MAX];
+
+	if ((uint64_t)exchange_number(exchange, "run") != recorder_run(recorder))
+		return -ESRCH;
+	if (!exchange_bytes(exchange, "name", name))
+		return -EINVAL;
+	return recorder_checkpoint(recorder, name) < 0 ? -ENOSPC : 0;
 }
 
 int answer_host(struct exchange *exchange)

@@ -1,5 +1,6 @@
 #include "fuse/core/change.h"
 
+#include "fuse/journal/hooks.h"
 #include "shared/policy/git_pointer.h"
 
 int change_prepare(struct request *rq, struct change *change)
@@ -8,7 +9,7 @@ int change_prepare(struct request *rq, struct change *change)
 		return last_error();
 
 	node_observe(rq->node, &change->status);
-	return 0;
+	return journal_keep(rq, change->fd, &change->status, STEP_WRITTEN);
 }
 
 int change_prepare_handle(struct request *rq, struct change *ret_change)
@@ -75,6 +76,7 @@ int change_start(struct request *rq, struct change *change, off_t end)
 	guard->grown_bytes = total;
 	change->claimed_bytes = growth;
 	rq->node->writers++;
+	journal_changing(rq, &change->status, STEP_WRITTEN);
 	if (!change->provisional)
 		guard_unlock(guard);
 	return 0;
@@ -90,7 +92,9 @@ void change_finish(struct request *rq, struct change *change)
 	node->writers--;
 	/* An outside write within the same clock tick would leave the stamp as ours did. */
 	node->pages_trusted = false;
-	if (place_settle(rq, node, change->fd, change->provisional, &change->status) < 0)
+	const int r = place_settle(rq, node, change->fd, change->provisional, &change->status);
+	journal_changed(rq, &change->status);
+	if (r < 0)
 		return;
 
 	const int64_t growth = change->status.st_size - size_before;

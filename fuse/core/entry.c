@@ -30,6 +30,8 @@ ino_t entry_inode_number(const struct guard *guard, struct file_id id)
 double entry_present(const struct guard *guard, struct node *node, struct stat *status)
 {
 	node_observe(node, status);
+	if (node->kept)
+		status->st_nlink = 0;
 	status->st_ino = entry_inode_number(guard, node->id);
 	if (node->folder)
 		return timeout(guard, node_is_watched(node));

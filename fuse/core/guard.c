@@ -19,6 +19,21 @@ static size_t claim_descriptors(void)
 	return limit.rlim_cur - MIN(RESERVED_DESCRIPTORS, limit.rlim_cur / 2);
 }
 
+uint64_t guard_run(const struct guard *guard)
+{
+	return recorder_run(guard->journal.recorder);
+}
+
+static int open_records(struct guard *guard, struct audit_run run, struct error *error)
+{
+	const int r = view_journal_open(&guard->journal, guard->config, &run, error);
+	if (r < 0 || !guard->config->enable_audit_log)
+		return r;
+
+	run.number = guard_run(guard);
+	return audit_log_open(&run, &guard->audit, error);
+}
+
 int guard_init(struct guard *guard, struct policy *policy, const struct audit_run *run,
 	       struct error *error)
 {
@@ -45,7 +60,7 @@ int guard_init(struct guard *guard, struct policy *policy, const struct audit_ru
 	const int r = parking ?: nodes ?: MIN(guard->notices_fd, 0);
 	if (r < 0)
 		return error_wrap(error, r, "cannot start the guard");
-	return config->enable_audit_log ? audit_log_open(run, &guard->audit, error) : 0;
+	return open_records(guard, *run, error);
 }
 
 int guard_release(struct guard *guard, struct error *error)
@@ -53,6 +68,7 @@ int guard_release(struct guard *guard, struct error *error)
 	handles_close_all(guard);
 	parking_release(&guard->parking);
 	nodes_release(&guard->nodes);
+	view_journal_close(&guard->journal);
 	callers_release(&guard->callers);
 	questions_release(&guard->questions);
 	calls_release(&guard->calls);

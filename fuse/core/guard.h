@@ -13,6 +13,7 @@
 #include "fuse/core/notices.h"
 #include "fuse/core/parking.h"
 #include "fuse/core/questions.h"
+#include "fuse/journal/view_journal.h"
 #include "shared/audit/log.h"
 #include "shared/limits/bucket.h"
 
@@ -31,6 +32,7 @@ struct guard {
 	pthread_mutex_t lock;
 	struct policy *policy;
 	struct nodes nodes;
+	struct view_journal journal;
 	struct callers callers;
 	struct calls calls;
 	struct questions questions;
@@ -56,10 +58,13 @@ struct guard {
 	int64_t retries_expire_ns; /* the last of them */
 };
 
-/* Opens the audit, if it is on. RUN's strings need not last. */
+/* Opens the journal, and the audit if it is on. RUN's strings need not last. */
 int guard_init(struct guard *guard, struct policy *policy, const struct audit_run *run,
 	       struct error *error);
 int guard_release(struct guard *guard, struct error *error);
+
+/* The number of this run, in the journal and the audit. */
+uint64_t guard_run(const struct guard *guard);
 
 void guard_lock(struct guard *guard);
 void guard_unlock(struct guard *guard);

@@ -59,6 +59,7 @@ struct node {
 	bool outdated;	    /* it changed from outside, and the kernel's pages are from before */
 	bool pages_trusted; /* any change since they were read would have moved the stamp */
 	bool retired;	    /* its inode number may be another file's by now */
+	bool kept;	    /* it was removed by moving it into the journal */
 	bool refunded;	    /* its size no longer counts as growth */
 	uint8_t pin;	    /* 1 + its place among the pins, or 0 */
 };

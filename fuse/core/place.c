@@ -32,7 +32,11 @@ static int open_held(const struct guard *guard, const struct node *node, int fla
 
 	if (held < 0)
 		return -ESTALE;
-	return checked(fstat(held, ret_status)) ?: file_reopen(held, flags);
+	if (fstat(held, ret_status) < 0)
+		return last_error();
+	if (node->kept)
+		ret_status->st_nlink = 0;
+	return file_reopen(held, flags);
 }
 
 /* Opens NODE by the first of its names that is still good, and gives that name and its path. */
@@ -142,6 +146,8 @@ int place_permit_new(struct request *rq, struct place *place)
 
 int place_permit_node(struct request *rq, enum intent intent, struct place *place)
 {
+	if (rq->node->kept && intent == INTENT_CHANGE)
+		return request_retry(rq);
 	return place_of_node(rq, O_PATH, place) ?: place_permit(rq, place, intent);
 }
 

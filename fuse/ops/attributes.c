@@ -3,6 +3,7 @@
 
 #include "fuse/core/change.h"
 #include "fuse/core/entry.h"
+#include "fuse/journal/hooks.h"
 #include "fuse/ops/ops.h"
 #include "shared/base/file.h"
 #include "shared/policy/moves.h"
@@ -90,6 +91,22 @@ static int set_size(struct request *rq, const struct place *place, off_t size)
 	return change.fd < 0 ? change.fd : change_truncate(rq, &change, size);
 }
 
+static int set_fields(struct request *rq, const struct place *place, const struct stat *wanted,
+		      int fields)
+{
+	int r = 0;
+
+	if (fields & FUSE_SET_ATTR_MODE)
+		r = set_mode(rq, place, wanted->st_mode);
+	if (r == 0 && (fields & (FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID)))
+		r = set_owner(place, wanted, fields);
+	if (r == 0 && (fields & FUSE_SET_ATTR_SIZE))
+		r = set_size(rq, place, wanted->st_size);
+	if (r == 0 && (fields & (FUSE_SET_ATTR_ATIME | FUSE_SET_ATTR_MTIME)))
+		r = set_times(place, wanted, fields);
+	return r;
+}
+
 static int set_attributes(struct request *rq, const struct stat *wanted, int fields,
 			  struct attributes *reply)
 {
@@ -98,20 +115,15 @@ static int set_attributes(struct request *rq, const struct stat *wanted, int fie
 	const bool only_mode = (fields & ~FUSE_SET_ATTR_CTIME) == FUSE_SET_ATTR_MODE &&
 			       !(wanted->st_mode & S_IWOTH);
 
-	int r = place_permit_node(rq, only_mode ? INTENT_CHMOD : INTENT_CHANGE, &place);
+	int r = place_permit_node(rq, only_mode ? INTENT_CHMOD : INTENT_CHANGE, &place)
+			?: journal_keep(rq, place.fd, &place.status,
+					fields & FUSE_SET_ATTR_SIZE ? STEP_WRITTEN : STEP_ALTERED);
 	if (r < 0)
 		return r;
 
 	node_observe(rq->node, &place.status);
-	if (fields & FUSE_SET_ATTR_MODE)
-		r = set_mode(rq, &place, wanted->st_mode);
-	if (r == 0 && (fields & (FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID)))
-		r = set_owner(&place, wanted, fields);
-	if (r == 0 && (fields & FUSE_SET_ATTR_SIZE))
-		r = set_size(rq, &place, wanted->st_size);
-	if (r == 0 && (fields & (FUSE_SET_ATTR_ATIME | FUSE_SET_ATTR_MTIME)))
-		r = set_times(&place, wanted, fields);
-
+	journal_changing(rq, &place.status, STEP_ALTERED);
+	r = journal_altered(rq, &place, set_fields(rq, &place, wanted, fields));
 	r = r ?: place_settle(rq, rq->node, place.fd, place_provisional(&place), &reply->status);
 	if (r == 0)
 		reply->timeout = entry_present(rq->guard, rq->node, &reply->status);

@@ -3,16 +3,21 @@
 
 #include "fuse/core/change.h"
 #include "fuse/core/entry.h"
+#include "fuse/journal/hooks.h"
 #include "fuse/ops/ops.h"
-#include "shared/base/file.h"
 #include "shared/policy/moves.h"
 
 #define MAKES_A_NAME (OP_RECORDED | OP_LOCKS_FOLDER)
 
-static int enter_new_name(struct request *rq, struct place *place, struct fuse_entry_param *entry)
+/* MADE is the result of the call that was to make the name. */
+static int enter_new_name(struct request *rq, struct place *place, int made,
+			  struct fuse_entry_param *entry)
 {
-	return checked(fstatat(place->fd, rq->name, &place->status, AT_SYMLINK_NOFOLLOW))
-		       ?: entry_make_new(rq, place, entry);
+	const int r =
+		made ?: checked(fstatat(place->fd, rq->name, &place->status, AT_SYMLINK_NOFOLLOW));
+
+	journal_created(rq, r == 0 ? &place->status : NULL);
+	return r ?: entry_make_new(rq, place, entry);
 }
 
 static int make_node(struct request *rq, mode_t mode, struct fuse_entry_param *entry)
@@ -28,9 +33,10 @@ static int make_node(struct request *rq, mode_t mode, struct fuse_entry_param *e
 		return refuse(&rq->refusal, RULE_SET_ID);
 
 	entry_adopt_umask(rq);
-	return checked(S_ISDIR(mode) ? mkdirat(place.fd, rq->name, mode)
-				     : mknodat(place.fd, rq->name, mode, 0))
-		       ?: enter_new_name(rq, &place, entry);
+	const int made = journal_creating(rq, &place)
+				 ?: checked(S_ISDIR(mode) ? mkdirat(place.fd, rq->name, mode)
+							  : mknodat(place.fd, rq->name, mode, 0));
+	return enter_new_name(rq, &place, made, entry);
 }
 
 static void reply_made(fuse_req_t req, const struct operation *operation, fuse_ino_t parent,
@@ -64,9 +70,10 @@ static int make_symlink(struct request *rq, const char *text, struct fuse_entry_
 	auto_place struct place place = PLACE_INIT;
 
 	rq->path2 = text;
-	return place_of_name(rq, false, &place) ?: place_permit_new(rq, &place)
+	const int made = place_of_name(rq, false, &place) ?: place_permit_new(rq, &place)
 	       ?: moves_check_symlink(rq->guard->policy, &place.subject, text, &rq->refusal)
-	       ?: checked(symlinkat(text, place.fd, rq->name)) ?: enter_new_name(rq, &place, entry);
+	       ?: journal_creating(rq, &place) ?: checked(symlinkat(text, place.fd, rq->name));
+	return enter_new_name(rq, &place, made, entry);
 }
 
 void op_symlink(fuse_req_t req, const char *text, fuse_ino_t parent, const char *name)
@@ -100,7 +107,7 @@ static int make_link(struct request *rq, struct node *folder, const char *name,
 
 	/* By descriptor, so that what is linked is what was judged. */
 	node_observe(rq->node, &from.status);
-	return checked(linkat(AT_FDCWD, file_path_of(from.fd).text, to.fd, name, AT_SYMLINK_FOLLOW))
+	return journal_link(rq, &from, (struct named){ folder, &to })
 		       ?: place_settle(rq, rq->node, from.fd, NULL, &to.status)
 		       ?: entry_make(rq, folder, name, &to, entry);
 }

@@ -4,6 +4,7 @@
 #include "fuse/core/entry.h"
 #include "fuse/core/locks.h"
 #include "fuse/core/loop.h"
+#include "fuse/journal/hooks.h"
 #include "fuse/ops/ops.h"
 #include "shared/base/file.h"
 
@@ -85,7 +86,9 @@ static int open_file(struct request *rq, struct fuse_file_info *info, bool *ret_
 	if (fd < 0)
 		return fd;
 
-	const int r = check_freshness(rq, &place.status, ret_stale)
+	/* Keeping may start the request over, so it comes before a retry is used up. */
+	const int r = (info->flags & O_TRUNC ? journal_keep(rq, fd, &place.status, STEP_WRITTEN) : 0)
+		?: check_freshness(rq, &place.status, ret_stale)
 			      ?: handle_open(rq, &fd, info->flags, place_provisional(&place));
 	if (r < 0)
 		return r;
@@ -125,15 +128,17 @@ static int create_file(struct request *rq, mode_t mode, struct fuse_file_info *i
 
 	entry_adopt_umask(rq);
 	auto_close int fd =
-		r
+		r ?: journal_creating(rq, &place)
 			?: checked(openat(place.fd, rq->name,
 					  flags_on_disk(info->flags) | O_CREAT | O_EXCL | O_CLOEXEC,
 					  mode));
+	r = fd < 0 ? fd : checked(fstat(fd, &place.status));
+	journal_created(rq, r == 0 ? &place.status : NULL);
 	/* It was made from outside while the kernel believed it missing. */
 	if (fd == -EEXIST && !(info->flags & O_EXCL))
 		return request_retry(rq);
 
-	r = fd < 0 ? fd : checked(fstat(fd, &place.status)) ?: entry_make_new(rq, &place, entry);
+	r = r ?: entry_make_new(rq, &place, entry);
 	if (r < 0)
 		return r;
 

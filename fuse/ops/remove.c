@@ -2,8 +2,10 @@
 #include <fcntl.h>
 
 #include "fuse/core/change.h"
+#include "fuse/journal/hooks.h"
 #include "fuse/ops/ops.h"
 #include "shared/base/file.h"
+#include "shared/base/path.h"
 #include "shared/policy/moves.h"
 
 #define CHANGES_A_NAME (OP_RECORDED | OP_LOCKS_FOLDER)
@@ -26,6 +28,11 @@ static void end_release(struct end *end)
 {
 	place_release(&end->place);
 	close_scoped(&end->file_fd);
+}
+
+static struct named name_of(const struct end *end)
+{
+	return (struct named){ end->folder, &end->place };
 }
 
 static void find_node(struct end *end)
@@ -83,7 +90,7 @@ static int remove_name(struct request *rq, int flags)
 
 	find_node(&end);
 	prepare_loss(&end);
-	r = checked(unlinkat(end.place.fd, end.name, flags));
+	r = journal_remove(rq, name_of(&end), flags);
 	if (r == 0)
 		complete_loss(rq, &end);
 	return r;
@@ -130,24 +137,43 @@ static int check_return(struct request *rq, const struct end *from, const struct
 	return r == 0 && carried->vetted.bytes ? refuse(&rq->refusal, RULE_GIT_CONFIG) : r;
 }
 
-/* Whoever still has the file open or linked, here or in another view, is left with the old one. */
-static int swap_in_copy(struct end *end, const struct content *content)
+static int make_copy(struct request *rq, struct place *copy, const struct content *content,
+		     mode_t mode)
 {
-	const int folder = end->place.fd;
+	const char *name = path_name(copy->subject.path);
+	auto_close const int fd =
+		journal_creating(rq, copy)
+			?: checked(openat(copy->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+					  0600));
+
+	const int r = MIN(fd, 0) ?: file_write_all(fd, content->bytes, content->length)
+		?: checked(fchmod(fd, mode)) ?: checked(fstat(fd, &copy->status));
+	if (r < 0 && fd >= 0)
+		unlinkat(copy->fd, name, 0);
+	journal_created(rq, r == 0 ? &copy->status : NULL);
+	return r;
+}
+
+/* Whoever still has the file open or linked, here or in another view, is left with the old one. */
+static int swap_in_copy(struct request *rq, struct end *end, const struct content *content)
+{
+	char path[PATH_MAX];
 	char name[32];
+	struct place copy = { .fd = end->place.fd,
+			      .subject = { .path = path, .status = &copy.status } };
+	const struct named copy_name = { end->folder, &copy };
 
 	snprintf(name, sizeof(name), ".wardfs-%08x.tmp", arc4random());
-	auto_close const int fd =
-		checked(openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-	if (fd < 0)
-		return fd;
-
-	const int r = file_write_all(fd, content->bytes, content->length)
-		?: checked(fchmod(fd, end->place.status.st_mode & ACCESSPERMS))
-		?: checked(renameat(folder, name, folder, end->name));
+	path_pop(strcpy(path, end->place.subject.path));
+	int r = MIN(path_push(path, name), 0)
+			?: make_copy(rq, &copy, content, end->place.status.st_mode & ACCESSPERMS);
 	if (r < 0)
-		unlinkat(folder, name, 0);
-	return r ?: checked(fstat(fd, &end->place.status));
+		return r;
+
+	r = journal_rename(rq, copy_name, name_of(end), 0);
+	if (r < 0)
+		journal_remove(rq, copy_name, 0);
+	return r ?: checked(fstatat(copy.fd, end->name, &end->place.status, AT_SYMLINK_NOFOLLOW));
 }
 
 /* The kernel moves its own entries, so the table has to follow. */
@@ -200,14 +226,14 @@ static int move_name(struct request *rq, struct node *folder, const char *name, 
 	if (r == 0 && (flags & RENAME_EXCHANGE))
 		r = check_return(rq, &from, &to, &carried);
 	if (r == 0 && carried.vetted.bytes)
-		r = swap_in_copy(&from, &carried.vetted);
+		r = swap_in_copy(rq, &from, &carried.vetted);
 	if (r < 0)
 		return r;
 
 	find_node(&from);
 	find_node(&to);
 	prepare_loss(&to);
-	r = checked(renameat2(from.place.fd, from.name, to.place.fd, to.name, flags));
+	r = journal_rename(rq, name_of(&from), name_of(&to), flags);
 	if (r < 0)
 		return r;
 

@@ -2,6 +2,7 @@
 
 #include "fuse/core/loop.h"
 #include "fuse/core/place.h"
+#include "fuse/journal/hooks.h"
 #include "fuse/ops/ops.h"
 #include "shared/base/file.h"
 #include "shared/base/text.h"
@@ -73,13 +74,16 @@ static int set(struct request *rq, const char *name, const char *value, size_t s
 		r = refuse(&rq->refusal, RULE_SET_ID);
 	if (r == 0 && value && rq->node->folder && text_equal(name, ACCESS_ACL))
 		r = moves_check_concealment(rq->guard->policy, rq->path, &rq->refusal);
+	r = r ?: journal_keep(rq, place.fd, &place.status, STEP_ALTERED);
 	if (r < 0)
 		return r;
 
 	const struct fd_path path = file_path_of(place.fd);
 	node_observe(rq->node, &place.status);
-	return checked(value ? setxattr(path.text, name, value, size, flags)
-			     : removexattr(path.text, name))
+	journal_changing(rq, &place.status, STEP_ALTERED);
+	r = checked(value ? setxattr(path.text, name, value, size, flags)
+			  : removexattr(path.text, name));
+	return journal_altered(rq, &place, r)
 		       ?: place_settle(rq, rq->node, place.fd, place_provisional(&place),
 				       &place.status);
 }

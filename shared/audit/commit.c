@@ -22,7 +22,20 @@ struct group {
 	char escaped[RECORD_MAX_ESCAPED_BYTES];
 };
 
-/* A run gets its number here, so that a locked database does not keep it from starting. */
+/* A run is entered here, so that a locked database does not keep it from starting. */
+static int enter_run(struct store *store, struct group *group, struct error *error)
+{
+	const int64_t wanted =
+		spool_is_damaged(group->spool) ? 0 : (int64_t)spool_run(group->spool);
+
+	return store_query_integer(
+		store,
+		"INSERT INTO progress (spool, run) VALUES (?1, (SELECT ?2 WHERE ?2 > 0 AND "
+		"?2 NOT IN (SELECT run FROM progress))) RETURNING run",
+		STORE_VALUES(store_text(spool_name(group->spool)), store_integer(wanted)),
+		&group->run, error);
+}
+
 static int load_progress(struct store *store, struct group *group, struct error *error)
 {
 	const struct store_values name = STORE_VALUES(store_text(spool_name(group->spool)));
@@ -34,9 +47,7 @@ static int load_progress(struct store *store, struct group *group, struct error 
 	if (r < 0)
 		return r;
 	if (r == 0)
-		return store_query_integer(store,
-					   "INSERT INTO progress (spool) VALUES (?) RETURNING run",
-					   name, &group->run, error);
+		return enter_run(store, group, error);
 
 	group->run = sqlite3_column_int64(known, 0);
 	group->position = (uint64_t)sqlite3_column_int64(known, 1);

@@ -251,6 +251,7 @@ int audit_log_open(const struct audit_run *run, struct audit_log **ret_log, stru
 	if (r < 0)
 		return r;
 
+	spool_set_run(log->spool, run->number);
 	r = log_run_start(log, run) ?: start_committer(log);
 	if (r < 0)
 		return error_wrap(error, r, "cannot start the audit");

@@ -20,7 +20,8 @@ struct audit_run {
 	const char *state_folder; /* the workspace's, which exists */
 	const char *workspace;
 	const char *agent;
-	const char *command; /* "mount" or "mcp" */
+	const char *command; /* "run", "mount", "mcp" or "undo" */
+	uint64_t number; /* the journal's; with 0, or one that is taken, the audit picks the next */
 };
 
 /* Strings are raw bytes, each shorter than PATH_MAX. NULL, and 0 for a number, mean none. */

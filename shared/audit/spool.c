@@ -27,6 +27,7 @@ struct header {
 	_Atomic uint64_t head; /* stored after the entry, so a killed append leaves no trace */
 	int64_t ended_us;
 	uint64_t is_damaged; /* here, so that whoever retires the spool knows */
+	uint64_t run;
 };
 
 /* Precedes an entry's bytes, which are padded to SPOOL_ALIGNMENT. */
@@ -267,6 +268,16 @@ const char *spool_name(const struct spool *spool)
 uint64_t spool_head(const struct spool *spool)
 {
 	return atomic_load_explicit(&spool->header->head, memory_order_acquire);
+}
+
+uint64_t spool_run(const struct spool *spool)
+{
+	return spool->header->run;
+}
+
+void spool_set_run(struct spool *spool, uint64_t number)
+{
+	spool->header->run = number;
 }
 
 int64_t spool_ended_us(const struct spool *spool)

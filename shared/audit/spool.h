@@ -48,6 +48,10 @@ int spool_append(struct spool *spool, uint64_t tail, const char *bytes, size_t l
 ssize_t spool_read(const struct spool *spool, uint64_t *position,
 		   char buffer[static RECORD_MAX_RAW_BYTES]);
 
+/* The number that its run asks for, or 0. */
+uint64_t spool_run(const struct spool *spool);
+void spool_set_run(struct spool *spool, uint64_t number);
+
 /* When the run ended in good order, or 0. */
 int64_t spool_ended_us(const struct spool *spool);
 void spool_set_ended(struct spool *spool, int64_t time_us);

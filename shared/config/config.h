@@ -76,6 +76,8 @@ struct config {
 
 	bool enable_audit_log;
 	enum audit_level audit_level;
+	struct config_list journal_exclude;
+	int64_t max_journal_bytes;
 
 	const char *sources[SETTING_COUNT]; /* where each value came from */
 	/* The person's config folder and --config file: absolute, both as named and resolved. */

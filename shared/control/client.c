@@ -142,3 +142,13 @@ int control_grant(int connection, const char *path)
 
 	return tell(connection, "grant", path, request);
 }
+
+int control_checkpoint(int connection, uint64_t run, const char *name)
+{
+	auto_json cJSON *request = cJSON_CreateObject();
+
+	if (!cJSON_AddNumberToObject(request, "run", (double)run) ||
+	    !json_add_escaped(request, "name", name))
+		return -ENOMEM;
+	return tell(connection, "checkpoint", NULL, request);
+}

@@ -46,7 +46,10 @@ int control_explain(int connection, const char *path, cJSON **ret_explanation);
 /* Records that a jail's proxy admitted a host or, with a RULE, refused it. */
 int control_record_host(int connection, const char *host_and_port, const char *rule);
 
-/* What was refused in this run. */
+/* Marks a point in the journal; -ESRCH if the guard serves another run. */
+int control_checkpoint(int connection, uint64_t run, const char *name);
+
+/* The run's number, and what was refused in it. */
 int control_summary(int connection, cJSON **ret_summary);
 
 /* The oldest open that waits for the person; NULL if none does. */

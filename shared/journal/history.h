@@ -33,7 +33,7 @@ struct item {
 	bool is_written;
 	bool is_altered;
 	bool is_contested;
-	bool is_partial;	/* WAS is someone else's version, from the middle of the run */
+	bool is_partial;	  /* WAS is someone else's version, from the middle of the run */
 	bool content_has_changed; /* so what is kept from here on is not how it was */
 
 	struct slot *origin; /* one of the slots that it was in */

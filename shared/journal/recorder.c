@@ -192,11 +192,6 @@ struct known_file *recorder_meet(struct recorder *recorder, const struct stat *s
 	return file;
 }
 
-bool recorder_knows(const struct recorder *recorder, const struct stat *status)
-{
-	return recorder_find(recorder, file_id_of(status));
-}
-
 bool recorder_covers(const struct recorder *recorder, const struct stat *status, bool content)
 {
 	const struct known_file *file = recorder_find(recorder, file_id_of(status));
@@ -308,10 +303,10 @@ static int start_copy(struct recorder *recorder, struct known_file *file, int fd
 
 	auto_close int from_fd = content_open(fd, O_RDONLY);
 	const int folder_fd = from_fd < 0 ? from_fd : recorder_place(recorder, file->step, &name);
-	const int to_fd = folder_fd < 0 ? folder_fd
-					: checked(openat(folder_fd, name.text,
-							 O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC,
-							 0600));
+	const int to_fd = folder_fd < 0
+				  ? folder_fd
+				  : checked(openat(folder_fd, name.text,
+						   O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
 	file->has_content = to_fd >= 0 || spare;
 	if (to_fd < 0)
 		return spare ? 0 : recorder_fail(recorder, to_fd);
@@ -339,7 +334,8 @@ static bool give_up(struct recorder *recorder, const struct known_file *file,
 		    const struct stat *status)
 {
 	if (file->has_content ||
-	    file->recopied_bytes <= MAX(MAX_RECOPIED_BYTES, 2 * MIN(status->st_size, INT64_MAX / 2)))
+	    file->recopied_bytes <=
+		    MAX(MAX_RECOPIED_BYTES, 2 * MIN(status->st_size, INT64_MAX / 2)))
 		return false;
 
 	run_step(recorder->run, file->step)->flags |= STEP_CONTESTED;

@@ -22,7 +22,7 @@ struct spot {
 	struct file_id folder;
 	const char *path;
 	const struct stat *status; /* NULL where nothing is */
-	bool in_use;		   /* it is open, so it can still be changed once its name has gone */
+	bool in_use; /* it is open, so it can still be changed once its name has gone */
 };
 
 struct chore {
@@ -52,9 +52,6 @@ int recorder_checkpoint(struct recorder *recorder, const char *name);
 
 /* Whether a change to this file, or to its CONTENT too, would need nothing more to be kept. */
 bool recorder_covers(const struct recorder *recorder, const struct stat *status, bool content);
-
-/* Whether the run has made, changed or moved it. */
-bool recorder_knows(const struct recorder *recorder, const struct stat *status);
 
 /*
  * A change to the file FD itself is: recorder_keep, recorder_changing, the system call, and

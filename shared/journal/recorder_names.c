@@ -103,8 +103,9 @@ static int take(struct recorder *recorder, struct loss *loss, bool spare, bool r
 		return r;
 
 	const int fd = recorder_place(recorder, loss->step, &name);
-	loss->is_taken = fd >= 0 && (replaced ? linkat(spot->folder_fd, from, fd, name.text, 0)
-					      : renameat(spot->folder_fd, from, fd, name.text)) == 0;
+	loss->is_taken =
+		fd >= 0 && (replaced ? linkat(spot->folder_fd, from, fd, name.text, 0)
+				     : renameat(spot->folder_fd, from, fd, name.text)) == 0;
 	if (loss->is_taken)
 		recorder_charge(recorder, bytes_on_disk(spot->status), spare);
 	else

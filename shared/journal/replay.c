@@ -37,8 +37,8 @@ static int index_item(struct history *history, struct item *item, struct file_id
 /* Makes IMAGE how the item was. */
 static void rebase(struct item *item, const struct image *image)
 {
-	item->is_partial |= item->is_described &&
-			    (item->is_created || item->is_written || item->is_altered);
+	item->is_partial |=
+		item->is_described && (item->is_created || item->is_written || item->is_altered);
 	item->was = item->now = *image;
 	item->attributes = item->content = (struct source){ 0 };
 	item->is_written = item->is_altered = item->is_contested = false;
@@ -114,7 +114,8 @@ static struct item *meet_created(const struct replay *replay)
 	const struct step *step = replay->source.step;
 	struct item *item = replay->slot->was;
 
-	/* A folder that is made again is the same one: what others put in it must not block undo. */
+	/* A folder that is made again is the same one: what others put in it must not block undo.
+	 */
 	const bool returns = item && !item->names &&
 			     (item_is_folder(item) ? S_ISDIR(step->after.mode) : restores(replay));
 	if (returns)
@@ -209,7 +210,8 @@ static int replay_all(struct history *history)
 		struct source *first = heads;
 
 		for (struct source *head = heads; head < heads + history->run_count; head++)
-			if (head->step && (!first->step || head->step->time_ns < first->step->time_ns))
+			if (head->step &&
+			    (!first->step || head->step->time_ns < first->step->time_ns))
 				first = head;
 		if (!first->step)
 			return 0;

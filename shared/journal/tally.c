@@ -14,7 +14,7 @@ static enum tally_kind kind_of(const struct path_change *change)
 	return change->now ? TALLY_MODIFIED : TALLY_DELETED;
 }
 
-static void count(struct tally *tally, const struct path_change *change)
+static void count(struct run_tally *tally, const struct path_change *change)
 {
 	struct tally_row *row = &tally->rows[kind_of(change)];
 
@@ -27,7 +27,7 @@ static void count(struct tally *tally, const struct path_change *change)
 	row->count++;
 }
 
-int tally_run(const struct journal *journal, uint64_t run, struct tally *ret_tally,
+int tally_run(const struct journal *journal, uint64_t run, struct run_tally *ret_tally,
 	      struct error *error)
 {
 	auto_history struct history *history = NULL;
@@ -41,14 +41,15 @@ int tally_run(const struct journal *journal, uint64_t run, struct tally *ret_tal
 	if (r < 0)
 		return error_wrap(error, r, "cannot list the run's changes");
 
-	*ret_tally = (struct tally){ 0 };
+	*ret_tally = (struct run_tally){ 0 };
 	for (size_t i = 0; i < changes.count; i++)
 		if (!changes.items[i]->moved_to)
 			count(ret_tally, changes.items[i]);
 	return 0;
 }
 
-int tally_load(const char *state_folder, uint64_t run, struct tally *ret_tally, struct error *error)
+int tally_load(const char *state_folder, uint64_t run, struct run_tally *ret_tally,
+	       struct error *error)
 {
 	auto_journal struct journal journal = JOURNAL_INIT;
 
@@ -56,7 +57,7 @@ int tally_load(const char *state_folder, uint64_t run, struct tally *ret_tally, 
 		       ?: tally_run(&journal, run, ret_tally, error);
 }
 
-size_t tally_total(const struct tally *tally)
+size_t tally_total(const struct run_tally *tally)
 {
 	size_t total = 0;
 

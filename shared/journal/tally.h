@@ -13,7 +13,7 @@ enum tally_kind {
 	TALLY_KINDS,
 };
 
-struct tally {
+struct run_tally {
 	struct tally_row {
 		size_t count;
 		char paths[TALLY_PATHS][256]; /* the first few: escaped, and cut to fit */
@@ -24,12 +24,12 @@ struct tally {
 /* "added", "modified", "deleted" and "moved". */
 extern const char *const tally_names[TALLY_KINDS];
 
-int tally_run(const struct journal *journal, uint64_t run, struct tally *ret_tally,
+int tally_run(const struct journal *journal, uint64_t run, struct run_tally *ret_tally,
 	      struct error *error);
 
 /* The same, straight from a workspace's state folder. */
-int tally_load(const char *state_folder, uint64_t run, struct tally *ret_tally,
+int tally_load(const char *state_folder, uint64_t run, struct run_tally *ret_tally,
 	       struct error *error);
 
 /* Without what is in a .git. */
-size_t tally_total(const struct tally *tally);
+size_t tally_total(const struct run_tally *tally);

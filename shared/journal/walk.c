@@ -1,5 +1,6 @@
 #include "shared/journal/walk.h"
 
+#include "shared/base/macros.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 

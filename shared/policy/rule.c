@@ -155,6 +155,18 @@ static const struct kind kinds[RULE_KIND_COUNT] = {
 	     PROTECTION_NONE, EIO, "AUDIT_UNAVAILABLE",
 	     "the audit cannot take more records, and nothing may happen unrecorded",
 	     "free disk space for the state folder, or end the transaction that locks audit.db"),
+	KIND(RULE_JOURNAL_FULL, SETTING_MAX_JOURNAL_BYTES, NULL,
+	     PROTECTION_NONE, ENOSPC, "JOURNAL_FULL",
+	     "what this would destroy does not fit the journal, so it could not be undone",
+	     "raise maxJournalBytes or add the path to journalExclude, and start wardfs again"),
+	KIND(RULE_JOURNAL_DISK, BUILT_IN, "journal-disk-full",
+	     PROTECTION_NONE, ENOSPC, "JOURNAL_FULL",
+	     "the state folder's disk is full, so this could not be undone",
+	     "free disk space for the state folder, or choose another with --state-dir"),
+	KIND(RULE_JOURNAL_FAILED, BUILT_IN, "journal-unavailable",
+	     PROTECTION_NONE, EIO, "JOURNAL_UNAVAILABLE",
+	     "what is there cannot be read or kept, so this could not be undone",
+	     "change it outside wardfs, or add the path to journalExclude"),
 };
 /* clang-format on */
 

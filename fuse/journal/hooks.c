@@ -1,0 +1,196 @@
+#include "fuse/journal/hooks.h"
+
+#include <fcntl.h>
+
+#include "fuse/core/loop.h"
+#include "shared/base/file.h"
+#include "shared/base/path.h"
+
+static struct recorder *recorder_of(const struct request *rq)
+{
+	return rq->guard->journal.recorder;
+}
+
+static int do_chore(struct request *rq, struct chore *chore)
+{
+	struct guard *guard = rq->guard;
+
+	guard_unlock(guard);
+	loop_step_aside();
+	recorder_do(recorder_of(rq), chore);
+	guard_lock(guard);
+
+	parking_signal(&guard->parking, &guard->journal);
+	return recorder_settle(recorder_of(rq), chore) ?: request_park(rq, 0, NULL);
+}
+
+/* From the recorder's result to the request's. CHORE may be NULL if there can be none. */
+static int outcome(struct request *rq, int result, struct chore *chore)
+{
+	if (chore && result == RECORDER_CHORE)
+		result = do_chore(rq, chore);
+
+	switch (result) {
+	case RECORDER_WAIT:
+		return request_park(rq, NEVER_NS, &rq->guard->journal);
+	case RECORDER_FULL:
+		return refuse(&rq->refusal, RULE_JOURNAL_FULL);
+	case RECORDER_FAILED:
+		result = recorder_failure(recorder_of(rq));
+		return refuse(&rq->refusal, result == -ENOSPC || result == -EDQUOT
+						    ? RULE_JOURNAL_DISK
+						    : RULE_JOURNAL_FAILED);
+	default:
+		return result == -ESTALE ? request_retry(rq) : result;
+	}
+}
+
+static bool excludes(const struct request *rq, const struct place *place)
+{
+	return view_journal_excludes(&rq->guard->journal, place->subject.path,
+				     place->subject.is_folder);
+}
+
+/* NULL if the request's node has lost the name that it was known by. */
+static const char *path_of_node(const struct request *rq, char path[static PATH_MAX])
+{
+	const struct name *name = rq->node->names;
+
+	return (name && name->former) || node_path(rq->node, path) < 0 ? NULL : path;
+}
+
+int journal_keep(struct request *rq, int fd, const struct stat *status, unsigned effect)
+{
+	const bool content = effect & STEP_WRITTEN;
+	char buffer[PATH_MAX];
+	struct chore chore;
+
+	if (rq->node->kept)
+		return request_retry(rq);
+	if (status->st_nlink == 0 || recorder_covers(recorder_of(rq), status, content))
+		return 0;
+
+	/* A file with other names may have one that counts. */
+	const char *path = path_of_node(rq, buffer);
+	if (path && (rq->node->folder || status->st_nlink == 1) &&
+	    view_journal_excludes(&rq->guard->journal, path, rq->node->folder))
+		return 0;
+	return outcome(rq, recorder_keep(recorder_of(rq), fd, path, status, content, &chore),
+		       &chore);
+}
+
+void journal_changing(struct request *rq, const struct stat *status, unsigned effect)
+{
+	recorder_changing(recorder_of(rq), status, effect);
+}
+
+void journal_changed(struct request *rq, const struct stat *status)
+{
+	recorder_changed(recorder_of(rq), status, 0);
+}
+
+int journal_altered(struct request *rq, const struct place *place, int result)
+{
+	struct stat status;
+
+	journal_changed(rq, fstat(place->fd, &status) == 0 ? &status : &place->status);
+	return result;
+}
+
+/* A file has a node for each level of protection among its names. */
+static struct node *node_of(const struct request *rq, const struct place *place,
+			    enum protection level)
+{
+	return place->subject.status ? nodes_find(&rq->guard->nodes, &place->status, level) : NULL;
+}
+
+static struct spot spot_of(const struct request *rq, struct named name)
+{
+	const struct place *place = name.place;
+	struct spot spot = { place->fd, name.folder->id, place->subject.path, place->subject.status,
+			     false };
+
+	for (enum protection level = PROTECTION_NONE; level <= PROTECTION_BLOCKED; level++) {
+		const struct node *node = node_of(rq, place, level);
+
+		spot.in_use |= node && !LIST_EMPTY(&node->handles);
+	}
+	return spot;
+}
+
+/* The kernel can still name a node that has no name left, and must not reach what was kept. */
+static int conclude_loss(struct request *rq, const struct place *place, int result)
+{
+	for (enum protection level = PROTECTION_NONE; result > 0 && level <= PROTECTION_BLOCKED;
+	     level++) {
+		struct node *node = node_of(rq, place, level);
+
+		if (node)
+			node->kept = true;
+	}
+	return MIN(result, 0);
+}
+
+int journal_creating(struct request *rq, const struct place *place)
+{
+	const struct spot spot = { place->fd, rq->node->id, place->subject.path, NULL, false };
+
+	return excludes(rq, place) ? 0
+				   : outcome(rq, recorder_creating(recorder_of(rq), &spot), NULL);
+}
+
+void journal_created(struct request *rq, const struct stat *status)
+{
+	recorder_created(recorder_of(rq), status);
+}
+
+int journal_remove(struct request *rq, struct named name, int flags)
+{
+	const struct place *place = name.place;
+	const struct spot spot = spot_of(rq, name);
+	struct chore chore;
+
+	/* With the wrong flag for its type, the call can only fail. */
+	if (excludes(rq, place) || place->subject.is_folder != (flags == AT_REMOVEDIR))
+		return checked(unlinkat(place->fd, path_name(spot.path), flags));
+	return conclude_loss(rq, place,
+			     outcome(rq, recorder_remove(recorder_of(rq), &spot, &chore), &chore));
+}
+
+int journal_rename(struct request *rq, struct named from, struct named to, unsigned flags)
+{
+	const struct spot source = spot_of(rq, from);
+	const struct spot target = spot_of(rq, to);
+	const bool from_excluded = excludes(rq, from.place);
+	const bool to_excluded = excludes(rq, to.place);
+	struct chore chore;
+
+	if (from_excluded && to_excluded)
+		return checked(renameat2(source.folder_fd, path_name(source.path), target.folder_fd,
+					 path_name(target.path), flags));
+
+	const int r = outcome(rq, recorder_move(recorder_of(rq), &source, &target, flags, &chore),
+			      &chore);
+	if (r >= 0 && to_excluded)
+		view_journal_include(&rq->guard->journal, target.path, to.place->subject.is_folder);
+	if (r >= 0 && from_excluded && (flags & RENAME_EXCHANGE))
+		view_journal_include(&rq->guard->journal, source.path,
+				     from.place->subject.is_folder);
+	return conclude_loss(rq, to.place, r);
+}
+
+int journal_link(struct request *rq, const struct place *from, struct named to)
+{
+	const struct spot target = spot_of(rq, to);
+	const bool is_named = rq->node->names && !rq->node->names->former;
+
+	if (rq->node->kept)
+		return -ENOENT;
+	if (excludes(rq, to.place))
+		return checked(linkat(AT_FDCWD, file_path_of(from->fd).text, target.folder_fd,
+				      path_name(target.path), AT_SYMLINK_FOLLOW));
+	return outcome(rq,
+		       recorder_link(recorder_of(rq), from->fd,
+				     is_named ? from->subject.path : NULL, &from->status, &target),
+		       NULL);
+}

@@ -1,0 +1,24 @@
+/* A view's part in the journal: its run, and the paths that it leaves out. */
+#pragma once
+
+#include "shared/audit/log.h"
+#include "shared/journal/recorder.h"
+#include "shared/policy/patterns.h"
+
+struct view_journal {
+	struct recorder *recorder;
+	struct patterns excluded;
+};
+
+/* JOURNAL starts zeroed, and has to be closed whatever the result. */
+int view_journal_open(struct view_journal *journal, const struct config *config,
+		      const struct audit_run *run, struct error *error);
+void view_journal_close(struct view_journal *journal);
+
+bool view_journal_excludes(const struct view_journal *journal, const char *path, bool is_folder);
+
+/*
+ * Drops the patterns that exclude PATH, for the rest of the run. Else a file could be moved there
+ * and deleted, and be lost.
+ */
+void view_journal_include(struct view_journal *journal, const char *path, bool is_folder);
