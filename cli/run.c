@@ -63,6 +63,9 @@ static int plan_jail(struct run *run, struct error *error)
 
 	environment_inherit(&spec->environment);
 	environment_set(&spec->environment, "HUSKY", "0");
+	/* Root's tar gives files to their archived owners, which root cannot do in a jail. */
+	if (geteuid() == 0 && !getenv("TAR_OPTIONS"))
+		environment_set(&spec->environment, "TAR_OPTIONS", "--no-same-owner");
 
 	const int r = state_create(run->views.each[0].config, run->kept_home, error);
 	if (r < 0)

@@ -30,6 +30,10 @@ static int complete_spec(struct jail_spec *spec, struct error *error)
 	struct proxy_variable variables[PROXY_VARIABLE_COUNT];
 	char self[PATH_MAX];
 
+	if (geteuid() == 0 && jail_encloses_us())
+		return error_set(error, -EOPNOTSUPP,
+				 "a jail that root started cannot hold another; start wardfs as an "
+				 "ordinary user");
 	if (!realpath("/proc/self/exe", self))
 		return error_wrap(error, last_error(), "cannot find wardfs's own program");
 	layout_put(&spec->layout, MOUNT_READ, self, INIT_PROGRAM);

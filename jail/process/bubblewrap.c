@@ -107,6 +107,9 @@ static int write_options(const struct jail_spec *spec)
 	    "--unshare-cgroup", "--cap-drop", "ALL", "--die-with-parent", "--as-pid-1");
 	if (spec->network != JAIL_NETWORK_HOST)
 		SAY(&writer, "--unshare-net");
+	/* In a namespace of its own making, root could mount the kernel's filesystems anew. */
+	if (geteuid() == 0)
+		SAY(&writer, "--disable-userns");
 	path_map_each(&spec->layout.mounts, say_mount, &writer);
 	path_map_each(&spec->layout.mounts, seal_mask, &writer);
 	SAY(&writer, "--remount-ro", "/", "--chdir", spec->folder, "--clearenv");

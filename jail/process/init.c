@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "jail/process/command.h"
@@ -42,6 +43,17 @@ static void report(enum report_kind kind, int value, int passed_fd)
 {
 	channel_send(INIT_CHANNEL_FD, &(struct report){ kind, value }, sizeof(struct report),
 		     passed_fd);
+}
+
+/* Closing the channel over unread orders would reset it, and lose the last reports. */
+static _Noreturn void leave(void)
+{
+	struct order order;
+
+	shutdown(INIT_CHANNEL_FD, SHUT_RD);
+	while (channel_receive(INIT_CHANNEL_FD, &order, sizeof(order), NULL) == 0)
+		continue;
+	_exit(EXIT_SUCCESS);
 }
 
 static int receive_setup(struct init *init)
@@ -160,14 +172,14 @@ static void reap(struct init *init)
 		if (init->witness)
 			witness_dismiss(init->witness);
 		report(REPORT_ENDED, status, -EBADF);
-		_exit(EXIT_SUCCESS);
+		leave();
 	}
 }
 
 static void time_out(struct init *init)
 {
 	if (init->timed_out)
-		_exit(EXIT_FAILURE);
+		leave();
 
 	init->timed_out = true;
 	kill(-1, SIGTERM);

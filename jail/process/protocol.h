@@ -6,7 +6,7 @@
 #include "jail/jail.h"
 
 #define INIT_FOLDER JAIL_OWN_FOLDER "/bin"
-#define INIT_PROGRAM INIT_FOLDER "/wardfs"
+#define INIT_PROGRAM (INIT_FOLDER "/wardfs")
 #define INIT_FLAG "--jail-init"
 
 /* Until the jail is set up, standard error collects complaints, and the command's waits here. */

@@ -134,8 +134,32 @@ void layout_guard(struct layout *layout, const char *path, const char *name)
 		layout->failure = r;
 }
 
-/* Resolves PATH as the kernel would. -EPERM as soon as the way enters a guarded place. */
-static int walk(struct layout *layout, const char *path, bool wary, char real[static PATH_MAX])
+static bool is_agents(const struct layout *layout, const char *path)
+{
+	const struct mount *holder = layout_holder(layout, path);
+
+	return layout_is_guarded(layout, path) || (holder && holder->kind == MOUNT_WRITE);
+}
+
+/* If REAL is a link, adds it, goes to where its text starts, and returns 1 with that text. */
+static int take_link(struct layout *layout, char *real, char ret_text[static PATH_MAX])
+{
+	const int r = file_read_link(AT_FDCWD, real, ret_text);
+	if (r < 0)
+		return r == -EINVAL ? 0 : r;
+	if (is_agents(layout, real))
+		return -EPERM;
+
+	if (!path_map_get(&layout->mounts, real))
+		layout_put(layout, MOUNT_LINK, ret_text, real);
+	path_pop(real);
+	if (*ret_text == '/')
+		real[1] = '\0';
+	return 1;
+}
+
+/* Resolves PATH as the kernel would. -EPERM at a link that an agent may have made. */
+static int walk(struct layout *layout, const char *path, char real[static PATH_MAX])
 {
 	char way[PATH_MAX];
 	char text[PATH_MAX];
@@ -145,33 +169,19 @@ static int walk(struct layout *layout, const char *path, bool wary, char real[st
 	text_copy(way, sizeof(way), path);
 	strcpy(real, "/");
 	for (const char *rest = way; path_next(&rest, name);) {
-		if (path_is_dots(name)) {
-			if (name[1])
-				path_pop(real);
+		if (text_equal(name, ".."))
+			path_pop(real);
+		if (path_is_dots(name))
 			continue;
-		}
-		if (path_push(real, name) < 0)
-			return -ENAMETOOLONG;
 
-		const struct mount *here = path_map_get(&layout->mounts, real);
-		if (wary &&
-		    (path_map_get(&layout->guarded, real) || (here && here->kind == MOUNT_WRITE)))
-			return -EPERM;
-
-		const int r = file_read_link(AT_FDCWD, real, text);
-		if (r == -EINVAL)
+		const int r =
+			path_push(real, name) < 0 ? -ENAMETOOLONG : take_link(layout, real, text);
+		if (r < 0)
+			return r;
+		if (r == 0)
 			continue;
-		if (r < 0 || ++links > MAX_LINKS)
-			return r < 0 ? r : -ELOOP;
-		/* An agent may have made this link. */
-		if (layout_is_guarded(layout, real))
-			return -EPERM;
-
-		if (!here)
-			layout_put(layout, MOUNT_LINK, text, real);
-		path_pop(real);
-		if (*text == '/')
-			strcpy(real, "/");
+		if (++links > MAX_LINKS)
+			return -ELOOP;
 		if (path_push(text, rest) < 0)
 			return -ENAMETOOLONG;
 		rest = strcpy(way, text);
@@ -181,7 +191,9 @@ static int walk(struct layout *layout, const char *path, bool wary, char real[st
 
 int layout_follow(struct layout *layout, const char *path, char ret_real[static PATH_MAX])
 {
-	return *path == '/' ? walk(layout, path, true, ret_real) : -EINVAL;
+	if (*path != '/')
+		return -EINVAL;
+	return walk(layout, path, ret_real) ?: is_agents(layout, ret_real) ? -EPERM : 0;
 }
 
 /* The host's versions of these lead to its processes, devices and sockets. */
@@ -195,13 +207,18 @@ int layout_grant(struct layout *layout, const char *path, bool writable, struct 
 {
 	char real[PATH_MAX];
 
-	const int r = walk(layout, path, false, real);
+	const int r = walk(layout, path, real);
 	const struct guarded *around = find_at_or_above(&layout->guarded, real, NULL);
 	const struct guarded *within = path_map_any_within(&layout->guarded, real);
 
-	if (around)
-		return error_set(error, -EPERM, "%s leads into %s, which has no second way in%s",
-				 path, around->name, r == -EPERM ? "; name the link's target" : "");
+	if (around && r != -EPERM)
+		return error_set(
+			error, -EPERM,
+			"%s leads into %s, to which a jail gets no second way; leave it out", path,
+			around->name);
+	if (r == -EPERM)
+		return error_set(error, r, "an agent could redirect the link %s; name its target",
+				 real);
 	if (r < 0)
 		return error_wrap(error, r, "cannot bring %s into the jail", path);
 	if (is_jails_own(real))

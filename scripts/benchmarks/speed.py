@@ -16,7 +16,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import BenchmarkError, corpus
+from . import REPOSITORY, BenchmarkError, corpus
 from .contenders import CONTENDERS, wardfs
 from .shell import Outcome, Shell
 from .table import print_table
@@ -58,7 +58,7 @@ WORKLOADS = {
         clean="rm large",
     ),
 }
-ROWS = [*WORKLOADS, "mount"]
+ROWS = [*WORKLOADS, "mount", "run"]
 
 
 @dataclass(frozen=True)
@@ -113,6 +113,25 @@ def _mount_seconds(shell: Shell, folder: Path) -> float:
         return time.perf_counter() - start
 
 
+def _describe_run(shell: Shell, folder: Path, rounds: int) -> str:
+    """From start to exit. What the state folder gains shows that the tree is not copied."""
+    state = shell.home / "run-state"
+
+    def run(script: str) -> Outcome:
+        return shell.run(script, folder, WARDFS=REPOSITORY / "build/wardfs", STATE=state)
+
+    def kibibytes(path: str) -> int:
+        return int(run(f"du -sk {path}").output.split()[0])
+
+    command = '"$WARDFS" run --state-dir "$STATE" -- true 2>&1'
+    times = [run(command).seconds for _ in range(WARM_UP_ROUNDS + rounds)][WARM_UP_ROUNDS:]
+    kept = kibibytes('"$STATE"')
+    return (
+        f"`wardfs run -- true` takes {statistics.median(times) * 1000:.0f} ms, "
+        f"and keeps {kept:,} KiB of state for a tree of {kibibytes('.'):,} KiB."
+    )
+
+
 def _describe(shell: Shell, files: corpus.Corpus, rounds: int) -> str:
     def output(script: str) -> str:
         return shell.run(script, files.tree, ARCHIVE=files.archive).output.decode().strip()
@@ -143,3 +162,5 @@ def report(rows: Sequence[str], rounds: int) -> None:
         if "mount" in rows:
             times = [_mount_seconds(shell, scratch / "bare") for _ in range(rounds)]
             print(f"\n`wardfs mount` takes {statistics.median(times) * 1000:.0f} ms.")
+        if "run" in rows:
+            print(_describe_run(shell, scratch / "bare", rounds))

@@ -9,6 +9,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import World, mounts, users  # noqa: E402
+from harness.jails import any_world  # noqa: E402, F401
 
 
 @pytest.fixture(scope="session", autouse=True)
