@@ -1,44 +1,34 @@
-#include <fcntl.h>
 #include <poll.h>
 #include <strings.h>
+#include <sys/ioctl.h>
 #include <termios.h>
 
 #include "cli/command.h"
-#include "shared/base/folder.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 #include "shared/control/client.h"
+#include "shared/control/views.h"
 #include "shared/state/mounts.h"
 #include "shared/state/state.h"
 
 #define LOOK_EVERY_MS 100
 #define INPUT_ENDED 1
 
-/* Returns 0 to go on to the next view. */
 typedef int view_visitor(int connection, void *context);
 
-static int each_view(const char *state_folder, view_visitor *visit, void *context)
+/* The person may be in a subfolder, so the workspaces above count too. ROOT tells VISIT which. */
+static int each_view_around(const struct config *config, char root[static PATH_MAX],
+			    view_visitor *visit, void *context)
 {
-	auto_listing struct listing listing = { 0 };
-	char views[PATH_MAX];
-	char socket_path[PATH_MAX];
+	struct config around = *config;
+	char state_folder[PATH_MAX];
 	struct error ignored;
 	int r = 0;
 
-	auto_close const int fd =
-		path_join(views, state_folder, STATE_VIEWS) ?: open(views, O_PATH | O_CLOEXEC);
-	listing_read(fd, "", &listing);
-	for (int i = 0; r == 0 && i < listing.count; i++) {
-		const char *name = listing.entries[i]->d_name;
-
-		if (!text_ends_with(name, VIEW_SOCKET_SUFFIX) ||
-		    path_join(socket_path, views, name) < 0)
-			continue;
-
-		auto_close const int connection = control_connect(socket_path, &ignored);
-		if (connection >= 0)
-			r = visit(connection, context);
-	}
+	around.workspace_root = strcpy(root, config->workspace_root);
+	for (; r == 0 && !text_equal(root, "/"); path_pop(root))
+		if (state_locate(&around, state_folder, &ignored) == 0)
+			r = views_each(state_folder, visit, context);
 	return r;
 }
 
@@ -124,56 +114,80 @@ static int put_question(int connection, void *json)
 	return 0;
 }
 
+/* What has been piped in is left for the next question. */
+static bool input_has_ended(void)
+{
+	int waiting = 0;
+
+	return poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, 0) > 0 &&
+	       (ioctl(STDIN_FILENO, FIONREAD, &waiting) < 0 || waiting == 0);
+}
+
 static enum exit_code answer_questions(const struct config *config, const char *state_folder,
 				       bool json)
 {
-	/* Only a hang-up is awaited here: what has been piped in is for the next question. */
-	struct pollfd input = { .fd = STDIN_FILENO };
+	char root[PATH_MAX];
 
 	setvbuf(stdin, NULL, _IONBF, 0);
 	log_line("waiting for questions about %s; Ctrl-C ends this", config->workspace_root);
-	while (each_view(state_folder, put_question, &json) != INPUT_ENDED) {
-		input.events = POLLIN;
-		if (poll(&input, 1, 0) > 0 && !(input.revents & POLLIN))
-			break;
+	while (views_each(state_folder, put_question, &json) != INPUT_ENDED &&
+	       each_view_around(config, root, put_question, &json) != INPUT_ENDED &&
+	       !input_has_ended())
 		poll(NULL, 0, LOOK_EVERY_MS);
-	}
 	return EXIT_OK;
 }
 
 struct grant {
-	const char *path;
+	char path[PATH_MAX]; /* absolute */
+	char root[PATH_MAX];
 	int views;
+	int granted;
 };
 
 static int grant_in_view(int connection, void *context)
 {
 	struct grant *grant = context;
+	const char *path = path_below(grant->path, grant->root);
 
-	grant->views++;
-	return control_grant(connection, grant->path);
+	grant->views += path != NULL;
+	grant->granted += path && control_grant(connection, path) == 0;
+	return 0;
 }
 
-static enum exit_code grant_path(const struct config *config, const char *state_folder,
-				 const char *typed)
+static enum exit_code grant_path(const struct config *config, const char *typed)
 {
-	const char *root = config->workspace_root;
+	char state_folder[PATH_MAX];
 	char joined[PATH_MAX];
-	char path[PATH_MAX];
+	struct grant grant = { 0 };
+	struct view_mount view;
 
-	const int r = path_from(joined, root, typed) ?: path_resolve(joined, path);
-	struct grant grant = { .path = r == 0 ? path_below(path, root) : NULL };
-	if (!grant.path) {
-		log_line("%s is not in the workspace %s", typed, root);
+	if (strpbrk(typed, "*?") && access(typed, F_OK) < 0) {
+		log_line("%s: --grant takes one file or folder, not a pattern", typed);
 		return EXIT_USAGE;
 	}
-	if (each_view(state_folder, grant_in_view, &grant) == 0 && grant.views > 0)
-		return EXIT_OK;
 
-	log_line("no run in %s took the grant; start one first, or name its workspace with "
-		 "--workspace",
-		 root);
-	return EXIT_EXECUTION;
+	/* A relative path that is not in the workspace from here is meant from its root. */
+	path_resolve(typed, grant.path);
+	if (mounts_find_view(grant.path, &view) > 0) {
+		strcpy(grant.root, view.mountpoint);
+		state_of_socket(view.control_socket, state_folder);
+		views_each(state_folder, grant_in_view, &grant);
+	} else {
+		if (!path_below(grant.path, config->workspace_root) &&
+		    path_from(joined, config->workspace_root, typed) == 0)
+			path_resolve(joined, grant.path);
+		each_view_around(config, grant.root, grant_in_view, &grant);
+	}
+
+	if (grant.views == 0)
+		log_line("no run is live in a workspace that holds %s; start one first, or name it "
+			 "with --workspace",
+			 grant.path);
+	else if (grant.granted == 0)
+		log_line("%s is not among the askPaths of any live run; wardfs explain says what "
+			 "applies",
+			 grant.path);
+	return grant.granted ? EXIT_OK : EXIT_EXECUTION;
 }
 
 static enum exit_code run(const struct invocation *invocation)
@@ -186,7 +200,7 @@ static enum exit_code run(const struct invocation *invocation)
 	if (invocation_load_config(invocation, NULL, &config, &error) < 0 ||
 	    state_find(config, state_folder, &error) < 0)
 		return command_fail(EXIT_USAGE, &error);
-	return granted ? grant_path(config, state_folder, granted)
+	return granted ? grant_path(config, granted)
 		       : answer_questions(config, state_folder, invocation->json);
 }
 

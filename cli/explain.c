@@ -3,7 +3,9 @@
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 #include "shared/control/client.h"
+#include "shared/control/views.h"
 #include "shared/state/mounts.h"
+#include "shared/state/state.h"
 
 /* The policy for paths that lie in no view, made when the first such path comes. */
 struct offline {
@@ -55,6 +57,41 @@ static int ask_guard(const struct view_mount *view, const char *path, cJSON **re
 	return 0;
 }
 
+struct canvass {
+	const char *path;
+	cJSON *views;
+};
+
+static int add_view(int connection, void *context)
+{
+	const struct canvass *canvass = context;
+	auto_json cJSON *explanation = NULL;
+
+	if (control_explain(connection, canvass->path, &explanation) == 0 &&
+	    cJSON_AddItemToArray(canvass->views, explanation))
+		take_ptr(&explanation);
+	return 0;
+}
+
+/* By the settings as they are now, and by each live view, which may have been given others. */
+static int explain_in_workspace(struct offline *offline, const char *path, cJSON **ret_explanation,
+				struct error *error)
+{
+	char state_folder[PATH_MAX];
+
+	int r = state_locate(offline->config, state_folder, error);
+	if (r == 0 && !offline->policy)
+		r = policy_new(offline->config, &offline->policy, error)
+			    ?: policy_start(offline->policy, &(struct surroundings){ 0 }, error);
+	if (r < 0)
+		return r;
+
+	*ret_explanation = explain_path(offline->policy, path);
+	struct canvass canvass = { path, cJSON_AddArrayToObject(*ret_explanation, "views") };
+	return canvass.views ? views_each(state_folder, add_view, &canvass)
+			     : error_wrap(error, -ENOMEM, "%s", path);
+}
+
 static int explain(const struct invocation *invocation, struct offline *offline, const char *typed,
 		   cJSON **ret_explanation, struct error *error)
 {
@@ -83,12 +120,7 @@ static int explain(const struct invocation *invocation, struct offline *offline,
 				 "workspace with --workspace",
 				 typed, workspace);
 
-	if (!offline->policy &&
-	    (r = policy_new(offline->config, &offline->policy, error)
-			 ?: policy_start(offline->policy, &(struct surroundings){ 0 }, error)) < 0)
-		return r;
-	*ret_explanation = explain_path(offline->policy, inside);
-	return *ret_explanation ? 0 : error_wrap(error, -ENOMEM, "%s", typed);
+	return explain_in_workspace(offline, inside, ret_explanation, error);
 }
 
 static void print_rule(const cJSON *denial)
@@ -121,16 +153,12 @@ static void print_answers(const cJSON *explanation)
 	}
 }
 
-static void print_text(const cJSON *explanation)
+static void print_findings(const cJSON *explanation)
 {
 	const cJSON *exemption = json_member(explanation, "exemption");
 	const cJSON *latest = json_member(explanation, "latestRefusal");
 	const cJSON *refusal = json_member(latest, "denial");
 
-	printf("%s", json_string(explanation, "path"));
-	if (json_string(explanation, "leadsTo"))
-		printf(" -> %s", json_string(explanation, "leadsTo"));
-	printf("  (in %s)\n", json_string(explanation, "workspace"));
 	print_answers(explanation);
 
 	if (exemption) {
@@ -144,6 +172,36 @@ static void print_text(const cJSON *explanation)
 		printf("  Refused %d s ago (%s): %s\n", json_member(latest, "secondsAgo")->valueint,
 		       json_string(latest, "op"), json_string(refusal, "reason"));
 		print_rule(refusal);
+	}
+}
+
+static bool says_more(const cJSON *view, const cJSON *explanation)
+{
+	static const char *const keys[] = { "list", "read", "write", "latestRefusal" };
+
+	for (size_t i = 0; i < COUNT_OF(keys); i++)
+		if (json_member(view, keys[i]) &&
+		    !cJSON_Compare(json_member(view, keys[i]), json_member(explanation, keys[i]),
+				   true))
+			return true;
+	return false;
+}
+
+static void print_text(const cJSON *explanation)
+{
+	const cJSON *view;
+
+	printf("%s", json_string(explanation, "path"));
+	if (json_string(explanation, "leadsTo"))
+		printf(" -> %s", json_string(explanation, "leadsTo"));
+	printf("  (in %s)\n", json_string(explanation, "workspace"));
+	print_findings(explanation);
+
+	cJSON_ArrayForEach(view, json_member(explanation, "views")) {
+		if (says_more(view, explanation)) {
+			printf("In the live view of %s:\n", json_string(view, "agent"));
+			print_findings(view);
+		}
 	}
 }
 

@@ -32,12 +32,17 @@ static int record_consent(struct exchange *exchange, const char *op)
 	return (audit ? audit_log_check_room(audit) : 0) ?: exchange_record(exchange, op, 0);
 }
 
-int answer_grant(struct exchange *exchange)
+static int grant(struct exchange *exchange)
 {
 	struct guard *guard = exchange->guard;
 
 	parking_signal(&guard->parking, &guard->questions);
 	return record_consent(exchange, "grant") ?: policy_grant(guard->policy, exchange->path);
+}
+
+int answer_grant(struct exchange *exchange)
+{
+	return policy_may_ask(exchange->guard->policy, exchange->path) ? grant(exchange) : -ENOENT;
 }
 
 int answer_answer(struct exchange *exchange)
@@ -53,7 +58,7 @@ int answer_answer(struct exchange *exchange)
 
 	exchange->path = question->path;
 	if (answer == ANSWER_RUN)
-		r = answer_grant(exchange);
+		r = grant(exchange);
 	else if (answer == ANSWER_ONCE)
 		r = record_consent(exchange, "consent");
 

@@ -29,7 +29,8 @@ int exchange_record(struct exchange *exchange, const char *op, int result)
 	struct caller caller;
 
 	if (exchange->refusal.rule && exchange->path)
-		calls_note_refusal(&guard->calls, exchange->path, op, &exchange->refusal, now_ns);
+		calls_note_refusal(&guard->calls, exchange->path, NULL, op, &exchange->refusal,
+				   now_ns);
 	callers_identify(&guard->callers, exchange->connection->peer, now_ns, &caller);
 	caller.call = exchange->connection->call.number;
 	return guard_record(guard,

@@ -17,15 +17,22 @@ struct call *calls_find(const struct calls *calls, pid_t thread)
 	return NULL;
 }
 
-void calls_note_refusal(struct calls *calls, const char *path, const char *op,
+void calls_note_refusal(struct calls *calls, const char *path, const char *path2, const char *op,
 			const struct refusal *refusal, int64_t now_ns)
 {
 	struct past_refusal *past = &calls->refusals[calls->refusal_count++ % REFUSALS_KEPT];
 
 	text_copy(past->path, sizeof(past->path), path);
+	text_copy(past->path2, sizeof(past->path2), path2 ?: path);
 	past->op = op;
 	past->time_ns = now_ns;
 	past->refusal = *refusal;
+
+	/* The remedy is about the path that is protected. */
+	if (refusal->bearing == BEARING_PLANTS || refusal->bearing == BEARING_WEAKENS)
+		path = refusal->other;
+	else if (refusal->bearing == BEARING_KEY && path2)
+		path = path2;
 
 	struct tally *tally = calls->tallies.count < PATHS_TALLIED
 				      ? path_map_put(&calls->tallies, path, sizeof(*tally))
@@ -40,7 +47,7 @@ const struct past_refusal *calls_latest_refusal(const struct calls *calls, const
 		const struct past_refusal *past =
 			&calls->refusals[(calls->refusal_count - age) % REFUSALS_KEPT];
 
-		if (text_equal(past->path, path))
+		if (text_equal(past->path, path) || text_equal(past->path2, path))
 			return past;
 	}
 	return NULL;

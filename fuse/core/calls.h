@@ -20,6 +20,7 @@ struct call {
 
 struct past_refusal {
 	char path[1024];
+	char path2[1024];
 	const char *op;
 	int64_t time_ns;
 	struct refusal refusal;
@@ -43,6 +44,6 @@ void calls_release(struct calls *calls);
 
 struct call *calls_find(const struct calls *calls, pid_t thread);
 
-void calls_note_refusal(struct calls *calls, const char *path, const char *op,
+void calls_note_refusal(struct calls *calls, const char *path, const char *path2, const char *op,
 			const struct refusal *refusal, int64_t now_ns);
 const struct past_refusal *calls_latest_refusal(const struct calls *calls, const char *path);

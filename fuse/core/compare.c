@@ -8,6 +8,7 @@
 #include "shared/base/text.h"
 
 #define ARRIVALS (IN_CREATE | IN_MOVED_TO)
+#define WRITES (IN_MODIFY | IN_CLOSE_WRITE) /* the second is all that a mapping gives */
 #define DEPARTURES (IN_DELETE | IN_MOVED_FROM)
 
 static void drop_content(struct comparer *comparer, struct node *node)
@@ -65,7 +66,7 @@ static void compare_file(struct comparer *comparer, struct node *folder, const c
 
 		/* A write sets the stamp before its data is in, so one that is not ours always
 		 * counts. */
-		const bool written = (mask & IN_MODIFY) && node->own_round != nodes->round;
+		const bool written = (mask & WRITES) && node->own_round != nodes->round;
 		if (node->outdated ||
 		    (!node->writers && (written || !stamp_matches(node->told, status))))
 			drop_content(comparer, node);
@@ -164,7 +165,7 @@ static void compare_folder_itself(struct comparer *comparer, struct node *folder
 static bool was_just_compared(struct comparer *comparer, const struct inotify_event *event)
 {
 	return comparer->watch == event->wd && text_equal(comparer->name, event->name) &&
-	       !(event->mask & (ARRIVALS | DEPARTURES | (IN_MODIFY & ~comparer->mask)));
+	       !(event->mask & (ARRIVALS | DEPARTURES | (WRITES & ~comparer->mask)));
 }
 
 void compare_event(struct comparer *comparer, const struct inotify_event *event)

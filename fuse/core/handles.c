@@ -46,6 +46,8 @@ int handle_close(struct guard *guard, struct handle *handle)
 
 	if (handle->written >= 0)
 		record_close(guard, handle);
+	if ((handle->flags & O_ACCMODE) != O_RDONLY)
+		node->own_round = guard->nodes.round;
 
 	LIST_REMOVE(handle, in_node);
 	locks_drop_handle(guard, handle);

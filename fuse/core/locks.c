@@ -25,10 +25,16 @@ static struct file_locks *obtain_locks(struct node *node)
 	return node->locks;
 }
 
-/* The owner may go on to lock through a handle of the other kind, so both are asked for. */
+/*
+ * The owner may go on to lock through a handle of the other kind, so both are asked for. Not for a
+ * program, though, which cannot be run while it is open for writing.
+ */
 static int open_for_locking(int fd)
 {
-	const int both = file_reopen(fd, O_RDWR | O_NONBLOCK);
+	struct stat status;
+	const bool is_program = fstat(fd, &status) == 0 && (status.st_mode & 0111) &&
+				(fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY;
+	const int both = is_program ? -ETXTBSY : file_reopen(fd, O_RDWR | O_NONBLOCK);
 
 	return both >= 0 ? both : file_reopen(fd, (fcntl(fd, F_GETFL) & O_ACCMODE) | O_NONBLOCK);
 }

@@ -1,5 +1,7 @@
 #include "fuse/core/notices.h"
 
+#include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -42,18 +44,26 @@ void notices_add_entry(struct notices *notices, fuse_ino_t folder, int watch, co
 		notices->incomplete = true;
 }
 
+static int send_one(const struct notice *notice, struct fuse_session *session)
+{
+	if (notice->name)
+		return fuse_lowlevel_notify_inval_entry(session, notice->node, notice->name,
+							strlen(notice->name));
+	return fuse_lowlevel_notify_inval_inode(session, notice->node, 0, 0);
+}
+
 void notices_send(const struct notices *notices, struct fuse_session *session)
 {
-	/* A failure only says that the kernel had nothing cached. */
-	for (size_t i = 0; i < notices->count; i++) {
-		const struct notice *notice = &notices->items[i];
+	/* Once the mount is gone each notice gets EINVAL, and a complaint from libfuse on stderr.
+	 */
+	if (notices->count == 0 ||
+	    poll(&(struct pollfd){ .fd = fuse_session_fd(session) }, 1, 0) > 0)
+		return;
 
-		if (notice->name)
-			fuse_lowlevel_notify_inval_entry(session, notice->node, notice->name,
-							 strlen(notice->name));
-		else
-			fuse_lowlevel_notify_inval_inode(session, notice->node, 0, 0);
-	}
+	/* Any other failure only says that the kernel had nothing cached. */
+	for (size_t i = 0; i < notices->count; i++)
+		if (send_one(&notices->items[i], session) == -EINVAL)
+			return;
 }
 
 void notices_release(struct notices *notices)

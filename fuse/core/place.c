@@ -39,11 +39,12 @@ static int open_held(const struct guard *guard, const struct node *node, int fla
 	return file_reopen(held, flags);
 }
 
-/* Opens NODE by the first of its names that is still good, and gives that name and its path. */
-static int open_node(const struct guard *guard, const struct node *node, int flags,
-		     char path[static PATH_MAX], const struct name **ret_name,
-		     struct stat *ret_status)
+/* Opens the node by the first of its names that is still good, and gives that name and its path. */
+static int open_node(const struct request *rq, int flags, char path[static PATH_MAX],
+		     const struct name **ret_name, struct stat *ret_status)
 {
+	const struct guard *guard = rq->guard;
+	const struct node *node = rq->node;
 	const struct name *name = node->names;
 	int fd;
 
@@ -51,6 +52,10 @@ static int open_node(const struct guard *guard, const struct node *node, int fla
 		*ret_name = name;
 		fd = name_path(name, path) ?: open_verified(guard, node, path, flags, ret_status);
 	} while (fd == -ESTALE && name && (name = name->next));
+
+	/* An open by a name that the kernel has cached is meant for what has that name now. */
+	if (fd == -ESTALE && (rq->operation->traits & OP_OPENS) && !request_find_retry(rq))
+		return fd;
 
 	/* An open file outlives its name, and the permissions of the folders above it. */
 	if (fd == -ESTALE || (fd == -EACCES && (flags & O_PATH))) {
@@ -107,7 +112,7 @@ int place_of_node(struct request *rq, int flags, struct place *place)
 {
 	const struct name *name;
 
-	place->fd = open_node(rq->guard, rq->node, flags, rq->path, &name, &place->status);
+	place->fd = open_node(rq, flags, rq->path, &name, &place->status);
 	rq->has_path = true;
 	if (place->fd < 0)
 		return place->fd == -ESTALE ? request_retry(rq) : place->fd;

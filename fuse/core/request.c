@@ -77,8 +77,8 @@ static void remember_refusal(struct request *rq, int result)
 {
 	struct call *call = calls_find(&rq->guard->calls, rq->thread);
 
-	calls_note_refusal(&rq->guard->calls, path_of(rq), rq->operation->name, &rq->refusal,
-			   rq->now_ns);
+	calls_note_refusal(&rq->guard->calls, path_of(rq), rq->path2, rq->operation->name,
+			   &rq->refusal, rq->now_ns);
 	/* A tool must not learn of what is hidden. */
 	if (call && result != -ENOENT)
 		call->refusal = rq->refusal;

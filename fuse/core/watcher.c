@@ -56,8 +56,8 @@ static void run_round(struct watcher *watcher, bool repeating)
 
 	guard_lock(guard);
 	policy_refresh(guard->policy);
-	comparer.lost_track = watcher->policy_epoch != policy_epoch(guard->policy);
-	watcher->policy_epoch = policy_epoch(guard->policy);
+	comparer.lost_track = watcher->hiding_epoch != policy_hiding_epoch(guard->policy);
+	watcher->hiding_epoch = policy_hiding_epoch(guard->policy);
 	if (repeating) {
 		eventfd_read(guard->notices_fd, &(eventfd_t){ 0 });
 		repeat(&comparer, &guard->deferred);
@@ -111,7 +111,7 @@ int watcher_start(struct watcher *watcher, struct guard *guard)
 		.guard = guard,
 		.stop_fd = stop_fd,
 		.round = PTHREAD_MUTEX_INITIALIZER,
-		.policy_epoch = policy_epoch(guard->policy),
+		.hiding_epoch = policy_hiding_epoch(guard->policy),
 	};
 	const int r = -pthread_create(&watcher->thread, NULL, watch, watcher);
 	if (r < 0)

@@ -17,7 +17,7 @@ struct watcher {
 	pthread_t thread;
 	int stop_fd;
 	pthread_mutex_t round; /* held through a round; taken before the guard's lock */
-	unsigned policy_epoch;
+	unsigned hiding_epoch;
 };
 
 int watcher_start(struct watcher *watcher, struct guard *guard);

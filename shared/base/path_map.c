@@ -92,3 +92,26 @@ void path_map_each(const struct path_map *map, void (*visit)(void *record, void 
 {
 	tree_each(map->tree, visit, context);
 }
+
+struct selection {
+	const char *folder;
+	void (*visit)(void *record, void *context);
+	void *context;
+};
+
+static void visit_if_within(void *record, void *context)
+{
+	const struct selection *selection = context;
+
+	if (path_below(((const struct path_key *)record)->path, selection->folder))
+		selection->visit(record, selection->context);
+}
+
+void path_map_each_within(const struct path_map *map, const char *folder,
+			  void (*visit)(void *record, void *context), void *context)
+{
+	/* The first match on the way down is the root of a subtree that holds all the others. */
+	const void *subtree = tfind(&(struct path_key){ folder }, &map->tree, compare_to_folder);
+
+	tree_each(subtree, visit_if_within, &(struct selection){ folder, visit, context });
+}

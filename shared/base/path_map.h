@@ -3,6 +3,8 @@
 
 #include <stddef.h>
 
+#include "shared/base/scope.h"
+
 /* The first member of every record. */
 struct path_key {
 	const char *path;
@@ -28,6 +30,10 @@ void *path_map_put(struct path_map *map, const char *path, size_t size);
 void path_map_remove(struct path_map *map, void *record);
 void path_map_clear(struct path_map *map);
 
+#define auto_path_map scoped(path_map_clear)
+
 /* VISIT may change a record, but not this map. */
 void path_map_each(const struct path_map *map, void (*visit)(void *record, void *context),
 		   void *context);
+void path_map_each_within(const struct path_map *map, const char *folder,
+			  void (*visit)(void *record, void *context), void *context);

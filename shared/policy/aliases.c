@@ -1,42 +1,63 @@
 #include "shared/policy/aliases.h"
 
+#include <sys/queue.h>
+
 #include "shared/base/file.h"
 #include "shared/base/path.h"
 #include "shared/policy/internal.h"
 #include "shared/policy/links.h"
 
-struct route {
-	struct route *next;
-	char link[];
-};
-
-struct target {
+/* A link or a target, with the routes that start or end there. */
+struct end {
 	struct path_key key;
-	struct route *routes;
+	LIST_HEAD(, route) routes;
 };
 
-struct rebuild {
-	struct policy *policy;
-	const char *link;
-	int result;
+struct route {
+	struct end *link;
+	struct end *target;
+	LIST_ENTRY(route) of_link;
+	LIST_ENTRY(route) of_target;
 };
 
-const struct rule *aliases_rule(const struct policy *policy, const char *path,
-				const struct subject *target)
+/* A link to a folder above it must not put the whole of that folder under its own rule. */
+static const struct rule *beyond_own_rule(const struct policy *policy, const char *link,
+					  const struct rule *rule)
 {
-	struct subject alias = { path, rules_walk(policy->rules, path, target->is_folder),
-				 target->is_folder, NULL };
+	const struct standing own = rules_walk(policy->rules, link, true);
 
-	/* What lifts a rule for the target does so under every name, but for where it happens to
-	 * lie. */
-	alias.standing.granted = target->standing.granted;
-	if (target->standing.lifted && target->standing.lifted->kind != RULE_DEPENDENCY)
-		alias.standing.lifted = target->standing.lifted;
+	return rule == standing_rule(&own, true) || rule == own.sensitive ? NULL : rule;
+}
 
-	const struct rule *rule = policy_own_rule(policy, &alias);
+static const struct rule *rule_under_name(const struct policy *policy, const char *name,
+					  const struct subject *subject)
+{
+	struct subject named = { name, rules_walk(policy->rules, name, subject->is_folder),
+				 subject->is_folder, NULL };
+
+	/* What lifts a rule for the subject does so under every name, unless it is where it lies.
+	 */
+	named.standing.granted = subject->standing.granted;
+	if (subject->standing.lifted && subject->standing.lifted->kind != RULE_DEPENDENCY)
+		named.standing.lifted = subject->standing.lifted;
 
 	/* A link from outside the allowed subdirectories must not hide what is in them. */
+	const struct rule *rule = policy_own_rule(policy, &named);
 	return rule && rule->kind == RULE_SUBDIRECTORIES ? NULL : rule;
+}
+
+const struct rule *aliases_rule(const struct policy *policy, struct alias alias,
+				const struct subject *subject)
+{
+	char name[PATH_MAX];
+
+	if (path_join(name, alias.link, path_below(subject->path, alias.target)) < 0)
+		return NULL;
+
+	const struct rule *rule = rule_under_name(policy, name, subject);
+	return rule && path_below(alias.link, alias.target)
+		       ? beyond_own_rule(policy, alias.link, rule)
+		       : rule;
 }
 
 bool aliases_would_matter(const struct policy *policy, const char *path)
@@ -45,103 +66,149 @@ bool aliases_would_matter(const struct policy *policy, const char *path)
 
 	return standing_rule(&as_folder, true) || as_folder.in_git_directory ||
 	       (as_folder.sensitive && !as_folder.lifted) ||
-	       aliases_rule(policy, path, &(struct subject){ .is_folder = false }) ||
+	       rule_under_name(policy, path, &(struct subject){ .is_folder = false }) ||
 	       rules_reach_into(policy->rules, path);
+}
+
+static void note_change(struct policy *policy, const char *link)
+{
+	const struct standing as_file = rules_walk(policy->rules, link, false);
+	const struct standing as_folder = rules_walk(policy->rules, link, true);
+
+	policy->epoch++;
+	if (policy->config->hidden_paths.count &&
+	    (rule_protection(as_file.firm) == PROTECTION_HIDDEN ||
+	     rule_protection(as_folder.firm) == PROTECTION_HIDDEN ||
+	     rules_reach_into(policy->rules, link)))
+		policy->hiding_epoch++;
+}
+
+static void drop_routes(struct aliases *aliases, struct end *link)
+{
+	for (struct route *route; (route = LIST_FIRST(&link->routes));) {
+		LIST_REMOVE(route, of_link);
+		LIST_REMOVE(route, of_target);
+		if (LIST_EMPTY(&route->target->routes))
+			path_map_remove(&aliases->targets, route->target);
+		free(route);
+	}
+}
+
+struct tracing {
+	struct policy *policy;
+	struct end *link;
+	int result;
+};
+
+static void add_route(const char *path, void *context)
+{
+	struct tracing *tracing = context;
+	struct aliases *aliases = &tracing->policy->aliases;
+	auto_free struct route *route = calloc(1, sizeof(*route));
+
+	if (!route || !path_map_put(&aliases->unscanned, path, sizeof(struct path_key)) ||
+	    !(route->target = path_map_put(&aliases->targets, path, sizeof(struct end)))) {
+		tracing->result = -ENOMEM;
+		return;
+	}
+	route->link = tracing->link;
+	LIST_INSERT_HEAD(&route->link->routes, route, of_link);
+	LIST_INSERT_HEAD(&route->target->routes, route, of_target);
+	take_ptr(&route);
+}
+
+/* Works out anew where the link with this record's path leads. */
+static void trace(void *record, void *context)
+{
+	const char *path = ((const struct path_key *)record)->path;
+	struct tracing *tracing = context;
+	struct policy *policy = tracing->policy;
+	struct destination destination = { .on_link = add_route, .context = tracing };
+	char text[PATH_MAX];
+
+	tracing->link = path_map_get(&policy->aliases.links, path);
+	drop_routes(&policy->aliases, tracing->link);
+	note_change(policy, path);
+	if (file_read_link(policy->root_fd, path, text) == 0 &&
+	    links_resolve(policy, path, text, &destination) == 0 && destination.inside)
+		add_route(destination.inside, tracing);
+}
+
+struct search {
+	struct path_map *links;
+	int result;
+};
+
+static void collect_links(void *record, void *context)
+{
+	const struct end *target = record;
+	struct search *search = context;
+	const struct route *route;
+
+	LIST_FOREACH(route, &target->routes, of_target)
+		if (!path_map_put(search->links, route->link->key.path, sizeof(struct path_key)))
+			search->result = -ENOMEM;
+}
+
+int aliases_find_through(const struct aliases *aliases, const char *path,
+			 struct path_map *ret_links)
+{
+	struct search search = { ret_links, 0 };
+
+	path_map_each_within(&aliases->targets, path, collect_links, &search);
+	return search.result;
+}
+
+static int retrace_through(struct policy *policy, const char *path)
+{
+	auto_path_map struct path_map links = { 0 };
+	struct tracing tracing = { .policy = policy,
+				   .result = aliases_find_through(&policy->aliases, path, &links) };
+
+	path_map_each(&links, trace, &tracing);
+	return tracing.result;
 }
 
 int aliases_note_link(struct policy *policy, const char *path)
 {
 	struct aliases *aliases = &policy->aliases;
+	struct tracing tracing = { .policy = policy, .result = retrace_through(policy, path) };
 
-	if (!aliases_would_matter(policy, path)) {
-		/* It may lie on the way of one that does. */
-		aliases->outdated |= path_map_any_within(&aliases->targets, path) != NULL;
-		return 0;
-	}
+	if (!aliases_would_matter(policy, path))
+		return tracing.result;
 	if (aliases->links.count >= SURVEY_MAX_RECORDS)
 		return -E2BIG;
 
-	aliases->outdated = true;
-	return path_map_put(&aliases->links, path, sizeof(struct path_key)) ? 0 : -ENOMEM;
+	struct end *link = path_map_put(&aliases->links, path, sizeof(*link));
+	if (!link)
+		return -ENOMEM;
+
+	trace(link, &tracing);
+	return tracing.result;
 }
 
-void aliases_note_gone(struct aliases *aliases, const char *path)
-{
-	aliases->outdated |= path_map_any_within(&aliases->targets, path) != NULL;
-	for (void *link; (link = path_map_any_within(&aliases->links, path));) {
-		path_map_remove(&aliases->links, link);
-		aliases->outdated = true;
-	}
-}
-
-static void add_route(const char *path, void *context)
-{
-	struct rebuild *rebuild = context;
-
-	/* A link to a folder above it would put the whole of that folder under its own rule. */
-	if (path_below(rebuild->link, path))
-		return;
-
-	struct target *target =
-		path_map_put(&rebuild->policy->aliases.targets, path, sizeof(*target));
-	struct route *route = target ? malloc(sizeof(*route) + strlen(rebuild->link) + 1) : NULL;
-	if (!route) {
-		rebuild->result = -ENOMEM;
-		return;
-	}
-	strcpy(route->link, rebuild->link);
-	route->next = target->routes;
-	target->routes = route;
-}
-
-static void add_routes(void *record, void *context)
-{
-	struct rebuild *rebuild = context;
-	struct destination destination = { .on_link = add_route, .context = rebuild };
-	char text[PATH_MAX];
-
-	rebuild->link = ((const struct path_key *)record)->path;
-	if (file_read_link(rebuild->policy->root_fd, rebuild->link, text) == 0 &&
-	    links_resolve(rebuild->policy, rebuild->link, text, &destination) == 0 &&
-	    destination.inside)
-		add_route(destination.inside, rebuild);
-}
-
-static void free_routes(void *record, UNUSED void *context)
-{
-	for (struct route *route = ((struct target *)record)->routes, *next; route; route = next) {
-		next = route->next;
-		free(route);
-	}
-}
-
-static void clear_targets(struct aliases *aliases)
-{
-	path_map_each(&aliases->targets, free_routes, NULL);
-	path_map_clear(&aliases->targets);
-}
-
-int aliases_rebuild(struct policy *policy)
+int aliases_note_gone(struct policy *policy, const char *path)
 {
 	struct aliases *aliases = &policy->aliases;
-	struct rebuild rebuild = { .policy = policy };
 
-	clear_targets(aliases);
-	path_map_each(&aliases->links, add_routes, &rebuild);
-	aliases->outdated = rebuild.result < 0;
-	policy->epoch++;
-	return rebuild.result;
+	for (struct end *link; (link = path_map_any_within(&aliases->links, path));) {
+		note_change(policy, link->key.path);
+		drop_routes(aliases, link);
+		path_map_remove(&aliases->links, link);
+	}
+	return retrace_through(policy, path);
+}
+
+static void release_routes(void *link, void *aliases)
+{
+	drop_routes(aliases, link);
 }
 
 void aliases_release(struct aliases *aliases)
 {
-	clear_targets(aliases);
+	path_map_each(&aliases->links, release_routes, aliases);
 	path_map_clear(&aliases->links);
-}
-
-bool aliases_lead_to(const struct aliases *aliases, const char *path)
-{
-	return path_map_get(&aliases->targets, path) != NULL;
+	path_map_clear(&aliases->unscanned);
 }
 
 /* Of two rules that are equally strong, these allow more. */
@@ -151,32 +218,32 @@ static bool is_lenient(const struct rule *rule)
 }
 
 static void weigh_route(const struct policy *policy, const struct subject *subject,
-			const char *link, const char *rest, struct verdict *verdict)
+			const struct route *route, struct verdict *verdict)
 {
-
-	char alias[PATH_MAX];
-
-	if (path_join(alias, link, rest) < 0)
-		return;
-
+	const struct alias alias = { route->link->key.path, route->target->key.path };
 	const struct rule *rule = aliases_rule(policy, alias, subject);
 	const enum protection held = rule_protection(verdict->rule);
+
 	if (rule_protection(rule) > held ||
 	    (rule_protection(rule) == held && is_lenient(verdict->rule) && !is_lenient(rule)))
-		*verdict =
-			(struct verdict){ .rule = rule, .bearing = BEARING_SYMLINK, .other = link };
+		*verdict = (struct verdict){ .rule = rule,
+					     .bearing = BEARING_SYMLINK,
+					     .other = alias.link };
 }
 
 void aliases_strengthen(const struct policy *policy, const struct subject *subject,
 			struct verdict *verdict)
 {
-	char prefix[PATH_MAX];
+	const struct end *target = path_map_nearest(&policy->aliases.targets, subject->path);
+	const struct route *route;
+	char above[PATH_MAX];
 
-	strcpy(prefix, subject->path);
-	for (const struct target *target;
-	     (target = path_map_nearest(&policy->aliases.targets, prefix));
-	     path_pop(strcpy(prefix, target->key.path)))
-		for (const struct route *route = target->routes; route; route = route->next)
-			weigh_route(policy, subject, route->link,
-				    path_below(subject->path, target->key.path), verdict);
+	while (target) {
+		LIST_FOREACH(route, &target->routes, of_target)
+			weigh_route(policy, subject, route, verdict);
+
+		path_pop(strcpy(above, target->key.path));
+		target = *target->key.path ? path_map_nearest(&policy->aliases.targets, above)
+					   : NULL;
+	}
 }

@@ -1,5 +1,6 @@
 #include "shared/policy/exemptions.h"
 
+#include <elf.h>
 #include <fcntl.h>
 
 #include "shared/base/file.h"
@@ -62,6 +63,25 @@ static bool is_granted(const struct policy *policy, struct grant *grant,
 	return grant->excused;
 }
 
+/* A test program may well be called token_test. */
+static bool may_be_program(const struct subject *subject)
+{
+	return !strchr(path_name(subject->path), '.');
+}
+
+static bool is_program(int fd)
+{
+	char magic[SELFMAG];
+
+	return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
+static bool is_git_record_place(const struct policy *policy, const struct subject *subject)
+{
+	return subject->standing.in_git_records &&
+	       git_keeps_record_at(policy->root_fd, subject->path);
+}
+
 static const struct rule *excuse_existing(struct policy *policy, const struct subject *subject)
 {
 	struct grant *grant = path_map_get(&policy->exemptions.grants, subject->path);
@@ -70,26 +90,37 @@ static const struct rule *excuse_existing(struct policy *policy, const struct su
 		return NULL;
 	if (grant && is_granted(policy, grant, subject))
 		return grant->why;
-	if (!subject->standing.in_git_records ||
-	    !git_keeps_record_at(policy->root_fd, subject->path))
-		return NULL;
 
-	auto_close const int fd = open_subject(policy, subject);
-	return fd >= 0 && git_record_is_plausible(fd) ? rule_of(RULE_GIT_RECORD) : NULL;
+	const bool as_record = is_git_record_place(policy, subject);
+	const bool as_program = may_be_program(subject) && (subject->status->st_mode & S_IXUSR);
+	auto_close const int fd = as_record || as_program ? open_subject(policy, subject) : -ENOENT;
+	if (fd >= 0 && as_record && git_record_is_plausible(fd))
+		return rule_of(RULE_GIT_RECORD);
+	return fd >= 0 && as_program && is_program(fd) ? rule_of(RULE_PROGRAM) : NULL;
 }
 
-/* Whether PATH is a tracked file's place in a second checkout: a worktree, or a local clone. */
-static bool is_second_checkout(const struct policy *policy, const char *path)
+bool exemptions_is_tracked(const struct exemptions *exemptions, const char *path)
+{
+	const struct grant *grant = path_map_get(&exemptions->grants, path);
+
+	return grant && grant->why->kind == RULE_TRACKED;
+}
+
+/*
+ * Whether PATH is in a second checkout (a worktree, or a local clone) and would be allowed in the
+ * first: there it is tracked, or it is the checkout's own name that suggests a secret.
+ */
+static bool is_in_second_checkout(const struct policy *policy, const char *path)
 {
 	char top[PATH_MAX];
 
-	strcpy(top, path);
-	for (path_pop(top); *top; path_pop(top)) {
-		const struct grant *grant =
-			path_map_get(&policy->exemptions.grants, path_below(path, top));
+	for (path_pop(strcpy(top, path)); *top; path_pop(top)) {
+		const char *rest = path_below(path, top);
 
-		if (grant && *grant->object_id && git_is_checkout(policy->root_fd, top))
-			return true;
+		if (git_is_checkout(policy->root_fd, top))
+			return exemptions_is_tracked(&policy->exemptions, rest) ||
+			       (rules_walk(policy->rules, top, true).sensitive &&
+				!rules_walk(policy->rules, rest, false).sensitive);
 	}
 	return false;
 }
@@ -100,10 +131,13 @@ static const struct rule *excuse_new(const struct policy *policy, const struct s
 
 	if (grant)
 		return grant->why;
-	if (subject->standing.in_git_records && git_keeps_record_at(policy->root_fd, subject->path))
+	if (is_git_record_place(policy, subject))
 		return rule_of(RULE_GIT_RECORD);
-	if (is_second_checkout(policy, subject->path))
+	if (is_in_second_checkout(policy, subject->path))
 		return rule_of(RULE_TRACKED);
+	if (may_be_program(subject) && subject->standing.large &&
+	    !subject->standing.in_git_directory)
+		return rule_of(RULE_PROGRAM);
 	return policy->config->allow_creating_sensitive_files ? rule_of(RULE_CREATED) : NULL;
 }
 

@@ -17,6 +17,8 @@ struct exemptions {
 /* The excuse for this file or, if it does not exist, for creating it; or NULL. */
 const struct rule *exemptions_find(struct policy *policy, const struct subject *subject);
 
+bool exemptions_is_tracked(const struct exemptions *exemptions, const char *path);
+
 /* Notes that git's index has PATH, with the content that OBJECT_ID names. */
 int exemptions_track(struct exemptions *exemptions, const char *path, const char *object_id);
 

@@ -79,6 +79,14 @@ static bool next_entry(struct entries *entries, struct git_entry *ret_entry)
 	return true;
 }
 
+/* Moving any other checkout would move its relative hooks path along. */
+static bool is_submodule_checkout(const struct policy *policy, const char *path,
+				  const char *checkout)
+{
+	return (text_after(path, "modules/") || strstr(path, "/modules/")) &&
+	       git_pointer_stays_guarded(policy, path, checkout);
+}
+
 /* Skips what is known to run nothing. */
 static bool next_risky(const struct policy *policy, const char *path, struct entries *entries,
 		       struct git_entry *ret_entry)
@@ -86,7 +94,7 @@ static bool next_risky(const struct policy *policy, const char *path, struct ent
 	while (next_entry(entries, ret_entry)) {
 		const bool harmless =
 			text_equal(ret_entry->key, "core.worktree")
-				? git_pointer_stays_guarded(policy, path, ret_entry->value)
+				? is_submodule_checkout(policy, path, ret_entry->value)
 				: git_key_is_harmless(ret_entry->key, ret_entry->value);
 		if (!harmless)
 			return true;
@@ -164,6 +172,40 @@ static bool is_include(const char *key)
 	       (text_after(key, "includeif.") && text_ends_with(key, ".path"));
 }
 
+/* Git has no escapes in key names, so nearly every file is passed over without asking it. */
+static bool may_name_paths(const struct content *config)
+{
+	return strcasestr(config->bytes, "hookspath") || strcasestr(config->bytes, "include");
+}
+
+bool git_config_names_paths(const struct policy *policy, const char *path)
+{
+	auto_content struct content config = { 0 };
+	auto_entries struct entries entries = { 0 };
+
+	if (git_file_read(policy->root_fd, path, &config) < 0 || !may_name_paths(&config))
+		return false;
+	if (parse(policy, &config, &entries) < 0)
+		return true;
+
+	for (struct git_entry entry; next_entry(&entries, &entry);)
+		if ((is_include(entry.key) || text_equal(entry.key, "core.hookspath")) &&
+		    !strchr("/~", *entry.value))
+			return true;
+	return false;
+}
+
+static void protect_hooks(struct trail *trail, const char *value)
+{
+	struct destination destination;
+	char directory[PATH_MAX];
+
+	/* Hooks run in the git directory itself once core.bare is set, and for a push. */
+	protect_named(trail, trail->top, value, RULE_GIT_HOOK, &destination);
+	if (path_join(directory, trail->top, ".git") == 0 && !text_after(value, ".."))
+		protect_named(trail, directory, value, RULE_GIT_HOOK, &destination);
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): DEPTH bounds it */
 static void follow(struct trail *trail, const char *file, int depth)
 {
@@ -172,18 +214,15 @@ static void follow(struct trail *trail, const char *file, int depth)
 	struct destination destination;
 	char folder[PATH_MAX];
 
-	/* Git has no escapes in key names, so nearly every file is passed over without asking it.
-	 */
 	if (depth > MAX_INCLUDE_DEPTH || trail->files_left-- <= 0 ||
-	    git_file_read(AT_FDCWD, file, &config) < 0 ||
-	    (!strcasestr(config.bytes, "hookspath") && !strcasestr(config.bytes, "include")) ||
+	    git_file_read(AT_FDCWD, file, &config) < 0 || !may_name_paths(&config) ||
 	    parse(trail->policy, &config, &entries) < 0)
 		return;
 
 	path_pop(strcpy(folder, file));
 	for (struct git_entry entry; next_entry(&entries, &entry);) {
 		if (text_equal(entry.key, "core.hookspath"))
-			protect_named(trail, trail->top, entry.value, RULE_GIT_HOOK, &destination);
+			protect_hooks(trail, entry.value);
 		else if (is_include(entry.key) &&
 			 protect_named(trail, folder, entry.value, RULE_GIT_CONFIG, &destination))
 			follow(trail, destination.path, depth + 1);

@@ -8,6 +8,9 @@
 int git_config_check(const struct policy *policy, const char *path, const struct content *before,
 		     const struct content *after, struct refusal *refusal);
 
+/* Whether it has a hooks path or an include that is relative. */
+bool git_config_names_paths(const struct policy *policy, const char *path);
+
 /* Protects the hooks folder and the included files that the config at a workspace path names. */
 int git_config_follow(struct policy *policy, const char *path);
 

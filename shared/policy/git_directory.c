@@ -1,5 +1,6 @@
 #include "shared/policy/git_directory.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <strings.h>
 
@@ -9,6 +10,7 @@
 #include "shared/base/text.h"
 #include "shared/policy/git_config.h"
 #include "shared/policy/git_files.h"
+#include "shared/policy/git_pointer.h"
 #include "shared/policy/internal.h"
 
 #define HOOK_NAMES                                                                               \
@@ -117,6 +119,46 @@ static int check_config(const struct policy *policy, const char *folder, struct 
 	return git_config_check(policy, path, NULL, &config, refusal);
 }
 
+/* Whether a HEAD would bring to life a commondir that was written while it meant nothing. */
+static bool is_sent_elsewhere(const struct policy *policy, const char *folder)
+{
+	char path[PATH_MAX];
+	struct stat status;
+
+	return path_join(path, folder, "commondir") == 0 &&
+	       git_pointer_accepts(policy, path, NULL) &&
+	       file_stat_beneath(policy->root_fd, path, &status) == 0 && !S_ISDIR(status.st_mode);
+}
+
+struct search {
+	int root_fd;
+	const char *found;
+};
+
+static void find_false_record(void *record, void *context)
+{
+	const char *path = ((const struct path_key *)record)->path;
+	struct search *search = context;
+	auto_close const int fd = file_open_beneath(search->root_fd, path, O_RDONLY | O_NONBLOCK);
+
+	if (fd >= 0 && git_record_is_plausible(fd))
+		search->found = path;
+}
+
+/* A blocked file must not come to pass for one of git's records, as a key in hexadecimal would. */
+static int check_records(const struct policy *policy, const char *folder, struct refusal *refusal)
+{
+	static const char *const places[] = { "refs", "logs/refs", "worktrees" };
+	struct search search = { .root_fd = policy->root_fd };
+	char path[PATH_MAX];
+
+	for (size_t i = 0; i < COUNT_OF(places) && path_join(path, folder, places[i]) == 0; i++)
+		path_map_each_within(&policy->inodes.names, path, find_false_record, &search);
+	return search.found
+		       ? refuse_by(refusal, rule_of(RULE_BY_NAME), BEARING_WEAKENS, search.found)
+		       : 0;
+}
+
 int git_directory_check_arrival(struct policy *policy, const char *path, struct refusal *refusal)
 {
 	char folder[PATH_MAX];
@@ -126,9 +168,15 @@ int git_directory_check_arrival(struct policy *policy, const char *path, struct 
 		return 0;
 
 	path_pop(strcpy(folder, path));
-	if (is_git_directory(policy->root_fd, folder) ||
+	if (is_named(path, "HEAD") && is_sent_elsewhere(policy, folder))
+		return refuse(refusal, RULE_GIT_POINTER);
+	if (git_directory_is_complete(policy->root_fd, folder) ||
 	    !is_complete_with(policy->root_fd, folder, path_name(path)))
 		return 0;
+
+	const int r = check_records(policy, folder, refusal);
+	if (r < 0 || is_named(folder, ".git"))
+		return r;
 
 	/* Whoever has its config open has to be judged again. */
 	policy->epoch++;

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 
 #include "shared/base/digest.h"
 #include "shared/base/error.h"
@@ -9,6 +10,9 @@
 #include "shared/base/path.h"
 #include "shared/base/scope.h"
 #include "shared/base/text.h"
+
+#define WORKTREE_RECORDS \
+	"worktrees/+([!/])/@(+([A-Z_])|index|commondir|gitdir|locked|logs/*|refs/*)"
 
 #define SHA1_DIGITS 40
 #define SHA256_DIGITS 64
@@ -63,9 +67,10 @@ bool git_keeps_record_at(int root_fd, const char *path)
 
 		const char *rest = path_below(path, folder);
 		if ((text_after(rest, "refs/") || text_after(rest, "logs/refs/") ||
-		     text_after(rest, "worktrees/")) &&
+		     fnmatch(WORKTREE_RECORDS, rest, FNM_EXTMATCH) == 0) &&
 		    git_folder_holds(root_fd, folder, "HEAD") &&
-		    git_folder_holds(root_fd, folder, "objects"))
+		    git_folder_holds(root_fd, folder, "objects") &&
+		    git_folder_holds(root_fd, folder, "refs"))
 			return true;
 	}
 	return false;

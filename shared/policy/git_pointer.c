@@ -30,13 +30,24 @@ static bool is_in_worktree_record(const char *path)
 	return text_equal(path_name(folder), "worktrees");
 }
 
+/* Elsewhere a commondir means nothing to git, and npm has a package of that name. */
+static bool is_inert(const struct policy *policy, const char *path, const struct standing *standing)
+{
+	char folder[PATH_MAX];
+
+	path_pop(strcpy(folder, path));
+	return strcasecmp(path_name(path), "commondir") == 0 && !standing->in_git_directory &&
+	       !is_in_worktree_record(path) && !git_folder_holds(policy->root_fd, folder, "HEAD");
+}
+
 bool git_pointer_accepts(const struct policy *policy, const char *path,
 			 const struct content *content)
 {
 	const struct standing standing = rules_walk(policy->rules, path, false);
 	char text[PATH_MAX];
 
-	if (standing_is_allowed(&standing) || (content && content->length == 0))
+	if (standing_is_allowed(&standing) || is_inert(policy, path, &standing) ||
+	    (content && content->length == 0))
 		return true;
 	if (!content || content->length >= sizeof(text) ||
 	    memchr(content->bytes, '\0', content->length))
@@ -49,4 +60,13 @@ bool git_pointer_accepts(const struct policy *policy, const char *path,
 
 	const char *target = text_after(text, GIT_POINTER_PREFIX);
 	return target && git_pointer_stays_guarded(policy, path, target);
+}
+
+bool git_pointer_may_move(const struct policy *policy, const char *from, const char *to,
+			  const struct content *content)
+{
+	if (strcasecmp(path_name(from), "commondir") == 0 && is_in_worktree_record(from))
+		return is_in_worktree_record(to);
+	return git_pointer_accepts(policy, to, content) ||
+	       !git_pointer_accepts(policy, from, content);
 }

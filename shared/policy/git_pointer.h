@@ -16,3 +16,7 @@ bool git_pointer_accepts(const struct policy *policy, const char *path,
 /* Whether TARGET, named in the file at PATH, is in the workspace or the repository that it shares.
  */
 bool git_pointer_stays_guarded(const struct policy *policy, const char *path, const char *target);
+
+/* Its meaning depends on where it is. One that already led outside may go on doing so. */
+bool git_pointer_may_move(const struct policy *policy, const char *from, const char *to,
+			  const struct content *content);

@@ -18,6 +18,7 @@ struct policy {
 	char companion[PATH_MAX]; /* guarded ground outside the workspace, or "" */
 	char git[PATH_MAX];	  /* "" if there is none */
 	unsigned epoch;
+	unsigned hiding_epoch;
 	struct path_map granted;
 	struct survey survey;
 	struct aliases aliases;

@@ -30,8 +30,10 @@ static int enter(const struct policy *policy, struct destination *at, const char
 		at->strays = true;
 		return -EACCES;
 	}
-	if (file_read_link(policy->root_fd, at->inside ? path_or_dot(at->inside) : at->path,
-			   ret_text) < 0)
+	if (at->inside && at->supposed_link && text_equal(at->inside, at->supposed_link))
+		text_copy(ret_text, PATH_MAX, at->supposed_text);
+	else if (file_read_link(policy->root_fd, at->inside ? path_or_dot(at->inside) : at->path,
+				ret_text) < 0)
 		return 0;
 
 	if (at->inside && at->on_link)

@@ -10,6 +10,10 @@ struct destination {
 	const char *inside;  /* the same as a workspace path, or NULL */
 	bool strays;	     /* the link's own text passes outside the workspace */
 
+	/* If set, a link with this text is taken to be at this workspace path. */
+	const char *supposed_link;
+	const char *supposed_text;
+
 	/* If set, told of each further link that is followed within the workspace. */
 	void (*on_link)(const char *path, void *context);
 	void *context;

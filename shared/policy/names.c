@@ -71,6 +71,10 @@ static const char *const data_extensions[] = {
 static const char *const template_extensions[] = { ".example", ".sample", ".template", NULL };
 static const char *const key_algorithms[] = { "rsa", "dsa", "ecdsa", "ed25519", "xmss", NULL };
 
+static const char *const tool_caches[] = { "CMakeFiles",  ".mypy_cache",  ".pytest_cache",
+					   ".ruff_cache", "target/debug", "target/release",
+					   NULL };
+
 static bool is_named(const char *name, const char *pattern)
 {
 	return strcasecmp(name, pattern) == 0;
@@ -145,6 +149,18 @@ const struct rule *names_dependency_folder(const char *name)
 	return FIRST_OF(dependency_folders, text_equal, name);
 }
 
+static bool ends_in_folders(const char *path, const char *folders)
+{
+	const size_t start = strlen(path) - strlen(folders);
+
+	return text_ends_with(path, folders) && (start == 0 || path[start - 1] == '/');
+}
+
+bool names_tool_cache(const char *path)
+{
+	return any_of(tool_caches, ends_in_folders, path);
+}
+
 const struct rule *names_word(const char *name)
 {
 	for (const char *at = name; *at; at++) {
@@ -167,8 +183,7 @@ static bool is_private_key(const char *name, const char *extension)
 			       any_of(key_algorithms, starts_with, name + strlen("id_")));
 }
 
-const struct rule *names_sensitive_file(const char *name, const struct rule *folder_word,
-					bool in_git_directory)
+const struct rule *names_sensitive_file(const char *name, const struct standing *folder)
 {
 	const char *dot = strrchr(name, '.') ?: "";
 	const char *extension = dot == name ? "" : dot;
@@ -181,7 +196,11 @@ const struct rule *names_sensitive_file(const char *name, const struct rule *fol
 	if (starts_with(name, ".env.") && !any_of(template_extensions, is_named, extension))
 		return &env_variant;
 
-	if (*extension && !any_of(data_extensions, is_named, extension))
+	if (folder->in_tool_cache || (*extension && !any_of(data_extensions, is_named, extension)))
 		return NULL;
-	return names_word(name) ?: (in_git_directory && !*extension ? NULL : folder_word);
+
+	/* Git's own files have no extension, and lie in folders named after projects and branches.
+	 */
+	const bool is_gits = !*extension && (folder->in_git_directory || text_equal(name, ".git"));
+	return names_word(name) ?: (is_gits ? NULL : folder->sensitive);
 }

@@ -3,18 +3,18 @@
 
 #include <stdbool.h>
 
-#include "shared/policy/rule.h"
+#include "shared/policy/rules.h"
 
 const struct rule *names_always_blocked(const char *name);
 const struct rule *names_strict(const char *name, bool is_folder);
 const struct rule *names_dependency_folder(const char *name);
 
+/* Whether PATH is a folder in which a build tool names its own records after modules and targets.
+ */
+bool names_tool_cache(const char *path);
+
 /* The rule for a sensitive word in NAME. */
 const struct rule *names_word(const char *name);
 
-/*
- * The by-name rule for a file. FOLDER_WORD is that of a folder above it. Git names its own files
- * without extensions, so within a git directory a folder's word does not make those secrets.
- */
-const struct rule *names_sensitive_file(const char *name, const struct rule *folder_word,
-					bool in_git_directory);
+/* The by-name rule for a file, given the standing of its folder. */
+const struct rule *names_sensitive_file(const char *name, const struct standing *folder);

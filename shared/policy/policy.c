@@ -96,6 +96,11 @@ unsigned policy_epoch(const struct policy *policy)
 	return policy->epoch;
 }
 
+unsigned policy_hiding_epoch(const struct policy *policy)
+{
+	return policy->hiding_epoch;
+}
+
 int policy_root_fd(const struct policy *policy)
 {
 	return policy->root_fd;
@@ -119,7 +124,7 @@ struct standing policy_step(const struct policy *policy, const struct standing *
 {
 	struct standing standing = rules_step(policy->rules, folder, path, is_folder);
 
-	standing.aliased = standing.aliased || aliases_lead_to(&policy->aliases, path);
+	standing.aliased = standing.aliased || path_map_get(&policy->aliases.targets, path);
 	return standing;
 }
 
@@ -139,6 +144,17 @@ int policy_protect(struct policy *policy, const char *path, enum rule_kind kind)
 		policy->survey.outdated = true;
 	}
 	return MIN(r, 0);
+}
+
+bool policy_may_ask(const struct policy *policy, const char *path)
+{
+	struct stat status;
+	const bool is_folder =
+		file_stat_beneath(policy->root_fd, path, &status) == 0 && S_ISDIR(status.st_mode);
+	const struct standing standing = policy_standing(policy, path, is_folder);
+
+	return policy->config->ask_paths.count &&
+	       (is_folder || standing.asking || standing.aliased);
 }
 
 int policy_grant(struct policy *policy, const char *path)
@@ -193,6 +209,11 @@ struct verdict policy_judge_path(struct policy *policy, const struct subject *su
 		return by_names;
 
 	const struct rule *exemption = exemptions_find(policy, subject);
+	if (!exemption && by_names.bearing == BEARING_DIRECT &&
+	    exemptions_is_tracked(&policy->exemptions, subject->path))
+		return (struct verdict){ .rule = by_names.rule,
+					 .bearing = BEARING_CHANGED,
+					 .other = "" };
 	if (!exemption)
 		return by_names;
 

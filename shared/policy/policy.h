@@ -65,6 +65,9 @@ int policy_change_fd(const struct policy *policy);
 /* Changes whenever standings that were worked out earlier may be wrong. */
 unsigned policy_epoch(const struct policy *policy);
 
+/* Changes whenever a path may have become hidden, or visible again. */
+unsigned policy_hiding_epoch(const struct policy *policy);
+
 int policy_root_fd(const struct policy *policy);
 const struct config *policy_config(const struct policy *policy);
 
@@ -89,3 +92,6 @@ void policy_vouch(struct policy *policy, const char *path, const struct rule *ex
 
 /* The person consents, for the rest of the run, to PATH and all below it. */
 int policy_grant(struct policy *policy, const char *path);
+
+/* Whether askPaths covers PATH or, if that is a folder, may cover something in it. */
+bool policy_may_ask(const struct policy *policy, const char *path);

@@ -86,6 +86,8 @@ static const struct kind kinds[RULE_KIND_COUNT] = {
 	     .reason = "it is this run's own work"),
 	KIND(RULE_GIT_RECORD, BUILT_IN, "git-record",
 	     .reason = "it is one of git's refs, reflogs or worktree records"),
+	KIND(RULE_PROGRAM, BUILT_IN, "built-program",
+	     .reason = "it is a compiled program, or is being built"),
 
 	KIND(RULE_READ_ONLY_MODE, SETTING_READ_ONLY, NULL,
 	     PROTECTION_READ_ONLY, EROFS, "READ_ONLY_MODE",
@@ -99,6 +101,10 @@ static const struct kind kinds[RULE_KIND_COUNT] = {
 	     PROTECTION_NONE, EACCES, "PERMISSION_DENIED",
 	     "a folder that cannot be read cannot be checked for protected files",
 	     "make the folder readable first"),
+	KIND(RULE_LINK_WAY, BUILT_IN, "protected-link",
+	     PROTECTION_NONE, EACCES, "PERMISSION_DENIED",
+	     "the folder holds a link that would change where a protected link leads",
+	     "move the link on its own, or outside wardfs"),
 	KIND(RULE_GIT_POINTER, BUILT_IN, "git-pointer",
 	     PROTECTION_NONE, EACCES, "READ_ONLY_PATH",
 	     "it could send git to a directory that wardfs does not guard",
@@ -175,6 +181,7 @@ static const struct {
 	const char *after;
 } bearings[] = {
 	[BEARING_DIRECT] = { "", "" },
+	[BEARING_CHANGED] = { "it differs from git's copy, and ", "" },
 	[BEARING_HARD_LINK] = { "it is the same file as ", ": " },
 	[BEARING_SYMLINK] = { "it can be reached as ", ": " },
 	[BEARING_WEAKENS] = { "this would take protection from ", ": " },

@@ -36,11 +36,13 @@ enum rule_kind {
 	RULE_TRACKED,
 	RULE_CREATED,
 	RULE_GIT_RECORD,
+	RULE_PROGRAM,
 
 	/* What refuses an operation, whatever its path. */
 	RULE_READ_ONLY_MODE,
 	RULE_LINK_ESCAPE,
 	RULE_UNCHECKED,
+	RULE_LINK_WAY,
 	RULE_GIT_POINTER,
 	RULE_GIT_UNREADABLE,
 	RULE_DEVICE,
@@ -70,6 +72,7 @@ struct rule {
 /* How a rule came to bear on an operation. */
 enum bearing {
 	BEARING_DIRECT,
+	BEARING_CHANGED,   /* as direct, but git tracks other content there */
 	BEARING_HARD_LINK, /* the file is also known by a protected name */
 	BEARING_SYMLINK,   /* a protected link leads to it */
 	BEARING_WEAKENS,   /* another path would lose its protection */

@@ -194,12 +194,14 @@ static void step_asking(const struct rules *rules, struct standing *standing,
 		standing->lifted = asking;
 }
 
-static void step_folder(struct standing *standing, const char *name)
+static void step_folder(struct standing *standing, const char *path)
 {
+	const char *name = path_name(path);
 	const struct rule *dependency = names_dependency_folder(name);
 
 	standing->sensitive = standing->sensitive ?: names_word(name);
 	standing->lifted = standing->lifted ?: dependency;
+	standing->in_tool_cache |= names_tool_cache(path);
 	standing->in_dependency |= dependency != NULL;
 	standing->in_git_directory |= text_ends_with(name, ".git");
 	standing->in_git_records |= text_equal(name, "refs") || text_equal(name, "worktrees");
@@ -221,11 +223,9 @@ struct standing rules_step(const struct rules *rules, const struct standing *fol
 	standing.lifted = patterns_match(&rules->allowed, &candidate) ?: standing.lifted;
 
 	if (is_folder)
-		step_folder(&standing, name);
+		step_folder(&standing, path);
 	else
-		standing.sensitive =
-			names_sensitive_file(name, folder->sensitive,
-					     folder->in_git_directory || text_equal(name, ".git"));
+		standing.sensitive = names_sensitive_file(name, folder);
 
 	if (rules->strict) {
 		protect(&standing, names_strict(name, is_folder));
@@ -288,6 +288,7 @@ bool standing_equal(const struct standing *a, const struct standing *b)
 	return a->firm == b->firm && a->sensitive == b->sensitive && a->lifted == b->lifted &&
 	       a->asking == b->asking && a->preset == b->preset && a->in_hooks == b->in_hooks &&
 	       a->outside == b->outside && a->large == b->large &&
-	       a->in_dependency == b->in_dependency && a->in_git_directory == b->in_git_directory &&
+	       a->in_tool_cache == b->in_tool_cache && a->in_dependency == b->in_dependency &&
+	       a->in_git_directory == b->in_git_directory &&
 	       a->in_git_records == b->in_git_records && a->aliased == b->aliased;
 }

@@ -18,6 +18,7 @@ struct standing {
 	uint8_t outside;	      /* a bit for each list of subdirectories not yet entered */
 	bool large : 1;		      /* exempt from maxFileSize */
 	bool in_dependency : 1;
+	bool in_tool_cache : 1; /* where words in names are those of code, and say nothing */
 	bool in_git_directory : 1;
 	bool in_git_records : 1; /* under a folder named as git's refs or worktree records are */
 	bool in_hooks : 1;	 /* named hooks, or under such a folder */

@@ -151,7 +151,7 @@ static void forget(struct policy *policy, const char *path)
 {
 	struct survey *survey = &policy->survey;
 
-	aliases_note_gone(&policy->aliases, path);
+	note_result(survey, aliases_note_gone(policy, path));
 	inodes_note_gone(&policy->inodes, path);
 	for (struct folder *folder; (folder = path_map_any_within(&survey->folders, path));)
 		forget_folder(survey, folder);
@@ -164,10 +164,8 @@ static void scan_target(void *record, void *policy)
 
 static void settle_aliases(struct policy *policy)
 {
-	if (!policy->aliases.outdated)
-		return;
-	note_result(&policy->survey, aliases_rebuild(policy));
-	path_map_each(&policy->aliases.targets, scan_target, policy);
+	path_map_each(&policy->aliases.unscanned, scan_target, policy);
+	path_map_clear(&policy->aliases.unscanned);
 }
 
 static void scan_everything(struct policy *policy)

@@ -127,3 +127,23 @@ def test_only_the_person_can_turn_a_blocked_name_into_a_question(asking):
 
 def test_grant_without_a_run_says_so(world):
     assert "no run" in error_line(world.wardfs("ask", "--grant", "a", check=False))
+
+
+def test_ask_works_from_a_subfolder_and_from_the_view(asking):
+    folder = asking.workspace / "deploy"
+    reader = start(asking, "cat deploy/prod.conf")
+    answer(asking.spawn(asking.binary, "ask", "--json", cwd=folder), "once")
+    assert reader.wait() == 0
+
+    asking.wardfs("ask", "--grant", "prod.conf", cwd=folder)
+    asking.wardfs("ask", "--grant", asking.mountpoint / "deploy/test.conf", cwd=asking.home)
+    assert asking.sh("cat deploy/*", asking.mountpoint) == "prod\ntest\n"
+
+
+def test_grant_that_would_do_nothing_says_so(asking):
+    for path, cause in ("plain", "not among"), ("deploy/*.conf", "not a pattern"):
+        assert cause in error_line(asking.wardfs("ask", "--grant", path, check=False))
+
+
+def test_ask_ends_with_its_input(world):
+    world.sh("wardfs ask </dev/null; true | wardfs ask")

@@ -1,8 +1,10 @@
 """A view's caches follow changes made outside: an edit by the next open, the rest soon after."""
 
+import mmap
 import os
 import shutil
 import stat
+import time
 
 import pytest
 
@@ -263,3 +265,23 @@ def test_changes_are_followed_when_inotify_runs_out(world, limit):
         done
         until diff -r . $view && ! stat $view/*/old; do ((SECONDS < 30)); sleep 0.1; done
     """)
+
+
+def test_write_through_an_outside_mapping_shows_once_that_is_closed(world):
+    world.write({"a": "a"})
+    view = world.mount()
+    with open(world.workspace / "a", "r+b") as file, mmap.mmap(file.fileno(), 1) as mapping:
+        mapping[0:1] = b"b"
+        time.sleep(0.05)  # until the stamp is old enough to be trusted
+        assert (view / "a").read_text() == (view / "a").read_text() == "b"
+        mapping[0:1] = b"c"
+    wait_until(lambda: (view / "a").read_text() == "c")
+
+
+def test_open_finds_the_file_in_a_swapped_folder_though_the_old_one_is_still_open(world):
+    world.write({"d/f": "old"})
+    view = world.mount()
+    with open(view / "d/f"):
+        (world.workspace / "d").rename(world.workspace / "d0")
+        world.write({"d/f": "new"})
+        assert (view / "d/f").read_text() == "new"

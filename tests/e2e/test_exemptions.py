@@ -34,6 +34,7 @@ def test_tracked_key_stays_open_through_the_views_own_changes(repository):
 def test_tracked_key_with_other_content_is_blocked(repository):
     repository.write({KEY: "real key\n"})
     assert_blocked(repository.mount() / KEY)
+    assert "differs from git's copy" in repository.wardfs("explain", KEY).stdout
 
 
 def test_tracked_key_that_is_missing_can_be_checked_out(repository):
@@ -166,3 +167,38 @@ def test_dressing_a_folder_up_as_a_repository_unblocks_nothing(world, folder):
         assert_blocked(view / folder / name)
     with raises_errno(EACCES):
         (view / "keys").rename(view / folder / "refs/tags")
+
+
+@pytest.mark.parametrize("key", ["refs/heads/master.key", "worktrees/fix/master.key"])
+def test_key_in_hexadecimal_never_passes_for_a_ref(world, key):
+    world.write({f"app/{key}": "0123456789abcdef" * 4 + "\n"})
+    view = world.mount()
+    world.sh("cd app; mkdir -p refs; touch HEAD; mkdir objects || true", view)
+
+    assert_blocked(view / "app" / key)
+
+
+def test_worktree_may_have_a_sensitive_name_and_a_renamed_key(repository):
+    repository.write({"Makefile": "all:\n", "package.json": "{}"})
+    output = repository.sh(
+        f"""git add .; git mv {KEY} tests/client.key; git commit -qm second
+        git worktree add -q trees/fix-token; cd trees/fix-token; cat Makefile tests/client.key
+        ! touch .env""",
+        repository.mount(),
+    )
+    assert output == "all:\ntest key\n"
+
+
+def test_build_products_may_be_named_after_tokens(world):
+    world.write({"token_test.c": "int main(void) { return 0; }\n", "build/api_token": "secret"})
+    (world.workspace / "build/api_token").chmod(0o755)
+    world.sh(
+        """mkdir -p build/CMakeFiles/token_test.dir; touch build/CMakeFiles/token_test.dir/link.txt
+        gcc token_test.c -o build/token_test""",
+        world.mount(),
+    )
+    world.unmount()
+
+    view = world.mount()
+    world.sh("build/token_test; cat build/CMakeFiles/*/link.txt", view)
+    assert_blocked(view / "build/api_token")

@@ -75,3 +75,11 @@ def test_files_own_permissions_are_told_from_policy(user_world):
 def test_name_cannot_drive_the_terminal(world, view):
     text = world.wardfs("explain", view / "a\x1b[2J\nb\udcff.key").stdout
     assert text.startswith("a\\x1b[2J\\x0ab\\xff.key ") and "\x1b" not in text
+
+
+def test_real_path_is_also_explained_by_each_live_view_that_differs(world):
+    world.write({"a": "a", "b": "b"})
+    world.mount("--agent", "helper", config={"blockedPaths": ["a"]})
+
+    assert "In the live view of helper" in world.wardfs("explain", "a").stdout
+    assert "live view" not in world.wardfs("explain", "b").stdout

@@ -56,10 +56,20 @@ def test_allow_lifts_a_read_only_default(repository):
         "mkdir mine; touch mine/settings.json\nln -s mine .claude",
         "mkdir mine; ln -s mine .claude\ntouch mine/settings.json",
         "mkdir .vscode\nln hook .vscode/tasks.json",
+        "ln -s . .claude\ntouch settings.json",
+        "touch settings.json\nln -s . .claude",
+        "mkdir mine; touch mine/tasks.json; ln -s hop .vscode\nln -s mine hop",
+        "mkdir mine; touch mine/tasks.json; ln -s hop .vscode; ln -s mine l\nmv l hop",
     ],
 )
 def test_settings_cannot_be_planted_by_a_detour(repository, script):
     assert refused(repository, script, repository.mount()).startswith("runs-code")
+
+
+def test_folder_cannot_bring_the_link_that_a_protected_one_leads_through(repository):
+    script = """mkdir -p e/mine; touch e/mine/tasks.json; ln -s mine e/hop; ln -s d/hop .vscode
+        mv e d"""
+    assert refused(repository, script, repository.mount()) == "protected-link"
 
 
 @pytest.mark.parametrize(
@@ -96,6 +106,7 @@ def test_hook_cannot_be_planted(repository, script):
         "core.sshCommand ./hook",
         "core.pager ./hook",
         "core.worktree /tmp",
+        "core.worktree ../sub",
         "alias.st '!./hook'",
         "filter.a.clean ./hook",
         "diff.a.textconv ./hook",
@@ -114,7 +125,7 @@ def test_key_that_may_run_something_cannot_be_set(repository, setting):
     view = repository.mount()
 
     assert repository.run("bash", "-c", f"git config {setting}", cwd=view, check=False).returncode
-    explanation = json.loads(repository.wardfs("explain", "--json", view / ".git/config.lock").stdout)
+    explanation = json.loads(repository.wardfs("explain", "--json", view / ".git/config").stdout)
     assert setting.split(".")[0].lower() in explanation["latestRefusal"]["denial"]["reason"]
     assert (repository.workspace / ".git/config").read_text() == before
     repository.sh("git config user.name Other", view)
@@ -169,6 +180,8 @@ def test_persons_own_keys_stay_while_harmless_ones_change(repository):
     [
         ("git config core.hooksPath tools/git", "mkdir tools\nmkdir tools/git"),
         ("mkdir h; git config --global core.hooksPath h", "cp hook h/pre-commit"),
+        ("git config core.hooksPath h", "mkdir .git/h"),
+        ("git config include.path ../shared.conf", "mkdir sub\nmv .git sub"),
         ("mkdir h; ln -s h l; git config core.hooksPath l", "cp hook h/pre-commit"),
         ("mkdir h; rm -r .git/hooks; ln -s ../h .git/hooks", "cp hook h/pre-commit"),
         ("ln -s ../../hook .git/hooks/pre-commit", "echo more >> hook"),
@@ -202,6 +215,8 @@ def test_what_the_config_points_to_is_protected(repository, setup, script, while
         "mkdir a\nln -s ../.git a/.git",
         "mkdir -p a/b; echo 'gitdir: ../../x' > a/b/.git\nmv a/b b",
         "echo ../mine > .git/commondir",
+        "mkdir a; echo ../mine > a/commondir\ntouch a/HEAD",
+        "mkdir a; touch a/HEAD\necho ../mine > a/commondir",
         "git worktree add -q w\necho ../../../mine > .git/worktrees/w/commondir",
         "git worktree add -q w; mkdir -p a/refs\nmv .git/worktrees/w a/refs/w",
     ],
@@ -239,6 +254,7 @@ def test_clone_with_hooks_can_be_removed_and_ordinary_hooks_folders_written(worl
     world.sh("git init -q clone")
     world.write({"clone/.git/hooks/pre-commit": HOOK, "clone/.git/hooks/pre-push": Link("../../h")})
     world.sh(
-        "rm -rf clone; mkdir -p src/{hooks,objects,refs}; touch src/hooks/use.js src/config",
+        "rm -rf clone; mkdir -p src/{hooks,objects,refs}; touch src/hooks/use.js src/config;"
+        "ln -s src commondir; echo text > src/commondir",
         world.mount(),
     )

@@ -130,6 +130,22 @@ def test_links_made_and_removed_outside_count_at_once(world):
     assert (view / "local").read_text() == "text"
 
 
+def test_link_in_the_middle_of_a_chain_stays_while_it_protects_something(world):
+    world.write({"conf": Link("hop"), "hop": Link("real"), "real/prod": "s"})
+    world.write({"tokens/a.so": Link("a.so.1"), "tokens/a.so.1": Link("a.so.2")})
+    view = world.mount(config={"blockedPaths": ["conf/prod"]})
+
+    with raises_errno(EACCES):
+        (view / "hop").unlink()
+    (view / "tokens/a.so.1").unlink()
+    (view / "tokens/a.so.1").symlink_to("a.so.2")
+
+
+def test_link_to_a_folder_above_does_not_put_all_of_it_under_its_own_rule(world):
+    world.write({"docs/up": Link(".."), "tokens/up": Link(".."), "a.json": "a"})
+    (world.mount(config={"readOnlyPaths": ["docs"]}) / "a.json").write_text("changed")
+
+
 def test_link_cannot_plant_a_protected_path_now_or_later(world):
     world.write({"full/settings.json": "x", "empty": None})
     view = world.mount(config={"readOnlyPaths": ["ide/settings.json"]})

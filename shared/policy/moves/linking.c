@@ -8,19 +8,24 @@
 #include "shared/policy/moves.h"
 #include "shared/policy/moves/twins.h"
 
+/* Making a link plants the names that run through it; removing it takes their protection away. */
 struct inspection {
 	const struct policy *policy;
+	const char *link; /* that is made or removed */
+	const char *text;
 	enum bearing bearing;
 	struct refusal *refusal;
+	struct alias alias; /* that is being compared with its target */
+	int result;
 };
 
 /* Refuses when the name through a link is better protected than the file's own. */
 static int check_linked(const struct pair *pair, void *context)
 {
 	const struct inspection *inspection = context;
-	const struct policy *policy = inspection->policy;
-	const struct rule *own = policy_own_rule(policy, &pair->present);
-	const struct rule *linked = aliases_rule(policy, pair->second.path, &pair->present);
+	const struct rule *own = policy_own_rule(inspection->policy, &pair->present);
+	const struct rule *linked =
+		aliases_rule(inspection->policy, inspection->alias, &pair->present);
 	const bool plants = inspection->bearing == BEARING_PLANTS;
 
 	/* What git can no longer reach, it no longer runs. */
@@ -30,29 +35,55 @@ static int check_linked(const struct pair *pair, void *context)
 			 plants ? pair->second.path : pair->present.path);
 }
 
-/* Making a link plants the names that run through it; removing it takes their protection away. */
+static int check_alias(struct inspection *inspection, struct alias alias)
+{
+	const struct policy *policy = inspection->policy;
+	struct stat status;
+
+	/* A target that is missing now may come later, as a file or a folder. */
+	const bool is_folder = file_stat_beneath(policy->root_fd, alias.target, &status) == 0 &&
+			       S_ISDIR(status.st_mode);
+	const struct pair top = {
+		policy_subject(policy, alias.target, is_folder, NULL),
+		policy_subject(policy, alias.link, is_folder, NULL),
+		is_folder ? DT_DIR : DT_REG,
+	};
+
+	inspection->alias = alias;
+	return check_linked(&top, inspection)
+		       ?: twins_check_contents(policy, &top, check_linked, inspection,
+					       inspection->refusal);
+}
+
+/* Checks what the link with this record's path reaches while the inspected link is there. */
+static void check_reach(void *record, void *context)
+{
+	const char *link = ((const struct path_key *)record)->path;
+	struct inspection *inspection = context;
+	struct destination destination = { .supposed_link = inspection->link,
+					   .supposed_text = inspection->text };
+
+	/* To go along a link's path is to follow one at the root whose text that is. */
+	if (inspection->result == 0 &&
+	    links_resolve(inspection->policy, "link", link, &destination) == 0 &&
+	    destination.inside)
+		inspection->result =
+			check_alias(inspection, (struct alias){ link, destination.inside });
+}
+
 static int check_link_effect(const struct policy *policy, const char *link, const char *text,
 			     enum bearing bearing, struct refusal *refusal)
 {
-	struct destination destination = { 0 };
-	struct stat status;
-
-	if (!aliases_would_matter(policy, link) ||
-	    links_resolve(policy, link, text, &destination) < 0 || !destination.inside ||
-	    path_below(link, destination.inside))
-		return 0;
-
-	/* A target that is missing now may come later, as a file or a folder. */
-	const bool exists = file_stat_beneath(policy->root_fd, destination.inside, &status) == 0;
-	const bool is_folder = exists && S_ISDIR(status.st_mode);
-	const struct pair top = {
-		policy_subject(policy, destination.inside, is_folder, NULL),
-		policy_subject(policy, link, is_folder, NULL),
-		is_folder ? DT_DIR : DT_REG,
+	auto_path_map struct path_map affected = { 0 };
+	struct inspection inspection = {
+		.policy = policy, .link = link, .text = text, .bearing = bearing, .refusal = refusal
 	};
-	struct inspection inspection = { policy, bearing, refusal };
-	return check_linked(&top, &inspection)
-		       ?: twins_check_contents(policy, &top, check_linked, &inspection, refusal);
+
+	inspection.result = aliases_find_through(&policy->aliases, link, &affected);
+	if (aliases_would_matter(policy, link))
+		check_reach(&(struct path_key){ link }, &inspection);
+	path_map_each(&affected, check_reach, &inspection);
+	return inspection.result;
 }
 
 int linking_check_removal(const struct policy *policy, const char *link, struct refusal *refusal)
@@ -61,6 +92,23 @@ int linking_check_removal(const struct policy *policy, const char *link, struct 
 
 	return file_read_link(policy->root_fd, link, text)
 		       ?: check_link_effect(policy, link, text, BEARING_WEAKENS, refusal);
+}
+
+int linking_check_passenger(const struct policy *policy, const char *from, const char *to,
+			    const char *folder, struct refusal *refusal)
+{
+	struct inspection inspection = { .policy = policy,
+					 .bearing = BEARING_PLANTS,
+					 .refusal = refusal };
+	struct destination destination = { 0 };
+
+	if (path_map_any_within(&policy->aliases.targets, to))
+		return refuse(refusal, RULE_LINK_WAY);
+	if (!aliases_would_matter(policy, to) ||
+	    links_resolve(policy, "link", from, &destination) < 0 || !destination.inside ||
+	    !path_below(destination.inside, folder))
+		return 0;
+	return check_alias(&inspection, (struct alias){ to, destination.inside });
 }
 
 static bool escapes(const struct policy *policy, const char *link, const char *text)
@@ -139,9 +187,11 @@ int moves_check_hard_link(struct policy *policy, const struct subject *from,
 			  named->path);
 		return -EXDEV;
 	}
-	if (check_not_pointer(policy, from->path, refusal) < 0 ||
-	    check_not_pointer(policy, to->path, refusal) < 0)
+	if (git_is_pointer_name(path_name(from->path)) ||
+	    git_is_pointer_name(path_name(to->path))) {
+		refuse(refusal, RULE_GIT_POINTER);
 		return -EXDEV;
+	}
 	if (S_ISLNK(from->status->st_mode))
 		return linking_check_arrival(policy, from->path, to->path, refusal);
 	return linking_check_size(policy, from, to, refusal) < 0 ? -EXDEV : 0;
@@ -186,7 +236,7 @@ int moves_check_concealment(struct policy *policy, const char *folder, struct re
 		return 0;
 
 	const struct subject subject = policy_subject(policy, folder, true, NULL);
-	struct inspection inspection = { policy, BEARING_WEAKENS, refusal };
+	struct inspection inspection = { .policy = policy, .refusal = refusal };
 	return twins_check_contents(policy, &(struct pair){ subject, subject, DT_DIR },
 				    check_concealed, &inspection, refusal);
 }

@@ -1,5 +1,6 @@
 #include "shared/base/file.h"
 #include "shared/base/path.h"
+#include "shared/base/text.h"
 #include "shared/policy/git_config.h"
 #include "shared/policy/git_directory.h"
 #include "shared/policy/git_pointer.h"
@@ -15,6 +16,7 @@ struct carried_exemption {
 struct move {
 	struct policy *policy;
 	const char *top; /* what is renamed */
+	bool into_git_records;
 	struct carried *carried;
 	struct refusal *refusal;
 };
@@ -60,6 +62,15 @@ static bool moves_with_its_repository(const struct move *move, const struct subj
 	       path_below(directory, move->top) && git_directory_is_complete(root_fd, directory);
 }
 
+/* A config's relative paths mean something else once its git directory leaves its checkout. */
+static bool changes_what_it_names(const struct move *move, const struct subject *file,
+				  const struct verdict *verdict)
+{
+	return verdict->rule->kind == RULE_GIT_CONFIG &&
+	       !strcasestr(path_below(file->path, move->top), ".git/") &&
+	       git_config_names_paths(move->policy, file->path);
+}
+
 /* A protected file goes along with its folder, which is fine while the same rule holds it. */
 static int check_passenger(const struct move *move, const struct pair *pair,
 			   const struct verdict *before)
@@ -67,21 +78,21 @@ static int check_passenger(const struct move *move, const struct pair *pair,
 	const struct verdict after = policy_judge_names(move->policy, &pair->second);
 	const struct standing *from = &pair->present.standing;
 	const struct standing *to = &pair->second.standing;
-	const bool could_pass_for_record =
-		verdict_is_by_name(before) && to->in_git_records && !from->in_git_records;
+	const bool could_pass_for_record = verdict_is_by_name(before) && move->into_git_records;
 	const bool leaves_survey = to->in_dependency && !from->in_dependency;
 
-	if (rule_is_gits(before->rule) && !after.rule && before->bearing == BEARING_DIRECT &&
-	    moves_with_its_repository(move, &pair->present))
-		return 0;
-	if (after.rule == before->rule && before->bearing == BEARING_DIRECT &&
-	    !could_pass_for_record &&
-	    (!leaves_survey || rule_protection(before->rule) == PROTECTION_READ_ONLY))
+	const bool is_direct = before->bearing <= BEARING_CHANGED;
+
+	bool stays_protected =
+		after.rule == before->rule && !could_pass_for_record &&
+		(!leaves_survey || rule_protection(before->rule) == PROTECTION_READ_ONLY);
+	if (rule_is_gits(before->rule) && !after.rule)
+		stays_protected = moves_with_its_repository(move, &pair->present);
+	if (is_direct && stays_protected && !changes_what_it_names(move, &pair->present, before))
 		return 0;
 	return refuse_by(move->refusal, before->rule, BEARING_WEAKENS, pair->present.path);
 }
 
-/* A pointer's meaning depends on where it is. One that already led outside may go on doing so. */
 static int check_pointer(const struct move *move, const struct pair *pair)
 {
 	const struct policy *policy = move->policy;
@@ -90,8 +101,7 @@ static int check_pointer(const struct move *move, const struct pair *pair)
 	if (pair->type != DT_REG || !git_is_pointer_name(path_name(pair->second.path)))
 		return 0;
 	if (git_file_read(policy->root_fd, pair->present.path, &content) == 0 &&
-	    (git_pointer_accepts(policy, pair->second.path, &content) ||
-	     !git_pointer_accepts(policy, pair->present.path, &content)))
+	    git_pointer_may_move(policy, pair->present.path, pair->second.path, &content))
 		return 0;
 	return refuse_by(move->refusal, rule_of(RULE_GIT_POINTER), BEARING_PLANTS,
 			 pair->second.path);
@@ -112,13 +122,17 @@ static int check_moved(const struct pair *pair, void *context)
 		before = policy_judge_path(policy, &from);
 	}
 
-	const int r = before.rule ? check_passenger(move, pair, &before)
-				  : check_arrival(move, pair, &before);
+	int r = before.rule ? check_passenger(move, pair, &before)
+			    : check_arrival(move, pair, &before);
 	if (r < 0)
 		return r;
 	if (pair->type != DT_LNK)
 		return check_pointer(move, pair)
 			       ?: linking_check_size(policy, &from, &pair->second, refusal);
+	if (!text_equal(from.path, move->top) &&
+	    (r = linking_check_passenger(policy, from.path, pair->second.path, move->top,
+					 refusal)) < 0)
+		return r;
 	return linking_check_removal(policy, from.path, refusal)
 		       ?: linking_check_arrival(policy, from.path, pair->second.path, refusal);
 }
@@ -197,7 +211,7 @@ static int check_replaced(const struct move *move, const struct subject *to)
 int moves_check_rename(struct policy *policy, const struct subject *from, const struct subject *to,
 		       struct carried *carried, struct refusal *refusal)
 {
-	struct move move = { policy, from->path, carried, refusal };
+	struct move move = { policy, from->path, to->standing.in_git_records, carried, refusal };
 	struct pair top = { *from, *to, IFTODT(from->status->st_mode) };
 
 	int r = permit(policy, from, INTENT_CHANGE, refusal);
