@@ -1,9 +1,10 @@
 #include "jail/tree/system.h"
 
-#include <fts.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
-#include "shared/base/scope.h"
+#include "shared/base/folder.h"
+#include "shared/base/path.h"
 
 static const struct {
 	enum mount_kind kind;
@@ -38,23 +39,30 @@ static const char *const shared[] = {
 };
 
 /* Root needs no capability to read what root owns, such as /etc/shadow and the host's keys. */
-static void mask_what_others_cannot_read(struct layout *layout, const char *folder)
+/* NOLINTNEXTLINE(misc-no-recursion): PATH_MAX bounds the depth */
+static void mask_what_others_cannot_read(struct layout *layout, char path[static PATH_MAX])
 {
-	FTS *walk = fts_open((char *[]){ (char *)folder, NULL }, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+	auto_close const int fd = checked(open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
+	auto_listing struct listing listing = { 0 };
+	struct stat status;
 
-	if (!walk) {
-		layout->failure = last_error();
-		return;
-	}
-	for (FTSENT *entry; (entry = fts_read(walk));) {
-		if (entry->fts_info == FTS_DP || entry->fts_info == FTS_NS ||
-		    (entry->fts_statp->st_mode &
-		     (S_ISDIR(entry->fts_statp->st_mode) ? S_IXOTH : S_IROTH)))
+	if (fd < 0 || listing_read(fd, "", &listing) < 0)
+		return layout_mask(layout, path);
+
+	for (int i = 0; i < listing.count; i++) {
+		const struct dirent *entry = listing.entries[i];
+		const bool is_folder = entry->d_type == DT_DIR;
+		const int length = entry->d_type == DT_LNK ? -1 : path_push(path, entry->d_name);
+		if (length < 0)
 			continue;
-		layout_mask(layout, entry->fts_path);
-		fts_set(walk, entry, FTS_SKIP);
+
+		if (fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+		    !(status.st_mode & (is_folder ? S_IXOTH : S_IROTH)))
+			layout_mask(layout, path);
+		else if (is_folder)
+			mask_what_others_cannot_read(layout, path);
+		path[length] = '\0';
 	}
-	fts_close(walk);
 }
 
 void system_lay_out(struct layout *layout)
@@ -64,5 +72,5 @@ void system_lay_out(struct layout *layout)
 	for (size_t i = 0; i < COUNT_OF(shared); i++)
 		layout_offer(layout, shared[i]);
 	if (geteuid() == 0)
-		mask_what_others_cannot_read(layout, "/etc");
+		mask_what_others_cannot_read(layout, (char[PATH_MAX]){ "/etc" });
 }
