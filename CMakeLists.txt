@@ -38,6 +38,7 @@ pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson)
 pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
 pkg_check_modules(FUSE REQUIRED IMPORTED_TARGET fuse3>=3.14)
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
+pkg_check_modules(GIT2 REQUIRED libgit2) # for its headers: it is loaded on first use
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 find_library(UNISTRING unistring REQUIRED)
 
@@ -51,6 +52,7 @@ endfunction()
 
 add_folder(shared PkgConfig::CJSON PkgConfig::CRYPTO PkgConfig::SQLITE ${UNISTRING}
            Threads::Threads m)
+target_include_directories(shared SYSTEM PRIVATE ${GIT2_INCLUDE_DIRS})
 embed_files(shared audit_migrations schema/audit/*.sql)
 add_folder(fuse shared PkgConfig::FUSE)
 add_folder(jail shared PkgConfig::SECCOMP)

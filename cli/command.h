@@ -71,9 +71,13 @@ extern const struct command *const commands[]; /* ends with NULL */
 
 extern const struct command command_ask;
 extern const struct command command_audit;
+extern const struct command command_checkpoint;
+extern const struct command command_diff;
 extern const struct command command_explain;
 extern const struct command command_help;
 extern const struct command command_mcp;
 extern const struct command command_mount;
 extern const struct command command_run;
+extern const struct command command_runs;
+extern const struct command command_undo;
 extern const struct command command_unmount;

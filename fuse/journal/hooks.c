@@ -169,6 +169,9 @@ int journal_rename(struct request *rq, struct named from, struct named to, unsig
 		return checked(renameat2(source.folder_fd, path_name(source.path), target.folder_fd,
 					 path_name(target.path), flags));
 
+	if (to_excluded && !from.place->subject.is_folder && !(flags & RENAME_EXCHANGE) && from.place->status.st_nlink == 1)
+		return outcome(rq, recorder_expel(recorder_of(rq), &source, &target, flags, &chore), &chore);
+
 	const int r = outcome(rq, recorder_move(recorder_of(rq), &source, &target, flags, &chore),
 			      &chore);
 	if (r >= 0 && to_excluded)

@@ -18,7 +18,7 @@ void view_journal_close(struct view_journal *journal);
 bool view_journal_excludes(const struct view_journal *journal, const char *path, bool is_folder);
 
 /*
- * Drops the patterns that exclude PATH, for the rest of the run. Else a file could be moved there
- * and deleted, and be lost.
+ * Drops the patterns that exclude PATH, for the rest of the run. Else a folder could be moved
+ * there and deleted, and be lost.
  */
 void view_journal_include(struct view_journal *journal, const char *path, bool is_folder);

@@ -10,19 +10,6 @@ struct exploration {
 	const char *in_tree;
 };
 
-static struct slot *find_slot(const struct history *history, const char *path)
-{
-	const struct item *folder = history->root;
-	struct slot *slot = NULL;
-	char name[NAME_MAX + 1];
-
-	while (path_next(&path, name)) {
-		slot = folder ? slot_find(folder, name) : NULL;
-		folder = slot ? slot->now : NULL;
-	}
-	return slot;
-}
-
 static int add_unknown(const char *path, UNUSED const struct dirent *entry, void *context)
 {
 	const struct exploration *exploration = context;
@@ -34,7 +21,7 @@ static int add_unknown(const char *path, UNUSED const struct dirent *entry, void
 		return 1;
 
 	/* A folder that was made or moved here is explored in its own right, if at all. */
-	const struct slot *known = find_slot(history, in_tree);
+	const struct slot *known = history_find(history, in_tree);
 	if (known)
 		return known->was != known->now || !item_is_folder(known->now);
 	if (file_stat_beneath(history->journal->root_fd, path, &status) < 0)
@@ -98,7 +85,7 @@ static int add_link(const char *path, const struct dirent *entry, void *context)
 
 	struct item *item = tree_find(&search->wanted, &(struct file_id){ .inode = entry->d_ino },
 				      compare_inodes);
-	if (!item || find_slot(history, path) ||
+	if (!item || history_find(history, path) ||
 	    file_stat_beneath(history->journal->root_fd, path, &status) < 0)
 		return 0;
 

@@ -7,6 +7,9 @@
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 
+/* How much later than its step a folder's time can be, if a kill came between the two. */
+#define STEP_NS (20 * NS_PER_MS)
+
 static int compare_slots(const void *a, const void *b)
 {
 	return strcmp(((const struct slot *)a)->name, ((const struct slot *)b)->name);
@@ -46,6 +49,19 @@ struct slot *slot_find(const struct item *folder, const char *name)
 	return tree_find(&folder->children, &(struct slot){ .name = name }, compare_slots);
 }
 
+struct slot *history_find(const struct history *history, const char *path)
+{
+	const struct item *folder = history->root;
+	struct slot *slot = NULL;
+	char name[NAME_MAX + 1];
+
+	while (path_next(&path, name)) {
+		slot = folder ? slot_find(folder, name) : NULL;
+		folder = slot ? slot->now : NULL;
+	}
+	return slot;
+}
+
 struct slot *history_slot(struct history *history, struct item *folder, const char *name)
 {
 	struct slot *slot = slot_find(folder, name);
@@ -78,7 +94,8 @@ struct slot *history_reach(struct history *history, const char *path, int64_t ti
 
 		slot->seen_ns = slot->seen_ns ?: time_ns;
 		if (*path && !item_is_folder(slot->now)) {
-			struct item *item = history_add_item(history, NULL);
+			struct item *item =
+				slot_lost_folder(slot) ?: history_add_item(history, NULL);
 			if (!item)
 				return NULL;
 			slot_admit(slot, item);
@@ -153,6 +170,27 @@ int item_path(const struct history *history, const struct item *item, enum tense
 	if (item == history->root)
 		return 0;
 	return slot ? slot_path(slot, tense, ret_path) : -ENOENT;
+}
+
+bool folder_has_own_time(const struct item *folder, const struct image *image)
+{
+	return moment_equal(image->modified, folder->now.modified) ||
+	       timespec_to_ns(moment_to_timespec(image->modified)) <= folder->touched_ns + STEP_NS;
+}
+
+static void compare_tenses(void *record, void *is_same)
+{
+	const struct slot *slot = record;
+
+	*(bool *)is_same &= slot->was == slot->now;
+}
+
+bool folder_is_as_it_was(const struct item *folder)
+{
+	bool is_same = true;
+
+	tree_each(folder->children, compare_tenses, &is_same);
+	return is_same;
 }
 
 bool item_is_as_left(const struct item *item, const struct image *image)

@@ -40,7 +40,7 @@ struct item {
 	struct slot *names;  /* those that it is in now */
 	void *children;	     /* a folder's slots, by name */
 	struct item *next;
-	struct group *group; /* for the plan of an undo */
+	struct part *part; /* for the plan of an undo */
 };
 
 struct slot {
@@ -92,6 +92,8 @@ struct slot *history_slot(struct history *history, struct item *folder, const ch
 /* The slot of a path in the present tree, where folders on the way count as having been there. */
 struct slot *history_reach(struct history *history, const char *path, int64_t time_ns);
 
+/* Both only look, and give NULL for a name that the run did not come to. */
+struct slot *history_find(const struct history *history, const char *path);
 struct slot *slot_find(const struct item *folder, const char *name);
 
 /* Changes the present tree. ITEM may be NULL. */
@@ -109,6 +111,12 @@ enum tense {
 int slot_path(const struct slot *slot, enum tense tense, char ret_path[static PATH_MAX]);
 int item_path(const struct history *history, const struct item *item, enum tense tense,
 	      char ret_path[static PATH_MAX]);
+
+/* Whether the time in IMAGE is the run's doing, and nobody else's. */
+bool folder_has_own_time(const struct item *folder, const struct image *image);
+
+/* Whether each of its names leads to what it did. */
+bool folder_is_as_it_was(const struct item *folder);
 
 /* Whether IMAGE shows the item as the run left it. */
 bool item_is_as_left(const struct item *item, const struct image *image);
@@ -128,4 +136,10 @@ static inline bool item_is_folder(const struct item *item)
 static inline bool item_is_changed(const struct item *item)
 {
 	return !item->is_created && item->names && (item->is_written || item->is_altered);
+}
+
+/* The folder that the slot held, if that was deleted and nothing took its place; or NULL. */
+static inline struct item *slot_lost_folder(const struct slot *slot)
+{
+	return !slot->now && item_is_folder(slot->was) && !slot->was->names ? slot->was : NULL;
 }

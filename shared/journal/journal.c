@@ -28,6 +28,13 @@ int journal_load(struct journal *journal, const char *state_folder, struct error
 	journal->root_fd = checked(open(journal->workspace, O_PATH | O_DIRECTORY | O_CLOEXEC));
 	if (journal->root_fd < 0)
 		return error_wrap(error, journal->root_fd, "cannot open %s", journal->workspace);
+	return journal_refresh(journal, error);
+}
+
+int journal_refresh(struct journal *journal, struct error *error)
+{
+	run_numbers_release(&journal->runs);
+	journal->runs = (struct run_numbers){ 0 };
 	return journal_list(journal->fd, &journal->runs, error);
 }
 

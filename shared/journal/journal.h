@@ -20,6 +20,10 @@ struct journal {
 
 /* -ENODATA if no run was ever recorded. */
 int journal_load(struct journal *journal, const char *state_folder, struct error *error);
+
+/* Lists the runs again. */
+int journal_refresh(struct journal *journal, struct error *error);
+
 void journal_release(struct journal *journal);
 #define auto_journal scoped(journal_release)
 

@@ -141,7 +141,7 @@ int recorder_checkpoint(struct recorder *recorder, const char *name)
 		return r;
 
 	recorder_conclude(recorder, step, true);
-	recorder->span++;
+	recorder->span = step;
 	return 0;
 }
 

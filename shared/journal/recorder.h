@@ -71,6 +71,9 @@ int recorder_remove(struct recorder *recorder, const struct spot *spot, struct c
 int recorder_move(struct recorder *recorder, const struct spot *from, const struct spot *to,
 		  unsigned flags, struct chore *chore);
 
+/* Moves a file to where the journal does not follow it, which counts as removing it. */
+int recorder_expel(struct recorder *recorder, const struct spot *from, const struct spot *to, unsigned flags, struct chore *chore);
+
 /* Links the file FD, whose PATH may be NULL. */
 int recorder_link(struct recorder *recorder, int fd, const char *path, const struct stat *status,
 		  const struct spot *to);

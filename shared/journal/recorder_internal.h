@@ -21,7 +21,7 @@ struct recorder {
 	struct run *run;
 	int folder_fds[2]; /* for kept and spare content, made when first needed */
 	void *files;
-	uint64_t span;
+	uint64_t span;	 /* the step of the latest checkpoint */
 	int64_t time_ns; /* of the latest step; never goes back */
 	uint64_t creating;
 	int failure;

@@ -26,7 +26,7 @@ static int note_folder(struct recorder *recorder, const struct spot *spot)
 	char path[PATH_MAX];
 	struct stat status;
 
-	if (folder && folder->step && folder->span == recorder->span)
+	if (folder && folder->step > recorder->span)
 		return 0;
 
 	text_copy(path, sizeof(path), spot->path);
@@ -241,6 +241,21 @@ int recorder_move(struct recorder *recorder, const struct spot *from, const stru
 		end_loss(recorder, &loss, r == 0);
 	end_naming(recorder, &naming, r == 0);
 	return r ?: loss.is_taken;
+}
+
+int recorder_expel(struct recorder *recorder, const struct spot *from, const struct spot *to, unsigned flags, struct chore *chore)
+{
+	struct spot leaving = *from;
+	struct loss loss = { .spot = &leaving };
+
+	leaving.in_use = true;
+	int r = note_folder(recorder, from) ?: begin_loss(recorder, &loss, false, chore);
+	if (r < 0)
+		return r;
+
+	r = rename_spot(from, to, flags);
+	end_loss(recorder, &loss, r == 0);
+	return r;
 }
 
 int recorder_link(struct recorder *recorder, int fd, const char *path, const struct stat *status,

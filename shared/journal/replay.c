@@ -55,7 +55,7 @@ static struct item *meet_stranger(const struct replay *replay)
 
 	if (!item || !slot)
 		return item;
-	item->is_created = slot->was && !slot->was->names && slot_is_git_index(slot);
+	item->is_created = slot->now && slot->now->is_created && slot_is_git_index(slot);
 	if (item->is_created)
 		slot_fill(slot, item);
 	else
@@ -66,12 +66,18 @@ static struct item *meet_stranger(const struct replay *replay)
 static struct item *meet_folder(const struct replay *replay)
 {
 	const struct step *step = replay->source.step;
-	struct item *item = replay->slot ? replay->slot->now : replay->history->root;
+	struct slot *slot = replay->slot;
 
+	if (slot && slot_lost_folder(slot))
+		slot_fill(slot, slot->was);
+
+	struct item *item = slot ? slot->now : replay->history->root;
 	if ((step->flags & STEP_NAMELESS) || !item_is_folder(item))
 		return meet_stranger(replay);
 	if (!item->is_described || !item_is_as_left(item, &step->before))
 		rebase(item, &step->before);
+	else if (!folder_has_own_time(item, &step->before))
+		item->was.modified = step->before.modified;
 	return item;
 }
 

@@ -1,0 +1,111 @@
+#include <inttypes.h>
+
+#include "cli/past.h"
+
+#define MAX_NAME_BYTES 100
+
+/* The one live run of a view, or the one that --run names. */
+static int find_live(const struct journal *journal, uint64_t wanted, struct run **ret_run,
+		     struct error *error)
+{
+	for (size_t i = 0; i < journal->runs.count; i++) {
+		auto_run struct run *run = NULL;
+
+		if ((wanted && journal->runs.items[i] != wanted) ||
+		    run_open(journal->fd, journal->runs.items[i], &run, error) < 0 ||
+		    !run->is_live || run->header->undoes)
+			continue;
+		if (*ret_run)
+			return error_set(error, -ENOENT,
+					 "runs %" PRIu64 " and %" PRIu64
+					 " are both live; choose one with --run",
+					 (*ret_run)->header->number, run->header->number);
+		*ret_run = take_ptr(&run);
+	}
+	if (*ret_run)
+		return 0;
+	return error_set(error, -ENOENT, "a checkpoint needs a live run, and %s; see wardfs runs",
+			 wanted ? "that is not one" : "there is none");
+}
+
+static int choose_name(const struct run *run, const char *typed,
+		       char ret_name[static MAX_NAME_BYTES + 1], struct error *error)
+{
+	if (typed && (!*typed || strlen(typed) > MAX_NAME_BYTES))
+		return error_set(error, -ENOENT, "a checkpoint's name takes 1 to %d bytes",
+				 MAX_NAME_BYTES);
+	if (typed && run_find_checkpoint(run, typed))
+		return error_set(error, -ENOENT,
+				 "run %" PRIu64
+				 " has a checkpoint \"%s\" already; choose another name",
+				 run->header->number, typed);
+	if (typed) {
+		strcpy(ret_name, typed);
+		return 0;
+	}
+
+	unsigned number = 0;
+	do
+		snprintf(ret_name, MAX_NAME_BYTES + 1, "checkpoint-%u", ++number);
+	while (run_find_checkpoint(run, ret_name));
+	return 0;
+}
+
+static int print_mark(uint64_t number, const char *name, bool json)
+{
+	if (!json) {
+		printf("Marked checkpoint %s in run %" PRIu64 ".\n", past_show(name).text, number);
+		return 0;
+	}
+
+	auto_json cJSON *mark = cJSON_CreateObject();
+	const bool is_whole = cJSON_AddNumberToObject(mark, "run", (double)number) &&
+			      json_add_escaped(mark, "checkpoint", name);
+	return past_print_json(is_whole ? mark : NULL);
+}
+
+static enum exit_code run(const struct invocation *invocation)
+{
+	const char *wanted = invocation_option(invocation, "run");
+	auto_past struct past past = PAST_INIT;
+	auto_run struct run *live = NULL;
+	char name[MAX_NAME_BYTES + 1];
+	struct error error;
+
+	if (wanted && !past_parse_number(wanted)) {
+		log_line("--run takes a run's number, not \"%.80s\"; see wardfs runs", wanted);
+		return EXIT_USAGE;
+	}
+
+	const enum exit_code code = past_open(invocation, &past);
+	if (code != EXIT_OK || past.is_empty)
+		return code ?: EXIT_USAGE;
+
+	int r = find_live(&past.journal, past_parse_number(wanted), &live, &error)
+			?: choose_name(live, invocation->operands[0], name, &error);
+	if (r < 0)
+		return past_fail(r, &error);
+
+	r = journal_mark(&past.journal, live->header->number, name);
+	if (r < 0) {
+		log_line("the guard of run %" PRIu64 " cannot mark a checkpoint: %s",
+			 live->header->number, strerror(-r));
+		return EXIT_EXECUTION;
+	}
+	return print_mark(live->header->number, name, invocation->json) < 0 ? EXIT_EXECUTION
+									    : EXIT_OK;
+}
+
+const struct command command_checkpoint = {
+	.name = "checkpoint",
+	.operands = "[NAME]",
+	.max_operands = 1,
+	.summary = "Mark a point in a live run, for diff --to and undo --to",
+	.example = "wardfs checkpoint tests-pass",
+	.options =
+		(const struct command_option[]){
+			{ "run", 0, "RUN", "Which run, if several are live." },
+			{ 0 },
+		},
+	.run = run,
+};

@@ -1,0 +1,210 @@
+#include "shared/journal/undo.h"
+
+#include <inttypes.h>
+#include <strings.h>
+
+#include "cli/past.h"
+
+#define LINES_OF_A_KIND 25
+
+static const char *const action_names[ACTION_KINDS] = {
+	"restore", "remove", "move", "partial", "leave", "failed",
+};
+
+static void print_action(const struct action *action)
+{
+	printf("  %-8s ", action_names[action->kind]);
+	if (action->kind == ACTION_MOVE)
+		printf("%s -> ", past_show(action->other).text);
+	fputs(past_show(action->path).text, stdout);
+	if (action->reason && action->other)
+		printf(": it goes with %s", past_show(action->other).text);
+	if (action->reason)
+		printf(": %s", action->reason);
+	putchar('\n');
+}
+
+/* Unless it is to be WHOLE, a folder stands for what it holds, and long lists are cut. */
+static void print_kind(const struct plan *plan, enum action_kind kind, bool whole)
+{
+	const char *folder = NULL;
+	size_t printed = 0;
+
+	for (const struct action *action = plan->actions;
+	     action < plan->actions + plan->action_count; action++) {
+		if (action->kind != kind)
+			continue;
+		if (!whole && !action->reason &&
+		    (printed == LINES_OF_A_KIND || (folder && text_after(action->path, folder))))
+			continue;
+		folder = text_ends_with(action->path, "/") && !action->other ? action->path : NULL;
+		print_action(action);
+		printed++;
+	}
+	if (printed < plan->counts[kind])
+		printf("  %-8s and %zu more, which --dry-run lists\n", "",
+		       plan->counts[kind] - printed);
+}
+
+static void print_plan(const struct past *past, const struct plan *plan, bool whole)
+{
+	printf("%s run %" PRIu64 " (%s)", plan_has_work(plan) ? "To undo" : "Nothing to undo in",
+	       past->query.run, past_show(plan->history->runs[0]->header->agent).text);
+	if (past->query.checkpoint)
+		printf(" back to %s", past_show(past->query.checkpoint).text);
+	puts(plan_has_work(plan) || plan->action_count ? ":" : ".");
+
+	for (enum action_kind kind = 0; plan->actions && kind < ACTION_KINDS; kind++)
+		print_kind(plan, kind, whole);
+	if (plan->retimed_folders)
+		printf("  %-8s the times of %zu folder%s\n", "restore", plan->retimed_folders,
+		       plan->retimed_folders == 1 ? "" : "s");
+}
+
+static bool add_action(cJSON *actions, const struct action *action)
+{
+	cJSON *row = cJSON_CreateObject();
+
+	return cJSON_AddItemToArray(actions, row) &&
+	       json_add_escaped(row, "action", action_names[action->kind]) &&
+	       json_add_escaped(row, "path", action->path) &&
+	       json_add_escaped(row, "other", action->other) &&
+	       json_add_escaped(row, "reason", action->reason);
+}
+
+static cJSON *add_run(cJSON *object, const char *key, uint64_t number)
+{
+	return number ? cJSON_AddNumberToObject(object, key, (double)number)
+		      : cJSON_AddNullToObject(object, key);
+}
+
+static int print_json(const struct past *past, const struct plan *plan, uint64_t undo_run)
+{
+	auto_json cJSON *result = cJSON_CreateObject();
+	bool is_whole =
+		add_run(result, "run", past->query.run) && add_run(result, "undoRun", undo_run);
+	cJSON *actions = cJSON_AddArrayToObject(result, "actions");
+
+	for (size_t i = 0; is_whole && i < plan->action_count; i++)
+		is_whole = add_action(actions, &plan->actions[i]);
+	return past_print_json(is_whole && actions ? result : NULL);
+}
+
+static bool is_confirmed(void)
+{
+	char line[64] = "";
+	char word[sizeof(line)] = "";
+
+	fflush(stdout);
+	fputs("Undo this? [y/N] ", stderr);
+	if (!fgets(line, sizeof(line), stdin) || !isatty(STDIN_FILENO))
+		fputc('\n', stderr);
+	sscanf(line, "%63s", word);
+	return strcasecmp(word, "y") == 0 || strcasecmp(word, "yes") == 0;
+}
+
+static bool is_same_plan(const struct plan *a, const struct plan *b)
+{
+	bool is_same = a->action_count == b->action_count;
+
+	for (size_t i = 0; is_same && i < a->action_count; i++)
+		is_same = a->actions[i].kind == b->actions[i].kind &&
+			  text_equal(a->actions[i].path, b->actions[i].path);
+	return is_same;
+}
+
+/* The person may take their time, so the plan that they agreed to is made once more. */
+static int confirm(const struct past *past, struct plan *plan, struct error *error)
+{
+	auto_plan struct plan shown = *plan;
+
+	*plan = (struct plan){ 0 };
+	if (!is_confirmed())
+		return error_set(error, -ECANCELED, "nothing was undone; --yes skips the question");
+
+	const int r = plan_make(&past->journal, &past->query, &past->choice, plan, error);
+	if (r == 0 && !is_same_plan(&shown, plan))
+		return error_set(
+			error, -ESTALE,
+			"the workspace changed meanwhile, so nothing was undone; try again");
+	return r;
+}
+
+static enum exit_code perform(const struct past *past, struct plan *plan, bool json)
+{
+	const struct undo_options options = { past->config->agent, past->config->enable_audit_log };
+	const size_t planned = plan->action_count;
+	uint64_t number = 0;
+	struct error error;
+
+	if (undo_perform(plan, &options, &number, &error) < 0)
+		return command_fail(EXIT_EXECUTION, &error);
+
+	if (json && print_json(past, plan, number) < 0)
+		return EXIT_EXECUTION;
+	for (size_t i = planned; !json && i < plan->action_count; i++)
+		print_action(&plan->actions[i]);
+	if (plan->counts[ACTION_FAILED]) {
+		log_line("some paths could not be put back; remove the cause, and undo run %" PRIu64
+			 " again",
+			 past->query.run);
+		return EXIT_EXECUTION;
+	}
+	if (!json)
+		printf("Undone%s. To take that back: wardfs undo %" PRIu64 "\n",
+		       plan->counts[ACTION_LEAVE] ? ", but for what was left" : "", number);
+	return EXIT_OK;
+}
+
+static enum exit_code run(const struct invocation *invocation)
+{
+	const bool is_dry = invocation_option(invocation, "dry-run");
+	const bool asks = !invocation_option(invocation, "yes");
+	auto_past struct past past = PAST_INIT;
+	auto_plan struct plan plan = { 0 };
+	struct error error;
+
+	if (invocation->json && asks && !is_dry) {
+		log_line("undo --json cannot ask; add --yes or --dry-run");
+		return EXIT_USAGE;
+	}
+
+	const enum exit_code code = past_open(invocation, &past) ?: past_select(invocation, &past);
+	if (code != EXIT_OK)
+		return code;
+
+	past.query.with_undos = true;
+	int r = past.query.run && !is_dry ? undo_lock(&past.journal, &error) : 0;
+	if (r == 0 && past.query.run)
+		r = journal_refresh(&past.journal, &error)
+			    ?: plan_make(&past.journal, &past.query, &past.choice, &plan, &error);
+	if (r < 0)
+		return past_fail(r, &error);
+
+	if (past.query.run && !invocation->json)
+		print_plan(&past, &plan, is_dry);
+	if (is_dry || !plan_has_work(&plan))
+		return invocation->json && print_json(&past, &plan, 0) < 0 ? EXIT_EXECUTION
+									   : EXIT_OK;
+
+	r = asks ? confirm(&past, &plan, &error) : 0;
+	if (r < 0)
+		return command_fail(r == -ECANCELED ? EXIT_USAGE : EXIT_EXECUTION, &error);
+	return perform(&past, &plan, invocation->json);
+}
+
+const struct command command_undo = {
+	.name = "undo",
+	.operands = "[RUN] [PATH...]",
+	.max_operands = INT_MAX,
+	.summary = "Take back what a run changed, leaving what others have changed since",
+	.example = "wardfs undo --dry-run src",
+	.options =
+		(const struct command_option[]){
+			{ "yes", 'y', NULL, "Do not ask." },
+			{ "dry-run", 'n', NULL, "Show the whole plan, and change nothing." },
+			{ "to", 0, "NAME", "Go back only to this checkpoint." },
+			{ 0 },
+		},
+	.run = run,
+};

@@ -1,0 +1,383 @@
+#include "shared/journal/hands.h"
+
+#include <fcntl.h>
+
+#include "shared/base/file.h"
+#include "shared/base/path.h"
+#include "shared/journal/content.h"
+
+#define AUDIT_WAIT_US 20000
+#define AUDIT_WAITS 500
+
+/* A file or folder that the undo has in hand. */
+struct held {
+	int fd; /* O_PATH */
+	struct stat status;
+	char path[PATH_MAX];
+};
+
+/* A slot on disk. It points into itself. */
+struct site {
+	struct held folder;
+	struct held file; /* whose descriptor is negative for an empty slot */
+	struct spot spot;
+};
+
+static void held_release(struct held *held)
+{
+	close_scoped(&held->fd);
+}
+
+static void site_release(struct site *site)
+{
+	held_release(&site->folder);
+	held_release(&site->file);
+}
+
+#define HELD(name) scoped(held_release) struct held name = { .fd = -EBADF }
+#define SITE(name) \
+	scoped(site_release) struct site name = { .folder.fd = -EBADF, .file.fd = -EBADF }
+
+/* Records a change that has succeeded. Returns RESULT. */
+static int note(const struct hands *hands, int result, const char *op, const char *path,
+		const char *path2)
+{
+	const struct audit_event event = { .op = op,
+					   .path = path,
+					   .path2 = path2,
+					   .bytes = -1,
+					   .pid = getpid(),
+					   .program = "wardfs" };
+
+	if (result < 0 || !hands->audit)
+		return MIN(result, 0);
+	for (int i = 0; i < AUDIT_WAITS && audit_log_check_room(hands->audit) < 0; i++)
+		usleep(AUDIT_WAIT_US);
+	return audit_log_event(hands->audit, &event);
+}
+
+/* Does the chore that *RESULT asks for, and tells whether to call the recorder again. */
+static bool did_chore(const struct hands *hands, int *result, struct chore *chore)
+{
+	if (*result != RECORDER_CHORE)
+		return false;
+
+	recorder_do(hands->recorder, chore);
+	*result = recorder_settle(hands->recorder, chore);
+	return *result == 0;
+}
+
+static int begin_change(const struct hands *hands, const struct held *held, unsigned effect)
+{
+	struct chore chore;
+	int r;
+
+	do
+		r = recorder_keep(hands->recorder, held->fd, held->path, &held->status,
+				  effect & STEP_WRITTEN, &chore);
+	while (did_chore(hands, &r, &chore));
+
+	if (r == 0)
+		recorder_changing(hands->recorder, &held->status, effect);
+	return r;
+}
+
+/* FLAGS are for a change that has succeeded. Returns RESULT. */
+static int end_change(const struct hands *hands, struct held *held, int result, unsigned flags)
+{
+	const int r = checked(fstat(held->fd, &held->status));
+
+	recorder_changed(hands->recorder, &held->status, result == 0 ? flags : 0);
+	return result ?: r;
+}
+
+static int hold(int folder_fd, const char *name, struct held *held)
+{
+	held->fd = file_open_beneath(folder_fd, name, O_PATH | O_NOFOLLOW);
+	if (held->fd == -ENOENT || held->fd == -ENOTDIR || held->fd == -ELOOP)
+		return -ESTALE;
+	return MIN(held->fd, 0) ?: checked(fstat(held->fd, &held->status));
+}
+
+static int set_mode(const struct held *held, mode_t mode)
+{
+	return S_ISLNK(held->status.st_mode)
+		       ? 0
+		       : checked(chmod(file_path_of(held->fd).text, mode & ALLPERMS));
+}
+
+static int open_up(const struct hands *hands, struct item *folder, struct held *held)
+{
+	const mode_t mode = held->status.st_mode;
+
+	if ((mode & S_IRWXU) == S_IRWXU || held->status.st_uid != geteuid() || geteuid() == 0)
+		return 0;
+
+	folder->part->relock_mode = mode;
+	return begin_change(hands, held, STEP_ALTERED)
+		       ?: note(hands, end_change(hands, held, set_mode(held, mode | S_IRWXU), 0),
+			       "chmod", held->path, NULL);
+}
+
+/* NOLINTBEGIN(misc-no-recursion): PATH_MAX bounds the depth */
+static int hold_folder(const struct hands *hands, const struct item *folder, struct held *held);
+
+/* Makes the folder one in which its owner may work. */
+static int enter(const struct hands *hands, struct item *folder, struct held *held)
+{
+	folder->part->is_entered = true;
+	return hold_folder(hands, folder, held) ?: open_up(hands, folder, held);
+}
+
+static int hold_folder(const struct hands *hands, const struct item *folder, struct held *held)
+{
+	const struct history *history = hands->history;
+	const int root_fd = history->journal->root_fd;
+
+	int r = item_path(history, folder, TENSE_NOW, held->path);
+	if (r < 0)
+		return r;
+
+	if (folder == history->root) {
+		held->fd = checked(fcntl(root_fd, F_DUPFD_CLOEXEC, 0));
+		return MIN(held->fd, 0) ?: checked(fstat(held->fd, &held->status));
+	}
+
+	r = hold(root_fd, held->path, held);
+	if (r == -EACCES) {
+		r = enter(hands, folder->names->folder, held);
+		auto_close const int above = take_fd(&held->fd);
+		r = r ?: item_path(history, folder, TENSE_NOW, held->path)
+		      ?: hold(above, folder->names->name, held);
+	}
+	return r ?: S_ISDIR(held->status.st_mode) ? 0 : -ESTALE;
+}
+/* NOLINTEND(misc-no-recursion) */
+
+static int locate(const struct hands *hands, const struct slot *slot, struct site *site)
+{
+	struct held *file = &site->file;
+
+	int r = enter(hands, slot->folder, &site->folder) ?: slot_path(slot, TENSE_NOW, file->path);
+	site->spot = (struct spot){ site->folder.fd, file_id_of(&site->folder.status), file->path,
+				    slot->now ? &file->status : NULL, false };
+	if (r < 0 || !slot->now || (r = hold(site->folder.fd, slot->name, file)) < 0)
+		return r;
+
+	const struct image image = image_of(&file->status);
+	return (item_is_folder(slot->now) ? S_ISDIR(image.mode)
+					  : item_is_as_left(slot->now, &image))
+		       ? 0
+		       : -ESTALE;
+}
+
+int hands_remove(struct hands *hands, struct slot *slot)
+{
+	const char *op = item_is_folder(slot->now) ? "rmdir" : "delete";
+	struct chore chore;
+	SITE(site);
+
+	int r = locate(hands, slot, &site);
+	if (r < 0)
+		return r;
+
+	do
+		r = recorder_remove(hands->recorder, &site.spot, &chore);
+	while (did_chore(hands, &r, &chore));
+	if (r >= 0)
+		slot_fill(slot, NULL);
+	return note(hands, r, op, site.file.path, NULL);
+}
+
+/* Nothing is replaced, so there is no chore. */
+static int move_to_empty(const struct hands *hands, const struct spot *from, const struct spot *to)
+{
+	struct stat status;
+
+	const int r = recorder_move(hands->recorder, from, to, RENAME_NOREPLACE, NULL);
+	if (r != -EINVAL)
+		return r;
+
+	/* NFS and many FUSE filesystems lack that flag. */
+	if (fstatat(to->folder_fd, path_name(to->path), &status, AT_SYMLINK_NOFOLLOW) == 0)
+		return -EEXIST;
+	return errno == ENOENT ? recorder_move(hands->recorder, from, to, 0, NULL) : last_error();
+}
+
+int hands_move(struct hands *hands, struct slot *from, struct slot *to)
+{
+	struct item *item = from->now;
+	SITE(source);
+	SITE(target);
+
+	/* A folder that moves has its ".." rewritten. */
+	const int r = locate(hands, from, &source) ?: locate(hands, to, &target)
+		      ?: (item_is_folder(item) ? open_up(hands, item, &source.file) : 0)
+		      ?: move_to_empty(hands, &source.spot, &target.spot);
+	if (r == 0) {
+		slot_fill(from, NULL);
+		slot_fill(to, item);
+	}
+	return note(hands, r, "rename", source.file.path, target.file.path);
+}
+
+int hands_link(struct hands *hands, struct slot *from, struct slot *to)
+{
+	SITE(source);
+	SITE(target);
+
+	const int r = locate(hands, from, &source) ?: locate(hands, to, &target)
+		      ?: recorder_link(hands->recorder, source.file.fd, source.file.path,
+				       &source.file.status, &target.spot);
+	if (r == 0)
+		slot_fill(to, from->now);
+	return note(hands, r, "link", source.file.path, target.file.path);
+}
+
+static int set_content(const struct held *held, const struct item *item)
+{
+	/* What was kept is opened first, so that the file is not emptied in vain. */
+	auto_close const int kept = source_open(&item->content);
+	auto_close const int from_fd = kept < 0 ? kept : content_open(kept, O_RDONLY);
+	if (from_fd < 0 && item->was.size > 0)
+		return from_fd;
+
+	auto_close int to_fd = content_open(held->fd, O_WRONLY);
+	return MIN(to_fd, 0) ?: checked(ftruncate(to_fd, 0))
+	       ?: (from_fd < 0 ? 0 : content_copy(from_fd, to_fd)) ?: checked(close(take_fd(&to_fd)));
+}
+
+static int set_xattrs(const struct held *held, const struct source *source)
+{
+	auto_xattrs struct xattrs xattrs = { 0 };
+
+	if (!source->step)
+		return 0;
+	if (!(source->step->flags & STEP_TAKEN))
+		return xattrs_write(held->fd, step_xattrs(source->step), source->step->xattrs_size);
+
+	auto_close const int kept = source_open(source);
+	return kept < 0 ? 0
+			: xattrs_read(kept, &xattrs) ?: xattrs_write(held->fd, xattrs.bytes, xattrs.size);
+}
+
+static int set_times(const struct held *held, const struct image *image)
+{
+	const struct timespec times[] = { moment_to_timespec(image->accessed),
+					  moment_to_timespec(image->modified) };
+	const int r = checked(utimensat(AT_FDCWD, file_path_of(held->fd).text, times, 0));
+
+	/* Only a file's owner may choose its times, though others may be free to change it. */
+	return r == -EPERM && held->status.st_uid != geteuid() ? 0 : r;
+}
+
+static int set_attributes(const struct held *held, const struct item *item)
+{
+	const struct image *was = &item->was;
+	mode_t mode = was->mode;
+
+	if (held->status.st_uid != geteuid() && geteuid() != 0)
+		return 0;
+
+	/* Only root can give a file away, and then its set-ID bits would mean someone else. */
+	if ((held->status.st_uid != was->owner || held->status.st_gid != was->group) &&
+	    fchownat(held->fd, "", was->owner, was->group, AT_EMPTY_PATH) < 0 && !S_ISDIR(mode))
+		mode &= ~(mode_t)(S_ISUID | S_ISGID);
+	return set_xattrs(held, &item->attributes) ?: set_mode(held, mode);
+}
+
+static int restore_file(const struct hands *hands, struct held *held, struct item *item,
+			bool writes)
+{
+	int r = begin_change(hands, held, STEP_ALTERED | (writes ? STEP_WRITTEN : 0));
+	if (r < 0)
+		return r;
+
+	r = (writes ? set_content(held, item) : 0) ?: set_attributes(held, item)
+	    ?: set_times(held, &item->was);
+	r = end_change(hands, held, r, STEP_RESTORED);
+	item->now = image_of(&held->status);
+	item->is_written = item->is_altered = false;
+	return r;
+}
+
+static int make(const struct site *site, const char *name, const struct item *item)
+{
+	const mode_t type = item->was.mode & S_IFMT;
+
+	if (type == S_IFDIR)
+		return checked(mkdirat(site->folder.fd, name, 0700));
+	if (type == S_IFLNK)
+		return checked(
+			symlinkat(step_link_text(item->attributes.step), site->folder.fd, name));
+	if (type == S_IFCHR || type == S_IFBLK)
+		return -EOPNOTSUPP;
+	if (type != S_IFREG)
+		return checked(mknodat(site->folder.fd, name, type | 0600, 0));
+
+	auto_close const int fd = checked(
+		openat(site->folder.fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+	return MIN(fd, 0);
+}
+
+int hands_create(struct hands *hands, struct slot *slot)
+{
+	struct item *item = slot->was;
+	const mode_t mode = item->was.mode;
+	SITE(site);
+
+	int r = locate(hands, slot, &site) ?: recorder_creating(hands->recorder, &site.spot)
+		?: make(&site, slot->name, item) ?: hold(site.folder.fd, slot->name, &site.file);
+	recorder_created(hands->recorder, r == 0 ? &site.file.status : NULL);
+	if (r < 0)
+		return r;
+
+	slot_fill(slot, item);
+	item->is_altered = true;
+	if (S_ISDIR(mode))
+		return note(hands, 0, "mkdir", site.file.path, NULL);
+
+	r = restore_file(hands, &site.file, item, S_ISREG(mode));
+	if (S_ISLNK(mode))
+		return note(hands, r, "symlink", site.file.path,
+			    step_link_text(item->attributes.step));
+	return note(hands, r, S_ISREG(mode) ? "create" : "mknod", site.file.path, NULL);
+}
+
+int hands_rewrite(struct hands *hands, struct slot *slot)
+{
+	const bool writes = slot->now->is_written;
+	SITE(site);
+
+	const int r =
+		locate(hands, slot, &site) ?: restore_file(hands, &site.file, slot->now, writes);
+	return note(hands, r, writes ? "write" : "chmod", site.file.path, NULL);
+}
+
+int hands_finish_folder(struct hands *hands, struct item *folder)
+{
+	const struct part *part = folder->part;
+	const bool restores = plan_includes(folder) && folder->is_altered && !folder->is_created;
+	bool retimes = part->may_retime && (plan_includes(folder) || part->is_entered) &&
+		       folder_is_as_it_was(folder);
+	HELD(held);
+
+	if (!restores && !retimes && !part->relock_mode)
+		return 0;
+
+	int r = hold_folder(hands, folder, &held);
+	retimes = retimes && !moment_equal(image_of(&held.status).modified, folder->was.modified);
+	if (!restores && !part->relock_mode && (r == -ESTALE || !retimes))
+		return 0;
+	if (r < 0 || (r = begin_change(hands, &held, STEP_ALTERED)) < 0)
+		return r;
+
+	if (restores)
+		r = set_attributes(&held, folder);
+	else if (part->relock_mode)
+		r = set_mode(&held, part->relock_mode);
+	if (r == 0 && retimes)
+		r = set_times(&held, &folder->was);
+	r = end_change(hands, &held, r, restores || !folder->is_altered ? STEP_RESTORED : 0);
+	return note(hands, r, restores || part->relock_mode ? "chmod" : "utimes", held.path, NULL);
+}

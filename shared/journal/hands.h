@@ -1,0 +1,29 @@
+/*
+ * The single changes of an undo. Each looks at the disk again (-ESTALE if that is no longer as
+ * planned), follows no link, records itself, and brings the history's present tree up to date.
+ */
+#pragma once
+
+#include "shared/audit/log.h"
+#include "shared/journal/plan.h"
+#include "shared/journal/recorder.h"
+
+struct hands {
+	struct history *history;
+	struct recorder *recorder;
+	struct audit_log *audit; /* may be NULL */
+};
+
+int hands_remove(struct hands *hands, struct slot *slot);
+
+/* TO, and the slot of hands_create, must be empty. */
+int hands_move(struct hands *hands, struct slot *from, struct slot *to);
+int hands_link(struct hands *hands, struct slot *from, struct slot *to);
+
+/* Makes anew what the slot held. A folder gets its attributes when it is finished. */
+int hands_create(struct hands *hands, struct slot *slot);
+
+/* In place, so that its other names, and whoever has it open, see it too. */
+int hands_rewrite(struct hands *hands, struct slot *slot);
+
+int hands_finish_folder(struct hands *hands, struct item *folder);

@@ -1,0 +1,20 @@
+/*
+ * Carries out a plan, as a run of its own: what it replaces is kept, so it can be undone, and a
+ * later plan knows how far a killed one came.
+ */
+#pragma once
+
+#include "shared/journal/plan.h"
+
+struct undo_options {
+	const char *agent;
+	bool audited;
+};
+
+/* Undos of one workspace take turns: hold this from before the plan until the journal is released.
+ */
+int undo_lock(const struct journal *journal, struct error *error);
+
+/* What cannot be done is added to the plan's actions, and the rest goes on. */
+int undo_perform(struct plan *plan, const struct undo_options *options, uint64_t *ret_run,
+		 struct error *error);
