@@ -70,11 +70,13 @@ int journal_keep(struct request *rq, int fd, const struct stat *status, unsigned
 	if (status->st_nlink == 0 || recorder_covers(recorder_of(rq), status, content))
 		return 0;
 
-	/* A file with other names may have one that counts. */
 	const char *path = path_of_node(rq, buffer);
-	if (path && (rq->node->folder || status->st_nlink == 1) &&
-	    view_journal_excludes(&rq->guard->journal, path, rq->node->folder))
-		return 0;
+	if (path && view_journal_excludes(&rq->guard->journal, path, rq->node->folder)) {
+		/* A file with other names may have one that counts. */
+		if (rq->node->folder || status->st_nlink == 1)
+			return 0;
+		path = NULL;
+	}
 	return outcome(rq, recorder_keep(recorder_of(rq), fd, path, status, content, &chore),
 		       &chore);
 }
@@ -169,8 +171,10 @@ int journal_rename(struct request *rq, struct named from, struct named to, unsig
 		return checked(renameat2(source.folder_fd, path_name(source.path), target.folder_fd,
 					 path_name(target.path), flags));
 
-	if (to_excluded && !from.place->subject.is_folder && !(flags & RENAME_EXCHANGE) && from.place->status.st_nlink == 1)
-		return outcome(rq, recorder_expel(recorder_of(rq), &source, &target, flags, &chore), &chore);
+	if (to_excluded && !from.place->subject.is_folder && !(flags & RENAME_EXCHANGE) &&
+	    from.place->status.st_nlink == 1)
+		return outcome(rq, recorder_expel(recorder_of(rq), &source, &target, flags, &chore),
+			       &chore);
 
 	const int r = outcome(rq, recorder_move(recorder_of(rq), &source, &target, flags, &chore),
 			      &chore);

@@ -58,7 +58,7 @@ WORKLOADS = {
         clean="rm large",
     ),
 }
-ROWS = [*WORKLOADS, "mount", "run"]
+ROWS = [*WORKLOADS, "mount", "run", "journal"]
 
 
 @dataclass(frozen=True)
@@ -147,6 +147,29 @@ def _describe(shell: Shell, files: corpus.Corpus, rounds: int) -> str:
     )
 
 
+def _describe_journal(shell: Shell, archive: Path, folder: Path) -> str:
+    """Removes files that were there before the run, and looks for their inodes in the journal."""
+
+    def inodes(top: Path) -> set[int]:
+        return {path.lstat().st_ino for path in top.rglob("*") if path.is_file()}
+
+    seconds = {}
+    folder.mkdir()
+    for name in ("bare", "wardfs"):
+        shell.run(UNTAR, folder, ARCHIVE=archive)
+        os.sync()
+        removed = inodes(folder)
+        with CONTENDERS[name](shell, folder) as view:
+            seconds[name] = shell.run("rm -rf unpacked", view).seconds
+    [journal] = shell.home.glob(f".local/state/wardfs/{folder.name}-*/journal")
+    kept = set().union(*map(inodes, journal.glob("[0-9]*/")))
+    return (
+        f"`rm -rf` of {len(removed):,} older files takes {seconds['wardfs'] * 1000:.0f} ms "
+        f"({seconds['bare'] * 1000:.0f} bare); the journal keeps {len(kept & removed):,} "
+        f"by renaming, and copies {len(kept - removed):,}."
+    )
+
+
 def report(rows: Sequence[str], rounds: int) -> None:
     with ExitStack() as stack:
         # Beside the corpus, because /tmp is often in memory.
@@ -164,3 +187,5 @@ def report(rows: Sequence[str], rounds: int) -> None:
             print(f"\n`wardfs mount` takes {statistics.median(times) * 1000:.0f} ms.")
         if "run" in rows:
             print(_describe_run(shell, scratch / "bare", rounds))
+        if "journal" in rows:
+            print(_describe_journal(shell, files.archive, scratch / "older"))

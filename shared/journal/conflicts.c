@@ -152,7 +152,8 @@ static bool may_retime(const struct history *history, const struct item *folder)
 	char path[PATH_MAX];
 	struct image image;
 
-	return item_path(history, folder, TENSE_NOW, path) < 0 || look(history, path, &image) < 0 || folder_has_own_time(folder, &image);
+	return item_path(history, folder, TENSE_NOW, path) < 0 || look(history, path, &image) < 0 ||
+	       folder_has_own_time(folder, &image);
 }
 
 int conflicts_find(struct history *history)
@@ -171,6 +172,7 @@ int conflicts_find(struct history *history)
 
 	for (const struct item *item = history->items; item; item = item->next)
 		item->part->may_retime = item_is_folder(item) && item->is_described &&
-					 !item->is_created && may_retime(history, item);
+					 !item->is_created && !item->has_others_time &&
+					 may_retime(history, item);
 	return r;
 }

@@ -62,12 +62,63 @@ int history_explore_moved(struct history *history)
 
 struct search {
 	struct history *history;
-	void *wanted; /* items, by inode */
+	void *wanted;
+};
+
+struct wanted {
+	uint64_t inode;
+	struct item *item;
 };
 
 static int compare_inodes(const void *a, const void *b)
 {
-	return TREE_COMPARE(((const struct file_id *)a)->inode, ((const struct file_id *)b)->inode);
+	return TREE_COMPARE(((const struct wanted *)a)->inode, ((const struct wanted *)b)->inode);
+}
+
+static struct item *find_wanted(const struct search *search, uint64_t inode)
+{
+	const struct wanted *wanted =
+		tree_find(&search->wanted, &(struct wanted){ inode, NULL }, compare_inodes);
+
+	return wanted ? wanted->item : NULL;
+}
+
+static int want(struct search *search, uint64_t inode, struct item *item)
+{
+	auto_free struct wanted *wanted = malloc(sizeof(*wanted));
+	if (!wanted)
+		return -ENOMEM;
+
+	wanted->inode = inode;
+	struct wanted **place = tsearch(wanted, &search->wanted, compare_inodes);
+	if (!place)
+		return -ENOMEM;
+	(*place)->item = item;
+	if (*place == wanted)
+		wanted = NULL;
+	return 0;
+}
+
+/* A file that a later run deleted, and an undo put back, has another inode. */
+static int want_successors(struct search *search, uint64_t number)
+{
+	auto_run struct run *run = NULL;
+	struct error error;
+	int r = 0;
+
+	if (number <= search->history->runs[0]->header->number ||
+	    run_open(search->history->journal->fd, number, &run, &error) < 0 ||
+	    !run->header->undoes)
+		return 0;
+
+	for (const struct step *step = NULL; r == 0 && (step = run_next(run, step));) {
+		struct item *item =
+			step->kind == STEP_CREATE ? find_wanted(search, step->before.inode) : NULL;
+
+		if (item)
+			r = want(search, step->after.inode, item);
+	}
+	return r;
 }
 
 static int add_link(const char *path, const struct dirent *entry, void *context)
@@ -83,8 +134,7 @@ static int add_link(const char *path, const struct dirent *entry, void *context)
 		       path_below(absolute, history->journal->state_folder);
 	}
 
-	struct item *item = tree_find(&search->wanted, &(struct file_id){ .inode = entry->d_ino },
-				      compare_inodes);
+	struct item *item = find_wanted(search, entry->d_ino);
 	if (!item || history_find(history, path) ||
 	    file_stat_beneath(history->journal->root_fd, path, &status) < 0)
 		return 0;
@@ -117,10 +167,12 @@ int history_find_links(struct history *history)
 	int r = 0;
 
 	for (struct item *item = history->items; r == 0 && item; item = item->next)
-		if (has_unknown_names(item) && !tsearch(item, &search.wanted, compare_inodes))
-			r = -ENOMEM;
+		if (has_unknown_names(item))
+			r = want(&search, item->id.inode, item);
+	for (size_t i = 0; r == 0 && search.wanted && i < history->journal->runs.count; i++)
+		r = want_successors(&search, history->journal->runs.items[i]);
 	if (r == 0 && search.wanted)
 		r = walk_tree(history->journal->root_fd, "", add_link, &search);
-	tree_release(&search.wanted);
+	tdestroy(search.wanted, free);
 	return r;
 }

@@ -65,7 +65,7 @@ struct image {
 
 enum step_kind {
 	STEP_CHECKPOINT, /* the path is its name */
-	STEP_CREATE,
+	STEP_CREATE,	 /* in an undo, the inode in BEFORE is the one that it stands in for */
 	STEP_CHANGE, /* to the file itself, as the flags tell; with none, it only describes it */
 	STEP_REMOVE,
 	STEP_MOVE,

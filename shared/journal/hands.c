@@ -332,6 +332,7 @@ int hands_create(struct hands *hands, struct slot *slot)
 	if (r < 0)
 		return r;
 
+	recorder_succeed(hands->recorder, &site.file.status, item->id);
 	slot_fill(slot, item);
 	item->is_altered = true;
 	if (S_ISDIR(mode))

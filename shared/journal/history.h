@@ -33,6 +33,7 @@ struct item {
 	bool is_written;
 	bool is_altered;
 	bool is_contested;
+	bool has_others_time;	  /* someone else changed this folder's names too */
 	bool is_partial;	  /* WAS is someone else's version, from the middle of the run */
 	bool content_has_changed; /* so what is kept from here on is not how it was */
 

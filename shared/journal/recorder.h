@@ -66,13 +66,17 @@ void recorder_changed(struct recorder *recorder, const struct stat *status, unsi
 int recorder_creating(struct recorder *recorder, const struct spot *spot);
 void recorder_created(struct recorder *recorder, const struct stat *status);
 
+/* Tells that a file which was just created stands in for an earlier one. */
+void recorder_succeed(struct recorder *recorder, const struct stat *status, struct file_id earlier);
+
 /* These make the system call too. 1 means that the file which lost its name lives on, kept. */
 int recorder_remove(struct recorder *recorder, const struct spot *spot, struct chore *chore);
 int recorder_move(struct recorder *recorder, const struct spot *from, const struct spot *to,
 		  unsigned flags, struct chore *chore);
 
 /* Moves a file to where the journal does not follow it, which counts as removing it. */
-int recorder_expel(struct recorder *recorder, const struct spot *from, const struct spot *to, unsigned flags, struct chore *chore);
+int recorder_expel(struct recorder *recorder, const struct spot *from, const struct spot *to,
+		   unsigned flags, struct chore *chore);
 
 /* Links the file FD, whose PATH may be NULL. */
 int recorder_link(struct recorder *recorder, int fd, const char *path, const struct stat *status,

@@ -64,6 +64,14 @@ void recorder_created(struct recorder *recorder, const struct stat *status)
 	recorder->creating = 0;
 }
 
+void recorder_succeed(struct recorder *recorder, const struct stat *status, struct file_id earlier)
+{
+	const struct known_file *file = recorder_find(recorder, file_id_of(status));
+
+	if (file)
+		run_step(recorder->run, file->step)->before.inode = earlier.inode;
+}
+
 /* A name that is about to go. */
 struct loss {
 	const struct spot *spot;
@@ -243,7 +251,8 @@ int recorder_move(struct recorder *recorder, const struct spot *from, const stru
 	return r ?: loss.is_taken;
 }
 
-int recorder_expel(struct recorder *recorder, const struct spot *from, const struct spot *to, unsigned flags, struct chore *chore)
+int recorder_expel(struct recorder *recorder, const struct spot *from, const struct spot *to,
+		   unsigned flags, struct chore *chore)
 {
 	struct spot leaving = *from;
 	struct loss loss = { .spot = &leaving };

@@ -77,7 +77,7 @@ static struct item *meet_folder(const struct replay *replay)
 	if (!item->is_described || !item_is_as_left(item, &step->before))
 		rebase(item, &step->before);
 	else if (!folder_has_own_time(item, &step->before))
-		item->was.modified = step->before.modified;
+		item->has_others_time = true;
 	return item;
 }
 
@@ -196,7 +196,7 @@ static int apply(struct history *history, struct source source)
 	struct item *item = step->kind == STEP_CREATE	 ? meet_created(&replay)
 			    : S_ISDIR(step->before.mode) ? meet_folder(&replay)
 							 : meet_file(&replay);
-	if (!item || index_item(history, item, image_id(&step->before)) < 0)
+	if (!item || index_item(history, item, image_id(&step->after)) < 0)
 		return -ENOMEM;
 
 	absorb(&replay, item);

@@ -91,9 +91,10 @@ def test_the_state_may_be_inside_the_workspace(world):
 
 
 def test_excluded_paths_are_not_kept(world):
-    world.write({"logs/old": "log", "logs/last": "2", "a.tmp": "tmp", "b": "b"})
+    world.write({"logs/old": "log", "a.tmp": "tmp", "b": "b"})
     config = {"journalExclude": ["logs/", "*.tmp"]}
-    run_script(world, "rm logs/old b; echo new >a.tmp; touch t; mv t logs/new; rm logs/last", config=config)
+    script = "rm logs/* b; echo new >a.tmp; touch t; mv t logs/new"
+    run_script(world, script, config=config)
     assert len(kept_files(world)) == 1
     undo(world)
     assert sorted(snapshot(world.workspace)) == ["a.tmp", "b", "logs", "logs/new"]

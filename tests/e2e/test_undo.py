@@ -227,7 +227,8 @@ def test_an_ordinary_user_gets_closed_files_and_folders_back(user_world):
         """
         chmod -R u+w gone moved edited; rm -rf gone unreadable; mv moved to; chmod 500 to/moved to
         echo more >>edited/in/f; echo more >>blind; chmod -R a-w edited
-        mkdir -p new/in; touch new/in/f shut/in/g; chmod -R a-w new shut; chmod 500 .
+        mkdir -p new/in; touch new/in/f shut/in/g; chmod -R a-w new; chmod 0 shut/in shut
+        chmod 500 .
         """,
     )
     after = picture(world.workspace)

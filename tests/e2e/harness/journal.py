@@ -24,7 +24,8 @@ def picture(base: Path) -> dict[str, dict[str, object]]:
 
 
 def _walk(base: Path) -> list[Path]:
-    return sorted(Path(top, name) for top, folders, files in os.walk(base) for name in folders + files)
+    levels = os.walk(base)
+    return sorted(Path(top, name) for top, folders, files in levels for name in folders + files)
 
 
 def _describe(path: Path, names: dict[int, list[str]]) -> dict[str, object]:
@@ -85,7 +86,7 @@ class Vandal:
             lambda: os.truncate(self.file(), self.random.randrange(100_000)),
             lambda: self.plain().chmod(0o700 | self.random.randrange(0o100)),
             lambda: self.file().chmod(0o644),
-            lambda: os.utime(self.any(), ns=(0, self.random.randrange(2**60)), follow_symlinks=False),
+            lambda: os.utime(self.any(), ns=(0, self.random.getrandbits(60)), follow_symlinks=False),
             lambda: os.setxattr(self.plain(), self.xattr(), self.random.randbytes(9)),
             lambda: os.removexattr(self.plain(), self.xattr()),
             self.append,

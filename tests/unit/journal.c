@@ -1,0 +1,123 @@
+#include <criterion/criterion.h>
+#include <fcntl.h>
+
+#include "shared/journal/budget.h"
+#include "shared/journal/recorder.h"
+#include "shared/journal/tally.h"
+#include "tests/unit/audit_fixture.h"
+
+/* The scratch folder serves as both state and workspace. */
+TestSuite(journal, .init = audit_set_up, .fini = audit_tear_down);
+
+static struct recorder *start(void)
+{
+	const struct run_plan plan = { .workspace = audit_folder,
+				       .agent = "ann",
+				       .command = "mount" };
+	struct recorder *recorder;
+	struct error error = { "" };
+
+	cr_assert_eq(recorder_open(audit_folder, &plan, INT64_MAX, &recorder, &error), 0);
+	cr_assert_eq(chdir(audit_folder), 0);
+	return recorder;
+}
+
+static struct spot spot_at(const char *name)
+{
+	const int fd = open(".", O_PATH | O_CLOEXEC);
+	struct stat status;
+
+	cr_assert_eq(fstat(fd, &status), 0);
+	return (struct spot){ .folder_fd = fd, .folder = file_id_of(&status), .path = name };
+}
+
+static void add_folder(struct recorder *recorder, const char *name)
+{
+	const struct spot spot = spot_at(name);
+	struct stat status;
+
+	cr_assert_eq(recorder_creating(recorder, &spot), 0);
+	cr_assert_eq(mkdir(name, 0700) ?: stat(name, &status), 0);
+	recorder_created(recorder, &status);
+	close(spot.folder_fd);
+}
+
+static size_t count_added(uint64_t run)
+{
+	struct run_tally tally;
+	struct error error = { "" };
+	const int r = tally_load(audit_folder, run, &tally, &error);
+
+	cr_assert_eq(r, 0, "%s", error.message);
+	return tally.rows[TALLY_ADDED].count;
+}
+
+static void overwrite(const char *path, off_t offset, const void *bytes, size_t size)
+{
+	auto_close const int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	cr_assert_eq(pwrite(fd, bytes, size, offset), (ssize_t)size);
+}
+
+Test(journal, only_what_lies_in_a_build_folder_is_spare)
+{
+	cr_expect(budget_is_spare("web/node_modules/x/index.js"));
+	cr_expect_not(budget_is_spare("scripts/build"));
+	cr_expect_not(budget_is_spare("builder/main.c"));
+	cr_expect_not(budget_is_spare(".git/refs/heads/build/fix"));
+}
+
+Test(journal, a_step_that_a_kill_cut_short_is_settled_by_the_disk)
+{
+	for (uint64_t run = 1; run <= 2; run++) {
+		struct recorder *recorder = start();
+		const struct spot spot = spot_at(run == 1 ? "never" : "made");
+
+		cr_assert_eq(recorder_creating(recorder, &spot), 0);
+		cr_assert_eq(run == 1 ? 0 : mkdir("made", 0700), 0);
+		recorder_close(recorder);
+		close(spot.folder_fd);
+		overwrite(run == 1 ? "journal/1.log" : "journal/2.log",
+			  offsetof(struct run_header, ended_ns), &(int64_t){ 0 }, sizeof(int64_t));
+		cr_expect_eq(count_added(run), run - 1);
+	}
+}
+
+Test(journal, a_torn_log_is_read_as_far_as_it_is_whole)
+{
+	struct recorder *recorder = start();
+	struct stat status;
+
+	add_folder(recorder, "a");
+	add_folder(recorder, "b");
+	recorder_close(recorder);
+	cr_expect_eq(count_added(1), 2);
+
+	cr_assert_eq(stat("journal/1.log", &status), 0);
+	cr_assert_eq(truncate("journal/1.log", status.st_size - 1), 0);
+	cr_expect_eq(count_added(1), 1);
+}
+
+Test(journal, a_counter_that_fell_behind_overwrites_no_run)
+{
+	recorder_close(start());
+	overwrite("last-run", 0, "0", 1);
+
+	struct recorder *recorder = start();
+	cr_expect_eq(recorder_run(recorder), 2);
+	recorder_close(recorder);
+}
+
+Test(journal, only_runs_that_changed_nothing_are_forgotten)
+{
+	struct recorder *recorder = start();
+
+	add_folder(recorder, "a");
+	recorder_close(recorder);
+	for (int i = 0; i <= IDLE_RUNS_KEPT; i++)
+		recorder_close(start());
+
+	cr_expect_eq(access("journal/1.log", F_OK), 0);
+	cr_expect_neq(access("journal/2.log", F_OK), 0);
+	cr_expect_eq(access("journal/3.log", F_OK), 0);
+}
