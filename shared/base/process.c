@@ -55,19 +55,25 @@ static pid_t spawn(const struct capture *capture, int output_fd)
 	return failure ? -failure : pid;
 }
 
-ssize_t process_capture(const struct capture *capture, char **ret_output, int *ret_status)
+struct capturing process_capture_start(const struct capture *capture)
 {
 	/* A file takes any amount without a reader, so there is only the end to wait for. */
-	auto_close const int output_fd = checked(memfd_create("output", MFD_CLOEXEC));
-	if (output_fd < 0)
-		return output_fd;
+	const int output_fd = checked(memfd_create("output", MFD_CLOEXEC));
 
-	const pid_t pid = spawn(capture, output_fd);
+	return (struct capturing){ output_fd < 0 ? output_fd : spawn(capture, output_fd), output_fd,
+				   capture->timeout_ns, capture->max_bytes };
+}
+
+ssize_t process_capture_finish(const struct capturing *capturing, char **ret_output,
+			       int *ret_status)
+{
+	auto_close const int output_fd = capturing->output_fd;
+	const pid_t pid = capturing->pid;
 	if (pid < 0)
 		return pid;
 
 	auto_close const int pidfd = process_open(pid);
-	const int r = pidfd < 0 ? pidfd : process_await(pidfd, capture->timeout_ns);
+	const int r = pidfd < 0 ? pidfd : process_await(pidfd, capturing->timeout_ns);
 	if (r < 0)
 		kill(pid, SIGKILL);
 	if (TEMP_FAILURE_RETRY(waitpid(pid, ret_status, 0)) < 0)
@@ -76,7 +82,14 @@ ssize_t process_capture(const struct capture *capture, char **ret_output, int *r
 		return r;
 
 	lseek(output_fd, 0, SEEK_SET);
-	return file_read_all(output_fd, capture->max_bytes, ret_output);
+	return file_read_all(output_fd, capturing->max_bytes, ret_output);
+}
+
+ssize_t process_capture(const struct capture *capture, char **ret_output, int *ret_status)
+{
+	const struct capturing capturing = process_capture_start(capture);
+
+	return process_capture_finish(&capturing, ret_output, ret_status);
 }
 
 int process_find_program(const char *name, const char *untrusted, char ret_path[static PATH_MAX])

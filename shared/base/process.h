@@ -22,6 +22,17 @@ struct capture {
  */
 ssize_t process_capture(const struct capture *capture, char **ret_output, int *ret_status);
 
+/* The same in two steps, with other work between them. A failure to start shows at the finish. */
+struct capturing {
+	pid_t pid; /* or a negative errno */
+	int output_fd;
+	int64_t timeout_ns;
+	size_t max_bytes;
+};
+struct capturing process_capture_start(const struct capture *capture);
+ssize_t process_capture_finish(const struct capturing *capturing, char **ret_output,
+			       int *ret_status);
+
 /* Looks along $PATH, but not in relative folders or under UNTRUSTED, where an agent can write. */
 int process_find_program(const char *name, const char *untrusted, char ret_path[static PATH_MAX]);
 

@@ -29,7 +29,8 @@ static void examine(struct policy *policy, const char *path, struct finding *fin
 	text_copy(text, sizeof(text), path_or_dot(path));
 	links_present(policy, "link", text, &finding->on_the_way);
 
-	finding->exists = file_stat_beneath(policy->root_fd, inside, &finding->status) == 0;
+	finding->exists = !policy_standing(policy, inside, false).in_own_state &&
+			  file_stat_beneath(policy->root_fd, inside, &finding->status) == 0;
 	finding->subject =
 		policy_subject(policy, inside, finding->exists && S_ISDIR(finding->status.st_mode),
 			       finding->exists ? &finding->status : NULL);
@@ -39,9 +40,11 @@ static void examine(struct policy *policy, const char *path, struct finding *fin
 static int permit(const struct policy *policy, const struct finding *finding, enum intent intent,
 		  struct refusal *refusal)
 {
-	if (intent != INTENT_LOOK && finding->on_the_way.rule)
+	const int r = policy_permit(policy, &finding->verdict, intent, refusal);
+
+	if (r == 0 && intent != INTENT_LOOK && finding->on_the_way.rule)
 		return refuse(refusal, finding->on_the_way.rule->kind);
-	return policy_permit(policy, &finding->verdict, intent, refusal);
+	return r;
 }
 
 int explain_check(struct policy *policy, const char *path, bool changing, struct refusal *refusal)

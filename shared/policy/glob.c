@@ -178,6 +178,14 @@ static uint64_t run(const struct glob *glob, const char *path, uint64_t until)
 	return states;
 }
 
+unsigned glob_max_depth(const struct glob *glob)
+{
+	for (unsigned i = 0; i < glob->part_count; i++)
+		if (glob->parts[i] == any_folders)
+			return UINT_MAX;
+	return glob->part_count;
+}
+
 bool glob_matches(const struct glob *glob, const char *path, bool is_folder)
 {
 	if ((glob->folders_only && !is_folder) ||

@@ -40,6 +40,9 @@ static inline bool glob_is_possible(const struct glob *glob, uint64_t name_bytes
 	return (glob->needed_bytes & ~name_bytes) == 0;
 }
 
+/* How many components a path that matches can have. */
+unsigned glob_max_depth(const struct glob *glob);
+
 bool glob_matches(const struct glob *glob, const char *path, bool is_folder);
 
 /* Whether PATH or a folder above it matches. */

@@ -25,8 +25,9 @@ static int enter(const struct policy *policy, struct destination *at, const char
 		strcpy(at->path, root);
 
 	at->inside = path_below(at->path, root);
-	/* A jail's home lies there, so an agent could change where the way leads. */
-	if (!at->inside && path_below(at->path, policy->config->state_dir)) {
+	/* Views are mounted there, and in a jail's home an agent could change where the way leads.
+	 */
+	if (path_below(at->path, policy->config->state_dir)) {
 		at->strays = true;
 		return -EACCES;
 	}

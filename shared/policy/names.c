@@ -77,7 +77,8 @@ static const char *const tool_caches[] = { "CMakeFiles",  ".mypy_cache",  ".pyte
 
 static bool is_named(const char *name, const char *pattern)
 {
-	return strcasecmp(name, pattern) == 0;
+	/* Nearly all names fail on their second byte, which spares the call. */
+	return *name && (name[1] | 0x20) == (pattern[1] | 0x20) && strcasecmp(name, pattern) == 0;
 }
 
 static bool starts_with(const char *name, const char *start)

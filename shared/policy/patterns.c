@@ -14,6 +14,14 @@ static int grow(struct patterns *patterns, size_t extra, struct error *error)
 	return 0;
 }
 
+static void commit(struct patterns *patterns)
+{
+	const struct glob *glob = &patterns->items[patterns->count++].glob;
+
+	patterns->max_depth = MAX(patterns->max_depth, glob_max_depth(glob));
+	patterns->match_files |= !glob->folders_only;
+}
+
 /* An entry may begin with "~/" or with the workspace's own path. */
 static void tidy(const char *entry, const char *root, char ret_pattern[static PATH_MAX])
 {
@@ -51,7 +59,7 @@ int patterns_add(struct patterns *patterns, const struct pattern_source *source,
 			return error_set(error, r, "%s: %s: cannot use \"%s\": %s", item->source,
 					 setting_key(source->setting), item->text, error->message);
 		pattern->rule = (struct rule){ source->kind, item->text, item->source };
-		patterns->count++;
+		commit(patterns);
 	}
 	return 0;
 }
@@ -69,7 +77,7 @@ int patterns_add_literal(struct patterns *patterns, const char *path, enum rule_
 		return error_set(error, r, "cannot protect %s: %s", path, error->message);
 
 	pattern->rule = *rule_of(kind);
-	patterns->count++;
+	commit(patterns);
 	return 0;
 }
 
@@ -84,6 +92,10 @@ const struct rule *patterns_match(const struct patterns *patterns,
 				  const struct candidate *candidate)
 {
 	const struct rule *best = NULL;
+
+	if (candidate->depth > patterns->max_depth ||
+	    (!candidate->is_folder && !patterns->match_files))
+		return NULL;
 
 	for (size_t i = 0; i < patterns->count; i++) {
 		const struct pattern *pattern = &patterns->items[i];

@@ -12,6 +12,8 @@ struct pattern {
 struct patterns {
 	struct pattern *items;
 	size_t count;
+	unsigned max_depth; /* past which none can match */
+	bool match_files;
 	struct rule as_a_whole; /* for a list that refuses whatever it does not name */
 };
 
@@ -25,6 +27,7 @@ struct pattern_source {
 struct candidate {
 	const char *path;
 	bool is_folder;
+	unsigned depth;
 	uint64_t name_bytes; /* from glob_bytes_of */
 };
 

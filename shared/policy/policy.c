@@ -67,12 +67,10 @@ int policy_start(struct policy *policy, const struct surroundings *surroundings,
 	if (process_find_program("git", root, policy->git) < 0)
 		*policy->git = '\0';
 
+	const struct capturing index = tracked_start(policy);
 	if (r == 0)
-		r = git_config_follow_outer(policy);
-	if (r == 0)
-		r = survey_start(policy);
-	if (r == 0)
-		r = tracked_exempt_all(policy);
+		r = git_config_follow_outer(policy) ?: survey_start(policy);
+	r = tracked_finish(policy, &index) ?: r;
 	if (r == -E2BIG)
 		return error_set(error, r,
 				 "%s holds more than %d blocked files or protected links; "

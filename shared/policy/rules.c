@@ -13,6 +13,7 @@
 
 struct rules {
 	bool strict;
+	const char *own_state; /* as a workspace path, or NULL */
 	const char *root;
 	struct patterns protecting;
 	struct patterns asking;
@@ -98,6 +99,7 @@ int rules_compile(const struct config *config, struct rules **ret_rules, struct 
 		return error_wrap(error, -ENOMEM, "cannot compile the policy");
 
 	rules->root = config->workspace_root;
+	rules->own_state = path_below(config->state_dir, rules->root);
 	rules->strict = config->profile == PROFILE_STRICT;
 	const int r = add_all(rules, config, error);
 	if (r < 0)
@@ -180,7 +182,6 @@ static void step_presets(const struct rules *rules, struct standing *standing,
 	if (found && !standing->preset)
 		standing->preset = rule_of(found->kind);
 	standing->preset = patterns_match(&rules->presets, candidate) ?: standing->preset;
-	standing->in_hooks |= strcasecmp(path_name(candidate->path), "hooks") == 0;
 }
 
 static void step_asking(const struct rules *rules, struct standing *standing,
@@ -211,12 +212,17 @@ struct standing rules_step(const struct rules *rules, const struct standing *fol
 			   const char *path, bool is_folder)
 {
 	const char *name = path_name(path);
-	const struct candidate candidate = { path, is_folder, glob_bytes_of(name) };
+	const struct candidate candidate = { path, is_folder, folder->depth + 1U,
+					     glob_bytes_of(name) };
 	struct standing standing = *folder;
+
+	standing.depth++;
 
 	protect(&standing, names_always_blocked(name));
 	protect(&standing, patterns_match(&rules->protecting, &candidate));
 	step_subdirectories(rules, &standing, &candidate);
+	standing.in_own_state |= rules->own_state && text_equal(path, rules->own_state);
+	standing.in_hooks |= strcasecmp(name, "hooks") == 0;
 	step_presets(rules, &standing, &candidate);
 	step_asking(rules, &standing, &candidate);
 	standing.large = standing.large || patterns_match(&rules->large, &candidate);

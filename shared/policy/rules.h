@@ -15,8 +15,10 @@ struct standing {
 	const struct rule *asking;    /* inherited */
 	const struct rule *preset;    /* a read-only default; inherited */
 	const struct rule *lifted;    /* what lifts the by-name rules here; inherited */
-	uint8_t outside;	      /* a bit for each list of subdirectories not yet entered */
-	bool large : 1;		      /* exempt from maxFileSize */
+	uint16_t depth;
+	uint8_t outside;       /* a bit for each list of subdirectories not yet entered */
+	bool large : 1;	       /* exempt from maxFileSize */
+	bool in_own_state : 1; /* where views are mounted, so to walk it could hang the guard */
 	bool in_dependency : 1;
 	bool in_tool_cache : 1; /* where words in names are those of code, and say nothing */
 	bool in_git_directory : 1;

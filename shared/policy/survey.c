@@ -111,7 +111,7 @@ static int scan(struct policy *policy, char *path, unsigned type, const struct s
 		return note_file(policy, &(struct subject){ .path = path, .standing = *standing });
 	if (type == DT_LNK && pass == PASS_EVERYTHING)
 		return aliases_note_link(policy, path);
-	if (type != DT_DIR || standing->in_dependency)
+	if (type != DT_DIR || standing->in_dependency || standing->in_own_state)
 		return 0;
 
 	/* Watched first, so that nothing arrives unseen between the two. */

@@ -25,19 +25,19 @@ struct inquiry {
 };
 
 /* An agent may have written the repository's config, so git gets no chance to run anything. */
-static ssize_t list_index(const struct inquiry *inquiry, const char *checkout, char **ret_entries)
+static struct capturing start_listing(const struct policy *policy, const char *checkout)
 {
 	auto_close const int folder_fd =
-		file_open_beneath(inquiry->policy->root_fd, checkout, O_PATH | O_DIRECTORY);
-	if (folder_fd < 0)
-		return folder_fd;
+		file_open_beneath(policy->root_fd, checkout, O_PATH | O_DIRECTORY);
+	if (folder_fd < 0 || !*policy->git || policy->config->profile == PROFILE_STRICT)
+		return (struct capturing){ .pid = -ENOENT, .output_fd = -EBADF };
 
 	/* The person's own config may vouch for a repository that someone else owns. */
 	char home[PATH_MAX];
 	snprintf(home, sizeof(home), "HOME=%s", getenv("HOME") ?: "/");
 
 	const struct capture capture = {
-		.program = inquiry->policy->git,
+		.program = policy->git,
 		.arguments = (const char *[]){ "git", "-c", "core.fsmonitor=false", "-c",
 					       "core.hooksPath=/dev/null", "ls-files", "--stage",
 					       "-z", NULL },
@@ -48,13 +48,7 @@ static ssize_t list_index(const struct inquiry *inquiry, const char *checkout, c
 		.timeout_ns = GIT_TIMEOUT_NS,
 		.max_bytes = MAX_INDEX_BYTES,
 	};
-	int status;
-	const ssize_t length = process_capture(&capture, ret_entries, &status);
-
-	if (length < 0)
-		log_line("cannot ask git about %s (%s), so tracked keys there stay blocked",
-			 path_or_dot(checkout), strerror((int)-length));
-	return length < 0 || status == 0 ? length : -EINVAL;
+	return process_capture_start(&capture);
 }
 
 static bool is_blocked_by_name(struct inquiry *inquiry, const char *path)
@@ -88,12 +82,18 @@ static int take_entry(struct inquiry *inquiry, const char *checkout, char *entry
 	return exemptions_track(&inquiry->policy->exemptions, path, object_id);
 }
 
-static void ask_checkout(void *record, void *context)
+static void take_listing(struct inquiry *inquiry, const char *checkout,
+			 const struct capturing *listing)
 {
-	const char *checkout = ((const struct path_key *)record)->path;
-	struct inquiry *inquiry = context;
 	auto_free char *entries = NULL;
-	const ssize_t length = list_index(inquiry, checkout, &entries);
+	int status = 0;
+	const ssize_t length = process_capture_finish(listing, &entries, &status);
+
+	if (length < 0 && length != -ENOENT)
+		log_line("cannot ask git about %s (%s), so tracked keys there stay blocked",
+			 path_or_dot(checkout), strerror((int)-length));
+	if (status != 0)
+		return;
 
 	for (ssize_t at = 0; at < length && inquiry->result == 0;) {
 		char *entry = entries + at;
@@ -103,9 +103,18 @@ static void ask_checkout(void *record, void *context)
 	}
 }
 
+static void ask_checkout(void *record, void *context)
+{
+	const char *checkout = ((const struct path_key *)record)->path;
+	struct inquiry *inquiry = context;
+	const struct capturing listing = start_listing(inquiry->policy, checkout);
+
+	take_listing(inquiry, checkout, &listing);
+}
+
 static void add_checkout(struct inquiry *inquiry, const char *folder)
 {
-	if (inquiry->checkouts.count <= MAX_NESTED_CHECKOUTS &&
+	if (inquiry->checkouts.count < MAX_NESTED_CHECKOUTS &&
 	    !path_map_put(&inquiry->checkouts, folder, sizeof(struct path_key)))
 		inquiry->result = -ENOMEM;
 }
@@ -126,16 +135,18 @@ static void find_checkout(void *record, void *context)
 	}
 }
 
-int tracked_exempt_all(struct policy *policy)
+/* The root is always asked: its repository may lie above it, or track a missing file. */
+struct capturing tracked_start(const struct policy *policy)
+{
+	return start_listing(policy, "");
+}
+
+int tracked_finish(struct policy *policy, const struct capturing *root_listing)
 {
 	struct inquiry inquiry = { .policy = policy,
 				   .standing = policy_standing(policy, "", true) };
 
-	if (policy->config->profile == PROFILE_STRICT || !*policy->git)
-		return 0;
-
-	/* The root is always asked: its repository may lie above it, or track a missing file. */
-	add_checkout(&inquiry, "");
+	take_listing(&inquiry, "", root_listing);
 	path_map_each(&policy->inodes.names, find_checkout, &inquiry);
 	path_map_each(&inquiry.checkouts, ask_checkout, &inquiry);
 	path_map_clear(&inquiry.checkouts);

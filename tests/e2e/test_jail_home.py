@@ -35,8 +35,7 @@ def test_workspace_under_the_home_or_the_home_itself(world):
     world.write({"src/project/file": "words"}, world.home)
     project = world.home / "src/project"
     assert jailed(world, "cat ~/src/project/file", cwd=project).stdout == "words"
-    state = ("--state-dir", world.root / "state")
-    jailed(world, "touch ~/made; test -e src; test ! -e made", *state, cwd=world.home)
+    jailed(world, "touch ~/made; test -e src; test ! -e made; ls -R; wardfs explain .", cwd=world.home)
 
 
 def test_git_identity_follows_the_persons_and_nothing_else_does(world):

@@ -137,15 +137,6 @@ static int check_moved(const struct pair *pair, void *context)
 		       ?: linking_check_arrival(policy, from.path, pair->second.path, refusal);
 }
 
-static size_t depth_of(const char *path)
-{
-	size_t depth = 0;
-
-	for (; *path; path++)
-		depth += *path == '/';
-	return depth;
-}
-
 static bool is_remarkable(const struct policy *policy, const struct subject *folder)
 {
 	return folder->standing.aliased || folder->standing.in_hooks ||
@@ -161,7 +152,7 @@ static bool changes_nothing_within(const struct policy *policy, const struct sub
 				   const struct subject *to)
 {
 	return standing_equal(&from->standing, &to->standing) &&
-	       depth_of(to->path) >= depth_of(from->path) && !is_remarkable(policy, from) &&
+	       to->standing.depth >= from->standing.depth && !is_remarkable(policy, from) &&
 	       !is_remarkable(policy, to);
 }
 

@@ -45,7 +45,7 @@ static int walk_folder(struct walk *walk, const struct pair *folder)
 			entry->d_type,
 		};
 		r = walk->check(&child, walk->context);
-		if (r == 0 && child.type == DT_DIR)
+		if (r == 0 && child.type == DT_DIR && !child.present.standing.in_own_state)
 			r = walk_folder(walk, &child);
 		walk->present[present_end] = '\0';
 		walk->second[second_end] = '\0';
@@ -56,7 +56,7 @@ static int walk_folder(struct walk *walk, const struct pair *folder)
 int twins_check_contents(const struct policy *policy, const struct pair *top, twin_check *check,
 			 void *context, struct refusal *refusal)
 {
-	if (top->type != DT_DIR)
+	if (top->type != DT_DIR || top->present.standing.in_own_state)
 		return 0;
 
 	struct walk walk = { policy, check, context, refusal, "", "" };
