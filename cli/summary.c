@@ -1,7 +1,11 @@
 #include "cli/summary.h"
 
+#include <inttypes.h>
+
 #include "shared/base/text.h"
 #include "shared/control/client.h"
+#include "shared/journal/tally.h"
+#include "shared/state/state.h"
 
 #define REFUSALS_SHOWN 5
 #define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-+/:@"
@@ -16,41 +20,125 @@ cJSON *summary_collect(const char *control_socket)
 									     : NULL;
 }
 
+static bool is_plain_word(const char *text)
+{
+	return !text[strspn(text, SHELL_SAFE)];
+}
+
 /* The texts are in their escaped form. A remedy's PATH becomes the path, ready to be pasted. */
 static void print_refusal(const char *path, const char *rule, const char *remedy)
 {
 	const char *place = strstr(remedy, "PATH");
-	const bool is_plain = !path[strspn(path, SHELL_SAFE)];
 
 	fprintf(stderr, "wardfs: refused %s (%s): ", path, rule);
-	if (place && is_plain && strstr(remedy, "--"))
+	if (place && is_plain_word(path) && strstr(remedy, "--"))
 		fprintf(stderr, "%.*s%s%s\n", (int)(place - remedy), remedy, path,
 			place + strlen("PATH"));
 	else
 		fprintf(stderr, "%s\n", remedy);
 }
 
-static void print_refusals(const cJSON *summary)
+static void print_refusals(const cJSON *summary, const char *options)
 {
-	const cJSON *count = json_member(summary, "refusedPaths");
-	const cJSON *row;
+	const int count = json_member(summary, "refusedPaths")->valueint;
+	const cJSON *row = json_member(summary, "refused")->child;
 	int shown = 0;
 
-	cJSON_ArrayForEach(row, json_member(summary, "refused")) {
+	for (; row && shown < REFUSALS_SHOWN; row = row->next, shown++) {
 		const cJSON *denial = json_member(row, "denial");
 
-		if (shown == REFUSALS_SHOWN)
-			break;
 		print_refusal(json_string(row, "path"), json_string(denial, "rule"),
 			      json_string(denial, "remedy"));
-		shown++;
 	}
-	if (count && count->valueint > shown)
-		log_line("refused %d more; see wardfs audit --run last --result denied",
-			 count->valueint - shown);
+	if (count > shown)
+		log_line("refused %d more; see wardfs audit --result denied --run %s",
+			 count - shown, options);
 }
 
-void summary_print(UNUSED const struct config *config, const cJSON *summary, UNUSED bool main)
+static void print_paths(const char *what, const struct tally_row *row)
 {
-	print_refusals(summary);
+	if (row->count == 0)
+		return;
+
+	fprintf(stderr, "wardfs: %s", what);
+	for (size_t i = 0; i < MIN(row->count, TALLY_PATHS); i++)
+		fprintf(stderr, "%s %s", i ? "," : "", row->paths[i]);
+	if (row->count > TALLY_PATHS)
+		fprintf(stderr, " and %zu more", row->count - TALLY_PATHS);
+	fputc('\n', stderr);
+}
+
+static void print_changes(const struct run_tally *tally, const char *options)
+{
+	for (enum tally_kind kind = 0; kind < TALLY_KINDS; kind++)
+		print_paths(tally_names[kind], &tally->rows[kind]);
+	if (tally->in_git)
+		log_line("changed %zu %s in .git", tally->in_git,
+			 tally->in_git == 1 ? "path" : "paths");
+	print_paths("these can run code if you open their folder as a project:",
+		    &tally->running_code);
+	if (tally_total(tally) || tally->in_git)
+		log_line("see it with: wardfs diff %s; take it back with: wardfs undo %s", options,
+			 options);
+}
+
+static void write_option(FILE *text, const char *flag, const char *value)
+{
+	const bool quoted = !is_plain_word(value);
+
+	fprintf(text, " --%s %s", flag, quoted ? "'" : "");
+	for (; *value; value++) {
+		if (*value == '\'')
+			fputs("'\\'", text);
+		fputc(*value, text);
+	}
+	fputs(quoted ? "'" : "", text);
+}
+
+/* The run's number, and the options that a command needs to find it from here. */
+static char *write_options(const struct config *config, uint64_t run)
+{
+	const char *state_source = config->sources[SETTING_STATE_DIR];
+	char here[PATH_MAX];
+	char *options = NULL;
+	size_t size;
+
+	FILE *text = open_memstream(&options, &size);
+	if (!text)
+		return NULL;
+
+	fprintf(text, "%" PRIu64, run);
+	if (!getcwd(here, sizeof(here)) || !text_equal(here, config->workspace_root))
+		write_option(text, "workspace", config->workspace_root);
+	if (!text_equal(state_source, CONFIG_SOURCE_DEFAULT))
+		write_option(text, "state-dir", config->state_dir);
+	fclose(text);
+	return options;
+}
+
+void summary_print(const struct config *config, const cJSON *summary, bool main)
+{
+	char state_folder[PATH_MAX];
+	struct run_tally tally;
+	struct error error;
+
+	if (!summary) {
+		log_line("the guard ended early; wardfs runs lists what it recorded");
+		return;
+	}
+
+	const uint64_t run = (uint64_t)json_member(summary, "run")->valuedouble;
+	auto_free char *options = write_options(config, run);
+	if (!options)
+		return;
+
+	if ((state_locate(config, state_folder, &error)
+		     ?: tally_load(state_folder, run, &tally, &error)) < 0)
+		log_line("%s", error.message);
+	else if (main)
+		print_changes(&tally, options);
+	else if (tally_total(&tally) || tally.in_git)
+		log_line("changed the shared git directory; take that back with: wardfs undo %s",
+			 options);
+	print_refusals(summary, options);
 }

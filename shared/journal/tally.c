@@ -2,6 +2,7 @@
 
 #include "shared/base/text.h"
 #include "shared/journal/changes.h"
+#include "shared/policy/presets.h"
 
 const char *const tally_names[TALLY_KINDS] = { "added", "modified", "deleted", "moved" };
 
@@ -14,17 +15,23 @@ static enum tally_kind kind_of(const struct path_change *change)
 	return change->now ? TALLY_MODIFIED : TALLY_DELETED;
 }
 
+static void add(struct tally_row *row, const char *path)
+{
+	if (row->count < TALLY_PATHS)
+		text_escape(path, row->paths[row->count], sizeof(*row->paths));
+	row->count++;
+}
+
 static void count(struct run_tally *tally, const struct path_change *change)
 {
-	struct tally_row *row = &tally->rows[kind_of(change)];
 
 	if (path_is_in_git(change->key.path)) {
 		tally->in_git++;
 		return;
 	}
-	if (row->count < TALLY_PATHS)
-		text_escape(change->key.path, row->paths[row->count], sizeof(*row->paths));
-	row->count++;
+	add(&tally->rows[kind_of(change)], change->key.path);
+	if (change->now && presets_match_at_any_depth(change->key.path))
+		add(&tally->running_code, change->key.path);
 }
 
 int tally_run(const struct journal *journal, uint64_t run, struct run_tally *ret_tally,

@@ -18,7 +18,9 @@ struct run_tally {
 		size_t count;
 		char paths[TALLY_PATHS][256]; /* the first few: escaped, and cut to fit */
 	} rows[TALLY_KINDS];
-	size_t in_git; /* paths in a .git, which the rows leave out */
+	struct tally_row
+		running_code; /* of those, settings that a project below the root would run */
+	size_t in_git;	      /* paths in a .git, which the rows leave out */
 };
 
 /* "added", "modified", "deleted" and "moved". */

@@ -2,7 +2,8 @@
 
 #include <strings.h>
 
-#include <string.h>
+#include "shared/base/path.h"
+#include "shared/policy/names.h"
 
 #define PRESET(path)                 \
 	{                            \
@@ -58,17 +59,25 @@ static const struct config_item presets[] = {
 const struct config_list presets_that_run_code = { (struct config_item *)presets,
 						   COUNT_OF(presets) };
 
+static bool starts_with_preset(const char *path)
+{
+	for (size_t i = 0; i < COUNT_OF(presets); i++) {
+		const size_t length = strlen(presets[i].text);
+
+		if (strncasecmp(path, presets[i].text, length) == 0 &&
+		    (!path[length] || path[length] == '/'))
+			return true;
+	}
+	return false;
+}
+
 bool presets_match_at_any_depth(const char *path)
 {
-	for (const char *rest = path; rest;
-	     rest = strchr(rest, '/') ? strchr(rest, '/') + 1 : NULL) {
-		for (size_t i = 0; i < COUNT_OF(presets); i++) {
-			const size_t length = strlen(presets[i].text);
+	char name[NAME_MAX + 1];
 
-			if (strncasecmp(rest, presets[i].text, length) == 0 &&
-			    (!rest[length] || rest[length] == '/'))
-				return true;
-		}
-	}
+	for (const char *rest = path; path_next(&path, name) && !names_dependency_folder(name);
+	     rest = path + 1)
+		if (starts_with_preset(rest))
+			return true;
 	return false;
 }

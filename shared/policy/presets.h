@@ -7,5 +7,5 @@
 
 extern const struct config_list presets_that_run_code;
 
-/* Whether PATH would be one of them if its project were opened on its own. */
+/* Whether PATH would be one of them if its project, not a dependency, were opened on its own. */
 bool presets_match_at_any_depth(const char *path);
