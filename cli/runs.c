@@ -101,7 +101,7 @@ static int print_json(const struct run *run, const struct run_tally *tally)
 static int show_run(const struct journal *journal, uint64_t number, bool json)
 {
 	auto_run struct run *run = NULL;
-	struct run_tally tally;
+	struct run_tally tally = { 0 };
 	struct error error;
 
 	const int r = run_open(journal->fd, number, &run, &error)

@@ -181,7 +181,7 @@ static enum exit_code run(const struct invocation *invocation)
 	if (r < 0)
 		return past_fail(r, &error);
 
-	if (past.query.run && !invocation->json)
+	if (plan.history && !invocation->json)
 		print_plan(&past, &plan, is_dry);
 	if (is_dry || !plan_has_work(&plan))
 		return invocation->json && print_json(&past, &plan, 0) < 0 ? EXIT_EXECUTION

@@ -41,7 +41,7 @@ static bool differs(const struct path_change *change)
 	if (item_is_folder(change->was) && item_is_folder(change->now))
 		return change->was->is_described && change->now->is_described &&
 		       change->was->was.mode != change->now->now.mode;
-	return change->was != change->now || item_is_changed(change->now);
+	return change->was != change->now || (change->now && item_is_changed(change->now));
 }
 
 static void collect(void *record, void *context)

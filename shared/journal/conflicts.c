@@ -71,7 +71,7 @@ static const char *check_filled(const struct history *history, struct slot *slot
 {
 	struct item *item = slot->now;
 	char path[PATH_MAX];
-	struct image image;
+	struct image image = { 0 };
 
 	const int r = slot_path(slot, TENSE_NOW, path) ?: look(history, path, &image);
 	if (r == -ENOENT && item->is_created && !slot->was) {

@@ -119,7 +119,7 @@ static int emit(struct patcher *patcher, const struct path_change *from,
 
 	old.version.mode = version_mode(old.item, TENSE_WAS);
 	new.version.mode = version_mode(new.item, TENSE_NOW);
-	if (old.item != new.item || old.item->is_written) {
+	if (old.item != new.item || (old.item && old.item->is_written)) {
 		if (!read_sides(patcher, &old, &new, &patch))
 			return patcher->visit(&patch, patcher->context);
 

@@ -178,8 +178,10 @@ static void sort_actions(struct plan *plan)
 {
 	size_t count = 0;
 
-	if (plan->actions)
-		qsort(plan->actions, plan->action_count, sizeof(*plan->actions), compare_actions);
+	if (!plan->actions)
+		return;
+
+	qsort(plan->actions, plan->action_count, sizeof(*plan->actions), compare_actions);
 	for (size_t i = 0; i < plan->action_count; i++) {
 		const struct action action = plan->actions[i];
 

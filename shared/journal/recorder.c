@@ -99,7 +99,7 @@ int recorder_append(struct recorder *recorder, const struct step_plan *plan, uin
 	if ((int64_t)recorder->run->header->end > MAX(recorder->max_bytes, MIN_LOG_LIMIT))
 		return RECORDER_FULL;
 	r = r ?: run_reserve(recorder->run, size, &step);
-	if (r < 0)
+	if (r != 0)
 		return recorder_fail(recorder, r);
 
 	const struct image image = plan->status ? image_of(plan->status) : (struct image){ 0 };

@@ -183,7 +183,7 @@ int recorder_remove(struct recorder *recorder, const struct spot *spot, struct c
 	struct loss loss = { .spot = spot };
 
 	int r = note_folder(recorder, spot) ?: begin_loss(recorder, &loss, false, chore);
-	if (r < 0)
+	if (r != 0)
 		return r;
 
 	if (!loss.is_taken)
@@ -241,7 +241,7 @@ int recorder_move(struct recorder *recorder, const struct spot *from, const stru
 	if (r == 0 && to->status)
 		r = exchanges ? describe(recorder, to->path, to->status)
 			      : begin_loss(recorder, &loss, true, chore);
-	if (r < 0)
+	if (r != 0)
 		return r;
 
 	r = begin_naming(recorder, &plan, &naming) ?: rename_spot(from, to, flags);
@@ -259,7 +259,7 @@ int recorder_expel(struct recorder *recorder, const struct spot *from, const str
 
 	leaving.in_use = true;
 	int r = note_folder(recorder, from) ?: begin_loss(recorder, &loss, false, chore);
-	if (r < 0)
+	if (r != 0)
 		return r;
 
 	r = rename_spot(from, to, flags);

@@ -139,7 +139,7 @@ static int create_in_turn(int journal_fd, const struct run_plan *plan, struct ru
 			?: checked(TEMP_FAILURE_RETRY(flock(counter, LOCK_EX)))
 			?: MIN(checked((int)pread(counter, text, sizeof(text) - 1, 0)), 0)
 			?: draft(journal_fd, plan, &run);
-	if (r < 0)
+	if (r != 0)
 		return r;
 	if (symlinkat(plan->workspace, journal_fd, JOURNAL_WORKSPACE) < 0 && errno != EEXIST)
 		return last_error();

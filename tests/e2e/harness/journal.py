@@ -86,7 +86,7 @@ class Vandal:
             lambda: os.truncate(self.file(), self.random.randrange(100_000)),
             lambda: self.plain().chmod(0o700 | self.random.randrange(0o100)),
             lambda: self.file().chmod(0o644),
-            lambda: os.utime(self.any(), ns=(0, self.random.getrandbits(60)), follow_symlinks=False),
+            lambda: os.utime(self.any(), ns=(0, self.time_ns()), follow_symlinks=False),
             lambda: os.setxattr(self.plain(), self.xattr(), self.random.randbytes(9)),
             lambda: os.removexattr(self.plain(), self.xattr()),
             self.append,
@@ -112,6 +112,9 @@ class Vandal:
     def new(self) -> Path:
         folders = [self.base, *(p for p in _walk(self.base) if stat.S_ISDIR(p.lstat().st_mode))]
         return self.random.choice(folders) / self.random.choice(["a", "b", "c", "d e", "é\n"])
+
+    def time_ns(self) -> int:
+        return self.random.getrandbits(60)
 
     def xattr(self) -> str:
         return self.random.choice(["user.one", "user.two"])
