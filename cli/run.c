@@ -3,6 +3,7 @@
 #include "cli/run_options.h"
 #include "cli/run_views.h"
 #include "jail/job.h"
+#include "jail/person/git.h"
 #include "jail/person/presets.h"
 #include "jail/person/toolchains.h"
 #include "shared/base/path.h"
@@ -81,9 +82,15 @@ static int plan_jail(struct run *run, struct error *error)
 static void *furnish(void *context)
 {
 	struct run *run = context;
+	struct layout *layout = &run->spec.layout;
+	char path[PATH_MAX];
 
-	toolchains_lay_out(&run->spec.layout, &run->home);
-	toolchains_add_program(&run->spec.layout, run->spec.command[0]);
+	toolchains_lay_out(layout, &run->home);
+	if (path_from(path, run->folder, run->spec.command[0]) == 0)
+		toolchains_add_program(layout, path);
+	git_offer_ignore_list(layout, &run->home);
+	if (run_views_git_directory(&run->views, path) == 0)
+		git_offer_worktree_marks(layout, path);
 	run->furnished =
 		presets_apply(&run->spec, &run->home, &run->furnishing)
 			?: home_bring_git_identity(&run->home, workspace_of(run), &run->furnishing);
@@ -110,6 +117,28 @@ static int record_host(const struct proxy_verdict *verdict, void *connection)
 	return control_record_host(*(int *)connection, verdict->target, verdict->rule);
 }
 
+static bool is_checkout(const char *folder)
+{
+	char path[PATH_MAX];
+
+	return path_join(path, folder, ".git") == 0 && access(path, F_OK) == 0;
+}
+
+/* Git would only say that there is none. One at the home is for dotfiles, and no project. */
+static void mention_repository_above(const struct run *run)
+{
+	char folder[PATH_MAX];
+
+	text_copy(folder, sizeof(folder), workspace_of(run));
+	while (*path_name(folder) && !is_checkout(folder))
+		path_pop(folder);
+	if (*path_name(folder) && !text_equal(folder, workspace_of(run)) &&
+	    !path_below(run->home.real, folder))
+		log_line("only this part of the repository is in the jail, so git will not work; "
+			 "for all of it, use --workspace %s",
+			 folder);
+}
+
 static int run_jail(struct run *run, struct job *job, struct error *error)
 {
 	auto_close int connection = -EBADF;
@@ -130,6 +159,7 @@ static int run_jail(struct run *run, struct job *job, struct error *error)
 
 	if (*jail_describe_limits(jail))
 		log_line("limits: %s", jail_describe_limits(jail));
+	mention_repository_above(run);
 	run->began = true;
 	job_run(job, jail, &run->outcome);
 	return 0;

@@ -43,6 +43,13 @@ int run_views_load(struct run_views *views, const struct invocation *invocation,
 	return add(views, invocation, common, error);
 }
 
+int run_views_git_directory(const struct run_views *views, char ret_path[static PATH_MAX])
+{
+	const char *last = views->each[views->count - 1].config->workspace_root;
+
+	return path_join(ret_path, last, views->count > 1 ? "" : ".git");
+}
+
 void run_views_guard(const struct run_views *views, struct layout *layout)
 {
 	const struct config *config = views->each[0].config;

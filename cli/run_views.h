@@ -21,6 +21,9 @@ struct run_views {
 int run_views_load(struct run_views *views, const struct invocation *invocation,
 		   struct error *error);
 
+/* Where the repository keeps its history, if the workspace has one. */
+int run_views_git_directory(const struct run_views *views, char ret_path[static PATH_MAX]);
+
 /* Keeps a jail from reaching their folders, the state or the person's config in any other way. */
 void run_views_guard(const struct run_views *views, struct layout *layout);
 

@@ -25,6 +25,18 @@ void jail_spec_release(struct jail_spec *spec)
 	environment_release(&spec->environment);
 }
 
+/* Paths that start from an open folder would lead anywhere on the host. */
+static bool has_folder_for_stream(const struct jail_spec *spec)
+{
+	struct stat status;
+
+	for (size_t i = 0; i < COUNT_OF(spec->stdio); i++) {
+		if (fstat(spec->stdio[i], &status) == 0 && S_ISDIR(status.st_mode))
+			return true;
+	}
+	return false;
+}
+
 static int complete_spec(struct jail_spec *spec, struct error *error)
 {
 	struct proxy_variable variables[PROXY_VARIABLE_COUNT];
@@ -34,6 +46,10 @@ static int complete_spec(struct jail_spec *spec, struct error *error)
 		return error_set(error, -EOPNOTSUPP,
 				 "a jail that root started cannot hold another; start wardfs as an "
 				 "ordinary user");
+	if (has_folder_for_stream(spec))
+		return error_set(error, -EISDIR,
+				 "a standard stream is a folder, which would lead out of the jail; "
+				 "redirect from a file or a pipe");
 	if (!realpath("/proc/self/exe", self))
 		return error_wrap(error, last_error(), "cannot find wardfs's own program");
 	layout_put(&spec->layout, MOUNT_READ, self, INIT_PROGRAM);
@@ -68,7 +84,10 @@ static int launch(struct jail *jail, const struct jail_spec *spec, int complaint
 			       .shares_terminal = spec->shares_terminal };
 	int ends[2];
 
-	int r = limits_divide(&spec->limits, &jail->cgroup, &setup.limits, error);
+	/* The init, and the witness of a terminal. */
+	const int own_processes = spec->shares_terminal ? 2 : 1;
+
+	int r = limits_divide(&spec->limits, own_processes, &jail->cgroup, &setup.limits, error);
 	if (r < 0)
 		return r;
 	limits_describe(&spec->limits, &setup.limits, jail->limits_text, sizeof(jail->limits_text));

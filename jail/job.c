@@ -6,7 +6,6 @@
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <termios.h>
 
 #include "jail/internal.h"
 
@@ -40,7 +39,7 @@ int job_prepare(struct job *job, struct jail_spec *spec, struct error *error)
 
 	job->terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
 	job->interactive = is_interactive(spec);
-	job->lent = false;
+	job->lent = job->knows_modes = false;
 	spec->shares_terminal = job->terminal >= 0;
 	return 0;
 }
@@ -58,8 +57,11 @@ static bool has_terminal(const struct job *job)
 
 static void lend_terminal(struct job *job, struct jail *jail)
 {
-	if (has_terminal(job))
-		job->lent = jail_order(jail, ORDER_TAKE_TERMINAL, 0) == 0;
+	if (!has_terminal(job))
+		return;
+	if (!job->knows_modes)
+		job->knows_modes = tcgetattr(job->terminal, &job->modes) == 0;
+	job->lent = jail_order(jail, ORDER_TAKE_TERMINAL, 0) == 0;
 }
 
 static void reclaim_terminal(struct job *job)
@@ -155,6 +157,13 @@ static void follow_signal(struct job *job, struct jail *jail)
 	}
 }
 
+/* As a shell does after a killed command, but in time for our last words, and at a time-out too. */
+static void restore_modes(const struct job *job, const struct jail_outcome *outcome)
+{
+	if (job->lent && job->knows_modes && (outcome->timed_out || WIFSIGNALED(outcome->status)))
+		tcsetattr(job->terminal, TCSANOW, &job->modes);
+}
+
 void job_run(struct job *job, struct jail *jail, struct jail_outcome *ret_outcome)
 {
 	struct pollfd sources[] = {
@@ -176,6 +185,7 @@ void job_run(struct job *job, struct jail *jail, struct jail_outcome *ret_outcom
 			break;
 	}
 	jail_wait(jail, ret_outcome);
+	restore_modes(job, ret_outcome);
 	reclaim_terminal(job);
 }
 

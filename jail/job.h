@@ -8,6 +8,8 @@
  */
 #pragma once
 
+#include <termios.h>
+
 #include "jail/jail.h"
 
 struct job {
@@ -15,6 +17,8 @@ struct job {
 	int terminal;	  /* the controlling one; negative for none */
 	bool interactive; /* the command should have the terminal whenever the job has */
 	bool lent;	  /* the terminal was ours, and the jail has it */
+	bool knows_modes;
+	struct termios modes; /* from before the jail first had the terminal */
 };
 
 /*

@@ -9,9 +9,8 @@
 #define MILLICORES_PER_CPU 1000
 #define CPU_PERIOD_US 100000 /* the kernel's own, in a new cgroup */
 
-/* They are in the count, but not the command's: the init and the witness, and bubblewrap. */
-#define OWN_PROCESSES_INSIDE 2
-#define OWN_PROCESSES 3
+/* bubblewrap is in the cgroup, but not in the jail. */
+#define PROCESSES_OUTSIDE 1
 
 #define NEEDS_CGROUP "needs a delegated cgroup v2 (try systemd-run --user --scope wardfs ...)"
 
@@ -21,7 +20,8 @@ static void hand_to_cgroup(struct cgroup *cgroup, struct limits *rest)
 		cgroup_set(cgroup, "memory.swap.max", 0); /* missing without swap accounting */
 		rest->memory_bytes = 0;
 	}
-	if (rest->processes && cgroup_set(cgroup, "pids.max", rest->processes + OWN_PROCESSES) == 0)
+	if (rest->processes &&
+	    cgroup_set(cgroup, "pids.max", rest->processes + PROCESSES_OUTSIDE) == 0)
 		rest->processes = 0;
 	if (rest->millicores &&
 	    cgroup_set(cgroup, "cpu.max", rest->millicores * CPU_PERIOD_US / MILLICORES_PER_CPU) ==
@@ -29,10 +29,12 @@ static void hand_to_cgroup(struct cgroup *cgroup, struct limits *rest)
 		rest->millicores = 0;
 }
 
-int limits_divide(const struct limits *limits, struct cgroup *ret_cgroup, struct limits *ret_rest,
-		  struct error *error)
+int limits_divide(const struct limits *limits, int own_processes, struct cgroup *ret_cgroup,
+		  struct limits *ret_rest, struct error *error)
 {
 	*ret_rest = *limits;
+	if (limits->processes)
+		ret_rest->processes += own_processes;
 	if ((limits->memory_bytes || limits->processes || limits->millicores) &&
 	    cgroup_create(ret_cgroup) == 0)
 		hand_to_cgroup(ret_cgroup, ret_rest);
@@ -114,21 +116,20 @@ int limits_apply(const struct limits *rest)
 	const struct {
 		int resource;
 		int64_t limit;
-		int64_t soft_extra;
 		int64_t hard_extra;
 	} rows[] = {
 		/* Not RLIMIT_AS: Node reserves far more address space than it uses. */
-		{ RLIMIT_DATA, rest->memory_bytes, 0, 0 },
-		{ RLIMIT_NPROC, rest->processes, OWN_PROCESSES_INSIDE, OWN_PROCESSES_INSIDE },
-		{ RLIMIT_NOFILE, rest->open_files, 0, 0 },
+		{ RLIMIT_DATA, rest->memory_bytes, 0 },
+		{ RLIMIT_NPROC, rest->processes, 0 },
+		{ RLIMIT_NOFILE, rest->open_files, 0 },
 		/* SIGXCPU names the cause; SIGKILL follows a second later. */
-		{ RLIMIT_CPU, rest->cpu_seconds, 0, 1 },
+		{ RLIMIT_CPU, rest->cpu_seconds, 1 },
 	};
 	int r = 0;
 
 	for (size_t i = 0; r == 0 && i < COUNT_OF(rows); i++) {
 		if (rows[i].limit)
-			r = lower(rows[i].resource, rows[i].limit + rows[i].soft_extra,
+			r = lower(rows[i].resource, rows[i].limit,
 				  rows[i].limit + rows[i].hard_extra);
 	}
 	return r;

@@ -19,10 +19,11 @@ struct limits {
 
 /*
  * Gives a new cgroup what it can keep, and leaves the rest to limits_pin_cpus and limits_apply.
- * -EOPNOTSUPP for a limit that neither can enforce.
+ * OWN_PROCESSES are in the jail beside the command's. -EOPNOTSUPP for a limit that neither can
+ * enforce.
  */
-int limits_divide(const struct limits *limits, struct cgroup *ret_cgroup, struct limits *ret_rest,
-		  struct error *error);
+int limits_divide(const struct limits *limits, int own_processes, struct cgroup *ret_cgroup,
+		  struct limits *ret_rest, struct error *error);
 
 void limits_describe(const struct limits *limits, const struct limits *rest, char *ret_text,
 		     size_t size);

@@ -29,6 +29,12 @@ static const char *const root_variables[] = {
 	"CONDA_PREFIX", "JAVA_HOME", "GOROOT",
 };
 
+/* Behind a company's proxy, no download works without the file that these name. */
+static const char *const certificate_variables[] = {
+	"SSL_CERT_FILE",       "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT",
+	"NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO",
+};
+
 /* A folder with one of these is an installation, and nothing else. */
 static const char *const root_marks[] = { "conda-meta",	 "pyvenv.cfg", "shims",	      "Cellar",
 					  "lib/rustlib", "pkg/tool",   "include/node" };
@@ -189,6 +195,18 @@ static void add_path_folder(struct layout *layout, const char *folder)
 	}
 }
 
+static void add_certificates(struct layout *layout)
+{
+	struct stat status;
+
+	for (size_t i = 0; i < COUNT_OF(certificate_variables); i++) {
+		const char *path = getenv(certificate_variables[i]);
+
+		if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+			layout_offer(layout, path);
+	}
+}
+
 void toolchains_lay_out(struct layout *layout, const struct home *home)
 {
 	auto_free char *folders = strdup(getenv("PATH") ?: "");
@@ -211,4 +229,5 @@ void toolchains_lay_out(struct layout *layout, const struct home *home)
 	for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));)
 		add_path_folder(layout, folder);
 	sort_settings(layout, home->real, home->place);
+	add_certificates(layout);
 }

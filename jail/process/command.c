@@ -19,6 +19,16 @@ enum {
 #define DISMISSAL SIGRTMAX
 #define DISMISSAL_NS (200 * NS_PER_MS)
 
+#define NO_FOLDER "/dev/null"
+
+static bool program_exists(const char *name)
+{
+	char path[PATH_MAX];
+
+	return strchr(name, '/') ? access(name, F_OK) == 0
+				 : process_find_program(name, NO_FOLDER, path) == 0;
+}
+
 void command_become(const struct command_start *start)
 {
 	const char *name = start->arguments[0];
@@ -39,7 +49,11 @@ void command_become(const struct command_start *start)
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	environ = start->variables;
 	r = checked(execvp(name, start->arguments));
-	if (r == -ENOENT)
+	if (r == -ENOENT && program_exists(name))
+		log_line("%s: its interpreter is not in the jail; check its #! line, or add that "
+			 "folder with --allow-read",
+			 name);
+	else if (r == -ENOENT)
 		log_line("%s: not found in the jail; check the name, or add its folder with "
 			 "--allow-read",
 			 name);

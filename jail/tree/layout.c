@@ -67,7 +67,8 @@ bool layout_is_guarded(const struct layout *layout, const char *path)
 	return find_at_or_above(&layout->guarded, path, NULL);
 }
 
-void layout_put(struct layout *layout, enum mount_kind kind, const char *source, const char *path)
+static void put(struct layout *layout, enum mount_kind kind, const char *source, const char *path,
+		bool granted)
 {
 	const bool full = layout->mounts.count >= LAYOUT_MAX_MOUNTS;
 	struct mount *mount = full ? NULL : path_map_put(&layout->mounts, path, sizeof(*mount));
@@ -77,7 +78,13 @@ void layout_put(struct layout *layout, enum mount_kind kind, const char *source,
 		return;
 	}
 	mount->kind = kind;
+	mount->granted = granted;
 	text_copy(mount->source, sizeof(mount->source), source ?: "");
+}
+
+void layout_put(struct layout *layout, enum mount_kind kind, const char *source, const char *path)
+{
+	put(layout, kind, source, path, false);
 }
 
 void layout_mask(struct layout *layout, const char *path)
@@ -89,7 +96,7 @@ void layout_mask(struct layout *layout, const char *path)
 
 	const struct mount *mount = path_map_get(&layout->mounts, real);
 
-	if (!mount || mount->kind == MOUNT_READ)
+	if (!mount || (mount->kind == MOUNT_READ && !mount->granted))
 		layout_put(layout, MOUNT_MASK, NULL, real);
 }
 
@@ -203,6 +210,13 @@ static bool is_jails_own(const char *path)
 	       path_below(VIEW_SOCKETS_IN_JAIL, path) || path_below(path, VIEW_SOCKETS_IN_JAIL);
 }
 
+static bool is_device(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode));
+}
+
 int layout_grant(struct layout *layout, const char *path, bool writable, struct error *error)
 {
 	char real[PATH_MAX];
@@ -226,6 +240,10 @@ int layout_grant(struct layout *layout, const char *path, bool writable, struct 
 				 "%s would replace the jail's own /proc, /dev or /run; name only "
 				 "what the command needs",
 				 path);
+	if (is_device(real))
+		return error_set(error, -EPERM,
+				 "%s is a device, and a jail can open only its own; leave it out",
+				 path);
 	/* A mask would not do: it moves along when a folder above it is renamed. */
 	if (within && writable)
 		return error_set(
@@ -233,7 +251,7 @@ int layout_grant(struct layout *layout, const char *path, bool writable, struct 
 			"%s holds %s (%s), so it cannot be writable; name a folder beside that",
 			path, within->name, within->key.path);
 
-	layout_put(layout, writable ? MOUNT_WRITE : MOUNT_READ, real, real);
+	put(layout, writable ? MOUNT_WRITE : MOUNT_READ, real, real, true);
 	return 0;
 }
 

@@ -32,6 +32,7 @@ struct mount {
 	struct path_key key; /* the path in the jail */
 	enum mount_kind kind;
 	char source[PATH_MAX]; /* a host path, or a link's text */
+	bool granted;	       /* the person named it */
 	bool needed;	       /* this and the next are known once the layout is settled */
 	bool is_folder;
 };
@@ -45,7 +46,7 @@ struct layout {
 /* Replaces what is at PATH, with no questions asked. SOURCE is NULL for a kind that has none. */
 void layout_put(struct layout *layout, enum mount_kind kind, const char *source, const char *path);
 
-/* Hides a host path wherever a folder above it is shown. */
+/* Hides a host path wherever a folder above it is shown, unless it was granted itself. */
 void layout_mask(struct layout *layout, const char *path);
 
 /* Masks a host path, and keeps every grant and offer from leading there. NAME is for messages. */

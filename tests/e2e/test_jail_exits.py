@@ -174,3 +174,9 @@ def test_links_left_in_the_kept_home_are_never_followed(any_world):
     flags = ("--allow-read", "~/tools/bin", "--allow-read", "~/more/deep/file")
     assert jailed(any_world, "cat ~/tools/bin/file ~/more/deep/file", *flags).stdout == "ab"
     assert snapshot(target) == before
+
+
+def test_folder_is_refused_as_a_standard_stream(world):
+    result = world.run("sh", "-c", "wardfs run true <~", check=False)
+    assert result.returncode == 4
+    assert "is a folder" in result.stderr

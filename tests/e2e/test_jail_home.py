@@ -35,7 +35,8 @@ def test_workspace_under_the_home_or_the_home_itself(world):
     world.write({"src/project/file": "words"}, world.home)
     project = world.home / "src/project"
     assert jailed(world, "cat ~/src/project/file", cwd=project).stdout == "words"
-    jailed(world, "touch ~/made; test -e src; test ! -e made; ls -R; wardfs explain .", cwd=world.home)
+    script = "touch ~/made; test -e src; test ! -e made; ls -R; wardfs explain ."
+    jailed(world, script, cwd=world.home)
 
 
 def test_git_identity_follows_the_persons_and_nothing_else_does(world):
@@ -132,3 +133,22 @@ def test_claude_gets_its_own_copy_of_its_state(world):
     inside = world.wardfs("run", "claude", script, env=path_with(world, "bin")).stdout
     assert json.loads(inside) == {"theme": "dark", "projects": {str(world.workspace): {}}}
     assert json.loads((world.home / ".claude.json").read_text()) == state
+
+
+def test_settings_with_a_login_are_shown_once_named(world):
+    world.write({".npmrc": f"//example.org/:_authToken={MARK}"}, world.home)
+    assert MARK in jailed(world, "cat ~/.npmrc", "--allow-read", world.home / ".npmrc").stdout
+    assert MARK not in jailed(world, "cat ~/.npmrc || true", "--allow-read", world.home).stdout
+
+
+def test_certificates_that_a_variable_names_come_along(world):
+    world.write({"trust/company.pem": "trusted", "trust/other": MARK}, world.home)
+    env = {"NODE_EXTRA_CA_CERTS": f"{world.home}/trust/company.pem",
+           "SSL_CERT_FILE": f"{world.home}/trust"}
+    assert jailed(world, "cat ~/trust/*", env=env).stdout == "trusted"
+
+
+def test_git_ignores_what_the_person_always_ignores(world):
+    world.write({".config/git/ignore": ".env\n"}, world.home)
+    world.write({".env": MARK, "file": ""})
+    assert jailed(world, "git init -q; git add -A; git ls-files").stdout == "file\n"

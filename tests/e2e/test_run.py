@@ -48,6 +48,22 @@ def test_command_that_cannot_run(world, command, status):
     assert command in result.stderr
 
 
+@pytest.mark.parametrize("command", ["../tools/orphan", "orphan"])
+def test_script_whose_interpreter_is_missing_says_so(world, command):
+    world.write({"tools/orphan": "#!/no/such/python"}, world.root)
+    (world.root / "tools/orphan").chmod(0o755)
+    env = {"PATH": f"{world.root}/tools:/usr/bin"}
+    result = world.wardfs("run", command, env=env, check=False)
+    assert result.returncode == 127
+    assert "interpreter" in result.stderr
+
+
+def test_program_beside_the_workspace_runs_by_a_relative_path(world):
+    world.write({"tools/script": "#!/bin/sh\nls ../tools", "tools/other": ""}, world.root)
+    (world.root / "tools/script").chmod(0o755)
+    assert world.wardfs("run", "../tools/script").stdout == "script\n"
+
+
 def test_signals_reach_the_command(world):
     child = start(world, "trap 'exit 42' TERM; echo ready; sleep 60 & wait")
     child.terminate()
@@ -87,6 +103,14 @@ def test_subfolder_stays_the_working_directory(world):
         ".:", "file", "..:", "sub", "top"
     ]
     assert jailed(world, "pwd", *flags, cwd=world.home).stdout == f"{world.workspace}\n"
+
+
+def test_part_of_a_repository_says_how_to_get_all_of_it(world):
+    world.write({"sub/file": ""})
+    world.sh("git init -q")
+    remedy = f"--workspace {world.workspace}\n"
+    assert remedy in jailed(world, "true", cwd=world.workspace / "sub").stderr
+    assert "--workspace" not in jailed(world, "true").stderr
 
 
 def test_run_inside_a_jail_says_so(world):
@@ -133,6 +157,23 @@ def test_linked_worktree_has_its_git_directory_guarded(any_world):
     assert "words" in read_through_mcp(any_world, "file", cwd=any_world.workspace)
 
 
+@pytest.mark.parametrize("start_in", ["workspace", "one"])
+def test_git_does_not_prune_the_worktrees_outside(any_world, start_in):
+    any_world.write({"file": ""})
+    any_world.write({"one": None, "two": None}, any_world.root)
+    any_world.sh("git init -q; git add .; git commit -qm one; "
+                 "git worktree add ../one; git worktree add ../two")
+    inside = jailed(any_world, "git worktree prune; ls -A ../two", cwd=any_world.root / start_in)
+    assert inside.stdout == ".git\n"
+    any_world.sh("git -C ../one status; git -C ../two status")
+
+
+def test_forged_worktree_record_shows_nothing(world):
+    world.sh("git init -q; git init -q ../other; mkdir -p .git/worktrees/x; "
+             "realpath ../other/.git >.git/worktrees/x/gitdir")
+    jailed(world, "test ! -e ../other")
+
+
 @pytest.mark.parametrize(
     "flags, complaint",
     [
@@ -142,6 +183,7 @@ def test_linked_worktree_has_its_git_directory_guarded(any_world):
         (["--max-processes", "1.5"], "whole number"),
         (["--allow-env", "A=b"], "variable's name"),
         (["--allow-read", "/no/such/folder"], "No such file"),
+        (["--allow-write", "/dev/null"], "is a device"),
         (["--allow-write", ""], "empty"),
         (["--no-net", "--allow-net", "example.org"], "contradict"),
     ],
@@ -178,7 +220,7 @@ def test_process_limit(user_world):
         except BlockingIOError:
             print(count)
     """
-    assert int(jailed_python(user_world, script, "--max-processes", "10").stdout) in (10, 11)
+    assert int(jailed_python(user_world, script, "--max-processes", "10").stdout) == 10
 
 
 def test_descriptor_and_cpu_limits(any_world):

@@ -161,3 +161,10 @@ for request in termios.TIOCSTI, termios.TIOCSTI | 1 << 32, termios.TIOCLINUX:
     terminal.enter("wardfs run -- /usr/bin/python3 inject.py")
     terminal.expect("EPERM EPERM EPERM")
     assert terminal.status() == 0
+
+
+def test_time_out_leaves_the_terminal_usable(terminal):
+    terminal.enter("wardfs run --timeout 1 -- sh -c 'stty raw -echo; echo set; sleep 60'")
+    terminal.expect("set\n")
+    terminal.expect("--timeout\r\n")
+    assert terminal.status() == 5
