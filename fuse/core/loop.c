@@ -11,6 +11,11 @@
 #include "shared/base/scope.h"
 
 #define POLLING_NS (100 * NS_PER_US)
+
+/* Losing the core for this long means that others need it. Polling then pauses. */
+#define CROWDED_NS (500 * NS_PER_US)
+#define POLLING_PAUSE_NS (50 * NS_PER_MS)
+
 #define TICK_NS (2 * NS_PER_MS)
 #define HEADER_ROOM (4 * KIB)
 
@@ -108,6 +113,7 @@ static void lead(struct worker *worker)
 	struct loop *loop = worker->loop;
 	const int device = fuse_session_fd(loop->session);
 	int64_t idle_since_ns = NEVER_NS;
+	int64_t poll_again_ns = 0;
 
 	for (bool leading = true; leading && !loop->stopping;) {
 		const int64_t now_ns = clock_monotonic_ns();
@@ -131,10 +137,15 @@ static void lead(struct worker *worker)
 		}
 
 		idle_since_ns = MIN(idle_since_ns, now_ns);
-		if (now_ns - idle_since_ns < POLLING_NS)
-			sched_yield();
-		else
+		if (now_ns - idle_since_ns >= POLLING_NS || now_ns < poll_again_ns) {
 			sleep_until_work(loop, now_ns);
+			continue;
+		}
+
+		/* A sleeper is woken ahead of others, but one who yields waits out their turns. */
+		sched_yield();
+		if (clock_monotonic_ns() - now_ns > CROWDED_NS)
+			poll_again_ns = now_ns + POLLING_PAUSE_NS;
 	}
 }
 

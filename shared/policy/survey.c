@@ -210,9 +210,10 @@ static void take_event(const struct inotify_event *event, void *context)
 	if (path_join(path, folder->key.path, event->name) < 0)
 		return;
 
-	/* The disk may be ahead of the queue, so any kind of event means: look again. */
+	/* An exchange reports a departure after the arrival, so only a deletion is believed. */
 	forget(policy, path);
-	scan_from(policy, path, PASS_EVERYTHING);
+	if (!(event->mask & IN_DELETE))
+		scan_from(policy, path, PASS_EVERYTHING);
 }
 
 int survey_start(struct policy *policy)
