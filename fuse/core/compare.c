@@ -28,6 +28,7 @@ static void drop_name(struct comparer *comparer, struct name *name)
 {
 	drop_entry(comparer, name->parent, name->text);
 	drop_content(comparer, name->node);
+	name->node->doubted_round = comparer->guard->nodes.round + 1;
 	name_detach(&comparer->guard->nodes, name);
 }
 

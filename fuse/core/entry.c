@@ -56,14 +56,27 @@ static bool watch_folder(struct nodes *nodes, struct node *node, const char *nam
 	return nodes_watch(nodes, node, fd) && fstat(fd, &place->status) == 0;
 }
 
+/*
+ * A file that is not held open and turns up under a new, sole name may be another one with the same
+ * inode number. The kernel's cached name of the old one must not lead to it.
+ */
+static bool is_same_file(const struct nodes *nodes, const struct node *node,
+			 const struct name *name, const struct place *place)
+{
+	return (name && name->node == node) || place->status.st_nlink > 1 ||
+	       nodes_held_fd(nodes, node) >= 0;
+}
+
 /* The result is held. */
-static struct node *obtain_node(struct nodes *nodes, const char *name, struct place *place)
+static struct node *obtain_node(struct nodes *nodes, const struct node *folder, const char *name,
+				struct place *place)
 {
 	const enum protection protection = rule_protection(place->verdict.rule);
 	struct node *node = nodes_find(nodes, &place->status, protection);
 
-	if (node && (!node->folder || stamp_matches(node->told, &place->status) ||
-		     watch_folder(nodes, node, name, place))) {
+	if (node && (node->folder ? stamp_matches(node->told, &place->status) ||
+					    watch_folder(nodes, node, name, place)
+				  : is_same_file(nodes, node, name_find(folder, name), place))) {
 		node->holds++;
 		return node;
 	}
@@ -81,7 +94,7 @@ int entry_make(struct request *rq, struct node *folder, const char *name, struct
 {
 	struct guard *guard = rq->guard;
 
-	struct node *node = obtain_node(&guard->nodes, name, place);
+	struct node *node = obtain_node(&guard->nodes, folder, name, place);
 	if (!node)
 		return -ENOMEM;
 

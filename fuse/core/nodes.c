@@ -79,7 +79,7 @@ struct node *nodes_add(struct nodes *nodes, const struct stat *status, enum prot
 
 	*node = blank_node(status, protection);
 	node->generation = nodes->generations++;
-	node->own_round = nodes->round - 1;
+	node->own_round = node->doubted_round = nodes->round - 1;
 	if (is_folder) {
 		node->folder = (struct folder *)(node + 1);
 		*node->folder = (struct folder){ .watch = -ENOENT };

@@ -46,8 +46,9 @@ struct node {
 	uint64_t lookups;
 	uint32_t generation; /* tells it from earlier nodes at the same address */
 	uint32_t holds;
-	uint32_t writers;   /* changes in progress outside the lock */
-	uint32_t own_round; /* the watcher's round that gets the events of our last change */
+	uint32_t writers;	/* changes in progress outside the lock */
+	uint32_t own_round;	/* the watcher's round that gets the events of our last change */
+	uint32_t doubted_round; /* until this one ends, the kernel may reach it by a name it lost */
 	struct name *names;
 	struct folder *folder; /* NULL for other types */
 	LIST_HEAD(, handle) handles;

@@ -54,7 +54,11 @@ static int check_freshness(struct request *rq, const struct stat *status, bool *
 	const bool looked_again = request_end_retry(rq) || loop_delivery()->question;
 
 	*ret_stale = !stamp_matches(rq->node->told, status);
-	if (!looked_again && (*ret_stale || rq->node->outdated))
+	/* If it was renamed from outside, the kernel may have come by the old name. */
+	const bool renamed = (rq->node->names->next && status->st_nlink == 1) ||
+			     rq->node->doubted_round == rq->guard->nodes.round;
+
+	if (!looked_again && (*ret_stale || rq->node->outdated || renamed))
 		return request_retry(rq);
 	return 0;
 }

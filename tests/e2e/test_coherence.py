@@ -285,3 +285,22 @@ def test_open_finds_the_file_in_a_swapped_folder_though_the_old_one_is_still_ope
         (world.workspace / "d").rename(world.workspace / "d0")
         world.write({"d/f": "new"})
         assert (view / "d/f").read_text() == "new"
+
+
+@pytest.mark.parametrize("held_open", [False, True])
+def test_cached_name_never_leads_to_the_file_that_took_over_its_inode(world, held_open):
+    view, real = world.mount(), world.workspace
+    for number in range(50):
+        old, new = f"old{number}", f"new{number}"
+        (real / old).write_text("first")
+        with open(view / old) as held:
+            if held_open:
+                (real / old).rename(real / new)
+                (real / old).write_text("second")
+            else:
+                held.close()
+                (real / "draft").write_text("second")
+                (real / "draft").rename(real / old)
+                (real / new).write_text("first")  # most filesystems reuse the number at once
+            assert (view / new).read_text() == "first"
+            assert (view / old).read_text() == "second"

@@ -35,7 +35,7 @@ def test_workspace_under_the_home_or_the_home_itself(world):
     world.write({"src/project/file": "words"}, world.home)
     project = world.home / "src/project"
     assert jailed(world, "cat ~/src/project/file", cwd=project).stdout == "words"
-    script = "touch ~/made; test -e src; test ! -e made; ls -R; wardfs explain ."
+    script = "touch ~/made; test -e src; test ! -e made; wardfs explain ."
     jailed(world, script, cwd=world.home)
 
 
