@@ -3,7 +3,7 @@
 #include "cli/summary.h"
 #include "shared/base/path.h"
 #include "shared/config/places.h"
-#include "shared/policy/git_files.h"
+#include "shared/policy/git/files.h"
 #include "shared/policy/rules.h"
 
 static int add(struct run_views *views, const struct invocation *invocation, const char *folder,

@@ -1,7 +1,7 @@
 #include "fuse/core/change.h"
 
 #include "fuse/journal/hooks.h"
-#include "shared/policy/git_pointer.h"
+#include "shared/policy/git/pointer.h"
 
 int change_prepare(struct request *rq, struct change *change)
 {

@@ -5,7 +5,7 @@
 #include "fuse/core/consent.h"
 #include "shared/base/file.h"
 #include "shared/base/path.h"
-#include "shared/policy/git_directory.h"
+#include "shared/policy/git/directory.h"
 
 static bool means_gone(int code)
 {

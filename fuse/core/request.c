@@ -148,7 +148,8 @@ int request_retry(struct request *rq)
 		request_find_retry(rq) ?: &guard->retries[guard->next_retry++ % RETRIES_KEPT];
 
 	guard->retries_expire_ns = rq->now_ns + RETRY_LIFETIME_NS;
-	*retry = (struct retry){ rq->thread, rq->operation->traits & OP_OPENS,
+	/* An open begins with lookups, or with a create. */
+	*retry = (struct retry){ rq->thread, (rq->operation->traits & OP_OPENS) || rq->name,
 				 guard->retries_expire_ns };
 	return -ESTALE;
 }

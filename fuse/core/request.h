@@ -74,5 +74,5 @@ int request_retry(struct request *rq);
 /* The retry that the calling thread is in, or NULL. */
 struct retry *request_find_retry(const struct request *rq);
 
-/* Ends that retry, and tells whether it was one of an open. */
+/* Ends that retry, and tells whether it may have been that of an open. */
 bool request_end_retry(const struct request *rq);

@@ -5,7 +5,7 @@
 #include "fuse/core/change.h"
 #include "fuse/core/loop.h"
 #include "fuse/ops/ops.h"
-#include "shared/policy/git_pointer.h"
+#include "shared/policy/git/pointer.h"
 
 /* Keeps a copy's reply within its 32 bits, and its caller interruptible. */
 #define MAX_COPY_BYTES (256 * MIB)
@@ -25,6 +25,9 @@ static int read_fully(int fd, char *bytes, size_t size, off_t offset)
 
 static int read_data(struct request *rq, size_t size, off_t offset)
 {
+	if (size > MAX_TRANSFER_BYTES)
+		return -EINVAL;
+
 	guard_unlock(rq->guard);
 	const int length = read_fully(rq->handle->fd, loop_scratch(), size, offset);
 	guard_lock(rq->guard);
@@ -39,8 +42,7 @@ void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset, struct f
 	static const struct operation operation = { "pread", OP_NO_VERDICT };
 	struct request rq;
 	const int length = request_begin(&rq, req, &operation, ino, NULL, info)
-				   ?: size > MAX_TRANSFER_BYTES ? -EINVAL
-								: read_data(&rq, size, offset);
+				   ?: read_data(&rq, size, offset);
 
 	if (request_end(&rq, length))
 		fuse_reply_buf(req, loop_scratch(), (size_t)length);

@@ -52,9 +52,9 @@ static void conclude(struct request *rq, fuse_ino_t ino, int result, bool waits)
 void op_setlk(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info, struct flock *lock,
 	      int waits)
 {
+	const struct operation *operation = lock->l_type == F_UNLCK ? &unlocking : &locking;
 	struct request rq;
-	const int r = request_begin(&rq, req, lock->l_type == F_UNLCK ? &unlocking : &locking, ino,
-				    NULL, info)
+	const int r = request_begin(&rq, req, operation, ino, NULL, info)
 			      ?: locks_set(&rq, info->lock_owner, lock);
 
 	conclude(&rq, ino, r, waits);
@@ -62,10 +62,10 @@ void op_setlk(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info, struc
 
 void op_flock(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info, int command)
 {
+	const struct operation *operation = command & LOCK_UN ? &unlocking : &locking;
 	struct request rq;
-	const int r =
-		request_begin(&rq, req, command & LOCK_UN ? &unlocking : &locking, ino, NULL, info)
-			?: checked(flock(rq.handle->fd, command | LOCK_NB));
+	const int r = request_begin(&rq, req, operation, ino, NULL, info)
+			      ?: checked(flock(rq.handle->fd, command | LOCK_NB));
 
 	if (r == 0 && !(command & LOCK_EX))
 		parking_signal(&rq.guard->parking, rq.node);

@@ -95,8 +95,10 @@ static int read_link(struct request *rq, char text[static PATH_MAX])
 {
 	auto_place struct place place = PLACE_INIT;
 
-	return place_permit_node(rq, INTENT_LOOK, &place) ?: file_read_link(place.fd, "", text)
-	       ?: links_present(rq->guard->policy, rq->path, text, &rq->refusal);
+	const int r =
+		place_permit_node(rq, INTENT_LOOK, &place) ?: file_read_link(place.fd, "", text);
+
+	return r ?: links_present(rq->guard->policy, rq->path, text, &rq->refusal);
 }
 
 void op_readlink(fuse_req_t req, fuse_ino_t ino)

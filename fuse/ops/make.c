@@ -24,7 +24,7 @@ static int make_node(struct request *rq, mode_t mode, struct fuse_entry_param *e
 {
 	auto_place struct place place = PLACE_INIT;
 
-	const int r = place_of_name(rq, S_ISDIR(mode), &place) ?: place_permit_new(rq, &place);
+	int r = place_of_name(rq, S_ISDIR(mode), &place) ?: place_permit_new(rq, &place);
 	if (r < 0)
 		return r;
 	if (S_ISCHR(mode) || S_ISBLK(mode))
@@ -33,10 +33,12 @@ static int make_node(struct request *rq, mode_t mode, struct fuse_entry_param *e
 		return refuse(&rq->refusal, RULE_SET_ID);
 
 	entry_adopt_umask(rq);
-	const int made = journal_creating(rq, &place)
-				 ?: checked(S_ISDIR(mode) ? mkdirat(place.fd, rq->name, mode)
-							  : mknodat(place.fd, rq->name, mode, 0));
-	return enter_new_name(rq, &place, made, entry);
+	r = journal_creating(rq, &place);
+	if (r == 0 && S_ISDIR(mode))
+		r = checked(mkdirat(place.fd, rq->name, mode));
+	else if (r == 0)
+		r = checked(mknodat(place.fd, rq->name, mode, 0));
+	return enter_new_name(rq, &place, r, entry);
 }
 
 static void reply_made(fuse_req_t req, const struct operation *operation, fuse_ino_t parent,
@@ -70,10 +72,14 @@ static int make_symlink(struct request *rq, const char *text, struct fuse_entry_
 	auto_place struct place place = PLACE_INIT;
 
 	rq->path2 = text;
-	const int made = place_of_name(rq, false, &place) ?: place_permit_new(rq, &place)
-	       ?: moves_check_symlink(rq->guard->policy, &place.subject, text, &rq->refusal)
-	       ?: journal_creating(rq, &place) ?: checked(symlinkat(text, place.fd, rq->name));
-	return enter_new_name(rq, &place, made, entry);
+	int r = place_of_name(rq, false, &place) ?: place_permit_new(rq, &place);
+	if (r == 0)
+		r = moves_check_symlink(rq->guard->policy, &place.subject, text, &rq->refusal);
+	if (r < 0)
+		return r;
+
+	r = journal_creating(rq, &place) ?: checked(symlinkat(text, place.fd, rq->name));
+	return enter_new_name(rq, &place, r, entry);
 }
 
 void op_symlink(fuse_req_t req, const char *text, fuse_ino_t parent, const char *name)
@@ -105,11 +111,11 @@ static int make_link(struct request *rq, struct node *folder, const char *name,
 	if (r < 0)
 		return r;
 
-	/* By descriptor, so that what is linked is what was judged. */
 	node_observe(rq->node, &from.status);
-	return journal_link(rq, &from, (struct named){ folder, &to })
-		       ?: place_settle(rq, rq->node, from.fd, NULL, &to.status)
-		       ?: entry_make(rq, folder, name, &to, entry);
+	r = journal_link(rq, &from, (struct named){ folder, &to });
+	if (r == 0)
+		r = place_settle(rq, rq->node, from.fd, NULL, &to.status);
+	return r ?: entry_make(rq, folder, name, &to, entry);
 }
 
 void op_link(fuse_req_t req, fuse_ino_t ino, fuse_ino_t parent, const char *name)

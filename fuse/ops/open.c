@@ -40,8 +40,10 @@ static int open_judged(struct request *rq, int flags, struct place *place)
 		return place_permit_node(rq, INTENT_CHANGE, place)
 			       ?: file_reopen(place->fd, flags_on_disk(flags));
 
-	return place_of_node(rq, flags_on_disk(flags), place) ?: place_permit(rq, place, INTENT_READ)
-	       ?: take_fd(&place->fd);
+	int r = place_of_node(rq, flags_on_disk(flags), place);
+	if (r == 0)
+		r = place_permit(rq, place, INTENT_READ);
+	return r ?: take_fd(&place->fd);
 }
 
 /*
@@ -91,9 +93,11 @@ static int open_file(struct request *rq, struct fuse_file_info *info, bool *ret_
 		return fd;
 
 	/* Keeping may start the request over, so it comes before a retry is used up. */
-	const int r = (info->flags & O_TRUNC ? journal_keep(rq, fd, &place.status, STEP_WRITTEN) : 0)
-		?: check_freshness(rq, &place.status, ret_stale)
-			      ?: handle_open(rq, &fd, info->flags, place_provisional(&place));
+	int r = info->flags & O_TRUNC ? journal_keep(rq, fd, &place.status, STEP_WRITTEN) : 0;
+	if (r == 0)
+		r = check_freshness(rq, &place.status, ret_stale);
+	if (r == 0)
+		r = handle_open(rq, &fd, info->flags, place_provisional(&place));
 	if (r < 0)
 		return r;
 
@@ -106,11 +110,11 @@ void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
 	static const struct operation reading = { "read", OP_RECORDED | OP_OPENS };
 	static const struct operation writing = { "write", OP_RECORDED | OP_OPENS };
+	const struct operation *operation = is_for_writing(info->flags) ? &writing : &reading;
 	bool stale = false;
 	struct request rq;
-	const int r = request_begin(&rq, req, is_for_writing(info->flags) ? &writing : &reading,
-				    ino, NULL, NULL)
-			      ?: open_file(&rq, info, &stale);
+	const int r =
+		request_begin(&rq, req, operation, ino, NULL, NULL) ?: open_file(&rq, info, &stale);
 
 	if (!request_end(&rq, r))
 		return;
@@ -120,29 +124,38 @@ void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 	fuse_reply_open(req, info);
 }
 
+/* Returns the new file's descriptor, and leaves its status in PLACE. */
+static int make_file(struct request *rq, struct place *place, int flags, mode_t mode)
+{
+	int r = mode_is_set_id(mode) ? refuse(&rq->refusal, RULE_SET_ID)
+				     : journal_creating(rq, place);
+	if (r < 0)
+		return r;
+
+	entry_adopt_umask(rq);
+	auto_close int fd =
+		checked(openat(place->fd, rq->name, flags | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+	r = fd < 0 ? fd : checked(fstat(fd, &place->status));
+	journal_created(rq, r == 0 ? &place->status : NULL);
+	return r ?: take_fd(&fd);
+}
+
 static int create_file(struct request *rq, mode_t mode, struct fuse_file_info *info,
 		       struct fuse_entry_param *entry)
 {
 	struct nodes *nodes = &rq->guard->nodes;
 	auto_place struct place place = PLACE_INIT;
 
-	int r = check_room(rq) ?: place_of_name(rq, false, &place) ?: place_permit_new(rq, &place);
-	if (r == 0 && mode_is_set_id(mode))
-		return refuse(&rq->refusal, RULE_SET_ID);
+	int r = check_room(rq);
+	if (r == 0)
+		r = place_of_name(rq, false, &place) ?: place_permit_new(rq, &place);
 
-	entry_adopt_umask(rq);
-	auto_close int fd =
-		r ?: journal_creating(rq, &place)
-			?: checked(openat(place.fd, rq->name,
-					  flags_on_disk(info->flags) | O_CREAT | O_EXCL | O_CLOEXEC,
-					  mode));
-	r = fd < 0 ? fd : checked(fstat(fd, &place.status));
-	journal_created(rq, r == 0 ? &place.status : NULL);
+	auto_close int fd = r ?: make_file(rq, &place, flags_on_disk(info->flags), mode);
 	/* It was made from outside while the kernel believed it missing. */
 	if (fd == -EEXIST && !(info->flags & O_EXCL))
 		return request_retry(rq);
 
-	r = r ?: entry_make_new(rq, &place, entry);
+	r = fd < 0 ? fd : entry_make_new(rq, &place, entry);
 	if (r < 0)
 		return r;
 

@@ -83,8 +83,10 @@ static int remove_name(struct request *rq, int flags)
 	int r = place_of_name(rq, false, &end.place);
 	if (r == 0 && !end.place.subject.status)
 		r = -ENOENT;
-	r = r ?: place_permit(rq, &end.place, INTENT_DELETE)
-	      ?: moves_check_removal(rq->guard->policy, &end.place.subject, &rq->refusal);
+	if (r == 0)
+		r = place_permit(rq, &end.place, INTENT_DELETE);
+	if (r == 0)
+		r = moves_check_removal(rq->guard->policy, &end.place.subject, &rq->refusal);
 	if (r < 0)
 		return r;
 
@@ -146,8 +148,9 @@ static int make_copy(struct request *rq, struct place *copy, const struct conten
 			?: checked(openat(copy->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
 					  0600));
 
-	const int r = MIN(fd, 0) ?: file_write_all(fd, content->bytes, content->length)
-		?: checked(fchmod(fd, mode)) ?: checked(fstat(fd, &copy->status));
+	int r = fd < 0 ? fd : file_write_all(fd, content->bytes, content->length);
+	if (r == 0)
+		r = checked(fchmod(fd, mode)) ?: checked(fstat(fd, &copy->status));
 	if (r < 0 && fd >= 0)
 		unlinkat(copy->fd, name, 0);
 	journal_created(rq, r == 0 ? &copy->status : NULL);
@@ -247,10 +250,10 @@ void op_rename(fuse_req_t req, fuse_ino_t parent, const char *name, fuse_ino_t n
 {
 	static const struct operation move = { "rename", CHANGES_A_NAME };
 	static const struct operation exchange = { "exchange", CHANGES_A_NAME };
+	const struct operation *operation = flags & RENAME_EXCHANGE ? &exchange : &move;
 	char path[PATH_MAX];
 	struct request rq;
-	const int r = request_begin(&rq, req, flags & RENAME_EXCHANGE ? &exchange : &move, parent,
-				    name, NULL)
+	const int r = request_begin(&rq, req, operation, parent, name, NULL)
 			      ?: move_name(&rq, nodes_get(&rq.guard->nodes, new_parent), new_name,
 					   flags, path);
 

@@ -5,7 +5,7 @@
 #include "shared/base/folder.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
-#include "shared/policy/git_files.h"
+#include "shared/policy/git/files.h"
 
 #define IGNORE_LIST "git/ignore"
 #define USUAL_IGNORE_LIST ".config/" IGNORE_LIST

@@ -6,7 +6,7 @@
 #include "shared/base/file.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
-#include "shared/policy/git_files.h"
+#include "shared/policy/git/files.h"
 #include "shared/policy/internal.h"
 
 struct grant {

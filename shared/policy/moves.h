@@ -5,7 +5,7 @@
 #pragma once
 
 #include "shared/base/path_map.h"
-#include "shared/policy/git_files.h"
+#include "shared/policy/git/files.h"
 #include "shared/policy/policy.h"
 
 /* What goes along with a rename: exemptions, to be renewed once it has happened. */

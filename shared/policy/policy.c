@@ -6,10 +6,10 @@
 #include "shared/base/path.h"
 #include "shared/base/process.h"
 #include "shared/base/text.h"
-#include "shared/policy/git_config.h"
-#include "shared/policy/git_directory.h"
+#include "shared/policy/git/config.h"
+#include "shared/policy/git/directory.h"
+#include "shared/policy/git/tracked.h"
 #include "shared/policy/internal.h"
-#include "shared/policy/tracked.h"
 
 #define MAX_GRANTED_PATHS 100000
 

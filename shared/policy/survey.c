@@ -6,7 +6,7 @@
 #include "shared/base/folder.h"
 #include "shared/base/inotify.h"
 #include "shared/base/path.h"
-#include "shared/policy/git_config.h"
+#include "shared/policy/git/config.h"
 #include "shared/policy/internal.h"
 
 #define ARRIVALS (IN_CREATE | IN_MOVED_TO)

@@ -304,3 +304,23 @@ def test_cached_name_never_leads_to_the_file_that_took_over_its_inode(world, hel
                 (real / new).write_text("first")  # most filesystems reuse the number at once
             assert (view / new).read_text() == "first"
             assert (view / old).read_text() == "second"
+
+
+def test_open_to_create_never_fails_on_a_file_that_is_being_made_outside(world):
+    view = world.mount()
+    for number in range(200):
+        assert not (view / str(number)).exists()
+    writer = world.spawn_python(
+        """
+        import time
+        for number in range(200):
+            with open(str(number), "wb", buffering=0) as file:
+                print(number)
+                end = time.monotonic() + 0.002
+                while time.monotonic() < end:
+                    file.write(b"x")
+        """
+    )
+    for line in writer.stdout:
+        open(view / line.strip(), "a").close()
+    assert writer.wait() == 0

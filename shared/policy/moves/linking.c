@@ -2,8 +2,8 @@
 
 #include "shared/base/file.h"
 #include "shared/base/path.h"
-#include "shared/policy/git_directory.h"
-#include "shared/policy/git_pointer.h"
+#include "shared/policy/git/directory.h"
+#include "shared/policy/git/pointer.h"
 #include "shared/policy/links.h"
 #include "shared/policy/moves.h"
 #include "shared/policy/moves/twins.h"

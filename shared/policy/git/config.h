@@ -1,7 +1,7 @@
 /* Git's configuration. Git itself parses it, from a copy, and follows no include. */
 #pragma once
 
-#include "shared/policy/git_files.h"
+#include "shared/policy/git/files.h"
 #include "shared/policy/policy.h"
 
 /* Refuses to let the file at PATH differ but in keys known to run nothing. BEFORE may be NULL. */

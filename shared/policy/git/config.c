@@ -1,4 +1,4 @@
-#include "shared/policy/git_config.h"
+#include "shared/policy/git/config.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -7,8 +7,8 @@
 #include "shared/base/path.h"
 #include "shared/base/process.h"
 #include "shared/base/text.h"
-#include "shared/policy/git_keys.h"
-#include "shared/policy/git_pointer.h"
+#include "shared/policy/git/keys.h"
+#include "shared/policy/git/pointer.h"
 #include "shared/policy/internal.h"
 #include "shared/policy/links.h"
 

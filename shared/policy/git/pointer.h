@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "shared/policy/git_files.h"
+#include "shared/policy/git/files.h"
 #include "shared/policy/policy.h"
 
 bool git_is_pointer_name(const char *name);

@@ -1,4 +1,4 @@
-#include "shared/policy/tracked.h"
+#include "shared/policy/git/tracked.h"
 
 #include <fcntl.h>
 
@@ -6,7 +6,7 @@
 #include "shared/base/path.h"
 #include "shared/base/process.h"
 #include "shared/base/text.h"
-#include "shared/policy/git_files.h"
+#include "shared/policy/git/files.h"
 #include "shared/policy/internal.h"
 
 #define GIT_TIMEOUT_NS (10 * NS_PER_SECOND)

@@ -1,4 +1,4 @@
-#include "shared/policy/git_files.h"
+#include "shared/policy/git/files.h"
 
 #include <ctype.h>
 #include <fcntl.h>

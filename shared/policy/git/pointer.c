@@ -1,4 +1,4 @@
-#include "shared/policy/git_pointer.h"
+#include "shared/policy/git/pointer.h"
 
 #include <strings.h>
 

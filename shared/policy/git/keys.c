@@ -1,4 +1,4 @@
-#include "shared/policy/git_keys.h"
+#include "shared/policy/git/keys.h"
 
 #include <fnmatch.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "shared/policy/git_directory.h"
+#include "shared/policy/git/directory.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -8,9 +8,9 @@
 #include "shared/base/folder.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
-#include "shared/policy/git_config.h"
-#include "shared/policy/git_files.h"
-#include "shared/policy/git_pointer.h"
+#include "shared/policy/git/config.h"
+#include "shared/policy/git/files.h"
+#include "shared/policy/git/pointer.h"
 #include "shared/policy/internal.h"
 
 #define HOOK_NAMES                                                                               \
