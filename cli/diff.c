@@ -74,10 +74,9 @@ static int print_patch(const struct printer *printer, const struct file_patch *p
 	const int r = put_lines(printer, patch->header, strlen(patch->header), BOLD);
 	if (hunks->is_binary)
 		puts("The binary patch is printed only to a file or a pipe.");
-	return r
-		       ?: hunks->is_binary || !hunks->size
-			  ? 0
-			  : put_lines(printer, hunks->text, hunks->size, NULL);
+	if (r < 0 || hunks->is_binary || !hunks->size)
+		return r;
+	return put_lines(printer, hunks->text, hunks->size, NULL);
 }
 
 static const char *change_of(const struct file_patch *patch)

@@ -123,7 +123,7 @@ static int is_default(const struct past *past, uint64_t number, struct error *er
 	if (run->header->undoes)
 		return 0;
 	return tally_run(&past->journal, number, &tally, error)
-		       ?: tally_total(&tally) + tally.in_git > 0;
+		       ?: tally_total(&tally) + tally.in_git > tally.refreshed_indexes;
 }
 
 static int find_default(struct past *past, struct error *error)

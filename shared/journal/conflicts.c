@@ -4,7 +4,6 @@
  */
 #include "shared/base/file.h"
 #include "shared/base/path.h"
-#include "shared/base/text.h"
 #include "shared/journal/groups.h"
 #include "shared/journal/walk.h"
 
@@ -118,7 +117,7 @@ static int check_git_file(const char *path, const struct dirent *entry, void *co
 	const struct slot *slot = history_find(check->history, path);
 	struct image image;
 
-	if (entry->d_type == DT_DIR || (slot && slot->now) || text_equal(entry->d_name, "index") ||
+	if (entry->d_type == DT_DIR || (slot && slot->now) || path_is_git_index(path) ||
 	    look(check->history, path, &image) < 0)
 		return 0;
 	if (MIN(timespec_to_ns(moment_to_timespec(image.modified)), image.changed_ns) <=

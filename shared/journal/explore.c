@@ -63,6 +63,7 @@ int history_explore_moved(struct history *history)
 struct search {
 	struct history *history;
 	void *wanted;
+	bool for_renames;
 };
 
 struct wanted {
@@ -121,7 +122,7 @@ static int want_successors(struct search *search, uint64_t number)
 	return r;
 }
 
-static int add_link(const char *path, const struct dirent *entry, void *context)
+static int add_name(const char *path, const struct dirent *entry, void *context)
 {
 	struct search *search = context;
 	struct history *history = search->history;
@@ -143,11 +144,14 @@ static int add_link(const char *path, const struct dirent *entry, void *context)
 	const struct image image = image_of(&status);
 	if (!item_is_as_left(item, &image))
 		return 0;
+	/* A rename that came after the run's last change is someone's later work. */
+	if (search->for_renames && image.changed_ns != item->now.changed_ns)
+		return 0;
 
 	struct slot *slot = history_reach(history, path, 0);
 	if (!slot)
 		return -ENOMEM;
-	slot_admit(slot, item);
+	(search->for_renames ? slot_adopt : slot_admit)(slot, item);
 	return 0;
 }
 
@@ -163,7 +167,7 @@ static bool has_unknown_names(const struct item *item)
 
 int history_find_links(struct history *history)
 {
-	struct search search = { history, NULL };
+	struct search search = { .history = history };
 	int r = 0;
 
 	for (struct item *item = history->items; r == 0 && item; item = item->next)
@@ -172,7 +176,31 @@ int history_find_links(struct history *history)
 	for (size_t i = 0; r == 0 && search.wanted && i < history->journal->runs.count; i++)
 		r = want_successors(&search, history->journal->runs.items[i]);
 	if (r == 0 && search.wanted)
-		r = walk_tree(history->journal->root_fd, "", add_link, &search);
+		r = walk_tree(history->journal->root_fd, "", add_name, &search);
+	tdestroy(search.wanted, free);
+	return r;
+}
+
+static bool has_lost_its_name(const struct history *history, const struct item *item)
+{
+	char path[PATH_MAX];
+	struct stat status;
+
+	return !item_is_folder(item) && item_is_changed(item) && item->links == 1 &&
+	       item_path(history, item, TENSE_NOW, path) == 0 &&
+	       file_stat_beneath(history->journal->root_fd, path, &status) == -ENOENT;
+}
+
+int history_follow_renames(struct history *history)
+{
+	struct search search = { .history = history, .for_renames = true };
+	int r = 0;
+
+	for (struct item *item = history->items; r == 0 && item; item = item->next)
+		if (has_lost_its_name(history, item))
+			r = want(&search, item->id.inode, item);
+	if (r == 0 && search.wanted)
+		r = walk_tree(history->journal->root_fd, "", add_name, &search);
 	tdestroy(search.wanted, free);
 	return r;
 }

@@ -139,6 +139,16 @@ void slot_admit(struct slot *slot, struct item *item)
 	}
 }
 
+void slot_adopt(struct slot *slot, struct item *item)
+{
+	if (item->origin)
+		item->origin->was = NULL;
+	item->origin = NULL;
+	while (item->names)
+		slot_fill(item->names, NULL);
+	slot_admit(slot, item);
+}
+
 int slot_path(const struct slot *slot, enum tense tense, char ret_path[static PATH_MAX])
 {
 	char *start = ret_path + PATH_MAX;
@@ -218,9 +228,23 @@ int source_open(const struct source *source)
 										 : -ENOENT;
 }
 
+bool path_is_git_index(const char *path)
+{
+	const char *git = text_after(path, ".git/") ? path : strstr(path, "/.git/");
+	if (!git || !text_ends_with(path, "/index"))
+		return false;
+
+	/* Submodules and linked worktrees have one each, and a branch may be called index. */
+	const char *inside = strchr(git + 1, '/');
+	return text_equal(inside, "/index") ||
+	       ((text_after(inside, "/modules/") || text_after(inside, "/worktrees/")) &&
+		!strstr(inside, "/refs/"));
+}
+
 bool slot_is_git_index(const struct slot *slot)
 {
-	const struct slot *folder = slot->folder->names;
+	char path[PATH_MAX];
 
-	return folder && text_equal(slot->name, "index") && text_equal(folder->name, ".git");
+	return text_equal(slot->name, "index") && slot_path(slot, TENSE_NOW, path) == 0 &&
+	       path_is_git_index(path);
 }

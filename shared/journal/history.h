@@ -86,6 +86,9 @@ int history_explore_moved(struct history *history);
 /* Finds the other names of changed files that have some. That takes a walk of the workspace. */
 int history_find_links(struct history *history);
 
+/* Finds changed files that someone else renamed before the run was done with them. Walks too. */
+int history_follow_renames(struct history *history);
+
 /* Both give NULL when out of memory. A new slot is empty in both trees. */
 struct item *history_add_item(struct history *history, const struct image *image);
 struct slot *history_slot(struct history *history, struct item *folder, const char *name);
@@ -102,6 +105,9 @@ void slot_fill(struct slot *slot, struct item *item);
 
 /* Puts into both trees what the run did not put there. */
 void slot_admit(struct slot *slot, struct item *item);
+
+/* Someone else has renamed a file of one name to SLOT, so that is its place in both trees. */
+void slot_adopt(struct slot *slot, struct item *item);
 
 enum tense {
 	TENSE_WAS,
@@ -127,6 +133,7 @@ int source_open(const struct source *source);
 
 /* Git rewrites its index merely to refresh it, which is nobody's work. */
 bool slot_is_git_index(const struct slot *slot);
+bool path_is_git_index(const char *path);
 
 static inline bool item_is_folder(const struct item *item)
 {

@@ -109,6 +109,24 @@ static const char *show(const struct slot *slot, enum tense tense, char path[sta
 		       : path;
 }
 
+/* Where the slot will be after the undo: a moved folder above it may not be going back. */
+static const char *show_restored(const struct slot *slot, char path[static PATH_MAX + 1])
+{
+	char below[PATH_MAX + 1];
+	const struct slot *top = slot;
+
+	show(slot, TENSE_WAS, path);
+	while (top->folder->origin && (!top->folder->names || plan_includes(top->folder)))
+		top = top->folder->origin;
+	if (slot_path(top, TENSE_WAS, below) < 0)
+		return path;
+
+	text_copy(below, sizeof(below), path + strlen(below));
+	if (slot_path(top, TENSE_NOW, path) < 0 || strlen(path) + strlen(below) > PATH_MAX)
+		return show(slot, TENSE_WAS, path);
+	return strcat(path, below);
+}
+
 static void list_left(struct plan *plan, const struct slot *slot)
 {
 	const struct part *group = group_of(slot_item(slot));
@@ -128,10 +146,10 @@ static void list_undone(struct plan *plan, const struct slot *slot)
 	char other[PATH_MAX + 1];
 
 	if (stray)
-		plan_add_action(plan, ACTION_MOVE, show(slot, TENSE_WAS, path),
+		plan_add_action(plan, ACTION_MOVE, show_restored(slot, path),
 				show(stray, TENSE_NOW, other), NULL);
 	else if (slot->was)
-		plan_add_action(plan, ACTION_RESTORE, show(slot, TENSE_WAS, path), NULL, NULL);
+		plan_add_action(plan, ACTION_RESTORE, show_restored(slot, path), NULL, NULL);
 	else if (slot->now->is_created || slot->now->origin->now == slot->now)
 		plan_add_action(plan, ACTION_REMOVE, show(slot, TENSE_NOW, path), NULL, NULL);
 }
@@ -219,8 +237,9 @@ int plan_make(const struct journal *journal, const struct history_query *query,
 	if (r < 0)
 		return r;
 
-	r = history_find_links(ret_plan->history) ?: form_groups(ret_plan)
-	    ?: conflicts_find(ret_plan->history);
+	r = history_find_links(ret_plan->history) ?: history_follow_renames(ret_plan->history);
+	if (r == 0)
+		r = form_groups(ret_plan) ?: conflicts_find(ret_plan->history);
 	if (r == 0)
 		choose_groups(ret_plan->history, choice);
 	r = r ?: list_actions(ret_plan);

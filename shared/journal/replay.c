@@ -92,7 +92,12 @@ static struct item *meet_file(const struct replay *replay)
 	if (item && item_is_as_left(item, &step->before))
 		return item;
 	if (slot && known && item_is_as_left(known, &step->before)) {
-		(known->is_created ? slot_fill : slot_admit)(slot, known);
+		if (known->is_created)
+			slot_fill(slot, known);
+		else if (known->links == 1 && known->names && step->before.links == 1)
+			slot_adopt(slot, known);
+		else
+			slot_admit(slot, known);
 		return known;
 	}
 	if (!item || item != known || (item->now.mode ^ step->before.mode) & S_IFMT ||

@@ -163,6 +163,10 @@ int run_create(int journal_fd, const struct run_plan *plan, struct run **ret_run
 {
 	const int r = create_in_turn(journal_fd, plan, ret_run);
 
+	if (r == -ENOSPC || r == -EDQUOT)
+		return error_set(error, r,
+				 "cannot start a journal: the state folder's disk is full; free "
+				 "some space there");
 	return r < 0 ? error_wrap(error, r, "cannot start a journal in the state folder") : 0;
 }
 

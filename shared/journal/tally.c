@@ -22,11 +22,18 @@ static void add(struct tally_row *row, const char *path)
 	row->count++;
 }
 
+static bool is_index_refresh(const struct path_change *change)
+{
+	return change->was && change->now && change->was != change->now &&
+	       change->was->was.size == change->now->now.size &&
+	       path_is_git_index(change->key.path);
+}
+
 static void count(struct run_tally *tally, const struct path_change *change)
 {
-
 	if (path_is_in_git(change->key.path)) {
 		tally->in_git++;
+		tally->refreshed_indexes += is_index_refresh(change);
 		return;
 	}
 	add(&tally->rows[kind_of(change)], change->key.path);
@@ -49,6 +56,8 @@ int tally_run(const struct journal *journal, uint64_t run, struct run_tally *ret
 		return error_wrap(error, r, "cannot list the run's changes");
 
 	*ret_tally = (struct run_tally){ 0 };
+	if (history->root->was.mode != history->root->now.mode)
+		add(&ret_tally->rows[TALLY_MODIFIED], ".");
 	for (size_t i = 0; i < changes.count; i++)
 		if (!changes.items[i]->moved_to)
 			count(ret_tally, changes.items[i]);

@@ -19,8 +19,9 @@ struct run_tally {
 		char paths[TALLY_PATHS][256]; /* the first few: escaped, and cut to fit */
 	} rows[TALLY_KINDS];
 	struct tally_row
-		running_code; /* of those, settings that a project below the root would run */
-	size_t in_git;	      /* paths in a .git, which the rows leave out */
+		running_code;	  /* of those, settings that a project below the root would run */
+	size_t in_git;		  /* paths in a .git, which the rows leave out */
+	size_t refreshed_indexes; /* those of them that a mere git status rewrites */
 };
 
 /* "added", "modified", "deleted" and "moved". */

@@ -30,7 +30,7 @@ static void remember(struct versions *versions, const struct run *run, const str
 {
 	const char *link_text = step_link_text(step);
 
-	if (!(step->flags & STEP_HAS_CONTENT) && !*link_text)
+	if (step->state == STEP_CANCELLED || (!(step->flags & STEP_HAS_CONTENT) && !*link_text))
 		return;
 
 	struct later *later = malloc(sizeof(*later) + strlen(link_text) + 1);

@@ -4,11 +4,13 @@ import errno
 import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from harness import error_line, raises_errno, snapshot
 from harness.journal import journal_folder, json_lines, listed, picture, run_script, undo
+from harness.mcp import Client
 
 MEGABYTE = "x" * 1_000_000
 
@@ -80,6 +82,56 @@ def test_the_state_may_be_on_another_filesystem(world):
         run_script(world, "rm -r a d; echo new >t; mv t b", "--state-dir", state)
         undo(world, "--state-dir", state)
     assert picture(world.workspace) == before
+
+
+@contextmanager
+def mounted(world, *source):
+    """A filesystem for the state."""
+    if os.geteuid() != 0:
+        pytest.skip("needs root, to mount a filesystem")
+    state = world.root / "state"
+    state.mkdir(exist_ok=True)
+    world.run("mount", *source, state)
+    try:
+        yield state
+    finally:
+        world.run("umount", "--lazy", state)
+
+
+def test_a_full_state_disk_refuses_changes_and_loses_nothing(world):
+    world.write(dict.fromkeys(["early", "removed", "written", "replaced"], MEGABYTE))
+    before = snapshot(world.workspace)
+    with mounted(world, "-t", "tmpfs", "-o", "size=80m,mode=700", "tmpfs") as state:
+        flags = ("--state-dir", state)
+        view = world.mount(*flags)
+        world.sh("rm early; echo new >new", cwd=view)
+        after = snapshot(world.workspace)
+        fill = f"! cat /dev/zero >>{state}/filler"
+        world.sh(fill)
+        for change in (
+            (view / "removed").unlink,
+            lambda: (view / "written").write_text(""),
+            lambda: (view / "new").rename(view / "replaced"),
+        ):
+            with raises_errno(errno.ENOSPC):
+                change()
+        world.wardfs("unmount", view, cwd=world.root, check=False)
+
+        world.sh(fill)
+        refused = world.wardfs("undo", "-y", *flags, check=False)
+        assert refused.returncode == 4 and "disk is full" in refused.stderr
+        assert snapshot(world.workspace) == after
+        (state / "filler").unlink()
+        undo(world, *flags)
+    assert snapshot(world.workspace) == before
+
+
+def test_an_undone_run_is_still_shown_if_the_state_is_a_bind_mount(world):
+    with mounted(world, "--bind", world.root / "state") as state:
+        flags = ("--state-dir", state)
+        run_script(world, "echo made >new", *flags)
+        undo(world, *flags)
+        assert "+made" in world.wardfs("diff", "1", *flags).stdout
 
 
 def test_the_state_may_be_inside_the_workspace(world):
@@ -193,5 +245,24 @@ def test_a_jailed_run_is_undone(world):
     world.write({"a": "a"})
     before = picture(world.workspace)
     world.wardfs("run", "--", "sh", "-c", "rm a; echo b >b")
+    undo(world)
+    assert picture(world.workspace) == before
+
+
+def test_what_an_mcp_client_wrote_is_shown_and_undone(any_world):
+    world = any_world
+    world.write({"a": "old\n"})
+    before = picture(world.workspace)
+    with Client(world) as client:
+        client.initialize()
+        client.text("write_file", path="a", content="first\n")
+        world.wardfs("checkpoint", "middle")
+        client.text("write_file", path="a", content="second\n")
+        client.text("write_file", path="b", content="new\n")
+        rows = json_lines(world, "diff")
+        assert [(row["change"], row["path"]) for row in rows] == [("modified", "a"), ("added", "b")]
+        assert rows[0]["patch"].endswith("-old\n+second\n")
+        undo(world, "--to", "middle")
+        assert (world.workspace / "a").read_text() == "first\n"
     undo(world)
     assert picture(world.workspace) == before

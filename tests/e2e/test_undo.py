@@ -83,12 +83,57 @@ def test_the_default_is_the_latest_run_that_changed_something(world):
     assert "no run 9" in error_line(world.wardfs("undo", "9", check=False))
 
 
+def test_a_run_that_only_refreshed_the_index_is_not_the_default(world):
+    world.write(PROJECT)
+    world.sh(COMMIT)
+    run_script(world, "git rm -q --cached l")
+    world.sh("touch -d yesterday a.txt")
+    run_script(world, "git status")
+    assert json_lines(world, "runs")[1]["inGit"] == 1
+    assert undo(world)["run"] == 1
+
+
+def test_the_mode_of_the_workspace_itself_counts_as_a_change(world):
+    before = picture(world.workspace)
+    run_script(world, "chmod 711 .")
+    assert listed(undo(world), "restore") == ["./"]
+    assert picture(world.workspace) == before
+
+
+def test_the_plan_names_the_place_where_a_file_comes_back(world):
+    world.write(PROJECT)
+    run_script(world, "mv src moved; rm -r moved/lib")
+    assert listed(undo(world, "src/lib"), "restore") == ["moved/lib/", "moved/lib/x.c"]
+    assert read(world, "moved/lib/x.c") == "x\n"
+
+
+@pytest.mark.parametrize(
+    "person, name", [("mv src/main.c b.c", "b.c"), ("mv src moved", "moved/main.c")]
+)
+@pytest.mark.parametrize("agent", ["rm $f", ": >$f", "echo x >t; mv t $f"])
+def test_a_file_that_someone_renamed_during_the_run_comes_back(world, person, name, agent):
+    world.write(PROJECT)
+    view = world.mount()
+    world.sh("echo agent >>src/main.c", cwd=view)
+    world.sh(person)
+    expected = snapshot(world.workspace)
+    expected[name] = (expected[name][0], b"int main;\n")
+    wait_until((view / name).exists, "the rename to show")
+    world.sh(f"f={name}; {agent}", cwd=view)
+    world.unmount()
+
+    assert listed(undo(world), "restore") == [name]
+    assert snapshot(world.workspace) == expected
+    assert undo(world)["actions"] == []
+
+
 @pytest.mark.parametrize(
     "agent, person, left",
     [
         ("echo agent >a.txt", "echo yours >a.txt", ["a.txt"]),
         ("echo agent >a.txt", "chmod 600 a.txt", ["a.txt"]),
         ("echo agent >a.txt", "rm a.txt", ["a.txt"]),
+        ("echo agent >a.txt", "sleep 0.02; mv a.txt b.txt", ["a.txt"]),
         ("rm a.txt", "echo mine >a.txt", ["a.txt"]),
         ("echo agent >new", "echo mine >>new", ["new"]),
         ("mkdir new", "echo mine >new/f", ["new/"]),
@@ -157,7 +202,9 @@ def test_a_log_that_both_append_to_is_not_copied_at_every_turn(world):
     assert read(world, "log").count("person") == 40
 
 
-@pytest.mark.parametrize("person", ["git branch mine", "git commit -qm mine --allow-empty"])
+@pytest.mark.parametrize(
+    "person", ["git branch mine", "git branch index", "git commit -qm mine --allow-empty"]
+)
 def test_git_is_left_whole_if_someone_built_on_the_run(world, person):
     world.write(PROJECT)
     world.sh(COMMIT)
@@ -181,6 +228,18 @@ def test_git_is_undone_whole_although_its_index_was_refreshed(world):
     restored = picture(world.workspace / ".git")
     assert {**restored, ".": None} == {**repository, ".": None}
     assert undo(world, ".git")["actions"] == []
+
+
+def test_git_is_undone_although_a_submodules_index_was_refreshed(world):
+    world.write({"inner/f": "f\n"}, world.root)
+    world.write(PROJECT)
+    world.sh(COMMIT, cwd=world.root / "inner")
+    world.sh(f"{COMMIT}; git -c protocol.file.allow=always submodule -q add ../inner")
+    run_script(world, "touch -d yesterday inner/f; git -C inner status; git commit -qm agent")
+    world.sh("touch -d '2 days ago' inner/f; git -C inner status")
+
+    assert listed(undo(world, ".git"), "restore") == [".git/"]
+    assert world.sh("git log --format=%s") == "first\n"
 
 
 def test_no_link_is_followed(world):
