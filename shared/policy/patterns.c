@@ -1,7 +1,11 @@
 #include "shared/policy/patterns.h"
 
+#include <uninorm.h>
+
 #include "shared/base/path.h"
 #include "shared/base/text.h"
+
+#define SPELLINGS 3 /* of a pattern: as it was given, composed and decomposed */
 
 static int grow(struct patterns *patterns, size_t extra, struct error *error)
 {
@@ -36,6 +40,40 @@ static void tidy(const char *entry, const char *root, char ret_pattern[static PA
 	snprintf(ret_pattern, PATH_MAX, "%s%s", inside ? "/" : "", inside ?: text);
 }
 
+static int add(struct patterns *patterns, const char *text, const struct pattern_source *source,
+	       const struct config_item *item, struct error *error)
+{
+	struct pattern *pattern = &patterns->items[patterns->count];
+
+	const int r = glob_compile(&pattern->glob, text, source->flags, error);
+	if (r < 0)
+		return error_set(error, r, "%s: %s: cannot use \"%s\": %s", item->source,
+				 setting_key(source->setting), item->text, error->message);
+
+	pattern->rule = (struct rule){ source->kind, item->text, item->source };
+	commit(patterns);
+	return 0;
+}
+
+/* An accented letter is typed as one character, and often saved as two. Both look the same. */
+static int add_spellings(struct patterns *patterns, const char *text,
+			 const struct pattern_source *source, const struct config_item *item,
+			 struct error *error)
+{
+	const uninorm_t forms[SPELLINGS - 1] = { UNINORM_NFC, UNINORM_NFD };
+	int r = add(patterns, text, source, item, error);
+
+	for (size_t i = 0; r == 0 && i < COUNT_OF(forms); i++) {
+		auto_free char *other = (char *)u8_normalize(
+			forms[i], (const uint8_t *)text, strlen(text) + 1, NULL, &(size_t){ 0 });
+		if (!other)
+			return error_wrap(error, -ENOMEM, "cannot compile the policy");
+		if (!text_equal(other, text))
+			r = add(patterns, other, source, item, error);
+	}
+	return r;
+}
+
 int patterns_add(struct patterns *patterns, const struct pattern_source *source, const char *root,
 		 struct error *error)
 {
@@ -43,25 +81,16 @@ int patterns_add(struct patterns *patterns, const struct pattern_source *source,
 	if (list->count == 0)
 		return 0;
 
-	int r = grow(patterns, list->count, error);
-	if (r < 0)
-		return r;
+	int r = grow(patterns, SPELLINGS * list->count, error);
 
 	patterns->as_a_whole = (struct rule){ source->kind, NULL, list->items[0].source };
-	for (size_t i = 0; i < list->count; i++) {
-		const struct config_item *item = &list->items[i];
-		struct pattern *pattern = &patterns->items[patterns->count];
+	for (size_t i = 0; r == 0 && i < list->count; i++) {
 		char text[PATH_MAX];
 
-		tidy(item->text, root, text);
-		r = glob_compile(&pattern->glob, text, source->flags, error);
-		if (r < 0)
-			return error_set(error, r, "%s: %s: cannot use \"%s\": %s", item->source,
-					 setting_key(source->setting), item->text, error->message);
-		pattern->rule = (struct rule){ source->kind, item->text, item->source };
-		commit(patterns);
+		tidy(list->items[i].text, root, text);
+		r = add_spellings(patterns, text, source, &list->items[i], error);
 	}
-	return 0;
+	return r;
 }
 
 int patterns_add_literal(struct patterns *patterns, const char *path, enum rule_kind kind,

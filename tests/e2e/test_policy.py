@@ -95,6 +95,17 @@ def test_rules_cover_files_that_appear_later(world, view):
         (view / "late/.env").read_text()
 
 
+@pytest.mark.parametrize("pattern", ["r\u00e9sum\u00e9*", "re\u0301sume\u0301*"])
+def test_pattern_matches_composed_and_decomposed_accents(world, pattern):
+    names = ["r\u00e9sum\u00e9.md", "re\u0301sume\u0301.md"]
+    world.write(dict.fromkeys([*names, "resume.md"], "text"))
+    view = world.mount(config={"blockedPatterns": [pattern]})
+    assert (view / "resume.md").read_text() == "text"
+    for name in names:
+        with raises_errno(EACCES):
+            (view / name).read_text()
+
+
 def test_hidden_path_seems_missing(world):
     world.write({"private/a": "secret", "notes.txt": "secret", "plain": "p"})
     view = world.mount(config={"hiddenPaths": ["private", "NOTES.txt"]})
