@@ -4,9 +4,10 @@
 #include "shared/base/json.h"
 
 /*
- * Knows an object's required and properties, and their type, enum, minimum, maximum and default.
- * An argument that the schema does not name is refused. On success, nulls have been dropped, since
- * models send them for what they mean to leave out, and defaults have been filled in.
+ * Knows type, enum, minimum, maximum and default; an array's items, minItems and maxItems; and an
+ * object's properties and required. A member that the schema does not name is refused, so schemas
+ * spend no bytes on saying so. On success, nulls have been dropped, since models send them for what
+ * they mean to leave out, and defaults have been filled in.
  */
 int arguments_check(const cJSON *schema, cJSON *arguments, struct error *error);
 

@@ -23,6 +23,11 @@ int64_t call_integer(const struct call *call, const char *name, int64_t fallback
 	return value ? (int64_t)value->valuedouble : fallback;
 }
 
+bool call_flag(const struct call *call, const char *name)
+{
+	return cJSON_IsTrue(json_member(call->arguments, name));
+}
+
 static void send_progress(const struct call *call, int64_t done, int64_t total)
 {
 	const cJSON *meta = json_member(call->request.params, "_meta");

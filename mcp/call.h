@@ -31,9 +31,10 @@ struct call {
 	struct denial failure; /* has no code until the call fails, and no rule unless refused */
 };
 
-/* NULL or FALLBACK when the argument was left out. */
+/* NULL, FALLBACK or false when the argument was left out. */
 const char *call_string(const struct call *call, const char *name);
 int64_t call_integer(const struct call *call, const char *name, int64_t fallback);
+bool call_flag(const struct call *call, const char *name);
 
 /* Long work calls this often, with DONE rising. Returns -ECANCELED when it is to stop. */
 int call_progress(struct call *call, int64_t done, int64_t total);

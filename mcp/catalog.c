@@ -6,10 +6,16 @@
 
 extern const struct embedded_file tool_schemas[];
 
+#define WRITER_HINTS(destructive, idempotent)                       \
+	"{\"readOnlyHint\":false,\"destructiveHint\":" #destructive \
+	",\"idempotentHint\":" #idempotent ",\"openWorldHint\":false}"
+
 static const char *const annotations[] = {
 	[TOOL_READS] = "{\"readOnlyHint\":true,\"openWorldHint\":false}",
-	[TOOL_OVERWRITES] = "{\"readOnlyHint\":false,\"destructiveHint\":true,"
-			    "\"idempotentHint\":true,\"openWorldHint\":false}",
+	[TOOL_CREATES] = WRITER_HINTS(false, true),
+	[TOOL_APPENDS] = WRITER_HINTS(false, false),
+	[TOOL_OVERWRITES] = WRITER_HINTS(true, true),
+	[TOOL_ALTERS] = WRITER_HINTS(true, false),
 };
 
 struct catalog {

@@ -3,9 +3,13 @@
 
 struct call;
 
+/* What a tool's annotations tell the client. */
 enum tool_effect {
 	TOOL_READS,	 /* changes nothing; the only kind that readOnly leaves */
+	TOOL_CREATES,	 /* destroys nothing, and a second call changes nothing more */
+	TOOL_APPENDS,	 /* destroys nothing, and each call adds again */
 	TOOL_OVERWRITES, /* may destroy data, but a second call changes nothing more */
+	TOOL_ALTERS,	 /* may destroy data, at each call */
 };
 
 struct tool {

@@ -94,10 +94,8 @@ static int refuse_outside(struct call *call, const char *given)
 	return call_deny(call, &denial, given);
 }
 
-int workspace_path(struct call *call, const char *argument, char ret_path[static PATH_MAX])
+int workspace_path_of(struct call *call, const char *given, char ret_path[static PATH_MAX])
 {
-	const char *given = call_string(call, argument);
-
 	switch (workspace_parse_path(call->config->workspace_root, given, ret_path)) {
 	case PATH_INSIDE:
 		return 0;
@@ -107,11 +105,16 @@ int workspace_path(struct call *call, const char *argument, char ret_path[static
 		return refuse_climbing(call, ret_path);
 	case PATH_HAS_NUL:
 		return call_fail(call, "VALIDATION_ERROR", "remove it; no file name can hold one",
-				 "\"%s\" holds a NUL character", argument);
+				 "a path holds a NUL character");
 	case PATH_TOO_LONG:
 		break;
 	}
 	return call_fail_errno(call, -ENAMETOOLONG, ret_path);
+}
+
+int workspace_path(struct call *call, const char *argument, char ret_path[static PATH_MAX])
+{
+	return workspace_path_of(call, call_string(call, argument), ret_path);
 }
 
 int workspace_open(const struct call *call, const char *path, int flags)

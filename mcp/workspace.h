@@ -24,6 +24,9 @@ enum path_verdict workspace_parse_path(const char *root, const char *given,
 /* The workspace path that ARGUMENT names. Fails the call if it names none. */
 int workspace_path(struct call *call, const char *argument, char ret_path[static PATH_MAX]);
 
+/* The same for a text that is not an argument of its own, such as an item of an array. */
+int workspace_path_of(struct call *call, const char *given, char ret_path[static PATH_MAX]);
+
 /* Opens PATH, following the links that stay inside. A failure is the caller's to report. */
 int workspace_open(const struct call *call, const char *path, int flags);
 

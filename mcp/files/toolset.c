@@ -3,6 +3,8 @@
 #include <stddef.h>
 
 const struct tool *const toolset_files[] = {
-	&tool_read_text_file,		&tool_write_file,	   &tool_list_directory,
-	&tool_list_allowed_directories, &tool_fs_compute_checksum, NULL,
+#define TOOL(name) &tool_##name,
+#include "mcp/files/tools.def"
+#undef TOOL
+	NULL,
 };
