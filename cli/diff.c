@@ -1,17 +1,15 @@
 #include "cli/past.h"
+#include "cli/progress.h"
+#include "cli/terminal.h"
 #include "shared/journal/patch.h"
-
-#define BOLD "\033[1m"
-#define RED "\033[31m"
-#define GREEN "\033[32m"
-#define CYAN "\033[36m"
-#define PLAIN "\033[m"
 
 struct printer {
 	bool json;
 	bool stat;
 	bool on_terminal;
 	bool coloured;
+	bool to_file;
+	struct progress progress;
 	size_t files;
 	size_t added_lines;
 	size_t deleted_lines;
@@ -40,7 +38,16 @@ static int put_escaped(FILE *out, const char *text, const char *end)
 
 static const char *colour_of(char first)
 {
-	return first == '+' ? GREEN : first == '-' ? RED : first == '@' ? CYAN : "";
+	switch (first) {
+	case '+':
+		return COLOUR_GREEN;
+	case '-':
+		return COLOUR_RED;
+	case '@':
+		return COLOUR_CYAN;
+	default:
+		return "";
+	}
 }
 
 /* COLOUR is NULL where each line chooses its own. */
@@ -55,7 +62,7 @@ static int put_lines(const struct printer *printer, const char *text, size_t siz
 
 		fputs(start, stdout);
 		r = put_escaped(stdout, text, line_end);
-		puts(*start ? PLAIN : "");
+		puts(*start ? COLOUR_PLAIN : "");
 		text = line_end + (line_end < end);
 	}
 	return r;
@@ -71,7 +78,7 @@ static int print_patch(const struct printer *printer, const struct file_patch *p
 		return 0;
 	}
 
-	const int r = put_lines(printer, patch->header, strlen(patch->header), BOLD);
+	const int r = put_lines(printer, patch->header, strlen(patch->header), COLOUR_BOLD);
 	if (hunks->is_binary)
 		puts("The binary patch is printed only to a file or a pipe.");
 	if (r < 0 || hunks->is_binary || !hunks->size)
@@ -94,9 +101,9 @@ static void print_stat(const struct printer *printer, const struct file_patch *p
 	if (hunks->is_binary || !patch->header)
 		printf("%-15s ", patch->header ? "binary" : "?");
 	else
-		printf("%s+%-6zu %s-%-6zu%s ", printer->coloured ? GREEN : "", hunks->added_lines,
-		       printer->coloured ? RED : "", hunks->deleted_lines,
-		       printer->coloured ? PLAIN : "");
+		printf("%s+%-6zu %s-%-6zu%s ", printer->coloured ? COLOUR_GREEN : "",
+		       hunks->added_lines, printer->coloured ? COLOUR_RED : "",
+		       hunks->deleted_lines, printer->coloured ? COLOUR_PLAIN : "");
 	if (text_equal(change_of(patch), "moved"))
 		printf("%s -> ", past_show(patch->old_path).text);
 	puts(past_show(patch->new_path ?: patch->old_path).text);
@@ -145,6 +152,10 @@ static int print_file(const struct file_patch *patch, void *context)
 	printer->files++;
 	printer->added_lines += patch->hunks.added_lines;
 	printer->deleted_lines += patch->hunks.deleted_lines;
+	progress_set(&printer->progress, printer->files, 0);
+	/* From here on the terminal belongs to the output, or to a pager. */
+	if (!printer->to_file || patch->caveat)
+		progress_stop(&printer->progress);
 	if (printer->json)
 		return print_json(printer, patch);
 
@@ -155,23 +166,32 @@ static int print_file(const struct file_patch *patch, void *context)
 	return printer->stat || !patch->header ? 0 : print_patch(printer, patch);
 }
 
+static bool is_file(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 static enum exit_code run(const struct invocation *invocation)
 {
 	auto_past struct past past = PAST_INIT;
 	auto_history struct history *history = NULL;
 	struct printer printer = { .json = invocation->json,
 				   .stat = invocation_option(invocation, "stat"),
-				   .on_terminal = isatty(STDOUT_FILENO) };
+				   .on_terminal = isatty(STDOUT_FILENO),
+				   .coloured = terminal_takes_colour(STDOUT_FILENO),
+				   .to_file = is_file(STDOUT_FILENO) };
 	struct error error;
 
 	const enum exit_code code = past_open(invocation, &past) ?: past_select(invocation, &past);
 	if (code != EXIT_OK || !past.query.run)
 		return code;
 
-	printer.coloured = printer.on_terminal && !*(getenv("NO_COLOR") ?: "") &&
-			   !text_equal(getenv("TERM") ?: "", "dumb");
+	progress_start(&printer.progress, "comparing files");
 	const int r = history_load(&past.journal, &past.query, &history, &error)
 			      ?: patch_each(history, &past.choice, print_file, &printer, &error);
+	progress_stop(&printer.progress);
 	if (r < 0)
 		return past_fail(r, &error);
 
