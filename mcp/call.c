@@ -53,24 +53,33 @@ int call_progress(struct call *call, int64_t done, int64_t total)
 		return 0;
 
 	/* The first report only starts the clock, so that quick calls stay silent. */
-	if (call->next_progress_ns && done < total)
+	if (call->next_progress_ns && done > call->progress_sent && done < total) {
 		send_progress(call, done, total);
+		call->progress_sent = done;
+	}
 	call->next_progress_ns = now_ns + PROGRESS_INTERVAL_NS;
 	return 0;
 }
 
-int call_add_text(struct call *call, const char *text)
+static cJSON *add_block(cJSON *content, const char *type)
 {
 	auto_json cJSON *block = cJSON_CreateObject();
 
+	return cJSON_AddStringToObject(block, "type", type) && cJSON_AddItemToArray(content, block)
+		       ? take_ptr(&block)
+		       : NULL;
+}
+
+cJSON *call_add_block(struct call *call, const char *type)
+{
 	if (!call->content)
 		call->content = cJSON_CreateArray();
-	if (!call->content || !cJSON_AddStringToObject(block, "type", "text") ||
-	    !cJSON_AddStringToObject(block, "text", text))
-		return -ENOMEM;
+	return add_block(call->content, type);
+}
 
-	cJSON_AddItemToArray(call->content, take_ptr(&block));
-	return 0;
+int call_add_text(struct call *call, const char *text)
+{
+	return cJSON_AddStringToObject(call_add_block(call, "text"), "text", text) ? 0 : -ENOMEM;
 }
 
 int call_add_json(struct call *call, const cJSON *value)
@@ -134,23 +143,37 @@ int call_fail_errno(struct call *call, int error, const char *path)
 	return error;
 }
 
-void call_reply(struct call *call)
+cJSON *call_details(struct call *call)
 {
-	const bool failed = *call->failure.code;
+	if (!call->details)
+		call->details = cJSON_CreateObject();
+	return call->details;
+}
 
-	if (failed) {
-		auto_json cJSON *failure = failure_to_json(&call->failure);
+static bool add_failure(cJSON *result, const struct call *call)
+{
+	auto_json cJSON *failure = failure_to_json(&call->failure, call->details);
+	auto_free char *text = cJSON_PrintUnformatted(failure);
+	cJSON *block = add_block(cJSON_AddArrayToObject(result, "content"), "text");
 
-		cJSON_Delete(take_ptr(&call->content));
-		call_add_json(call, failure);
-	}
+	return text && cJSON_AddStringToObject(block, "text", text) &&
+	       cJSON_AddTrueToObject(result, "isError");
+}
 
-	auto_json cJSON *content = take_ptr(&call->content);
+void call_reply_as_tool(const struct call *call)
+{
 	auto_json cJSON *result = cJSON_CreateObject();
-	const bool built = cJSON_GetArraySize(content) > 0 &&
-			   cJSON_AddItemReferenceToObject(result, "content", content) &&
-			   (!failed || cJSON_AddTrueToObject(result, "isError"));
+	const bool built = *call->failure.code ? add_failure(result, call)
+					       : cJSON_AddItemReferenceToObject(result, "content",
+										call->content);
 
-	if (!call->cancelled)
-		revision_reply(&call->request, built ? result : NULL);
+	revision_reply(&call->request, built ? result : NULL);
+}
+
+void call_clear(struct call *call)
+{
+	cJSON_Delete(take_ptr(&call->content));
+	cJSON_Delete(take_ptr(&call->details));
+	free(take_ptr(&call->confirmation.question));
+	call->failure = (struct denial){ 0 };
 }

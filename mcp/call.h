@@ -7,6 +7,7 @@
 
 #include <stdint.h>
 
+#include "mcp/confirm/state.h"
 #include "mcp/rpc/exchange.h"
 #include "mcp/tool.h"
 #include "shared/config/config.h"
@@ -18,16 +19,20 @@
 struct call {
 	struct rpc_request request;
 	const struct tool *tool;
-	const cJSON *schema;
+	const cJSON *schema; /* NULL if the server made the arguments itself */
 	cJSON *arguments;
 	atomic_bool cancelled;
+	struct confirmation confirmation;
+	void (*reply)(const struct call *call); /* sends the content or the failure */
 
 	const struct config *config;
 	int root_fd;
 	int control; /* the connection of the thread that runs the call */
 
 	int64_t next_progress_ns;
+	int64_t progress_sent;
 	cJSON *content;
+	cJSON *details;
 	struct denial failure; /* has no code until the call fails, and no rule unless refused */
 };
 
@@ -38,6 +43,9 @@ bool call_flag(const struct call *call, const char *name);
 
 /* Long work calls this often, with DONE rising. Returns -ECANCELED when it is to stop. */
 int call_progress(struct call *call, int64_t done, int64_t total);
+
+/* Adds a content block of TYPE, for the caller to fill. NULL when out of memory. */
+cJSON *call_add_block(struct call *call, const char *type);
 
 /* Each adds a block of text to the result. Text is UTF-8, so names must come escaped. */
 int call_add_text(struct call *call, const char *text);
@@ -54,5 +62,11 @@ int call_deny(struct call *call, const struct denial *denial, const char *path);
 /* Fails because of ERROR, a negative errno, or of the guard's refusal behind it. */
 int call_fail_errno(struct call *call, int error, const char *path);
 
-/* Sends the content or the failure, unless the call was cancelled, and frees the content. */
-void call_reply(struct call *call);
+/* An object whose members join the details of the call's failure. NULL when out of memory. */
+cJSON *call_details(struct call *call);
+
+/* The reply to tools/call. */
+void call_reply_as_tool(const struct call *call);
+
+/* Drops what a run of the handler has left: content, failure and question. */
+void call_clear(struct call *call);

@@ -112,10 +112,11 @@ static bool add_text(cJSON *object, const char *key, const char *text)
 	return !*text || json_add_escaped(object, key, text_unescape(bytes));
 }
 
-cJSON *failure_to_json(const struct denial *failure)
+cJSON *failure_to_json(const struct denial *failure, const cJSON *more_details)
 {
 	auto_json cJSON *json = cJSON_CreateObject();
 	cJSON *error = cJSON_AddObjectToObject(json, "error");
+	cJSON *detail;
 
 	if (!add_text(error, "code", failure->code) || !add_text(error, "message", failure->reason))
 		return NULL;
@@ -125,5 +126,9 @@ cJSON *failure_to_json(const struct denial *failure)
 	    !add_text(details, "source", failure->source) ||
 	    !add_text(details, "remediation", failure->remedy))
 		return NULL;
+
+	cJSON_ArrayForEach(detail, more_details)
+		if (!cJSON_AddItemReferenceToObject(details, detail->string, detail))
+			return NULL;
 	return take_ptr(&json);
 }

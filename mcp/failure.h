@@ -7,5 +7,5 @@
 /* ERROR is a negative errno. */
 struct denial failure_from_errno(int error);
 
-/* NULL when out of memory. */
-cJSON *failure_to_json(const struct denial *failure);
+/* The result refers to the members of MORE_DETAILS, if any. NULL when out of memory. */
+cJSON *failure_to_json(const struct denial *failure, const cJSON *more_details);

@@ -18,6 +18,9 @@ static void initialize(struct connection *connection, const struct rpc_request *
 			   revision_add_server_info(result, "serverInfo");
 
 	connection->takes_batches = revision->has_batches;
+	connection->can_elicit =
+		revision->has_elicitation &&
+		elicitation_is_offered(json_member(request->params, "capabilities"));
 	revision_reply(request, built ? result : NULL);
 }
 
@@ -49,44 +52,6 @@ static void list_tools(struct connection *connection, const struct rpc_request *
 	revision_reply_cacheable(request, result);
 }
 
-/* Fails the call, and tries again at the next, if the view cannot be had. */
-static int open_view(struct connection *connection, struct call *call)
-{
-	struct mcp_view view;
-	struct error error;
-
-	if (connection->view.root_fd >= 0)
-		return 0;
-
-	if (connection->source.open(connection->source.context, &view, &error) < 0) {
-		log_line("%s", error.message);
-		return call_fail(call, "GUARD_UNAVAILABLE",
-				 "show this to the user; no file is reachable until it is fixed",
-				 "%s", error.message);
-	}
-	connection->view = view;
-	return 0;
-}
-
-static void submit(struct connection *connection, struct call *call)
-{
-	if (open_view(connection, call) < 0) {
-		call_reply(call);
-		return;
-	}
-	call->root_fd = connection->view.root_fd;
-
-	const int r = pool_submit(connection->pool, call);
-	if (r == -EBUSY)
-		rpc_refuse(&call->request, RPC_BUSY, NULL,
-			   "At most %d calls, of %zu MiB together, can be in progress; wait for "
-			   "some answers, then send this again.",
-			   POOL_MAX_CALLS, POOL_MAX_BYTES / MIB);
-	else if (r < 0)
-		rpc_refuse(&call->request, RPC_INTERNAL_ERROR, NULL,
-			   "Cannot start the call: %s; try again.", strerrordesc_np(-r));
-}
-
 /* A call without arguments gets an empty set. NULL when out of memory. */
 static cJSON *arguments_of(cJSON *params)
 {
@@ -114,10 +79,10 @@ static void call_tool(struct connection *connection, const struct rpc_request *r
 		.tool = entry->tool,
 		.schema = entry->schema,
 		.arguments = arguments_of(request->params),
-		.config = connection->config,
+		.reply = call_reply_as_tool,
 	};
 	if (call.arguments)
-		submit(connection, &call);
+		connection_submit(connection, &call);
 	else
 		rpc_reply(request, NULL);
 }
@@ -162,6 +127,16 @@ static void dispatch(void *context, const struct rpc_request *request)
 		   request->method);
 }
 
+static void take_response(void *context, const cJSON *response)
+{
+	const struct connection *connection = context;
+	const cJSON *id = json_member(response, "id");
+
+	if (cJSON_IsNumber(id) && id->valueint > 0)
+		pool_answer(connection->pool, (unsigned)id->valueint,
+			    elicitation_read_response(response));
+}
+
 void methods_receive(void *context, const struct input_line *line)
 {
 	struct connection *connection = context;
@@ -169,6 +144,7 @@ void methods_receive(void *context, const struct input_line *line)
 		.output = connection->output,
 		.takes_batches = connection->takes_batches,
 		.handle = dispatch,
+		.handle_response = take_response,
 		.context = connection,
 	};
 

@@ -15,14 +15,17 @@ struct job {
 	TAILQ_ENTRY(job) link;
 };
 
+TAILQ_HEAD(jobs, job);
+
 struct pool {
 	const struct mcp_view *view;
 	int finished_fd;
 
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t changed;
-	TAILQ_HEAD(, job) jobs; /* oldest first, so the running ones precede the waiting */
+	struct jobs jobs; /* oldest first, so the running ones precede the waiting */
 	struct job *first_waiting;
+	struct jobs asking; /* these wait for the user, and take up no worker */
 	size_t job_count;
 	size_t job_bytes;
 	pthread_t workers[POOL_MAX_WORKERS];
@@ -47,6 +50,7 @@ int pool_new(const struct mcp_view *view, struct pool **ret_pool)
 		return pool->finished_fd;
 
 	TAILQ_INIT(&pool->jobs);
+	TAILQ_INIT(&pool->asking);
 	*ret_pool = take_ptr(&pool);
 	return 0;
 }
@@ -76,6 +80,36 @@ static void job_remove(struct pool *pool, struct job *job)
 	pool->job_bytes -= job->call.request.bytes;
 }
 
+/* Needs the lock. */
+static void job_enqueue(struct pool *pool, struct job *job)
+{
+	TAILQ_INSERT_TAIL(&pool->jobs, job, link);
+	pool->first_waiting = pool->first_waiting ?: job;
+}
+
+/* Queues the jobs that have no more reason to wait for the user. Needs the lock. */
+static void resume_jobs(struct pool *pool)
+{
+	for (struct job *job = TAILQ_FIRST(&pool->asking), *next; job; job = next) {
+		next = TAILQ_NEXT(job, link);
+		if (pool->finishing || job->call.cancelled ||
+		    job->call.confirmation.consent != CONSENT_PENDING) {
+			TAILQ_REMOVE(&pool->asking, job, link);
+			job_enqueue(pool, job);
+			pthread_cond_signal(&pool->changed);
+		}
+	}
+}
+
+static void job_set_aside(struct pool *pool, struct job *job)
+{
+	HOLD(&pool->lock);
+
+	TAILQ_REMOVE(&pool->jobs, job, link);
+	TAILQ_INSERT_TAIL(&pool->asking, job, link);
+	resume_jobs(pool); /* the answer may have come already */
+}
+
 static int connect_to_guard(const struct pool *pool)
 {
 	struct error error;
@@ -96,7 +130,13 @@ static void *work(void *context)
 		if (control < 0)
 			control = connect_to_guard(pool);
 		job->call.control = control;
-		runner_run(&job->call);
+
+		const bool has_asked = runner_run(&job->call);
+		call_clear(&job->call);
+		if (has_asked) {
+			job_set_aside(pool, job);
+			continue;
+		}
 
 		/* The answer leaves last, so a client that has it finds room for its next call. */
 		job_remove(pool, job);
@@ -133,8 +173,7 @@ static int job_add(struct pool *pool, struct job *job)
 	}
 
 	rpc_hold(&job->call.request);
-	TAILQ_INSERT_TAIL(&pool->jobs, job, link);
-	pool->first_waiting = pool->first_waiting ?: job;
+	job_enqueue(pool, job);
 	pool->job_count++;
 	pool->job_bytes += bytes;
 	return 0;
@@ -155,14 +194,44 @@ int pool_submit(struct pool *pool, const struct call *call)
 	return r;
 }
 
-void pool_cancel(struct pool *pool, const struct rpc_id *id)
+static void answer_among(const struct jobs *jobs, unsigned question_id, enum consent consent)
 {
 	struct job *job;
+
+	TAILQ_FOREACH(job, jobs, link) {
+		struct confirmation *confirmation = &job->call.confirmation;
+		enum consent expected = CONSENT_PENDING;
+
+		if (confirmation->question_id == question_id)
+			atomic_compare_exchange_strong(&confirmation->consent, &expected, consent);
+	}
+}
+
+void pool_answer(struct pool *pool, unsigned question_id, enum consent consent)
+{
 	HOLD(&pool->lock);
 
-	TAILQ_FOREACH(job, &pool->jobs, link)
+	answer_among(&pool->jobs, question_id, consent);
+	answer_among(&pool->asking, question_id, consent);
+	resume_jobs(pool);
+}
+
+static void cancel_among(const struct jobs *jobs, const struct rpc_id *id)
+{
+	struct job *job;
+
+	TAILQ_FOREACH(job, jobs, link)
 		if (!id || text_equal(job->call.request.id.text, id->text))
 			job->call.cancelled = true;
+}
+
+void pool_cancel(struct pool *pool, const struct rpc_id *id)
+{
+	HOLD(&pool->lock);
+
+	cancel_among(&pool->jobs, id);
+	cancel_among(&pool->asking, id);
+	resume_jobs(pool);
 }
 
 int pool_finish(struct pool *pool)
@@ -170,6 +239,7 @@ int pool_finish(struct pool *pool)
 	HOLD(&pool->lock);
 
 	pool->finishing = true;
+	resume_jobs(pool);
 	pthread_cond_broadcast(&pool->changed);
 	if (pool->live_worker_count == 0)
 		eventfd_write(pool->finished_fd, 1);

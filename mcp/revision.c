@@ -8,8 +8,8 @@
 
 /* Newest first. */
 static const struct revision handshake_revisions[] = {
-	{ .date = "2025-11-25" },
-	{ .date = "2025-06-18" },
+	{ .date = "2025-11-25", .has_elicitation = true },
+	{ .date = "2025-06-18", .has_elicitation = true },
 	{ .date = "2025-03-26", .has_batches = true },
 	{ .date = "2024-11-05" },
 };
@@ -29,6 +29,11 @@ enum era revision_era(const struct rpc_request *request)
 	if (json_member(meta, META_VERSION) || text_equal(request->method, "server/discover"))
 		return ERA_STATELESS;
 	return ERA_HANDSHAKE;
+}
+
+const cJSON *revision_client_capabilities(const struct rpc_request *request)
+{
+	return json_member(json_member(request->params, "_meta"), META_CAPABILITIES);
 }
 
 bool revision_add_server_info(cJSON *object, const char *key)
@@ -65,7 +70,7 @@ bool revision_admit(const struct rpc_request *request)
 		refuse_version(request, version);
 		return false;
 	}
-	if (!version || !cJSON_IsObject(json_member(meta, META_CAPABILITIES))) {
+	if (!version || !cJSON_IsObject(revision_client_capabilities(request))) {
 		rpc_refuse(request, RPC_INVALID_PARAMS, NULL,
 			   "params._meta needs the string " META_VERSION
 			   " and the object " META_CAPABILITIES ".");
@@ -74,14 +79,24 @@ bool revision_admit(const struct rpc_request *request)
 	return true;
 }
 
-void revision_reply(const struct rpc_request *request, cJSON *result)
+static void reply(const struct rpc_request *request, const char *type, cJSON *result)
 {
 	const bool built =
 		revision_era(request) == ERA_HANDSHAKE ||
-		(cJSON_AddStringToObject(result, "resultType", "complete") &&
+		(cJSON_AddStringToObject(result, "resultType", type) &&
 		 revision_add_server_info(cJSON_AddObjectToObject(result, "_meta"), META_SERVER));
 
 	rpc_reply(request, built ? result : NULL);
+}
+
+void revision_reply(const struct rpc_request *request, cJSON *result)
+{
+	reply(request, "complete", result);
+}
+
+void revision_reply_unfinished(const struct rpc_request *request, cJSON *result)
+{
+	reply(request, "input_required", result);
 }
 
 void revision_reply_cacheable(const struct rpc_request *request, cJSON *result)

@@ -1,6 +1,7 @@
 #include "mcp/runner.h"
 
 #include "mcp/arguments.h"
+#include "mcp/confirm.h"
 #include "mcp/failure.h"
 #include "mcp/workspace.h"
 #include "shared/base/path.h"
@@ -29,12 +30,14 @@ static int run_tool(struct call *call)
 	if (call->config->read_only && call->tool->effect != TOOL_READS)
 		return refuse_read_only(call);
 
-	const int r = arguments_check(call->schema, call->arguments, &error);
+	const int r = call->schema ? arguments_check(call->schema, call->arguments, &error) : 0;
 	if (r == -EINVAL)
 		return call_fail(call, "VALIDATION_ERROR",
 				 "correct the arguments; tools/list has the tool's schema", "%s",
 				 error.message);
-	return r < 0 ? r : call->tool->run(call);
+	if (r < 0)
+		return r;
+	return confirm_resume(call) ?: call->tool->run(call);
 }
 
 static const char *audited_path(const struct call *call, char buffer[static PATH_MAX])
@@ -80,11 +83,18 @@ static int run_recorded(struct call *call)
 	return record_end(call);
 }
 
-void runner_run(struct call *call)
+bool runner_run(struct call *call)
 {
-	const int r = call->control < 0 ? call->control : run_recorded(call);
+	confirm_withdraw(call);
 
+	const int r = call->control < 0 ? call->control : run_recorded(call);
+	if (call->cancelled)
+		return false;
 	if (r < 0)
 		call->failure = failure_from_errno(r);
-	call_reply(call);
+	else if (call->confirmation.question)
+		return confirm_ask(call);
+
+	call->reply(call);
+	return false;
 }

@@ -3,5 +3,8 @@
 
 #include "mcp/call.h"
 
-/* Runs CALL on this thread. CALL->control is a negative errno if the guard was not reached. */
-void runner_run(struct call *call);
+/*
+ * Runs CALL on this thread. CALL->control is a negative errno if the guard was not reached. Returns
+ * true if it has asked the user instead of replying, and is to be run again after the answer.
+ */
+bool runner_run(struct call *call);

@@ -79,9 +79,11 @@ int mcp_serve(const struct config *config, const struct mcp_view_source *source,
 		.stop_fd = stop_fd,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
+	struct tokens tokens = { .lock = PTHREAD_MUTEX_INITIALIZER };
 	scoped(connection_close) struct connection connection = {
 		.config = config,
 		.output = &output,
+		.tokens = &tokens,
 		.source = *source,
 		.view.root_fd = -EBADF,
 	};

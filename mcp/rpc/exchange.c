@@ -105,20 +105,37 @@ void rpc_refuse(const struct rpc_request *request, enum rpc_error_code code, con
 	answer(request, "error", built ? error : NULL);
 }
 
-void rpc_notify(const struct rpc_request *request, const char *method, const cJSON *params)
+/* ID_MEMBER is empty, or ends in a comma. */
+static int send_message(struct output *output, const char *id_member, const char *method,
+			const cJSON *params)
 {
 	auto_free char *text = cJSON_PrintUnformatted(params);
 	char *line;
 
 	if (!text)
-		return;
+		return -ENOMEM;
 
-	const int length = asprintf(
-		&line, "{\"jsonrpc\":\"2.0\",\"method\":\"%s\",\"params\":%s}\n", method, text);
+	const int length =
+		asprintf(&line, "{\"jsonrpc\":\"2.0\",%s\"method\":\"%s\",\"params\":%s}\n",
+			 id_member, method, text);
 	if (length < 0)
-		return;
-	output_send(request->exchange->output, line, (size_t)length);
+		return -ENOMEM;
+	output_send(output, line, (size_t)length);
 	free(line);
+	return 0;
+}
+
+void rpc_notify(const struct rpc_request *request, const char *method, const cJSON *params)
+{
+	send_message(request->exchange->output, "", method, params);
+}
+
+int rpc_ask(const struct rpc_request *request, unsigned id, const char *method, const cJSON *params)
+{
+	char id_member[32];
+
+	snprintf(id_member, sizeof(id_member), "\"id\":%u,", id);
+	return send_message(request->exchange->output, id_member, method, params);
 }
 
 /* Fills REQUEST. Returns what is wrong with MESSAGE, or NULL. */
@@ -157,8 +174,10 @@ static void receive_message(const struct rpc_receiver *receiver, struct exchange
 {
 	struct rpc_request request = { .exchange = exchange, .id = RPC_ID_NULL, .bytes = bytes };
 
-	if (is_response(message))
+	if (is_response(message)) {
+		receiver->handle_response(receiver->context, message);
 		return;
+	}
 
 	const char *problem = request_read(message, &request);
 	if (problem)

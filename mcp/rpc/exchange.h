@@ -37,10 +37,11 @@ struct rpc_receiver {
 	struct output *output;
 	bool takes_batches;
 	void (*handle)(void *context, const struct rpc_request *request);
+	void (*handle_response)(void *context, const cJSON *response); /* to rpc_ask */
 	void *context;
 };
 
-/* Hands over the well-formed requests and notifications in LINE, and refuses the rest. */
+/* Hands over the well-formed messages in LINE, and refuses the rest. */
 void rpc_receive(const struct rpc_receiver *receiver, const struct input_line *line);
 
 /* Keeps a request beyond its handler's return, for any thread to answer. */
@@ -56,3 +57,7 @@ void rpc_refuse(const struct rpc_request *request, enum rpc_error_code code, con
 
 /* Sends, at once, a notification about REQUEST. */
 void rpc_notify(const struct rpc_request *request, const char *method, const cJSON *params);
+
+/* Sends, at once, a request of our own. */
+int rpc_ask(const struct rpc_request *request, unsigned id, const char *method,
+	    const cJSON *params);

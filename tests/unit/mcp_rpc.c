@@ -71,7 +71,11 @@ Test(mcp_rpc, answers_that_would_overflow_a_line_become_errors)
 	char batch[] = "[" REQUEST(1) "," REQUEST(2) "," REQUEST(3) "," REQUEST(4) "]";
 	auto_close const int fd = memfd_create("output", MFD_CLOEXEC);
 	struct output output = { .fd = fd, .stop_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
-	const struct rpc_receiver receiver = { &output, true, reply_with_three_mib, NULL };
+	const struct rpc_receiver receiver = {
+		.output = &output,
+		.takes_batches = true,
+		.handle = reply_with_three_mib,
+	};
 	auto_free char *line = NULL;
 
 	rpc_receive(&receiver, &(struct input_line){ .text = batch, .length = strlen(batch) });

@@ -1,0 +1,24 @@
+/* What the server holds for its one client. It belongs to the thread that reads the input. */
+#pragma once
+
+#include "mcp/catalog.h"
+#include "mcp/pool.h"
+#include "mcp/server.h"
+
+struct connection {
+	const struct config *config;
+	struct output *output;
+	struct catalog *catalog;
+	struct pool *pool;
+	struct mcp_view_source source;
+	struct mcp_view view; /* its root_fd is negative until the first tool call */
+	struct tokens *tokens;
+	bool takes_batches;
+	bool can_elicit; /* as the handshake said */
+};
+
+/*
+ * Has the pool run CALL, of which the caller sets the request, tool, schema, arguments and reply.
+ * It is recorded and counted like a tool call, whatever its method.
+ */
+void connection_submit(struct connection *connection, struct call *call);
