@@ -133,12 +133,18 @@ int call_deny(struct call *call, const struct denial *denial, const char *path)
 	return -EACCES;
 }
 
-int call_fail_errno(struct call *call, int error, const char *path)
+struct denial call_explain(const struct call *call, int error)
 {
 	struct denial denial;
 
-	if (control_call_denial(call->control, &denial) <= 0)
-		denial = failure_from_errno(error);
+	return control_call_take_denial(call->control, &denial) > 0 ? denial
+								    : failure_from_errno(error);
+}
+
+int call_fail_errno(struct call *call, int error, const char *path)
+{
+	const struct denial denial = call_explain(call, error);
+
 	call_deny(call, &denial, path);
 	return error;
 }

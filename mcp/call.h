@@ -26,6 +26,7 @@ struct call {
 	void (*reply)(const struct call *call); /* sends the content or the failure */
 
 	const struct config *config;
+	const struct mcp_view *view;
 	int root_fd;
 	int control; /* the connection of the thread that runs the call */
 
@@ -58,6 +59,9 @@ int call_fail(struct call *call, const char *code, const char *remedy, const cha
 
 /* Fails because of a rule. PATH is the one at stake, in raw bytes, or NULL. */
 int call_deny(struct call *call, const struct denial *denial, const char *path);
+
+/* The guard's refusal behind ERROR, which is given only once; or else ERROR in words. */
+struct denial call_explain(const struct call *call, int error);
 
 /* Fails because of ERROR, a negative errno, or of the guard's refusal behind it. */
 int call_fail_errno(struct call *call, int error, const char *path);

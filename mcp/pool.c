@@ -4,11 +4,13 @@
 #include <sys/eventfd.h>
 #include <sys/queue.h>
 
+#include "mcp/crew.h"
 #include "mcp/runner.h"
 #include "shared/base/text.h"
 #include "shared/control/client.h"
 
-static_assert(POOL_MAX_WORKERS <= CONTROL_MAX_CONNECTIONS, "each worker has a connection");
+static_assert(POOL_MAX_WORKERS + CREW_MAX_HANDS <= CONTROL_MAX_CONNECTIONS,
+	      "each thread has a connection");
 
 struct job {
 	struct call call;
@@ -129,6 +131,7 @@ static void *work(void *context)
 	for (struct job *job; (job = job_take(pool));) {
 		if (control < 0)
 			control = connect_to_guard(pool);
+		job->call.view = pool->view;
 		job->call.control = control;
 
 		const bool has_asked = runner_run(&job->call);

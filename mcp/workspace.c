@@ -117,6 +117,17 @@ int workspace_path(struct call *call, const char *argument, char ret_path[static
 	return workspace_path_of(call, call_string(call, argument), ret_path);
 }
 
+struct shown_path workspace_show(const struct call *call, const char *path)
+{
+	char absolute[2 * PATH_MAX];
+	struct shown_path shown;
+
+	snprintf(absolute, sizeof(absolute), "%s%s%s", call->config->workspace_root,
+		 *path ? "/" : "", path);
+	text_escape(absolute, shown.text, sizeof(shown.text));
+	return shown;
+}
+
 int workspace_open(const struct call *call, const char *path, int flags)
 {
 	const struct open_how how = {

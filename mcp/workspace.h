@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "mcp/call.h"
+#include "shared/base/text.h"
 
 enum path_verdict {
 	PATH_INSIDE,
@@ -26,6 +27,12 @@ int workspace_path(struct call *call, const char *argument, char ret_path[static
 
 /* The same for a text that is not an argument of its own, such as an item of an array. */
 int workspace_path_of(struct call *call, const char *given, char ret_path[static PATH_MAX]);
+
+/* A workspace path as results give it: absolute, and in the escaped form. */
+struct shown_path {
+	char text[TEXT_ESCAPED_SIZE(2 * PATH_MAX)];
+};
+struct shown_path workspace_show(const struct call *call, const char *path);
 
 /* Opens PATH, following the links that stay inside. A failure is the caller's to report. */
 int workspace_open(const struct call *call, const char *path, int flags);

@@ -17,6 +17,7 @@ static const struct answerer {
 } answerers[] = {
 	{ "enter", answer_enter, FOR_AGENTS | NEEDS_PATH },
 	{ "begin", answer_begin, FOR_AGENTS | CATCHES_UP },
+	{ "join", answer_join, FOR_AGENTS },
 	{ "end", answer_end, FOR_AGENTS },
 	{ "denial", answer_denial, FOR_AGENTS },
 	{ "check", answer_check, FOR_AGENTS | NEEDS_PATH },

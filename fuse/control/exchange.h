@@ -28,6 +28,7 @@ cJSON *exchange_add_row(cJSON *array);
 
 /* tools.c */
 int answer_begin(struct exchange *exchange);
+int answer_join(struct exchange *exchange);
 int answer_end(struct exchange *exchange);
 int answer_denial(struct exchange *exchange);
 int answer_check(struct exchange *exchange);

@@ -11,6 +11,8 @@ static int finish_call(struct guard *guard, struct call *call, struct audit_call
 	end.number = call->number;
 	call->number = 0;
 	LIST_REMOVE(call, in_calls);
+	if (call->joined)
+		return 0;
 	return guard->audit ? audit_log_call_end(guard->audit, &end) : 0;
 }
 
@@ -72,6 +74,23 @@ int answer_begin(struct exchange *exchange)
 	return 0;
 }
 
+int answer_join(struct exchange *exchange)
+{
+	struct calls *calls = &exchange->guard->calls;
+	struct call *call = &exchange->connection->call;
+
+	/* Only the peer's own threads are found, so no process can pass for another's call. */
+	const struct call *leader =
+		calls_find(calls, caller_find_thread(exchange->connection->peer,
+						     exchange_number(exchange, "leader")));
+	if (call->number || !call->thread || !leader)
+		return -EINVAL;
+
+	*call = (struct call){ .number = leader->number, .thread = call->thread, .joined = true };
+	LIST_INSERT_HEAD(&calls->running, call, in_calls);
+	return 0;
+}
+
 int answer_end(struct exchange *exchange)
 {
 	const int result = exchange_number(exchange, "result");
@@ -89,7 +108,11 @@ int answer_end(struct exchange *exchange)
 
 int answer_denial(struct exchange *exchange)
 {
-	exchange->refusal = exchange->connection->call.refusal;
+	struct call *call = &exchange->connection->call;
+
+	exchange->refusal = call->refusal;
+	if (cJSON_IsTrue(json_member(exchange->request, "forget")))
+		call->refusal.rule = NULL;
 	return 0;
 }
 

@@ -11,10 +11,12 @@
 #define REFUSALS_KEPT 64
 #define PATHS_TALLIED 1000
 
+/* One thread's part in a call. Threads that work for the same call have the same number. */
 struct call {
 	LIST_ENTRY(call) in_calls;
 	uint64_t number; /* 0 when no call is in progress */
 	pid_t thread;
+	bool joined; /* another thread began the call, and will end it */
 	struct refusal refusal;
 };
 

@@ -65,10 +65,28 @@ int control_call_begin(int connection, const char *tool, const char *path,
 	return ask_for_denial(connection, "begin", path, request, ret_denial);
 }
 
+int control_call_join(int connection, pid_t leader)
+{
+	auto_json cJSON *request = cJSON_CreateObject();
+
+	return cJSON_AddNumberToObject(request, "leader", leader)
+		       ? tell(connection, "join", NULL, request)
+		       : -ENOMEM;
+}
+
 int control_call_denial(int connection, struct denial *ret_denial)
 {
 	auto_json cJSON *request = cJSON_CreateObject();
 
+	return ask_for_denial(connection, "denial", NULL, request, ret_denial);
+}
+
+int control_call_take_denial(int connection, struct denial *ret_denial)
+{
+	auto_json cJSON *request = cJSON_CreateObject();
+
+	if (!cJSON_AddTrueToObject(request, "forget"))
+		return -ENOMEM;
 	return ask_for_denial(connection, "denial", NULL, request, ret_denial);
 }
 

@@ -26,8 +26,17 @@ int control_enter(int connection, const char *folder);
 int control_call_begin(int connection, const char *tool, const char *path,
 		       struct denial *ret_denial);
 
+/*
+ * Ties the calling thread to the call that LEADER, a thread of this process, has begun. It leaves
+ * again with control_call_end, which then records nothing.
+ */
+int control_call_join(int connection, pid_t leader);
+
 /* Why the guard last refused this call something: 1 with RET_DENIAL, or 0 if it refused nothing. */
 int control_call_denial(int connection, struct denial *ret_denial);
+
+/* The same, and the guard forgets it, so that it is not taken for the cause of a later failure. */
+int control_call_take_denial(int connection, struct denial *ret_denial);
 
 /* CODE and RULE may be NULL. Returns once the end is recorded. */
 int control_call_end(int connection, enum audit_result result, const char *code, const char *rule);

@@ -117,7 +117,7 @@ static int compile(struct glob *ret_glob, const char *pattern, enum glob_flags f
 int glob_compile(struct glob *ret_glob, const char *pattern, enum glob_flags flags,
 		 struct error *error)
 {
-	const char *problem = notation_problem(pattern);
+	const char *problem = flags & GLOB_AS_WRITTEN ? NULL : notation_problem(pattern);
 
 	return problem ? error_set(error, -EINVAL, "%s", problem)
 		       : compile(ret_glob, pattern, flags, error);

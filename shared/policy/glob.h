@@ -12,7 +12,8 @@
 
 enum glob_flags {
 	GLOB_IGNORE_CASE = 1 << 0,
-	GLOB_ANCHORED = 1 << 1, /* even without a slash */
+	GLOB_ANCHORED = 1 << 1,	  /* even without a slash */
+	GLOB_AS_WRITTEN = 1 << 2, /* even if it looks like another notation */
 };
 
 struct glob {

@@ -1,0 +1,183 @@
+#include "mcp/walk/walk.h"
+
+#include <fcntl.h>
+
+#include "mcp/walk/skips.h"
+#include "mcp/workspace.h"
+#include "shared/base/file.h"
+#include "shared/base/folder.h"
+#include "shared/base/path.h"
+#include "shared/base/text.h"
+
+/* A folder that the walk is in. There are at most as many as fit a path. */
+struct walk_level {
+	struct walk_level *above;
+	struct listing listing;
+	int next;
+	unsigned depth; /* of its entries */
+	size_t path_length;
+};
+
+static void forget_folder_fd(struct walk *walk)
+{
+	if (walk->has_folder_fd)
+		close(walk->folder_fd);
+	walk->has_folder_fd = false;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp((*(struct dirent *const *)a)->d_name, (*(struct dirent *const *)b)->d_name);
+}
+
+static int level_push(struct walk *walk)
+{
+	auto_free struct walk_level *level = malloc(sizeof(*level));
+	if (!level)
+		return -ENOMEM;
+
+	*level = (struct walk_level){
+		.above = walk->level,
+		.depth = walk->depth + 1,
+		.path_length = strlen(walk->path),
+	};
+	struct listing *listing = &level->listing;
+	const int r = listing_read(walk->call->root_fd, walk->path, listing);
+	if (r < 0)
+		return r;
+
+	if (listing->count > 1)
+		qsort(listing->entries, (size_t)listing->count, sizeof(struct dirent *),
+		      compare_names);
+	forget_folder_fd(walk);
+	walk->level = take_ptr(&level);
+	return 0;
+}
+
+static void level_pop(struct walk *walk)
+{
+	auto_free struct walk_level *level = walk->level;
+
+	forget_folder_fd(walk);
+	listing_release(&level->listing);
+	walk->level = level->above;
+}
+
+int walk_start(struct walk *walk, const char *path)
+{
+	const int r = workspace_resolve(walk->call, path, walk->path) ?: level_push(walk);
+	if (r < 0)
+		return call_fail_errno(walk->call, r, path);
+
+	const size_t length = strlen(walk->path);
+	walk->relative = walk->path + MIN(length + (length > 0), PATH_MAX - 1);
+	return 0;
+}
+
+static int report_unreadable(struct walk *walk, int error)
+{
+	if (!skips_may_skip(error))
+		return call_fail_errno(walk->call, error, walk->path);
+
+	walk->step = WALK_UNREADABLE;
+	walk->reason = call_explain(walk->call, error);
+	return 1;
+}
+
+/* The order of the walk: as strcmp, but a folder's entries come before its next neighbour. */
+static bool precedes(const char *a, const char *b)
+{
+	while (*a && *a == *b) {
+		a++;
+		b++;
+	}
+	if (!*a || !*b)
+		return *b;
+	return *a == '/' || (*b != '/' && (unsigned char)*a < (unsigned char)*b);
+}
+
+static bool is_passed_over(struct walk *walk)
+{
+	walk->is_repeat = walk->after && path_below(walk->after, walk->relative);
+	if (walk->after && !walk->is_repeat && precedes(walk->relative, walk->after))
+		return true;
+	return walk->exclusions &&
+	       globs_match(walk->exclusions, walk->relative, S_ISDIR(walk->type));
+}
+
+/* 0 if the entry is passed over. */
+static int visit_entry(struct walk *walk, const struct dirent *entry)
+{
+	walk->depth = walk->level->depth;
+	walk->type = DTTOIF(entry->d_type);
+	if (path_push(walk->path, entry->d_name) < 0)
+		return call_fail_errno(walk->call, -ENAMETOOLONG, walk->path);
+	if (is_passed_over(walk))
+		return 0;
+
+	walk->enters = S_ISDIR(walk->type);
+	walk->step = walk->enters ? WALK_FOLDER : WALK_FILE;
+	return 1;
+}
+
+static int leave_folder(struct walk *walk)
+{
+	walk->depth = walk->level->depth - 1;
+	walk->type = S_IFDIR;
+	walk->step = WALK_FOLDER_END;
+	level_pop(walk);
+	return walk->level != NULL;
+}
+
+int walk_next(struct walk *walk)
+{
+	int r = walk->enters ? level_push(walk) : 0;
+
+	walk->enters = false;
+	if (r < 0)
+		return report_unreadable(walk, r);
+
+	while (r == 0 && walk->level) {
+		struct walk_level *level = walk->level;
+
+		if (walk->call->cancelled)
+			return -ECANCELED;
+		walk->path[level->path_length] = '\0';
+		r = level->next < level->listing.count
+			    ? visit_entry(walk, level->listing.entries[level->next++])
+			    : leave_folder(walk);
+	}
+	return r;
+}
+
+void walk_prune(struct walk *walk)
+{
+	walk->enters = false;
+}
+
+int walk_folder_fd(struct walk *walk)
+{
+	char folder[PATH_MAX];
+
+	if (!walk->has_folder_fd) {
+		text_copy(folder, walk->level->path_length + 1, walk->path);
+		walk->folder_fd =
+			file_open_beneath(walk->call->root_fd, folder, O_PATH | O_DIRECTORY);
+		walk->has_folder_fd = walk->folder_fd >= 0;
+	}
+	return walk->folder_fd;
+}
+
+int walk_stat(struct walk *walk, struct stat *ret_status)
+{
+	const int fd = walk_folder_fd(walk);
+	if (fd < 0)
+		return fd;
+	return checked(fstatat(fd, path_name(walk->path), ret_status, AT_SYMLINK_NOFOLLOW));
+}
+
+void walk_release(struct walk *walk)
+{
+	while (walk->level)
+		level_pop(walk);
+}
