@@ -34,6 +34,14 @@ static int open_records(struct guard *guard, struct audit_run run, struct error 
 	return audit_log_open(&run, &guard->audit, error);
 }
 
+static bool may_feed_enter(const char *folder, void *context)
+{
+	struct guard *guard = context;
+	HOLD(&guard->lock);
+
+	return !policy_standing(guard->policy, folder, true).in_own_state;
+}
+
 int guard_init(struct guard *guard, struct policy *policy, const struct audit_run *run,
 	       struct error *error)
 {
@@ -42,6 +50,7 @@ int guard_init(struct guard *guard, struct policy *policy, const struct audit_ru
 
 	*guard = (struct guard){
 		.config = config,
+		.feed = feed_new(policy_root_fd(policy), may_feed_enter, guard),
 		.root_fd = policy_root_fd(policy),
 		.max_open_files = claim_descriptors(),
 		.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
@@ -58,13 +67,14 @@ int guard_init(struct guard *guard, struct policy *policy, const struct audit_ru
 	const int parking = parking_init(&guard->parking);
 	const int nodes = nodes_init(&guard->nodes, guard->root_fd);
 	const int r = parking ?: nodes ?: MIN(guard->notices_fd, 0);
-	if (r < 0)
-		return error_wrap(error, r, "cannot start the guard");
+	if (r < 0 || !guard->feed)
+		return error_wrap(error, r ?: -ENOMEM, "cannot start the guard");
 	return open_records(guard, *run, error);
 }
 
 int guard_release(struct guard *guard, struct error *error)
 {
+	feed_free(guard->feed);
 	handles_close_all(guard);
 	parking_release(&guard->parking);
 	nodes_release(&guard->nodes);

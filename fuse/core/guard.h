@@ -13,6 +13,7 @@
 #include "fuse/core/notices.h"
 #include "fuse/core/parking.h"
 #include "fuse/core/questions.h"
+#include "fuse/feed/feed.h"
 #include "fuse/journal/view_journal.h"
 #include "shared/audit/log.h"
 #include "shared/limits/bucket.h"
@@ -24,6 +25,7 @@ struct guard {
 	const struct config *config;
 	struct fuse_session *session;
 	struct audit_log *audit; /* NULL when the audit is off */
+	struct feed *feed;
 	int root_fd;
 	size_t max_open_files;
 

@@ -8,7 +8,7 @@
 #include "shared/base/error.h"
 #include "shared/base/file.h"
 
-static bool is_remote(int fd)
+bool inotify_is_remote(int fd)
 {
 	static const uint32_t remote_types[] = {
 		AFS_FS_MAGIC,	   CEPH_SUPER_MAGIC, CIFS_SUPER_MAGIC, FUSE_SUPER_MAGIC,
@@ -24,13 +24,16 @@ static bool is_remote(int fd)
 	return false;
 }
 
+int inotify_watch_locally(int inotify_fd, int fd, uint32_t mask)
+{
+	return checked(inotify_add_watch(inotify_fd, file_path_of(fd).text, mask | IN_ONLYDIR));
+}
+
 int inotify_watch_folder(int inotify_fd, int fd, uint32_t mask)
 {
 	if (inotify_fd < 0)
 		return inotify_fd;
-	if (is_remote(fd))
-		return -EREMOTE;
-	return checked(inotify_add_watch(inotify_fd, file_path_of(fd).text, mask | IN_ONLYDIR));
+	return inotify_is_remote(fd) ? -EREMOTE : inotify_watch_locally(inotify_fd, fd, mask);
 }
 
 void inotify_drain(int inotify_fd, void (*handle)(const struct inotify_event *event, void *context),
@@ -60,6 +63,8 @@ const char *inotify_advice(int code)
 		return "inotify instances have run out; raise fs.inotify.max_user_instances";
 	case -EREMOTE:
 		return "a network or FUSE filesystem cannot be watched";
+	case -E2BIG:
+		return "there are too many files to watch";
 	default:
 		return "a folder cannot be watched";
 	}

@@ -10,6 +10,10 @@
  */
 int inotify_watch_folder(int inotify_fd, int fd, uint32_t mask);
 
+/* Its two halves, for those to whom this kernel's changes are better than none. */
+bool inotify_is_remote(int fd);
+int inotify_watch_locally(int inotify_fd, int fd, uint32_t mask);
+
 /* Hands over every event that is queued on a non-blocking descriptor. */
 void inotify_drain(int inotify_fd, void (*handle)(const struct inotify_event *event, void *context),
 		   void *context);
