@@ -59,7 +59,7 @@ add_folder(jail shared PkgConfig::SECCOMP)
 add_folder(mcp shared)
 embed_files(mcp tool_schemas schema/tools/*.json)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(wardfs ${cli_sources})
 target_link_libraries(wardfs PRIVATE fuse jail mcp shared)
 

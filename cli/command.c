@@ -22,18 +22,38 @@ const struct command *const commands[] = {
 };
 /* clang-format on */
 
+const char *command_word(const struct command *command)
+{
+	const char *space = strrchr(command->name, ' ');
+
+	return space ? space + 1 : command->name;
+}
+
+static const struct command *find_among(const struct command *const *list, const char *word,
+					const char *topic, struct error *error)
+{
+	struct spelling spelling = { .typed = word };
+
+	for (; *list; list++) {
+		if (text_equal(command_word(*list), word))
+			return *list;
+		spelling_offer(&spelling, command_word(*list));
+	}
+	error_write(error, 0,
+		    "unknown command \"%.80s\"; the nearest is \"%s\" (see wardfs help%s%s)", word,
+		    spelling.nearest, *topic ? " " : "", topic);
+	return NULL;
+}
+
 const struct command *command_find(const char *name, struct error *error)
 {
-	struct spelling spelling = { .typed = name };
+	return find_among(commands, name, "", error);
+}
 
-	for (const struct command *const *command = commands; *command; command++) {
-		if (text_equal((*command)->name, name))
-			return *command;
-		spelling_offer(&spelling, (*command)->name);
-	}
-	error_write(error, 0, "unknown command \"%.80s\"; the nearest is \"%s\" (see wardfs help)",
-		    name, spelling.nearest);
-	return NULL;
+const struct command *command_find_below(const struct command *parent, const char *word,
+					 struct error *error)
+{
+	return find_among(parent->subcommands, word, parent->name, error);
 }
 
 enum exit_code command_fail(enum exit_code code, const struct error *error)

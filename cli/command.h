@@ -43,6 +43,8 @@ struct command {
 	const char *example;
 	const struct command_option *options; /* ends with a row without a name; may be NULL */
 	size_t repeatable_options; /* this many, from the first, may be given more than once */
+	/* Ends with NULL; may be NULL. Each is named in full, as in "audit verify". */
+	const struct command *const *subcommands;
 	enum exit_code (*run)(const struct invocation *invocation);
 };
 
@@ -66,6 +68,13 @@ enum exit_code command_fail(enum exit_code code, const struct error *error);
 
 /* The command called NAME. NULL comes with an error that names the nearest one. */
 const struct command *command_find(const char *name, struct error *error);
+
+/* The same among PARENT's subcommands, by the last WORD of their names. */
+const struct command *command_find_below(const struct command *parent, const char *word,
+					 struct error *error);
+
+/* The last word of a command's name. */
+const char *command_word(const struct command *command);
 
 extern const struct command *const commands[]; /* ends with NULL */
 

@@ -143,8 +143,11 @@ int invocation_parse(const struct command *command, int argc, char *const *argv,
 	if (!operands || !invocation->options)
 		return error_wrap(error, -ENOMEM, "cannot read the arguments");
 
+	const bool stops_at_operand = command->operands_end_options || command->subcommands;
+
 	parser_init(&parser, command);
-	while (optind < argc && !(command->operands_end_options && invocation->operand_count)) {
+	optind = 1;
+	while (optind < argc && !(stops_at_operand && invocation->operand_count)) {
 		const char *word = argv[optind];
 		const int found = getopt_long(argc, argv, parser.letters, parser.words, NULL);
 
@@ -160,7 +163,7 @@ int invocation_parse(const struct command *command, int argc, char *const *argv,
 
 	invocation->json = invocation_option(invocation, OPTION_JSON);
 	invocation->help = invocation_option(invocation, OPTION_HELP);
-	return invocation->help ? 0 : check_operands(invocation, error);
+	return invocation->help || command->subcommands ? 0 : check_operands(invocation, error);
 }
 
 void invocation_clear(struct invocation *invocation)

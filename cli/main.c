@@ -3,6 +3,29 @@
 #include "jail/jail.h"
 #include "shared/base/text.h"
 
+static enum exit_code run_command(const struct command *command, int argc, char *const *argv);
+
+/* Reads the command line again, without the word that names the subcommand. */
+static enum exit_code run_subcommand(const struct invocation *parent, int argc, char *const *argv)
+{
+	const char *word = parent->operands[0];
+	auto_free char **rest = calloc((size_t)argc, sizeof(*rest));
+	struct error error;
+	int count = 0;
+
+	if (!rest) {
+		log_line("cannot read the arguments: out of memory");
+		return EXIT_EXECUTION;
+	}
+	for (int i = 0; i < argc; i++)
+		if (argv[i] != word)
+			rest[count++] = argv[i];
+
+	const struct command *command = command_find_below(parent->command, word, &error);
+
+	return command ? run_command(command, count, rest) : command_fail(EXIT_USAGE, &error);
+}
+
 /* ARGV begins with the command's name. */
 static enum exit_code run_command(const struct command *command, int argc, char *const *argv)
 {
@@ -11,6 +34,8 @@ static enum exit_code run_command(const struct command *command, int argc, char 
 
 	if (invocation_parse(command, argc, argv, &invocation, &error) < 0)
 		return command_fail(EXIT_USAGE, &error);
+	if (command->subcommands && invocation.operand_count > 0)
+		return run_subcommand(&invocation, argc, argv);
 	if (invocation.help) {
 		usage_print_command(command);
 		return EXIT_OK;

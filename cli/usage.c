@@ -43,6 +43,13 @@ static void print_all_options(FILE *stream, const struct command_option *own)
 		      options.count - options.own_count);
 }
 
+static void print_commands(FILE *stream, const struct command *const *list)
+{
+	for (; *list; list++)
+		print_second_column(stream, fprintf(stream, "  %s", (*list)->name),
+				    (*list)->summary);
+}
+
 void usage_print_overview(FILE *stream)
 {
 	fputs("Usage: wardfs COMMAND [OPTION]... [OPERAND]...\n"
@@ -51,9 +58,7 @@ void usage_print_overview(FILE *stream)
 	      "audit.\n\n"
 	      "Commands:\n",
 	      stream);
-	for (const struct command *const *command = commands; *command; command++)
-		print_second_column(stream, fprintf(stream, "  %s", (*command)->name),
-				    (*command)->summary);
+	print_commands(stream, commands);
 	print_all_options(stream, NULL);
 	fputs("\nSee also: wardfs help COMMAND, wardfs help settings\n", stream);
 }
@@ -62,6 +67,10 @@ void usage_print_command(const struct command *command)
 {
 	printf("Usage: wardfs %s [OPTION]... %s\n\n%s\n", command->name, command->operands ?: "",
 	       command->summary);
+	if (command->subcommands) {
+		puts("\nSubcommands, each with its own --help:");
+		print_commands(stdout, command->subcommands);
+	}
 	print_all_options(stdout, command->options);
 	printf("\nExample:\n  %s\n", command->example);
 }

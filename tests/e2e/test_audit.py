@@ -268,8 +268,9 @@ def test_without_an_audit_it_says_so_and_makes_none(world):
         (["--path", "*.{c,h}"], "braces"),
         (["--path", ""], "empty"),
         (["--path", "a" * 5000], "too long"),
-        (["paths"], "unknown action"),
-        (["path", "--follow"], "takes no --follow"),
+        (["paths"], 'the nearest is "path"'),
+        (["path", "--follow"], "unknown option --follow"),
+        (["--follow", "path"], "unknown option --follow"),
     ],
 )
 def test_a_wrong_argument_gets_one_line(world, arguments, words):

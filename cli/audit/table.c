@@ -1,4 +1,4 @@
-#include "cli/audit_table.h"
+#include "cli/audit/table.h"
 
 #include <uniwidth.h>
 

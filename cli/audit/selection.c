@@ -1,4 +1,4 @@
-#include "cli/audit_selection.h"
+#include "cli/audit/selection.h"
 
 #include <ctype.h>
 #include <strings.h>

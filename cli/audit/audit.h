@@ -1,0 +1,37 @@
+/* What `wardfs audit` and its subcommands share: finding a workspace's audit, and opening it. */
+#pragma once
+
+#include <limits.h>
+
+#include "cli/command.h"
+#include "shared/store/store.h"
+
+/* Starts zeroed. */
+struct audit {
+	struct config *config;
+	char folder[PATH_MAX];
+	char database[PATH_MAX];
+	struct store *store;
+	bool has_failed_to_recover;
+};
+
+/* Also commits what killed runs left. Prints what is wrong itself. */
+enum exit_code audit_locate(const struct invocation *invocation, struct audit *audit);
+
+bool audit_exists(const struct audit *audit);
+void audit_explain_absence(const struct audit *audit);
+
+/* Opens the store, and makes none: without an audit it says so, as it does any other failure. */
+enum exit_code audit_open(struct audit *audit);
+
+/* Prints the error, and tells a damaged audit from other failures. */
+enum exit_code audit_fail(int code, const struct error *error);
+
+/* For those who follow it. Both return false once nobody reads the output. */
+bool audit_await_first_run(struct audit *audit);
+bool audit_pause(struct audit *audit);
+
+void audit_release(struct audit *audit);
+#define auto_audit scoped(audit_release)
+
+extern const struct command command_audit_path;
