@@ -1,11 +1,12 @@
 #include "mcp/methods.h"
 
+#include "mcp/resources/resources.h"
 #include "mcp/revision.h"
 #include "shared/base/text.h"
 
 static bool add_capabilities(cJSON *result)
 {
-	return cJSON_AddRawToObject(result, "capabilities", "{\"tools\":{}}");
+	return cJSON_AddRawToObject(result, "capabilities", "{\"tools\":{},\"resources\":{}}");
 }
 
 static void initialize(struct connection *connection, const struct rpc_request *request)
@@ -106,6 +107,10 @@ static const struct method {
 	{ "server/discover", ERA_STATELESS, false, discover },
 	{ "tools/list", ERA_HANDSHAKE | ERA_STATELESS, false, list_tools },
 	{ "tools/call", ERA_HANDSHAKE | ERA_STATELESS, false, call_tool },
+	{ "resources/list", ERA_HANDSHAKE | ERA_STATELESS, false, resources_list },
+	{ "resources/templates/list", ERA_HANDSHAKE | ERA_STATELESS, false,
+	  resources_list_templates },
+	{ "resources/read", ERA_HANDSHAKE | ERA_STATELESS, false, resources_read },
 	{ "notifications/cancelled", ERA_HANDSHAKE | ERA_STATELESS, true, cancel },
 };
 
