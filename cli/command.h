@@ -45,6 +45,7 @@ struct command {
 	size_t repeatable_options; /* this many, from the first, may be given more than once */
 	/* Ends with NULL; may be NULL. Each is named in full, as in "audit verify". */
 	const struct command *const *subcommands;
+	bool reads_server_variables; /* as in struct config_request */
 	enum exit_code (*run)(const struct invocation *invocation);
 };
 

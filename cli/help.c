@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "cli/usage.h"
+#include "mcp/manual.h"
 #include "shared/base/text.h"
 #include "shared/config/describe.h"
 #include "shared/config/field.h"
@@ -108,12 +109,20 @@ static enum exit_code show_schema(UNUSED const struct invocation *invocation)
 	return print_json(schema);
 }
 
+static enum exit_code show_tools(UNUSED const struct invocation *invocation)
+{
+	struct error error;
+
+	return manual_print(stdout, &error) < 0 ? command_fail(EXIT_EXECUTION, &error) : EXIT_OK;
+}
+
 static const struct {
 	const char *name;
 	enum exit_code (*show)(const struct invocation *invocation);
 } topics[] = {
 	{ "settings", show_settings },
 	{ "schema", show_schema },
+	{ "tools", show_tools },
 };
 
 static enum exit_code run(const struct invocation *invocation)
@@ -144,9 +153,9 @@ static enum exit_code run(const struct invocation *invocation)
 
 const struct command command_help = {
 	.name = "help",
-	.operands = "[COMMAND|settings|schema]",
+	.operands = "[COMMAND|settings|schema|tools]",
 	.max_operands = 1,
-	.summary = "Describe a command, the settings in effect, or their JSON Schema.",
+	.summary = "Describe a command, the settings in effect, their schema, or the MCP tools.",
 	.example = "wardfs help settings --config team.json",
 	.run = run,
 };

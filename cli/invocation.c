@@ -204,6 +204,7 @@ static int load_config(const struct invocation *invocation, const char *workspac
 		.file = invocation_option(invocation, OPTION_CONFIG),
 		.workspace = workspace,
 		.flags = flags,
+		.reads_server_variables = invocation->command->reads_server_variables,
 	};
 
 	for (size_t i = 0; i < invocation->option_count; i++) {

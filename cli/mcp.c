@@ -40,7 +40,7 @@ static int attach(void *context, struct mcp_view *ret_view, struct error *error)
 	return 0;
 }
 
-static int serve_own_view(const struct config *config, struct error *error)
+static int serve_own_view(const struct config *config, toolset_choice choice, struct error *error)
 {
 	const struct view_plan plan = { .config = config,
 					.command = command_mcp.name,
@@ -52,39 +52,83 @@ static int serve_own_view(const struct config *config, struct error *error)
 	if (r < 0)
 		return r;
 
-	r = mcp_serve(config, &(struct mcp_view_source){ open_view, &view }, error);
+	r = mcp_serve(config, choice, &(struct mcp_view_source){ open_view, &view }, error);
 	const int closed = view_close(&view, r < 0 ? &later : error);
 	return r ?: closed;
 }
 
-static int serve(const struct config *config, struct error *error)
+static int serve(const struct config *config, toolset_choice choice, struct error *error)
 {
 	struct enclosure enclosure = { .workspace = config->workspace_root };
 
 	if (mounts_find_view(enclosure.workspace, &enclosure.view) <= 0 ||
 	    !view_is_jailed(&enclosure.view))
-		return serve_own_view(config, error);
+		return serve_own_view(config, choice, error);
 
 	log_line("in a jail, so the policy and the agent's name are those of its run");
-	return mcp_serve(config, &(struct mcp_view_source){ attach, &enclosure }, error);
+	return mcp_serve(config, choice, &(struct mcp_view_source){ attach, &enclosure }, error);
+}
+
+static const struct command_option options[] = {
+	{
+		.name = "read-only-dir",
+		.value = "FOLDER",
+		.help = "Refused: use the setting readOnlyPaths.",
+	},
+	{
+		.name = "confine-roots",
+		.help = "Changes nothing: a client's roots never widen access.",
+	},
+	{
+		.name = "toolsets",
+		.value = "NAME,...",
+		.help = "The toolsets to offer; by default " TOOLSETS_DEFAULT ".",
+	},
+	{ 0 },
+};
+
+/* Other filesystem servers take several folders, so say what to do instead. */
+static int check_one_workspace(const struct invocation *invocation, struct error *error)
+{
+	if (invocation_option(invocation, "read-only-dir"))
+		return error_set(
+			error, -EINVAL,
+			"there is no --read-only-dir; list a folder of the workspace under "
+			"readOnlyPaths in a --config file, and give any other a server of "
+			"its own with --read-only");
+	if (invocation->operand_count > 1)
+		return error_set(
+			error, -EINVAL,
+			"one server guards one workspace, but %d folders are named; start a "
+			"server for each, or name a folder above them and list them under "
+			"allowedSubdirectories in a --config file",
+			invocation->operand_count);
+	return 0;
 }
 
 static enum exit_code run(const struct invocation *invocation)
 {
 	auto_config struct config *config = NULL;
+	const char *names = invocation_option(invocation, "toolsets") ?: TOOLSETS_DEFAULT;
+	toolset_choice choice;
 	struct error error;
 
-	if (invocation_load_config(invocation, invocation->operands[0], &config, &error) < 0 ||
+	if (check_one_workspace(invocation, &error) < 0 ||
+	    toolsets_choose(names, &choice, &error) < 0 ||
+	    invocation_load_config(invocation, invocation->operands[0], &config, &error) < 0 ||
 	    rules_check(config, &error) < 0)
 		return command_fail(EXIT_USAGE, &error);
-	return serve(config, &error) < 0 ? command_fail(EXIT_EXECUTION, &error) : EXIT_OK;
+	return serve(config, choice, &error) < 0 ? command_fail(EXIT_EXECUTION, &error) : EXIT_OK;
 }
 
 const struct command command_mcp = {
 	.name = "mcp",
 	.operands = "[WORKSPACE]",
-	.max_operands = 1,
+	.max_operands = INT_MAX,
 	.summary = "Serve MCP on standard input and output, over a private view",
 	.example = "wardfs mcp ~/project --agent claude",
+	.options = options,
+	.repeatable_options = 1,
+	.reads_server_variables = true,
 	.run = run,
 };

@@ -44,27 +44,41 @@ static int load_schema(struct catalog_entry *entry, struct error *error)
 	return error_set(error, -ENOENT, "not in this build");
 }
 
-int catalog_new(const struct tool *const *toolset, struct catalog **ret_catalog,
-		struct error *error)
+static size_t count_all_tools(void)
 {
 	size_t count = 0;
 
-	while (toolset[count])
-		count++;
+	for (const struct toolset *toolset = toolsets; toolset->name; toolset++)
+		for (const struct tool *const *tool = toolset->tools; *tool; tool++)
+			count++;
+	return count;
+}
 
+static int load_toolset(struct catalog *catalog, const struct toolset *toolset, struct error *error)
+{
+	for (const struct tool *const *tool = toolset->tools; *tool; tool++) {
+		struct catalog_entry *entry = &catalog->entries[catalog->count++];
+
+		entry->tool = *tool;
+		const int r = load_schema(entry, error);
+		if (r < 0)
+			return error_set(error, r, "schema/tools/%s.json: %s", (*tool)->name,
+					 error->message);
+	}
+	return 0;
+}
+
+int catalog_new(toolset_choice choice, struct catalog **ret_catalog, struct error *error)
+{
 	scoped(catalog_free_scoped) struct catalog *catalog =
-		calloc(1, sizeof(*catalog) + count * sizeof(*catalog->entries));
+		calloc(1, sizeof(*catalog) + count_all_tools() * sizeof(*catalog->entries));
 	if (!catalog)
 		return error_wrap(error, -ENOMEM, "cannot load the tools");
-	catalog->count = count;
 
-	for (size_t i = 0; i < count; i++) {
-		catalog->entries[i].tool = toolset[i];
-
-		const int r = load_schema(&catalog->entries[i], error);
+	for (unsigned i = 0; toolsets[i].name; i++) {
+		const int r = choice & 1U << i ? load_toolset(catalog, &toolsets[i], error) : 0;
 		if (r < 0)
-			return error_set(error, r, "schema/tools/%s.json: %s", toolset[i]->name,
-					 error->message);
+			return r;
 	}
 	*ret_catalog = take_ptr(&catalog);
 	return 0;

@@ -1,7 +1,7 @@
 /* The tools that a server offers, with their schemas parsed. */
 #pragma once
 
-#include "mcp/tool.h"
+#include "mcp/toolsets.h"
 #include "shared/base/json.h"
 
 struct catalog_entry {
@@ -11,8 +11,7 @@ struct catalog_entry {
 
 struct catalog;
 
-int catalog_new(const struct tool *const *toolset, struct catalog **ret_catalog,
-		struct error *error);
+int catalog_new(toolset_choice choice, struct catalog **ret_catalog, struct error *error);
 void catalog_free(struct catalog *catalog);
 
 const struct catalog_entry *catalog_find(const struct catalog *catalog, const char *name);

@@ -67,8 +67,8 @@ static bool is_ordinary_end(int failure)
 	return failure == 0 || failure == -ECANCELED || failure == -EPIPE || failure == -ECONNRESET;
 }
 
-int mcp_serve(const struct config *config, const struct mcp_view_source *source,
-	      struct error *error)
+int mcp_serve(const struct config *config, toolset_choice choice,
+	      const struct mcp_view_source *source, struct error *error)
 {
 	auto_close const int stop_fd = catch_stop_signals();
 	if (stop_fd < 0)
@@ -88,7 +88,7 @@ int mcp_serve(const struct config *config, const struct mcp_view_source *source,
 		.view.root_fd = -EBADF,
 	};
 
-	int r = catalog_new(toolset_files, &connection.catalog, error);
+	int r = catalog_new(choice, &connection.catalog, error);
 	if (r < 0)
 		return r;
 

@@ -3,6 +3,7 @@
 
 #include <limits.h>
 
+#include "mcp/toolsets.h"
 #include "shared/base/error.h"
 #include "shared/config/config.h"
 
@@ -27,5 +28,5 @@ struct mcp_view_source {
  * and every descriptor into the view is closed. Those signals and SIGPIPE stay blocked, so that
  * they do not cut the caller's clean-up short.
  */
-int mcp_serve(const struct config *config, const struct mcp_view_source *source,
-	      struct error *error);
+int mcp_serve(const struct config *config, toolset_choice choice,
+	      const struct mcp_view_source *source, struct error *error);

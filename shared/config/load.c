@@ -156,6 +156,25 @@ static int apply_named_file(struct config *config, const char *name, struct erro
 	return r < 0 ? r : apply_file(config, path, error);
 }
 
+/* The variables by which clients configure another filesystem server. */
+static int apply_server_variables(struct config *config, struct error *error)
+{
+	static const char root_variable[] = "MCP_FILESYSTEM_WORKSPACE_ROOT";
+	static const char file_variable[] = "MCP_FILESYSTEM_CONFIG";
+	const char *root = getenv(root_variable) ?: "";
+	const char *file = getenv(file_variable) ?: "";
+	int r = 0;
+
+	if (*root)
+		r = merge_text(config, &settings[SETTING_WORKSPACE_ROOT], root, root_variable,
+			       error);
+	if (r < 0 || !*file)
+		return r;
+
+	r = apply_named_file(config, file, error);
+	return r < 0 ? error_set(error, r, "%s: %s", file_variable, error->message) : 0;
+}
+
 /* Other programs may use the prefix too, so only a slip of the pen is an error. */
 static int check_unknown_variable(const char *name, struct error *error)
 {
@@ -245,6 +264,8 @@ static int apply_persons_sources(struct config *config, const struct config_requ
 {
 	int r = apply_personal_file(config, error);
 
+	if (r == 0 && request->reads_server_variables)
+		r = apply_server_variables(config, error);
 	if (r == 0 && request->file)
 		r = apply_named_file(config, request->file, error);
 	if (r == 0)

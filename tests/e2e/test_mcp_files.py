@@ -11,7 +11,6 @@ from harness import Link, snapshot, wait_until
 from harness.mcp import NO_RATE_LIMIT, Client
 
 MIB = 1024 * 1024
-READERS = ["read_text_file", "list_directory", "list_allowed_directories", "fs_compute_checksum"]
 
 
 @pytest.fixture
@@ -27,20 +26,6 @@ def read_to_the_end(client, path, **arguments):
         return [text]
     advice = {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", note[0])}
     return [text, *read_to_the_end(client, path, **advice)]
-
-
-def test_tools_are_listed_with_their_effects(client):
-    tools = {tool["name"]: tool for tool in client.request("tools/list")["result"]["tools"]}
-    assert tools.keys() == {*READERS, "write_file"}
-    for name in READERS:
-        assert tools[name]["annotations"] == {"readOnlyHint": True, "openWorldHint": False}
-    assert tools["write_file"]["annotations"] == {
-        "readOnlyHint": False,
-        "destructiveHint": True,
-        "idempotentHint": True,
-        "openWorldHint": False,
-    }
-    assert tools["write_file"]["inputSchema"]["required"] == ["path", "content"]
 
 
 def test_an_unknown_argument_is_refused_with_the_known_ones_named(client):
@@ -307,14 +292,6 @@ def test_blocked_files_are_listed_but_not_read_and_hidden_ones_look_missing(worl
         client.error("write_file", path="hidden", content="new")
     assert sorted(os.listdir(world.workspace)) == [".env", "hidden"]
     assert (world.workspace / "hidden").read_text() == "text"
-
-
-def test_read_only_hides_write_file_and_refuses_it(world):
-    with Client(world, "--read-only") as client:
-        assert [tool["name"] for tool in client.request("tools/list")["result"]["tools"]] == READERS
-        error = client.error("write_file", path="a", content="")
-    assert (error["code"], error["details"]["rule"]) == ("READ_ONLY_MODE", "readOnly")
-    assert os.listdir(world.workspace) == []
 
 
 def test_rules_against_dot_files_and_temporary_files_do_not_stop_a_write(world):

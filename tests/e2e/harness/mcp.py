@@ -90,10 +90,10 @@ class Client:
     def request(self, method: str, **params: object) -> Json:
         return self.response(self.start(method, **params))
 
-    def initialize(self, revision: str = "2025-11-25") -> Json:
+    def initialize(self, revision: str = "2025-11-25", capabilities: Json | None = None) -> Json:
         client = {"name": "tests", "version": "1"}
         answer = self.request(
-            "initialize", protocolVersion=revision, capabilities={}, clientInfo=client
+            "initialize", protocolVersion=revision, capabilities=capabilities or {}, clientInfo=client
         )
         self.send(method="notifications/initialized")
         return cast(Json, answer["result"])
