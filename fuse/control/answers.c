@@ -21,6 +21,7 @@ static const struct answerer {
 	{ "end", answer_end, FOR_AGENTS },
 	{ "denial", answer_denial, FOR_AGENTS },
 	{ "check", answer_check, FOR_AGENTS | NEEDS_PATH },
+	{ "draft", answer_draft, FOR_AGENTS | NEEDS_PATH | CATCHES_UP },
 	{ "explain", answer_explain, FOR_AGENTS | NEEDS_PATH },
 	{ "summary", answer_summary, 0 },
 	{ "checkpoint", answer_checkpoint, 0 },

@@ -1,5 +1,7 @@
 /* What an MCP server asks. */
 #include "fuse/control/exchange.h"
+#include "fuse/core/drafts.h"
+#include "shared/base/path.h"
 #include "shared/base/text.h"
 #include "shared/policy/explain.h"
 
@@ -8,6 +10,7 @@ static int finish_call(struct guard *guard, struct call *call, struct audit_call
 	if (!call->number)
 		return -EINVAL;
 
+	drafts_end(guard, call);
 	end.number = call->number;
 	call->number = 0;
 	LIST_REMOVE(call, in_calls);
@@ -128,4 +131,22 @@ int answer_check(struct exchange *exchange)
 	if (r == -ENOENT)
 		exchange->refusal.rule = NULL;
 	return 0;
+}
+
+int answer_draft(struct exchange *exchange)
+{
+	struct call *call = &exchange->connection->call;
+	const char *text = json_string(exchange->request, "basis");
+	struct draft_basis basis;
+
+	if (!call->number || !text)
+		return -EINVAL;
+
+	text_copy(basis.text, sizeof(basis.text), text);
+	const int r = drafts_begin(exchange->guard, call, exchange->path, &basis);
+	if (r < 0)
+		return r;
+	return json_add_escaped(exchange->reply, "name", path_name(call->draft->note.path))
+		       ? 0
+		       : -ENOMEM;
 }

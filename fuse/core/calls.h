@@ -18,6 +18,7 @@ struct call {
 	pid_t thread;
 	bool joined; /* another thread began the call, and will end it */
 	struct refusal refusal;
+	struct draft *draft; /* NULL unless it has announced one */
 };
 
 struct past_refusal {

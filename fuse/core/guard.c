@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
+#include "fuse/core/drafts.h"
 #include "fuse/core/handles.h"
 #include "shared/base/path.h"
 
@@ -52,6 +53,7 @@ int guard_init(struct guard *guard, struct policy *policy, const struct audit_ru
 		.config = config,
 		.feed = feed_new(policy_root_fd(policy), may_feed_enter, guard),
 		.root_fd = policy_root_fd(policy),
+		.draft_notes_fd = -EBADF,
 		.max_open_files = claim_descriptors(),
 		.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
 		.policy = policy,
@@ -69,7 +71,7 @@ int guard_init(struct guard *guard, struct policy *policy, const struct audit_ru
 	const int r = parking ?: nodes ?: MIN(guard->notices_fd, 0);
 	if (r < 0 || !guard->feed)
 		return error_wrap(error, r ?: -ENOMEM, "cannot start the guard");
-	return open_records(guard, *run, error);
+	return open_records(guard, *run, error) ?: drafts_open(guard, run->state_folder, error);
 }
 
 int guard_release(struct guard *guard, struct error *error)
@@ -84,6 +86,7 @@ int guard_release(struct guard *guard, struct error *error)
 	calls_release(&guard->calls);
 	notices_release(&guard->deferred);
 	close_scoped(&guard->notices_fd);
+	close_scoped(&guard->draft_notes_fd);
 	return guard->audit ? audit_log_close(guard->audit, error) : 0;
 }
 

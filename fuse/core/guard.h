@@ -27,6 +27,7 @@ struct guard {
 	struct audit_log *audit; /* NULL when the audit is off */
 	struct feed *feed;
 	int root_fd;
+	int draft_notes_fd;
 	size_t max_open_files;
 
 	struct parking parking;

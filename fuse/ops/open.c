@@ -1,6 +1,7 @@
 #include <fcntl.h>
 
 #include "fuse/core/change.h"
+#include "fuse/core/drafts.h"
 #include "fuse/core/entry.h"
 #include "fuse/core/locks.h"
 #include "fuse/core/loop.h"
@@ -159,6 +160,7 @@ static int create_file(struct request *rq, mode_t mode, struct fuse_file_info *i
 	if (r < 0)
 		return r;
 
+	drafts_note_created(rq, place.subject.path, place.status.st_ino);
 	rq->node = nodes_get(nodes, entry->ino);
 	r = handle_open(rq, &fd, info->flags, place_provisional(&place));
 	if (r < 0) {

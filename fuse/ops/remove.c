@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "fuse/core/change.h"
+#include "fuse/core/drafts.h"
 #include "fuse/journal/hooks.h"
 #include "fuse/ops/ops.h"
 #include "shared/base/file.h"
@@ -225,6 +226,7 @@ static int move_name(struct request *rq, struct node *folder, const char *name, 
 	r = place_in_folder(rq, folder, name, from.place.subject.is_folder, path, &to.place);
 	if (r == 0 && (flags & RENAME_WHITEOUT))
 		r = refuse(&rq->refusal, RULE_DEVICE);
+	r = r ?: drafts_check_rename(rq, from.place.subject.path, to.place.subject.status);
 	r = r ?: check_move(rq, &from, &to, &carried);
 	if (r == 0 && (flags & RENAME_EXCHANGE))
 		r = check_return(rq, &from, &to, &carried);

@@ -1,9 +1,11 @@
 #include "shared/base/draft.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "shared/base/path.h"
+#include "shared/base/stamp.h"
 #include "shared/base/text.h"
 
 #define PREFIX "wardfs-"
@@ -25,4 +27,24 @@ bool draft_is_path(const char *path)
 
 	return digits && strspn(digits, "0123456789abcdef") == DIGITS &&
 	       text_equal(digits + DIGITS, SUFFIX);
+}
+
+struct draft_basis draft_basis_of(const struct stat *status, bool content_counts)
+{
+	struct draft_basis basis = { "missing" };
+
+	if (!status)
+		return basis;
+
+	const struct stamp stamp = stamp_of(status);
+	snprintf(basis.text, sizeof(basis.text), "%ju:%" PRId64 ",%" PRId64 ",%" PRId64 ".",
+		 (uintmax_t)status->st_ino, stamp.size, stamp.modified_ns, stamp.changed_ns);
+	if (!content_counts)
+		basis.text[strcspn(basis.text, ":") + 1] = '\0';
+	return basis;
+}
+
+bool draft_basis_holds(const struct draft_basis *basis, const struct stat *status)
+{
+	return text_after(draft_basis_of(status, true).text, basis->text) != NULL;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/stat.h>
 
 struct draft_name {
 	char text[sizeof("wardfs-0123456789abcdef.draft")];
@@ -11,3 +12,13 @@ struct draft_name draft_name_new(void);
 
 /* Whether the last component of PATH is a draft's name. Reports of changes leave those out. */
 bool draft_is_path(const char *path);
+
+/* The state of a file that a draft was made from, as text, since JSON would round the numbers. */
+struct draft_basis {
+	char text[96];
+};
+
+/* STATUS is NULL for a missing file. Unless the content counts, any state of that inode will do. */
+struct draft_basis draft_basis_of(const struct stat *status, bool content_counts);
+
+bool draft_basis_holds(const struct draft_basis *basis, const struct stat *status);

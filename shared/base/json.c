@@ -112,3 +112,18 @@ bool json_add_escaped(cJSON *object, const char *key, const char *bytes)
 
 	return text && cJSON_AddStringToObject(object, key, text_escape(bytes, text, size));
 }
+
+size_t json_restore_nuls(char *string)
+{
+	char *to = strstr(string, JSON_NUL);
+
+	if (!to)
+		return strlen(string);
+	for (const char *from = to; *from;) {
+		const bool is_nul = *from == JSON_NUL[0];
+
+		*to++ = (char)(is_nul ? '\0' : *from);
+		from += is_nul ? strlen(JSON_NUL) : 1;
+	}
+	return (size_t)(to - string);
+}

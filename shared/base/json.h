@@ -29,6 +29,9 @@ const char *json_string(const cJSON *object, const char *key);
 /* Adds bytes in their escaped form (see text.h), or null for NULL. False when out of memory. */
 bool json_add_escaped(cJSON *object, const char *key, const char *bytes);
 
+/* Turns each JSON_NUL back into the byte that it stands for, in place. Returns the length. */
+size_t json_restore_nuls(char *string);
+
 static inline bool json_has_nul(const char *string)
 {
 	return strstr(string, JSON_NUL) != NULL;

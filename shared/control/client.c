@@ -2,6 +2,8 @@
 
 #include <limits.h>
 
+#include "shared/base/text.h"
+
 int control_connect(const char *socket_path, struct error *error)
 {
 	auto_close int connection = wire_connect(socket_path);
@@ -109,6 +111,21 @@ int control_check(int connection, const char *path, bool changing, struct denial
 	if (!cJSON_AddBoolToObject(request, "changing", changing))
 		return -ENOMEM;
 	return ask_for_denial(connection, "check", path, request, ret_denial);
+}
+
+int control_draft(int connection, const char *path, const struct draft_basis *basis,
+		  struct draft_name *ret_name)
+{
+	auto_json cJSON *request = cJSON_CreateObject();
+	auto_json cJSON *reply = NULL;
+
+	if (!cJSON_AddStringToObject(request, "basis", basis->text))
+		return -ENOMEM;
+
+	const int r = ask(connection, "draft", path, request, &reply);
+	if (r == 0)
+		text_copy(ret_name->text, sizeof(ret_name->text), json_string(reply, "name") ?: "");
+	return r;
 }
 
 int control_explain(int connection, const char *path, cJSON **ret_explanation)

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 
 #include "shared/audit/log.h"
+#include "shared/base/draft.h"
 #include "shared/base/error.h"
 #include "shared/control/answer.h"
 #include "shared/control/wire.h"
@@ -46,6 +47,14 @@ int control_call_end(int connection, enum audit_result result, const char *code,
  * RET_DENIAL, which during a call is recorded as a refusal, or 0.
  */
 int control_check(int connection, const char *path, bool changing, struct denial *ret_denial);
+
+/*
+ * Announces that the call will replace the file PATH, and gets a name for the draft beside it. That
+ * is judged as PATH is, and is removed if it outlasts the call or the next announcement. Both this
+ * and the draft's rename give -ESTALE unless the file on disk still agrees with BASIS.
+ */
+int control_draft(int connection, const char *path, const struct draft_basis *basis,
+		  struct draft_name *ret_name);
 
 /* As explain_path, under the view's own policy, with the path's latest refusal if it had one. */
 int control_explain(int connection, const char *path, cJSON **ret_explanation);

@@ -1,5 +1,6 @@
 #include "shared/journal/changes.h"
 
+#include "shared/base/draft.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 
@@ -49,7 +50,7 @@ static void collect(void *record, void *context)
 	struct path_change *change = record;
 	struct changes *changes = context;
 
-	if (!differs(change))
+	if (!differs(change) || (!change->was && draft_is_path(change->key.path)))
 		return;
 
 	while (changes->count) {

@@ -123,7 +123,8 @@ static int emit(struct patcher *patcher, const struct path_change *from,
 		if (!read_sides(patcher, &old, &new, &patch))
 			return patcher->visit(&patch, patcher->context);
 
-		const int r = hunks_make(&old.version, &new.version, &patch.hunks, patcher->error);
+		const int r = hunks_make(&old.version, &new.version, HUNKS_AS_GIT, &patch.hunks,
+					 patcher->error);
 		if (r < 0)
 			return r;
 	}

@@ -1,8 +1,8 @@
 /* A run's changes, file by file, in the form that `git apply` takes. */
 #pragma once
 
+#include "shared/base/hunks.h"
 #include "shared/journal/changes.h"
-#include "shared/journal/hunks.h"
 
 struct file_patch {
 	const char *old_path; /* NULL for a new file */

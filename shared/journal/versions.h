@@ -1,8 +1,8 @@
 /* An item's content before and after a run, from wherever that still is. */
 #pragma once
 
+#include "shared/base/hunks.h"
 #include "shared/journal/history.h"
-#include "shared/journal/hunks.h"
 
 #define VERSION_MAX_BYTES (256 * MIB)
 

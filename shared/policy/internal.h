@@ -20,6 +20,7 @@ struct policy {
 	unsigned epoch;
 	unsigned hiding_epoch;
 	struct path_map granted;
+	struct path_map drafts;
 	struct survey survey;
 	struct aliases aliases;
 	struct inodes inodes;

@@ -13,6 +13,11 @@
 
 #define MAX_GRANTED_PATHS 100000
 
+struct admitted_draft {
+	struct path_key key;
+	struct standing standing;
+};
+
 int policy_new(const struct config *config, struct policy **ret_policy, struct error *error)
 {
 	auto_policy struct policy *policy = calloc(1, sizeof(*policy));
@@ -47,6 +52,7 @@ void policy_free(struct policy *policy)
 	inodes_release(&policy->inodes);
 	exemptions_release(&policy->exemptions);
 	path_map_clear(&policy->granted);
+	path_map_clear(&policy->drafts);
 	rules_free_scoped(&policy->rules);
 	close_scoped(&policy->root_fd);
 	free(policy->mountpoint);
@@ -109,8 +115,18 @@ const struct config *policy_config(const struct policy *policy)
 	return policy->config;
 }
 
+static const struct admitted_draft *find_draft(const struct policy *policy, const char *path,
+					       bool is_folder)
+{
+	return policy->drafts.count && !is_folder ? path_map_get(&policy->drafts, path) : NULL;
+}
+
 struct standing policy_standing(const struct policy *policy, const char *path, bool is_folder)
 {
+	const struct admitted_draft *draft = find_draft(policy, path, is_folder);
+	if (draft)
+		return draft->standing;
+
 	struct standing standing = rules_walk(policy->rules, path, is_folder);
 
 	standing.aliased = path_map_nearest(&policy->aliases.targets, path) != NULL;
@@ -120,6 +136,10 @@ struct standing policy_standing(const struct policy *policy, const char *path, b
 struct standing policy_step(const struct policy *policy, const struct standing *folder,
 			    const char *path, bool is_folder)
 {
+	const struct admitted_draft *draft = find_draft(policy, path, is_folder);
+	if (draft)
+		return draft->standing;
+
 	struct standing standing = rules_step(policy->rules, folder, path, is_folder);
 
 	standing.aliased = standing.aliased || path_map_get(&policy->aliases.targets, path);
@@ -283,4 +303,31 @@ void policy_vouch(struct policy *policy, const char *path, const struct rule *ex
 		exemptions_grant(&policy->exemptions, path, exemption, status);
 	else
 		exemptions_withdraw(&policy->exemptions, path);
+}
+
+int policy_admit_draft(struct policy *policy, const char *draft, const struct subject *target,
+		       struct refusal *refusal)
+{
+	const struct verdict verdict = policy_judge(policy, target);
+
+	const int r = policy_permit(policy, &verdict, INTENT_CREATE, refusal);
+	if (r < 0)
+		return r;
+
+	struct admitted_draft *admitted = path_map_put(&policy->drafts, draft, sizeof(*admitted));
+	if (!admitted)
+		return -ENOMEM;
+
+	admitted->standing = (struct standing){ .lifted = rule_of(RULE_ALLOWED_PATTERN),
+						.depth = target->standing.depth,
+						.large = target->standing.large };
+	return 0;
+}
+
+void policy_dismiss_draft(struct policy *policy, const char *draft)
+{
+	struct admitted_draft *admitted = path_map_get(&policy->drafts, draft);
+
+	if (admitted)
+		path_map_remove(&policy->drafts, admitted);
 }

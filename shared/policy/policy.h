@@ -93,5 +93,13 @@ void policy_vouch(struct policy *policy, const char *path, const struct rule *ex
 /* The person consents, for the rest of the run, to PATH and all below it. */
 int policy_grant(struct policy *policy, const char *path);
 
+/*
+ * Lets the file DRAFT be written, within the size limit of TARGET, if TARGET may be replaced. The
+ * rules are about files that stay, and the draft's rename is judged like any other.
+ */
+int policy_admit_draft(struct policy *policy, const char *draft, const struct subject *target,
+		       struct refusal *refusal);
+void policy_dismiss_draft(struct policy *policy, const char *draft);
+
 /* Whether askPaths covers PATH or, if that is a folder, may cover something in it. */
 bool policy_may_ask(const struct policy *policy, const char *path);

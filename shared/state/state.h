@@ -23,5 +23,8 @@ int state_find(const struct config *config, char ret_folder[static PATH_MAX], st
 /* The folder, within a workspace's state, of its live views' sockets and private mountpoints. */
 #define STATE_VIEWS "views"
 
+/* The folder that tells where in the workspace drafts are being written. */
+#define STATE_DRAFTS "drafts"
+
 /* The state folder that holds a view's control socket. */
 void state_of_socket(const char *control_socket, char ret_folder[static PATH_MAX]);

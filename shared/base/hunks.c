@@ -1,6 +1,6 @@
 /* libgit2 is loaded on first use: with the libraries it needs, it would slow every command's start.
  */
-#include "shared/journal/hunks.h"
+#include "shared/base/hunks.h"
 
 #include <dlfcn.h>
 #include <git2.h>
@@ -50,14 +50,15 @@ static int take_body(const git_buf *patch, struct hunks *hunks)
 	return 0;
 }
 
-int hunks_make(const struct version *old, const struct version *new, struct hunks *ret_hunks,
-	       struct error *error)
+int hunks_make(const struct version *old, const struct version *new, enum hunks_style style,
+	       struct hunks *ret_hunks, struct error *error)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	const git_diff_options options = {
 		.version = GIT_DIFF_OPTIONS_VERSION,
-		.flags = GIT_DIFF_SHOW_BINARY | GIT_DIFF_INDENT_HEURISTIC,
-		.context_lines = 3,
+		.flags = style == HUNKS_AS_GIT ? GIT_DIFF_SHOW_BINARY | GIT_DIFF_INDENT_HEURISTIC
+					       : GIT_DIFF_FORCE_TEXT,
+		.context_lines = style == HUNKS_AS_GIT ? 3 : 4,
 		.id_abbrev = 40,
 	};
 	git_patch *patch = NULL;

@@ -21,6 +21,11 @@ struct hunks {
 	size_t deleted_lines;
 };
 
+enum hunks_style {
+	HUNKS_AS_GIT,
+	HUNKS_AS_JSDIFF, /* never binary, with four lines of context */
+};
+
 /* The caller frees the text. */
-int hunks_make(const struct version *old, const struct version *new, struct hunks *ret_hunks,
-	       struct error *error);
+int hunks_make(const struct version *old, const struct version *new, enum hunks_style style,
+	       struct hunks *ret_hunks, struct error *error);

@@ -1,0 +1,174 @@
+#include "fuse/core/drafts.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "fuse/core/change.h"
+#include "fuse/core/entry.h"
+#include "shared/base/file.h"
+#include "shared/base/folder.h"
+#include "shared/base/path.h"
+#include "shared/base/text.h"
+#include "shared/state/state.h"
+
+/* The watcher tells the kernel, and an undo passes over a created file that has gone. */
+static int remove_draft(struct guard *guard, const struct draft_note *note, uint64_t call,
+			struct stat *ret_status)
+{
+	const char *path = note->path;
+	char folder[PATH_MAX];
+
+	text_copy(folder, sizeof(folder), path);
+	path_pop(folder);
+	auto_close const int fd = file_open_beneath(guard->root_fd, folder, O_PATH | O_DIRECTORY);
+	if (fd < 0)
+		return fd;
+	if (fstatat(fd, path_name(path), ret_status, AT_SYMLINK_NOFOLLOW) < 0)
+		return last_error();
+	if (!S_ISREG(ret_status->st_mode) || ret_status->st_nlink != 1 ||
+	    (ret_status->st_ino != note->inode && ret_status->st_size > 0))
+		return -EEXIST;
+
+	const int r = checked(unlinkat(fd, path_name(path), 0));
+	guard_record(guard, (struct audit_event){ .op = "delete", .path = path, .bytes = -1 },
+		     &(struct caller){ .call = call }, r, NULL);
+	return r;
+}
+
+static void sweep_note(struct guard *guard, const char *name)
+{
+	auto_close const int fd = file_open_beneath(guard->draft_notes_fd, name, O_RDWR);
+	struct draft_note note = { 0 };
+	struct stat status;
+
+	if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 || read(fd, &note, sizeof(note) - 1) < 0)
+		return;
+	if (draft_is_path(note.path))
+		remove_draft(guard, &note, 0, &status);
+	unlinkat(guard->draft_notes_fd, name, 0);
+}
+
+int drafts_open(struct guard *guard, const char *state_folder, struct error *error)
+{
+	auto_listing struct listing notes = { 0 };
+	char folder[PATH_MAX];
+
+	int r = path_join(folder, state_folder, STATE_DRAFTS) ?: checked(mkdir(folder, 0700));
+	if (r == 0 || r == -EEXIST)
+		r = guard->draft_notes_fd = checked(open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC));
+	if (r >= 0 && !guard->config->read_only)
+		r = listing_read(guard->draft_notes_fd, "", &notes);
+	if (r < 0)
+		return error_wrap(error, r, "cannot open %s/" STATE_DRAFTS, state_folder);
+
+	for (int i = 0; i < notes.count; i++)
+		sweep_note(guard, notes.entries[i]->d_name);
+	return 0;
+}
+
+static bool agrees(const struct guard *guard, const struct draft_basis *basis,
+		   const struct stat *on_disk)
+{
+	if (!on_disk)
+		return draft_basis_holds(basis, NULL);
+
+	struct stat in_view = *on_disk;
+	in_view.st_ino = entry_inode_number(guard, file_id_of(on_disk));
+	return draft_basis_holds(basis, &in_view);
+}
+
+static int admit(struct guard *guard, struct call *call, const char *path)
+{
+	struct subject target = policy_subject(guard->policy, path, false, NULL);
+	struct stat status;
+
+	/* To look into the state folder could hang the guard, and a hidden file must not show. */
+	if (!target.standing.firm && file_stat_beneath(guard->root_fd, path, &status) == 0)
+		target.status = &status;
+
+	const int r =
+		policy_admit_draft(guard->policy, call->draft->note.path, &target, &call->refusal);
+	if (r < 0)
+		return r;
+	if (target.status && !S_ISREG(status.st_mode))
+		return -ESTALE;
+	return agrees(guard, &call->draft->basis, target.status) ? 0 : -ESTALE;
+}
+
+static int write_note(const struct guard *guard, struct draft *draft)
+{
+	draft->note_fd = checked(openat(guard->draft_notes_fd, path_name(draft->note.path),
+					O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+	if (draft->note_fd < 0)
+		return draft->note_fd;
+
+	/* Fails only if a sweep has just taken the note for a dead one. */
+	if (flock(draft->note_fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+		return -ESTALE;
+	return file_write_all(draft->note_fd, &draft->note,
+			      offsetof(struct draft_note, path) + strlen(draft->note.path));
+}
+
+int drafts_begin(struct guard *guard, struct call *call, const char *target,
+		 const struct draft_basis *basis)
+{
+	drafts_end(guard, call);
+
+	struct draft *draft = call->draft = malloc(sizeof(*draft));
+	if (!draft)
+		return -ENOMEM;
+
+	*draft = (struct draft){ .basis = *basis, .note_fd = -EBADF };
+	text_copy(draft->note.path, sizeof(draft->note.path), target);
+	path_pop(draft->note.path);
+
+	int r = MIN(path_push(draft->note.path, draft_name_new().text), 0);
+	if (r == 0)
+		r = admit(guard, call, target) ?: write_note(guard, draft);
+	if (r < 0)
+		drafts_end(guard, call);
+	return r;
+}
+
+void drafts_end(struct guard *guard, struct call *call)
+{
+	auto_free struct draft *draft = take_ptr(&call->draft);
+	struct stat status;
+
+	if (!draft)
+		return;
+
+	policy_dismiss_draft(guard->policy, draft->note.path);
+	if (draft->note_fd < 0)
+		return;
+	if (remove_draft(guard, &draft->note, call->number, &status) == 0)
+		change_refund(guard, nodes_find(&guard->nodes, &status, PROTECTION_NONE), &status);
+	unlinkat(guard->draft_notes_fd, path_name(draft->note.path), 0);
+	close(draft->note_fd);
+}
+
+/* The caller's draft, if PATH is that. */
+static struct draft *draft_at(const struct request *rq, const char *path)
+{
+	const struct call *call = calls_find(&rq->guard->calls, rq->thread);
+
+	return call && call->draft && text_equal(call->draft->note.path, path) ? call->draft : NULL;
+}
+
+void drafts_note_created(const struct request *rq, const char *path, ino_t inode)
+{
+	struct draft *draft = draft_at(rq, path);
+	if (!draft)
+		return;
+
+	draft->note.inode = inode;
+	if (pwrite(draft->note_fd, &draft->note.inode, sizeof(draft->note.inode), 0) < 0)
+		log_line("cannot note the draft %s: %s", path, strerror(errno));
+}
+
+int drafts_check_rename(const struct request *rq, const char *from, const struct stat *replaced)
+{
+	const struct draft *draft = draft_at(rq, from);
+
+	return !draft || agrees(rq->guard, &draft->basis, replaced) ? 0 : -ESTALE;
+}

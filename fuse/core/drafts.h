@@ -1,0 +1,41 @@
+/*
+ * The drafts through which tool calls replace files. libfuse 3.14 has no O_TMPFILE, so
+ * a draft needs a name, and the guard sees to it that the name does not last:
+ *
+ * - What is still there when its call ends, however that ends, is removed.
+ * - Before a draft can exist, the state folder has a note of its path, which its guard keeps
+ *   locked. A starting guard removes the draft of each note that nobody holds.
+ * - The journal does not keep what is removed here. So a file that has been given a draft's name
+ *   stays: the note also has the draft's inode, from before its first byte is written.
+ *
+ * Guarded by guard->lock.
+ */
+#pragma once
+
+#include "fuse/core/request.h"
+#include "shared/base/draft.h"
+
+struct draft_note {
+	uint64_t inode; /* 0 until the draft is made */
+	char path[PATH_MAX];
+};
+
+struct draft {
+	struct draft_note note;
+	struct draft_basis basis;
+	int note_fd;
+};
+
+/* Opens the folder of notes, and removes what killed guards left in the workspace. */
+int drafts_open(struct guard *guard, const char *state_folder, struct error *error);
+
+/* Gives CALL a new draft for the file TARGET. -ESTALE if that does not agree with BASIS. */
+int drafts_begin(struct guard *guard, struct call *call, const char *target,
+		 const struct draft_basis *basis);
+void drafts_end(struct guard *guard, struct call *call);
+
+/* For each file that a request has made. */
+void drafts_note_created(const struct request *rq, const char *path, ino_t inode);
+
+/* -ESTALE if FROM is the caller's draft, and what it would replace is no longer its basis. */
+int drafts_check_rename(const struct request *rq, const char *from, const struct stat *replaced);

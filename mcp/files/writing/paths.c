@@ -1,0 +1,167 @@
+#include "mcp/files/writing/paths.h"
+
+#include <fcntl.h>
+
+#include "mcp/workspace.h"
+#include "shared/base/file.h"
+#include "shared/base/path.h"
+#include "shared/base/text.h"
+#include "shared/control/client.h"
+
+int paths_fail_no_parent(struct call *call, const char *folder)
+{
+	return call_fail(call, "DIRECTORY_NOT_FOUND",
+			 "make it with create_directory, or correct the path",
+			 "Parent directory does not exist: %s", folder);
+}
+
+int paths_fail_creation(struct call *call, int error, const char *path)
+{
+	struct denial denial;
+
+	if (error == -EEXIST)
+		return call_fail(call, "FILE_EXISTS",
+				 "choose another name, or first move or delete what is there",
+				 "Destination already exists: %s", path_or_dot(path));
+	/* Links have been resolved by now, so this is no escape. */
+	if (error == -EXDEV && control_call_denial(call->control, &denial) <= 0)
+		return call_fail(call, "INVALID_OPERATION", "copy it instead",
+				 "%s: on another filesystem than the source", path);
+	return call_fail_errno(call, error, path);
+}
+
+int paths_file_argument(struct call *call, const char *argument, char ret_path[static PATH_MAX])
+{
+	const char *given = call_string(call, argument);
+
+	const int r = workspace_path(call, argument, ret_path);
+	if (r == 0 && (text_ends_with(given, "/") || text_ends_with(given, "/.")))
+		return call_fail(call, "NOT_A_FILE", "end the path with the name of a file",
+				 "the path names a directory");
+	return r;
+}
+
+int paths_resolve_parent(struct call *call, const char *path, char ret_path[static PATH_MAX])
+{
+	char folder[PATH_MAX];
+
+	text_copy(folder, sizeof(folder), path);
+	path_pop(folder);
+
+	int r = workspace_resolve(call, folder, ret_path);
+	if (r == -ENOENT)
+		return paths_fail_no_parent(call, ret_path);
+	if (r == 0)
+		r = path_push(ret_path, path_name(path));
+	return r < 0 ? call_fail_errno(call, r, path) : 0;
+}
+
+int paths_open_parent(struct call *call, const char *path)
+{
+	char folder[PATH_MAX];
+
+	text_copy(folder, sizeof(folder), path);
+	path_pop(folder);
+
+	const int fd = file_open_beneath(call->root_fd, folder, O_PATH | O_DIRECTORY);
+	if (fd == -ENOENT)
+		return paths_fail_no_parent(call, folder);
+	return fd < 0 ? call_fail_errno(call, fd, folder) : fd;
+}
+
+/* Opens the folder PATH, which it makes in ABOVE_FD if need be. */
+static int enter_folder(const struct call *call, int above_fd, const char *path)
+{
+	const int fd = workspace_open(call, path, O_PATH | O_DIRECTORY);
+	if (fd != -ENOENT)
+		return fd;
+
+	const int made = checked(mkdirat(above_fd, path_name(path), 0777));
+	if (made < 0 && made != -EEXIST)
+		return made;
+
+	/* If the name is taken and still leads nowhere, it is a dangling link. */
+	const int again = workspace_open(call, path, O_PATH | O_DIRECTORY);
+	return again == -ENOENT ? made ?: again : again;
+}
+
+int paths_make_folders(struct call *call, const char *path)
+{
+	auto_close int fd = workspace_open(call, "", O_PATH | O_DIRECTORY);
+	char so_far[PATH_MAX] = "";
+	char rest[PATH_MAX];
+
+	text_copy(rest, sizeof(rest), path);
+	for (char *cursor = rest; fd >= 0 && cursor;) {
+		auto_close const int above_fd = fd;
+
+		path_push(so_far, strsep(&cursor, "/"));
+		fd = enter_folder(call, above_fd, so_far);
+	}
+	if (fd == -ENOTDIR && text_equal(so_far, path))
+		return paths_fail_creation(call, -EEXIST, path);
+	return fd < 0 ? paths_fail_creation(call, fd, so_far) : 0;
+}
+
+struct name_at {
+	int folder_fd;
+	const char *name;
+};
+
+/* For filesystems without RENAME_NOREPLACE, such as NFS: claims the name, and replaces the claim.
+ */
+static int move_onto_claim(struct name_at from, struct name_at to, bool is_folder)
+{
+	int r = checked(is_folder ? mkdirat(to.folder_fd, to.name, 0700)
+				  : mknodat(to.folder_fd, to.name, S_IFREG | 0600, 0));
+	if (r < 0)
+		return r;
+
+	r = checked(renameat(from.folder_fd, from.name, to.folder_fd, to.name));
+	if (r < 0)
+		unlinkat(to.folder_fd, to.name, is_folder ? AT_REMOVEDIR : 0);
+	return r;
+}
+
+static int move_resolved(struct call *call, const char *from, const char *to, bool is_folder)
+{
+	auto_close const int from_fd = paths_open_parent(call, from);
+	auto_close const int to_fd = from_fd < 0 ? from_fd : paths_open_parent(call, to);
+	if (to_fd < 0)
+		return to_fd;
+
+	const struct name_at source = { from_fd, path_name(from) };
+	const struct name_at target = { to_fd, path_name(to) };
+	int r = checked(renameat2(from_fd, source.name, to_fd, target.name, RENAME_NOREPLACE));
+	if (r == -EINVAL)
+		r = move_onto_claim(source, target, is_folder);
+	if (r == 0 || r == -EEXIST || r == -EXDEV)
+		return r < 0 ? paths_fail_creation(call, r, to) : 0;
+
+	/* Either name may be the one at fault. */
+	char both[2 * PATH_MAX + sizeof(" -> ")];
+	snprintf(both, sizeof(both), "%s -> %s", from, to);
+	return call_fail_errno(call, r, both);
+}
+
+int paths_move(struct call *call, const char *from, const char *to)
+{
+	char source[PATH_MAX];
+	char target[PATH_MAX];
+	struct stat status;
+
+	auto_close const int fd = workspace_open(call, from, O_PATH | O_NOFOLLOW);
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return call_fail_errno(call, fd < 0 ? fd : last_error(), from);
+
+	const int r =
+		paths_resolve_parent(call, from, source) ?: paths_resolve_parent(call, to, target);
+	if (r < 0)
+		return r;
+	if (!*target || text_equal(source, target))
+		return paths_fail_creation(call, -EEXIST, to);
+	if (S_ISDIR(status.st_mode) && path_below(target, source))
+		return call_fail(call, "INVALID_OPERATION", "choose a destination outside it",
+				 "%s: a directory cannot be moved into itself", path_or_dot(from));
+	return move_resolved(call, source, target, S_ISDIR(status.st_mode));
+}
