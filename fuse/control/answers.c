@@ -22,6 +22,7 @@ static const struct answerer {
 	{ "denial", answer_denial, FOR_AGENTS },
 	{ "check", answer_check, FOR_AGENTS | NEEDS_PATH },
 	{ "draft", answer_draft, FOR_AGENTS | NEEDS_PATH | CATCHES_UP },
+	{ "birth", answer_birth, FOR_AGENTS | NEEDS_PATH },
 	{ "explain", answer_explain, FOR_AGENTS | NEEDS_PATH },
 	{ "summary", answer_summary, 0 },
 	{ "checkpoint", answer_checkpoint, 0 },

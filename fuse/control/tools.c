@@ -1,6 +1,9 @@
 /* What an MCP server asks. */
+#include <fcntl.h>
+
 #include "fuse/control/exchange.h"
 #include "fuse/core/drafts.h"
+#include "shared/base/file.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 #include "shared/policy/explain.h"
@@ -147,6 +150,24 @@ int answer_draft(struct exchange *exchange)
 	if (r < 0)
 		return r;
 	return json_add_escaped(exchange->reply, "name", path_name(call->draft->note.path))
+		       ? 0
+		       : -ENOMEM;
+}
+
+int answer_birth(struct exchange *exchange)
+{
+	struct policy *policy = exchange->guard->policy;
+	struct refusal refusal;
+	struct statx status;
+
+	if (explain_check(policy, exchange->path, false, &refusal) < 0)
+		return -ENODATA;
+
+	auto_close const int fd = file_open_beneath(policy_root_fd(policy), exchange->path, O_PATH);
+	if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &status) < 0 ||
+	    !(status.stx_mask & STATX_BTIME))
+		return -ENODATA;
+	return cJSON_AddNumberToObject(exchange->reply, "seconds", (double)status.stx_btime.tv_sec)
 		       ? 0
 		       : -ENOMEM;
 }

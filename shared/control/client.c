@@ -135,6 +135,17 @@ int control_explain(int connection, const char *path, cJSON **ret_explanation)
 	return ask(connection, "explain", path, request, ret_explanation);
 }
 
+int control_birth(int connection, const char *path, time_t *ret_seconds)
+{
+	auto_json cJSON *request = cJSON_CreateObject();
+	auto_json cJSON *reply = NULL;
+
+	const int r = ask(connection, "birth", path, request, &reply);
+	if (r == 0)
+		*ret_seconds = (time_t)cJSON_GetNumberValue(json_member(reply, "seconds"));
+	return r;
+}
+
 int control_record_host(int connection, const char *host_and_port, const char *rule)
 {
 	auto_json cJSON *request = cJSON_CreateObject();

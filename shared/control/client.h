@@ -59,6 +59,9 @@ int control_draft(int connection, const char *path, const struct draft_basis *ba
 /* As explain_path, under the view's own policy, with the path's latest refusal if it had one. */
 int control_explain(int connection, const char *path, cJSON **ret_explanation);
 
+/* When a file that may be read was made. PATH has no links. -ENODATA if that is not known. */
+int control_birth(int connection, const char *path, time_t *ret_seconds);
+
 /* The rest is not answered on an agent's socket. */
 
 /* Records that a jail's proxy admitted a host or, with a RULE, refused it. */

@@ -1,4 +1,4 @@
-#include "mcp/files/lines.h"
+#include "mcp/files/reading/lines.h"
 
 #define CHUNK_BYTES (64 * KIB)
 

@@ -1,0 +1,51 @@
+#include "mcp/resources/media.h"
+
+#include "mcp/files/toolset.h"
+#include "mcp/resources/uri.h"
+#include "mcp/workspace.h"
+
+static bool add_playable(struct call *call, const char *kind, const struct media *media)
+{
+	cJSON *block = call_add_block(call, kind);
+
+	return media_add_base64(block, "data", media) &&
+	       cJSON_AddStringToObject(block, "mimeType", media->type);
+}
+
+static bool add_embedded(struct call *call, const char *path, const struct media *media)
+{
+	cJSON *resource = cJSON_AddObjectToObject(call_add_block(call, "resource"), "resource");
+
+	return cJSON_AddStringToObject(resource, "uri",
+				       uri_from_path(call->config->workspace_root, path).text) &&
+	       cJSON_AddStringToObject(resource, "mimeType", media->type ?: MEDIA_TYPE_UNKNOWN) &&
+	       media_add_base64(resource, "blob", media);
+}
+
+static bool add_media(struct call *call, const char *path, const struct media *media)
+{
+	if (text_after(media->type ?: "", "image/"))
+		return add_playable(call, "image", media);
+	if (text_after(media->type ?: "", "audio/"))
+		return add_playable(call, "audio", media);
+	return add_embedded(call, path, media);
+}
+
+static int read_media_file(struct call *call)
+{
+	auto_media struct media media = { 0 };
+	char path[PATH_MAX];
+
+	const int r = workspace_path(call, "path", path) ?: media_read(call, path, &media);
+	if (r < 0)
+		return r;
+	return add_media(call, path, &media) ? 0 : -ENOMEM;
+}
+
+const struct tool tool_read_media_file = {
+	.name = "read_media_file",
+	.description = "Read an image, a sound or any other file of up to 5 MiB, in base64.",
+	.effect = TOOL_READS,
+	.path_argument = "path",
+	.run = read_media_file,
+};
