@@ -11,6 +11,7 @@ from .shell import Shell
 SOURCE = Path("/usr/src/linux-source-6.1.tar.xz")
 FOLDERS = ("fs", "net", "kernel", "mm", "include", "lib")
 ARCHIVED_FOLDERS = ("fs", "kernel", "mm")
+PROJECT_FOLDERS = ("arch", "build", "include", "lib", "scripts")
 
 UNPACK = f"""
 mkdir tree
@@ -24,11 +25,17 @@ git -c user.name=bench -c user.email=bench@example.org -c gc.auto=0 commit -qm '
 git gc -q
 """
 
+UNPACK_PROJECT = f"""
+tar -xf {SOURCE} --no-same-owner --strip-components 2 \
+    {" ".join(f"linux-source-6.1/tools/{folder}" for folder in PROJECT_FOLDERS)}
+"""
+
 
 @dataclass(frozen=True)
 class Corpus:
     tree: Path  # a git repository
     archive: Path
+    project: Path  # enough of tools/ to build libperf
 
 
 def cache_folder() -> Path:
@@ -37,13 +44,19 @@ def cache_folder() -> Path:
     return folder
 
 
-def load(shell: Shell) -> Corpus:
-    folder = cache_folder() / f"linux-{SOURCE.stat().st_size}"
+def unpacked(shell: Shell, name: str, script: str) -> Path:
+    """The folder that SCRIPT fills, the first time."""
+    folder = cache_folder() / f"{name}-{SOURCE.stat().st_size}"
     if not folder.exists():
         print(f"bench: unpacking {SOURCE} into {folder}", file=sys.stderr)
         partial = folder.with_suffix(".partial")
         shutil.rmtree(partial, ignore_errors=True)
         partial.mkdir()
-        shell.run(UNPACK, partial)
+        shell.run(script, partial)
         partial.rename(folder)
-    return Corpus(folder / "tree", folder / "archive.tar")
+    return folder
+
+
+def load(shell: Shell) -> Corpus:
+    folder = unpacked(shell, "linux", UNPACK)
+    return Corpus(folder / "tree", folder / "archive.tar", unpacked(shell, "tools", UNPACK_PROJECT))

@@ -19,13 +19,19 @@ class Outcome:
 class Shell:
     home: Path
 
+    def spawn(self, *command: str | Path, piped: bool = False) -> "subprocess.Popen[bytes]":
+        stream = subprocess.PIPE if piped else subprocess.DEVNULL
+        return subprocess.Popen(
+            command,
+            cwd=self.home,
+            env=self._environment(),
+            stdin=stream,
+            stdout=stream,
+            stderr=subprocess.DEVNULL if piped else None,
+        )
+
     def run(self, script: str, folder: Path, **variables: str | Path) -> Outcome:
-        environment = {
-            "PATH": os.environ["PATH"],
-            "HOME": str(self.home),
-            "LC_ALL": "C",
-            "GIT_CONFIG_NOSYSTEM": "1",
-        } | {name: str(value) for name, value in variables.items()}
+        environment = self._environment() | {name: str(value) for name, value in variables.items()}
         start = time.perf_counter()
         result = subprocess.run(
             ["sh", "-ec", script],
@@ -40,3 +46,11 @@ class Shell:
             complaint = result.stderr.decode(errors="replace").strip()
             raise BenchmarkError(f"`{script}` in {folder} gave {result.returncode}: {complaint}")
         return Outcome(seconds, result.stdout)
+
+    def _environment(self) -> dict[str, str]:
+        return {
+            "PATH": os.environ["PATH"],
+            "HOME": str(self.home),
+            "LC_ALL": "C",
+            "GIT_CONFIG_NOSYSTEM": "1",
+        }
