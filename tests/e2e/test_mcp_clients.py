@@ -1,34 +1,22 @@
 """The official TypeScript clients, pinned in tests/clients, against the real server."""
 
 import json
-import os
-import shutil
 
 import pytest
 from harness.mcp import error_of, make_endless_file
-from harness.world import REPOSITORY
-
-CLIENTS = REPOSITORY / "tests/clients"
-
-
-def require_node(world, major):
-    version = world.run("node", "--version").stdout if shutil.which("node") else "v0."
-    if int(version[1:].partition(".")[0]) < major:
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up(f"this client needs Node {major} or later")
-    assert (CLIENTS / "node_modules").is_dir(), f"run `npm ci` in {CLIENTS}"
+from harness.node import CLIENTS, find_node
 
 
 @pytest.mark.parametrize(
-    "client, node, revision",
+    "client, major, revision",
     [("1.x", 18, None), ("2.x-handshake", 20, "2025-11-25"), ("2.x-stateless", 20, "2026-07-28")],
 )
-def test_an_official_client_connects_and_calls_tools(world, client, node, revision):
-    require_node(world, node)
+def test_an_official_client_connects_and_calls_tools(world, client, major, revision):
+    node = find_node(major)
     world.write({".env": "KEY=1", "controls.txt": "\1" * 3_000_000})
     make_endless_file(world)
 
-    report = json.loads(world.run("node", CLIENTS / "drive.js", client, world.binary, "mcp").stdout)
+    report = json.loads(world.run(node, CLIENTS / "drive.js", client, world.binary, "mcp").stdout)
 
     assert (report["server"], report.get("revision")) == ("wardfs", revision)
     assert {"read_text_file", "write_file"} < set(report["tools"])

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from subprocess import Popen
 from typing import IO, Any, cast
@@ -44,10 +44,12 @@ class Client:
         *flags: Argument,
         config: Mapping[str, object] | None = None,
         workspace: Path | None = None,
+        server: Sequence[Argument] = (),
     ) -> None:
         if config is not None:
             flags = (*flags, "--config", world.config_file(config))
-        command: list[Argument] = [world.binary, "mcp", *flags, workspace or world.workspace]
+        server = server or (world.binary, "mcp")
+        command: list[Argument] = [*server, *flags, workspace or world.workspace]
         self.process: Popen[bytes] = world.spawn(*command, cwd=world.root, text=False, stderr=None)
         self.input = cast(IO[bytes], self.process.stdin)
         self.output = cast(IO[bytes], self.process.stdout)
