@@ -4,7 +4,7 @@
 #include <limits.h>
 
 struct uri {
-	char text[sizeof("file://") + 3 * 2 * PATH_MAX];
+	char text[sizeof("file://") + (sizeof("%00") - 1) * 2 * PATH_MAX];
 };
 
 /* The URI of a workspace PATH under ROOT. */

@@ -95,7 +95,10 @@ class Client:
     def initialize(self, revision: str = "2025-11-25", capabilities: Json | None = None) -> Json:
         client = {"name": "tests", "version": "1"}
         answer = self.request(
-            "initialize", protocolVersion=revision, capabilities=capabilities or {}, clientInfo=client
+            "initialize",
+            protocolVersion=revision,
+            capabilities=capabilities or {},
+            clientInfo=client,
         )
         self.send(method="notifications/initialized")
         return cast(Json, answer["result"])

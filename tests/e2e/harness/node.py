@@ -14,7 +14,9 @@ CLIENTS = REPOSITORY / "tests/clients"
 def find_node(major: int) -> str:
     """The system's Node if it is new enough, else the one that scripts/test installs."""
     assert (CLIENTS / "node_modules").is_dir(), f"run `npm ci` in {CLIENTS}"
-    for node in filter(None, map(shutil.which, ["node", f"{REPOSITORY}/build-node/bin/node"])):
+    for node in ["node", f"{REPOSITORY}/build-node/bin/node"]:
+        if not shutil.which(node):
+            continue
         version = subprocess.check_output([node, "--version"], text=True)
         if int(version[1:].partition(".")[0]) >= major:
             return node
