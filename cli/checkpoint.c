@@ -2,8 +2,6 @@
 
 #include "cli/past.h"
 
-#define MAX_NAME_BYTES 100
-
 /* The one live run of a view, or the one that --run names. */
 static int find_live(const struct journal *journal, uint64_t wanted, struct run **ret_run,
 		     struct error *error)
@@ -28,29 +26,6 @@ static int find_live(const struct journal *journal, uint64_t wanted, struct run 
 			 wanted ? "that is not one" : "there is none");
 }
 
-static int choose_name(const struct run *run, const char *typed,
-		       char ret_name[static MAX_NAME_BYTES + 1], struct error *error)
-{
-	if (typed && (!*typed || strlen(typed) > MAX_NAME_BYTES))
-		return error_set(error, -ENOENT, "a checkpoint's name takes 1 to %d bytes",
-				 MAX_NAME_BYTES);
-	if (typed && run_find_checkpoint(run, typed))
-		return error_set(error, -ENOENT,
-				 "run %" PRIu64
-				 " has a checkpoint \"%s\" already; choose another name",
-				 run->header->number, typed);
-	if (typed) {
-		strcpy(ret_name, typed);
-		return 0;
-	}
-
-	unsigned number = 0;
-	do
-		snprintf(ret_name, MAX_NAME_BYTES + 1, "checkpoint-%u", ++number);
-	while (run_find_checkpoint(run, ret_name));
-	return 0;
-}
-
 static int print_mark(uint64_t number, const char *name, bool json)
 {
 	if (!json) {
@@ -69,7 +44,7 @@ static enum exit_code run(const struct invocation *invocation)
 	const char *wanted = invocation_option(invocation, "run");
 	auto_past struct past past = PAST_INIT;
 	auto_run struct run *live = NULL;
-	char name[MAX_NAME_BYTES + 1];
+	char name[CHECKPOINT_NAME_BYTES + 1];
 	struct error error;
 
 	if (wanted && !past_parse_number(wanted)) {
@@ -82,9 +57,11 @@ static enum exit_code run(const struct invocation *invocation)
 		return code ?: EXIT_USAGE;
 
 	int r = find_live(&past.journal, past_parse_number(wanted), &live, &error)
-			?: choose_name(live, invocation->operands[0], name, &error);
+			?: run_name_checkpoint(live, invocation->operands[0], "checkpoint", name,
+					       &error);
 	if (r < 0)
-		return past_fail(r, &error);
+		return r == -EINVAL || r == -EEXIST ? command_fail(EXIT_USAGE, &error)
+						    : past_fail(r, &error);
 
 	r = journal_mark(&past.journal, live->header->number, name);
 	if (r < 0) {

@@ -1,6 +1,7 @@
 #include "cli/past.h"
 
 #include "shared/base/path.h"
+#include "shared/journal/recover.h"
 #include "shared/journal/tally.h"
 #include "shared/state/mounts.h"
 #include "shared/state/state.h"
@@ -27,6 +28,13 @@ static int find_journal(struct past *past, struct error *error)
 	}
 }
 
+static int recover(struct past *past, struct error *error)
+{
+	return journal_recover(past->journal.state_folder, past->config->agent,
+			       past->config->enable_audit_log, error)
+		       ?: journal_refresh(&past->journal, error);
+}
+
 enum exit_code past_open(const struct invocation *invocation, struct past *past)
 {
 	struct error error;
@@ -34,7 +42,7 @@ enum exit_code past_open(const struct invocation *invocation, struct past *past)
 	if (invocation_load_config(invocation, NULL, &past->config, &error) < 0)
 		return command_fail(EXIT_USAGE, &error);
 
-	const int r = find_journal(past, &error);
+	const int r = find_journal(past, &error) ?: recover(past, &error);
 	past->is_empty = r == -ENODATA;
 	if (past->is_empty)
 		log_line("no run is recorded for %s; name another workspace with --workspace",

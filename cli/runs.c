@@ -27,11 +27,6 @@ static const char *status_of(const struct run *run)
 	return run->header->ended_ns ? "ended" : "killed";
 }
 
-static bool is_named_checkpoint(const struct step *step)
-{
-	return step->kind == STEP_CHECKPOINT && *step->text;
-}
-
 static void print_row(const struct run *run, const struct run_tally *tally)
 {
 	const struct run_header *header = run->header;
@@ -56,7 +51,7 @@ static void print_row(const struct run *run, const struct run_tally *tally)
 	putchar('\n');
 
 	for (const struct step *step = NULL; (step = run_next(run, step));)
-		if (is_named_checkpoint(step))
+		if (step_is_named_checkpoint(step))
 			printf("%4s  %s  checkpoint %s\n", "", format_time(step->time_ns).text,
 			       past_show(step->text).text);
 }
@@ -67,7 +62,7 @@ static bool add_checkpoints(cJSON *row, const struct run *run)
 	bool is_whole = checkpoints;
 
 	for (const struct step *step = NULL; is_whole && (step = run_next(run, step));)
-		if (is_named_checkpoint(step))
+		if (step_is_named_checkpoint(step))
 			is_whole = cJSON_AddItemToArray(
 				checkpoints, cJSON_CreateString(past_show(step->text).text));
 	return is_whole;

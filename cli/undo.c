@@ -7,10 +7,6 @@
 
 #define LINES_OF_A_KIND 25
 
-static const char *const action_names[ACTION_KINDS] = {
-	"restore", "remove", "move", "partial", "leave", "failed",
-};
-
 static void print_action(const struct action *action)
 {
 	printf("  %-8s ", action_names[action->kind]);

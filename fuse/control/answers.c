@@ -1,13 +1,13 @@
 #include "fuse/control/answers.h"
 
 #include "fuse/control/exchange.h"
-#include "shared/base/path.h"
 #include "shared/base/text.h"
 
 enum traits {
 	FOR_AGENTS = 1 << 0, /* also answered on the socket that a jail can reach */
 	NEEDS_PATH = 1 << 1, /* in the workspace, with policy up to date */
 	CATCHES_UP = 1 << 2, /* the view first takes in every outside change */
+	TAKES_LONG = 1 << 3, /* so it runs unlocked, and locks where it has to */
 };
 
 static const struct answerer {
@@ -18,12 +18,17 @@ static const struct answerer {
 	{ "enter", answer_enter, FOR_AGENTS | NEEDS_PATH },
 	{ "begin", answer_begin, FOR_AGENTS | CATCHES_UP },
 	{ "join", answer_join, FOR_AGENTS },
-	{ "end", answer_end, FOR_AGENTS },
 	{ "denial", answer_denial, FOR_AGENTS },
 	{ "check", answer_check, FOR_AGENTS | NEEDS_PATH },
 	{ "draft", answer_draft, FOR_AGENTS | NEEDS_PATH | CATCHES_UP },
 	{ "birth", answer_birth, FOR_AGENTS | NEEDS_PATH },
 	{ "explain", answer_explain, FOR_AGENTS | NEEDS_PATH },
+	{ "foresee", answer_foresee, FOR_AGENTS | NEEDS_PATH },
+	{ "batch", answer_batch, FOR_AGENTS },
+	{ "commit", answer_commit, FOR_AGENTS },
+	{ "rollback", answer_rollback, FOR_AGENTS | TAKES_LONG },
+	{ "history", answer_history, FOR_AGENTS | TAKES_LONG },
+	{ "end", answer_end, FOR_AGENTS | TAKES_LONG },
 	{ "summary", answer_summary, 0 },
 	{ "checkpoint", answer_checkpoint, 0 },
 	{ "host", answer_host, 0 },
@@ -32,26 +37,16 @@ static const struct answerer {
 	{ "grant", answer_grant, NEEDS_PATH },
 };
 
-static bool is_workspace_path(const char *path)
-{
-	char name[NAME_MAX + 1];
-
-	if (!path || *path == '/')
-		return false;
-	while (path_next(&path, name))
-		if (path_is_dots(name))
-			return false;
-	return true;
-}
-
 static int run_answerer(const struct answerer *answerer, struct exchange *exchange)
 {
 	if (exchange->connection->of_agent && !(answerer->traits & FOR_AGENTS))
 		return -EPERM;
-	if ((answerer->traits & NEEDS_PATH) && !is_workspace_path(exchange->path))
+	if ((answerer->traits & NEEDS_PATH) && !path_is_in_workspace(exchange->path))
 		return -EINVAL;
 	if (answerer->traits & CATCHES_UP)
 		watcher_catch_up(exchange->connection->watcher);
+	if (answerer->traits & TAKES_LONG)
+		return answerer->answer(exchange);
 
 	guard_lock(exchange->guard);
 	const int r = (answerer->traits & NEEDS_PATH ? policy_refresh(exchange->guard->policy) : 0)
@@ -70,19 +65,6 @@ static int dispatch(struct exchange *exchange)
 	return -EOPNOTSUPP;
 }
 
-/* The request's path, seen from the workspace's root rather than the connection's folder. */
-static const char *path_of(const struct exchange *exchange, char ret_path[static PATH_MAX])
-{
-	const char *folder = exchange->connection->folder;
-	char given[PATH_MAX];
-
-	if (!exchange_bytes(exchange, "path", given))
-		return NULL;
-	if (*folder && text_equal(given, "."))
-		*given = '\0';
-	return path_from(ret_path, folder, given) == 0 ? ret_path : NULL;
-}
-
 cJSON *answer_request(struct connection *connection, const cJSON *request)
 {
 	char path[PATH_MAX];
@@ -93,7 +75,7 @@ cJSON *answer_request(struct connection *connection, const cJSON *request)
 		.reply = cJSON_CreateObject(),
 	};
 
-	exchange.path = path_of(&exchange, path);
+	exchange.path = exchange_path(&exchange, "path", path);
 	const int r = dispatch(&exchange);
 	auto_json cJSON *reply = exchange.reply;
 
@@ -108,6 +90,7 @@ void answer_departure(struct connection *connection)
 {
 	struct guard *guard = connection->watcher->guard;
 
+	batch_abandon(connection);
 	guard_lock(guard);
 	call_abandon(guard, &connection->call);
 	guard_unlock(guard);

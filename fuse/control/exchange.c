@@ -1,18 +1,54 @@
 #include "fuse/control/exchange.h"
 
+#include "shared/base/path.h"
 #include "shared/base/text.h"
+
+static const char *unescape(const char *text, char ret_bytes[static PATH_MAX])
+{
+	char escaped[TEXT_ESCAPED_SIZE(PATH_MAX)];
+
+	if (!text)
+		return NULL;
+	text_copy(escaped, sizeof(escaped), text);
+	text_copy(ret_bytes, PATH_MAX, text_unescape(escaped));
+	return ret_bytes;
+}
 
 const char *exchange_bytes(const struct exchange *exchange, const char *key,
 			   char ret_bytes[static PATH_MAX])
 {
-	char escaped[TEXT_ESCAPED_SIZE(PATH_MAX)];
-	const char *text = json_string(exchange->request, key);
-	if (!text)
-		return NULL;
+	return unescape(json_string(exchange->request, key), ret_bytes);
+}
 
-	text_copy(escaped, sizeof(escaped), text);
-	text_copy(ret_bytes, PATH_MAX, text_unescape(escaped));
-	return ret_bytes;
+const char *exchange_path_of(const struct exchange *exchange, const char *text,
+			     char ret_path[static PATH_MAX])
+{
+	const char *folder = exchange->connection->folder;
+	char given[PATH_MAX];
+
+	if (!unescape(text, given))
+		return NULL;
+	if (*folder && text_equal(given, "."))
+		*given = '\0';
+	return path_from(ret_path, folder, given) == 0 ? ret_path : NULL;
+}
+
+const char *exchange_path(const struct exchange *exchange, const char *key,
+			  char ret_path[static PATH_MAX])
+{
+	return exchange_path_of(exchange, json_string(exchange->request, key), ret_path);
+}
+
+bool path_is_in_workspace(const char *path)
+{
+	char name[NAME_MAX + 1];
+
+	if (!path || *path == '/')
+		return false;
+	while (path_next(&path, name))
+		if (path_is_dots(name))
+			return false;
+	return true;
 }
 
 int exchange_number(const struct exchange *exchange, const char *key)

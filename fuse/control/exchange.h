@@ -1,4 +1,4 @@
-/* One request on the control socket. Each answer_ function runs with the guard locked. */
+/* One request on the control socket. An answer_ function runs locked, unless it takes long. */
 #pragma once
 
 #include "fuse/control/listener.h"
@@ -15,6 +15,14 @@ struct exchange {
 /* A text of the request as raw bytes; NULL if it is missing. */
 const char *exchange_bytes(const struct exchange *exchange, const char *key,
 			   char ret_bytes[static PATH_MAX]);
+
+/* The same for a path, seen from the workspace's root rather than the connection's folder. */
+const char *exchange_path(const struct exchange *exchange, const char *key,
+			  char ret_path[static PATH_MAX]);
+const char *exchange_path_of(const struct exchange *exchange, const char *text,
+			     char ret_path[static PATH_MAX]);
+bool path_is_in_workspace(const char *path);
+
 int exchange_number(const struct exchange *exchange, const char *key);
 
 /* Records an event of the peer's on the request's path, as refused if the exchange is. */
@@ -36,6 +44,16 @@ int answer_draft(struct exchange *exchange);
 int answer_birth(struct exchange *exchange);
 int answer_enter(struct exchange *exchange);
 void call_abandon(struct guard *guard, struct call *call);
+
+/* batches.c */
+int answer_foresee(struct exchange *exchange);
+int answer_batch(struct exchange *exchange);
+int answer_commit(struct exchange *exchange);
+int answer_rollback(struct exchange *exchange);
+void batch_abandon(struct connection *connection); /* if it has one open; unlocked */
+
+/* history.c */
+int answer_history(struct exchange *exchange);
 
 /* reports.c */
 int answer_explain(struct exchange *exchange);

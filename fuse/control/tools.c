@@ -92,7 +92,10 @@ int answer_join(struct exchange *exchange)
 	if (call->number || !call->thread || !leader)
 		return -EINVAL;
 
-	*call = (struct call){ .number = leader->number, .thread = call->thread, .joined = true };
+	*call = (struct call){ .number = leader->number,
+			       .thread = call->thread,
+			       .joined = true,
+			       .batch = leader->batch };
 	LIST_INSERT_HEAD(&calls->running, call, in_calls);
 	return 0;
 }
@@ -105,11 +108,15 @@ int answer_end(struct exchange *exchange)
 
 	if (result < AUDIT_OK || result > AUDIT_ERROR)
 		return -EINVAL;
-	return finish_call(
-		exchange->guard, &exchange->connection->call,
-		(struct audit_call_end){ .result = (enum audit_result)result,
-					 .code = exchange_bytes(exchange, "code", code),
-					 .rule = exchange_bytes(exchange, "rule", rule) });
+
+	const struct audit_call_end end = { .result = (enum audit_result)result,
+					    .code = exchange_bytes(exchange, "code", code),
+					    .rule = exchange_bytes(exchange, "rule", rule) };
+	batch_abandon(exchange->connection);
+	guard_lock(exchange->guard);
+	const int r = finish_call(exchange->guard, &exchange->connection->call, end);
+	guard_unlock(exchange->guard);
+	return r;
 }
 
 int answer_denial(struct exchange *exchange)

@@ -16,7 +16,8 @@ struct call {
 	LIST_ENTRY(call) in_calls;
 	uint64_t number; /* 0 when no call is in progress */
 	pid_t thread;
-	bool joined; /* another thread began the call, and will end it */
+	bool joined;	/* another thread began the call, and will end it */
+	uint64_t batch; /* in the journal, while it has one open */
 	struct refusal refusal;
 	struct draft *draft; /* NULL unless it has announced one */
 };

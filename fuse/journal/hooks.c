@@ -6,9 +6,21 @@
 #include "shared/base/file.h"
 #include "shared/base/path.h"
 
+static uint64_t batch_of(const struct request *rq)
+{
+	const struct guard *guard = rq->guard;
+	const struct call *call =
+		guard->journal.open_batches ? calls_find(&guard->calls, rq->thread) : NULL;
+
+	return call ? call->batch : 0;
+}
+
 static struct recorder *recorder_of(const struct request *rq)
 {
-	return rq->guard->journal.recorder;
+	struct recorder *recorder = rq->guard->journal.recorder;
+
+	recorder_work_for(recorder, (struct errand){ .batch = batch_of(rq) });
+	return recorder;
 }
 
 static int do_chore(struct request *rq, struct chore *chore)
@@ -17,7 +29,7 @@ static int do_chore(struct request *rq, struct chore *chore)
 
 	guard_unlock(guard);
 	loop_step_aside();
-	recorder_do(recorder_of(rq), chore);
+	recorder_do(guard->journal.recorder, chore);
 	guard_lock(guard);
 
 	parking_signal(&guard->parking, &guard->journal);
@@ -34,21 +46,23 @@ static int outcome(struct request *rq, int result, struct chore *chore)
 	case RECORDER_WAIT:
 		return request_park(rq, NEVER_NS, &rq->guard->journal);
 	case RECORDER_FULL:
-		return refuse(&rq->refusal, RULE_JOURNAL_FULL);
 	case RECORDER_FAILED:
-		result = recorder_failure(recorder_of(rq));
-		return refuse(&rq->refusal, result == -ENOSPC || result == -EDQUOT
-						    ? RULE_JOURNAL_DISK
-						    : RULE_JOURNAL_FAILED);
+		return view_journal_refuse(&rq->guard->journal, result, &rq->refusal);
 	default:
 		return result == -ESTALE ? request_retry(rq) : result;
 	}
 }
 
-static bool excludes(const struct request *rq, const struct place *place)
+static bool matches_exclusion(const struct request *rq, const struct place *place)
 {
 	return view_journal_excludes(&rq->guard->journal, place->subject.path,
 				     place->subject.is_folder);
+}
+
+/* A batch could not be rolled back if any of it were left out. */
+static bool excludes(const struct request *rq, const struct place *place)
+{
+	return matches_exclusion(rq, place) && !batch_of(rq);
 }
 
 /* NULL if the request's node has lost the name that it was known by. */
@@ -71,7 +85,8 @@ int journal_keep(struct request *rq, int fd, const struct stat *status, unsigned
 		return 0;
 
 	const char *path = path_of_node(rq, buffer);
-	if (path && view_journal_excludes(&rq->guard->journal, path, rq->node->folder)) {
+	if (path && view_journal_excludes(&rq->guard->journal, path, rq->node->folder) &&
+	    !batch_of(rq)) {
 		/* A file with other names may have one that counts. */
 		if (rq->node->folder || status->st_nlink == 1)
 			return 0;
@@ -159,6 +174,14 @@ int journal_remove(struct request *rq, struct named name, int flags)
 			     outcome(rq, recorder_remove(recorder_of(rq), &spot, &chore), &chore));
 }
 
+/* Whether a move would take something to where it could be deleted without being kept. */
+static bool hides(const struct request *rq, const struct place *from, const struct place *to)
+{
+	if (!matches_exclusion(rq, to) || matches_exclusion(rq, from))
+		return false;
+	return from->subject.is_folder || !recorder_has_made(recorder_of(rq), &from->status);
+}
+
 int journal_rename(struct request *rq, struct named from, struct named to, unsigned flags)
 {
 	const struct spot source = spot_of(rq, from);
@@ -176,11 +199,13 @@ int journal_rename(struct request *rq, struct named from, struct named to, unsig
 		return outcome(rq, recorder_expel(recorder_of(rq), &source, &target, flags, &chore),
 			       &chore);
 
+	const bool hides_source = hides(rq, from.place, to.place);
+	const bool hides_target = (flags & RENAME_EXCHANGE) && hides(rq, to.place, from.place);
 	const int r = outcome(rq, recorder_move(recorder_of(rq), &source, &target, flags, &chore),
 			      &chore);
-	if (r >= 0 && to_excluded)
+	if (r >= 0 && hides_source)
 		view_journal_include(&rq->guard->journal, target.path, to.place->subject.is_folder);
-	if (r >= 0 && from_excluded && (flags & RENAME_EXCHANGE))
+	if (r >= 0 && hides_target)
 		view_journal_include(&rq->guard->journal, source.path,
 				     from.place->subject.is_folder);
 	return conclude_loss(rq, to.place, r);

@@ -12,9 +12,25 @@ int view_journal_open(struct view_journal *journal, const struct config *config,
 				       .agent = run->agent,
 				       .command = run->command };
 
-	return patterns_add(&journal->excluded, &source, run->workspace, error)
-		       ?: recorder_open(run->state_folder, &plan, config->max_journal_bytes,
-					&journal->recorder, error);
+	const int r = patterns_add(&journal->excluded, &source, run->workspace, error)
+			      ?: recorder_open(run->state_folder, &plan, config->max_journal_bytes,
+					       &journal->recorder, error);
+	if (r < 0)
+		return r;
+
+	journal->run = recorder_run(journal->recorder);
+	text_copy(journal->state_folder, PATH_MAX, run->state_folder);
+	return 0;
+}
+
+int view_journal_refuse(const struct view_journal *journal, int result, struct refusal *refusal)
+{
+	const int cause = recorder_failure(journal->recorder);
+
+	if (result == RECORDER_FULL)
+		return refuse(refusal, RULE_JOURNAL_FULL);
+	return refuse(refusal, cause == -ENOSPC || cause == -EDQUOT ? RULE_JOURNAL_DISK
+								    : RULE_JOURNAL_FAILED);
 }
 
 void view_journal_close(struct view_journal *journal)

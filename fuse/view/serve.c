@@ -9,6 +9,7 @@
 #include "fuse/view/mountpoint.h"
 #include "fuse/view/session.h"
 #include "shared/base/path.h"
+#include "shared/journal/recover.h"
 #include "shared/state/state.h"
 
 struct server {
@@ -173,6 +174,9 @@ int serve_view(const struct view_plan *plan, const struct serve_hooks *hooks, st
 	int r = policy_new(config, &policy, error);
 	if (r == 0)
 		r = state_create(config, server->state_folder, error);
+	if (r == 0)
+		r = journal_recover(server->state_folder, config->agent, config->enable_audit_log,
+				    error);
 	if (r == 0)
 		r = policy_start(policy, &surroundings, error);
 	if (r < 0)

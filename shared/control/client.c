@@ -14,8 +14,7 @@ int control_connect(const char *socket_path, struct error *error)
 	return take_fd(&connection);
 }
 
-/* Sends REQUEST, to which OP and PATH are added, and waits for the reply. */
-static int ask(int connection, const char *op, const char *path, cJSON *request, cJSON **ret_reply)
+int control_ask(int connection, const char *op, const char *path, cJSON *request, cJSON **ret_reply)
 {
 	if (!cJSON_AddStringToObject(request, "op", op) || !json_add_escaped(request, "path", path))
 		return -ENOMEM;
@@ -28,12 +27,12 @@ static int ask(int connection, const char *op, const char *path, cJSON *request,
 	return cJSON_IsNumber(failure) ? -failure->valueint : 0;
 }
 
-static int ask_for_denial(int connection, const char *op, const char *path, cJSON *request,
-			  struct denial *ret_denial)
+int control_ask_for_denial(int connection, const char *op, const char *path, cJSON *request,
+			   struct denial *ret_denial)
 {
 	auto_json cJSON *reply = NULL;
 
-	return ask(connection, op, path, request, &reply)
+	return control_ask(connection, op, path, request, &reply)
 		       ?: denial_from_json(json_member(reply, "denial"), ret_denial);
 }
 
@@ -42,7 +41,7 @@ static int tell(int connection, const char *op, const char *path, cJSON *request
 {
 	auto_json cJSON *reply = NULL;
 
-	return ask(connection, op, path, request, &reply);
+	return control_ask(connection, op, path, request, &reply);
 }
 
 int control_enter(int connection, const char *folder)
@@ -64,7 +63,7 @@ int control_call_begin(int connection, const char *tool, const char *path,
 		path = NULL;
 	if (!json_add_escaped(request, "tool", tool))
 		return -ENOMEM;
-	return ask_for_denial(connection, "begin", path, request, ret_denial);
+	return control_ask_for_denial(connection, "begin", path, request, ret_denial);
 }
 
 int control_call_join(int connection, pid_t leader)
@@ -80,7 +79,7 @@ int control_call_denial(int connection, struct denial *ret_denial)
 {
 	auto_json cJSON *request = cJSON_CreateObject();
 
-	return ask_for_denial(connection, "denial", NULL, request, ret_denial);
+	return control_ask_for_denial(connection, "denial", NULL, request, ret_denial);
 }
 
 int control_call_take_denial(int connection, struct denial *ret_denial)
@@ -89,7 +88,7 @@ int control_call_take_denial(int connection, struct denial *ret_denial)
 
 	if (!cJSON_AddTrueToObject(request, "forget"))
 		return -ENOMEM;
-	return ask_for_denial(connection, "denial", NULL, request, ret_denial);
+	return control_ask_for_denial(connection, "denial", NULL, request, ret_denial);
 }
 
 int control_call_end(int connection, enum audit_result result, const char *code, const char *rule)
@@ -110,7 +109,7 @@ int control_check(int connection, const char *path, bool changing, struct denial
 
 	if (!cJSON_AddBoolToObject(request, "changing", changing))
 		return -ENOMEM;
-	return ask_for_denial(connection, "check", path, request, ret_denial);
+	return control_ask_for_denial(connection, "check", path, request, ret_denial);
 }
 
 int control_draft(int connection, const char *path, const struct draft_basis *basis,
@@ -122,7 +121,7 @@ int control_draft(int connection, const char *path, const struct draft_basis *ba
 	if (!cJSON_AddStringToObject(request, "basis", basis->text))
 		return -ENOMEM;
 
-	const int r = ask(connection, "draft", path, request, &reply);
+	const int r = control_ask(connection, "draft", path, request, &reply);
 	if (r == 0)
 		text_copy(ret_name->text, sizeof(ret_name->text), json_string(reply, "name") ?: "");
 	return r;
@@ -132,7 +131,7 @@ int control_explain(int connection, const char *path, cJSON **ret_explanation)
 {
 	auto_json cJSON *request = cJSON_CreateObject();
 
-	return ask(connection, "explain", path, request, ret_explanation);
+	return control_ask(connection, "explain", path, request, ret_explanation);
 }
 
 int control_birth(int connection, const char *path, time_t *ret_seconds)
@@ -140,7 +139,7 @@ int control_birth(int connection, const char *path, time_t *ret_seconds)
 	auto_json cJSON *request = cJSON_CreateObject();
 	auto_json cJSON *reply = NULL;
 
-	const int r = ask(connection, "birth", path, request, &reply);
+	const int r = control_ask(connection, "birth", path, request, &reply);
 	if (r == 0)
 		*ret_seconds = (time_t)cJSON_GetNumberValue(json_member(reply, "seconds"));
 	return r;
@@ -159,14 +158,14 @@ int control_summary(int connection, cJSON **ret_summary)
 {
 	auto_json cJSON *request = cJSON_CreateObject();
 
-	return ask(connection, "summary", NULL, request, ret_summary);
+	return control_ask(connection, "summary", NULL, request, ret_summary);
 }
 
 int control_question(int connection, cJSON **ret_question)
 {
 	auto_json cJSON *request = cJSON_CreateObject();
 	auto_json cJSON *reply = NULL;
-	const int r = ask(connection, "questions", NULL, request, &reply);
+	const int r = control_ask(connection, "questions", NULL, request, &reply);
 
 	*ret_question = r == 0 ? cJSON_DetachItemFromObjectCaseSensitive(reply, "question") : NULL;
 	return r;

@@ -16,6 +16,14 @@
 /* Returns the connection, a descriptor. */
 int control_connect(const char *socket_path, struct error *error);
 
+/* Sends REQUEST, to which OP and PATH are added, and waits for the reply. */
+int control_ask(int connection, const char *op, const char *path, cJSON *request,
+		cJSON **ret_reply);
+
+/* The same for a reply that holds only a refusal, if that: 1 with RET_DENIAL, or 0. */
+int control_ask_for_denial(int connection, const char *op, const char *path, cJSON *request,
+			   struct denial *ret_denial);
+
 /* Readies a connection for the calling thread's tool calls, whose paths start at FOLDER. */
 int control_enter(int connection, const char *folder);
 

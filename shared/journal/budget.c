@@ -37,11 +37,16 @@ static int64_t droppable_spare(const struct survey *survey, const struct run *ru
 	return survey->for_spare && run->is_live ? 0 : run->header->spare_bytes;
 }
 
+static bool is_droppable(const struct survey *survey, const struct run *run)
+{
+	return !survey->for_spare && !run->is_live && !run->header->open_batches;
+}
+
 static void measure(struct survey *survey, struct run *run)
 {
 	survey->room -= bytes_of(run);
 	survey->droppable +=
-		run->is_live || survey->for_spare ? droppable_spare(survey, run) : bytes_of(run);
+		is_droppable(survey, run) ? bytes_of(run) : droppable_spare(survey, run);
 }
 
 static void drop_spare(struct survey *survey, struct run *run)
@@ -55,7 +60,7 @@ static void drop_spare(struct survey *survey, struct run *run)
 
 static void drop_run(struct survey *survey, struct run *run)
 {
-	if (!survey->for_spare && !run->is_live && run_delete(run) == 0)
+	if (is_droppable(survey, run) && run_delete(run) == 0)
 		survey->room += bytes_of(run);
 }
 

@@ -8,6 +8,10 @@
 struct choice {
 	char **paths;
 	size_t count;
+
+	/* For an undo, which leaves what this refuses. May be NULL. */
+	bool (*forbids)(const struct slot *slot, void *context);
+	void *context;
 };
 
 bool choice_covers(const struct choice *choice, const char *path);

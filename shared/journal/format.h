@@ -6,13 +6,18 @@
  *	journal/7.log		run 7: a header, then its steps in the order they were taken
  *	journal/7.kept/640	the content that the step at offset 640 kept
  *	journal/7.spare/912	the same for dependency and build folders; may go at any time
+ *	journal/batches/7	empty; run 7 may have a batch that is neither complete nor rolled
+ *back
  *
  * A step is written before what it describes, into a shared mapping, so it outlives the process
  * without a system call. It tells what the file was like before, and what the run left: later
  * changes to the same file only update that second half.
  *
  * The steps after a checkpoint stand on their own: whatever they change is kept anew. So is a file
- * that is not as the run left it. Numbers are in the machine's byte order.
+ * that is not as the run left it, or that passes between a batch and the rest of the run. A batch's
+ * rollback is more steps of that batch, so one that was killed just goes on.
+ *
+ * Numbers are in the machine's byte order.
  */
 #pragma once
 
@@ -26,6 +31,7 @@
 
 #define JOURNAL_FOLDER "journal"
 #define JOURNAL_WORKSPACE "workspace"
+#define JOURNAL_BATCHES "batches"
 #define JOURNAL_MAGIC "wardfsJL"
 #define JOURNAL_VERSION 1
 #define STEP_ALIGNMENT 8
@@ -37,7 +43,7 @@ struct run_header {
 	int64_t started_ns;
 	int64_t ended_ns; /* 0 while it lives, and if it was killed */
 	uint64_t undoes;  /* the run that this one takes back, or 0 */
-	int64_t since_ns; /* the checkpoint to which it does, or 0 */
+	_Atomic uint64_t open_batches;
 	_Atomic uint64_t end;
 	_Atomic int64_t kept_bytes;
 	_Atomic int64_t spare_bytes;
@@ -65,6 +71,7 @@ struct image {
 
 enum step_kind {
 	STEP_CHECKPOINT, /* the path is its name */
+	STEP_BATCH,	 /* pending while it is open, cancelled once it is rolled back */
 	STEP_CREATE,	 /* in an undo, the inode in BEFORE is the one that it stands in for */
 	STEP_CHANGE, /* to the file itself, as the flags tell; with none, it only describes it */
 	STEP_REMOVE,
@@ -89,7 +96,13 @@ enum step_flags {
 	STEP_ALTERED = 1 << 5,	 /* the attributes have */
 	STEP_CONTESTED = 1 << 6, /* someone else changes it too often for each state to be kept */
 	STEP_NAMELESS = 1 << 7,	 /* changed through a descriptor whose name had gone */
-	STEP_RESTORED = 1 << 8,	 /* an undo has put it back, whole */
+	STEP_RESTORED = 1 << 8,	 /* an undo or rollback has put it back, whole */
+};
+
+/* A former state of a file, as the times of the steps that kept it. */
+struct keeping {
+	int64_t attributes_ns;
+	int64_t content_ns; /* 0 if none was needed */
 };
 
 struct step {
@@ -99,6 +112,8 @@ struct step {
 	_Atomic uint16_t flags;
 	int64_t time_ns;
 	_Atomic int64_t changing_ns; /* when a change began that AFTER does not show yet, or 0 */
+	uint64_t batch;		     /* the offset of that batch's first step, or 0 */
+	struct keeping restored;     /* with STEP_RESTORED */
 	struct image before;
 	struct image after;
 	uint64_t xattrs_size;
@@ -118,6 +133,11 @@ static inline const char *step_link_text(const struct step *step)
 static inline const char *step_xattrs(const struct step *step)
 {
 	return strchr(step_link_text(step), '\0') + 1;
+}
+
+static inline bool step_is_named_checkpoint(const struct step *step)
+{
+	return step->kind == STEP_CHECKPOINT && *step->text;
 }
 
 static inline struct timespec moment_to_timespec(struct moment moment)

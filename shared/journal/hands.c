@@ -6,7 +6,7 @@
 #include "shared/base/path.h"
 #include "shared/journal/content.h"
 
-#define AUDIT_WAIT_US 20000
+#define WAIT_US 20000
 #define AUDIT_WAITS 500
 
 /* A file or folder that the undo has in hand. */
@@ -38,6 +38,40 @@ static void site_release(struct site *site)
 #define SITE(name) \
 	scoped(site_release) struct site name = { .folder.fd = -EBADF, .file.fd = -EBADF }
 
+static void leave_host(const struct hands *hands)
+{
+	if (hands->host)
+		hands->host->leave(hands->host);
+}
+
+static void enter_host(const struct hands *hands)
+{
+	if (hands->host)
+		hands->host->enter(hands->host);
+}
+
+static void end_turn(struct hands *const *hands)
+{
+	leave_host(*hands);
+}
+
+/* Comes after a function's sites, which then close outside it: that can free a large file. */
+#define TURN(hands)             \
+	UNUSED scoped(end_turn) \
+	struct hands *const turn = (enter_host(hands), (hands))
+
+static void wait_outside(const struct hands *hands)
+{
+	leave_host(hands);
+	usleep(WAIT_US);
+	enter_host(hands);
+}
+
+static int permit(const struct hands *hands, struct deed deed)
+{
+	return hands->host ? hands->host->permit(hands->host, &deed) : 0;
+}
+
 /* Records a change that has succeeded. Returns RESULT. */
 static int note(const struct hands *hands, int result, const char *op, const char *path,
 		const char *path2)
@@ -47,24 +81,44 @@ static int note(const struct hands *hands, int result, const char *op, const cha
 					   .path2 = path2,
 					   .bytes = -1,
 					   .pid = getpid(),
-					   .program = "wardfs" };
+					   .program = "wardfs",
+					   .call = hands->call };
 
 	if (result < 0 || !hands->audit)
 		return MIN(result, 0);
 	for (int i = 0; i < AUDIT_WAITS && audit_log_check_room(hands->audit) < 0; i++)
-		usleep(AUDIT_WAIT_US);
+		wait_outside(hands);
 	return audit_log_event(hands->audit, &event);
 }
 
 /* Does the chore that *RESULT asks for, and tells whether to call the recorder again. */
 static bool did_chore(const struct hands *hands, int *result, struct chore *chore)
 {
+	if (*result == RECORDER_WAIT) {
+		wait_outside(hands);
+		return true;
+	}
 	if (*result != RECORDER_CHORE)
 		return false;
 
+	leave_host(hands);
 	recorder_do(hands->recorder, chore);
+	enter_host(hands);
 	*result = recorder_settle(hands->recorder, chore);
 	return *result == 0;
+}
+
+/* Others may have been at it during a chore. */
+static int check_still(const struct held *held)
+{
+	struct stat status;
+
+	if (fstat(held->fd, &status) < 0)
+		return last_error();
+
+	const struct image before = image_of(&held->status);
+	const struct image after = image_of(&status);
+	return image_matches(&before, &after) ? 0 : -ESTALE;
 }
 
 static int begin_change(const struct hands *hands, const struct held *held, unsigned effect)
@@ -75,19 +129,18 @@ static int begin_change(const struct hands *hands, const struct held *held, unsi
 	do
 		r = recorder_keep(hands->recorder, held->fd, held->path, &held->status,
 				  effect & STEP_WRITTEN, &chore);
-	while (did_chore(hands, &r, &chore));
+	while (did_chore(hands, &r, &chore) && (r = check_still(held)) == 0);
 
-	if (r == 0)
-		recorder_changing(hands->recorder, &held->status, effect);
-	return r;
+	return r ?: recorder_restoring(hands->recorder, &held->status, effect);
 }
 
-/* FLAGS are for a change that has succeeded. Returns RESULT. */
-static int end_change(const struct hands *hands, struct held *held, int result, unsigned flags)
+/* FROM is NULL unless a change that succeeds puts it back whole. Returns RESULT. */
+static int end_change(const struct hands *hands, struct held *held, int result,
+		      const struct keeping *from)
 {
 	const int r = checked(fstat(held->fd, &held->status));
 
-	recorder_changed(hands->recorder, &held->status, result == 0 ? flags : 0);
+	recorder_restored(hands->recorder, &held->status, result == 0 ? from : NULL);
 	return result ?: r;
 }
 
@@ -106,6 +159,14 @@ static int set_mode(const struct held *held, mode_t mode)
 		       : checked(chmod(file_path_of(held->fd).text, mode & ALLPERMS));
 }
 
+static int permit_change(const struct hands *hands, const struct held *held, mode_t mode)
+{
+	return permit(hands, (struct deed){ .kind = STEP_CHANGE,
+					    .path = held->path,
+					    .status = &held->status,
+					    .mode = mode });
+}
+
 static int open_up(const struct hands *hands, struct item *folder, struct held *held)
 {
 	const mode_t mode = held->status.st_mode;
@@ -113,9 +174,13 @@ static int open_up(const struct hands *hands, struct item *folder, struct held *
 	if ((mode & S_IRWXU) == S_IRWXU || held->status.st_uid != geteuid() || geteuid() == 0)
 		return 0;
 
+	const int r = permit_change(hands, held, mode | S_IRWXU);
+	if (r < 0)
+		return r;
+
 	folder->part->relock_mode = mode;
 	return begin_change(hands, held, STEP_ALTERED)
-		       ?: note(hands, end_change(hands, held, set_mode(held, mode | S_IRWXU), 0),
+		       ?: note(hands, end_change(hands, held, set_mode(held, mode | S_IRWXU), NULL),
 			       "chmod", held->path, NULL);
 }
 
@@ -171,22 +236,53 @@ static int locate(const struct hands *hands, const struct slot *slot, struct sit
 		       : -ESTALE;
 }
 
-int hands_remove(struct hands *hands, struct slot *slot)
+/* After a chore it has to start over, since the name may lead to another file by then. */
+static int try_removing(struct hands *hands, struct slot *slot)
 {
-	const char *op = item_is_folder(slot->now) ? "rmdir" : "delete";
 	struct chore chore;
 	SITE(site);
+	TURN(hands);
+	const struct stat *status = &site.file.status;
 
-	int r = locate(hands, slot, &site);
+	int r = locate(hands, slot, &site)
+			?: permit(hands, (struct deed){ .kind = STEP_REMOVE,
+							.path = site.file.path,
+							.status = status });
 	if (r < 0)
 		return r;
 
+	site.spot.in_use = hands->host && hands->host->is_open(hands->host, status);
+	r = recorder_remove(hands->recorder, &site.spot, &chore);
+	if (did_chore(hands, &r, &chore))
+		return RECORDER_CHORE;
+	if (r < 0)
+		return r;
+
+	slot_fill(slot, NULL);
+	if (S_ISREG(status->st_mode) && status->st_nlink == 1)
+		hands->grown_bytes -= status->st_size;
+	return note(hands, 0, S_ISDIR(status->st_mode) ? "rmdir" : "delete", site.file.path, NULL);
+}
+
+int hands_remove(struct hands *hands, struct slot *slot)
+{
+	int r;
+
 	do
-		r = recorder_remove(hands->recorder, &site.spot, &chore);
-	while (did_chore(hands, &r, &chore));
-	if (r >= 0)
-		slot_fill(slot, NULL);
-	return note(hands, r, op, site.file.path, NULL);
+		r = try_removing(hands, slot);
+	while (r == RECORDER_CHORE);
+	return r;
+}
+
+static int locate_both(const struct hands *hands, enum step_kind kind, const struct slot *from,
+		       const struct slot *to, struct site *source, struct site *target)
+{
+	const struct deed deed = { .kind = kind,
+				   .path = source->file.path,
+				   .status = &source->file.status,
+				   .path2 = target->file.path };
+
+	return locate(hands, from, source) ?: locate(hands, to, target) ?: permit(hands, deed);
 }
 
 /* Nothing is replaced, so there is no chore. */
@@ -209,11 +305,13 @@ int hands_move(struct hands *hands, struct slot *from, struct slot *to)
 	struct item *item = from->now;
 	SITE(source);
 	SITE(target);
+	TURN(hands);
 
 	/* A folder that moves has its ".." rewritten. */
-	const int r = locate(hands, from, &source) ?: locate(hands, to, &target)
-		      ?: (item_is_folder(item) ? open_up(hands, item, &source.file) : 0)
-		      ?: move_to_empty(hands, &source.spot, &target.spot);
+	int r = locate_both(hands, STEP_MOVE, from, to, &source, &target);
+	if (r == 0 && item_is_folder(item))
+		r = open_up(hands, item, &source.file);
+	r = r ?: move_to_empty(hands, &source.spot, &target.spot);
 	if (r == 0) {
 		slot_fill(from, NULL);
 		slot_fill(to, item);
@@ -225,10 +323,11 @@ int hands_link(struct hands *hands, struct slot *from, struct slot *to)
 {
 	SITE(source);
 	SITE(target);
+	TURN(hands);
 
-	const int r = locate(hands, from, &source) ?: locate(hands, to, &target)
-		      ?: recorder_link(hands->recorder, source.file.fd, source.file.path,
-				       &source.file.status, &target.spot);
+	const int r = locate_both(hands, STEP_LINK, from, to, &source, &target)
+			      ?: recorder_link(hands->recorder, source.file.fd, source.file.path,
+					       &source.file.status, &target.spot);
 	if (r == 0)
 		slot_fill(to, from->now);
 	return note(hands, r, "link", source.file.path, target.file.path);
@@ -286,16 +385,22 @@ static int set_attributes(const struct held *held, const struct item *item)
 	return set_xattrs(held, &item->attributes) ?: set_mode(held, mode);
 }
 
-static int restore_file(const struct hands *hands, struct held *held, struct item *item,
-			bool writes)
+static int restore_file(struct hands *hands, struct held *held, struct item *item, bool writes)
 {
+	const struct keeping from = item_keeping(item, writes);
+	const off_t size_before = held->status.st_size;
+
 	int r = begin_change(hands, held, STEP_ALTERED | (writes ? STEP_WRITTEN : 0));
 	if (r < 0)
 		return r;
 
-	r = (writes ? set_content(held, item) : 0) ?: set_attributes(held, item)
-	    ?: set_times(held, &item->was);
-	r = end_change(hands, held, r, STEP_RESTORED);
+	leave_host(hands);
+	r = writes ? set_content(held, item) : 0;
+	r = r ?: set_attributes(held, item) ?: set_times(held, &item->was);
+	enter_host(hands);
+
+	r = end_change(hands, held, r, &from);
+	hands->grown_bytes += held->status.st_size - size_before;
 	item->now = image_of(&held->status);
 	item->is_written = item->is_altered = false;
 	return r;
@@ -324,9 +429,19 @@ int hands_create(struct hands *hands, struct slot *slot)
 {
 	struct item *item = slot->was;
 	const mode_t mode = item->was.mode;
+	const char *link_text = S_ISLNK(mode) ? step_link_text(item->attributes.step) : NULL;
 	SITE(site);
+	TURN(hands);
 
-	int r = locate(hands, slot, &site) ?: recorder_creating(hands->recorder, &site.spot)
+	int r = locate(hands, slot, &site)
+			?: permit(hands, (struct deed){ .kind = STEP_CREATE,
+							.path = site.file.path,
+							.path2 = link_text,
+							.mode = mode });
+	if (r < 0)
+		return r;
+
+	r = recorder_creating(hands->recorder, &site.spot)
 		?: make(&site, slot->name, item) ?: hold(site.folder.fd, slot->name, &site.file);
 	recorder_created(hands->recorder, r == 0 ? &site.file.status : NULL);
 	if (r < 0)
@@ -340,8 +455,7 @@ int hands_create(struct hands *hands, struct slot *slot)
 
 	r = restore_file(hands, &site.file, item, S_ISREG(mode));
 	if (S_ISLNK(mode))
-		return note(hands, r, "symlink", site.file.path,
-			    step_link_text(item->attributes.step));
+		return note(hands, r, "symlink", site.file.path, link_text);
 	return note(hands, r, S_ISREG(mode) ? "create" : "mknod", site.file.path, NULL);
 }
 
@@ -349,9 +463,10 @@ int hands_rewrite(struct hands *hands, struct slot *slot)
 {
 	const bool writes = slot->now->is_written;
 	SITE(site);
+	TURN(hands);
 
 	const int r =
-		locate(hands, slot, &site) ?: restore_file(hands, &site.file, slot->now, writes);
+		locate(hands, slot, &site) ?: permit_change(hands, &site.file, slot->now->was.mode) ?: restore_file(hands, &site.file, slot->now, writes);
 	return note(hands, r, writes ? "write" : "chmod", site.file.path, NULL);
 }
 
@@ -366,9 +481,12 @@ int hands_finish_folder(struct hands *hands, struct item *folder)
 	if (!restores && !retimes && !part->relock_mode)
 		return 0;
 
-	int r = hold_folder(hands, folder, &held);
+	TURN(hands);
+	int r = hold_folder(hands, folder, &held)
+			?: permit_change(hands, &held,
+					 restores ? folder->was.mode : held.status.st_mode);
 	retimes = retimes && !moment_equal(image_of(&held.status).modified, folder->was.modified);
-	if (!restores && !part->relock_mode && (r == -ESTALE || !retimes))
+	if (!restores && !part->relock_mode && (r == -ESTALE || r == HOST_REFUSES || !retimes))
 		return 0;
 	if (r < 0 || (r = begin_change(hands, &held, STEP_ALTERED)) < 0)
 		return r;
@@ -379,6 +497,19 @@ int hands_finish_folder(struct hands *hands, struct item *folder)
 		r = set_mode(&held, part->relock_mode);
 	if (r == 0 && retimes)
 		r = set_times(&held, &folder->was);
-	r = end_change(hands, &held, r, restores || !folder->is_altered ? STEP_RESTORED : 0);
+
+	const struct keeping from = item_keeping(folder, false);
+	r = end_change(hands, &held, r, restores || !folder->is_altered ? &from : NULL);
 	return note(hands, r, restores || part->relock_mode ? "chmod" : "utimes", held.path, NULL);
+}
+
+int hands_note_rollback(struct hands *hands, const struct plan *plan)
+{
+	TURN(hands);
+	int r = note(hands, 0, "rollback", ".", NULL);
+
+	for (size_t i = 0; r == 0 && i < plan->action_count; i++)
+		if (plan->actions[i].reason)
+			r = note(hands, 0, "leave", plan->actions[i].path, NULL);
+	return r;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "shared/audit/log.h"
+#include "shared/journal/host.h"
 #include "shared/journal/plan.h"
 #include "shared/journal/recorder.h"
 
@@ -12,6 +13,9 @@ struct hands {
 	struct history *history;
 	struct recorder *recorder;
 	struct audit_log *audit; /* may be NULL */
+	struct host *host;	 /* NULL unless a guard lends its recorder */
+	uint64_t call;		 /* for the audit */
+	int64_t grown_bytes;
 };
 
 int hands_remove(struct hands *hands, struct slot *slot);
@@ -27,3 +31,6 @@ int hands_create(struct hands *hands, struct slot *slot);
 int hands_rewrite(struct hands *hands, struct slot *slot);
 
 int hands_finish_folder(struct hands *hands, struct item *folder);
+
+/* Records that a batch was rolled back by PLAN, with a row for each path that it left. */
+int hands_note_rollback(struct hands *hands, const struct plan *plan);

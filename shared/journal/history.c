@@ -205,9 +205,20 @@ bool folder_is_as_it_was(const struct item *folder)
 
 bool item_is_as_left(const struct item *item, const struct image *image)
 {
+	if (item->is_overtaken)
+		return false;
 	return image_matches(&item->now, image) ||
 	       (file_id_compare(item->id, image_id(image)) == 0 &&
 		image_is_outcome(image, item->unsettled_ns));
+}
+
+struct keeping item_keeping(const struct item *item, bool with_content)
+{
+	const struct step *attributes = item->attributes.step;
+	const struct step *content = with_content ? item->content.step : NULL;
+
+	return (struct keeping){ attributes ? attributes->time_ns : 0,
+				 content ? content->time_ns : 0 };
 }
 
 int source_open(const struct source *source)

@@ -33,6 +33,7 @@ struct item {
 	bool is_written;
 	bool is_altered;
 	bool is_contested;
+	bool is_overtaken;	  /* the rest of the run changed it after the batch did */
 	bool has_others_time;	  /* someone else changed this folder's names too */
 	bool is_partial;	  /* WAS is someone else's version, from the middle of the run */
 	bool content_has_changed; /* so what is kept from here on is not how it was */
@@ -49,7 +50,8 @@ struct slot {
 	struct item *folder;
 	struct item *was;
 	struct item *now;
-	int64_t seen_ns; /* when the run first came to it */
+	struct item *gone; /* the last that was removed from it */
+	int64_t seen_ns;   /* when the run first came to it */
 	bool is_partial;
 	struct slot *next_name; /* of NOW */
 	struct slot *next;
@@ -60,6 +62,8 @@ struct history {
 	struct run **runs; /* the run itself, then the undos that bear on it */
 	size_t run_count;
 	int64_t since_ns;
+	uint64_t batch;
+	bool is_interleaved; /* the rest of the run changed something during the batch */
 	struct item *root;
 	struct item *items;
 	size_t item_count;
@@ -71,6 +75,7 @@ struct history {
 struct history_query {
 	uint64_t run;
 	const char *checkpoint; /* NULL for the run's start */
+	uint64_t batch;		/* if set, the rest of the run counts as someone else */
 	bool with_undos;	/* NOW is then what the run and its undos have left */
 };
 
@@ -127,6 +132,9 @@ bool folder_is_as_it_was(const struct item *folder);
 
 /* Whether IMAGE shows the item as the run left it. */
 bool item_is_as_left(const struct item *item, const struct image *image);
+
+/* The steps that hold how the item was. WITH_CONTENT is false where only attributes matter. */
+struct keeping item_keeping(const struct item *item, bool with_content);
 
 /* The content that was kept of it, as an O_PATH descriptor; -ENOENT if that is not to be had. */
 int source_open(const struct source *source);

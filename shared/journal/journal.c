@@ -1,6 +1,7 @@
 #include "shared/journal/journal.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 
 #include "shared/base/file.h"
 #include "shared/base/folder.h"
@@ -89,7 +90,7 @@ int journal_open_run(const struct journal *journal, uint64_t number, struct run 
 		return r;
 
 	for (struct step *step = NULL; (step = run_next(*ret_run, step));)
-		if (step->state == STEP_PENDING)
+		if (step->state == STEP_PENDING && step->kind != STEP_BATCH)
 			settle(journal, *ret_run, step);
 	return 0;
 }
@@ -102,6 +103,29 @@ int64_t run_find_checkpoint(const struct run *run, const char *name)
 		if (step->kind == STEP_CHECKPOINT && text_equal(step->text, name))
 			time_ns = step->time_ns;
 	return time_ns;
+}
+
+int run_name_checkpoint(const struct run *run, const char *typed, const char *stem,
+			char ret_name[static CHECKPOINT_NAME_BYTES + 1], struct error *error)
+{
+	if (typed && (!*typed || strlen(typed) > CHECKPOINT_NAME_BYTES))
+		return error_set(error, -EINVAL, "a checkpoint's name takes 1 to %d bytes",
+				 CHECKPOINT_NAME_BYTES);
+	if (typed && run_find_checkpoint(run, typed))
+		return error_set(error, -EEXIST,
+				 "run %" PRIu64
+				 " has a checkpoint \"%s\" already; choose another name",
+				 run->header->number, typed);
+	if (typed) {
+		strcpy(ret_name, typed);
+		return 0;
+	}
+
+	unsigned number = 0;
+	do
+		snprintf(ret_name, CHECKPOINT_NAME_BYTES + 1, "%s-%u", stem, ++number);
+	while (run_find_checkpoint(run, ret_name));
+	return 0;
 }
 
 static int ask_guard(const char *views, const char *socket_name, uint64_t number, const char *name)

@@ -34,6 +34,12 @@ int journal_open_run(const struct journal *journal, uint64_t number, struct run 
 /* The time of the run's latest checkpoint called NAME, or 0. */
 int64_t run_find_checkpoint(const struct run *run, const char *name);
 
+#define CHECKPOINT_NAME_BYTES 100
+
+/* TYPED if it is fit (-EINVAL) and free (-EEXIST). For NULL, STEM and the first free number. */
+int run_name_checkpoint(const struct run *run, const char *typed, const char *stem,
+			char ret_name[static CHECKPOINT_NAME_BYTES + 1], struct error *error);
+
 /* Has a live run's guard mark a checkpoint. -ESRCH if no guard answers for it. */
 int journal_mark(const struct journal *journal, uint64_t number, const char *name);
 

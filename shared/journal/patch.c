@@ -115,7 +115,9 @@ static int emit(struct patcher *patcher, const struct path_change *from,
 						 to ? to->now : NULL,
 						 { 0 } };
 	scoped(file_patch_release) struct file_patch patch = { .old_path = from ? old.path : NULL,
-							       .new_path = to ? new.path : NULL };
+							       .new_path = to ? new.path : NULL,
+							       .old_item = old.item,
+							       .new_item = new.item };
 
 	old.version.mode = version_mode(old.item, TENSE_WAS);
 	new.version.mode = version_mode(new.item, TENSE_NOW);

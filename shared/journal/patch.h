@@ -7,7 +7,9 @@
 struct file_patch {
 	const char *old_path; /* NULL for a new file */
 	const char *new_path; /* NULL for a deleted one */
-	char *header;	      /* NULL where there is no patch, which CAVEAT then explains */
+	const struct item *old_item;
+	const struct item *new_item;
+	char *header; /* NULL where there is no patch, which CAVEAT then explains */
 	struct hunks hunks;
 	const char *caveat; /* NULL if it is exactly what the run did */
 };

@@ -3,6 +3,10 @@
 #include "shared/base/text.h"
 #include "shared/journal/groups.h"
 
+const char *const action_names[ACTION_KINDS] = {
+	"restore", "remove", "move", "partial", "leave", "failed",
+};
+
 bool plan_includes(const struct item *item)
 {
 	const struct part *group = group_of(item);
@@ -71,6 +75,9 @@ static void choose_groups(const struct history *history, const struct choice *ch
 	for (const struct slot *slot = history->slots; slot; slot = slot->next)
 		if (slot_item(slot) && is_chosen(choice, slot))
 			group_choose(slot_item(slot));
+	for (const struct slot *slot = history->slots; choice->forbids && slot; slot = slot->next)
+		if (slot_is_changed(slot) && choice->forbids(slot, choice->context))
+			group_leave(slot_item(slot), LEFT_FORBIDDEN, slot);
 
 	for (bool again = true; again;) {
 		again = false;

@@ -18,6 +18,8 @@ enum action_kind {
 	ACTION_KINDS,
 };
 
+extern const char *const action_names[ACTION_KINDS];
+
 struct action {
 	enum action_kind kind;
 	char *path;	    /* a folder's ends with a slash */

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "shared/base/file.h"
-#include "shared/journal/budget.h"
 #include "shared/journal/content.h"
 #include "shared/journal/recorder_internal.h"
 
@@ -17,38 +16,61 @@ static int compare_files(const void *a, const void *b)
 	return file_id_compare(*(const struct file_id *)a, *(const struct file_id *)b);
 }
 
-int recorder_open(const char *state_folder, const struct run_plan *plan, int64_t max_bytes,
-		  struct recorder **ret_recorder, struct error *error)
+/* Takes over the journal's folder and the run. */
+static int adopt(int *journal_fd, struct run **run, int64_t max_bytes,
+		 struct recorder **ret_recorder)
 {
-	auto_free struct recorder *recorder = malloc(sizeof(*recorder));
-	auto_close int journal_fd = journal_open(state_folder, true, error);
 	struct stat status;
-	struct run *run;
 
-	if (journal_fd < 0)
-		return journal_fd;
-	if (!recorder || fstat(journal_fd, &status) < 0)
-		return error_wrap(error, last_error(), "cannot start the journal");
+	if (fstat(*journal_fd, &status) < 0)
+		return last_error();
 
-	const int r = run_create(journal_fd, plan, &run, error);
-	if (r < 0)
-		return r;
+	struct recorder *recorder = malloc(sizeof(*recorder));
+	if (!recorder)
+		return -ENOMEM;
 
 	*recorder = (struct recorder){
-		.journal_fd = take_fd(&journal_fd),
+		.journal_fd = take_fd(journal_fd),
 		.device = status.st_dev,
-		.run = run,
+		.run = take_ptr(run),
 		.folder_fds = { -EBADF, -EBADF },
 		.max_bytes = max_bytes,
 		.allowance = max_bytes == INT64_MAX ? max_bytes : 0,
 	};
-	*ret_recorder = take_ptr(&recorder);
+	*ret_recorder = recorder;
 	return 0;
+}
+
+int recorder_open(const char *state_folder, const struct run_plan *plan, int64_t max_bytes,
+		  struct recorder **ret_recorder, struct error *error)
+{
+	auto_close int journal_fd = journal_open(state_folder, true, error);
+	auto_run struct run *run = NULL;
+
+	int r = MIN(journal_fd, 0) ?: run_create(journal_fd, plan, &run, error);
+	if (r < 0)
+		return r;
+
+	r = adopt(&journal_fd, &run, max_bytes, ret_recorder);
+	return r < 0 ? error_wrap(error, r, "cannot start the journal") : 0;
+}
+
+int recorder_resume(struct run **run, struct recorder **ret_recorder)
+{
+	auto_close int journal_fd = checked(fcntl((*run)->journal_fd, F_DUPFD_CLOEXEC, 0));
+
+	const int r = MIN(journal_fd, 0) ?: run_revive(*run) ?: adopt(&journal_fd, run, INT64_MAX, ret_recorder);
+	if (r == 0)
+		(*ret_recorder)->is_resumed = true;
+	return r;
 }
 
 void recorder_close(struct recorder *recorder)
 {
-	run_finish(recorder->run);
+	if (recorder->has_marker && !recorder->run->header->open_batches)
+		unlinkat(recorder->journal_fd, run_marker_name(recorder->run).text, 0);
+	if (!recorder->is_resumed)
+		run_finish(recorder->run);
 	budget_forget_idle(recorder->journal_fd, recorder_run(recorder));
 	run_close(recorder->run);
 	tdestroy(recorder->files, free);
@@ -96,7 +118,8 @@ int recorder_append(struct recorder *recorder, const struct step_plan *plan, uin
 	const size_t size = roundup(sizeof(*step) + strlen(texts[0]) + strlen(texts[1]) +
 					    strlen(texts[2]) + COUNT_OF(texts) + xattrs.size,
 				    STEP_ALIGNMENT);
-	if ((int64_t)recorder->run->header->end > MAX(recorder->max_bytes, MIN_LOG_LIMIT))
+	if (!recorder->errand.is_rollback &&
+	    (int64_t)recorder->run->header->end > MAX(recorder->max_bytes, MIN_LOG_LIMIT))
 		return RECORDER_FULL;
 	r = r ?: run_reserve(recorder->run, size, &step);
 	if (r != 0)
@@ -107,6 +130,7 @@ int recorder_append(struct recorder *recorder, const struct step_plan *plan, uin
 			       .kind = plan->kind,
 			       .flags = plan->flags | (plan->path ? 0 : STEP_NAMELESS),
 			       .time_ns = next_time(recorder),
+			       .batch = recorder->errand.batch,
 			       .before = image,
 			       .after = image,
 			       .xattrs_size = xattrs.size };
@@ -135,6 +159,7 @@ int recorder_checkpoint(struct recorder *recorder, const char *name)
 {
 	uint64_t step;
 
+	recorder->errand = (struct errand){ 0 };
 	const int r = recorder_append(
 		recorder, &(struct step_plan){ .kind = STEP_CHECKPOINT, .path = name }, &step);
 	if (r < 0)
@@ -179,7 +204,7 @@ struct known_file *recorder_meet(struct recorder *recorder, const struct stat *s
 		}
 	}
 
-	const bool is_new_span = file->span != recorder->span;
+	const bool is_new_span = !recorder_is_current(recorder, file);
 	if (is_new_span)
 		file->recopied_bytes = 0;
 	else if (file->has_content && !is_as_left(recorder, file, status))
@@ -187,8 +212,9 @@ struct known_file *recorder_meet(struct recorder *recorder, const struct stat *s
 
 	if (is_new_span || !file->step || !is_as_left(recorder, file, status) ||
 	    (run_step(recorder->run, file->step)->flags & STEP_CONTESTED))
-		file->has_attributes = file->has_content = false;
+		file->has_attributes = file->has_content = file->is_new = false;
 	file->span = recorder->span;
+	file->batch = recorder->errand.batch;
 	return file;
 }
 
@@ -196,7 +222,7 @@ bool recorder_covers(const struct recorder *recorder, const struct stat *status,
 {
 	const struct known_file *file = recorder_find(recorder, file_id_of(status));
 
-	if (!file || !file->step || file->span != recorder->span || file->is_copying)
+	if (!file || !file->step || !recorder_is_current(recorder, file) || file->is_copying)
 		return false;
 	if (run_step(recorder->run, file->step)->flags & STEP_CONTESTED)
 		return true;
@@ -210,7 +236,7 @@ int recorder_find_room(struct recorder *recorder, const struct stat *status, boo
 	const struct shortage *shortage = &recorder->shortages[spare];
 	const int64_t bytes = bytes_on_disk(status);
 
-	if (bytes == 0 || bytes <= recorder->allowance)
+	if (bytes == 0 || bytes <= recorder->allowance || recorder->errand.is_rollback)
 		return 0;
 	if (bytes >= shortage->bytes && clock_monotonic_ns() < shortage->until_ns)
 		return RECORDER_FULL;
@@ -355,7 +381,7 @@ int recorder_keep(struct recorder *recorder, int fd, const char *path, const str
 	if ((file->has_attributes && !copies) || give_up(recorder, file, status))
 		return 0;
 
-	const bool spare = path && budget_is_spare(path);
+	const bool spare = recorder_is_spare(recorder, path);
 	const int room = copies ? recorder_find_room(recorder, status, spare, chore) : 0;
 	if (room < 0 && !(room == RECORDER_FULL && spare))
 		return room;
@@ -370,6 +396,8 @@ int recorder_keep(struct recorder *recorder, int fd, const char *path, const str
 		return r;
 
 	recorder_conclude(recorder, file->step, true);
+	if (!file->has_attributes)
+		file->kept_ns = recorder->time_ns;
 	file->has_attributes = true;
 	if (copies && room == 0)
 		return start_copy(recorder, file, fd, status, chore);

@@ -35,9 +35,19 @@ struct chore {
 	int64_t result;
 };
 
+/* Whose steps these are. Zeroed, they are the run's at large. */
+struct errand {
+	uint64_t batch;
+	bool is_rollback; /* which the budget never refuses */
+};
+
 /* With INT64_MAX for MAX_BYTES nothing is ever dropped. */
 int recorder_open(const char *state_folder, const struct run_plan *plan, int64_t max_bytes,
 		  struct recorder **ret_recorder, struct error *error);
+
+/* Takes over a killed run, to add steps to it. It still counts as killed afterwards. */
+int recorder_resume(struct run **run, struct recorder **ret_recorder);
+
 void recorder_close(struct recorder *recorder);
 DEFINE_SCOPED(struct recorder, recorder_close)
 
@@ -50,6 +60,16 @@ int recorder_settle(struct recorder *recorder, const struct chore *chore);
 /* NAME is "" for one that only makes what follows stand on its own. */
 int recorder_checkpoint(struct recorder *recorder, const char *name);
 
+/* All that a batch changes is kept, in dependency and build folders too. */
+int recorder_begin_batch(struct recorder *recorder, uint64_t *ret_batch);
+void recorder_end_batch(struct recorder *recorder, uint64_t batch, bool committed);
+
+/* Holds for every call that follows. */
+void recorder_work_for(struct recorder *recorder, struct errand errand);
+
+/* Whether the file is a new one of the present errand, so that nothing is lost with it. */
+bool recorder_has_made(const struct recorder *recorder, const struct stat *status);
+
 /* Whether a change to this file, or to its CONTENT too, would need nothing more to be kept. */
 bool recorder_covers(const struct recorder *recorder, const struct stat *status, bool content);
 
@@ -61,6 +81,14 @@ int recorder_keep(struct recorder *recorder, int fd, const char *path, const str
 		  bool content, struct chore *chore);
 void recorder_changing(struct recorder *recorder, const struct stat *status, unsigned flags);
 void recorder_changed(struct recorder *recorder, const struct stat *status, unsigned flags);
+
+/*
+ * Stand in for recorder_changing and recorder_changed where a file is put back. Meanwhile every
+ * other change to it has to wait; -ESTALE if one is in progress. FROM is NULL if it failed.
+ */
+int recorder_restoring(struct recorder *recorder, const struct stat *status, unsigned flags);
+void recorder_restored(struct recorder *recorder, const struct stat *status,
+		       const struct keeping *from);
 
 /* Around the call that makes a name. STATUS is NULL if that failed. */
 int recorder_creating(struct recorder *recorder, const struct spot *spot);

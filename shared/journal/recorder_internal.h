@@ -1,18 +1,22 @@
 /* What recorder.c, which keeps files, shares with recorder_names.c, which records their names. */
 #pragma once
 
+#include "shared/journal/budget.h"
 #include "shared/journal/recorder.h"
 
 /* A file that the run has had to do with. */
 struct known_file {
 	struct file_id id;
-	uint64_t step; /* its latest, which shows how the run left it */
-	uint64_t span; /* the flags hold only until the next checkpoint */
+	uint64_t step;	 /* its latest, which shows how the run left it */
+	uint64_t span;	 /* the flags hold only until the next checkpoint, */
+	uint64_t batch;	 /* and until it passes into or out of a batch */
+	int64_t kept_ns; /* the time of the step that has its attributes */
 	int64_t recopied_bytes;
 	unsigned changes; /* in progress */
 	bool has_attributes;
 	bool has_content;
-	bool is_copying;
+	bool is_new;
+	bool is_copying; /* into the journal, or back */
 };
 
 struct recorder {
@@ -24,7 +28,10 @@ struct recorder {
 	uint64_t span;	 /* the step of the latest checkpoint */
 	int64_t time_ns; /* of the latest step; never goes back */
 	uint64_t creating;
+	struct errand errand;
 	int failure;
+	bool is_resumed;
+	bool has_marker;
 
 	int64_t max_bytes;
 	int64_t allowance; /* bytes that may be added before the budget is looked at again */
@@ -51,6 +58,19 @@ void recorder_conclude(struct recorder *recorder, uint64_t offset, bool happened
 struct known_file *recorder_meet(struct recorder *recorder, const struct stat *status);
 struct known_file *recorder_find(const struct recorder *recorder, struct file_id id);
 void recorder_forget(struct recorder *recorder, struct known_file *file);
+
+/* Whether the file's latest step is one of this span and errand. */
+static inline bool recorder_is_current(const struct recorder *recorder,
+				       const struct known_file *file)
+{
+	return file->span == recorder->span && file->batch == recorder->errand.batch;
+}
+
+/* Whether what is kept of PATH may be dropped at any time. */
+static inline bool recorder_is_spare(const struct recorder *recorder, const char *path)
+{
+	return path && !recorder->errand.batch && budget_is_spare(path);
+}
 
 /* 0 if the content fits the budget, RECORDER_FULL, or a chore that makes room. */
 int recorder_find_room(struct recorder *recorder, const struct stat *status, bool spare,

@@ -3,7 +3,6 @@
 #include "shared/base/file.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
-#include "shared/journal/budget.h"
 #include "shared/journal/recorder_internal.h"
 
 /* A step that only tells what is there. */
@@ -26,7 +25,8 @@ static int note_folder(struct recorder *recorder, const struct spot *spot)
 	char path[PATH_MAX];
 	struct stat status;
 
-	if (folder && folder->step > recorder->span)
+	if (folder && folder->step > recorder->span &&
+	    run_step(recorder->run, folder->step)->batch == recorder->errand.batch)
 		return 0;
 
 	text_copy(path, sizeof(path), spot->path);
@@ -53,6 +53,8 @@ void recorder_created(struct recorder *recorder, const struct stat *status)
 		*file = (struct known_file){ .id = file->id,
 					     .step = offset,
 					     .span = recorder->span,
+					     .batch = recorder->errand.batch,
+					     .is_new = true,
 					     .has_attributes = true,
 					     .has_content = true };
 	if (status) {
@@ -130,7 +132,7 @@ static int try_taking(struct recorder *recorder, struct loss *loss, bool replace
 	    status->st_dev != recorder->device)
 		return 0;
 
-	const bool spare = budget_is_spare(loss->spot->path);
+	const bool spare = recorder_is_spare(recorder, loss->spot->path);
 	const int room = recorder_find_room(recorder, status, spare, chore);
 	if (room == RECORDER_FULL && spare)
 		return 0;

@@ -34,15 +34,21 @@ static int index_item(struct history *history, struct item *item, struct file_id
 	return 0;
 }
 
+/* Whatever changes it next will keep it anew. */
+static void forget_changes(struct item *item)
+{
+	item->attributes = item->content = (struct source){ 0 };
+	item->is_written = item->is_altered = item->content_has_changed = false;
+}
+
 /* Makes IMAGE how the item was. */
 static void rebase(struct item *item, const struct image *image)
 {
 	item->is_partial |=
 		item->is_described && (item->is_created || item->is_written || item->is_altered);
 	item->was = item->now = *image;
-	item->attributes = item->content = (struct source){ 0 };
-	item->is_written = item->is_altered = item->is_contested = false;
-	item->content_has_changed = false;
+	forget_changes(item);
+	item->is_contested = item->is_overtaken = false;
 	item->is_described = true;
 	if (item->is_created && item->names)
 		slot_admit(item->names, item);
@@ -110,26 +116,41 @@ static struct item *meet_file(const struct replay *replay)
 	return item;
 }
 
-/* Whether the step is one of an undo that was after the very state that this history starts at. */
-static bool restores(const struct replay *replay)
+/*
+ * Whether the step put back the very state that this history starts at. Its image cannot tell,
+ * since a run can give any content the former size and time.
+ */
+static bool restores(const struct step *step, const struct item *item)
 {
-	const struct run_header *header = replay->source.run->header;
+	const bool writes = step->flags & STEP_WRITTEN;
+	const struct keeping kept = item_keeping(item, writes);
 
-	return (replay->source.step->flags & STEP_RESTORED) &&
-	       header->undoes == replay->history->runs[0]->header->number &&
-	       header->since_ns == replay->history->since_ns;
+	if (!(step->flags & STEP_RESTORED) || item->is_created ||
+	    kept.attributes_ns != step->restored.attributes_ns ||
+	    kept.content_ns != step->restored.content_ns)
+		return false;
+	return writes ? kept.content_ns || item->was.size == 0 : !item->is_written;
+}
+
+static struct item *find_returning(const struct step *step, const struct slot *slot)
+{
+	struct item *const candidates[] = { slot->was, slot->gone };
+
+	for (size_t i = 0; i < COUNT_OF(candidates); i++)
+		if (candidates[i] && !candidates[i]->names && restores(step, candidates[i]))
+			return candidates[i];
+
+	/* A folder that is made again is the same: what others put in it must not block undo. */
+	const bool is_lost = item_is_folder(slot->was) && !slot->was->names;
+	return is_lost && S_ISDIR(step->after.mode) ? slot->was : NULL;
 }
 
 static struct item *meet_created(const struct replay *replay)
 {
 	const struct step *step = replay->source.step;
-	struct item *item = replay->slot->was;
+	struct item *item = find_returning(step, replay->slot);
 
-	/* A folder that is made again is the same one: what others put in it must not block undo.
-	 */
-	const bool returns = item && !item->names &&
-			     (item_is_folder(item) ? S_ISDIR(step->after.mode) : restores(replay));
-	if (returns)
+	if (item)
 		item->is_altered = true;
 	else if ((item = history_add_item(replay->history, &step->after)))
 		item->is_created = true;
@@ -154,8 +175,8 @@ static void absorb(const struct replay *replay, struct item *item)
 	item->unsettled_ns = step->changing_ns;
 	item->now = step->after;
 	item->links = step->before.links + (step->kind == STEP_LINK) - (step->kind == STEP_REMOVE);
-	if (restores(replay) && !item->is_created)
-		item->is_written = item->is_altered = false;
+	if (restores(step, item))
+		forget_changes(item);
 }
 
 static int change_names(const struct replay *replay, struct item *item)
@@ -169,6 +190,7 @@ static int change_names(const struct replay *replay, struct item *item)
 		from->folder->touched_ns = step->time_ns;
 	if (step->kind == STEP_REMOVE) {
 		slot_fill(from, NULL);
+		from->gone = item;
 		if (item->links == 0)
 			unindex(replay->history, item);
 	}
@@ -185,14 +207,32 @@ static int change_names(const struct replay *replay, struct item *item)
 	return 0;
 }
 
+/* Times are too coarse to show every change, so those that the log knows of are noted. */
+static void note_bystander(struct history *history, const struct step *step)
+{
+	const struct file_id id = image_id(&step->before);
+	struct item *item = tree_find(&history->by_id, &id, compare_ids);
+
+	history->is_interleaved = true;
+	if (item_is_folder(item))
+		item->has_others_time = true;
+	else if (item && !(step->flags & STEP_RESTORED))
+		item->is_overtaken |=
+			step->kind == STEP_REMOVE || (step->flags & (STEP_WRITTEN | STEP_ALTERED));
+}
+
 static int apply(struct history *history, struct source source)
 {
 	const struct step *step = source.step;
 	struct replay replay = { history, source, NULL };
 
-	if (step->state != STEP_DONE || step->kind == STEP_CHECKPOINT ||
+	if (step->state != STEP_DONE || step->kind < STEP_CREATE ||
 	    step->time_ns < history->since_ns)
 		return 0;
+	if (history->batch && step->batch != history->batch) {
+		note_bystander(history, step);
+		return 0;
+	}
 	if (*step->text && !(replay.slot = history_reach(history, step->text, step->time_ns)))
 		return -ENOMEM;
 	if (!replay.slot && step->kind != STEP_CHANGE && step->kind != STEP_LINK)
@@ -216,6 +256,8 @@ static int replay_all(struct history *history)
 
 	for (size_t i = 0; i < history->run_count; i++)
 		heads[i] = (struct source){ history->runs[i], run_next(history->runs[i], NULL) };
+	if (history->batch)
+		heads->step = run_step(heads->run, history->batch);
 
 	for (;;) {
 		struct source *first = heads;
@@ -284,6 +326,7 @@ int history_load(const struct journal *journal, const struct history_query *quer
 
 	if (history) {
 		history->journal = journal;
+		history->batch = query->batch;
 		history->last_slot = &history->slots;
 		history->runs = calloc(journal->runs.count + 1, sizeof(struct run *));
 		history->root = history_add_item(history, NULL);

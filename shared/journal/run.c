@@ -26,6 +26,14 @@ static struct run_name log_name(uint64_t number)
 	return name;
 }
 
+struct run_name run_marker_name(const struct run *run)
+{
+	struct run_name name;
+
+	snprintf(name.text, sizeof(name.text), JOURNAL_BATCHES "/%" PRIu64, run->header->number);
+	return name;
+}
+
 struct run_name run_folder_name(const struct run *run, bool spare)
 {
 	struct run_name name;
@@ -102,13 +110,22 @@ static int map(int journal_fd, int *fd, size_t size, struct run **ret_run)
 	return 0;
 }
 
+static int show_life(int fd)
+{
+	return checked(fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK }));
+}
+
+int run_revive(struct run *run)
+{
+	return show_life(run->fd);
+}
+
 static int draft(int journal_fd, const struct run_plan *plan, struct run **ret_run)
 {
 	struct run_header header = {
 		.version = JOURNAL_VERSION,
 		.started_ns = clock_wall_ns(),
 		.undoes = plan->undoes,
-		.since_ns = plan->since_ns,
 		.end = sizeof(header),
 	};
 	auto_close int fd =
@@ -122,7 +139,7 @@ static int draft(int journal_fd, const struct run_plan *plan, struct run **ret_r
 	text_copy(header.command, sizeof(header.command), plan->command);
 	text_copy(header.agent, sizeof(header.agent), plan->agent);
 	return checked(flock(fd, LOCK_SH))
-		       ?: checked(fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK }))
+		       ?: show_life(fd)
 		       ?: file_write_all(fd, &header, sizeof(header))
 		       ?: map(journal_fd, &fd, sizeof(header), ret_run);
 }

@@ -21,7 +21,6 @@ struct run_plan {
 	const char *agent;
 	const char *command;
 	uint64_t undoes;
-	int64_t since_ns;
 };
 
 struct run_numbers {
@@ -48,6 +47,9 @@ int run_create(int journal_fd, const struct run_plan *plan, struct run **ret_run
 /* Fails with -ENOENT, -EBADMSG if it is damaged, or -EPROTO if a newer wardfs wrote it. */
 int run_open(int journal_fd, uint64_t number, struct run **ret_run, struct error *error);
 
+/* Makes a killed run live again, so that steps can be added. */
+int run_revive(struct run *run);
+
 void run_close(struct run *run);
 DEFINE_SCOPED(struct run, run_close)
 #define auto_run scoped(run_close_scoped)
@@ -64,6 +66,7 @@ struct step *run_next(const struct run *run, const struct step *previous);
 int run_delete(struct run *run);
 void run_drop_spare(struct run *run);
 
+struct run_name run_marker_name(const struct run *run);
 struct run_name run_folder_name(const struct run *run, bool spare);
 struct run_name run_content_name(const struct run *run, const struct step *step);
 

@@ -1,12 +1,11 @@
 #include "shared/journal/tally.h"
 
 #include "shared/base/text.h"
-#include "shared/journal/changes.h"
 #include "shared/policy/presets.h"
 
 const char *const tally_names[TALLY_KINDS] = { "added", "modified", "deleted", "moved" };
 
-static enum tally_kind kind_of(const struct path_change *change)
+enum tally_kind tally_kind_of(const struct path_change *change)
 {
 	if (change->moved_from)
 		return TALLY_MOVED;
@@ -36,7 +35,7 @@ static void count(struct run_tally *tally, const struct path_change *change)
 		tally->refreshed_indexes += is_index_refresh(change);
 		return;
 	}
-	add(&tally->rows[kind_of(change)], change->key.path);
+	add(&tally->rows[tally_kind_of(change)], change->key.path);
 	if (change->now && presets_match_at_any_depth(change->key.path))
 		add(&tally->running_code, change->key.path);
 }

@@ -1,7 +1,7 @@
 /* What a run changed, in a few numbers and names. */
 #pragma once
 
-#include "shared/journal/journal.h"
+#include "shared/journal/changes.h"
 
 #define TALLY_PATHS 5
 
@@ -26,6 +26,8 @@ struct run_tally {
 
 /* "added", "modified", "deleted" and "moved". */
 extern const char *const tally_names[TALLY_KINDS];
+
+enum tally_kind tally_kind_of(const struct path_change *change);
 
 int tally_run(const struct journal *journal, uint64_t run, struct run_tally *ret_tally,
 	      struct error *error);

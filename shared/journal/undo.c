@@ -1,14 +1,14 @@
 /*
- * The order of an undo. First names are given back, from the top down, so that each folder is in
- * place before what belongs in it. Then what the run added goes, from the bottom up. Last come
- * contents and attributes, those of folders again from the bottom up, since a mode can close one.
+ * The order of an undo. First the run's new files go, which may have filled the disk. Then names
+ * are given back, from the top down, so that each folder is in place before what belongs in it.
+ * Then the rest of what the run added goes, from the bottom up. Last come contents and attributes,
+ * those of folders again from the bottom up, since a mode can close one.
  */
 #include "shared/journal/undo.h"
 
 #include <sys/file.h>
 
 #include "shared/journal/groups.h"
-#include "shared/journal/hands.h"
 
 struct task {
 	struct slot *slot; /* NULL for the root */
@@ -36,6 +36,12 @@ static bool is_surplus(const struct slot *slot)
 {
 	return slot->now && slot->now != slot->was && plan_includes(slot->now) &&
 	       (slot->now->is_created || is_in_place(slot->now));
+}
+
+static bool is_new_file(const struct slot *slot)
+{
+	return !slot->was && is_surplus(slot) && slot->now->is_created &&
+	       !item_is_folder(slot->now);
 }
 
 static bool lacks_its_item(const struct slot *slot)
@@ -87,6 +93,7 @@ static int finish_folder(struct hands *hands, struct slot *slot)
 }
 
 static const struct phase phases[] = {
+	{ is_new_file, hands_remove, TENSE_NOW, false },
 	{ lacks_its_item, give_back, TENSE_WAS, false },
 	{ is_surplus, hands_remove, TENSE_NOW, true },
 	{ is_changed_file, hands_rewrite, TENSE_NOW, false },
@@ -107,7 +114,12 @@ static void attempt(struct plan *plan, struct hands *hands, const struct phase *
 
 	if (slot)
 		slot_path(slot, phase->tense, path);
-	if (r == -ESTALE || r == -EEXIST || r == -ENOTEMPTY)
+	if (r == HOST_REFUSES)
+		plan_add_action(plan, ACTION_LEAVE, path, NULL, LEFT_FORBIDDEN);
+	else if (r == RECORDER_FULL)
+		plan_add_action(plan, ACTION_FAILED, path, NULL,
+				"what it replaces does not fit maxJournalBytes");
+	else if (r == -ESTALE || r == -EEXIST || r == -ENOTEMPTY)
 		plan_add_action(plan, ACTION_LEAVE, path, NULL,
 				r == -ENOTEMPTY ? LEFT_HOLDS : LEFT_CHANGED);
 	else
@@ -146,7 +158,7 @@ static int run_phase(struct plan *plan, struct hands *hands, const struct phase 
 	return 0;
 }
 
-static int run_phases(struct plan *plan, struct hands *hands)
+int undo_carry_out(struct plan *plan, struct hands *hands)
 {
 	int r = 0;
 
@@ -179,7 +191,7 @@ int undo_perform(struct plan *plan, const struct undo_options *options, uint64_t
 	struct history *history = plan->history;
 	const struct journal *journal = history->journal;
 	const struct run_plan run = { journal->workspace, options->agent, "undo",
-				      history->runs[0]->header->number, history->since_ns };
+				      history->runs[0]->header->number };
 	scoped(recorder_close_scoped) struct recorder *recorder = NULL;
 	struct hands hands = { .history = history };
 
@@ -196,7 +208,7 @@ int undo_perform(struct plan *plan, const struct undo_options *options, uint64_t
 	*ret_run = audited.number;
 	hands.recorder = recorder;
 	interrupt_run(history);
-	r = run_phases(plan, &hands);
+	r = undo_carry_out(plan, &hands);
 	interrupt_run(history);
 
 	const int closed = hands.audit ? audit_log_close(hands.audit, error) : 0;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "shared/journal/plan.h"
+#include "shared/journal/hands.h"
 
 struct undo_options {
 	const char *agent;
@@ -18,3 +18,6 @@ int undo_lock(const struct journal *journal, struct error *error);
 /* What cannot be done is added to the plan's actions, and the rest goes on. */
 int undo_perform(struct plan *plan, const struct undo_options *options, uint64_t *ret_run,
 		 struct error *error);
+
+/* The same as part of the run that HANDS record in. */
+int undo_carry_out(struct plan *plan, struct hands *hands);

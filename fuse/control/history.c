@@ -1,0 +1,247 @@
+/* What an agent asks about its own run: its changes, checkpoints and undo. The guard is not locked.
+ */
+#include "fuse/control/page.h"
+#include "fuse/journal/reversal.h"
+#include "shared/control/journal.h"
+#include "shared/journal/patch.h"
+#include "shared/journal/tally.h"
+#include "shared/journal/undo.h"
+
+struct inquiry {
+	struct reversal reversal;
+	struct page page;
+	const char *checkpoint; /* NULL for the run's start */
+	struct choice choice;
+	struct history *history;
+};
+
+static void inquiry_release(struct inquiry *inquiry)
+{
+	for (size_t i = 0; i < inquiry->choice.count; i++)
+		free(inquiry->choice.paths[i]);
+	free(inquiry->choice.paths);
+	history_free_scoped(&inquiry->history);
+	reversal_release(&inquiry->reversal);
+}
+
+/* Without any, the connection's folder is chosen. */
+static int read_choice(const struct exchange *exchange, struct choice *choice)
+{
+	const cJSON *paths = json_member(exchange->request, "paths");
+	const cJSON *item;
+	char path[PATH_MAX];
+
+	choice->paths = calloc((size_t)cJSON_GetArraySize(paths) + 1, sizeof(char *));
+	if (!choice->paths)
+		return -ENOMEM;
+
+	cJSON_ArrayForEach(item, paths) {
+		if (!exchange_path_of(exchange, cJSON_GetStringValue(item), path))
+			return -EINVAL;
+		if (!(choice->paths[choice->count++] = strdup(path)))
+			return -ENOMEM;
+	}
+	if (choice->count == 0 &&
+	    !(choice->paths[choice->count++] = strdup(exchange->connection->folder)))
+		return -ENOMEM;
+	return 0;
+}
+
+static int load_history(struct inquiry *inquiry)
+{
+	const struct history_query query = { .run = inquiry->page.exchange->guard->journal.run,
+					     .checkpoint = inquiry->checkpoint,
+					     .with_undos = true };
+	struct error error;
+
+	return history_load(&inquiry->reversal.journal, &query, &inquiry->history, &error);
+}
+
+static void add_change(struct page *page, const struct path_change *change)
+{
+	const char *path = page_show(page, change->key.path);
+	const char *from =
+		change->moved_from ? page_show(page, change->moved_from->key.path) : NULL;
+	const char *slash = item_is_folder(change->now ?: change->was) ? "/" : "";
+
+	if (path && from)
+		page_add_format(page, "moved %s -> %s", from, path);
+	else if (path && !change->moved_from)
+		page_add_format(page, "%s %s%s", tally_names[tally_kind_of(change)], path, slash);
+}
+
+static int list_changes(struct inquiry *inquiry)
+{
+	auto_changes struct changes changes = { 0 };
+	struct page *page = &inquiry->page;
+	bool has_git = false;
+
+	const int r = load_history(inquiry) ?: changes_list(inquiry->history, &changes);
+	if (r < 0)
+		return r;
+
+	for (const struct step *step = NULL; (step = run_next(inquiry->history->runs[0], step));)
+		if (step_is_named_checkpoint(step))
+			page_add_format(page, "checkpoint %s", step->text);
+	for (size_t i = 0; i < changes.count && !page->next; i++) {
+		const struct path_change *change = changes.items[i];
+		const struct path_change *from = change->moved_from ?: change;
+
+		if (change->moved_to || !(choice_covers(&inquiry->choice, change->key.path) ||
+					  choice_covers(&inquiry->choice, from->key.path)))
+			continue;
+		if (path_is_in_git(change->key.path))
+			has_git = true;
+		else
+			add_change(page, change);
+	}
+	if (has_git)
+		page_add_format(page, "(and files in .git)");
+	return 0;
+}
+
+/* Its content may be read from either of its places, whichever path the patch is about. */
+static bool may_show_item(const struct inquiry *inquiry, const struct item *item)
+{
+	char path[PATH_MAX];
+
+	for (enum tense tense = TENSE_WAS; item && tense <= TENSE_NOW; tense++)
+		if (item_path(inquiry->history, item, tense, path) == 0 &&
+		    !page_show(&inquiry->page, path))
+			return false;
+	return true;
+}
+
+static void add_lines(struct page *page, const char *text, size_t size)
+{
+	for (const char *end = text + size; text < end && !page->next;) {
+		const char *line_end = memchr(text, '\n', (size_t)(end - text)) ?: end;
+
+		page_add_line(page, text, (size_t)(line_end - text));
+		text = line_end + (line_end < end);
+	}
+}
+
+static int add_patch(const struct file_patch *patch, void *context)
+{
+	struct inquiry *inquiry = context;
+	struct page *page = &inquiry->page;
+	const char *path = page_show(page, patch->new_path ?: patch->old_path);
+
+	if (!path || (patch->old_path && !page_show(page, patch->old_path)) ||
+	    !may_show_item(inquiry, patch->old_item) || !may_show_item(inquiry, patch->new_item))
+		return 0;
+
+	if (patch->caveat)
+		page_add_format(page, "# %s is %s", path, patch->caveat);
+	if (patch->header)
+		add_lines(page, patch->header, strlen(patch->header));
+	if (patch->hunks.is_binary)
+		page_add_format(page, "Binary files differ");
+	else if (patch->hunks.size)
+		add_lines(page, patch->hunks.text, patch->hunks.size);
+	return page->next ? -ECANCELED : 0;
+}
+
+static int show_diff(struct inquiry *inquiry)
+{
+	struct error error;
+	const int r = load_history(inquiry)
+			      ?: patch_each(inquiry->history, &inquiry->choice, add_patch, inquiry,
+					    &error);
+
+	return r == -ECANCELED ? 0 : r;
+}
+
+/* TYPED may be NULL, and the name is then STEM and a number. The reply gets it. */
+static int mark(struct inquiry *inquiry, const char *typed, const char *stem)
+{
+	const struct exchange *exchange = inquiry->page.exchange;
+	struct guard *guard = exchange->guard;
+	auto_run struct run *run = NULL;
+	char name[CHECKPOINT_NAME_BYTES + 1];
+	struct error error;
+
+	int r = run_open(inquiry->reversal.journal.fd, guard->journal.run, &run, &error)
+			?: run_name_checkpoint(run, typed, stem, name, &error);
+	if (r < 0)
+		return r;
+
+	guard_lock(guard);
+	r = recorder_checkpoint(guard->journal.recorder, name);
+	guard_unlock(guard);
+	if (r < 0)
+		return -ENOSPC;
+	return json_add_escaped(exchange->reply, "checkpoint", name) ? 0 : -ENOMEM;
+}
+
+static int add_checkpoint(struct inquiry *inquiry)
+{
+	return mark(inquiry, inquiry->checkpoint, "checkpoint");
+}
+
+static int plan_undo(struct inquiry *inquiry)
+{
+	const int r = reversal_plan(&inquiry->reversal, inquiry->checkpoint, inquiry->choice);
+
+	if (r == 0)
+		page_add_actions(&inquiry->page, &inquiry->reversal.plan, false);
+	return r;
+}
+
+static int check_turn(struct inquiry *inquiry)
+{
+	struct guard *guard = inquiry->page.exchange->guard;
+	struct error error;
+
+	guard_lock(guard);
+	const bool is_busy = guard->journal.open_batches;
+	guard_unlock(guard);
+	return is_busy ? -EWOULDBLOCK : undo_lock(&inquiry->reversal.journal, &error) ?: journal_refresh(&inquiry->reversal.journal, &error);
+}
+
+/* The checkpoint keeps what the undo replaces, and is the way to take it back. */
+static int undo(struct inquiry *inquiry)
+{
+	struct reversal *reversal = &inquiry->reversal;
+
+	int r = check_turn(inquiry)
+			?: reversal_plan(reversal, inquiry->checkpoint, inquiry->choice);
+	if (r == 0 && plan_has_work(&reversal->plan))
+		r = mark(inquiry, NULL, "before-undo") ?: reversal_carry_out(reversal);
+	if (r < 0)
+		return r;
+
+	page_add_actions(&inquiry->page, &reversal->plan, false);
+	return cJSON_AddNumberToObject(inquiry->page.exchange->reply, "failed",
+				       (double)reversal->plan.counts[ACTION_FAILED])
+		       ? 0
+		       : -ENOMEM;
+}
+
+int answer_history(struct exchange *exchange)
+{
+	static int (*const actions[])(struct inquiry * inquiry) = {
+		[HISTORY_CHANGES] = list_changes,
+		[HISTORY_DIFF] = show_diff,
+		[HISTORY_CHECKPOINT] = add_checkpoint,
+		[HISTORY_PLAN] = plan_undo,
+		[HISTORY_UNDO] = undo,
+	};
+	const struct connection *connection = exchange->connection;
+	const unsigned action = (unsigned)exchange_number(exchange, "action");
+	const int offset = exchange_number(exchange, "offset");
+	char checkpoint[PATH_MAX];
+	scoped(inquiry_release) struct inquiry inquiry = {
+		.reversal = REVERSAL_INIT(connection->watcher, connection->call.number),
+		.page = { .exchange = exchange, .skipped = (size_t)MAX(offset, 0) },
+		.checkpoint = exchange_bytes(exchange, "checkpoint", checkpoint),
+	};
+
+	/* Only a call is recorded, and pays the rate limit. */
+	if (action >= COUNT_OF(actions) || !connection->call.number)
+		return -EINVAL;
+
+	const int r = read_choice(exchange, &inquiry.choice) ?: reversal_open(&inquiry.reversal) ?: actions[action](&inquiry);
+	return r ?: page_finish(&inquiry.page);
+}

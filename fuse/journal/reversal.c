@@ -1,0 +1,187 @@
+#include "fuse/journal/reversal.h"
+
+#include "fuse/journal/deeds.h"
+#include "shared/journal/undo.h"
+
+/* The lock is not fair, so requests that wait for it get a pause now and then. */
+#define TURNS_NS NS_PER_MS
+#define PAUSE_US 50
+
+struct guard_host {
+	struct host host;
+	struct guard *guard;
+	struct errand errand;
+	bool is_judged;
+	int64_t next_pause_ns;
+};
+
+static struct guard_host *own(struct host *host)
+{
+	return (struct guard_host *)host;
+}
+
+static void enter(struct host *host)
+{
+	struct guard_host *self = own(host);
+
+	if (clock_monotonic_ns() > self->next_pause_ns) {
+		usleep(PAUSE_US);
+		self->next_pause_ns = clock_monotonic_ns() + TURNS_NS;
+	}
+	guard_lock(self->guard);
+	recorder_work_for(self->guard->journal.recorder, self->errand);
+}
+
+static void leave(struct host *host)
+{
+	struct guard *guard = own(host)->guard;
+
+	recorder_work_for(guard->journal.recorder, (struct errand){ 0 });
+	parking_signal(&guard->parking, &guard->journal);
+	guard_unlock(guard);
+}
+
+static int permit(struct host *host, const struct deed *deed)
+{
+	const struct guard_host *self = own(host);
+	struct policy *policy = self->guard->policy;
+	struct refusal refusal = { 0 };
+
+	if (!self->is_judged || (policy_refresh(policy) ?: deed_check(policy, deed, &refusal)) == 0)
+		return 0;
+
+	/* The batch was allowed to remove that file, so its name cannot have been what counts. */
+	const bool is_by_name = refusal.rule && refusal.rule->kind == RULE_BY_NAME;
+	return self->errand.is_rollback && is_by_name && deed->kind == STEP_CREATE ? 0
+										   : HOST_REFUSES;
+}
+
+static bool is_open(struct host *host, const struct stat *status)
+{
+	const struct nodes *nodes = &own(host)->guard->nodes;
+
+	for (enum protection level = PROTECTION_NONE; level <= PROTECTION_BLOCKED; level++) {
+		const struct node *node = nodes_find(nodes, status, level);
+
+		if (node && nodes_held_fd(nodes, node) >= 0)
+			return true;
+	}
+	return false;
+}
+
+static int carry_out(struct reversal *reversal, struct errand errand, bool is_judged)
+{
+	struct guard *guard = reversal->watcher->guard;
+	struct plan *plan = &reversal->plan;
+	struct guard_host host = { { enter, leave, permit, is_open },
+				   guard,
+				   errand,
+				   is_judged,
+				   clock_monotonic_ns() + TURNS_NS };
+	struct hands hands = { plan->history, guard->journal.recorder, guard->audit,
+			       &host.host,    reversal->call,	       0 };
+
+	int r = undo_carry_out(plan, &hands);
+	if (r == 0 && errand.is_rollback)
+		r = hands_note_rollback(&hands, plan);
+
+	guard_lock(guard);
+	if (__builtin_add_overflow(guard->grown_bytes, hands.grown_bytes, &guard->grown_bytes))
+		guard->grown_bytes = INT64_MAX;
+	guard_unlock(guard);
+	watcher_catch_up(reversal->watcher);
+	return r;
+}
+
+int reversal_open(struct reversal *reversal)
+{
+	struct error error;
+
+	return journal_load(&reversal->journal, reversal->watcher->guard->journal.state_folder,
+			    &error);
+}
+
+void reversal_release(struct reversal *reversal)
+{
+	plan_release(&reversal->plan);
+	journal_release(&reversal->journal);
+}
+
+int reversal_roll_back(struct reversal *reversal, uint64_t batch)
+{
+	struct guard *guard = reversal->watcher->guard;
+	const struct history_query query = { .run = guard->journal.run, .batch = batch };
+	struct plan *plan = &reversal->plan;
+	struct error error;
+
+	/*
+	 * Going back to just how things were needs no verdict, and may restore what could only be
+	 * deleted, such as a git hook. But other work meanwhile may have given a path a new
+	 * meaning.
+	 */
+	int r = reversal_open(reversal)
+			?: plan_make(&reversal->journal, &query, &(struct choice){ 0 }, plan,
+				     &error);
+	if (r == 0)
+		r = carry_out(reversal, (struct errand){ batch, true },
+			      plan->history->is_interleaved);
+
+	guard_lock(guard);
+	if (r == 0 && !plan->counts[ACTION_FAILED])
+		recorder_end_batch(guard->journal.recorder, batch, false);
+	guard->journal.open_batches--;
+	guard_unlock(guard);
+	return r;
+}
+
+static bool refuses_removal(struct policy *policy, const struct slot *slot)
+{
+	char path[PATH_MAX];
+	struct refusal refusal;
+	struct stat status;
+	const struct deed deed = { .kind = STEP_REMOVE, .path = path, .status = &status };
+
+	return slot_path(slot, TENSE_NOW, path) == 0 && deed_look(policy, path, &status) &&
+	       deed_check(policy, &deed, &refusal) < 0;
+}
+
+static bool refuses_return(struct policy *policy, const struct slot *slot)
+{
+	char path[PATH_MAX];
+	struct refusal refusal;
+	const struct deed deed = { .kind = STEP_CREATE, .path = path, .mode = slot->was->was.mode };
+
+	return slot_path(slot, TENSE_WAS, path) == 0 && deed_check(policy, &deed, &refusal) < 0;
+}
+
+/* Foresees the verdicts of permit, so that a group is left whole. */
+static bool forbids(const struct slot *slot, void *context)
+{
+	struct guard *guard = context;
+	struct policy *policy = guard->policy;
+
+	guard_lock(guard);
+	const bool is_refused = policy_refresh(policy) < 0 ||
+				(slot->now && refuses_removal(policy, slot)) ||
+				(slot->was && refuses_return(policy, slot));
+	guard_unlock(guard);
+	return is_refused;
+}
+
+int reversal_plan(struct reversal *reversal, const char *checkpoint, struct choice choice)
+{
+	struct guard *guard = reversal->watcher->guard;
+	const struct history_query query = { .run = guard->journal.run,
+					     .checkpoint = checkpoint,
+					     .with_undos = true };
+	struct error error;
+
+	choice.forbids = forbids;
+	choice.context = guard;
+	return plan_make(&reversal->journal, &query, &choice, &reversal->plan, &error);
+}
+
+int reversal_carry_out(struct reversal *reversal)
+{
+	return carry_out(reversal, (struct errand){ 0 }, true);
+}
