@@ -212,7 +212,7 @@ const struct command command_ask = {
 	.options =
 		(const struct command_option[]){
 			{ "grant", 0, "PATH",
-			  "consent to a file or folder in every live run, and end" },
+			  "Consent to a file or folder in every live run, and end." },
 			{ 0 },
 		},
 	.run = run,

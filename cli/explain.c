@@ -1,5 +1,6 @@
 #include "shared/policy/explain.h"
 #include "cli/command.h"
+#include "cli/progress.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 #include "shared/control/client.h"
@@ -77,8 +78,10 @@ static int add_view(int connection, void *context)
 static int explain_in_workspace(struct offline *offline, const char *path, cJSON **ret_explanation,
 				struct error *error)
 {
+	auto_progress struct progress progress = { 0 };
 	char state_folder[PATH_MAX];
 
+	progress_start(&progress, "scanning the workspace");
 	int r = state_locate(offline->config, state_folder, error);
 	if (r == 0 && !offline->policy)
 		r = policy_new(offline->config, &offline->policy, error)

@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/progress.h"
 #include "fuse/view.h"
 #include "shared/policy/rules.h"
 
@@ -9,6 +10,7 @@ static int stay(UNUSED const struct view_access *access, UNUSED void *context)
 
 static int mount_view(const struct view_plan *plan, bool in_foreground, struct error *error)
 {
+	auto_progress struct progress progress = { 0 };
 	struct view_access access;
 	struct view view;
 
@@ -16,7 +18,13 @@ static int mount_view(const struct view_plan *plan, bool in_foreground, struct e
 		return mountpoint_check_fuse(error)
 			       ?: serve_view(plan, &(struct serve_hooks){ stay, NULL, -EBADF },
 					     error);
-	return view_spawn(plan, &view, error) ?: view_open(&view, &access, error);
+
+	const int r = view_spawn(plan, &view, error);
+	if (r < 0)
+		return r;
+
+	progress_start(&progress, "scanning the workspace");
+	return view_open(&view, &access, error);
 }
 
 static enum exit_code run(const struct invocation *invocation)
@@ -46,7 +54,7 @@ const struct command command_mount = {
 	.example = "wardfs mount ~/project /tmp/project-view --agent claude",
 	.options =
 		(const struct command_option[]){
-			{ "foreground", 'f', NULL, "stay in the foreground until unmounted" },
+			{ "foreground", 'f', NULL, "Stay in the foreground until unmounted." },
 			{ 0 },
 		},
 	.run = run,

@@ -1,5 +1,6 @@
 #include "cli/run_views.h"
 
+#include "cli/progress.h"
 #include "cli/summary.h"
 #include "shared/base/path.h"
 #include "shared/config/places.h"
@@ -79,8 +80,10 @@ int run_views_spawn(struct run_views *views, struct error *error)
 
 int run_views_open(struct run_views *views, struct error *error)
 {
+	auto_progress struct progress progress = { 0 };
 	int r = 0;
 
+	progress_start(&progress, "scanning the workspace");
 	for (size_t i = 0; r == 0 && i < views->count; i++)
 		r = view_open(&views->each[i].view, &views->each[i].access, error);
 	return r;
@@ -113,10 +116,14 @@ int run_views_close(struct run_views *views, bool summarize, struct error *error
 
 	for (size_t i = 0; i < views->count && views->each[i].spawned; i++) {
 		struct run_view *view = &views->each[i];
+		struct progress progress;
+
+		progress_start(&progress, "completing the audit");
 		auto_json cJSON *summary =
 			summarize ? summary_collect(view->access.control_socket) : NULL;
 
 		failure = view_close(&view->view, error) ?: failure;
+		progress_stop(&progress);
 		if (summarize)
 			summary_print(view->config, summary, i == 0);
 	}

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "cli/past.h"
+#include "cli/progress.h"
 
 #define LINES_OF_A_KIND 25
 
@@ -109,6 +110,14 @@ static bool is_same_plan(const struct plan *a, const struct plan *b)
 	return is_same;
 }
 
+static int make_plan(const struct past *past, struct plan *ret_plan, struct error *error)
+{
+	auto_progress struct progress progress = { 0 };
+
+	progress_start(&progress, "planning the undo");
+	return plan_make(&past->journal, &past->query, &past->choice, ret_plan, error);
+}
+
 /* The person may take their time, so the plan that they agreed to is made once more. */
 static int confirm(const struct past *past, struct plan *plan, struct error *error)
 {
@@ -118,7 +127,7 @@ static int confirm(const struct past *past, struct plan *plan, struct error *err
 	if (!is_confirmed())
 		return error_set(error, -ECANCELED, "nothing was undone; --yes skips the question");
 
-	const int r = plan_make(&past->journal, &past->query, &past->choice, plan, error);
+	const int r = make_plan(past, plan, error);
 	if (r == 0 && !is_same_plan(&shown, plan))
 		return error_set(
 			error, -ESTALE,
@@ -131,9 +140,13 @@ static enum exit_code perform(const struct past *past, struct plan *plan, bool j
 	const struct undo_options options = { past->config->agent, past->config->enable_audit_log };
 	const size_t planned = plan->action_count;
 	uint64_t number = 0;
+	struct progress progress;
 	struct error error;
 
-	if (undo_perform(plan, &options, &number, &error) < 0)
+	progress_start(&progress, "undoing");
+	const int r = undo_perform(plan, &options, &number, &error);
+	progress_stop(&progress);
+	if (r < 0)
 		return command_fail(EXIT_EXECUTION, &error);
 
 	if (json && print_json(past, plan, number) < 0)
@@ -173,7 +186,7 @@ static enum exit_code run(const struct invocation *invocation)
 	int r = past.query.run && !is_dry ? undo_lock(&past.journal, &error) : 0;
 	if (r == 0 && past.query.run)
 		r = journal_refresh(&past.journal, &error)
-			    ?: plan_make(&past.journal, &past.query, &past.choice, &plan, &error);
+			    ?: make_plan(&past, &plan, &error);
 	if (r < 0)
 		return past_fail(r, &error);
 

@@ -1,11 +1,16 @@
 #include "cli/command.h"
+#include "cli/progress.h"
 #include "fuse/view.h"
 
 static enum exit_code run(const struct invocation *invocation)
 {
+	struct progress progress;
 	struct error error;
+
+	progress_start(&progress, "completing the audit");
 	const int r = mountpoint_unmount(invocation->operands[0],
 					 invocation_option(invocation, "force"), &error);
+	progress_stop(&progress);
 
 	return r < 0 ? command_fail(r == -EINVAL ? EXIT_USAGE : EXIT_EXECUTION, &error) : EXIT_OK;
 }
@@ -20,7 +25,7 @@ const struct command command_unmount = {
 	.options =
 		(const struct command_option[]){
 			{ "force", 0, NULL,
-			  "even if it is in use; what is open there stops working" },
+			  "Even if it is in use; what is open there stops working." },
 			{ 0 },
 		},
 	.run = run,
