@@ -17,6 +17,8 @@ const struct command *const commands[] = {
 	&command_explain,
 	&command_ask,
 	&command_audit,
+	&command_init,
+	&command_doctor,
 	&command_help,
 	NULL,
 };
@@ -27,6 +29,15 @@ const char *command_word(const struct command *command)
 	const char *space = strrchr(command->name, ' ');
 
 	return space ? space + 1 : command->name;
+}
+
+void command_each(void (*visit)(const struct command *command))
+{
+	for (const struct command *const *command = commands; *command; command++) {
+		visit(*command);
+		for (const struct command *const *sub = (*command)->subcommands; sub && *sub; sub++)
+			visit(*sub);
+	}
 }
 
 static const struct command *find_among(const struct command *const *list, const char *word,

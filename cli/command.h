@@ -74,6 +74,9 @@ const struct command *command_find(const char *name, struct error *error);
 const struct command *command_find_below(const struct command *parent, const char *word,
 					 struct error *error);
 
+/* Visits every command, each before its subcommands. */
+void command_each(void (*visit)(const struct command *command));
+
 /* The last word of a command's name. */
 const char *command_word(const struct command *command);
 
@@ -83,8 +86,10 @@ extern const struct command command_ask;
 extern const struct command command_audit;
 extern const struct command command_checkpoint;
 extern const struct command command_diff;
+extern const struct command command_doctor;
 extern const struct command command_explain;
 extern const struct command command_help;
+extern const struct command command_init;
 extern const struct command command_mcp;
 extern const struct command command_mount;
 extern const struct command command_run;

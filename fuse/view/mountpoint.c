@@ -91,7 +91,7 @@ static int find_view(const char *path, struct view_mount *ret_view)
 }
 
 /* The kernel caches most of what could be asked, but never this. */
-static bool is_dead(const char *mountpoint)
+bool mountpoint_is_dead(const char *mountpoint)
 {
 	struct statfs filesystem;
 
@@ -158,7 +158,7 @@ int mountpoint_prepare(const struct config *config, const char *typed,
 		return error_wrap(error, r, "cannot use the mountpoint %s", typed);
 
 	r = check_apart(config, ret_path, error);
-	while (r == 0 && find_view(ret_path, &view) > 0 && is_dead(ret_path))
+	while (r == 0 && find_view(ret_path, &view) > 0 && mountpoint_is_dead(ret_path))
 		r = mountpoint_detach(ret_path, true, error);
 	return r ?: check_vacant(ret_path, error);
 }

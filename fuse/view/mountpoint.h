@@ -15,6 +15,9 @@ int mountpoint_check_fuse(struct error *error);
 int mountpoint_prepare(const struct config *config, const char *typed,
 		       char ret_path[static PATH_MAX], struct error *error);
 
+/* Whether a view has lost its guard. It waits for a guard that is stopped. */
+bool mountpoint_is_dead(const char *mountpoint);
+
 int mountpoint_detach(const char *path, bool lazily, struct error *error);
 
 /* Removes the sockets and private mountpoints that killed guards left in a state folder. */

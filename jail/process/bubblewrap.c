@@ -152,22 +152,22 @@ static void become_bubblewrap(const char *const *arguments, int fds[static PASSE
 	execv(arguments[0], (char *const *)arguments);
 }
 
-static const char *find_program(void)
+const char *bubblewrap_find(struct error *error)
 {
 	for (size_t i = 0; i < COUNT_OF(programs); i++) {
 		if (access(programs[i], X_OK) == 0)
 			return programs[i];
 	}
+	error_write(error, 0, "there is no %s; install the bubblewrap package", programs[0]);
 	return NULL;
 }
 
 pid_t bubblewrap_spawn(const struct jail_spec *spec, const struct bubblewrap_links *links,
 		       struct error *error)
 {
-	const char *program = find_program();
+	const char *program = bubblewrap_find(error);
 	if (!program)
-		return error_set(error, -ENOENT, "there is no %s; install the bubblewrap package",
-				 programs[0]);
+		return -ENOENT;
 
 	auto_free const char **arguments = make_arguments(program, spec->command);
 	auto_close const int options_fd = arguments ? write_options(spec) : -ENOMEM;
@@ -202,6 +202,7 @@ int bubblewrap_explain(int complaints_fd, struct error *error)
 
 	return error_set(error, -ECHILD, "cannot set up the jail: %s%s",
 			 text_after(complaint, "wardfs: ") ?: complaint,
-			 unprivileged ? "; this system must let bubblewrap make user namespaces"
+			 unprivileged ? "; this system must let bubblewrap make user namespaces "
+					"(see wardfs doctor)"
 				      : "");
 }

@@ -11,6 +11,9 @@ struct bubblewrap_links {
 	int cgroup_fd;	   /* a cgroup.procs to join; may be negative */
 };
 
+/* The program's path, or NULL. */
+const char *bubblewrap_find(struct error *error);
+
 /* The spec's layout is settled. */
 pid_t bubblewrap_spawn(const struct jail_spec *spec, const struct bubblewrap_links *links,
 		       struct error *error);

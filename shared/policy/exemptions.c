@@ -106,6 +106,27 @@ bool exemptions_is_tracked(const struct exemptions *exemptions, const char *path
 	return grant && grant->why->kind == RULE_TRACKED;
 }
 
+struct visitor {
+	void (*visit)(const char *path, void *context);
+	void *context;
+};
+
+static void visit_if_tracked(void *record, void *context)
+{
+	const struct grant *grant = record;
+	const struct visitor *visitor = context;
+
+	if (grant->why->kind == RULE_TRACKED)
+		visitor->visit(grant->key.path, visitor->context);
+}
+
+void policy_each_tracked(const struct policy *policy,
+			 void (*visit)(const char *path, void *context), void *context)
+{
+	path_map_each(&policy->exemptions.grants, visit_if_tracked,
+		      &(struct visitor){ visit, context });
+}
+
 /*
  * Whether PATH is in a second checkout (a worktree, or a local clone) and would be allowed in the
  * first: there it is tracked, or it is the checkout's own name that suggests a secret.

@@ -90,6 +90,10 @@ int policy_permit(const struct policy *policy, const struct verdict *verdict, en
 void policy_vouch(struct policy *policy, const char *path, const struct rule *exemption,
 		  const struct stat *status);
 
+/* Visits the files that a by-name rule would block, if git did not track them. */
+void policy_each_tracked(const struct policy *policy,
+			 void (*visit)(const char *path, void *context), void *context);
+
 /* The person consents, for the rest of the run, to PATH and all below it. */
 int policy_grant(struct policy *policy, const char *path);
 

@@ -23,6 +23,8 @@ struct view_mount {
 /* The view that holds an absolute, resolved PATH: 1 with RET_VIEW, or 0 when it is in none. */
 int mounts_find_view(const char *path, struct view_mount *ret_view);
 
+int mounts_each_view(void (*visit)(const struct view_mount *view, void *context), void *context);
+
 /* Whether we are in the jail that this view was made for. */
 bool view_is_jailed(const struct view_mount *view);
 
