@@ -62,6 +62,12 @@ embed_files(mcp tool_schemas schema/tools/*.json)
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(wardfs ${cli_sources})
 target_link_libraries(wardfs PRIVATE fuse jail mcp shared)
+embed_files(wardfs bash_driver cli/reference/driver.bash)
+
+if(NOT WARDFS_SANITIZE)
+  include(cmake/Install.cmake)
+  include(cmake/Debian.cmake)
+endif()
 
 if(WARDFS_TESTS)
   pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)

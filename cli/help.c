@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/reference/reference.h"
 #include "cli/usage.h"
 #include "mcp/manual.h"
 #include "shared/base/text.h"
@@ -119,10 +120,14 @@ static enum exit_code show_tools(UNUSED const struct invocation *invocation)
 static const struct {
 	const char *name;
 	enum exit_code (*show)(const struct invocation *invocation);
+	void (*print)(void); /* in place of SHOW, where nothing can fail */
 } topics[] = {
-	{ "settings", show_settings },
-	{ "schema", show_schema },
-	{ "tools", show_tools },
+	{ "settings", .show = show_settings },
+	{ "schema", .show = show_schema },
+	{ "tools", .show = show_tools },
+	{ "man", .print = reference_print_man },
+	{ "bash", .print = reference_print_bash },
+	{ "zsh", .print = reference_print_zsh },
 };
 
 static enum exit_code run(const struct invocation *invocation)
@@ -135,9 +140,13 @@ static enum exit_code run(const struct invocation *invocation)
 		return EXIT_OK;
 	}
 	for (size_t i = 0; i < COUNT_OF(topics); i++) {
-		if (text_equal(name, topics[i].name))
-			return topics[i].show(invocation);
 		spelling_offer(&spelling, topics[i].name);
+		if (!text_equal(name, topics[i].name))
+			continue;
+		if (topics[i].show)
+			return topics[i].show(invocation);
+		topics[i].print();
+		return EXIT_OK;
 	}
 	for (const struct command *const *command = commands; *command; command++) {
 		if (text_equal(name, (*command)->name)) {
@@ -153,9 +162,9 @@ static enum exit_code run(const struct invocation *invocation)
 
 const struct command command_help = {
 	.name = "help",
-	.operands = "[COMMAND|settings|schema|tools]",
+	.operands = "[COMMAND|settings|schema|tools|man|bash|zsh]",
 	.max_operands = 1,
-	.summary = "Describe a command, the settings in effect, their schema, or the MCP tools.",
+	.summary = "Describe a command, the settings or the MCP tools; print the man page or completions",
 	.example = "wardfs help settings --config team.json",
 	.run = run,
 };

@@ -5,6 +5,7 @@ import re
 
 import pytest
 from harness import error_line
+from harness.commands import helps
 
 
 def test_version_is_one_line(world):
@@ -24,12 +25,10 @@ def test_no_command_is_a_usage_error(world):
 
 
 def test_every_command_has_help_with_an_example(world):
-    listing = world.wardfs("help").stdout.split("Commands:\n")[1].split("\n\n")[0]
-    names = re.findall(r"^  (\w+)", listing, re.MULTILINE)
-    assert "help" in names
-    for name in names:
-        text = world.wardfs(name, "--help").stdout
-        assert text == world.wardfs("help", name).stdout
+    texts = helps(world)
+    assert {"help", "audit path"} < set(texts)
+    for name, text in texts.items():
+        assert " " in name or text == world.wardfs("help", name).stdout
         assert text.startswith(f"Usage: wardfs {name} ")
         assert f"wardfs {name}" in text.split("Example:")[1]
 

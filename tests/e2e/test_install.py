@@ -1,0 +1,80 @@
+"""Each way of installing gives a wardfs that does its main job, away from where it was built."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from harness.jails import jailed
+from harness.mcp import Client
+from harness.world import BINARY, REPOSITORY
+
+BUILD = BINARY.parent
+BUILD_SECONDS = 140
+
+pytestmark = pytest.mark.skipif(
+    not (BUILD / "CPackConfig.cmake").exists(), reason="a build with sanitizers is not installed"
+)
+
+
+def check_main_job(world, prefix):
+    world.binary.unlink()
+    world.binary = prefix / "bin/wardfs"
+    world.env["PATH"] = f"{prefix}/bin:/usr/bin:/bin"
+    world.write({"notes": "old\n", ".env": "KEY=1\n"})
+
+    view = world.mount()
+    assert (view / "notes").read_text() == "old\n"
+    with pytest.raises(PermissionError):
+        (view / ".env").read_text()
+    world.unmount()
+    assert json.loads(world.wardfs("audit", "--result=denied", "--json").stdout)["path"] == ".env"
+
+    jailed(world, "echo new >notes; ! cat .env")
+    assert "-old\n+new\n" in world.wardfs("diff").stdout
+    world.wardfs("undo", "--yes")
+    with Client(world) as client:
+        assert client.text("read_text_file", path="notes") == "old\n"
+
+    assert "wardfs doctor" in world.run("man", "wardfs").stdout
+    completion = prefix / "share/bash-completion/completions/wardfs"
+    assert "_wardfs" in world.sh(f". {completion}; complete -p wardfs")
+
+
+def test_cmake_installs_into_a_prefix(world):
+    prefix = world.root / "prefix"
+    world.run("cmake", "--install", BUILD, "--prefix", prefix)
+    assert (prefix / "share/zsh/site-functions/_wardfs").read_text().startswith("#compdef wardfs")
+    check_main_job(world, prefix)
+
+
+def test_the_debian_package_is_whole(world):
+    world.run("cpack", "-B", world.root, cwd=BUILD)
+    (package,) = world.root.glob("wardfs_*.deb")
+    world.run("dpkg-deb", "--extract", package, world.root / "unpacked")
+    prefix = world.root / "unpacked/usr"
+    assert (prefix / "share/zsh/vendor-completions/_wardfs").is_file()
+
+    # Every library that the program names counts, whether it is linked or loaded later.
+    program = (prefix / "bin/wardfs").read_bytes()
+    libraries = {name.decode() for name in re.findall(rb"lib[\w-]+\.so(?:\.\d+)+", program)}
+    assert any("git2" in name for name in libraries)
+    depends = world.run("dpkg-deb", "--field", package, "Depends").stdout.strip()
+    names = re.findall(r"(?:^|, )([^ ,]+)", depends)
+    files = {Path(line).name for line in world.run("dpkg", "-L", *names).stdout.splitlines()}
+    assert libraries | {"bwrap", "fusermount3", "git"} <= files
+    world.run("dpkg-checkbuilddeps", "-I", "-d", depends, "/dev/null")
+    check_main_job(world, prefix)
+
+
+def test_a_clone_installs_with_the_readmes_command(world):
+    clone = world.root / "clone"
+    world.run("git", "clone", "--quiet", "--depth=1", REPOSITORY.as_uri(), clone)
+    (command,) = re.findall(r"^.*cmake --install.*", (clone / "README.md").read_text(), re.M)
+
+    # DESTDIR stands in for root. Without optimising, the build takes a third of the time.
+    env = {"DESTDIR": str(world.root), "CMAKE_BUILD_TYPE": "None"}
+    world.sh(f'sudo() {{ "$@"; }}\n{command}', cwd=clone, env=env, timeout=BUILD_SECONDS)
+    shutil.rmtree(clone)
+    check_main_job(world, world.root / "usr/local")
