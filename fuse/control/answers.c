@@ -4,10 +4,11 @@
 #include "shared/base/text.h"
 
 enum traits {
-	FOR_AGENTS = 1 << 0, /* also answered on the socket that a jail can reach */
-	NEEDS_PATH = 1 << 1, /* in the workspace, with policy up to date */
-	CATCHES_UP = 1 << 2, /* the view first takes in every outside change */
-	TAKES_LONG = 1 << 3, /* so it runs unlocked, and locks where it has to */
+	FOR_AGENTS = 1 << 0,	      /* also answered on the socket that a jail can reach */
+	NEEDS_PATH = 1 << 1,	      /* in the workspace, with policy up to date */
+	CATCHES_UP = 1 << 2,	      /* the view first takes in every outside change */
+	TAKES_LONG = 1 << 3,	      /* so it runs unlocked, and locks where it has to */
+	CATCHES_UP_IF_STALE = 1 << 4, /* after -ESTALE, for the next attempt */
 };
 
 static const struct answerer {
@@ -20,7 +21,7 @@ static const struct answerer {
 	{ "join", answer_join, FOR_AGENTS },
 	{ "denial", answer_denial, FOR_AGENTS },
 	{ "check", answer_check, FOR_AGENTS | NEEDS_PATH },
-	{ "draft", answer_draft, FOR_AGENTS | NEEDS_PATH | CATCHES_UP },
+	{ "draft", answer_draft, FOR_AGENTS | NEEDS_PATH | CATCHES_UP_IF_STALE },
 	{ "birth", answer_birth, FOR_AGENTS | NEEDS_PATH },
 	{ "explain", answer_explain, FOR_AGENTS | NEEDS_PATH },
 	{ "foresee", answer_foresee, FOR_AGENTS | NEEDS_PATH },
@@ -52,6 +53,9 @@ static int run_answerer(const struct answerer *answerer, struct exchange *exchan
 	const int r = (answerer->traits & NEEDS_PATH ? policy_refresh(exchange->guard->policy) : 0)
 			      ?: answerer->answer(exchange);
 	guard_unlock(exchange->guard);
+
+	if (r == -ESTALE && (answerer->traits & CATCHES_UP_IF_STALE))
+		watcher_catch_up(exchange->connection->watcher);
 	return r;
 }
 

@@ -153,7 +153,13 @@ int answer_draft(struct exchange *exchange)
 		return -EINVAL;
 
 	text_copy(basis.text, sizeof(basis.text), text);
+	call->refusal.rule = NULL;
+
 	const int r = drafts_begin(exchange->guard, call, exchange->path, &basis);
+	if (r < 0 && call->refusal.rule) {
+		exchange->refusal = call->refusal;
+		exchange_record(exchange, "write", r);
+	}
 	if (r < 0)
 		return r;
 	return json_add_escaped(exchange->reply, "name", path_name(call->draft->note.path))

@@ -95,56 +95,86 @@ static int admit(struct guard *guard, struct call *call, const char *path)
 	return agrees(guard, &call->draft->basis, target.status) ? 0 : -ESTALE;
 }
 
-static int write_note(const struct guard *guard, struct draft *draft)
+static int create_note(const struct guard *guard, struct draft *draft)
 {
-	draft->note_fd = checked(openat(guard->draft_notes_fd, path_name(draft->note.path),
-					O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-	if (draft->note_fd < 0)
-		return draft->note_fd;
+	draft->note_name = draft_name_new();
+	auto_close int fd = checked(openat(guard->draft_notes_fd, draft->note_name.text,
+					   O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+	if (fd < 0)
+		return fd;
 
 	/* Fails only if a sweep has just taken the note for a dead one. */
-	if (flock(draft->note_fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+	if (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
 		return -ESTALE;
-	return file_write_all(draft->note_fd, &draft->note,
-			      offsetof(struct draft_note, path) + strlen(draft->note.path));
+	draft->note_fd = take_fd(&fd);
+	return 0;
+}
+
+/* A call's drafts take turns in one note: a file for each would double the cost of a copy. */
+static int write_note(const struct guard *guard, struct draft *draft)
+{
+	const int r = draft->note_fd < 0 ? create_note(guard, draft)
+					 : checked((int)lseek(draft->note_fd, 0, SEEK_SET));
+
+	return r
+		       ?: file_write_all(draft->note_fd, &draft->note,
+					 offsetof(struct draft_note, path) +
+						 strlen(draft->note.path) + 1);
+}
+
+static void discard_draft(struct guard *guard, const struct call *call)
+{
+	const struct draft *draft = call->draft;
+	struct stat status;
+
+	policy_dismiss_draft(guard->policy, draft->note.path);
+	if (draft->note_fd >= 0 && remove_draft(guard, &draft->note, call->number, &status) == 0)
+		change_refund(guard, nodes_find(&guard->nodes, &status, PROTECTION_NONE), &status);
+}
+
+static void release_draft(const struct guard *guard, struct call *call)
+{
+	auto_free struct draft *draft = take_ptr(&call->draft);
+
+	if (draft->note_fd >= 0) {
+		unlinkat(guard->draft_notes_fd, draft->note_name.text, 0);
+		close(draft->note_fd);
+	}
 }
 
 int drafts_begin(struct guard *guard, struct call *call, const char *target,
 		 const struct draft_basis *basis)
 {
-	drafts_end(guard, call);
-
-	struct draft *draft = call->draft = malloc(sizeof(*draft));
-	if (!draft)
+	if (call->draft)
+		discard_draft(guard, call);
+	else if ((call->draft = malloc(sizeof(*call->draft))))
+		call->draft->note_fd = -EBADF;
+	else
 		return -ENOMEM;
 
-	*draft = (struct draft){ .basis = *basis, .note_fd = -EBADF };
+	struct draft *draft = call->draft;
+	draft->basis = *basis;
+	draft->note.inode = 0;
 	text_copy(draft->note.path, sizeof(draft->note.path), target);
 	path_pop(draft->note.path);
 
 	int r = MIN(path_push(draft->note.path, draft_name_new().text), 0);
 	if (r == 0)
 		r = admit(guard, call, target) ?: write_note(guard, draft);
-	if (r < 0)
-		drafts_end(guard, call);
+	if (r < 0) {
+		policy_dismiss_draft(guard->policy, draft->note.path);
+		release_draft(guard, call);
+	}
 	return r;
 }
 
 void drafts_end(struct guard *guard, struct call *call)
 {
-	auto_free struct draft *draft = take_ptr(&call->draft);
-	struct stat status;
-
-	if (!draft)
+	if (!call->draft)
 		return;
 
-	policy_dismiss_draft(guard->policy, draft->note.path);
-	if (draft->note_fd < 0)
-		return;
-	if (remove_draft(guard, &draft->note, call->number, &status) == 0)
-		change_refund(guard, nodes_find(&guard->nodes, &status, PROTECTION_NONE), &status);
-	unlinkat(guard->draft_notes_fd, path_name(draft->note.path), 0);
-	close(draft->note_fd);
+	discard_draft(guard, call);
+	release_draft(guard, call);
 }
 
 /* The caller's draft, if PATH is that. */

@@ -23,6 +23,7 @@ struct draft_note {
 struct draft {
 	struct draft_note note;
 	struct draft_basis basis;
+	struct draft_name note_name;
 	int note_fd;
 };
 
