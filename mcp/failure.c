@@ -16,6 +16,11 @@ static const struct wording {
 		.remedy = "check the name with list_directory",
 	},
 	{
+		.errno_values = { EEXIST },
+		.code = "FILE_EXISTS",
+		.remedy = "choose another name, or first move or delete what is there",
+	},
+	{
 		.errno_values = { ENOTDIR },
 		.code = "NOT_A_DIRECTORY",
 		.remedy = "the path uses a file as a directory; check it with list_directory",

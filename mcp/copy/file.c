@@ -7,18 +7,19 @@
 #include "shared/base/draft.h"
 #include "shared/base/file.h"
 #include "shared/base/path.h"
+#include "shared/control/client.h"
 
 /* What is being made in the destination's folder. It is removed unless it was finished. */
 struct draft {
 	int folder_fd;
-	const char *name;
-	bool is_unfinished;
+	struct draft_name name;
+	bool exists;
 };
 
 static void draft_clear(const struct draft *draft)
 {
-	if (draft->is_unfinished)
-		unlinkat(draft->folder_fd, draft->name, 0);
+	if (draft->exists)
+		unlinkat(draft->folder_fd, draft->name.text, 0);
 	close_scoped(&draft->folder_fd);
 }
 #define auto_draft scoped(draft_clear)
@@ -36,14 +37,12 @@ static int draft_open_folder(const struct call *call, const struct file_copy *co
 
 static int draft_finish(struct draft *draft, const struct file_copy *copy)
 {
-	const char *name = path_name(copy->destination);
-	const int fd = draft->folder_fd;
-	int r = meter_advance(copy->meter, 0);
+	const int r = meter_advance(copy->meter, 0)
+			      ?: checked(renameat2(draft->folder_fd, draft->name.text,
+						   draft->folder_fd, path_name(copy->destination),
+						   copy->replaces ? 0 : RENAME_NOREPLACE));
 
-	if (r == 0 && !text_equal(draft->name, name))
-		r = checked(renameat2(fd, draft->name, fd, name,
-				      copy->replaces ? 0 : RENAME_NOREPLACE));
-	draft->is_unfinished = r < 0;
+	draft->exists = r < 0;
 	return r;
 }
 
@@ -57,36 +56,53 @@ static int set_mode(int fd, mode_t mode)
 	return (status.st_mode & ALLPERMS) == mode ? 0 : checked(fchmod(fd, mode));
 }
 
-static int draft_create_file(struct draft *draft, const struct file_copy *copy, mode_t mode)
+/*
+ * The guard judges a draft that it has named as the destination itself, refuses before the work,
+ * and removes the draft even after a kill. It offers that unless a link is to be replaced.
+ */
+static int draft_choose_name(const struct call *call, const struct file_copy *copy,
+			     const struct stat *old, struct draft_name *ret_name)
 {
-	bool is_exact = copy->keeps_metadata;
-	struct stat old;
-
-	if (!is_exact && copy->replaces &&
-	    fstatat(draft->folder_fd, path_name(copy->destination), &old, AT_SYMLINK_NOFOLLOW) ==
-		    0 &&
-	    S_ISREG(old.st_mode)) {
-		mode = old.st_mode & ACCESSPERMS;
-		is_exact = true;
+	if (old && !S_ISREG(old->st_mode)) {
+		*ret_name = draft_name_new();
+		return 0;
 	}
 
-	auto_close int fd = checked(openat(draft->folder_fd, draft->name,
+	const struct draft_basis basis = draft_basis_of(old, false);
+	const int r = control_draft(call->control, copy->destination, &basis, ret_name);
+	return r == -ESTALE && !old ? -EEXIST : r;
+}
+
+static int draft_create_file(const struct call *call, const struct file_copy *copy, mode_t mode,
+			     struct draft *draft)
+{
+	struct stat old;
+	const bool has_old =
+		copy->replaces && fstatat(draft->folder_fd, path_name(copy->destination), &old,
+					  AT_SYMLINK_NOFOLLOW) == 0;
+	const bool inherits = has_old && S_ISREG(old.st_mode) && !copy->keeps_metadata;
+
+	const int r = draft_choose_name(call, copy, has_old ? &old : NULL, &draft->name);
+	if (r < 0)
+		return r;
+
+	mode = (inherits ? old.st_mode : mode) & ACCESSPERMS;
+	auto_close int fd = checked(openat(draft->folder_fd, draft->name.text,
 					   O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
 	if (fd < 0)
 		return fd;
-	draft->is_unfinished = true;
-	return (is_exact ? set_mode(fd, mode) : 0) ?: take_fd(&fd);
+	draft->exists = true;
+	return (inherits || copy->keeps_metadata ? set_mode(fd, mode) : 0) ?: take_fd(&fd);
 }
 
-static int write_file_as(const struct call *call, struct file_copy *copy, int source_fd,
-			 const struct stat *source, const char *name)
+static int write_file(const struct call *call, struct file_copy *copy, int source_fd,
+		      const struct stat *source)
 {
 	const struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, source->st_mtim };
-	auto_draft struct draft draft = { .folder_fd = -EBADF, .name = name };
+	auto_draft struct draft draft = { .folder_fd = -EBADF };
 
-	auto_close int fd =
-		draft_open_folder(call, copy, &draft)
-			?: draft_create_file(&draft, copy, source->st_mode & ACCESSPERMS);
+	auto_close int fd = draft_open_folder(call, copy, &draft)
+				    ?: draft_create_file(call, copy, source->st_mode, &draft);
 	if (fd < 0)
 		return fd;
 
@@ -100,7 +116,6 @@ static int write_file_as(const struct call *call, struct file_copy *copy, int so
 
 static int copy_regular(const struct call *call, struct file_copy *copy)
 {
-	const struct draft_name name = draft_name_new();
 	struct stat source;
 
 	/* It may have become a FIFO since the caller looked. */
@@ -109,18 +124,12 @@ static int copy_regular(const struct call *call, struct file_copy *copy)
 	if (fd < 0)
 		return fd;
 
-	int r = checked(fstat(fd, &source)) ?: workspace_require_regular(&source);
+	const int r = checked(fstat(fd, &source)) ?: workspace_require_regular(&source);
 	if (r < 0)
 		return r;
 
 	copy->culprit = copy->destination;
-	r = write_file_as(call, copy, fd, &source, name.text);
-	if (r != -EFBIG || copy->replaces)
-		return r;
-
-	/* largeFilePaths may admit the file by its own name, which a draft does not have. */
-	call_explain(call, r);
-	return write_file_as(call, copy, fd, &source, path_name(copy->destination));
+	return write_file(call, copy, fd, &source);
 }
 
 static int read_link(const struct call *call, const char *path, struct stat *ret_status,
@@ -158,32 +167,28 @@ int file_copy_link_text(const struct call *call, const char *path, char ret_text
 
 static int copy_link(const struct call *call, struct file_copy *copy)
 {
-	const struct draft_name name = draft_name_new();
+	auto_draft struct draft draft = { .folder_fd = -EBADF, .name = draft_name_new() };
 	char text[PATH_MAX];
 	struct stat source;
-
-	/* A new link is whole at once. */
-	auto_draft struct draft draft = {
-		.folder_fd = -EBADF,
-		.name = copy->replaces ? name.text : path_name(copy->destination),
-	};
 
 	int r = read_link(call, copy->source, &source, text);
 	if (r < 0)
 		return r;
 
+	/* A new link is whole at once, and needs no draft. */
+	const char *name = copy->replaces ? draft.name.text : path_name(copy->destination);
 	copy->culprit = copy->destination;
 	r = draft_open_folder(call, copy, &draft)
-		    ?: checked(symlinkat(text, draft.folder_fd, draft.name));
+		    ?: checked(symlinkat(text, draft.folder_fd, name));
 	if (r < 0)
 		return r;
-	draft.is_unfinished = true;
+	draft.exists = copy->replaces;
 
 	const struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, source.st_mtim };
 	if (copy->keeps_metadata &&
-	    utimensat(draft.folder_fd, draft.name, times, AT_SYMLINK_NOFOLLOW) < 0)
+	    utimensat(draft.folder_fd, name, times, AT_SYMLINK_NOFOLLOW) < 0)
 		return last_error();
-	return draft_finish(&draft, copy);
+	return draft.exists ? draft_finish(&draft, copy) : 0;
 }
 
 int file_copy_run(const struct call *call, struct file_copy *copy)

@@ -10,6 +10,9 @@ from harness.world import REPOSITORY
 # Whether each tool that writes is (destructive, idempotent).
 WRITERS = {
     "write_file": (True, True),
+    "copy_file": (False, True),
+    "fs_copy_directory": (True, True),
+    "fs_sync_directory": (True, True),
 }
 
 
