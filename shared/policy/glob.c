@@ -178,6 +178,15 @@ static uint64_t run(const struct glob *glob, const char *path, uint64_t until)
 	return states;
 }
 
+void glob_each_trigram(const struct glob *glob, void (*visit)(uint32_t hash, void *context),
+		       void *context)
+{
+	for (unsigned i = 0; i < glob->part_count; i++)
+		for (const char *at = glob->parts[i]; *at && *at != '['; at++)
+			if (strcspn(at, "*?[\\") >= 3)
+				visit(glob_trigram(at), context);
+}
+
 unsigned glob_max_depth(const struct glob *glob)
 {
 	for (unsigned i = 0; i < glob->part_count; i++)

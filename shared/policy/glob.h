@@ -41,6 +41,21 @@ static inline bool glob_is_possible(const struct glob *glob, uint64_t name_bytes
 	return (glob->needed_bytes & ~name_bytes) == 0;
 }
 
+/*
+ * Calls VISIT with a hash of each three bytes in a row that every matching path holds. Letter case
+ * makes no difference to it.
+ */
+void glob_each_trigram(const struct glob *glob, void (*visit)(uint32_t hash, void *context),
+		       void *context);
+
+/* That hash, for the bytes at TEXT. Its high bits are the good ones. */
+static inline uint32_t glob_trigram(const char text[static 3])
+{
+	const uint8_t *bytes = (const uint8_t *)text;
+
+	return ((uint32_t)(bytes[0] << 16 | bytes[1] << 8 | bytes[2]) | 0x202020) * 0x9e3779b1;
+}
+
 /* How many components a path that matches can have. */
 unsigned glob_max_depth(const struct glob *glob);
 

@@ -6,24 +6,53 @@
 #include "shared/base/text.h"
 
 #define SPELLINGS 3 /* of a pattern: as it was given, composed and decomposed */
+#define CHAIN_BITS 12
 
 static int grow(struct patterns *patterns, size_t extra, struct error *error)
 {
 	struct pattern *items =
 		reallocarray(patterns->items, patterns->count + extra, sizeof(*items));
-	if (!items)
-		return error_wrap(error, -ENOMEM, "cannot compile the policy");
 
-	patterns->items = items;
-	return 0;
+	patterns->items = items ?: patterns->items;
+	patterns->chains = patterns->chains ?: calloc(1 << CHAIN_BITS, sizeof(*patterns->chains));
+	return items && patterns->chains ? 0
+					 : error_wrap(error, -ENOMEM, "cannot compile the policy");
+}
+
+static uint32_t *chain_of(const struct patterns *patterns, uint32_t trigram)
+{
+	return &patterns->chains[trigram >> (32 - CHAIN_BITS)];
+}
+
+struct filing {
+	const struct patterns *patterns;
+	uint32_t *chain;
+	size_t length;
+};
+
+static void prefer_shorter_chain(uint32_t trigram, void *context)
+{
+	struct filing *filing = context;
+	uint32_t *chain = chain_of(filing->patterns, trigram);
+	size_t length = 0;
+
+	for (uint32_t at = *chain; at; at = filing->patterns->items[at - 1].next)
+		length++;
+	if (length < filing->length)
+		*filing = (struct filing){ filing->patterns, chain, length };
 }
 
 static void commit(struct patterns *patterns)
 {
-	const struct glob *glob = &patterns->items[patterns->count++].glob;
+	struct pattern *pattern = &patterns->items[patterns->count++];
+	struct filing filing = { patterns, &patterns->unfiled, SIZE_MAX };
 
-	patterns->max_depth = MAX(patterns->max_depth, glob_max_depth(glob));
-	patterns->match_files |= !glob->folders_only;
+	glob_each_trigram(&pattern->glob, prefer_shorter_chain, &filing);
+	pattern->next = *filing.chain;
+	*filing.chain = (uint32_t)patterns->count;
+
+	patterns->max_depth = MAX(patterns->max_depth, glob_max_depth(&pattern->glob));
+	patterns->match_files |= !pattern->glob.folders_only;
 }
 
 /* An entry may begin with "~/" or with the workspace's own path. */
@@ -115,26 +144,44 @@ void patterns_release(struct patterns *patterns)
 	for (size_t i = 0; i < patterns->count; i++)
 		glob_release(&patterns->items[i].glob);
 	free(patterns->items);
+	free(patterns->chains);
+}
+
+static bool outranks(const struct pattern *pattern, const struct pattern *other)
+{
+	const enum protection own = rule_protection(&pattern->rule);
+	const enum protection others = rule_protection(&other->rule);
+
+	return own > others || (own == others && pattern < other);
+}
+
+static const struct pattern *best_in_chain(const struct patterns *patterns, uint32_t head,
+					   const struct candidate *candidate,
+					   const struct pattern *best)
+{
+	for (uint32_t at = head; at; at = patterns->items[at - 1].next) {
+		const struct pattern *pattern = &patterns->items[at - 1];
+
+		if (glob_is_possible(&pattern->glob, candidate->name_bytes) &&
+		    (!best || outranks(pattern, best)) &&
+		    glob_matches(&pattern->glob, candidate->path, candidate->is_folder))
+			best = pattern;
+	}
+	return best;
 }
 
 const struct rule *patterns_match(const struct patterns *patterns,
 				  const struct candidate *candidate)
 {
-	const struct rule *best = NULL;
-
 	if (candidate->depth > patterns->max_depth ||
 	    (!candidate->is_folder && !patterns->match_files))
 		return NULL;
 
-	for (size_t i = 0; i < patterns->count; i++) {
-		const struct pattern *pattern = &patterns->items[i];
-
-		if (glob_is_possible(&pattern->glob, candidate->name_bytes) &&
-		    (!best || rule_protection(&pattern->rule) > rule_protection(best)) &&
-		    glob_matches(&pattern->glob, candidate->path, candidate->is_folder))
-			best = &pattern->rule;
-	}
-	return best;
+	const struct pattern *best = best_in_chain(patterns, patterns->unfiled, candidate, NULL);
+	for (const char *at = candidate->path; at[0] && at[1] && at[2]; at++)
+		best = best_in_chain(patterns, *chain_of(patterns, glob_trigram(at)), candidate,
+				     best);
+	return best ? &best->rule : NULL;
 }
 
 const struct rule *patterns_find(const struct patterns *patterns,

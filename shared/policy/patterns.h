@@ -1,4 +1,7 @@
-/* A list of rules, each with its glob. */
+/*
+ * A list of rules, each with its glob. Each is filed under three bytes that a matching path must
+ * hold, so a path is tried against few of them however long the list is.
+ */
 #pragma once
 
 #include "shared/policy/glob.h"
@@ -7,11 +10,14 @@
 struct pattern {
 	struct glob glob;
 	struct rule rule;
+	uint32_t next; /* in its chain; like the heads, 1 + an index, or 0 */
 };
 
 struct patterns {
 	struct pattern *items;
 	size_t count;
+	uint32_t *chains;   /* their heads, by trigram */
+	uint32_t unfiled;   /* the head of those that have none */
 	unsigned max_depth; /* past which none can match */
 	bool match_files;
 	struct rule as_a_whole; /* for a list that refuses whatever it does not name */
