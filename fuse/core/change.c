@@ -92,11 +92,12 @@ void change_finish(struct request *rq, struct change *change)
 	node->writers--;
 	/* An outside write within the same clock tick would leave the stamp as ours did. */
 	node->pages_trusted = false;
-	const int r = place_settle(rq, node, change->fd, change->provisional, &change->status);
+	const bool is_known = fstat(change->fd, &change->status) == 0;
 	journal_changed(rq, &change->status);
-	if (r < 0)
+	if (!is_known)
 		return;
 
+	place_settle(rq, node, change->provisional, &change->status);
 	const int64_t growth = change->status.st_size - size_before;
 	rq->guard->grown_bytes +=
 		(node->refunded ? MAX(growth, 0) : growth) - change->claimed_bytes;
@@ -111,6 +112,16 @@ int change_truncate(struct request *rq, struct change *change, off_t size)
 	r = checked(ftruncate(change->fd, size));
 	change_finish(rq, change);
 	return r;
+}
+
+int change_finish_attributes(struct request *rq, struct place *place, int result)
+{
+	const int r = checked(fstat(place->fd, &place->status));
+
+	journal_changed(rq, &place->status);
+	if (r == 0 && result == 0)
+		place_settle(rq, rq->node, place_provisional(place), &place->status);
+	return result ?: r;
 }
 
 void change_refund(struct guard *guard, struct node *node, const struct stat *status)

@@ -32,6 +32,9 @@ void change_finish(struct request *rq, struct change *change);
 /* All four steps. */
 int change_truncate(struct request *rq, struct change *change, off_t size);
 
+/* Ends a change to the attributes, whose call gave RESULT, and brings PLACE's status up to date. */
+int change_finish_attributes(struct request *rq, struct place *place, int result);
+
 /* Takes a file that no longer has a name off the run's growth. NODE may be NULL. */
 void change_refund(struct guard *guard, struct node *node, const struct stat *status);
 

@@ -49,7 +49,6 @@ static int folder_fd(struct comparer *comparer, const struct node *folder)
 	close_scoped(&comparer->folder_fd);
 	comparer->folder_fd = found ? take_fd(&fd) : -ESTALE;
 	comparer->watch = folder->folder->watch;
-	*comparer->name = '\0';
 	return comparer->folder_fd;
 }
 
@@ -163,33 +162,37 @@ static void compare_folder_itself(struct comparer *comparer, struct node *folder
 		drop_content(comparer, folder);
 }
 
-static bool was_just_compared(struct comparer *comparer, const struct inotify_event *event)
+static void compare_pending(struct comparer *comparer)
 {
-	return comparer->watch == event->wd && text_equal(comparer->name, event->name) &&
-	       !(event->mask & (ARRIVALS | DEPARTURES | (WRITES & ~comparer->mask)));
+	struct nodes *nodes = &comparer->guard->nodes;
+	const uint32_t mask = comparer->pending.mask;
+	struct node *folder = mask ? nodes_find_watched(nodes, comparer->pending.watch) : NULL;
+
+	comparer->pending.mask = 0;
+	if (!folder)
+		return;
+
+	folder->holds++;
+	if (*comparer->pending.name)
+		compare_name(comparer, folder, comparer->pending.name, mask);
+	else
+		compare_folder_itself(comparer, folder, mask);
+	if (mask & (ARRIVALS | DEPARTURES))
+		drop_content(comparer, folder);
+	nodes_unhold(nodes, folder);
 }
 
 void compare_event(struct comparer *comparer, const struct inotify_event *event)
 {
-	struct nodes *nodes = &comparer->guard->nodes;
-	struct node *folder = nodes_find_watched(nodes, event->wd);
+	const char *name = event->len ? event->name : "";
+
+	if (event->wd != comparer->pending.watch || !text_equal(name, comparer->pending.name))
+		compare_pending(comparer);
 
 	comparer->lost_track |= (event->mask & IN_Q_OVERFLOW) != 0;
-	if (!folder || (event->len && was_just_compared(comparer, event)))
-		return;
-
-	folder->holds++;
-	if (event->len) {
-		compare_name(comparer, folder, event->name, event->mask);
-		comparer->mask = event->mask;
-		text_copy(comparer->name, sizeof(comparer->name),
-			  comparer->watch == event->wd ? event->name : "");
-	} else {
-		compare_folder_itself(comparer, folder, event->mask);
-	}
-	if (event->mask & (ARRIVALS | DEPARTURES))
-		drop_content(comparer, folder);
-	nodes_unhold(nodes, folder);
+	comparer->pending.watch = event->wd;
+	comparer->pending.mask |= event->mask;
+	text_copy(comparer->pending.name, sizeof(comparer->pending.name), name);
 }
 
 static void collect_watch(void *folder, void *watches)
@@ -221,6 +224,8 @@ static void compare_everything(struct comparer *comparer)
 
 void compare_finish(struct comparer *comparer)
 {
+	compare_pending(comparer);
+	comparer->guard->nodes.round++;
 	if (comparer->lost_track)
 		compare_everything(comparer);
 	close_scoped(&comparer->folder_fd);

@@ -10,11 +10,14 @@ struct comparer {
 	struct notices notices;
 	bool lost_track; /* events are missing, so everything has to be compared */
 
-	/* Events come in runs for one folder, and for one name. */
+	/* Events come in runs for one folder, and for one name, which is then compared once. */
 	int watch;
 	int folder_fd;
-	char name[NAME_MAX + 1];
-	uint32_t mask;
+	struct {
+		int watch;
+		uint32_t mask; /* 0 when nothing waits */
+		char name[NAME_MAX + 1];
+	} pending;
 };
 
 #define COMPARER_INIT(of)                                       \
@@ -24,5 +27,5 @@ struct comparer {
 
 void compare_event(struct comparer *comparer, const struct inotify_event *event);
 
-/* Leaves only the notices to be released. */
+/* Ends the round. Leaves only the notices to be released. */
 void compare_finish(struct comparer *comparer);

@@ -57,6 +57,7 @@ int guard_init(struct guard *guard, struct policy *policy, const struct audit_ru
 		.max_open_files = claim_descriptors(),
 		.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
 		.policy = policy,
+		.last_folder.fd = -EBADF,
 		.operations =
 			bucket_make(config->max_mount_operations_per_second, NS_PER_SECOND, now_ns),
 		.deletes = bucket_make(config->max_deletes_per_minute, NS_PER_MINUTE, now_ns),
@@ -80,6 +81,7 @@ int guard_release(struct guard *guard, struct error *error)
 	handles_close_all(guard);
 	parking_release(&guard->parking);
 	nodes_release(&guard->nodes);
+	last_folder_drop(&guard->last_folder);
 	view_journal_close(&guard->journal);
 	callers_release(&guard->callers);
 	questions_release(&guard->questions);
@@ -97,16 +99,7 @@ void guard_lock(struct guard *guard)
 
 void guard_unlock(struct guard *guard)
 {
-	struct nodes *nodes = &guard->nodes;
-	int closing[COUNT_OF(nodes->closing)];
-	const unsigned count = nodes->closing_count;
-
-	memcpy(closing, nodes->closing, count * sizeof(*closing));
-	nodes->closing_count = 0;
 	pthread_mutex_unlock(&guard->lock);
-
-	for (unsigned i = 0; i < count; i++)
-		close(closing[i]);
 }
 
 unsigned guard_epoch(const struct guard *guard)

@@ -9,6 +9,7 @@
 
 #include "fuse/core/callers.h"
 #include "fuse/core/calls.h"
+#include "fuse/core/last_folder.h"
 #include "fuse/core/nodes.h"
 #include "fuse/core/notices.h"
 #include "fuse/core/parking.h"
@@ -35,6 +36,7 @@ struct guard {
 	pthread_mutex_t lock;
 	struct policy *policy;
 	struct nodes nodes;
+	struct last_folder last_folder;
 	struct view_journal journal;
 	struct callers callers;
 	struct calls calls;

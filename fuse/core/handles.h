@@ -1,6 +1,8 @@
 /* Open files. Guarded by guard->lock, but for FD and FLAGS, which never change. */
 #pragma once
 
+#include <fcntl.h>
+
 #include "fuse/core/callers.h"
 #include "fuse/core/nodes.h"
 
@@ -24,6 +26,15 @@ static inline struct handle *handle_of(const struct fuse_file_info *info)
 {
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): a handle's number is its address */
 	return (struct handle *)(uintptr_t)info->fh;
+}
+
+/*
+ * Whether its writes go past the kernel's page cache, which spares a copy and the kernel's question
+ * about file capabilities before each. What cannot be read cannot be mapped, so nothing is lost.
+ */
+static inline bool handle_is_direct(const struct handle *handle)
+{
+	return (handle->flags & O_ACCMODE) == O_WRONLY;
 }
 
 /* Opens the request's node: takes over *FD, and sets the request's handle. */

@@ -130,11 +130,7 @@ static void unpin(struct nodes *nodes, struct node *node)
 	if (!node || !node->pin)
 		return;
 
-	const int fd = nodes->pins[node->pin - 1].fd;
-	if (nodes->closing_count < COUNT_OF(nodes->closing))
-		nodes->closing[nodes->closing_count++] = fd;
-	else
-		close(fd);
+	janitor_close(&nodes->janitor, nodes->pins[node->pin - 1].fd);
 	nodes->pins[node->pin - 1].node = NULL;
 	node->pin = 0;
 }
@@ -310,6 +306,7 @@ int nodes_init(struct nodes *nodes, int root_fd)
 {
 	struct stat status;
 
+	nodes->janitor = (struct janitor)JANITOR_INIT;
 	nodes->inotify_fd = checked(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
 	if (fstat(root_fd, &status) < 0)
 		return last_error();
@@ -336,6 +333,7 @@ void nodes_release(struct nodes *nodes)
 			close(nodes->pins[node->pin - 1].fd);
 		free(node);
 	}
+	janitor_stop(&nodes->janitor);
 	tree_release(&nodes->by_id);
 	tree_release(&nodes->by_watch);
 	close_scoped(&nodes->inotify_fd);

@@ -18,6 +18,7 @@
 #include <limits.h>
 #include <sys/queue.h>
 
+#include "fuse/core/janitor.h"
 #include "fuse/core/libfuse.h"
 #include "shared/base/stamp.h"
 #include "shared/policy/policy.h"
@@ -82,10 +83,7 @@ struct nodes {
 		int fd;
 	} pins[MAX_PINS];
 	unsigned next_pin;
-
-	/* Closing a removed file frees its blocks, which is slow, so it waits for the unlock. */
-	int closing[2 * MAX_PINS];
-	unsigned closing_count;
+	struct janitor janitor;
 };
 
 int nodes_init(struct nodes *nodes, int root_fd);

@@ -156,16 +156,32 @@ int place_permit_node(struct request *rq, enum intent intent, struct place *plac
 	return place_of_node(rq, O_PATH, place) ?: place_permit(rq, place, intent);
 }
 
+static int open_folder(struct guard *guard, const struct node *folder, const char *path,
+		       struct place *place)
+{
+	struct last_folder *last = &guard->last_folder;
+
+	if (!last_folder_is(last, guard->policy, folder->id, path)) {
+		place->fd =
+			open_verified(guard, folder, path, O_PATH | O_DIRECTORY, &place->status);
+		if (place->fd < 0 || folder->id.device != guard->nodes.root->id.device ||
+		    !last_folder_replace(last, guard->policy, folder->id, path, place->fd))
+			return MIN(place->fd, 0);
+	}
+	place->fd = last->fd;
+	place->lender = last;
+	last->borrowers++;
+	return 0;
+}
+
 static int enter_folder(struct request *rq, struct node *folder, char path[static PATH_MAX],
 			struct place *place)
 {
 	struct guard *guard = rq->guard;
 
-	place->fd =
-		node_path(folder, path)
-			?: open_verified(guard, folder, path, O_PATH | O_DIRECTORY, &place->status);
-	if (place->fd < 0)
-		return place->fd == -ESTALE ? request_retry(rq) : place->fd;
+	const int r = node_path(folder, path) ?: open_folder(guard, folder, path, place);
+	if (r < 0)
+		return r == -ESTALE ? request_retry(rq) : r;
 
 	place->subject = (struct subject){ path, *guard_standing(guard, folder, path), true, NULL };
 	place->verdict = policy_judge(guard->policy, &place->subject);
@@ -229,21 +245,17 @@ int place_recheck_handle(struct request *rq, enum intent intent)
 	return 0;
 }
 
-int place_settle(struct request *rq, struct node *node, int fd, const struct rule *provisional,
-		 struct stat *ret_status)
+void place_settle(struct request *rq, struct node *node, const struct rule *provisional,
+		  const struct stat *status)
 {
 	char path[PATH_MAX];
 
-	if (fstat(fd, ret_status) < 0)
-		return last_error();
-
-	node->told = stamp_of(ret_status);
+	node->told = stamp_of(status);
 	node->own_round = rq->guard->nodes.round;
 	if (!provisional)
-		return 0;
+		return;
 
 	node->excused_ns = node->told.modified_ns;
 	if (!node->names->former && node_path(node, path) == 0)
-		policy_vouch(rq->guard->policy, path, provisional, ret_status);
-	return 0;
+		policy_vouch(rq->guard->policy, path, provisional, status);
 }

@@ -5,7 +5,8 @@
 
 /* A node, or a name in a folder. It points into itself, so it cannot be copied. */
 struct place {
-	int fd; /* the node's; for a name, its folder's */
+	int fd;			    /* the node's; for a name, its folder's */
+	struct last_folder *lender; /* of FD, if that is borrowed */
 	struct stat status;
 	struct subject subject; /* whose status is NULL where nothing exists */
 	struct verdict verdict;
@@ -19,7 +20,11 @@ struct place {
 
 static inline void place_release(struct place *place)
 {
-	close_scoped(&place->fd);
+	if (place->lender)
+		take_ptr(&place->lender)->borrowers--;
+	else
+		close_scoped(&place->fd);
+	place->fd = -EBADF;
 }
 
 /* Opens the request's node with FLAGS, which must be harmless before a verdict, and judges it. */
@@ -46,9 +51,9 @@ int place_permit(struct request *rq, struct place *place, enum intent intent);
 /* Refuses the use of a handle whose file has since become protected. */
 int place_recheck_handle(struct request *rq, enum intent intent);
 
-/* After a change of the view's own to NODE, open as FD, so that it does not pass for outside. */
-int place_settle(struct request *rq, struct node *node, int fd, const struct rule *provisional,
-		 struct stat *ret_status);
+/* STATUS follows a change of the view's own to NODE, which must not pass for one from outside. */
+void place_settle(struct request *rq, struct node *node, const struct rule *provisional,
+		  const struct stat *status);
 
 static inline const struct rule *place_provisional(const struct place *place)
 {

@@ -55,6 +55,7 @@ static void run_round(struct watcher *watcher, bool repeating)
 	HOLD(&watcher->round);
 
 	guard_lock(guard);
+	last_folder_drop(&guard->last_folder);
 	policy_refresh(guard->policy);
 	comparer.lost_track = watcher->hiding_epoch != policy_hiding_epoch(guard->policy);
 	watcher->hiding_epoch = policy_hiding_epoch(guard->policy);
@@ -68,7 +69,6 @@ static void run_round(struct watcher *watcher, bool repeating)
 	const size_t repeated = comparer.notices.count;
 	if (guard->nodes.inotify_fd >= 0)
 		inotify_drain(guard->nodes.inotify_fd, take_event, &comparer);
-	guard->nodes.round++;
 	compare_finish(&comparer);
 	defer(guard, &comparer.notices, repeated);
 	guard_unlock(guard);

@@ -106,14 +106,6 @@ void journal_changed(struct request *rq, const struct stat *status)
 	recorder_changed(recorder_of(rq), status, 0);
 }
 
-int journal_altered(struct request *rq, const struct place *place, int result)
-{
-	struct stat status;
-
-	journal_changed(rq, fstat(place->fd, &status) == 0 ? &status : &place->status);
-	return result;
-}
-
 /* A file has a node for each level of protection among its names. */
 static struct node *node_of(const struct request *rq, const struct place *place,
 			    enum protection level)

@@ -16,9 +16,6 @@ int journal_keep(struct request *rq, int fd, const struct stat *status, unsigned
 void journal_changing(struct request *rq, const struct stat *status, unsigned effect);
 void journal_changed(struct request *rq, const struct stat *status);
 
-/* The same for a caller without the status from afterwards. Returns RESULT. */
-int journal_altered(struct request *rq, const struct place *place, int result);
-
 /* Around the call that makes the request's name. STATUS is NULL if that failed. */
 int journal_creating(struct request *rq, const struct place *place);
 void journal_created(struct request *rq, const struct stat *status);

@@ -77,7 +77,7 @@ static int set_times(const struct place *place, const struct stat *wanted, int f
 			    fields & FUSE_SET_ATTR_MTIME_NOW),
 	};
 
-	return checked(utimensat(AT_FDCWD, file_path_of(place->fd).text, times, 0));
+	return checked(utimensat(place->fd, "", times, AT_EMPTY_PATH));
 }
 
 static int set_size(struct request *rq, const struct place *place, off_t size)
@@ -123,11 +123,13 @@ static int set_attributes(struct request *rq, const struct stat *wanted, int fie
 
 	node_observe(rq->node, &place.status);
 	journal_changing(rq, &place.status, STEP_ALTERED);
-	r = journal_altered(rq, &place, set_fields(rq, &place, wanted, fields));
-	r = r ?: place_settle(rq, rq->node, place.fd, place_provisional(&place), &reply->status);
-	if (r == 0)
-		reply->timeout = entry_present(rq->guard, rq->node, &reply->status);
-	return r;
+	r = change_finish_attributes(rq, &place, set_fields(rq, &place, wanted, fields));
+	if (r < 0)
+		return r;
+
+	reply->status = place.status;
+	reply->timeout = entry_present(rq->guard, rq->node, &reply->status);
+	return 0;
 }
 
 /* A system call changes one thing; the other fields are its side effects. */

@@ -57,36 +57,64 @@ static int count_written(struct request *rq, int length)
 	return length;
 }
 
-static int write_data(struct request *rq, const struct iovec *data, off_t offset, bool appends)
+/* For pwritev2. The kernel sends no sync after a direct write, but says if it should have one. */
+static int write_flags(const struct fuse_file_info *info)
+{
+	int flags = 0;
+
+	/* The kernel's idea of the end may be old, and must not overwrite an outside append. */
+	if ((info->flags & O_APPEND) && !info->writepage)
+		flags |= RWF_APPEND;
+	if ((info->flags & O_DSYNC) && handle_is_direct(handle_of(info)))
+		flags |= (info->flags & O_SYNC) == O_SYNC ? RWF_SYNC : RWF_DSYNC;
+	return flags;
+}
+
+static int write_data(struct request *rq, const struct iovec *data, off_t offset, int flags)
 {
 	struct change change;
 
 	int r = change_prepare_handle(rq, &change);
-	const off_t start = appends ? change.status.st_size : offset;
+	const off_t start = flags & RWF_APPEND ? change.status.st_size : offset;
 
 	change.whole = start == 0 ? data : NULL;
 	r = r ?: change_start(rq, &change, start + (off_t)data->iov_len);
 	if (r < 0)
 		return r;
 
-	/* The kernel's idea of the end may be old, and must not overwrite an outside append. */
-	r = checked((int)pwritev2(change.fd, data, 1, offset, appends ? RWF_APPEND : 0));
+	if (flags & (RWF_SYNC | RWF_DSYNC))
+		loop_step_aside();
+	r = checked((int)pwritev2(change.fd, data, 1, offset, flags));
 	change_finish(rq, &change);
 	return count_written(rq, r);
+}
+
+static bool has_cached_readers(const struct node *node)
+{
+	const struct handle *handle;
+
+	LIST_FOREACH(handle, &node->handles, in_node)
+		if (!handle_is_direct(handle))
+			return true;
+	return false;
 }
 
 void op_write(fuse_req_t req, fuse_ino_t ino, const char *bytes, size_t size, off_t offset,
 	      struct fuse_file_info *info)
 {
 	static const struct operation operation = { "pwrite", OP_NO_VERDICT };
-	const bool appends = (info->flags & O_APPEND) && !info->writepage;
+	const struct iovec data = { (void *)bytes, size };
 	struct request rq;
-	const int length =
-		request_begin(&rq, req, &operation, ino, NULL, info)
-			?: write_data(&rq, &(struct iovec){ (void *)bytes, size }, offset, appends);
+	const int length = request_begin(&rq, req, &operation, ino, NULL, info)
+				   ?: write_data(&rq, &data, offset, write_flags(info));
+	const bool outdates_pages = handle_is_direct(rq.handle) && has_cached_readers(rq.node);
 
-	if (request_end(&rq, length))
-		fuse_reply_write(req, (size_t)length);
+	if (!request_end(&rq, length))
+		return;
+	/* Older kernels leave that to us. Whoever opens the file later gets no old pages anyway. */
+	if (outdates_pages)
+		fuse_lowlevel_notify_inval_inode(rq.guard->session, ino, offset, length);
+	fuse_reply_write(req, (size_t)length);
 }
 
 static int sync_data(struct request *rq, int fd, bool data_only)

@@ -28,7 +28,7 @@ static int find_name(struct request *rq, struct place *place, int *ret_pin)
 			*ret_pin = take_fd(&fd);
 			return 0;
 		}
-		close(take_fd(&place->fd));
+		place_release(place);
 	}
 }
 

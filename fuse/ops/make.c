@@ -112,10 +112,13 @@ static int make_link(struct request *rq, struct node *folder, const char *name,
 		return r;
 
 	node_observe(rq->node, &from.status);
-	r = journal_link(rq, &from, (struct named){ folder, &to });
-	if (r == 0)
-		r = place_settle(rq, rq->node, from.fd, NULL, &to.status);
-	return r ?: entry_make(rq, folder, name, &to, entry);
+	r = journal_link(rq, &from, (struct named){ folder, &to })
+		    ?: checked(fstat(from.fd, &to.status));
+	if (r < 0)
+		return r;
+
+	place_settle(rq, rq->node, NULL, &to.status);
+	return entry_make(rq, folder, name, &to, entry);
 }
 
 void op_link(fuse_req_t req, fuse_ino_t ino, fuse_ino_t parent, const char *name)

@@ -69,6 +69,7 @@ static int check_freshness(struct request *rq, const struct stat *status, bool *
 static void describe_handle(struct handle *handle, struct fuse_file_info *info)
 {
 	info->fh = (uintptr_t)handle;
+	info->direct_io = handle_is_direct(handle);
 	/* FLUSH is what drops a writer's record locks. A reader's go at release. */
 	info->noflush = !is_for_writing(handle->flags);
 }
@@ -145,6 +146,7 @@ static int create_file(struct request *rq, mode_t mode, struct fuse_file_info *i
 		       struct fuse_entry_param *entry)
 {
 	struct nodes *nodes = &rq->guard->nodes;
+	const bool is_local = node_is_watched(rq->node);
 	auto_place struct place place = PLACE_INIT;
 
 	int r = check_room(rq);
@@ -169,6 +171,8 @@ static int create_file(struct request *rq, mode_t mode, struct fuse_file_info *i
 	}
 	handle_count_written(rq->handle, 0);
 	describe_handle(rq->handle, info);
+	/* This is how tar, cp and npm make files, and no local disk has news for their close. */
+	info->noflush |= is_local && (info->flags & (O_ACCMODE | O_EXCL)) == (O_WRONLY | O_EXCL);
 	return 0;
 }
 

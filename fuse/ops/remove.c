@@ -71,8 +71,8 @@ static void complete_loss(struct request *rq, struct end *end)
 	if (was_last)
 		nodes_retire(&guard->nodes, end->node);
 	if (end->file_fd >= 0 && fstat(end->file_fd, &after) == 0 && node_is(end->node, &after)) {
-		place_settle(rq, end->node, end->file_fd,
-			     was_last ? place_provisional(&end->place) : NULL, &after);
+		place_settle(rq, end->node, was_last ? place_provisional(&end->place) : NULL,
+			     &after);
 		nodes_pin(&guard->nodes, end->node, take_fd(&end->file_fd));
 	}
 }

@@ -1,7 +1,7 @@
 #include <sys/xattr.h>
 
+#include "fuse/core/change.h"
 #include "fuse/core/loop.h"
-#include "fuse/core/place.h"
 #include "fuse/journal/hooks.h"
 #include "fuse/ops/ops.h"
 #include "shared/base/file.h"
@@ -83,9 +83,7 @@ static int set(struct request *rq, const char *name, const char *value, size_t s
 	journal_changing(rq, &place.status, STEP_ALTERED);
 	r = checked(value ? setxattr(path.text, name, value, size, flags)
 			  : removexattr(path.text, name));
-	return journal_altered(rq, &place, r)
-		       ?: place_settle(rq, rq->node, place.fd, place_provisional(&place),
-				       &place.status);
+	return change_finish_attributes(rq, &place, r);
 }
 
 void op_setxattr(fuse_req_t req, fuse_ino_t ino, const char *name, const char *value, size_t size,

@@ -105,6 +105,16 @@ unsigned policy_hiding_epoch(const struct policy *policy)
 	return policy->hiding_epoch;
 }
 
+bool policy_follows_folder(const struct policy *policy, const char *path)
+{
+	return !policy->survey.blindness && path_map_get(&policy->survey.folders, path);
+}
+
+unsigned policy_folders_epoch(const struct policy *policy)
+{
+	return policy->survey.folders_epoch;
+}
+
 int policy_root_fd(const struct policy *policy)
 {
 	return policy->root_fd;

@@ -68,6 +68,10 @@ unsigned policy_epoch(const struct policy *policy);
 /* Changes whenever a path may have become hidden, or visible again. */
 unsigned policy_hiding_epoch(const struct policy *policy);
 
+/* Whether this epoch is sure to change if the folder at PATH, or one above it, is moved. */
+bool policy_follows_folder(const struct policy *policy, const char *path);
+unsigned policy_folders_epoch(const struct policy *policy);
+
 int policy_root_fd(const struct policy *policy);
 const struct config *policy_config(const struct policy *policy);
 

@@ -174,6 +174,7 @@ static void scan_everything(struct policy *policy)
 	const int64_t start_ns = clock_monotonic_ns();
 	const bool was_blind = survey->blindness;
 
+	survey->folders_epoch++;
 	do {
 		survey->failure = 0;
 		survey->outdated = false;
@@ -197,6 +198,8 @@ static void take_event(const struct inotify_event *event, void *context)
 
 	if (event->mask & IN_Q_OVERFLOW)
 		survey->failure = -EOVERFLOW;
+	if (event->mask & (IN_ISDIR | IN_UNMOUNT))
+		survey->folders_epoch++;
 	if (!event->len)
 		return;
 

@@ -324,3 +324,18 @@ def test_open_to_create_never_fails_on_a_file_that_is_being_made_outside(world):
     for line in writer.stdout:
         open(view / line.strip(), "a").close()
     assert writer.wait() == 0
+
+
+@pytest.mark.parametrize("moved", ["top", "top/inner"])
+def test_no_change_follows_a_folder_that_was_just_moved_out(world, view, moved):
+    for attempt in range(20):
+        away = world.root / f"away{attempt}"
+        world.write({"top/inner": None})
+        wait_until((view / "top/inner").is_dir, "the folder to show")
+        folder = os.open(view / "top/inner", os.O_PATH)
+        os.mkdir("before", dir_fd=folder)
+        (world.workspace / moved).rename(away)
+        with pytest.raises(OSError):
+            os.mkdir("after", dir_fd=folder)
+        os.close(folder)
+        assert not list(away.rglob("after"))

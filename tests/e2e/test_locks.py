@@ -138,6 +138,20 @@ def test_closing_the_file_frees_its_lock(world, view, kind, access, mode):
     wait_until(rival.takes, "the lock to go")
 
 
+def test_closing_a_file_that_was_made_exclusively_frees_its_lock(world, view):
+    world.python("""
+        import fcntl, os
+        for number in range(50):
+            fd = os.open(f"new{number}", os.O_CREAT | os.O_EXCL | os.O_WRONLY)
+            fcntl.lockf(fd, fcntl.LOCK_EX)
+            os.close(fd)
+            if os.fork() == 0:
+                fcntl.lockf(os.open(f"new{number}", os.O_WRONLY), fcntl.LOCK_EX)
+                os._exit(0)
+            assert os.wait()[1] == 0
+    """, view, timeout=20)
+
+
 @every_kind
 def test_a_killed_holder_frees_its_lock(world, view, kind):
     holder, waiter = Locker(world, kind, view), Locker(world, kind, view)

@@ -122,6 +122,37 @@ def test_listing_a_folder_leaves_mappings_alone(world):
     assert output == f"True {len(NOISE)}\n"
 
 
+def test_a_write_only_handle_updates_readers_and_mappings_at_once(world):
+    world.write({"file": "old"})
+    path = world.mount() / "file"
+    with path.open("rb", 0) as reader, path.open("ab", 0) as appender:
+        writer = os.open(path, os.O_WRONLY)
+        with mmap.mmap(reader.fileno(), 3, prot=mmap.PROT_READ) as mapping:
+            for number in range(100, 200):
+                os.pwrite(writer, b"%d" % number, 0)
+                appender.write(b"+")
+                assert mapping[:] == b"%d" % number
+                assert os.pread(reader.fileno(), 200, 0) == mapping[:] + b"+" * (number - 99)
+        os.close(writer)
+
+
+@pytest.mark.parametrize("access", [os.O_WRONLY, os.O_RDWR])
+@pytest.mark.parametrize(
+    "on_open, on_write", [(os.O_SYNC, 0), (os.O_DSYNC, 0), (0, os.RWF_SYNC), (0, os.RWF_DSYNC)]
+)
+def test_a_synchronous_write_is_on_the_disk_when_it_returns(world, view, access, on_open, on_write):
+    def dirty_pages_after(name, open_flags, write_flags):
+        fd = os.open(view / name, os.O_CREAT | access | open_flags)
+        os.pwritev(fd, [NOISE[:20000]], 0, write_flags)
+        dirty = libc.dirty_pages(world.workspace / name)
+        os.close(fd)
+        return dirty
+
+    if not any(dirty_pages_after(f"plain{attempt}", 0, 0) for attempt in range(3)):
+        pytest.skip("needs a disk under the temporary folder, and cachestat (Linux 6.5)")
+    assert dirty_pages_after("synced", on_open, on_write) == 0
+
+
 def test_direct_io_reads_and_writes(world, view):
     with (
         mmap.mmap(-1, 8192) as aligned,

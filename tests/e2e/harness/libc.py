@@ -40,3 +40,12 @@ def rename(old: Path, new: Path, flags: int) -> None:
 
 def unshare(flags: int) -> None:
     _call("unshare", flags)
+
+
+def dirty_pages(path: Path) -> int:
+    """How many of the file's pages have yet to reach the disk; 0 if the kernel cannot say."""
+    cachestat = ctypes.c_long(451)
+    whole_file, counts = (ctypes.c_uint64 * 2)(), (ctypes.c_uint64 * 5)()
+    with path.open() as file:
+        ctypes.CDLL(None).syscall(cachestat, file.fileno(), whole_file, counts, 0)
+    return int(counts[1])
