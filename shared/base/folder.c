@@ -14,7 +14,9 @@ static int is_child(const struct dirent *entry)
 
 int listing_read(int root_fd, const char *path, struct listing *ret_listing)
 {
-	auto_close const int fd = file_open_beneath(root_fd, path, O_PATH | O_DIRECTORY);
+	auto_close const int opened =
+		*path ? file_open_beneath(root_fd, path, O_PATH | O_DIRECTORY) : -EBADF;
+	const int fd = *path ? opened : root_fd;
 	if (fd < 0)
 		return fd;
 

@@ -51,14 +51,9 @@ static void forget_folder(struct survey *survey, struct folder *folder)
 	path_map_remove(&survey->folders, folder);
 }
 
-static int watch_folder(struct policy *policy, const char *path, const struct standing *standing)
+static int watch_folder(struct survey *survey, int fd, const char *path,
+			const struct standing *standing)
 {
-	struct survey *survey = &policy->survey;
-
-	auto_close const int fd = file_open_beneath(policy->root_fd, path, O_PATH | O_DIRECTORY);
-	if (fd < 0)
-		return is_out_of_reach(fd) ? 0 : fd;
-
 	/* An editor may change git's config in place. */
 	const uint32_t edits = standing->in_git_directory ? IN_CLOSE_WRITE : 0;
 	const int watch =
@@ -82,6 +77,19 @@ static int watch_folder(struct policy *policy, const char *path, const struct st
 		return -ENOMEM;
 	folder->watch = watch;
 	return tsearch(folder, &survey->folders_by_watch, compare_watches) ? 0 : -ENOMEM;
+}
+
+/* It is watched first, so that nothing arrives unseen between that and the listing. */
+static int enter_folder(struct policy *policy, const char *path, const struct standing *standing,
+			enum pass pass, struct listing *ret_listing)
+{
+	auto_close const int fd = file_open_beneath(policy->root_fd, path, O_PATH | O_DIRECTORY);
+	if (fd < 0)
+		return fd;
+
+	const int r =
+		pass == PASS_EVERYTHING ? watch_folder(&policy->survey, fd, path, standing) : 0;
+	return r ?: listing_read(fd, "", ret_listing);
 }
 
 static int note_file(struct policy *policy, const struct subject *file)
@@ -114,9 +122,7 @@ static int scan(struct policy *policy, char *path, unsigned type, const struct s
 	if (type != DT_DIR || standing->in_dependency || standing->in_own_state)
 		return 0;
 
-	/* Watched first, so that nothing arrives unseen between the two. */
-	int r = pass == PASS_EVERYTHING ? watch_folder(policy, path, standing) : 0;
-	r = r ?: listing_read(policy->root_fd, path, &listing);
+	int r = enter_folder(policy, path, standing, pass, &listing);
 	if (is_out_of_reach(r))
 		return 0;
 

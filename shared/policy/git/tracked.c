@@ -8,6 +8,7 @@
 #include "shared/base/text.h"
 #include "shared/policy/git/files.h"
 #include "shared/policy/internal.h"
+#include "shared/policy/names.h"
 
 #define GIT_TIMEOUT_NS (10 * NS_PER_SECOND)
 #define MAX_INDEX_BYTES GIB
@@ -60,6 +61,11 @@ static bool is_blocked_by_name(struct inquiry *inquiry, const char *path)
 		path_pop(strcpy(inquiry->folder, path));
 		inquiry->standing = policy_standing(policy, inquiry->folder, true);
 	}
+
+	/* Most names are plainly harmless, and the rules need not be gone through for those. */
+	if (!policy->aliases.targets.count &&
+	    !names_sensitive_file(path_name(path), &inquiry->standing))
+		return false;
 
 	const struct subject file = {
 		.path = path, .standing = policy_step(policy, &inquiry->standing, path, false)
