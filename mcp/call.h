@@ -27,6 +27,7 @@ struct call {
 
 	const struct config *config;
 	const struct mcp_view *view;
+	struct watches *watches;
 	int root_fd;
 	int control; /* the connection of the thread that runs the call */
 

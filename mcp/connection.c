@@ -35,6 +35,7 @@ void connection_submit(struct connection *connection, struct call *call)
 		return;
 	}
 	call->config = connection->config;
+	call->watches = connection->watches;
 	call->confirmation.tokens = connection->tokens;
 	call->confirmation.can_elicit = can_elicit(connection, &call->request);
 	call->root_fd = connection->view.root_fd;

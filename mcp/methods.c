@@ -1,12 +1,15 @@
 #include "mcp/methods.h"
 
 #include "mcp/resources/resources.h"
+#include "mcp/resources/subscribe.h"
 #include "mcp/revision.h"
+#include "mcp/watch/watches.h"
 #include "shared/base/text.h"
 
 static bool add_capabilities(cJSON *result)
 {
-	return cJSON_AddRawToObject(result, "capabilities", "{\"tools\":{},\"resources\":{}}");
+	return cJSON_AddRawToObject(result, "capabilities",
+				    "{\"tools\":{},\"resources\":{\"subscribe\":true}}");
 }
 
 static void initialize(struct connection *connection, const struct rpc_request *request)
@@ -92,8 +95,10 @@ static void cancel(struct connection *connection, const struct rpc_request *requ
 {
 	struct rpc_id id;
 
-	if (rpc_id_read(json_member(request->params, "requestId"), &id))
+	if (rpc_id_read(json_member(request->params, "requestId"), &id)) {
 		pool_cancel(connection->pool, &id);
+		watches_cancel(connection->watches, &id);
+	}
 }
 
 static const struct method {
@@ -111,6 +116,9 @@ static const struct method {
 	{ "resources/templates/list", ERA_HANDSHAKE | ERA_STATELESS, false,
 	  resources_list_templates },
 	{ "resources/read", ERA_HANDSHAKE | ERA_STATELESS, false, resources_read },
+	{ "resources/subscribe", ERA_HANDSHAKE, false, resources_subscribe },
+	{ "resources/unsubscribe", ERA_HANDSHAKE, false, resources_unsubscribe },
+	{ "subscriptions/listen", ERA_STATELESS, false, resources_listen },
 	{ "notifications/cancelled", ERA_HANDSHAKE | ERA_STATELESS, true, cancel },
 };
 

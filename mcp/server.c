@@ -5,6 +5,7 @@
 #include <sys/signalfd.h>
 
 #include "mcp/methods.h"
+#include "mcp/watch/watches.h"
 
 /*
  * Returns a descriptor that becomes readable when the server is to stop. Nobody reads it, so every
@@ -48,15 +49,19 @@ static int serve(struct connection *connection)
 		r = input_read(STDIN_FILENO, &line, methods_receive, connection);
 		if (r < 0)
 			return r;
-		if (r == 0)
+		if (r == 0) {
+			sessions_finish(&connection->watches->sessions);
 			return wait_for(connection->output, pool_finish(connection->pool));
+		}
 	}
 }
 
 static void connection_close(struct connection *connection)
 {
+	sessions_finish(&connection->watches->sessions);
 	if (connection->pool)
 		pool_free(connection->pool);
+	watches_release(connection->watches);
 	if (connection->catalog)
 		catalog_free(connection->catalog);
 	close_scoped(&connection->view.root_fd);
@@ -80,13 +85,16 @@ int mcp_serve(const struct config *config, toolset_choice choice,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	struct tokens tokens = { .lock = PTHREAD_MUTEX_INITIALIZER };
+	struct watches watches;
 	scoped(connection_close) struct connection connection = {
 		.config = config,
 		.output = &output,
 		.tokens = &tokens,
+		.watches = &watches,
 		.source = *source,
 		.view.root_fd = -EBADF,
 	};
+	watches_init(&watches, &connection.view, &output);
 
 	int r = catalog_new(choice, &connection.catalog, error);
 	if (r < 0)

@@ -30,6 +30,10 @@ static const struct answerer {
 	{ "rollback", answer_rollback, FOR_AGENTS | TAKES_LONG },
 	{ "history", answer_history, FOR_AGENTS | TAKES_LONG },
 	{ "end", answer_end, FOR_AGENTS | TAKES_LONG },
+	{ "follow", answer_follow, FOR_AGENTS | NEEDS_PATH | TAKES_LONG },
+	{ "unfollow", answer_unfollow, FOR_AGENTS | NEEDS_PATH | TAKES_LONG },
+	{ "news", answer_news, FOR_AGENTS | TAKES_LONG },
+	{ "authors", answer_authors, FOR_AGENTS | TAKES_LONG },
 	{ "summary", answer_summary, 0 },
 	{ "checkpoint", answer_checkpoint, 0 },
 	{ "host", answer_host, 0 },
@@ -95,6 +99,7 @@ void answer_departure(struct connection *connection)
 	struct guard *guard = connection->watcher->guard;
 
 	batch_abandon(connection);
+	watching_end(connection);
 	guard_lock(guard);
 	call_abandon(guard, &connection->call);
 	guard_unlock(guard);

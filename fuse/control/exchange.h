@@ -65,3 +65,10 @@ int answer_host(struct exchange *exchange);
 int answer_questions(struct exchange *exchange);
 int answer_answer(struct exchange *exchange);
 int answer_grant(struct exchange *exchange);
+
+/* watching.c */
+int answer_follow(struct exchange *exchange);
+int answer_unfollow(struct exchange *exchange);
+int answer_news(struct exchange *exchange);
+int answer_authors(struct exchange *exchange);
+void watching_end(struct connection *connection);

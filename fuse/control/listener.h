@@ -13,6 +13,8 @@ struct connection {
 	bool of_agent;
 	char folder[PATH_MAX]; /* from which its paths start */
 	struct call call;
+	struct follower *follower; /* NULL until it follows a folder */
+	struct authors *authors;
 };
 
 struct listener {

@@ -1,11 +1,13 @@
 #include "fuse/feed/backlog.h"
 
+#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
 /* How many events of other processes may come between the halves. Past that it reads as two. */
 #define MAX_BETWEEN 128
 
+#define MAX_EVENT_BYTES (sizeof(struct inotify_event) + NAME_MAX + 1)
 #define NAME_CHANGES (IN_CREATE | IN_DELETE | IN_MOVE)
 
 static struct inotify_event *event_at(struct backlog *backlog, size_t at)
@@ -51,12 +53,14 @@ bool backlog_find_arrival(struct backlog *backlog, struct inotify_event **ret_ar
 		if (!event)
 			return false;
 
-		if ((event->mask & IN_MOVED_TO) && event->cookie == departure->cookie)
-			*ret_arrival = event;
-		/* The folder is locked through a rename, so its next change comes after both. */
-		if (*ret_arrival || (event->wd == departure->wd && (event->mask & NAME_CHANGES)))
-			break;
 		at += size_of(event);
+		if ((event->mask & IN_MOVED_TO) && event->cookie == departure->cookie) {
+			*ret_arrival = event;
+			return at + 2 * MAX_EVENT_BYTES <= backlog->end;
+		}
+		/* The folder is locked through a rename, so its next change comes after both. */
+		if (event->wd == departure->wd && (event->mask & NAME_CHANGES))
+			break;
 	}
 	return true;
 }

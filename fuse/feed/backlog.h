@@ -24,6 +24,6 @@ void backlog_pass(struct backlog *backlog);
 
 /*
  * Looks for the IN_MOVED_TO of the current event, an IN_MOVED_FROM. Returns false if too little
- * has been read to tell.
+ * has been read to tell, or to hold the rest of what may be an exchange.
  */
 bool backlog_find_arrival(struct backlog *backlog, struct inotify_event **ret_arrival);

@@ -39,10 +39,11 @@ static bool make_room(struct feed *feed, struct branch *parent, const struct ino
 
 /*
  * An exchange is reported as a move over the other name, and then a move back from there. So when
- * such an item leaves, its name may well be still in use.
+ * such an item leaves, its name may well be still in use. Both moves come in the same drain.
  */
-static void note_origin(struct item *item, const char *origin)
+static void note_origin(const struct feed *feed, struct item *item, const char *origin)
 {
+	item->came_in = feed->drains;
 	free(item->came_from);
 	item->came_from = origin ? strdup(origin) : NULL;
 }
@@ -55,13 +56,14 @@ static void suspect_exchange(struct feed *feed, const struct item *leaving)
 	branch_enqueue(leaving->parent, &feed->doubted);
 }
 
-static bool is_way_back(const struct item *item, const struct branch *parent, const char *name)
+static bool is_way_back(const struct feed *feed, const struct item *item,
+			const struct branch *parent, const char *name)
 {
 	const struct item destination = { .parent = (struct branch *)parent, .name = (char *)name };
 	char path[PATH_MAX];
 
-	return item->came_from && mirror_path(&destination, path) == 0 &&
-	       text_equal(path, item->came_from);
+	return item->came_from && item->came_in == feed->drains &&
+	       mirror_path(&destination, path) == 0 && text_equal(path, item->came_from);
 }
 
 static void take_arrival(struct feed *feed, struct branch *parent,
@@ -81,7 +83,7 @@ static void take_arrival(struct feed *feed, struct branch *parent,
 	item = settle_name(feed, parent, event->name, event->mask & IN_ISDIR);
 	if (!item)
 		return;
-	note_origin(item, was_taken ? "" : NULL);
+	note_origin(feed, item, was_taken ? "" : NULL);
 	announce_item(feed, item, (struct feed_event){ FEED_CREATED, .replaces = replaces });
 }
 
@@ -95,10 +97,10 @@ static bool move_item(struct feed *feed, struct item *item, const struct inotify
 
 	if (!parent || !is_of_type(item, arrival) || mirror_is_within(parent->item, item) ||
 	    (occupant && mirror_is_within(item, occupant)) ||
-	    is_way_back(item, parent, arrival->name) || mirror_path(item, old_path) < 0)
+	    is_way_back(feed, item, parent, arrival->name) || mirror_path(item, old_path) < 0)
 		return false;
 
-	note_origin(item, occupant ? old_path : NULL);
+	note_origin(feed, item, occupant ? old_path : NULL);
 
 	const bool replaces = make_room(feed, parent, arrival);
 	const int r = mirror_move(&feed->mirror, item, parent, arrival->name);
@@ -213,6 +215,7 @@ bool intake_drain(struct feed *feed)
 	struct backlog *backlog = feed->backlog;
 	bool any = false;
 
+	feed->drains++;
 	while (backlog_current(backlog) || backlog_fill(backlog, feed->mirror.inotify_fd)) {
 		const struct inotify_event *event = backlog_current(backlog);
 

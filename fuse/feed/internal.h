@@ -28,6 +28,7 @@ struct feed {
 	struct mirror mirror;
 	struct branches doubted;
 	struct backlog *backlog;
+	unsigned drains;
 };
 
 /* announce.c */

@@ -18,6 +18,7 @@ struct item {
 	struct branch *branch; /* NULL unless it is a folder */
 	char *name;
 	char *came_from;  /* set while its last move was one over another item */
+	unsigned came_in; /* the drain that took that move in */
 	int64_t heard_ns; /* no write before this time is still to be reported */
 };
 

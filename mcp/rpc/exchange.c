@@ -130,6 +130,11 @@ void rpc_notify(const struct rpc_request *request, const char *method, const cJS
 	send_message(request->exchange->output, "", method, params);
 }
 
+void rpc_announce(struct output *output, const char *method, const cJSON *params)
+{
+	send_message(output, "", method, params);
+}
+
 int rpc_ask(const struct rpc_request *request, unsigned id, const char *method, const cJSON *params)
 {
 	char id_member[32];

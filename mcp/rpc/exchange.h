@@ -59,6 +59,9 @@ void rpc_refuse(const struct rpc_request *request, enum rpc_error_code code, con
 /* Sends, at once, a notification about REQUEST. */
 void rpc_notify(const struct rpc_request *request, const char *method, const cJSON *params);
 
+/* The same for one that belongs to no request in progress. */
+void rpc_announce(struct output *output, const char *method, const cJSON *params);
+
 /* Sends, at once, a request of our own. */
 int rpc_ask(const struct rpc_request *request, unsigned id, const char *method,
 	    const cJSON *params);

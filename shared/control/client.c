@@ -20,11 +20,8 @@ int control_ask(int connection, const char *op, const char *path, cJSON *request
 		return -ENOMEM;
 
 	const int r = wire_send(connection, request) ?: wire_receive(connection, ret_reply);
-	if (r < 0)
-		return r;
 
-	const cJSON *failure = json_member(*ret_reply, "errno");
-	return cJSON_IsNumber(failure) ? -failure->valueint : 0;
+	return r ?: wire_result(*ret_reply);
 }
 
 int control_ask_for_denial(int connection, const char *op, const char *path, cJSON *request,

@@ -80,3 +80,23 @@ int wire_receive(int connection, cJSON **ret_message)
 		return -EMSGSIZE;
 	return json_parse(text, (size_t)length, ret_message, &ignored);
 }
+
+int wire_result(const cJSON *reply)
+{
+	const cJSON *failure = json_member(reply, "errno");
+
+	return cJSON_IsNumber(failure) ? -failure->valueint : 0;
+}
+
+int wire_ring(int connection)
+{
+	static const char ring[] = "{\"ring\":true}";
+
+	return send(connection, ring, strlen(ring), MSG_NOSIGNAL | MSG_DONTWAIT) < 0 ? last_error()
+										     : 0;
+}
+
+bool wire_is_ring(const cJSON *message)
+{
+	return json_member(message, "ring");
+}

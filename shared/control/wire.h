@@ -11,6 +11,15 @@
 
 #define CONTROL_MAX_CONNECTIONS 64
 
+/* What a message can hold of rows, as wire_row_bytes counts them. */
+#define WIRE_MAX_ROWS_BYTES (120 * KIB)
+
+/* The most that a row of one path and a few short members can take. */
+static inline size_t wire_row_bytes(const char *path)
+{
+	return 5 * strlen(path) + 128;
+}
+
 int wire_listen(const char *socket_path);
 int wire_connect(const char *socket_path);
 
@@ -21,3 +30,10 @@ int wire_send(int connection, const cJSON *message);
 
 /* -ECONNRESET when the other end has gone. */
 int wire_receive(int connection, cJSON **ret_message);
+
+/* 0, or the negative errno that a reply holds. */
+int wire_result(const cJSON *reply);
+
+/* The one message that is sent unasked (see following.h). It never waits for room. */
+int wire_ring(int connection);
+bool wire_is_ring(const cJSON *message);

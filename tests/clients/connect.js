@@ -7,12 +7,13 @@ const identity = { name: "wardfs-tests", version: "1" };
 async function version1(settings) {
   const { Client } = await import("@modelcontextprotocol/sdk/client/index.js");
   const { StdioClientTransport } = await import("@modelcontextprotocol/sdk/client/stdio.js");
-  const { ElicitRequestSchema } = await import("@modelcontextprotocol/sdk/types.js");
+  const types = await import("@modelcontextprotocol/sdk/types.js");
   const client = new Client(identity, settings);
   return {
     client,
     Transport: StdioClientTransport,
-    elicitation: ElicitRequestSchema,
+    elicitation: types.ElicitRequestSchema,
+    update: types.ResourceUpdatedNotificationSchema,
     callTool: (params, options) => client.callTool(params, undefined, options),
   };
 }
@@ -25,6 +26,7 @@ async function version2(settings) {
     client,
     Transport: StdioClientTransport,
     elicitation: "elicitation/create",
+    update: "notifications/resources/updated",
     callTool: (params, options) => client.callTool(params, options),
   };
 }
@@ -39,12 +41,15 @@ const clients = {
 export async function connect(answer) {
   const [kind, command, ...args] = process.argv.slice(2);
   const capabilities = answer ? { elicitation: {} } : {};
-  const { client, Transport, elicitation, callTool } = await clients[kind]({ capabilities });
+  const { client, Transport, elicitation, update, callTool } = await clients[kind]({
+    capabilities,
+  });
 
   if (answer) {
     client.setRequestHandler(elicitation, (request) => answer(request.params.message));
   }
   await client.connect(new Transport({ command, args, env: process.env }));
   const call = (name, values, options) => callTool({ name, arguments: values }, options);
-  return { client, call };
+  const onUpdate = (handle) => client.setNotificationHandler(update, handle);
+  return { client, call, onUpdate };
 }

@@ -41,7 +41,7 @@ def test_the_handshake_echoes_a_known_revision_and_else_offers_the_newest(client
         assert client.initialize(revision)["protocolVersion"] == revision
     result = client.initialize("2026-07-28")
     assert result["protocolVersion"] == "2025-11-25"
-    assert result["capabilities"] == {"tools": {}, "resources": {}}
+    assert result["capabilities"] == {"tools": {}, "resources": {"subscribe": True}}
     assert result["serverInfo"]["name"] == "wardfs"
 
 

@@ -1,0 +1,233 @@
+#include "fuse/watch/follower.h"
+
+#include "fuse/watch/sight.h"
+#include "shared/base/text.h"
+#include "shared/control/wire.h"
+
+struct follower {
+	struct guard *guard;
+	struct feed_subscriber subscriber;
+	int connection;
+	bool subscribed;
+	unsigned policy_epoch; /* under which the feed last asked about every folder */
+
+	pthread_mutex_t lock; /* guards the rest */
+	struct path_map flat;
+	struct path_map recursive;
+	struct bulletins waiting;
+	const struct bulletin *latest; /* the last of them */
+	size_t count;
+	size_t bytes;
+	bool overflowed;
+	bool has_rung;
+};
+
+struct interest {
+	struct path_key key;
+	size_t count;
+};
+
+static bool is_followed(struct follower *follower, const char *folder)
+{
+	HOLD(&follower->lock);
+
+	return path_map_any_within(&follower->flat, folder) ||
+	       path_map_any_within(&follower->recursive, folder) ||
+	       path_map_nearest(&follower->recursive, folder);
+}
+
+static bool wants(const char *folder, void *context)
+{
+	struct follower *follower = context;
+
+	if (!is_followed(follower, folder))
+		return false;
+
+	HOLD(&follower->guard->lock);
+	return sight_enters(follower->guard->policy, folder);
+}
+
+static size_t size_of(const struct news *news)
+{
+	return sizeof(struct bulletin) + news_text_bytes(news);
+}
+
+static bool append(struct follower *follower, const struct news *news)
+{
+	struct bulletin *bulletin = malloc(size_of(news));
+	if (!bulletin)
+		return false;
+
+	bulletin->news = news_copy(news, bulletin->texts);
+	STAILQ_INSERT_TAIL(&follower->waiting, bulletin, link);
+	follower->latest = bulletin;
+	follower->count++;
+	follower->bytes += size_of(news);
+	return true;
+}
+
+static bool repeats(const struct bulletin *latest, const struct news *news)
+{
+	return latest && latest->news.kind == NEWS_MODIFY && news->kind == NEWS_MODIFY &&
+	       text_equal(latest->news.path, news->path);
+}
+
+static void take(const struct feed_event *event, void *context)
+{
+	static const enum news_kind kinds[] = {
+		[FEED_CREATED] = NEWS_CREATE, [FEED_DELETED] = NEWS_DELETE,
+		[FEED_MOVED] = NEWS_RENAME,   [FEED_WRITTEN] = NEWS_MODIFY,
+		[FEED_ALTERED] = NEWS_MODIFY, [FEED_LOST] = NEWS_GAP,
+		[FEED_BLIND] = NEWS_GAP,
+	};
+	struct follower *follower = context;
+
+	if (event->kind == FEED_CLOSED)
+		return;
+
+	const struct news news = {
+		.kind = kinds[event->kind],
+		.path = event->path,
+		.old_path = event->old_path,
+		.is_folder = event->is_folder,
+		.replaces = event->replaces,
+		.carried = event->carried,
+		.time_us = clock_wall_ns() / NS_PER_US,
+	};
+	HOLD(&follower->lock);
+
+	if (follower->overflowed || repeats(follower->latest, &news))
+		return;
+	follower->overflowed = follower->bytes >= FOLLOWER_MAX_BYTES || !append(follower, &news);
+	if (!follower->has_rung)
+		follower->has_rung = wire_ring(follower->connection) == 0;
+}
+
+struct follower *follower_new(struct guard *guard, int connection)
+{
+	struct follower *follower = malloc(sizeof(*follower));
+
+	if (follower)
+		*follower = (struct follower){
+			.guard = guard,
+			.subscriber = { wants, take, follower },
+			.connection = connection,
+			.lock = PTHREAD_MUTEX_INITIALIZER,
+			.waiting = STAILQ_HEAD_INITIALIZER(follower->waiting),
+		};
+	return follower;
+}
+
+void bulletins_release(struct bulletins *bulletins)
+{
+	for (struct bulletin *bulletin = STAILQ_FIRST(bulletins), *next; bulletin;
+	     bulletin = next) {
+		next = STAILQ_NEXT(bulletin, link);
+		free(bulletin);
+	}
+}
+
+void follower_free(struct follower *follower)
+{
+	feed_unsubscribe(follower->guard->feed, &follower->subscriber);
+	bulletins_release(&follower->waiting);
+	path_map_clear(&follower->flat);
+	path_map_clear(&follower->recursive);
+	free(follower);
+}
+
+/* Returns 1 if that changes which folders are followed. */
+static int count_interest(struct follower *follower, const char *folder, bool recursive, bool adds)
+{
+	struct path_map *map = recursive ? &follower->recursive : &follower->flat;
+	HOLD(&follower->lock);
+	struct interest *interest = path_map_get(map, folder);
+
+	if (!adds && !interest)
+		return -ENOENT;
+	if (!adds && --interest->count > 0)
+		return 0;
+	if (!adds) {
+		path_map_remove(map, interest);
+		return 1;
+	}
+
+	if (!interest && map->count >= FOLLOWER_MAX_FOLDERS)
+		return -E2BIG;
+	interest = path_map_put(map, folder, sizeof(*interest));
+	return interest ? ++interest->count == 1 : -ENOMEM;
+}
+
+static unsigned current_epoch(struct guard *guard)
+{
+	HOLD(&guard->lock);
+
+	policy_refresh(guard->policy);
+	return policy_epoch(guard->policy);
+}
+
+/* Only this thread changes the maps, so it needs no lock to read them. */
+static int tell_feed(struct follower *follower)
+{
+	struct feed *feed = follower->guard->feed;
+	const bool follows = follower->flat.count || follower->recursive.count;
+	int r = 0;
+
+	follower->policy_epoch = current_epoch(follower->guard);
+	if (!follows)
+		feed_unsubscribe(feed, &follower->subscriber);
+	else if (follower->subscribed)
+		feed_reconsider(feed, &follower->subscriber);
+	else
+		r = feed_subscribe(feed, &follower->subscriber);
+	follower->subscribed = follows && r == 0;
+	return r;
+}
+
+int follower_add(struct follower *follower, const char *folder, bool recursive)
+{
+	int r = count_interest(follower, folder, recursive, true);
+
+	if (r > 0 && (r = tell_feed(follower)) < 0)
+		count_interest(follower, folder, recursive, false);
+	return r;
+}
+
+int follower_remove(struct follower *follower, const char *folder, bool recursive)
+{
+	const int r = count_interest(follower, folder, recursive, false);
+
+	return r > 0 ? tell_feed(follower) : r;
+}
+
+int follower_catch_up(struct follower *follower)
+{
+	if (!follower->subscribed)
+		return 0;
+	/* A folder that was closed because a protected link led there may have opened. */
+	if (follower->policy_epoch != current_epoch(follower->guard))
+		tell_feed(follower);
+	return feed_catch_up(follower->guard->feed, &follower->subscriber);
+}
+
+size_t follower_take(struct follower *follower, size_t wire_bytes, struct bulletins *ret_taken)
+{
+	const struct news gap = { NEWS_GAP, "", .is_folder = true };
+	HOLD(&follower->lock);
+
+	if (follower->overflowed)
+		follower->overflowed = !append(follower, &gap);
+
+	for (struct bulletin *first; (first = STAILQ_FIRST(&follower->waiting)) &&
+				     news_wire_bytes(&first->news) <= wire_bytes;) {
+		wire_bytes -= news_wire_bytes(&first->news);
+		follower->bytes -= size_of(&first->news);
+		follower->count--;
+		STAILQ_REMOVE_HEAD(&follower->waiting, link);
+		STAILQ_INSERT_TAIL(ret_taken, first, link);
+	}
+	if (follower->count == 0)
+		follower->latest = NULL;
+	follower->has_rung = false;
+	return follower->count;
+}

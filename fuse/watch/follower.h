@@ -1,0 +1,40 @@
+/*
+ * One control connection's subscription to the feed: the folders that it follows, and the news that
+ * it has yet to ask for. All functions are for that connection's thread, with the guard unlocked.
+ */
+#pragma once
+
+#include "fuse/core/guard.h"
+#include "shared/control/news.h"
+
+#define FOLLOWER_MAX_FOLDERS 4096
+#define FOLLOWER_MAX_BYTES (32 * MIB) /* of news; the rest becomes a gap */
+
+struct follower;
+
+/* It rings on CONNECTION. NULL when out of memory. */
+struct follower *follower_new(struct guard *guard, int connection);
+void follower_free(struct follower *follower);
+DEFINE_SCOPED(struct follower, follower_free)
+
+/* A folder is followed until it has been removed as often as it was added. */
+int follower_add(struct follower *follower, const char *folder, bool recursive);
+int follower_remove(struct follower *follower, const char *folder, bool recursive);
+
+/* As feed_catch_up. */
+int follower_catch_up(struct follower *follower);
+
+struct bulletin {
+	STAILQ_ENTRY(bulletin) link;
+	struct news news;
+	char texts[];
+};
+
+STAILQ_HEAD(bulletins, bulletin);
+
+/*
+ * Moves the oldest news to RET_TAKEN, as much as WIRE_BYTES can carry, for the caller to judge by
+ * policy and to free. Returns how many items are left; the next one to come rings.
+ */
+size_t follower_take(struct follower *follower, size_t wire_bytes, struct bulletins *ret_taken);
+void bulletins_release(struct bulletins *bulletins);

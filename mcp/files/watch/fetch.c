@@ -1,0 +1,132 @@
+#include "mcp/files/toolset.h"
+#include "mcp/files/watch/replies.h"
+
+struct page {
+	const struct call *call;
+	cJSON *rows;
+	size_t count; /* of events, gaps included */
+	size_t bytes;
+	int64_t room; /* for more rows */
+};
+
+static bool add_time(cJSON *row, int64_t time_us)
+{
+	const time_t seconds = time_us / 1000000;
+	char text[sizeof("2000-01-01T00:00:00.000Z")];
+	struct tm parts;
+
+	const size_t length = strftime(text, sizeof(text), "%FT%T", gmtime_r(&seconds, &parts));
+	snprintf(text + length, sizeof(text) - length, ".%03dZ", (int)(time_us / 1000 % 1000));
+	return cJSON_AddStringToObject(row, "timestamp", text);
+}
+
+static bool add_row(const struct page *page, const struct event *event)
+{
+	static const char *const types[] = {
+		[NEWS_CREATE] = "create",
+		[NEWS_MODIFY] = "modify",
+		[NEWS_DELETE] = "delete",
+		[NEWS_RENAME] = "rename",
+	};
+	const struct news *news = &event->news;
+	auto_json cJSON *row = cJSON_CreateObject();
+
+	return cJSON_AddStringToObject(row, "type", types[news->kind]) &&
+	       watch_add_path(page->call, row, "path", news->path) &&
+	       (!news->old_path || watch_add_path(page->call, row, "oldPath", news->old_path)) &&
+	       (!news->is_folder || cJSON_AddTrueToObject(row, "isDirectory")) &&
+	       (!event->agent || cJSON_AddStringToObject(row, "agent", event->agent)) &&
+	       add_time(row, news->time_us) && cJSON_AddItemToArray(page->rows, row) &&
+	       take_ptr(&row);
+}
+
+static int fill(struct page *page, const struct events *events)
+{
+	const size_t root_bytes = strlen(page->call->config->workspace_root);
+	const struct event *event;
+
+	TAILQ_FOREACH(event, &events->list, link) {
+		const bool is_gap = event->news.kind == NEWS_GAP;
+
+		if (event->fetch)
+			continue;
+		if (!is_gap && (page->room-- == 0 || page->bytes > CALL_MAX_TEXT_BYTES))
+			break;
+		if (!is_gap && !add_row(page, event))
+			return -ENOMEM;
+		page->bytes += news_wire_bytes(&event->news) + 2 * root_bytes;
+		page->count++;
+	}
+	return 0;
+}
+
+static bool add_notes(cJSON *result, const struct events *events, size_t shown)
+{
+	const struct event *event;
+	bool overflowed = events->overflowed;
+	size_t remaining = 0;
+
+	/* A gap further on is told at once, since it may make the rest not worth fetching. */
+	TAILQ_FOREACH(event, &events->list, link) {
+		if (event->fetch)
+			continue;
+		overflowed |= event->news.kind == NEWS_GAP;
+		remaining += event->news.kind != NEWS_GAP;
+	}
+	remaining -= shown;
+
+	if (overflowed && (!cJSON_AddTrueToObject(result, "overflowed") ||
+			   !cJSON_AddStringToObject(
+				   result, "overflowNote",
+				   "some changes were lost; list the directory to see its state")))
+		return false;
+	return !remaining || (cJSON_AddNumberToObject(result, "remaining", (double)remaining) &&
+			      cJSON_AddStringToObject(result, "next",
+						      "call again, with clear true, for the rest"));
+}
+
+static int report(struct call *call, struct session *session, int blindness)
+{
+	struct events *events = &session->events;
+	auto_json cJSON *result = watch_result(session, blindness);
+	struct page page = { .call = call,
+			     .rows = cJSON_AddArrayToObject(result, "events"),
+			     .room = call_integer(call, "limit", 0) };
+	HOLD(&session->sessions->lock);
+
+	/* Checked under the lock: a later cancellation finds the events taken, and takes them back.
+	 */
+	if (call->cancelled)
+		return -ECANCELED;
+	if (!page.rows || fill(&page, events) < 0 ||
+	    !add_notes(result, events, (size_t)cJSON_GetArraySize(page.rows)))
+		return -ENOMEM;
+
+	const int r = call_add_json(call, result);
+	if (r == 0 && call_flag(call, "clear"))
+		events_fetch(events, page.count, &call->request.id);
+	return r;
+}
+
+static int get_watch_events(struct call *call)
+{
+	const int64_t wait_ns = call_integer(call, "waitMs", 0) * NS_PER_MS;
+	int blindness;
+
+	auto_session struct session *session = watch_find_session(call);
+	if (!session)
+		return -ENOENT;
+
+	/* To catch up first would cut a burst in two. */
+	if (wait_ns)
+		session_wait(session, call, wait_ns);
+	return session_catch_up(session, &blindness) ?: report(call, session, blindness);
+}
+
+const struct tool tool_fs_get_watch_events = {
+	.name = "fs_get_watch_events",
+	.description = "Get a watch's events, oldest first: create, modify, delete or rename (with "
+		       "oldPath), and the agent if known.",
+	.effect = TOOL_READS,
+	.run = get_watch_events,
+};

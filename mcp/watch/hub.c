@@ -1,0 +1,176 @@
+#include "mcp/watch/hub.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include "shared/control/client.h"
+
+static void distribute(const struct news *news, void *context)
+{
+	struct hub *hub = context;
+	const int64_t now_ns = clock_monotonic_ns();
+	struct interest *interest;
+
+	LIST_FOREACH(interest, &hub->interests, link) {
+		if (!interest->take(news, interest->context))
+			continue;
+		interest->first_ns = interest->first_ns ?: now_ns;
+		interest->due_ns =
+			MIN(now_ns + HUB_QUIET_NS, interest->first_ns + HUB_MAX_BURST_NS);
+	}
+}
+
+static int read_news(struct hub *hub, bool catch_up)
+{
+	if (hub->failure)
+		return hub->failure;
+
+	const int r = following_read(&hub->following, catch_up, distribute, hub, &hub->blindness);
+	if (r < 0)
+		distribute(&(struct news){ NEWS_GAP, "", .is_folder = true }, hub);
+	if (r == -ECONNRESET)
+		hub->failure = r;
+	return r;
+}
+
+/* Settles the interests that are due, and URGENT, which may be NULL. */
+static int catch_up(struct hub *hub, const struct interest *urgent)
+{
+	const int64_t began_ns = clock_ns(CLOCK_REALTIME_COARSE);
+	const int r = read_news(hub, true);
+	const int64_t now_ns = clock_monotonic_ns();
+	struct interest *interest;
+
+	LIST_FOREACH(interest, &hub->interests, link) {
+		if (interest->first_ns && (interest == urgent || interest->due_ns <= now_ns)) {
+			interest->settle(interest->since_ns, interest->context);
+			interest->first_ns = 0;
+		}
+		if (!interest->first_ns)
+			interest->since_ns = began_ns;
+	}
+	return r;
+}
+
+/* How long nothing is to be done, unless news comes: in the form that poll takes. */
+static int idle_ms(const struct hub *hub)
+{
+	const struct interest *interest;
+	int64_t due_ns = INT64_MAX;
+
+	LIST_FOREACH(interest, &hub->interests, link)
+		if (interest->first_ns)
+			due_ns = MIN(due_ns, interest->due_ns);
+	if (due_ns == INT64_MAX)
+		return -1;
+	return (int)howmany(MAX(due_ns - clock_monotonic_ns(), 0), NS_PER_MS);
+}
+
+/* Returns false when the thread is to end. */
+static bool take_turn(struct hub *hub, struct pollfd *line, int *ret_timeout_ms)
+{
+	HOLD(&hub->lock);
+
+	if (hub->stopping)
+		return false;
+
+	eventfd_read(hub->wake_fd, &(eventfd_t){ 0 });
+	if (line->revents || hub->following.rung) {
+		hub->following.rung = false;
+		read_news(hub, false);
+	}
+	if (idle_ms(hub) == 0)
+		catch_up(hub, NULL);
+
+	line->fd = hub->failure ? -EBADF : hub->following.connection;
+	*ret_timeout_ms = hub->following.rung && !hub->failure ? 0 : idle_ms(hub);
+	return true;
+}
+
+static void *listen_for_news(void *context)
+{
+	struct hub *hub = context;
+	struct pollfd sources[] = { { .events = POLLIN }, { hub->wake_fd, POLLIN, 0 } };
+
+	for (int timeout_ms; take_turn(hub, &sources[0], &timeout_ms);)
+		poll(sources, COUNT_OF(sources), timeout_ms);
+	return NULL;
+}
+
+static int start(struct hub *hub)
+{
+	struct error ignored;
+
+	auto_close int connection = control_connect(hub->view->control_socket, &ignored);
+	if (connection < 0 || control_enter(connection, hub->view->folder) < 0)
+		return -ECONNRESET;
+
+	hub->wake_fd = checked(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC));
+	if (hub->wake_fd < 0)
+		return hub->wake_fd;
+
+	const int r = -pthread_create(&hub->thread, NULL, listen_for_news, hub);
+	if (r < 0)
+		close(take_fd(&hub->wake_fd));
+	else
+		hub->following.connection = take_fd(&connection);
+	return r;
+}
+
+/* After another thread's exchange, which may have met a ring or begun a burst. */
+static int wake(const struct hub *hub, int result)
+{
+	eventfd_write(hub->wake_fd, 1);
+	return result;
+}
+
+static void tell_to_stop(struct hub *hub)
+{
+	HOLD(&hub->lock);
+
+	hub->stopping = true;
+	wake(hub, 0);
+}
+
+void hub_release(struct hub *hub)
+{
+	if (hub->wake_fd < 0)
+		return;
+
+	tell_to_stop(hub);
+	pthread_join(hub->thread, NULL);
+	close(hub->following.connection);
+	close(hub->wake_fd);
+}
+
+int hub_add(struct hub *hub, struct interest *interest)
+{
+	int r = hub->wake_fd < 0 ? start(hub) : 0;
+	if (r < 0)
+		return r;
+
+	r = following_add(&hub->following, interest->folder, interest->recursive);
+	interest->since_ns = clock_ns(CLOCK_REALTIME_COARSE);
+	if (r == 0) {
+		/* What is on its way happened before. */
+		catch_up(hub, NULL);
+		LIST_INSERT_HEAD(&hub->interests, interest, link);
+		interest->is_added = true;
+	}
+	return wake(hub, r);
+}
+
+void hub_remove(struct hub *hub, struct interest *interest)
+{
+	if (!interest->is_added)
+		return;
+
+	LIST_REMOVE(interest, link);
+	interest->is_added = false;
+	wake(hub, following_remove(&hub->following, interest->folder, interest->recursive));
+}
+
+int hub_flush(struct hub *hub, struct interest *interest)
+{
+	return wake(hub, catch_up(hub, interest));
+}

@@ -1,0 +1,64 @@
+/*
+ * The server's one line to the guard's news, and the thread that listens on it. Both start with the
+ * first interest. News comes in bursts: an interest is settled once its own news has paused, or has
+ * gone on for long.
+ *
+ * Callbacks run with the hub locked, and the functions here that take an interest need that lock.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "mcp/server.h"
+#include "shared/base/clock.h"
+#include "shared/control/following.h"
+
+#define HUB_QUIET_NS (50 * NS_PER_MS)
+#define HUB_MAX_BURST_NS NS_PER_SECOND
+
+struct interest {
+	const char *folder;
+	bool recursive;
+	/* Gets the news of other interests too, and tells whether it was of concern. */
+	bool (*take)(const struct news *news, void *context);
+	/* What it has taken is all that happened from SINCE_NS on. */
+	void (*settle)(int64_t since_ns, void *context);
+	void *context;
+
+	/* The hub's own. */
+	LIST_ENTRY(interest) link;
+	bool is_added;
+	int64_t since_ns;
+	int64_t first_ns; /* of the burst, or 0 */
+	int64_t due_ns;
+};
+
+struct hub {
+	const struct mcp_view *view;
+	pthread_t thread;
+	int wake_fd; /* negative until it has started */
+
+	pthread_mutex_t lock;
+	struct following following;
+	LIST_HEAD(, interest) interests;
+	int blindness; /* why some changes cannot be seen, or 0 */
+	int failure;   /* once the guard cannot be asked any more */
+	bool stopping;
+};
+
+#define HUB_INIT(of)                                                               \
+	{                                                                          \
+		.view = (of), .wake_fd = -EBADF, .lock = PTHREAD_MUTEX_INITIALIZER \
+	}
+
+/* Interests that are left get no more callbacks. */
+void hub_release(struct hub *hub);
+
+/* INTEREST gets every change that begins after this has returned. */
+int hub_add(struct hub *hub, struct interest *interest);
+
+/* Does nothing to one that is not added. */
+void hub_remove(struct hub *hub, struct interest *interest);
+
+/* Hands over every change that has finished, and settles INTEREST without waiting for a pause. */
+int hub_flush(struct hub *hub, struct interest *interest);

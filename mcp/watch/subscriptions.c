@@ -1,0 +1,147 @@
+#include "mcp/watch/subscriptions.h"
+
+#include "shared/base/path.h"
+#include "shared/base/text.h"
+
+/* A file's own name or, if that leads through links, its target's. */
+struct alias {
+	struct subscription *subscription;
+	struct interest interest;
+	char *path;
+	char *folder;
+};
+
+struct subscription {
+	LIST_ENTRY(subscription) link;
+	struct output *output;
+	struct rpc_id listen; /* has no text in the era of the handshake */
+	struct alias aliases[2];
+	char uri[];
+};
+
+cJSON *subscription_params(const struct rpc_id *listen)
+{
+	auto_json cJSON *params = cJSON_CreateObject();
+
+	if (*listen->text &&
+	    !cJSON_AddRawToObject(cJSON_AddObjectToObject(params, "_meta"),
+				  "io.modelcontextprotocol/subscriptionId", listen->text))
+		return NULL;
+	return take_ptr(&params);
+}
+
+/* A change to a folder or link on the way counts too. */
+static bool take(const struct news *news, void *context)
+{
+	const struct alias *alias = context;
+
+	return path_below(alias->path, news->path) ||
+	       (news->old_path && path_below(alias->path, news->old_path));
+}
+
+static void notify(UNUSED int64_t since_ns, void *context)
+{
+	const struct subscription *subscription = ((const struct alias *)context)->subscription;
+	auto_json cJSON *params = subscription_params(&subscription->listen);
+
+	if (cJSON_AddStringToObject(params, "uri", subscription->uri))
+		rpc_announce(subscription->output, "notifications/resources/updated", params);
+}
+
+static int add_alias(struct hub *hub, struct alias *alias, const char *path)
+{
+	alias->path = strdup(path);
+	alias->folder = strdup(path);
+	if (!alias->path || !alias->folder)
+		return -ENOMEM;
+
+	path_pop(alias->folder);
+	alias->interest = (struct interest){ alias->folder, false, take, notify, .context = alias };
+	return hub_add(hub, &alias->interest);
+}
+
+static void subscription_free(struct subscription *subscription)
+{
+	for (size_t i = 0; i < COUNT_OF(subscription->aliases); i++) {
+		free(subscription->aliases[i].path);
+		free(subscription->aliases[i].folder);
+	}
+	free(subscription);
+}
+
+static void end(struct subscriptions *subscriptions, struct subscription *subscription)
+{
+	for (size_t i = 0; i < COUNT_OF(subscription->aliases); i++)
+		hub_remove(subscriptions->hub, &subscription->aliases[i].interest);
+	LIST_REMOVE(subscription, link);
+	subscriptions->count--;
+	subscription_free(subscription);
+}
+
+static bool matches(const struct subscription *subscription, const struct rpc_id *listen,
+		    const char *uri)
+{
+	return text_equal(subscription->listen.text, listen ? listen->text : "") &&
+	       (!uri || text_equal(subscription->uri, uri));
+}
+
+int subscriptions_add(struct subscriptions *subscriptions, const struct subscription_plan *plan)
+{
+	struct subscription *subscription;
+
+	LIST_FOREACH(subscription, &subscriptions->all, link)
+		if (matches(subscription, plan->listen, plan->uri))
+			return 0;
+	if (subscriptions->count >= SUBSCRIPTIONS_MAX)
+		return -EDQUOT;
+
+	subscription = calloc(1, sizeof(*subscription) + strlen(plan->uri) + 1);
+	if (!subscription)
+		return -ENOMEM;
+
+	strcpy(subscription->uri, plan->uri);
+	subscription->output = subscriptions->output;
+	if (plan->listen)
+		subscription->listen = *plan->listen;
+	subscription->aliases[0].subscription = subscription->aliases[1].subscription =
+		subscription;
+	LIST_INSERT_HEAD(&subscriptions->all, subscription, link);
+	subscriptions->count++;
+
+	int r = add_alias(subscriptions->hub, &subscription->aliases[0], plan->path);
+	if (r == 0 && !text_equal(plan->path, plan->target))
+		r = add_alias(subscriptions->hub, &subscription->aliases[1], plan->target);
+	if (r < 0)
+		end(subscriptions, subscription);
+	return r;
+}
+
+void subscriptions_remove(struct subscriptions *subscriptions, const struct rpc_id *listen,
+			  const char *uri)
+{
+	for (struct subscription *each = LIST_FIRST(&subscriptions->all), *next; each;
+	     each = next) {
+		next = LIST_NEXT(each, link);
+		if (matches(each, listen, uri))
+			end(subscriptions, each);
+	}
+}
+
+void subscriptions_cancel(struct subscriptions *subscriptions, const struct rpc_id *request)
+{
+	/* The hub may be busy with a large tree, which other cancellations need not wait for. */
+	if (!subscriptions->has_listened)
+		return;
+
+	HOLD(&subscriptions->hub->lock);
+	subscriptions_remove(subscriptions, request, NULL);
+}
+
+void subscriptions_release(struct subscriptions *subscriptions)
+{
+	for (struct subscription *each = LIST_FIRST(&subscriptions->all), *next; each;
+	     each = next) {
+		next = LIST_NEXT(each, link);
+		subscription_free(each);
+	}
+}

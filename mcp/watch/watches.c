@@ -1,0 +1,36 @@
+#include "mcp/watch/watches.h"
+
+#include "shared/base/inotify.h"
+
+void watches_init(struct watches *watches, const struct mcp_view *view, struct output *output)
+{
+	*watches = (struct watches){
+		.hub = HUB_INIT(view),
+		.sessions = SESSIONS_INIT(&watches->hub),
+		.subscriptions = { .hub = &watches->hub, .output = output },
+	};
+}
+
+void watches_release(struct watches *watches)
+{
+	hub_release(&watches->hub);
+	sessions_release(&watches->sessions);
+	subscriptions_release(&watches->subscriptions);
+}
+
+void watches_cancel(struct watches *watches, const struct rpc_id *request)
+{
+	sessions_cancel(&watches->sessions, request);
+	subscriptions_cancel(&watches->subscriptions, request);
+}
+
+int watches_fail(struct call *call, int error)
+{
+	if (error == -EMFILE)
+		return call_fail(call, "WATCH_LIMIT_EXCEEDED", "show this to the user", "%s",
+				 inotify_advice(error));
+	if (error == -EUSERS)
+		return call_fail(call, "WATCH_LIMIT_EXCEEDED", "stop the watches of another server",
+				 "too many servers watch through this view");
+	return call_fail_errno(call, error, NULL);
+}
