@@ -98,9 +98,9 @@ static void compare_name(struct comparer *comparer, struct node *folder, const c
 }
 
 /* Names are copied out first, since comparing one may detach or free others. */
-static void collect_name(void *name, void *names)
+static void collect_name(void *text, void *names)
 {
-	notices_add_entry(names, 0, 0, ((const struct name *)name)->text);
+	notices_add_entry(names, 0, 0, text);
 }
 
 static bool is_hidden(const struct comparer *comparer, const char *folder, const struct name *name)

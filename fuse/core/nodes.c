@@ -1,6 +1,7 @@
 #include "fuse/core/nodes.h"
 
 #include <assert.h>
+#include <stddef.h>
 
 #include "fuse/core/handles.h"
 #include "shared/base/inotify.h"
@@ -27,7 +28,7 @@ static int compare_watches(const void *a, const void *b)
 
 static int compare_names(const void *a, const void *b)
 {
-	return strcmp(((const struct name *)a)->text, ((const struct name *)b)->text);
+	return strcmp(a, b);
 }
 
 struct node *nodes_get(const struct nodes *nodes, fuse_ino_t id)
@@ -168,7 +169,7 @@ static void free_name(struct nodes *nodes, struct name *name)
 		place = &(*place)->next;
 	*place = name->next;
 	if (!name->former)
-		tdelete(name, &parent->folder->children, compare_names);
+		tdelete(name->text, &parent->folder->children, compare_names);
 	free(name);
 	nodes_unhold(nodes, parent);
 }
@@ -202,7 +203,9 @@ void nodes_forget(struct nodes *nodes, struct node *node, uint64_t lookups)
 
 struct name *name_find(const struct node *parent, const char *text)
 {
-	return tree_find(&parent->folder->children, &(struct name){ .text = text }, compare_names);
+	char *found = tree_find(&parent->folder->children, text, compare_names);
+
+	return found ? (struct name *)(found - offsetof(struct name, text)) : NULL;
 }
 
 void name_detach(struct nodes *nodes, struct name *name)
@@ -213,7 +216,7 @@ void name_detach(struct nodes *nodes, struct name *name)
 		free_name(nodes, name);
 		return;
 	}
-	tdelete(name, &name->parent->folder->children, compare_names);
+	tdelete(name->text, &name->parent->folder->children, compare_names);
 	name->former = true;
 }
 
@@ -233,14 +236,12 @@ int name_attach(struct nodes *nodes, struct node *parent, const char *text, stru
 		return -ELOOP;
 	name_detach(nodes, name);
 
-	name = malloc(sizeof(*name) + strlen(text) + 1);
+	name = malloc(MAX(sizeof(*name), offsetof(struct name, text) + strlen(text) + 1));
 	if (!name)
 		return -ENOMEM;
-	*name = (struct name){ .parent = parent,
-			       .node = node,
-			       .next = node->names,
-			       .text = strcpy((char *)(name + 1), text) };
-	if (!tsearch(name, &parent->folder->children, compare_names)) {
+	*name = (struct name){ .parent = parent, .node = node, .next = node->names };
+	strcpy(name->text, text);
+	if (!tsearch(name->text, &parent->folder->children, compare_names)) {
 		free(name);
 		return -ENOMEM;
 	}

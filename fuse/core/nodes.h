@@ -29,17 +29,18 @@ struct name {
 	struct node *parent;
 	struct node *node;
 	struct name *next; /* the node's other names, newest first */
-	const char *text;
 	bool former;
+	char text[];
 };
 
 struct folder {
-	void *children; /* names by text */
+	void *children; /* a tree of its names' texts */
 	int watch;	/* negative when outside changes go unnoticed */
 	unsigned standing_epoch;
 	struct standing standing;
 };
 
+/* There is one for every file that was ever listed, so its fields leave no gaps. */
 struct node {
 	struct file_id id;
 	mode_t type;
@@ -50,6 +51,14 @@ struct node {
 	uint32_t writers;	/* changes in progress outside the lock */
 	uint32_t own_round;	/* the watcher's round that gets the events of our last change */
 	uint32_t doubted_round; /* until this one ends, the kernel may reach it by a name it lost */
+
+	uint8_t pin;	   /* 1 + its place among the pins, or 0 */
+	bool outdated : 1; /* it changed from outside, and the kernel's pages are from before */
+	bool pages_trusted : 1; /* any change since they were read would have moved the stamp */
+	bool retired : 1;	/* its inode number may be another file's by now */
+	bool kept : 1;		/* it was removed by moving it into the journal */
+	bool refunded : 1;	/* its size no longer counts as growth */
+
 	struct name *names;
 	struct folder *folder; /* NULL for other types */
 	LIST_HEAD(, handle) handles;
@@ -58,12 +67,6 @@ struct node {
 
 	struct stamp told;  /* what the kernel was last told */
 	int64_t excused_ns; /* its mtime when a provisional exemption last held, or 0 */
-	bool outdated;	    /* it changed from outside, and the kernel's pages are from before */
-	bool pages_trusted; /* any change since they were read would have moved the stamp */
-	bool retired;	    /* its inode number may be another file's by now */
-	bool kept;	    /* it was removed by moving it into the journal */
-	bool refunded;	    /* its size no longer counts as growth */
-	uint8_t pin;	    /* 1 + its place among the pins, or 0 */
 };
 
 struct nodes {
