@@ -30,8 +30,7 @@ static int find_journal(struct past *past, struct error *error)
 
 static int recover(struct past *past, struct error *error)
 {
-	return journal_recover(past->journal.state_folder, past->config->agent,
-			       past->config->enable_audit_log, error)
+	return journal_recover(past->journal.state_folder, past->config, error)
 		       ?: journal_refresh(&past->journal, error);
 }
 

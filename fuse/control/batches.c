@@ -1,8 +1,8 @@
 /* What a tool asks that works all or nothing. A batch lives no longer than its call. */
 #include "fuse/control/page.h"
-#include "fuse/journal/deeds.h"
 #include "fuse/journal/reversal.h"
 #include "shared/control/journal.h"
+#include "shared/journal/deeds.h"
 
 int answer_batch(struct exchange *exchange)
 {

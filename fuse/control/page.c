@@ -2,9 +2,9 @@
 
 #include <stdarg.h>
 
-#include "fuse/journal/deeds.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
+#include "shared/journal/deeds.h"
 
 #define MAX_LINE_BYTES (2 * PATH_MAX + 256)
 #define CUT_MARK " [cut]"

@@ -1,6 +1,6 @@
 #include "fuse/journal/reversal.h"
 
-#include "fuse/journal/deeds.h"
+#include "shared/journal/deeds.h"
 #include "shared/journal/undo.h"
 
 /* The lock is not fair, so requests that wait for it get a pause now and then. */
@@ -11,7 +11,6 @@ struct guard_host {
 	struct host host;
 	struct guard *guard;
 	struct errand errand;
-	bool is_judged;
 	int64_t next_pause_ns;
 };
 
@@ -44,16 +43,17 @@ static void leave(struct host *host)
 static int permit(struct host *host, const struct deed *deed)
 {
 	const struct guard_host *self = own(host);
-	struct policy *policy = self->guard->policy;
-	struct refusal refusal = { 0 };
+	const struct guard *guard = self->guard;
+	struct refusal refusal;
 
-	if (!self->is_judged || (policy_refresh(policy) ?: deed_check(policy, deed, &refusal)) == 0)
-		return 0;
-
-	/* The batch was allowed to remove that file, so its name cannot have been what counts. */
-	const bool is_by_name = refusal.rule && refusal.rule->kind == RULE_BY_NAME;
-	return self->errand.is_rollback && is_by_name && deed->kind == STEP_CREATE ? 0
-										   : HOST_REFUSES;
+	if (self->errand.is_rollback)
+		return recorder_is_alone(guard->journal.recorder, self->errand.batch) ||
+				       deed_may_roll_back(guard->policy, deed)
+			       ? 0
+			       : HOST_REFUSES;
+	return (policy_refresh(guard->policy) ?: deed_check(guard->policy, deed, &refusal)) < 0
+		       ? HOST_REFUSES
+		       : 0;
 }
 
 static bool is_open(struct host *host, const struct stat *status)
@@ -69,15 +69,13 @@ static bool is_open(struct host *host, const struct stat *status)
 	return false;
 }
 
-static int carry_out(struct reversal *reversal, struct errand errand, bool is_judged)
+static int carry_out(struct reversal *reversal, struct errand errand)
 {
 	struct guard *guard = reversal->watcher->guard;
 	struct plan *plan = &reversal->plan;
-	struct guard_host host = { { enter, leave, permit, is_open },
-				   guard,
-				   errand,
-				   is_judged,
-				   clock_monotonic_ns() + TURNS_NS };
+	struct guard_host host = {
+		{ enter, leave, permit, is_open }, guard, errand, clock_monotonic_ns() + TURNS_NS
+	};
 	struct hands hands = { plan->history, guard->journal.recorder, guard->audit,
 			       &host.host,    reversal->call,	       0 };
 
@@ -107,6 +105,28 @@ void reversal_release(struct reversal *reversal)
 	journal_release(&reversal->journal);
 }
 
+/* The batch could only touch a file of a sensitive name if that was excused, which it has cost. */
+static void excuse_again(struct guard *guard, const struct history *history, const char *path)
+{
+	const struct slot *slot = history_find(history, path);
+	struct policy *policy = guard->policy;
+	struct stat status;
+
+	if (!slot || !slot->was || slot->was != slot->now || !S_ISREG(slot->was->was.mode))
+		return;
+
+	guard_lock(guard);
+	if (policy_standing(policy, path, false).sensitive && deed_look(policy, path, &status)) {
+		const struct subject subject = policy_subject(policy, path, false, &status);
+		const struct rule *rule = policy_judge(policy, &subject).rule;
+		const struct image image = image_of(&status);
+
+		if (rule && rule->kind == RULE_BY_NAME && image_matches(&slot->was->was, &image))
+			policy_vouch(policy, path, rule_of(RULE_CREATED), &status);
+	}
+	guard_unlock(guard);
+}
+
 int reversal_roll_back(struct reversal *reversal, uint64_t batch)
 {
 	struct guard *guard = reversal->watcher->guard;
@@ -114,17 +134,13 @@ int reversal_roll_back(struct reversal *reversal, uint64_t batch)
 	struct plan *plan = &reversal->plan;
 	struct error error;
 
-	/*
-	 * Going back to just how things were needs no verdict, and may restore what could only be
-	 * deleted, such as a git hook. But other work meanwhile may have given a path a new
-	 * meaning.
-	 */
 	int r = reversal_open(reversal)
 			?: plan_make(&reversal->journal, &query, &(struct choice){ 0 }, plan,
 				     &error);
-	if (r == 0)
-		r = carry_out(reversal, (struct errand){ batch, true },
-			      plan->history->is_interleaved);
+	r = r ?: carry_out(reversal, (struct errand){ batch, true });
+	for (size_t i = 0; r == 0 && i < plan->action_count; i++)
+		if (plan->actions[i].kind == ACTION_RESTORE || plan->actions[i].kind == ACTION_MOVE)
+			excuse_again(guard, plan->history, plan->actions[i].path);
 
 	guard_lock(guard);
 	if (r == 0 && !plan->counts[ACTION_FAILED])
@@ -183,5 +199,5 @@ int reversal_plan(struct reversal *reversal, const char *checkpoint, struct choi
 
 int reversal_carry_out(struct reversal *reversal)
 {
-	return carry_out(reversal, (struct errand){ 0 }, true);
+	return carry_out(reversal, (struct errand){ 0 });
 }

@@ -175,8 +175,7 @@ int serve_view(const struct view_plan *plan, const struct serve_hooks *hooks, st
 	if (r == 0)
 		r = state_create(config, server->state_folder, error);
 	if (r == 0)
-		r = journal_recover(server->state_folder, config->agent, config->enable_audit_log,
-				    error);
+		r = journal_recover(server->state_folder, config, error);
 	if (r == 0)
 		r = policy_start(policy, &surroundings, error);
 	if (r < 0)

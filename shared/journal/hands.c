@@ -40,13 +40,13 @@ static void site_release(struct site *site)
 
 static void leave_host(const struct hands *hands)
 {
-	if (hands->host)
+	if (hands->host && hands->host->leave)
 		hands->host->leave(hands->host);
 }
 
 static void enter_host(const struct hands *hands)
 {
-	if (hands->host)
+	if (hands->host && hands->host->enter)
 		hands->host->enter(hands->host);
 }
 
@@ -251,7 +251,8 @@ static int try_removing(struct hands *hands, struct slot *slot)
 	if (r < 0)
 		return r;
 
-	site.spot.in_use = hands->host && hands->host->is_open(hands->host, status);
+	site.spot.in_use =
+		hands->host && hands->host->is_open && hands->host->is_open(hands->host, status);
 	r = recorder_remove(hands->recorder, &site.spot, &chore);
 	if (did_chore(hands, &r, &chore))
 		return RECORDER_CHORE;

@@ -13,7 +13,7 @@ struct hands {
 	struct history *history;
 	struct recorder *recorder;
 	struct audit_log *audit; /* may be NULL */
-	struct host *host;	 /* NULL unless a guard lends its recorder */
+	struct host *host;	 /* NULL for the person */
 	uint64_t call;		 /* for the audit */
 	int64_t grown_bytes;
 };

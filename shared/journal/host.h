@@ -1,4 +1,5 @@
-/* A live guard that takes back its own run's changes, with its own recorder, while it serves. */
+/* What bounds the taking back of changes that the person did not ask for: a guard, or its policy.
+ */
 #pragma once
 
 #include "shared/journal/format.h"
@@ -15,8 +16,7 @@ struct deed {
 };
 
 struct host {
-	/* The recorder, and the two below, may only be used in between. Slow work is done outside.
-	 */
+	/* Slow work is done outside these, and all else in between. All but permit may be NULL. */
 	void (*enter)(struct host *host);
 	void (*leave)(struct host *host);
 

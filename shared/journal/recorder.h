@@ -64,6 +64,9 @@ int recorder_checkpoint(struct recorder *recorder, const char *name);
 int recorder_begin_batch(struct recorder *recorder, uint64_t *ret_batch);
 void recorder_end_batch(struct recorder *recorder, uint64_t batch, bool committed);
 
+/* Whether nothing else in the run has changed anything since the batch began. */
+bool recorder_is_alone(const struct recorder *recorder, uint64_t batch);
+
 /* Holds for every call that follows. */
 void recorder_work_for(struct recorder *recorder, struct errand errand);
 

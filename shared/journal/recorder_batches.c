@@ -31,7 +31,7 @@ int recorder_begin_batch(struct recorder *recorder, uint64_t *ret_batch)
 	if (r < 0)
 		return r;
 
-	run_step(recorder->run, *ret_batch)->batch = *ret_batch;
+	run_step(recorder->run, *ret_batch)->batch = recorder->lone_batch = *ret_batch;
 	recorder->run->header->open_batches++;
 	return 0;
 }
@@ -47,6 +47,11 @@ void recorder_end_batch(struct recorder *recorder, uint64_t batch, bool committe
 void recorder_work_for(struct recorder *recorder, struct errand errand)
 {
 	recorder->errand = errand;
+}
+
+bool recorder_is_alone(const struct recorder *recorder, uint64_t batch)
+{
+	return recorder->lone_batch == batch;
 }
 
 bool recorder_has_made(const struct recorder *recorder, const struct stat *status)

@@ -29,6 +29,7 @@ struct recorder {
 	int64_t time_ns; /* of the latest step; never goes back */
 	uint64_t creating;
 	struct errand errand;
+	uint64_t lone_batch; /* the latest, while no step since it began is anyone else's */
 	int failure;
 	bool is_resumed;
 	bool has_marker;

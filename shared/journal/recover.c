@@ -10,12 +10,14 @@
 
 #include "shared/base/folder.h"
 #include "shared/base/path.h"
+#include "shared/journal/deeds.h"
 #include "shared/journal/undo.h"
 
 struct recovery {
+	struct host host;
 	struct journal journal;
-	const char *agent;
-	bool audited;
+	struct config config;
+	struct policy *policy;	   /* made when first needed */
 	struct recorder *numberer; /* the audit's run has to have its number from the journal */
 	struct audit_log *audit;
 };
@@ -23,9 +25,9 @@ struct recovery {
 static int open_audit(struct recovery *recovery, struct error *error)
 {
 	const struct journal *journal = &recovery->journal;
-	const struct run_plan plan = { journal->workspace, recovery->agent, "rollback", 0 };
+	const struct run_plan plan = { journal->workspace, recovery->config.agent, "rollback", 0 };
 
-	if (!recovery->audited || recovery->audit)
+	if (!recovery->config.enable_audit_log || recovery->audit)
 		return 0;
 
 	const int r =
@@ -36,6 +38,22 @@ static int open_audit(struct recovery *recovery, struct error *error)
 	const struct audit_run run = { journal->state_folder, plan.workspace, plan.agent,
 				       plan.command, recorder_run(recovery->numberer) };
 	return audit_log_open(&run, &recovery->audit, error);
+}
+
+static int permit(struct host *host, const struct deed *deed)
+{
+	return deed_may_roll_back(((struct recovery *)host)->policy, deed) ? 0 : HOST_REFUSES;
+}
+
+static int start_policy(struct recovery *recovery, struct error *error)
+{
+	if (recovery->policy)
+		return 0;
+
+	recovery->config.workspace_root = recovery->journal.workspace;
+	recovery->config.read_only = false;
+	return policy_new(&recovery->config, &recovery->policy, error)
+		       ?: policy_start(recovery->policy, &(struct surroundings){ 0 }, error);
 }
 
 static void report(const struct plan *plan, uint64_t run)
@@ -59,6 +77,11 @@ static int roll_back(struct recovery *recovery, struct recorder *recorder, uint6
 		return r;
 
 	struct hands hands = { plan.history, recorder, recovery->audit, NULL, 0, 0 };
+	if (plan.history->is_interleaved) {
+		hands.host = &recovery->host;
+		if ((r = start_policy(recovery, error)) < 0)
+			return r;
+	}
 	recorder_work_for(recorder, (struct errand){ batch, true });
 	r = undo_carry_out(&plan, &hands) ?: hands_note_rollback(&hands, &plan);
 	if (r < 0)
@@ -123,9 +146,11 @@ static int recover_run(struct recovery *recovery, const char *name, struct error
 	return r;
 }
 
-int journal_recover(const char *state_folder, const char *agent, bool audited, struct error *error)
+int journal_recover(const char *state_folder, const struct config *config, struct error *error)
 {
-	struct recovery recovery = { .journal = JOURNAL_INIT, .agent = agent, .audited = audited };
+	struct recovery recovery = { .journal = JOURNAL_INIT,
+				     .host.permit = permit,
+				     .config = *config };
 	auto_listing struct listing markers = { 0 };
 	struct error later;
 
@@ -140,6 +165,7 @@ int journal_recover(const char *state_folder, const char *agent, bool audited, s
 	const int closed =
 		recovery.audit ? audit_log_close(recovery.audit, r < 0 ? &later : error) : 0;
 	recorder_close_scoped(&recovery.numberer);
+	policy_free_scoped(&recovery.policy);
 	journal_release(&recovery.journal);
 	return r ?: closed;
 }

@@ -1,11 +1,9 @@
 #pragma once
 
-#include <stdbool.h>
-
-#include "shared/base/error.h"
+#include "shared/config/config.h"
 
 /*
  * Rolls back the batches that killed guards left open, and says so on stderr. Whoever comes while
- * another is at it waits. AGENT is for the audit.
+ * another is at it waits.
  */
-int journal_recover(const char *state_folder, const char *agent, bool audited, struct error *error);
+int journal_recover(const char *state_folder, const struct config *config, struct error *error);

@@ -163,9 +163,12 @@ static void absorb(const struct replay *replay, struct item *item)
 	const struct step *step = replay->source.step;
 	const unsigned flags = step->flags;
 
-	if (!item->attributes.step && (flags & (STEP_HAS_ATTRIBUTES | STEP_TAKEN)))
+	/* Of equal copies the last counts, on which histories that start later can agree. */
+	const bool supersedes = !item->is_written && !item->is_altered && !(flags & STEP_SPARE);
+	if ((supersedes || !item->attributes.step) && (flags & (STEP_HAS_ATTRIBUTES | STEP_TAKEN)))
 		item->attributes = replay->source;
-	if (!item->content.step && !item->content_has_changed && (flags & STEP_HAS_CONTENT))
+	if ((supersedes || !item->content.step) && !item->content_has_changed &&
+	    (flags & STEP_HAS_CONTENT))
 		item->content = replay->source;
 
 	item->content_has_changed |= (flags & STEP_WRITTEN) != 0;

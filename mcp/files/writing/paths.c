@@ -5,6 +5,7 @@
 #include "mcp/workspace.h"
 #include "shared/base/file.h"
 #include "shared/base/path.h"
+#include "shared/base/stamp.h"
 #include "shared/base/text.h"
 #include "shared/control/client.h"
 
@@ -123,7 +124,21 @@ static int move_onto_claim(struct name_at from, struct name_at to, bool is_folde
 	return r;
 }
 
-static int move_resolved(struct call *call, const char *from, const char *to, bool is_folder)
+/* Between two names of one file, rename does nothing. */
+static int move_over(struct name_at from, struct name_at to)
+{
+	struct stat source;
+	struct stat target;
+
+	if (fstatat(from.folder_fd, from.name, &source, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    fstatat(to.folder_fd, to.name, &target, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    source.st_nlink > 1 && file_id_matches(file_id_of(&source), &target))
+		return checked(unlinkat(from.folder_fd, from.name, 0));
+	return checked(renameat(from.folder_fd, from.name, to.folder_fd, to.name));
+}
+
+static int move_resolved(struct call *call, const char *from, const char *to, bool is_folder,
+			 bool replaces)
 {
 	auto_close const int from_fd = paths_open_parent(call, from);
 	auto_close const int to_fd = from_fd < 0 ? from_fd : paths_open_parent(call, to);
@@ -132,8 +147,10 @@ static int move_resolved(struct call *call, const char *from, const char *to, bo
 
 	const struct name_at source = { from_fd, path_name(from) };
 	const struct name_at target = { to_fd, path_name(to) };
-	int r = checked(renameat2(from_fd, source.name, to_fd, target.name, RENAME_NOREPLACE));
-	if (r == -EINVAL)
+	int r = replaces ? move_over(source, target)
+			 : checked(renameat2(from_fd, source.name, to_fd, target.name,
+					     RENAME_NOREPLACE));
+	if (r == -EINVAL && !replaces)
 		r = move_onto_claim(source, target, is_folder);
 	if (r == 0 || r == -EEXIST || r == -EXDEV)
 		return r < 0 ? paths_fail_creation(call, r, to) : 0;
@@ -144,7 +161,7 @@ static int move_resolved(struct call *call, const char *from, const char *to, bo
 	return call_fail_errno(call, r, both);
 }
 
-int paths_move(struct call *call, const char *from, const char *to)
+static int move(struct call *call, const char *from, const char *to, bool replaces)
 {
 	char source[PATH_MAX];
 	char target[PATH_MAX];
@@ -163,5 +180,15 @@ int paths_move(struct call *call, const char *from, const char *to)
 	if (S_ISDIR(status.st_mode) && path_below(target, source))
 		return call_fail(call, "INVALID_OPERATION", "choose a destination outside it",
 				 "%s: a directory cannot be moved into itself", path_or_dot(from));
-	return move_resolved(call, source, target, S_ISDIR(status.st_mode));
+	return move_resolved(call, source, target, S_ISDIR(status.st_mode), replaces);
+}
+
+int paths_move(struct call *call, const char *from, const char *to)
+{
+	return move(call, from, to, false);
+}
+
+int paths_move_over(struct call *call, const char *from, const char *to)
+{
+	return move(call, from, to, true);
 }

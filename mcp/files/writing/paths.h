@@ -20,6 +20,9 @@ int paths_make_folders(struct call *call, const char *path);
 /* Renames FROM itself, even if it is a link. Never replaces anything. */
 int paths_move(struct call *call, const char *from, const char *to);
 
+/* The same, but replaces a file or an empty folder. */
+int paths_move_over(struct call *call, const char *from, const char *to);
+
 int paths_fail_no_parent(struct call *call, const char *folder);
 
 /* Fails because of ERROR, a negative errno from making the name PATH. */

@@ -1,4 +1,4 @@
-#include "fuse/journal/deeds.h"
+#include "shared/journal/deeds.h"
 
 #include "shared/base/file.h"
 #include "shared/base/path.h"
@@ -88,6 +88,18 @@ int deed_check(struct policy *policy, const struct deed *deed, struct refusal *r
 		return permit(policy, &subject, INTENT_DELETE, refusal)
 			       ?: moves_check_removal(policy, &subject, refusal);
 	return check_naming(policy, &subject, deed, refusal);
+}
+
+bool deed_may_roll_back(struct policy *policy, const struct deed *deed)
+{
+	struct refusal refusal = { 0 };
+
+	if ((policy_refresh(policy) ?: deed_check(policy, deed, &refusal)) == 0)
+		return true;
+
+	/* These two held of the file before the batch too. */
+	return deed->kind == STEP_CREATE && refusal.rule &&
+	       (refusal.rule->kind == RULE_BY_NAME || refusal.rule->kind == RULE_LINK_ESCAPE);
 }
 
 bool deed_may_read(struct policy *policy, const char *path)

@@ -1,0 +1,65 @@
+#include "mcp/files/batch/foresight.h"
+
+#include "shared/base/text.h"
+#include "shared/control/journal.h"
+
+static int ask(struct call *call, struct foresight foresight)
+{
+	struct denial denial;
+	const int r = control_foresee(call->control, &foresight, &denial);
+
+	return r > 0 ? call_deny(call, &denial, foresight.path) : r;
+}
+
+int foresee_reading(struct call *call, const struct entry *entry)
+{
+	struct denial denial;
+
+	/* The answer for a link would be about its target. */
+	if (!entry->real_path || entry->text || S_ISLNK(entry->mode))
+		return 0;
+
+	const int r = control_check(call->control, entry->real_path, false, &denial);
+	return r > 0 ? call_deny(call, &denial, entry->real_path) : r;
+}
+
+int foresee_creation(struct call *call, const char *path, const struct entry *model)
+{
+	return ask(call, (struct foresight){ FORESEEN_CREATE, path, NULL, model->mode & S_IFMT,
+					     model->size });
+}
+
+/* Policy is asked about the place where it still is, which a move may not make weaker. */
+int foresee_deletion(struct call *call, const struct entry *entry)
+{
+	return entry->is_original ? ask(call, (struct foresight){ .change = FORESEEN_DELETE,
+								  .path = entry->real_path })
+				  : 0;
+}
+
+int foresee_move(struct call *call, const struct entry *entry, const char *to)
+{
+	if (!entry->is_original || text_equal(entry->real_path, to))
+		return foresee_creation(call, to, entry);
+	return ask(call, (struct foresight){ FORESEEN_MOVE, entry->real_path, to,
+					     entry->mode & S_IFMT, 0 });
+}
+
+int foresee_parents(struct call *call, const struct spot *spot)
+{
+	const char *slash = spot->path + spot->folder_length;
+	char folder[PATH_MAX];
+	int r = 0;
+
+	if (!spot->folder)
+		return call_fail(call, "INVALID_OPERATION", "name something inside it",
+				 "the workspace itself cannot be moved, replaced or deleted");
+	if (spot->folder->is_locked)
+		return call_fail_errno(call, -EACCES, spot->path);
+
+	while (r == 0 && (slash = strchr(slash + 1, '/'))) {
+		text_copy(folder, (size_t)(slash - spot->path) + 1, spot->path);
+		r = foresee_creation(call, folder, &(struct entry){ .mode = S_IFDIR });
+	}
+	return r;
+}
