@@ -10,6 +10,12 @@ from harness.world import REPOSITORY
 # Whether each tool that writes is (destructive, idempotent).
 WRITERS = {
     "write_file": (True, True),
+    "append_file": (False, False),
+    "edit_file": (True, False),
+    "create_directory": (False, True),
+    "move_file": (True, False),
+    "fs_batch_operations": (True, False),
+    "fs_history": (True, False),
     "copy_file": (False, True),
     "fs_copy_directory": (True, True),
     "fs_sync_directory": (True, True),
@@ -34,6 +40,12 @@ def test_the_manual_has_every_tool_and_argument(world):
         assert section.startswith(f"`{name}`\n")
         for argument in tool["inputSchema"]["properties"]:
             assert f"\n| `{argument}` |" in section
+
+
+def test_a_batch_is_advertised_with_the_types_that_it_takes(world):
+    with Client(world) as client:
+        arguments = list_tools(client)["fs_batch_operations"]["inputSchema"]["properties"]
+    assert (arguments["operations"]["type"], arguments["atomic"]["type"]) == ("array", "boolean")
 
 
 def test_the_toolset_lists_in_under_19000_bytes(world):

@@ -30,6 +30,12 @@ def test_read_file_is_read_text_file(world, client):
     assert client.text("read_file", path="a", offset=2) == "2\n3\n"
 
 
+def test_source_files_that_only_sound_secret_can_be_read(world, client):
+    names = ["tokenize.py", "secrets.py", ".gitignore", "./os.py"]
+    world.write({name: name for name in names})
+    assert [client.text("read_text_file", path=name) for name in names] == names
+
+
 def test_doing_as_the_error_says_reads_other_encodings(world, client):
     text = "café\r\nnaïve\r\n"
     marked = {name: ("\ufeff" + text).encode(name) for name in ["utf-16-le", "utf-16-be"]}

@@ -41,6 +41,13 @@ def test_the_rules_of_the_variables_config_hold_beside_those_of_a_flag(world):
         assert error_of(result)["code"] == "BLOCKED_PATH"
 
 
+def test_a_read_only_config_holds_and_the_audit_stays_off_the_wire(world):
+    with Client(world, config={"security": {"readOnly": True, "enableAuditLog": True}}) as client:
+        assert client.error("write_file", path="a", content="")["code"] == "READ_ONLY_MODE"
+        assert client.close() == []
+    assert world.audit("select tool, result from tool_calls") == [("write_file", "denied")]
+
+
 def test_a_config_that_the_variable_names_must_exist(world):
     line = error_line(world.wardfs("mcp", env={"MCP_FILESYSTEM_CONFIG": "gone"}, check=False))
     assert "MCP_FILESYSTEM_CONFIG" in line and "gone" in line
