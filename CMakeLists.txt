@@ -39,6 +39,7 @@ pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
 pkg_check_modules(FUSE REQUIRED IMPORTED_TARGET fuse3>=3.14)
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(GIT2 REQUIRED libgit2) # for its headers: it is loaded on first use
+pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.34)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 find_library(UNISTRING unistring REQUIRED)
 
@@ -54,9 +55,10 @@ add_folder(shared PkgConfig::CJSON PkgConfig::CRYPTO PkgConfig::SQLITE ${UNISTRI
            Threads::Threads m)
 target_include_directories(shared SYSTEM PRIVATE ${GIT2_INCLUDE_DIRS})
 embed_files(shared audit_migrations schema/audit/*.sql)
+embed_files(shared index_migrations schema/index/*.sql)
 add_folder(fuse shared PkgConfig::FUSE)
 add_folder(jail shared PkgConfig::SECCOMP)
-add_folder(mcp shared)
+add_folder(mcp shared PkgConfig::PCRE2)
 embed_files(mcp tool_schemas schema/tools/*.json)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)

@@ -23,6 +23,7 @@ static const struct answerer {
 	{ "check", answer_check, FOR_AGENTS | NEEDS_PATH },
 	{ "draft", answer_draft, FOR_AGENTS | NEEDS_PATH | CATCHES_UP_IF_STALE },
 	{ "birth", answer_birth, FOR_AGENTS | NEEDS_PATH },
+	{ "query", answer_query, FOR_AGENTS | NEEDS_PATH },
 	{ "explain", answer_explain, FOR_AGENTS | NEEDS_PATH },
 	{ "foresee", answer_foresee, FOR_AGENTS | NEEDS_PATH },
 	{ "batch", answer_batch, FOR_AGENTS },

@@ -55,6 +55,9 @@ void batch_abandon(struct connection *connection); /* if it has one open; unlock
 /* history.c */
 int answer_history(struct exchange *exchange);
 
+/* search.c; it unlocks the guard while it works */
+int answer_query(struct exchange *exchange);
+
 /* reports.c */
 int answer_explain(struct exchange *exchange);
 int answer_summary(struct exchange *exchange);

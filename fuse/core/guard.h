@@ -38,6 +38,8 @@ struct guard {
 	struct nodes nodes;
 	struct last_folder last_folder;
 	struct view_journal journal;
+	struct indexer *indexer;      /* NULL until the first search */
+	LIST_HEAD(, handle) mappable; /* those that allow a shared, writable mapping */
 	struct callers callers;
 	struct calls calls;
 	struct questions questions;

@@ -14,6 +14,7 @@ struct handle {
 	int flags;
 	struct node *node;
 	LIST_ENTRY(handle) in_node;
+	LIST_ENTRY(handle) in_mappable;
 	struct caller opener; /* the kernel names nobody at release or write-back */
 	int64_t written;      /* negative while the file has not been changed through it */
 

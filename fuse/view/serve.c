@@ -6,6 +6,7 @@
 
 #include "fuse/control/listener.h"
 #include "fuse/core/loop.h"
+#include "fuse/index/indexer.h"
 #include "fuse/view/mountpoint.h"
 #include "fuse/view/session.h"
 #include "shared/base/path.h"
@@ -137,6 +138,7 @@ static void stop(struct server *server)
 {
 	listener_stop(&server->for_agent);
 	listener_stop(&server->for_person);
+	indexer_free(server->guard.indexer);
 	watcher_stop(&server->watcher);
 	loop_stop(&server->loop);
 	session_close(&server->guard);

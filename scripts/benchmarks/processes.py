@@ -31,6 +31,12 @@ def memory_bytes(pid: int, field: str) -> int:
     return 1024 * int(re.findall(rf"^{field}: +(\d+) kB", rollup, re.MULTILINE)[0])
 
 
+def peak_bytes(pid: int) -> int:
+    """The most that it has had resident."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return 1024 * int(re.findall(r"^VmHWM:\s+(\d+) kB", status, re.MULTILINE)[0])
+
+
 def family(pid: int) -> list[int]:
     """The process and all below it."""
     lists = Path(f"/proc/{pid}/task").glob("*/children")

@@ -36,3 +36,9 @@ static inline int64_t clock_wall_ns(void)
 {
 	return clock_ns(CLOCK_REALTIME);
 }
+
+/* As 2026-03-01T14:30:00.000Z. */
+struct iso_time {
+	char text[40];
+};
+struct iso_time clock_format(struct timespec time);

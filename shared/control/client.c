@@ -142,6 +142,18 @@ int control_birth(int connection, const char *path, time_t *ret_seconds)
 	return r;
 }
 
+int control_query(int connection, const struct query *query, struct query_answer *ret_answer)
+{
+	auto_json cJSON *request = cJSON_CreateObject();
+	auto_json cJSON *reply = NULL;
+
+	const int r = query_to_json(query, request)
+			      ?: control_ask(connection, "query", query->path, request, &reply);
+	if (r == 0)
+		query_answer_from_json(reply, ret_answer);
+	return r;
+}
+
 int control_record_host(int connection, const char *host_and_port, const char *rule)
 {
 	auto_json cJSON *request = cJSON_CreateObject();

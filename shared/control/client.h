@@ -11,6 +11,7 @@
 #include "shared/base/error.h"
 #include "shared/control/answer.h"
 #include "shared/control/wire.h"
+#include "shared/index/query.h"
 #include "shared/policy/denial.h"
 
 /* Returns the connection, a descriptor. */
@@ -69,6 +70,9 @@ int control_explain(int connection, const char *path, cJSON **ret_explanation);
 
 /* When a file that may be read was made. PATH has no links. -ENODATA if that is not known. */
 int control_birth(int connection, const char *path, time_t *ret_seconds);
+
+/* Asks the index, during a call. RET_ANSWER may hold an earlier answer, which it releases. */
+int control_query(int connection, const struct query *query, struct query_answer *ret_answer);
 
 /* The rest is not answered on an agent's socket. */
 

@@ -1,0 +1,63 @@
+#include "mcp/files/search/names.h"
+
+#include "shared/base/path.h"
+#include "shared/base/text.h"
+#include "shared/index/trigrams.h"
+
+/* Its longest plain stretch, as far as that can be told without parsing sets and braces. */
+static void needs_of_glob(const char *glob, struct needs *ret_needs)
+{
+	size_t longest = 0;
+
+	for (const char *at = glob;; at++) {
+		const size_t length = strcspn(at, "*?[{\\/");
+
+		if (length > longest && strspn(at, ".") < length) {
+			longest = length;
+			text_copy(ret_needs->clauses[0], length + 1, at);
+		}
+		at += length;
+		if (!*at || strchr("[{\\", *at))
+			break;
+	}
+	ret_needs->count = longest > 0;
+}
+
+int names_compile(struct names *names, const struct pattern *pattern, const char *text,
+		  enum pattern_flags flags, struct needs *ret_needs, struct error *error)
+{
+	char folded[FOLDED_SIZE(PATTERN_MAX_BYTES)];
+
+	names->pattern = pattern;
+	names->exact_case = flags & PATTERN_EXACT_CASE;
+	names->whole_path = strchr(text, '/');
+	*ret_needs = pattern->needs;
+	if ((flags & PATTERN_REGEX) || !strpbrk(text, "*?[{"))
+		return 0;
+	if (strlen(text) > GLOBS_MAX_BYTES)
+		return error_set(error, -EINVAL, "it is longer than %d bytes", GLOBS_MAX_BYTES);
+
+	trigrams_fold(text, folded);
+	needs_of_glob(text, ret_needs);
+	return globs_add(&names->globs, names->exact_case ? text : folded, GLOBS_NAMES_ANYWHERE,
+			 error);
+}
+
+int names_match(const struct names *names, const char *path, const char *relative)
+{
+	const char *subject = names->whole_path ? path : path_name(path);
+	char folded[FOLDED_SIZE(PATH_MAX)];
+	size_t offset;
+
+	const int r = pattern_match(names->pattern, subject, strlen(subject), &offset);
+	if (r != 0 || names->globs.count == 0)
+		return r;
+
+	trigrams_fold(relative, folded);
+	return globs_match(&names->globs, names->exact_case ? relative : folded, false);
+}
+
+void names_release(struct names *names)
+{
+	globs_release(&names->globs);
+}

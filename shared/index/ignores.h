@@ -1,0 +1,40 @@
+/*
+ * The ignore files of one folder, applied as ripgrep does. A kind of file outranks the next
+ * whatever their depths: .rgignore, .ignore, .gitignore, .git/info/exclude. Within a kind the
+ * deepest file decides, by its last line that matches. Git's two kinds count only in a repository,
+ * and do not reach into one that is nested.
+ */
+#pragma once
+
+#include "shared/policy/glob.h"
+
+#define IGNORE_KINDS 4
+
+/* Starts zeroed, but for OUTER and OFFSET. */
+struct ignores {
+	const struct ignores *outer; /* of the folder above, or NULL */
+	size_t offset; /* where, in an absolute path, the part below the folder starts */
+	bool is_repository;
+	struct ignore_file *files[IGNORE_KINDS];
+};
+
+/* Whether a change to a file of this name calls for ignores_read. */
+bool ignores_depend_on(const char *name);
+
+/* Reads the folder's files again, and returns whether any differs. */
+int ignores_read(struct ignores *ignores, int folder_fd);
+
+/* PATH is absolute, and names something directly in the folder. `.git` is always ignored. */
+bool ignores_match(const struct ignores *ignores, const char *path, bool is_folder);
+
+void ignores_release(struct ignores *ignores);
+
+/* The folders above a workspace that lies within a repository, from the repository's root down. */
+struct outer_ignores {
+	struct ignores *folders;
+	size_t count;
+};
+
+/* As ignores_read. WORKSPACE is absolute. */
+int outer_ignores_read(struct outer_ignores *outer, const char *workspace);
+void outer_ignores_release(struct outer_ignores *outer);
