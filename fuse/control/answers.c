@@ -35,6 +35,7 @@ static const struct answerer {
 	{ "unfollow", answer_unfollow, FOR_AGENTS | NEEDS_PATH | TAKES_LONG },
 	{ "news", answer_news, FOR_AGENTS | TAKES_LONG },
 	{ "authors", answer_authors, FOR_AGENTS | TAKES_LONG },
+	{ "link", answer_link, NEEDS_PATH },
 	{ "summary", answer_summary, 0 },
 	{ "checkpoint", answer_checkpoint, 0 },
 	{ "host", answer_host, 0 },

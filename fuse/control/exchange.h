@@ -41,6 +41,7 @@ int answer_end(struct exchange *exchange);
 int answer_denial(struct exchange *exchange);
 int answer_check(struct exchange *exchange);
 int answer_draft(struct exchange *exchange);
+int answer_link(struct exchange *exchange);
 int answer_birth(struct exchange *exchange);
 int answer_enter(struct exchange *exchange);
 void call_abandon(struct guard *guard, struct call *call);

@@ -184,3 +184,20 @@ int answer_birth(struct exchange *exchange)
 		       ? 0
 		       : -ENOMEM;
 }
+
+int answer_link(struct exchange *exchange)
+{
+	struct policy *policy = exchange->guard->policy;
+	char text[PATH_MAX];
+
+	/* To look into the state folder could hang the guard. */
+	if (policy_standing(policy, exchange->path, false).in_own_state)
+		return -ENOENT;
+
+	auto_close const int fd =
+		file_open_beneath(policy_root_fd(policy), exchange->path, O_PATH | O_NOFOLLOW);
+	const int r = fd < 0 ? fd : file_read_link(fd, "", text);
+	if (r < 0)
+		return r;
+	return json_add_escaped(exchange->reply, "text", text) ? 0 : -ENOMEM;
+}

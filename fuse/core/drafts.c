@@ -80,7 +80,7 @@ static bool agrees(const struct guard *guard, const struct draft_basis *basis,
 static int admit(struct guard *guard, struct call *call, const char *path)
 {
 	struct subject target = policy_subject(guard->policy, path, false, NULL);
-	struct stat status;
+	struct stat status = { 0 };
 
 	/* To look into the state folder could hang the guard, and a hidden file must not show. */
 	if (!target.standing.firm && file_stat_beneath(guard->root_fd, path, &status) == 0)

@@ -135,27 +135,21 @@ static int copy_regular(const struct call *call, struct file_copy *copy)
 static int read_link(const struct call *call, const char *path, struct stat *ret_status,
 		     char ret_text[static PATH_MAX])
 {
-	char text[PATH_MAX];
-
 	auto_close const int fd = file_open_beneath(call->root_fd, path, O_PATH | O_NOFOLLOW);
 	if (fd < 0)
 		return fd;
 
-	const int r = checked(fstat(fd, ret_status)) ?: file_read_link(fd, "", text);
+	int r = checked(fstat(fd, ret_status)) ?: file_read_link(fd, "", ret_text);
 	if (r < 0)
 		return r;
-	if (*text == '/' || (off_t)strlen(text) == ret_status->st_size)
-		return path_join(ret_text, text, "");
 
 	/*
-	 * The view spells an absolute link into the workspace as a relative one, as the size
-	 * betrays. At another depth that would lead elsewhere.
+	 * Outside a jail the view respells an absolute link as a relative one, which at another
+	 * depth would lead elsewhere. Inside, the guard does not answer, and the text is right
+	 * already.
 	 */
-	const char *target = text;
-	while (path_below(target, ".."))
-		target = path_below(target, "..");
-	return path_join(ret_text, call->config->workspace_root,
-			 text_equal(target, ".") ? "" : target);
+	r = control_link_text(call->control, path, ret_text);
+	return r == -EPERM ? 0 : r;
 }
 
 int file_copy_link_text(const struct call *call, const char *path, char ret_text[static PATH_MAX])

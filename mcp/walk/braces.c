@@ -66,6 +66,7 @@ static bool read_range(const struct group *group, struct range *range)
 	       read_number(dots + 2, &range->last, &range->width) == group->close;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): each level takes a pair of braces out of the text */
 static int substitute(struct expansion *expansion, const struct group *group, const char *choice,
 		      ptrdiff_t length)
 {
@@ -121,6 +122,7 @@ static int expand(struct expansion *expansion, const char *text)
 	expansion->room--;
 	return expansion->take(text, expansion->context);
 }
+/* NOLINTEND(misc-no-recursion) */
 
 int braces_expand(const char *text, size_t max_count, int (*take)(const char *, void *context),
 		  void *context)

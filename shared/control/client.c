@@ -154,6 +154,22 @@ int control_query(int connection, const struct query *query, struct query_answer
 	return r;
 }
 
+int control_link_text(int connection, const char *path, char ret_text[static PATH_MAX])
+{
+	auto_json cJSON *request = cJSON_CreateObject();
+	auto_json cJSON *reply = NULL;
+
+	const int r = control_ask(connection, "link", path, request, &reply);
+	if (r < 0)
+		return r;
+
+	char *text = cJSON_GetStringValue(json_member(reply, "text"));
+	if (!text)
+		return -EPROTO;
+	text_copy(ret_text, PATH_MAX, text_unescape(text));
+	return 0;
+}
+
 int control_record_host(int connection, const char *host_and_port, const char *rule)
 {
 	auto_json cJSON *request = cJSON_CreateObject();

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 
 #include "shared/audit/log.h"
@@ -75,6 +76,9 @@ int control_birth(int connection, const char *path, time_t *ret_seconds);
 int control_query(int connection, const struct query *query, struct query_answer *ret_answer);
 
 /* The rest is not answered on an agent's socket. */
+
+/* The text of a symbolic link as it is on disk, where a view may show another. */
+int control_link_text(int connection, const char *path, char ret_text[static PATH_MAX]);
 
 /* Records that a jail's proxy admitted a host or, with a RULE, refused it. */
 int control_record_host(int connection, const char *host_and_port, const char *rule);

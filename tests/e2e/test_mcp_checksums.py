@@ -107,7 +107,8 @@ def test_a_file_that_changes_while_it_is_read_is_reported(world, client):
     request, progress = start_until_progress(client, paths=[make_endless_file(world), "steady"])
     assert progress["total"] == 2**40
     os.truncate(world.workspace / "endless.bin", 1)
-    changed, steady = json.loads(client.response(request)["result"]["content"][0]["text"])["results"]
+    (block,) = client.response(request)["result"]["content"]
+    changed, steady = json.loads(block["text"])["results"]
     assert changed["error"]["code"] == "FILE_CHANGED" and "checksum" not in changed
     assert steady["checksum"] == hashlib.sha256().hexdigest()
 

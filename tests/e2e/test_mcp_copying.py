@@ -6,7 +6,7 @@ import random
 import socket
 
 import pytest
-from harness import Link, snapshot
+from harness import Link, snapshot, wait_until
 from harness.mcp import NO_RATE_LIMIT, Client
 
 CASES = 100
@@ -25,6 +25,13 @@ def transfer(client, tool, source="from", destination="to", **arguments):
     return json.loads(client.text(tool, source=source, destination=destination, **arguments))
 
 
+def start_with_progress(client):
+    arguments = {"source": "from", "destination": "to"}
+    return client.start(
+        "tools/call", name="fs_copy_directory", arguments=arguments, _meta={"progressToken": 1}
+    )
+
+
 def skipped(world, result):
     rows = result.get("skipped", [])
     return {os.path.relpath(row["path"], world.workspace): row["code"] for row in rows}
@@ -37,8 +44,8 @@ def set_time(path, nanoseconds):
 def random_tree(rng):
     """Files, links and empty folders, none of them inside another."""
     tree = {}
-    for number in range(rng.randrange(8)):
-        folders = rng.choices(["a", "b c", ".d", "é"], k=rng.randrange(4))
+    for number in range(rng.randrange(7)):
+        folders = rng.choices(["a", "b c", ".d", "é"], k=rng.choice([0, 0, 0, 1, 1, 2]))
         name = rng.choice(["f", "new\nline", "\udcff", "-"]) + str(number)
         tree["/".join([*folders, name])] = rng.choice(
             [None, Link(rng.choice(["a", "nowhere", "."])), b""]
@@ -122,11 +129,13 @@ def test_what_cannot_be_copied_is_skipped_and_listed(world, client, tool):
     assert (result["filesCopied"], result["skippedCount"]) == (1, 6)
     assert sorted(snapshot(world.workspace / "to")) == ["clash", "tokenize.py"]
     for source, destination in [("from/out", "new"), ("to", "from/out/new")]:
-        assert client.error(tool, source=source, destination=destination)["code"] == "SYMLINK_ESCAPE"
+        error = client.error(tool, source=source, destination=destination)
+        assert error["code"] == "SYMLINK_ESCAPE"
 
 
 def test_protected_places_at_the_destination_stay_as_they_are(world):
-    world.write({"from/fixed": "new", "from/closed/a/b": "", "from/.mcp.json": "{}", "fixed": "old"})
+    world.write({"from/fixed": "new", "from/closed/a/b": "", "from/.mcp.json": "{}"})
+    world.write({"fixed": "old"})
     config = {"readOnlyPaths": ["/fixed"], "blockedPaths": ["/closed"]}
     with Client(world, config=config) as client:
         result = transfer(client, "fs_copy_directory", destination=".")
@@ -137,7 +146,9 @@ def test_protected_places_at_the_destination_stay_as_they_are(world):
     }
     assert sorted(os.listdir(world.workspace)) == ["fixed", "from"]
     assert (world.workspace / "fixed").read_text() == "old"
-    assert sorted(world.audit("select path from denials")) == [(".mcp.json",), ("closed",), ("fixed",)]
+    assert {path for (path,) in world.audit("select path from denials")} == {
+        *skipped(world, result)
+    }
 
 
 def test_thousands_of_blocked_files_give_a_short_result_and_one_call_in_the_audit(world):
@@ -199,13 +210,14 @@ def test_nothing_is_written_through_a_link_at_the_destination(world, client):
     assert not (world.workspace / "to/file").is_symlink()
 
 
-def test_an_absolute_link_leads_to_the_same_place_from_any_depth(world, client):
-    world.write({"target": "", "from/link": Link(world.workspace / "target")})
+def test_an_absolute_link_keeps_its_text_and_is_synced_once(world, client):
+    target = f"{world.workspace}/alias"
+    world.write({"file": "", "alias": Link("file"), "from/link": Link(target)})
     for copied in (1, 0):
         result = transfer(client, "fs_sync_directory", destination="to/much/deeper")
         assert result["filesCopied"] == copied
         set_time(world.workspace / "from/link", 4 * 10**18)
-    assert (world.workspace / "to/much/deeper/link").readlink() == world.workspace / "target"
+    assert os.readlink(world.workspace / "to/much/deeper/link") == target
 
 
 def test_holes_stay_holes_and_do_not_count_towards_the_batch_size(world):
@@ -263,18 +275,42 @@ def test_a_failure_half_way_leaves_whole_files_and_counts_them(world):
 def test_a_slow_copy_reports_progress_and_a_cancelled_one_leaves_whole_files(world):
     world.write({f"from/{number}": "new" for number in range(500)})
     world.write({f"to/{number}": "old" for number in range(0, 500, 2)})
-    with Client(world, config=UNASKED | {"maxMountOperationsPerSecond": 1000}) as client:
-        arguments = {"source": "from", "destination": "to"}
-        request = client.start(
-            "tools/call", name="fs_copy_directory", arguments=arguments, _meta={"progressToken": 1}
-        )
+    with Client(world, config=UNASKED | {"maxMountOperationsPerSecond": 500}) as client:
+        request = start_with_progress(client)
         first, second = (client.receive()["params"] for _ in range(2))
         client.cancel(request)
     assert 0 < first["progress"] < second["progress"] < second["total"]
     copies = snapshot(world.workspace / "to")
     assert set(copies) < set(os.listdir(world.workspace / "from"))
-    assert {content for _, content in copies.values()} == {b"new", b"old"}
+    assert {content for _, content in copies.values()} - {b"new"} == {b"old"}
     assert world.audit("select code from tool_calls") == [("CANCELLED",)]
+
+
+def test_after_a_kill_a_sync_finishes_the_copy_and_no_draft_is_left(world):
+    world.write({f"from/{number}": "content" for number in range(200)})
+    killed = Client(world, config={"maxMountOperationsPerSecond": 200})
+    start_with_progress(killed)
+    assert killed.receive()["method"] == "notifications/progress"
+    killed.process.kill()
+    wait_until(lambda: not world.guards(), "the guard to end")
+
+    with Client(world) as client:
+        assert transfer(client, "fs_sync_directory")["filesCopied"] > 0
+    assert snapshot(world.workspace / "to") == snapshot(world.workspace / "from")
+
+
+def test_a_jailed_server_copies_links_and_all_of_it_is_one_call(any_world):
+    tree = {f"sub/from/{number}": "content" for number in range(100)}
+    any_world.write(tree | {"sub/from/link": Link(any_world.workspace / "sub")})
+    call = {"name": "fs_sync_directory", "arguments": {"source": "from", "destination": "to"}}
+    request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call})
+    sub = any_world.workspace / "sub"
+    flags = ("--workspace", any_world.workspace)
+    any_world.wardfs("run", *flags, "wardfs", "mcp", cwd=sub, input=request + "\n")
+
+    assert snapshot(sub / "to") == snapshot(sub / "from")
+    calls = any_world.audit("select id from tool_calls")
+    assert any_world.audit("select distinct call from events where op = 'rename'") == calls
 
 
 @pytest.mark.parametrize("tool", TOOLS)

@@ -103,10 +103,10 @@ def test_pages_of_any_size_add_up_to_the_whole(world, client):
 
 def test_a_deep_tree_needs_few_descriptors_and_gives_bounded_results(world, client):
     world.run("prlimit", "--nofile=32", "--pid", str(client.process.pid))
-    world.sh(f"mkdir -p {'deep/' * 700}")
+    world.run("mkdir", "-p", ("\t" * 14 + "/") * 200)  # a tab is shown as four characters
     texts = list(pages(client, "search_files", path=".", pattern="**"))
     assert len(texts) == 2 and max(map(len, texts)) <= 2**20
-    assert sum(len(text.split("\n")) for text in texts) == 700
+    assert sum(len(text.split("\n")) for text in texts) == 200
     assert len(list(paths_in(json.loads(client.text("directory_tree", path="."))))) == 100
 
 

@@ -47,19 +47,22 @@ static const struct example {
 	{ AS_EXCLUSIONS, false, "build/**", "a/build/" },
 };
 
+static bool matches(const struct example *example)
+{
+	auto_globs struct globs globs = { 0 };
+	const size_t length = strlen(example->path);
+	const bool is_folder = example->path[length - 1] == '/';
+	auto_free char *path = strndup(example->path, length - is_folder);
+	struct error error;
+
+	cr_assert_eq(globs_add(&globs, example->pattern, example->style, &error), 0);
+	return globs_match(&globs, path, is_folder);
+}
+
 Test(mcp_globs, each_style_matches_as_documented)
 {
-	for (const struct example *at = examples; at < examples + COUNT_OF(examples); at++) {
-		auto_globs struct globs globs = { 0 };
-		const size_t length = strlen(at->path);
-		const bool is_folder = at->path[length - 1] == '/';
-		auto_free char *path = strndup(at->path, length - is_folder);
-		struct error error;
-
-		cr_assert_eq(globs_add(&globs, at->pattern, at->style, &error), 0);
-		cr_expect_eq(globs_match(&globs, path, is_folder), at->matches, "%s on %s",
-			     at->pattern, at->path);
-	}
+	for (const struct example *at = examples; at < examples + COUNT_OF(examples); at++)
+		cr_expect_eq(matches(at), at->matches, "%s on %s", at->pattern, at->path);
 }
 
 Test(mcp_globs, folders_above_and_below_are_told)
@@ -84,7 +87,7 @@ Test(mcp_globs, what_cannot_work_is_refused)
 		auto_globs struct globs globs = { 0 };
 		struct error error;
 
-		cr_expect_eq(globs_add(&globs, refused[i], GLOBS_ANCHORED, &error),
-			     -EINVAL, "%s", refused[i]);
+		cr_expect_eq(globs_add(&globs, refused[i], GLOBS_ANCHORED, &error), -EINVAL, "%s",
+			     refused[i]);
 	}
 }

@@ -6,7 +6,7 @@
 int folder_argument(struct call *call, const char *argument, char ret_path[static PATH_MAX])
 {
 	char given[PATH_MAX];
-	struct stat status;
+	struct stat status = { 0 };
 
 	int r = workspace_path(call, argument, given);
 	if (r < 0)
