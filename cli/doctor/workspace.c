@@ -64,7 +64,7 @@ enum status check_state(struct examination *examination, struct finding *finding
 {
 	const struct config *config = examination->config;
 	char folder[PATH_MAX];
-	struct statvfs disk;
+	struct statvfs disk = { 0 };
 	struct error error;
 
 	if (state_locate(config, folder, &error) < 0)

@@ -5,7 +5,7 @@
 #include "cli/init/format.h"
 #include "shared/base/text.h"
 
-#define BLANKS " \t\r\n"
+#define BLANKS " \t\r\n\f\v"
 #define DEFAULT_INDENT "  "
 
 struct source {
@@ -90,7 +90,7 @@ static size_t skip(const struct source *source, size_t at, const char *character
 	return at + strspn(source->plain + at, characters);
 }
 
-/* The text is valid, so NULL means that memory ran out. Moves AT past the value. */
+/* Moves AT past the value. */
 static cJSON *parse_value(const struct source *source, size_t *at)
 {
 	const char *end = source->plain + *at;
@@ -117,8 +117,8 @@ static int scan_object(const struct source *source, size_t open, const char *wan
 		const size_t start = at = skip(source, at, BLANKS ":");
 		auto_json cJSON *value = parse_value(source, &at);
 
-		if (!key || !value)
-			return -ENOMEM;
+		if (!cJSON_IsString(key) || !value)
+			return -EBADMSG; /* cJSON lets any control character pass for a space */
 		if (text_equal(key->valuestring, wanted))
 			ret_object->wanted_value = start;
 		ret_object->last_value_end = at;

@@ -205,6 +205,7 @@ def test_random_files_keep_what_they_hold(world):
         ("claude", b'{\n"a": 1\n"b": 2}', "line 3"),
         ("claude", b"{} /* open", "not JSON"),
         ("claude", b"{,}", "not JSON"),
+        ("claude", b'{"a"\x01: 1}', "cannot parse it"),
         ("claude", b"[]", "not a JSON object"),
         ("claude", b"[" * 100_000, "nested"),
         ("claude", b'{"mcpServers": []}', '"mcpServers" is not an object'),
