@@ -44,7 +44,8 @@ static void paint(const struct progress *progress, int64_t elapsed_ns)
 		snprintf(amount, sizeof(amount), ": %" PRIu64, done);
 	snprintf(line, sizeof(line), "wardfs: %s%s (%" PRId64 " s)", progress->doing, amount,
 		 elapsed_ns / NS_PER_SECOND);
-	dprintf(STDERR_FILENO, WIPE_LINE "%.*s", usable_columns(), line);
+	/* With the cursor left at its start, a guard's warning takes the line's place. */
+	dprintf(STDERR_FILENO, WIPE_LINE "%.*s\r", usable_columns(), line);
 }
 
 static bool stops_within(struct progress *progress, int64_t wait_ns)

@@ -144,7 +144,9 @@ static enum exit_code perform(const struct past *past, struct plan *plan, bool j
 	struct error error;
 
 	progress_start(&progress, "undoing");
+	plan->steps_taken = &progress.done;
 	const int r = undo_perform(plan, &options, &number, &error);
+	plan->steps_taken = NULL;
 	progress_stop(&progress);
 	if (r < 0)
 		return command_fail(EXIT_EXECUTION, &error);
@@ -185,8 +187,7 @@ static enum exit_code run(const struct invocation *invocation)
 	past.query.with_undos = true;
 	int r = past.query.run && !is_dry ? undo_lock(&past.journal, &error) : 0;
 	if (r == 0 && past.query.run)
-		r = journal_refresh(&past.journal, &error)
-			    ?: make_plan(&past, &plan, &error);
+		r = journal_refresh(&past.journal, &error) ?: make_plan(&past, &plan, &error);
 	if (r < 0)
 		return past_fail(r, &error);
 

@@ -46,7 +46,8 @@ struct plan {
 	size_t action_count;
 	size_t counts[ACTION_KINDS];
 	size_t retimed_folders;
-	bool is_incomplete; /* memory ran out */
+	_Atomic uint64_t *steps_taken; /* counts for a thread that shows progress; may be NULL */
+	bool is_incomplete;	       /* memory ran out */
 };
 
 int plan_make(const struct journal *journal, const struct history_query *query,

@@ -105,6 +105,9 @@ static void attempt(struct plan *plan, struct hands *hands, const struct phase *
 {
 	char path[PATH_MAX] = ".";
 
+	if (plan->steps_taken)
+		++*plan->steps_taken;
+
 	/* An earlier task may have seen to it, through another name. */
 	int r = !slot || phase->applies(slot) ? phase->perform(hands, slot) : 0;
 	if (r == 0)

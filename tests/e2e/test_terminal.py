@@ -23,7 +23,7 @@ def test_long_work_shows_progress_on_a_capable_terminal_and_wipes_it(world):
         shown += capable.expect(PROMPT)
 
         progress, _, output = shown.rpartition(WIPE)
-        assert re.fullmatch(rf"({re.escape(WIPE)}wardfs: [a-z ]+ \(\d+ s\))+", progress)
+        assert re.fullmatch(rf"({re.escape(WIPE)}wardfs: [a-z ]+ \(\d+ s\)\r)+", progress)
         assert output == dumb.expect(PROMPT)
         assert piped.communicate() == (output.removesuffix(PROMPT).replace("\r\n", "\n"), "")
 
