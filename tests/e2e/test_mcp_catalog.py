@@ -19,6 +19,13 @@ WRITERS = {
     "copy_file": (False, True),
     "fs_copy_directory": (True, True),
     "fs_sync_directory": (True, True),
+    "append_file": (False, False),
+    "edit_file": (True, False),
+    "create_directory": (False, True),
+    "move_file": (True, False),
+    "fs_create_symlink": (False, True),
+    "fs_create_hardlink": (False, True),
+    "fs_set_attributes": (True, True),
 }
 
 

@@ -4,6 +4,7 @@
 
 #define TAB_COLUMNS 8
 #define MAX_COLUMNS 512
+#define LOOKAHEAD_LINES 32
 
 /* What one depth of the old text is in the file. */
 struct level {
@@ -176,66 +177,81 @@ static int print_line(const struct scale *scale, struct slice line, struct count
 	return 0;
 }
 
-static size_t count_same_lines(struct slice a, struct slice b, size_t most)
+static struct counterpart take_next(struct reindenting *rest)
 {
-	size_t count = 0;
-
-	while (count < most && slice_equal(slice_take_line(&a), slice_take_line(&b)))
-		count++;
-	return count;
+	return (struct counterpart){ slice_take_line(&rest->old), slice_take_line(&rest->matched) };
 }
 
-/* Lines are paired from the top while they are the same, and then counted from the bottom. */
-static int print_lines(const struct scale *scale, struct reindenting job, FILE *out)
+/* Where lines have come or gone: the next old line that is the same as LINE, if one is near. */
+static struct counterpart take_same(struct reindenting *rest, struct slice line)
 {
-	const size_t old_count = slice_count_newlines(job.old) + 1;
-	const size_t new_count = slice_count_newlines(job.new) + 1;
-	const size_t shared = MIN(old_count, new_count);
-	const size_t head = count_same_lines(job.old, job.new, shared);
+	const int reach = is_blank(line) ? 1 : LOOKAHEAD_LINES;
+	struct reindenting ahead = *rest;
 
-	for (size_t i = 0; i < new_count; i++) {
-		const struct slice line = slice_take_line(&job.new);
-		struct counterpart was = { 0 };
+	for (int i = 0; i < reach && ahead.old.length; i++) {
+		const struct counterpart next = take_next(&ahead);
 
-		if (i == head) {
-			job.old = slice_skip_lines(job.old, old_count - shared);
-			job.matched = slice_skip_lines(job.matched, old_count - shared);
+		if (slice_equal(next.old, line)) {
+			*rest = ahead;
+			return next;
 		}
-		if (i < head || i >= head + new_count - shared)
-			was = (struct counterpart){ slice_take_line(&job.old),
-						    slice_take_line(&job.matched) };
-		if (was.old.start && old_count != new_count && !slice_equal(line, was.old))
-			was.old.start = NULL;
+	}
+	return (struct counterpart){ 0 };
+}
+
+static int print_lines(const struct scale *scale, struct reindenting rest, FILE *out)
+{
+	const size_t count = slice_count_newlines(rest.new) + 1;
+	const bool is_one_to_one = count == slice_count_newlines(rest.old) + 1;
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < count; i++) {
+		const struct slice line = slice_take_line(&rest.new);
 
 		if (i > 0)
 			fputc('\n', out);
-		const int r = print_line(scale, line, was, out);
-		if (r < 0)
-			return r;
+		r = print_line(scale, line,
+			       is_one_to_one ? take_next(&rest) : take_same(&rest, line), out);
 	}
-	return 0;
+	return r;
+}
+
+/* Of the lines after the first. */
+static int least_depth(struct slice text)
+{
+	int least = MAX_COLUMNS;
+
+	for (slice_take_line(&text); text.length;) {
+		const struct slice line = slice_take_line(&text);
+
+		least = is_blank(line) ? least : MIN(least, depth_of(line));
+	}
+	return least;
 }
 
 int indent_like_file(const struct reindenting *job, struct buffer *ret_text)
 {
 	struct reindenting rest = *job;
 	struct scale scale = { 0 };
+	struct slice kept = { job->matched.start, 0 };
 
 	learn_levels(&scale, job->matched, job->old);
 	learn_steps(&scale, job);
+
+	/* An old text that starts after its first line's indentation leaves that alone. */
+	if (scale.is_literal && depth_of(job->old) == 0 && job->new.length) {
+		kept = slice_indent(job->matched);
+		rest.matched = slice_between(slice_end(kept), slice_end(job->matched));
+	}
+	/* A shallower line may then be meant for that first line's block, or for an outer one. */
+	if (least_depth(job->new) < MIN(depth_of(kept), least_depth(job->old)))
+		return -EDOM;
 
 	FILE *out = buffer_open(ret_text);
 	if (!out)
 		return -ENOMEM;
 
-	/* An old text that starts after its first line's indentation leaves that alone. */
-	if (scale.is_literal && depth_of(job->old) == 0 && job->new.length) {
-		const struct slice indent = slice_indent(job->matched);
-
-		slice_print(indent, out);
-		rest.matched = slice_between(slice_end(indent), slice_end(job->matched));
-	}
-
+	slice_print(kept, out);
 	const int r = print_lines(&scale, rest, out);
 	return buffer_close(out) ?: r;
 }

@@ -4,14 +4,14 @@
  */
 #pragma once
 
-#include "mcp/files/writing/hold.h"
+#include "mcp/call.h"
 
 #define EXPECTED_ARGUMENT "expectedChecksum"
 
 /* Both fail the call unless the content is the one that is expected. */
 int expected_check_bytes(struct call *call, const char *path, const char *bytes, size_t length,
 			 const char *expected);
-int expected_check_file(struct call *call, const struct held_file *file, const char *expected);
+int expected_check_file(struct call *call, const char *path, const char *expected);
 
 /* Adds the block that tells what to expect next time. */
 int expected_report(struct call *call, const char *bytes, size_t length, const char *expected);

@@ -18,17 +18,27 @@ int paths_fail_no_parent(struct call *call, const char *folder)
 
 int paths_fail_creation(struct call *call, int error, const char *path)
 {
+	if (error != -EEXIST)
+		return call_fail_errno(call, error, path);
+	return call_fail(call, "FILE_EXISTS",
+			 "choose another name, or first move or delete what is there",
+			 "Destination already exists: %s", path_or_dot(path));
+}
+
+int paths_fail_between(struct call *call, int error, const char *from, const char *to)
+{
+	char both[2 * PATH_MAX + sizeof(" -> ")];
 	struct denial denial;
 
-	if (error == -EEXIST)
-		return call_fail(call, "FILE_EXISTS",
-				 "choose another name, or first move or delete what is there",
-				 "Destination already exists: %s", path_or_dot(path));
+	snprintf(both, sizeof(both), "%s -> %s", from, to);
+	if (error != -EXDEV)
+		return paths_fail_creation(call, error, error == -EEXIST ? to : both);
+
 	/* Links have been resolved by now, so this is no escape. */
-	if (error == -EXDEV && control_call_denial(call->control, &denial) <= 0)
-		return call_fail(call, "INVALID_OPERATION", "copy it instead",
-				 "%s: on another filesystem than the source", path);
-	return call_fail_errno(call, error, path);
+	if (control_call_denial(call->control, &denial) > 0)
+		return call_deny(call, &denial, both);
+	return call_fail(call, "INVALID_OPERATION", "copy it instead",
+			 "%.400s: these are on different filesystems", both);
 }
 
 int paths_file_argument(struct call *call, const char *argument, char ret_path[static PATH_MAX])
@@ -152,13 +162,7 @@ static int move_resolved(struct call *call, const char *from, const char *to, bo
 					     RENAME_NOREPLACE));
 	if (r == -EINVAL && !replaces)
 		r = move_onto_claim(source, target, is_folder);
-	if (r == 0 || r == -EEXIST || r == -EXDEV)
-		return r < 0 ? paths_fail_creation(call, r, to) : 0;
-
-	/* Either name may be the one at fault. */
-	char both[2 * PATH_MAX + sizeof(" -> ")];
-	snprintf(both, sizeof(both), "%s -> %s", from, to);
-	return call_fail_errno(call, r, both);
+	return r < 0 ? paths_fail_between(call, r, from, to) : 0;
 }
 
 static int move(struct call *call, const char *from, const char *to, bool replaces)

@@ -27,3 +27,6 @@ int paths_fail_no_parent(struct call *call, const char *folder);
 
 /* Fails because of ERROR, a negative errno from making the name PATH. */
 int paths_fail_creation(struct call *call, int error, const char *path);
+
+/* The same for a move or a hard link, where either name may be the one at fault. */
+int paths_fail_between(struct call *call, int error, const char *from, const char *to);

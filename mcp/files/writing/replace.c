@@ -141,7 +141,7 @@ static int check_and_replace(struct call *call, const struct held_file *file, vo
 {
 	const struct replacement *replacement = context;
 
-	return expected_check_file(call, file, replacement->expected)
+	return expected_check_file(call, file->path, replacement->expected)
 		       ?: replace_held_file(call, file, replacement->bytes, replacement->length);
 }
 
