@@ -65,8 +65,9 @@ static void *follow_changes(void *context)
 
 static void release(struct feed *feed)
 {
-	auto_close const int inotify_fd = take_fd(&feed->mirror.inotify_fd);
-
+	/* First, which ends all its watches at once. */
+	close_scoped(&feed->mirror.inotify_fd);
+	feed->mirror.inotify_fd = -EBADF;
 	if (feed->mirror.root)
 		mirror_remove(&feed->mirror, take_ptr(&feed->mirror.root));
 	free(take_ptr(&feed->backlog));

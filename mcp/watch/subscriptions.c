@@ -57,7 +57,9 @@ static int add_alias(struct hub *hub, struct alias *alias, const char *path)
 
 	path_pop(alias->folder);
 	alias->interest = (struct interest){ alias->folder, false, take, notify, .context = alias };
-	return hub_add(hub, &alias->interest);
+
+	/* A subscription has no result in which to warn that it may never fire. */
+	return hub_add(hub, &alias->interest) ?: (hub->blindness == -ENOSPC ? -ENOSPC : 0);
 }
 
 static void subscription_free(struct subscription *subscription)

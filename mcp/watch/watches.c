@@ -26,7 +26,7 @@ void watches_cancel(struct watches *watches, const struct rpc_id *request)
 
 int watches_fail(struct call *call, int error)
 {
-	if (error == -EMFILE)
+	if (error == -EMFILE || error == -ENOSPC)
 		return call_fail(call, "WATCH_LIMIT_EXCEEDED", "show this to the user", "%s",
 				 inotify_advice(error));
 	if (error == -EUSERS)

@@ -58,6 +58,17 @@ static int number_in(const cJSON *reply, const char *key)
 	return cJSON_IsNumber(number) ? number->valueint : 0;
 }
 
+static void hand_over(const cJSON *rows, void (*take)(const struct news *news, void *context),
+		      void *context)
+{
+	struct news news;
+	cJSON *row;
+
+	cJSON_ArrayForEach(row, rows)
+		if (news_from_json(row, &news))
+			take(&news, context);
+}
+
 int following_read(struct following *following, bool catch_up,
 		   void (*take)(const struct news *news, void *context), void *context,
 		   int *ret_blindness)
@@ -65,16 +76,12 @@ int following_read(struct following *following, bool catch_up,
 	/* What comes while the first backlog is read waits, or a busy tree would never let go. */
 	for (int owed = -1; owed != 0; catch_up = false) {
 		auto_json cJSON *reply = NULL;
-		struct news news;
-		cJSON *row;
 
 		const int r = ask_for_news(following, catch_up, &reply);
 		if (r < 0)
 			return r;
 
-		cJSON_ArrayForEach(row, json_member(reply, "news"))
-			if (news_from_json(row, &news))
-				take(&news, context);
+		hand_over(json_member(reply, "news"), take, context);
 		if (catch_up)
 			*ret_blindness = -number_in(reply, "blindness");
 

@@ -196,7 +196,7 @@ def test_state_inside_the_workspace_gives_no_events(world):
 def test_events_name_the_agent_and_never_for_the_persons_edit(world, client):
     world.write(dict.fromkeys("abcdef", "old"))
     view = world.mount("--agent", "peer")
-    watch = Watch(client)
+    watch = Watch(client, filters=["?"])
 
     def agents_after(*steps):
         pass_a_tick()
@@ -233,14 +233,11 @@ def test_events_name_the_agent_and_never_for_the_persons_edit(world, client):
     assert agents_after(passing) == {"modify d": "passing"}
     assert agents_after(person("wardfs undo --yes")) == {"modify d": None}
 
-    def both_at_once():
-        (world.workspace / "e").write_text("the person's")
-        with (view / "e").open("a") as file:
-            file.write("the peer's")
-
     agents_after()
-    both_at_once()
-    assert None in [event.get("agent") for event in watch.fetch()["events"]]
+    (world.workspace / "e").write_text("the person's")
+    with (view / "e").open("a") as file:
+        file.write("the peer's")
+    assert watch.fetch()["events"][0].get("agent") is None
 
 
 def test_a_call_waits_for_the_next_event_of_its_own(world, client):
@@ -347,6 +344,8 @@ def test_running_out_of_watches_is_told(world):
         result = watch.fetch()
         assert result["overflowed"] and "max_user_watches" in result["warning"]
         assert "max_user_watches" in Watch(client).started["warning"]
+        refused = client.request("resources/subscribe", uri=f"file://{world.workspace}/many/19/a")
+        assert "max_user_watches" in refused["error"]["message"]
 
         shutil.rmtree(world.workspace / "many")
         assert "warning" not in watch.fetch()
@@ -361,13 +360,11 @@ def test_a_view_pays_only_while_it_is_watched_even_by_a_server_that_is_killed(an
     """The server is in a jail, attached at a subfolder."""
     world = any_world
     world.write({"sub/old": "", "beside": ""})
-    script = 'exec 3<&0; cd sub; wardfs mcp <&3 & read < ../../fifo; kill -9 $!; read < ../../fifo'
-    script = script.replace("../../fifo", str(world.root / "run/fifo"))
-    world.run("mkfifo", world.root / "run/fifo")
-    jail = [world.binary, "run", "--workspace", world.workspace, "--agent", "jailed",
-            "--allow-write", world.root / "run", "--", "bash", "-c",
-            f"cd {world.workspace}; {script}", "bash"]
-    client = Client(world, server=jail)
+    fifo = world.root / "run/fifo"
+    world.run("mkfifo", fifo, f"{fifo}.end")
+    script = f"cd $1/sub; wardfs mcp <&0 & read < {fifo}; kill -9 $!; read < {fifo}.end"
+    flags = ["--workspace", world.workspace, "--agent", "jailed", "--allow-write", fifo.parent]
+    client = Client(world, server=[world.binary, "run", *flags, "--", "bash", "-c", script, "bash"])
     client.text("list_allowed_directories")
     before = inotify_instances(world)
 
@@ -379,9 +376,9 @@ def test_a_view_pays_only_while_it_is_watched_even_by_a_server_that_is_killed(an
     world.sh("echo x > beside; mv sub/old moved")
     assert watch.events() == ["delete old"]
 
-    world.sh(f"echo > {world.root}/run/fifo")
+    world.sh(f"echo > {fifo}")
     wait_until(lambda: inotify_instances(world) == before)
-    world.sh(f"echo > {world.root}/run/fifo")
+    world.sh(f"echo > {fifo}.end")
     client.close()
 
 

@@ -9,17 +9,6 @@ struct page {
 	int64_t room; /* for more rows */
 };
 
-static bool add_time(cJSON *row, int64_t time_us)
-{
-	const time_t seconds = time_us / 1000000;
-	char text[sizeof("2000-01-01T00:00:00.000Z")];
-	struct tm parts;
-
-	const size_t length = strftime(text, sizeof(text), "%FT%T", gmtime_r(&seconds, &parts));
-	snprintf(text + length, sizeof(text) - length, ".%03dZ", (int)(time_us / 1000 % 1000));
-	return cJSON_AddStringToObject(row, "timestamp", text);
-}
-
 static bool add_row(const struct page *page, const struct event *event)
 {
 	static const char *const types[] = {
@@ -29,6 +18,7 @@ static bool add_row(const struct page *page, const struct event *event)
 		[NEWS_RENAME] = "rename",
 	};
 	const struct news *news = &event->news;
+	const struct iso_time time = clock_format(timespec_from_ns(news->time_us * NS_PER_US));
 	auto_json cJSON *row = cJSON_CreateObject();
 
 	return cJSON_AddStringToObject(row, "type", types[news->kind]) &&
@@ -36,8 +26,8 @@ static bool add_row(const struct page *page, const struct event *event)
 	       (!news->old_path || watch_add_path(page->call, row, "oldPath", news->old_path)) &&
 	       (!news->is_folder || cJSON_AddTrueToObject(row, "isDirectory")) &&
 	       (!event->agent || cJSON_AddStringToObject(row, "agent", event->agent)) &&
-	       add_time(row, news->time_us) && cJSON_AddItemToArray(page->rows, row) &&
-	       take_ptr(&row);
+	       cJSON_AddStringToObject(row, "timestamp", time.text) &&
+	       cJSON_AddItemToArray(page->rows, row) && take_ptr(&row);
 }
 
 static int fill(struct page *page, const struct events *events)

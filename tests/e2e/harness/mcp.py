@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from subprocess import Popen
@@ -128,7 +129,11 @@ class Client:
     def close(self) -> list[Json]:
         """Ends the input, and returns every message that no test has claimed."""
         if not self.output.closed:
+            # communicate reads the pipe itself, past what readline has buffered.
+            os.set_blocking(self.output.fileno(), False)
+            buffered = self.output.read() or b""
+            os.set_blocking(self.output.fileno(), True)
             rest, _ = self.process.communicate(timeout=COMMAND_SECONDS)
-            self.unclaimed += map(json.loads, rest.splitlines())
+            self.unclaimed += map(json.loads, (buffered + rest).splitlines())
         assert self.process.returncode == 0
         return self.unclaimed
