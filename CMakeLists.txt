@@ -63,6 +63,8 @@ embed_files(mcp tool_schemas schema/tools/*.json)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(wardfs ${cli_sources})
+embed_files(wardfs report_page cli/audit/report/page/*)
+embed_files(wardfs report_queries cli/audit/report/queries/*.sql)
 target_link_libraries(wardfs PRIVATE fuse jail mcp shared)
 embed_files(wardfs bash_driver cli/reference/driver.bash)
 

@@ -86,25 +86,18 @@ static int print_patch(const struct printer *printer, const struct file_patch *p
 	return put_lines(printer, hunks->text, hunks->size, NULL);
 }
 
-static const char *change_of(const struct file_patch *patch)
-{
-	if (!patch->old_path || !patch->new_path)
-		return patch->new_path ? "added" : "deleted";
-	return text_equal(patch->old_path, patch->new_path) ? "modified" : "moved";
-}
-
 static void print_stat(const struct printer *printer, const struct file_patch *patch)
 {
 	const struct hunks *hunks = &patch->hunks;
 
-	printf("%-8s ", change_of(patch));
+	printf("%-8s ", patch_change(patch));
 	if (hunks->is_binary || !patch->header)
 		printf("%-15s ", patch->header ? "binary" : "?");
 	else
 		printf("%s+%-6zu %s-%-6zu%s ", printer->coloured ? COLOUR_GREEN : "",
 		       hunks->added_lines, printer->coloured ? COLOUR_RED : "",
 		       hunks->deleted_lines, printer->coloured ? COLOUR_PLAIN : "");
-	if (text_equal(change_of(patch), "moved"))
+	if (text_equal(patch_change(patch), "moved"))
 		printf("%s -> ", past_show(patch->old_path).text);
 	puts(past_show(patch->new_path ?: patch->old_path).text);
 }
@@ -130,11 +123,11 @@ static bool add_text(cJSON *row, const struct file_patch *patch)
 
 static int print_json(const struct printer *printer, const struct file_patch *patch)
 {
-	const bool is_moved = text_equal(change_of(patch), "moved");
+	const bool is_moved = text_equal(patch_change(patch), "moved");
 	auto_json cJSON *row = cJSON_CreateObject();
 	const bool is_whole =
 		json_add_escaped(row, "path", patch->new_path ?: patch->old_path) &&
-		json_add_escaped(row, "change", change_of(patch)) &&
+		json_add_escaped(row, "change", patch_change(patch)) &&
 		json_add_escaped(row, "from", is_moved ? patch->old_path : NULL) &&
 		cJSON_AddBoolToObject(row, "binary", patch->hunks.is_binary) &&
 		cJSON_AddNumberToObject(row, "addedLines", (double)patch->hunks.added_lines) &&

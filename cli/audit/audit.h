@@ -34,4 +34,8 @@ bool audit_pause(struct audit *audit);
 void audit_release(struct audit *audit);
 #define auto_audit scoped(audit_release)
 
+extern const struct command command_audit_export;
 extern const struct command command_audit_path;
+extern const struct command command_audit_prune;
+extern const struct command command_audit_report;
+extern const struct command command_audit_verify;

@@ -124,6 +124,10 @@ const struct command command_audit = {
 		},
 	.subcommands =
 		(const struct command *const[]){
+			&command_audit_report,
+			&command_audit_verify,
+			&command_audit_export,
+			&command_audit_prune,
 			&command_audit_path,
 			NULL,
 		},

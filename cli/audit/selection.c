@@ -35,6 +35,16 @@ static int parse_limit(const struct parser *parser, const char *text, struct err
 	return 0;
 }
 
+static int parse_after(const struct parser *parser, const char *text, struct error *error)
+{
+	parser->selection->after_id = read_count(text);
+	if (parser->selection->after_id < 0)
+		return error_set(
+			error, -EINVAL,
+			"\"%.80s\" is not an id; give the last one that was exported, or 0", text);
+	return 0;
+}
+
 static int parse_run(const struct parser *parser, const char *text, struct error *error)
 {
 	const bool is_last = strcasecmp(text, "last") == 0;
@@ -150,7 +160,7 @@ static const struct {
 } options[] = {
 	{ "limit", parse_limit }, { "run", parse_run },	    { "agent", parse_agent },
 	{ "op", parse_op },	  { "path", parse_path },   { "result", parse_result },
-	{ "since", parse_since }, { "until", parse_until },
+	{ "since", parse_since }, { "until", parse_until }, { "after", parse_after },
 };
 
 int audit_selection_parse(const struct invocation *invocation, const struct config *config,
@@ -165,6 +175,7 @@ int audit_selection_parse(const struct invocation *invocation, const struct conf
 
 	ret_selection->filter = (struct audit_filter){ .until_ms = AUDIT_UNTIL_ANY };
 	ret_selection->limit = DEFAULT_LIMIT;
+	ret_selection->after_id = AUDIT_FROM_START;
 	ret_selection->glob = (struct glob){ 0 };
 
 	for (size_t i = 0; i < COUNT_OF(options); i++) {

@@ -8,6 +8,7 @@
 #include "shared/base/text.h"
 
 #define AUDIT_NO_LIMIT INT64_MAX
+#define AUDIT_FROM_START (-1)
 
 /* Rows for a command's table of options. */
 /* clang-format off */
@@ -24,6 +25,7 @@
 struct audit_selection {
 	struct audit_filter filter; /* points into the invocation, and the fields below */
 	int64_t limit;
+	int64_t after_id;
 	char agent[TEXT_ESCAPED_SIZE(NAME_MAX)];
 	char path[PATH_MAX];
 	struct glob glob;

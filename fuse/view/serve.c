@@ -192,8 +192,12 @@ int serve_view(const struct view_plan *plan, const struct serve_hooks *hooks, st
 	server->signal_fd = signal_fd;
 	server->access.root_fd = server->for_person.fd = server->for_agent.fd = -EBADF;
 
-	const struct audit_run audit = { server->state_folder, config->workspace_root,
-					 config->agent, plan->command, 0 };
+	const struct audit_run audit = { server->state_folder,
+					 config->workspace_root,
+					 config->agent,
+					 plan->command,
+					 0,
+					 config };
 	r = guard_init(&server->guard, policy, &audit, error) ?: run(server, hooks, error);
 
 	const int released = guard_release(&server->guard, r < 0 ? &later : error);

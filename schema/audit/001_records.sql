@@ -1,7 +1,7 @@
 -- The views are public. The tables are described in docs/audit.md.
 
--- Append-only, and hash-chained in order of id. A column's position is part of the hash and of the
--- spool's format (enum record_column), so a new column goes at the end.
+-- Hash-chained in order of id; only pruning removes rows. A column's position is part of the hash
+-- and of the spool's format (enum record_column), so a new column goes at the end.
 CREATE TABLE records (
     hash      BLOB NOT NULL,
     id        INTEGER PRIMARY KEY,
@@ -29,7 +29,7 @@ CREATE TABLE records (
 -- Each is partial, so that an ordinary event is in none.
 CREATE INDEX records_of_call ON records (call) WHERE call IS NOT NULL;
 CREATE INDEX records_of_run ON records (kind, run, number)
-    WHERE kind = 'call' OR kind = 'run_start' OR kind = 'run_end';
+    WHERE kind = 'call' OR kind = 'run_start' OR kind = 'run_end' OR kind = 'cut';
 CREATE INDEX records_denied ON records (id) WHERE result = 'denied';
 
 -- The last record ever added. Kept apart, so that removing records frees no id and leaves a break.
@@ -82,3 +82,9 @@ SELECT began.run AS id,
 FROM records AS began
 LEFT JOIN records AS ended ON ended.run = began.run AND ended.kind = 'run_end'
 WHERE began.kind = 'run_start';
+
+CREATE VIEW prunes AS
+SELECT id, strftime('%Y-%m-%dT%H:%M:%fZ', time_us / 1000 / 1e3, 'unixepoch') AS time,
+       pid, number AS last_id, code AS last_hash, bytes AS last_event
+FROM records
+WHERE kind = 'cut';

@@ -4,9 +4,10 @@
 
 extern const struct embedded_file audit_migrations[];
 
-static const struct store_format format = {
+const struct store_format audit_database_format = {
 	.application_id = 0x77617564, /* "waud" */
 	.migrations = audit_migrations,
+	.shrinks = true,
 };
 
 int audit_database_path(const char *state_folder, char ret_path[static PATH_MAX],
@@ -22,5 +23,5 @@ int audit_database_open(const char *state_folder, struct store **ret_store, stru
 	char path[PATH_MAX];
 
 	return audit_database_path(state_folder, path, error)
-		       ?: store_open(path, &format, ret_store, error);
+		       ?: store_open(path, &audit_database_format, ret_store, error);
 }

@@ -5,6 +5,8 @@
 
 #include "shared/store/store.h"
 
+extern const struct store_format audit_database_format;
+
 int audit_database_path(const char *state_folder, char ret_path[static PATH_MAX],
 			struct error *error);
 

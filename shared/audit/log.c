@@ -11,6 +11,7 @@
 #include "shared/audit/chain.h"
 #include "shared/audit/commit.h"
 #include "shared/audit/database.h"
+#include "shared/audit/prune.h"
 #include "shared/base/clock.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
@@ -19,10 +20,12 @@
 #define RETRY_NS NS_PER_SECOND
 #define COMMITTER_WAIT_MS 250 /* for the database's lock; short, so that a close is noticed */
 #define RESERVED_BYTES (256 * RECORD_MAX_RAW_BYTES)
+#define PRUNE_STEPS_PER_GROUP 6 /* they remove more than a group can add */
 
 struct audit_log {
 	struct spool *spool;
-	struct store *store; /* the committer's, while it runs */
+	struct store *store;		/* the committer's, while it runs */
+	const struct config *retention; /* likewise; NULL once pruning is given up */
 	pthread_t committer;
 	char agent[PATH_MAX];
 
@@ -146,12 +149,12 @@ static int log_run_start(struct audit_log *log, const struct audit_run *run)
 	return append(log, &record);
 }
 
-/* Waits for a record, then for PAUSE_NS more. Returns false once the log is closing. */
-static bool await_group(struct audit_log *log, int64_t pause_ns)
+/* Waits for a record if it MAY_IDLE, then for PAUSE_NS. Returns false once the log is closing. */
+static bool await_group(struct audit_log *log, bool may_idle, int64_t pause_ns)
 {
 	HOLD(&log->lock);
 
-	log->is_idle = spool_head(log->spool) == log->tail;
+	log->is_idle = may_idle && spool_head(log->spool) == log->tail;
 	while (log->is_idle && !log->is_closing)
 		pthread_cond_wait(&log->wake, &log->lock);
 
@@ -162,14 +165,51 @@ static bool await_group(struct audit_log *log, int64_t pause_ns)
 	return !log->is_closing;
 }
 
+/* A lock or a full disk may pass, and the next commit tries again. A broken chain stays broken. */
+static void apply_retention(struct audit_log *log)
+{
+	const struct config *config = log->retention;
+	struct error error;
+	int r = 1;
+
+	if (!config)
+		return;
+
+	struct pruning pruning = {
+		.rule = prune_rule_of_settings(config->max_audit_bytes, config->min_audit_days,
+					       clock_wall_ns() / NS_PER_US),
+	};
+	for (int step = 0; r > 0 && step < PRUNE_STEPS_PER_GROUP; step++)
+		r = prune_step(log->store, &pruning, &error);
+	if (r == -EBADMSG) {
+		log_line("the audit is not pruned: %s", error.message);
+		log->retention = NULL;
+	}
+}
+
+/* Returns false while a reader keeps the write-ahead log long. It never waits for that one. */
+static bool shorten_write_ahead_log(struct store *store)
+{
+	struct error ignored;
+
+	if (!store_has_long_log(store))
+		return true;
+
+	store_set_wait(store, 0);
+	const int r = store_empty_log(store, &ignored);
+	store_set_wait(store, COMMITTER_WAIT_MS);
+	return r != -EBUSY;
+}
+
 static void *run_committer(void *context)
 {
 	struct audit_log *log = context;
 	int64_t pause_ns = 0;
+	bool may_idle = true;
 	int reported = 0;
 
 	store_set_wait(log->store, COMMITTER_WAIT_MS);
-	while (await_group(log, pause_ns)) {
+	while (await_group(log, may_idle, pause_ns)) {
 		struct error error;
 		uint64_t position;
 		const int r = commit_group(log->store, log->spool, &position, &error);
@@ -178,6 +218,8 @@ static void *run_committer(void *context)
 			log->tail = position;
 			pause_ns = r > 0 ? 0 : GATHER_NS;
 			reported = 0;
+			apply_retention(log);
+			may_idle = shorten_write_ahead_log(log->store);
 		} else if (r == -EBUSY) {
 			pause_ns = GATHER_NS;
 		} else {
@@ -244,6 +286,7 @@ int audit_log_open(const struct audit_run *run, struct audit_log **ret_log, stru
 
 	log->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	log->wake = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+	log->retention = run->config;
 	text_copy(log->agent, sizeof(log->agent), run->agent ?: "");
 
 	int r = open_database(log, run->state_folder, error)
@@ -266,6 +309,10 @@ int audit_log_close(struct audit_log *log, struct error *error)
 	spool_set_ended(log->spool, clock_wall_ns() / NS_PER_US);
 
 	const int r = commit_rest(log->store, log->spool, error);
+	if (r == 0) {
+		store_set_wait(log->store, COMMITTER_WAIT_MS);
+		apply_retention(log);
+	}
 	log_free(log);
 	if (r < 0)
 		return error_set(error, r, "the audit waits in its spool for the next start: %s",

@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #include "shared/base/error.h"
+#include "shared/config/config.h"
 
 enum audit_result {
 	AUDIT_OK,
@@ -22,6 +23,7 @@ struct audit_run {
 	const char *agent;
 	const char *command; /* "run", "mount", "mcp" or "undo" */
 	uint64_t number; /* the journal's; with 0, or one that is taken, the audit picks the next */
+	const struct config *config; /* for its retention settings; with NULL, nothing is pruned */
 };
 
 /* Strings are raw bytes, each shorter than PATH_MAX. NULL, and 0 for a number, mean none. */

@@ -97,6 +97,19 @@ int record_decode(const char *bytes, size_t length, struct record *ret_record)
 	return 0;
 }
 
+bool record_from_row(sqlite3_stmt *row, struct record *ret_record)
+{
+	for (enum record_column column = RECORD_HASH; column < RECORD_COLUMNS; column++) {
+		const int type = sqlite3_column_type(row, (int)column);
+
+		if (type == SQLITE_FLOAT || (type == SQLITE_BLOB) != (column == RECORD_HASH))
+			return false;
+		ret_record->columns[column] =
+			type == SQLITE_NULL ? store_null() : store_column(row, (int)column);
+	}
+	return true;
+}
+
 void record_escape(struct record *record, char buffer[static RECORD_MAX_ESCAPED_BYTES])
 {
 	size_t used = 0;

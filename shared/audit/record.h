@@ -9,7 +9,7 @@
 #include <sys/types.h>
 
 #include "shared/base/macros.h"
-#include "shared/store/value.h"
+#include "shared/store/store.h"
 
 /* The table's columns, in its order. The numbers are stored, so a new one goes at the end. */
 enum record_column {
@@ -50,6 +50,9 @@ ssize_t record_encode(const struct record *record, char *buffer, size_t size);
 
 /* The record's text points into BYTES. Fails with -EBADMSG. */
 int record_decode(const char *bytes, size_t length, struct record *ret_record);
+
+/* Borrows a whole row of the table. False if a value is of a type that wardfs never stores. */
+bool record_from_row(sqlite3_stmt *row, struct record *ret_record);
 
 /* Turns the text of a decoded record into its escaped form, which BUFFER then holds. */
 void record_escape(struct record *record, char buffer[static RECORD_MAX_ESCAPED_BYTES]);

@@ -76,6 +76,8 @@ struct config {
 
 	bool enable_audit_log;
 	enum audit_level audit_level;
+	int64_t max_audit_bytes;
+	int64_t min_audit_days;
 	struct config_list journal_exclude;
 	int64_t max_journal_bytes;
 

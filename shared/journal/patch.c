@@ -1,6 +1,7 @@
 #include "shared/journal/patch.h"
 
 #include "shared/base/path.h"
+#include "shared/base/text.h"
 #include "shared/journal/versions.h"
 
 struct patcher {
@@ -162,6 +163,13 @@ static bool is_shown(const struct choice *choice, const struct path_change *chan
 		    path_below(change->key.path, choice->paths[i]))
 			return true;
 	return false;
+}
+
+const char *patch_change(const struct file_patch *patch)
+{
+	if (!patch->old_path || !patch->new_path)
+		return patch->new_path ? "added" : "deleted";
+	return text_equal(patch->old_path, patch->new_path) ? "modified" : "moved";
 }
 
 int patch_each(struct history *history, const struct choice *choice,

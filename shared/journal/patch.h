@@ -14,6 +14,9 @@ struct file_patch {
 	const char *caveat; /* NULL if it is exactly what the run did */
 };
 
+/* "added", "deleted", "modified" or "moved". */
+const char *patch_change(const struct file_patch *patch);
+
 /* What is in a .git is passed over, unless CHOICE names it: git would not apply that. */
 int patch_each(struct history *history, const struct choice *choice,
 	       int (*visit)(const struct file_patch *patch, void *context), void *context,

@@ -35,8 +35,12 @@ static int open_audit(struct recovery *recovery, struct error *error)
 	if (r < 0)
 		return r;
 
-	const struct audit_run run = { journal->state_folder, plan.workspace, plan.agent,
-				       plan.command, recorder_run(recovery->numberer) };
+	const struct audit_run run = { journal->state_folder,
+				       plan.workspace,
+				       plan.agent,
+				       plan.command,
+				       recorder_run(recovery->numberer),
+				       NULL };
 	return audit_log_open(&run, &recovery->audit, error);
 }
 

@@ -203,8 +203,8 @@ int undo_perform(struct plan *plan, const struct undo_options *options, uint64_t
 	if (r < 0)
 		return r;
 
-	const struct audit_run audited = { journal->state_folder, journal->workspace, run.agent,
-					   run.command, recorder_run(recorder) };
+	const struct audit_run audited = { journal->state_folder, journal->workspace,	  run.agent,
+					   run.command,		  recorder_run(recorder), NULL };
 	if (options->audited && (r = audit_log_open(&audited, &hands.audit, error)) < 0)
 		return r;
 

@@ -231,3 +231,17 @@ void refusal_describe(const struct refusal *refusal, const struct config *config
 	text_copy(ret_denial->source, sizeof(ret_denial->source), rule->source ?: source);
 	text_copy(ret_denial->remedy, sizeof(ret_denial->remedy), kind->remedy ?: "");
 }
+
+bool rule_describe_named(const char *name, struct denial *ret_denial)
+{
+	for (const struct kind *kind = kinds; kind < kinds + RULE_KIND_COUNT; kind++) {
+		const char *rest = text_after(name, kind->name ?: setting_key(kind->setting));
+
+		if (rest && (!*rest || *rest == ':') && kind->remedy) {
+			text_copy(ret_denial->reason, sizeof(ret_denial->reason), kind->reason);
+			text_copy(ret_denial->remedy, sizeof(ret_denial->remedy), kind->remedy);
+			return true;
+		}
+	}
+	return false;
+}

@@ -99,3 +99,6 @@ int refuse_by(struct refusal *refusal, const struct rule *rule, enum bearing bea
 
 void refusal_describe(const struct refusal *refusal, const struct config *config,
 		      struct denial *ret_denial);
+
+/* Fills in the reason and remedy of the rule that the audit calls NAME. False if there is none. */
+bool rule_describe_named(const char *name, struct denial *ret_denial);

@@ -1,10 +1,12 @@
 #include "shared/store/store.h"
 
 #include <stdbool.h>
+#include <sys/stat.h>
 
 #include "shared/base/clock.h"
 
 #define WAL_RETRY_MS 2
+#define LONG_LOG_BYTES ((off_t)(16 * MIB)) /* as journal_size_limit, below */
 
 /* A crash of the process loses no commit; only a power failure can lose the latest. */
 static const char settings[] = "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216";
@@ -15,8 +17,15 @@ struct store {
 	int version; /* the format's */
 };
 
+/* Else closing would move the write-ahead log into the database. */
+static void set_read_only_close(sqlite3 *db, bool is_on)
+{
+	sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_on, NULL);
+}
+
 static int fail_damaged(sqlite3 *db, const char *problem, struct error *error)
 {
+	set_read_only_close(db, true);
 	return error_set(error, -EBADMSG,
 			 "%s is damaged (%s); move it and its -wal file away to start a new one",
 			 sqlite3_db_filename(db, "main"), problem);
@@ -27,11 +36,21 @@ int store_fail_damaged(struct store *store, const char *problem, struct error *e
 	return fail_damaged(store->db, problem, error);
 }
 
+/* SQLite calls it an I/O error when it is the log's index that finds no room. */
+static int classify(sqlite3 *db)
+{
+	const int code = sqlite3_errcode(db);
+	const int cause = sqlite3_system_errno(db);
+	const bool is_of_system = code == SQLITE_IOERR || code == SQLITE_CANTOPEN;
+
+	return is_of_system && (cause == ENOSPC || cause == EDQUOT) ? SQLITE_FULL : code;
+}
+
 static int fail(sqlite3 *db, struct error *error)
 {
 	const char *path = sqlite3_db_filename(db, "main");
 
-	switch (sqlite3_errcode(db)) {
+	switch (classify(db)) {
 	case SQLITE_BUSY:
 		return error_set(error, -EBUSY,
 				 "%s is locked; end the transaction of the program that holds it",
@@ -119,6 +138,29 @@ int store_run(struct store *store, const char *sql, struct store_values values, 
 	return store_query(store, sql, values, &statement, error);
 }
 
+const char *store_column_text(sqlite3_stmt *row, int column)
+{
+	return (const char *)sqlite3_column_text(row, column) ?: "";
+}
+
+struct store_value store_column(sqlite3_stmt *row, int column)
+{
+	const int type = sqlite3_column_type(row, column);
+
+	if (type == SQLITE_NULL)
+		return store_null();
+	if (type == SQLITE_INTEGER)
+		return store_integer(sqlite3_column_int64(row, column));
+
+	const char *bytes = store_column_text(row, column);
+
+	return (struct store_value){
+		.type = type == SQLITE_BLOB ? STORE_BLOB : STORE_TEXT,
+		.size = (uint32_t)sqlite3_column_bytes(row, column),
+		.bytes = bytes,
+	};
+}
+
 int store_define_function(struct store *store, const char *name, int argument_count,
 			  store_function *function, void *data, struct error *error)
 {
@@ -185,6 +227,38 @@ int store_transact(struct store *store, store_work *work, void *context, struct 
 	return r;
 }
 
+int store_read(struct store *store, store_work *work, void *context, struct error *error)
+{
+	int r = run_script(store, "BEGIN", error) ?: check_still_ours(store, error);
+
+	if (r >= 0)
+		r = work(store, context, error);
+	sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+	return r;
+}
+
+int store_size(struct store *store, int64_t *ret_bytes, struct error *error)
+{
+	return store_query_integer(
+		store, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
+		STORE_NO_VALUES, ret_bytes, error);
+}
+
+bool store_has_long_log(struct store *store)
+{
+	const char *path = sqlite3_filename_wal(sqlite3_db_filename(store->db, "main"));
+	struct stat status;
+
+	return stat(path, &status) == 0 && status.st_size > LONG_LOG_BYTES;
+}
+
+int store_empty_log(struct store *store, struct error *error)
+{
+	if (sqlite3_wal_checkpoint_v2(store->db, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL))
+		return fail(store->db, error);
+	return 0;
+}
+
 static int migrate(struct store *store, UNUSED void *context, struct error *error)
 {
 	char stamp[96];
@@ -205,12 +279,16 @@ static int migrate(struct store *store, UNUSED void *context, struct error *erro
 }
 
 /* This pragma upgrades a read lock, and for that SQLite fails at once where it would else wait. */
-static int enter_wal_mode(struct store *store, struct error *error)
+static int enter_wal_mode(struct store *store, bool is_new, struct error *error)
 {
+	/* Vacuuming can only be turned on before the first page is written. */
+	const char *sql = is_new && store->format->shrinks
+				  ? "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL"
+				  : "PRAGMA journal_mode = WAL";
 	const int64_t deadline_ns = clock_monotonic_ns() + STORE_DEFAULT_WAIT_MS * NS_PER_MS;
 
 	for (;;) {
-		const int r = run_script(store, "PRAGMA journal_mode = WAL", error);
+		const int r = run_script(store, sql, error);
 
 		if (r != -EBUSY || clock_monotonic_ns() >= deadline_ns)
 			return r;
@@ -220,14 +298,14 @@ static int enter_wal_mode(struct store *store, struct error *error)
 
 static int set_up(struct store *store, struct error *error)
 {
-	/* Even closing would write to a database, so that is off until it is known to be ours. */
-	sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+	set_read_only_close(store->db, true);
 	const int version = read_version(store, error);
 	if (version < 0)
 		return version;
-	sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+	set_read_only_close(store->db, false);
 
-	const int r = run_script(store, settings, error) ?: enter_wal_mode(store, error);
+	const int r =
+		run_script(store, settings, error) ?: enter_wal_mode(store, version == 0, error);
 	if (r < 0 || version == store->version)
 		return r;
 	return store_transact(store, migrate, NULL, error);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <sqlite3.h>
+#include <stdbool.h>
 
 #include "shared/base/embedded.h"
 #include "shared/base/error.h"
@@ -17,6 +18,7 @@
 struct store_format {
 	int32_t application_id;
 	const struct embedded_file *migrations; /* their number is the format's version */
+	bool shrinks; /* a commit that deletes rows gives their space back to the disk */
 };
 
 struct store;
@@ -35,6 +37,18 @@ void store_set_wait(struct store *store, int wait_ms);
 /* Runs WORK under the write lock, and commits unless it fails. Returns what WORK did. */
 typedef int store_work(struct store *store, void *context, struct error *error);
 int store_transact(struct store *store, store_work *work, void *context, struct error *error);
+
+/* Runs WORK, which only reads, on one snapshot. Writers are not held up. */
+int store_read(struct store *store, store_work *work, void *context, struct error *error);
+
+/* The database's size, once its write-ahead log is emptied. */
+int store_size(struct store *store, int64_t *ret_bytes, struct error *error);
+
+/* Whether that log has outgrown its usual size, as it does while a reader keeps a snapshot. */
+bool store_has_long_log(struct store *store);
+
+/* Moves that log into the database. -EBUSY if a reader still needs it. */
+int store_empty_log(struct store *store, struct error *error);
 
 DEFINE_SCOPED(sqlite3_stmt, sqlite3_finalize)
 #define auto_statement scoped(sqlite3_finalize_scoped)
@@ -59,6 +73,10 @@ int store_query_integer(struct store *store, const char *sql, struct store_value
 /* Runs one statement that gives no rows. */
 int store_run(struct store *store, const char *sql, struct store_values values,
 	      struct error *error);
+
+/* These last until the statement moves on. A real number comes as text, and NULL text as "". */
+struct store_value store_column(sqlite3_stmt *row, int column);
+const char *store_column_text(sqlite3_stmt *row, int column);
 
 /* Gives this connection's statements a function; sqlite3_user_data gives it DATA. */
 typedef void store_function(sqlite3_context *context, int count, sqlite3_value **arguments);

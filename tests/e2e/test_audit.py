@@ -1,7 +1,6 @@
 """The audit as people meet it: through sqlite3, `wardfs audit` and the manual."""
 
 import errno
-import hashlib
 import json
 import os
 import re
@@ -15,14 +14,12 @@ from pathlib import Path
 import pytest
 
 from harness import error_line, raises_errno, wait_until
+from harness.audit import database, first_break, run_as
+from harness.mcp import Client
 
 MANUAL = Path(__file__).resolve().parents[2] / "docs/audit.md"
 COLUMNS = "id time run agent pid program call op path path2 result errno rule bytes".split()
 HOSTILE_NAMES = [b"a\nforged", b"\x1b[2J", b"\xff\xfe", b"\\x41", "\u202egpj".encode(), b"';--"]
-
-
-def database(world):
-    return Path(world.wardfs("audit", "path").stdout.rstrip("\n"))
 
 
 def listed(world, *flags, **options):
@@ -35,42 +32,10 @@ def made(world, *flags, **options):
     return [event["path"] for event in listed(world, "--op", "mkdir", *flags, **options)]
 
 
-def run_as(world, agent, script):
-    world.sh(script, cwd=world.mount("--agent", agent))
-    world.unmount()
-
-
 def call_tool(world, name, **arguments):
-    server = world.spawn(world.binary, "mcp", "--agent", "tools")
-    client = {"name": "test", "version": "1"}
-    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
-    for message in [
-        {"id": 1, "method": "initialize", "params": hello},
-        {"method": "notifications/initialized"},
-        {"id": 2, "method": "tools/call", "params": {"name": name, "arguments": arguments}},
-    ]:
-        print(json.dumps({"jsonrpc": "2.0", **message}), file=server.stdin, flush=True)
-        if "id" in message:
-            assert "result" in json.loads(server.stdout.readline())
-    server.communicate(timeout=30)
-
-
-def encode(position, value):
-    if isinstance(value, int):
-        return struct.pack("<Bcq", position, b"i", value)
-    return struct.pack("<BcI", position, b"t", len(value.encode())) + value.encode() + b"\0"
-
-
-def first_break(world):
-    """Recomputes the chain as the manual describes it. Gives the id where it breaks, or None."""
-    previous = bytes(32)
-    for row in world.audit("SELECT * FROM records ORDER BY id"):
-        cells = [encode(at, value) for at, value in enumerate(row) if at and value is not None]
-        previous = hashlib.sha256(previous + b"".join(cells)).digest()
-        if previous != row[0]:
-            return row[1]
-    [(head_id, head_hash)] = world.audit("SELECT id, hash FROM head")
-    return None if head_hash == previous else head_id
+    with Client(world, "--agent", "tools") as client:
+        client.initialize()
+        client.call(name, **arguments)
 
 
 def test_sqlite3_shows_a_denial_while_mounted(world):

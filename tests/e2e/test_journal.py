@@ -4,12 +4,11 @@ import errno
 import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from harness import error_line, raises_errno, snapshot
-from harness.journal import journal_folder, json_lines, listed, picture, run_script, undo
+from harness.journal import journal_folder, json_lines, listed, mounted, picture, run_script, undo
 from harness.mcp import Client
 
 MEGABYTE = "x" * 1_000_000
@@ -82,20 +81,6 @@ def test_the_state_may_be_on_another_filesystem(world):
         run_script(world, "rm -r a d; echo new >t; mv t b", "--state-dir", state)
         undo(world, "--state-dir", state)
     assert picture(world.workspace) == before
-
-
-@contextmanager
-def mounted(world, *source):
-    """A filesystem for the state."""
-    if os.geteuid() != 0:
-        pytest.skip("needs root, to mount a filesystem")
-    state = world.root / "state"
-    state.mkdir(exist_ok=True)
-    world.run("mount", *source, state)
-    try:
-        yield state
-    finally:
-        world.run("umount", "--lazy", state)
 
 
 def test_a_full_state_disk_refuses_changes_and_loses_nothing(world):

@@ -32,7 +32,7 @@ void audit_tear_down(void)
 
 struct audit_log *audit_start(const char *agent)
 {
-	const struct audit_run run = { audit_folder, "/project", agent, "mount", 0 };
+	const struct audit_run run = { audit_folder, "/project", agent, "mount", 0, NULL };
 	struct audit_log *log;
 	struct error error = { "" };
 	const int r = audit_log_open(&run, &log, &error);

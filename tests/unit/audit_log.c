@@ -225,7 +225,7 @@ Test(audit_log, removed_rows_free_no_id)
 
 Test(audit_log, no_room_for_the_spool_refuses_the_run)
 {
-	const struct audit_run run = { audit_folder, "/project", "ann", "mount", 0 };
+	const struct audit_run run = { audit_folder, "/project", "ann", "mount", 0, NULL };
 	struct audit_log *log;
 	struct error error;
 

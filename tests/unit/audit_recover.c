@@ -31,7 +31,7 @@ static int64_t select_number(const char *sql)
 /* For a forked child, which must not report to Criterion. */
 static struct audit_log *start_or_exit(void)
 {
-	const struct audit_run run = { audit_folder, "/project", "ann", "mount", 0 };
+	const struct audit_run run = { audit_folder, "/project", "ann", "mount", 0, NULL };
 	struct audit_log *log;
 	struct error error;
 

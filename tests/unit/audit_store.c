@@ -11,7 +11,7 @@
 		.bytes = "CREATE TABLE notes (text); INSERT INTO notes VALUES ('a')" \
 	}
 #define FORMAT(id, ...) \
-	(&(struct store_format){ id, (struct embedded_file[]){ __VA_ARGS__, { 0 } } })
+	(&(struct store_format){ id, (struct embedded_file[]){ __VA_ARGS__, { 0 } }, false })
 
 static const struct store_format *const older = FORMAT(7, FIRST);
 static const struct store_format *const newer =

@@ -5,13 +5,29 @@ import mmap
 import os
 import random
 import stat
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import pytest
+
 from . import libc
 from .world import Argument, World
+
+
+@contextmanager
+def mounted(world: World, *source: Argument) -> Iterator[Path]:
+    """A filesystem for the state."""
+    if os.geteuid() != 0:
+        pytest.skip("needs root, to mount a filesystem")
+    state = world.root / "state"
+    state.mkdir(exist_ok=True)
+    world.run("mount", *source, state)
+    try:
+        yield state
+    finally:
+        world.run("umount", "--lazy", state)
 
 
 def picture(base: Path) -> dict[str, dict[str, object]]:
