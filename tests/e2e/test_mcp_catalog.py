@@ -19,10 +19,6 @@ WRITERS = {
     "copy_file": (False, True),
     "fs_copy_directory": (True, True),
     "fs_sync_directory": (True, True),
-    "append_file": (False, False),
-    "edit_file": (True, False),
-    "create_directory": (False, True),
-    "move_file": (True, False),
     "fs_create_symlink": (False, True),
     "fs_create_hardlink": (False, True),
     "fs_set_attributes": (True, True),
@@ -78,7 +74,7 @@ def test_read_only_hides_and_refuses_every_tool_that_writes(world):
     with Client(world) as client:
         tools = list_tools(client)
     readers = [name for name, tool in tools.items() if tool["annotations"]["readOnlyHint"]]
-    assert WRITERS.keys() <= tools.keys() - readers
+    assert WRITERS.keys() == tools.keys() - readers
 
     with Client(world, "--read-only") as client:
         assert list(list_tools(client)) == readers
