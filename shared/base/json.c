@@ -2,7 +2,6 @@
 
 #include <unistr.h>
 
-#include "shared/base/clock.h"
 #include "shared/base/text.h"
 
 #define UNICODE_ESCAPE_LENGTH 6
@@ -112,19 +111,6 @@ bool json_add_escaped(cJSON *object, const char *key, const char *bytes)
 	auto_free char *text = malloc(size);
 
 	return text && cJSON_AddStringToObject(object, key, text_escape(bytes, text, size));
-}
-
-bool json_add_time(cJSON *object, const char *key, struct timespec time)
-{
-	struct tm parts;
-	char text[48];
-
-	if (!gmtime_r(&time.tv_sec, &parts))
-		return cJSON_AddNullToObject(object, key);
-
-	const size_t length = strftime(text, sizeof(text), "%FT%T", &parts);
-	snprintf(text + length, sizeof(text) - length, ".%03dZ", (int)(time.tv_nsec / NS_PER_MS));
-	return cJSON_AddStringToObject(object, key, text);
 }
 
 size_t json_restore_nuls(char *string)

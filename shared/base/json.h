@@ -4,7 +4,6 @@
 #include <cJSON.h>
 #include <stdbool.h>
 #include <string.h>
-#include <time.h>
 
 #include "shared/base/error.h"
 #include "shared/base/scope.h"
@@ -29,9 +28,6 @@ const char *json_string(const cJSON *object, const char *key);
 
 /* Adds bytes in their escaped form (see text.h), or null for NULL. False when out of memory. */
 bool json_add_escaped(cJSON *object, const char *key, const char *bytes);
-
-/* Adds ISO 8601 in UTC, to the millisecond; or null for a time beyond the calendar. */
-bool json_add_time(cJSON *object, const char *key, struct timespec time);
 
 /* Turns each JSON_NUL back into the byte that it stands for, in place. Returns the length. */
 size_t json_restore_nuls(char *string);

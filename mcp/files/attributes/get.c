@@ -6,6 +6,7 @@
 #include "mcp/walk/skips.h"
 #include "mcp/walk/walk.h"
 #include "mcp/workspace.h"
+#include "shared/base/clock.h"
 #include "shared/base/file.h"
 #include "shared/base/path.h"
 
@@ -55,8 +56,8 @@ static bool add_status(struct inspection *inspection, const struct stat *status,
 				owner_name(&inspection->group, OWNER_GROUP, status->st_gid)) &&
 	       cJSON_AddNumberToObject(object, "size", (double)status->st_size) &&
 	       cJSON_AddNumberToObject(object, "hardLinks", (double)status->st_nlink) &&
-	       json_add_time(object, "accessed", status->st_atim) &&
-	       json_add_time(object, "modified", status->st_mtim);
+	       cJSON_AddStringToObject(object, "accessed", clock_format(status->st_atim).text) &&
+	       cJSON_AddStringToObject(object, "modified", clock_format(status->st_mtim).text);
 }
 
 /* Where PATH leads in the end, if that is elsewhere, or why it leads nowhere. */

@@ -27,7 +27,7 @@ int paths_fail_creation(struct call *call, int error, const char *path)
 
 int paths_fail_between(struct call *call, int error, const char *from, const char *to)
 {
-	char both[2 * PATH_MAX + sizeof(" -> ")];
+	char both[PATH_MAX + sizeof(" -> ") + PATH_MAX];
 	struct denial denial;
 
 	snprintf(both, sizeof(both), "%s -> %s", from, to);
