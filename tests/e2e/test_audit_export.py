@@ -15,7 +15,7 @@ MARKED = [
     *"=1+1 +1 -1 @SUM(A1) 007 1e5 .5 2026-03-14 3-4 SEPT2 Mar-1 TRUE #NULL! $5 (5) '=1".split(),
     *[" =1", "\t=1", "\r=1", "＝1", "14 Mar 2026", "mai 5", '"=1'],
 ]
-PLAIN = ["main.c", ".env.example", "python3", "_build", "Ünï", "a,b", 'a"b', "a;=1", "a\n=1", "b\\;"]
+PLAIN = ["a.c", ".env.example", "python3", "_build", "Ünï", "a,b", 'a"b', "a;=1", "a\n=1", "b\\;"]
 
 
 def test_an_event_carries_its_origin_its_tool_and_a_head(world):

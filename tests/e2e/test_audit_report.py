@@ -16,7 +16,9 @@ NAMES = {
     b"a\n\xff" + "\u202egpj".encode(): "a\\x0a\\xff\\xe2\\x80\\xaegpj",
     b"w" * 250: "w" * 250,
 }
-CONTENT = b"</pre></details><script>alert(1)</script>\r\n\t<link rel=stylesheet href=a.css>\x1b\xff\n"
+CONTENT = (
+    b"</pre></details><script>alert(1)</script>\r\n\t<link rel=stylesheet href=a.css>\x1b\xff\n"
+)
 SHOWN = [
     "+</pre></details><script>alert(1)</script>\n",
     "+\t<link rel=stylesheet href=a.css>\\x1b\\xff\n",

@@ -114,7 +114,7 @@ def test_only_an_earlier_head_shows_a_rewritten_chain(world, sql):
 def test_a_persons_own_index_and_view_are_no_tampering(world):
     run_as(world, "ann", "mkdir a")
     with connected(database(world)) as audit:
-        audit.executescript("CREATE INDEX mine ON records (path); CREATE VIEW v AS SELECT 1; VACUUM")
+        audit.executescript("CREATE INDEX i ON records (path); CREATE VIEW v AS SELECT 1; VACUUM")
     assert answer(world, "verify")["intact"]
 
 
