@@ -57,8 +57,8 @@ static int make_plan(struct store *store, void *context, struct error *error)
 {
 	struct step *step = context;
 	struct prune_plan *plan = &step->plan;
-	struct chain_link cut;
-	struct chain_link head;
+	struct chain_link cut = { 0 };
+	struct chain_link head = { 0 };
 	int64_t young_id = 0;
 
 	int r = chain_find_cut(store, &cut, error)
@@ -162,7 +162,7 @@ static int make_cut(struct store *store, void *context, struct error *error)
 	const struct step *step = context;
 	const struct chain_link *last = &step->doomed.reached;
 	auto_chain struct chain *chain = NULL;
-	struct chain_link cut;
+	struct chain_link cut = { 0 };
 
 	const int r = chain_open(store, &chain, error) ?: chain_find_cut(store, &cut, error);
 	if (r < 0 || cut.id != step->plan.cut_id)

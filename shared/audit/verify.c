@@ -131,7 +131,7 @@ static int check_earlier_head(struct verification *verification, struct error *e
 static int check_all(struct store *store, void *context, struct error *error)
 {
 	struct verification *verification = context;
-	struct chain_link head;
+	struct chain_link head = { 0 };
 
 	const int r = store_check_schema(store, &audit_database_format, error)
 			      ?: chain_find_head(store, &head, error);
