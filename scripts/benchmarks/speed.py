@@ -29,8 +29,11 @@ def _figures(
 ) -> list[str]:
     os.sync()
     samples = bench.in_turns(attempts, warm_ups)
-    if len({attempt.output for own in samples.values() for attempt in own}) > 1:
-        raise BenchmarkError(f"{title} does not give the same result each time")
+    expected = samples["bare"][0].output
+    for name, own in samples.items():
+        for lines in (attempt.output for attempt in own if attempt.output != expected):
+            difference = sorted(set(lines) ^ set(expected))[:3]
+            raise BenchmarkError(f"{title} gives another result through {name}: {difference}")
 
     bare = median(attempt.seconds for attempt in samples.pop("bare"))
     return [

@@ -10,7 +10,7 @@ from .contenders import View
 class Attempt:
     seconds: float
     daemon_seconds: float  # of CPU
-    output: bytes
+    output: list[bytes]  # sorted lines
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Workload:
         if self.clean:
             bench.shell.run(self.clean, view.path)
             view.cpu_seconds()
-        return Attempt(timed.seconds, cpu, b"\n".join(sorted(output.splitlines())))
+        return Attempt(timed.seconds, cpu, sorted(output.splitlines()))
 
 
 UNTAR = 'mkdir unpacked; tar -xf "$ARCHIVE" --no-same-owner -C unpacked'
@@ -63,7 +63,7 @@ WORKLOADS = {
         "`make -j2` of libperf",
         "make -s -j2 -C tools/lib/perf",
         prepare='cp -a "$PROJECT" tools',
-        check="nm tools/lib/perf/libperf.a",
+        check="nm --just-symbols tools/lib/perf/libperf.a",
         clean="rm -rf tools",
     ),
 }
