@@ -62,7 +62,11 @@ static bool matches_exclusion(const struct request *rq, const struct place *plac
 /* A batch could not be rolled back if any of it were left out. */
 static bool excludes(const struct request *rq, const struct place *place)
 {
-	return matches_exclusion(rq, place) && !batch_of(rq);
+	if (!matches_exclusion(rq, place) || batch_of(rq))
+		return false;
+
+	recorder_interleave(recorder_of(rq));
+	return true;
 }
 
 /* NULL if the request's node has lost the name that it was known by. */

@@ -40,20 +40,20 @@ static void leave(struct host *host)
 	guard_unlock(guard);
 }
 
-static int permit(struct host *host, const struct deed *deed)
+static bool is_allowed(const struct guard_host *self, const struct deed *deed)
 {
-	const struct guard_host *self = own(host);
 	const struct guard *guard = self->guard;
 	struct refusal refusal;
 
 	if (self->errand.is_rollback)
 		return recorder_is_alone(guard->journal.recorder, self->errand.batch) ||
-				       deed_may_roll_back(guard->policy, deed)
-			       ? 0
-			       : HOST_REFUSES;
-	return (policy_refresh(guard->policy) ?: deed_check(guard->policy, deed, &refusal)) < 0
-		       ? HOST_REFUSES
-		       : 0;
+		       deed_may_roll_back(guard->policy, deed);
+	return policy_refresh(guard->policy) == 0 && deed_check(guard->policy, deed, &refusal) == 0;
+}
+
+static int permit(struct host *host, const struct deed *deed)
+{
+	return is_allowed(own(host), deed) ? 0 : HOST_REFUSES;
 }
 
 static bool is_open(struct host *host, const struct stat *status)
@@ -105,7 +105,7 @@ void reversal_release(struct reversal *reversal)
 	journal_release(&reversal->journal);
 }
 
-/* The batch could only touch a file of a sensitive name if that was excused, which it has cost. */
+/* A sensitive name that the batch could change was excused, and would now be blocked as altered. */
 static void excuse_again(struct guard *guard, const struct history *history, const char *path)
 {
 	const struct slot *slot = history_find(history, path);

@@ -92,11 +92,12 @@ enum step_flags {
 	STEP_HAS_CONTENT = 1 << 1,
 	STEP_TAKEN = 1 << 2, /* what is kept is the file itself, with its extended attributes */
 	STEP_SPARE = 1 << 3,
-	STEP_WRITTEN = 1 << 4,	 /* the content has changed since */
-	STEP_ALTERED = 1 << 5,	 /* the attributes have */
-	STEP_CONTESTED = 1 << 6, /* someone else changes it too often for each state to be kept */
-	STEP_NAMELESS = 1 << 7,	 /* changed through a descriptor whose name had gone */
-	STEP_RESTORED = 1 << 8,	 /* an undo or rollback has put it back, whole */
+	STEP_WRITTEN = 1 << 4,	   /* the content has changed since */
+	STEP_ALTERED = 1 << 5,	   /* the attributes have */
+	STEP_CONTESTED = 1 << 6,   /* someone else changes it too often for each state to be kept */
+	STEP_NAMELESS = 1 << 7,	   /* changed through a descriptor whose name had gone */
+	STEP_RESTORED = 1 << 8,	   /* an undo or rollback has put it back, whole */
+	STEP_INTERLEAVED = 1 << 9, /* of a batch: the rest of the run did not stand still */
 };
 
 /* A former state of a file, as the times of the steps that kept it. */

@@ -4,7 +4,7 @@
 
 #include "shared/base/file.h"
 #include "shared/base/path.h"
-#include "shared/journal/content.h"
+#include "shared/journal/reinstate.h"
 
 #define WAIT_US 20000
 #define AUDIT_WAITS 500
@@ -152,13 +152,6 @@ static int hold(int folder_fd, const char *name, struct held *held)
 	return MIN(held->fd, 0) ?: checked(fstat(held->fd, &held->status));
 }
 
-static int set_mode(const struct held *held, mode_t mode)
-{
-	return S_ISLNK(held->status.st_mode)
-		       ? 0
-		       : checked(chmod(file_path_of(held->fd).text, mode & ALLPERMS));
-}
-
 static int permit_change(const struct hands *hands, const struct held *held, mode_t mode)
 {
 	return permit(hands, (struct deed){ .kind = STEP_CHANGE,
@@ -180,7 +173,10 @@ static int open_up(const struct hands *hands, struct item *folder, struct held *
 
 	folder->part->relock_mode = mode;
 	return begin_change(hands, held, STEP_ALTERED)
-		       ?: note(hands, end_change(hands, held, set_mode(held, mode | S_IRWXU), NULL),
+		       ?: note(hands,
+			       end_change(hands, held,
+					  reinstate_mode(held->fd, &held->status, mode | S_IRWXU),
+					  NULL),
 			       "chmod", held->path, NULL);
 }
 
@@ -230,10 +226,9 @@ static int locate(const struct hands *hands, const struct slot *slot, struct sit
 		return r;
 
 	const struct image image = image_of(&file->status);
-	return (item_is_folder(slot->now) ? S_ISDIR(image.mode)
-					  : item_is_as_left(slot->now, &image))
-		       ? 0
-		       : -ESTALE;
+	const bool is_as_planned = item_is_folder(slot->now) ? S_ISDIR(image.mode)
+							     : item_is_as_left(slot->now, &image);
+	return is_as_planned ? 0 : -ESTALE;
 }
 
 /* After a chore it has to start over, since the name may lead to another file by then. */
@@ -334,58 +329,6 @@ int hands_link(struct hands *hands, struct slot *from, struct slot *to)
 	return note(hands, r, "link", source.file.path, target.file.path);
 }
 
-static int set_content(const struct held *held, const struct item *item)
-{
-	/* What was kept is opened first, so that the file is not emptied in vain. */
-	auto_close const int kept = source_open(&item->content);
-	auto_close const int from_fd = kept < 0 ? kept : content_open(kept, O_RDONLY);
-	if (from_fd < 0 && item->was.size > 0)
-		return from_fd;
-
-	auto_close int to_fd = content_open(held->fd, O_WRONLY);
-	return MIN(to_fd, 0) ?: checked(ftruncate(to_fd, 0))
-	       ?: (from_fd < 0 ? 0 : content_copy(from_fd, to_fd)) ?: checked(close(take_fd(&to_fd)));
-}
-
-static int set_xattrs(const struct held *held, const struct source *source)
-{
-	auto_xattrs struct xattrs xattrs = { 0 };
-
-	if (!source->step)
-		return 0;
-	if (!(source->step->flags & STEP_TAKEN))
-		return xattrs_write(held->fd, step_xattrs(source->step), source->step->xattrs_size);
-
-	auto_close const int kept = source_open(source);
-	return kept < 0 ? 0
-			: xattrs_read(kept, &xattrs) ?: xattrs_write(held->fd, xattrs.bytes, xattrs.size);
-}
-
-static int set_times(const struct held *held, const struct image *image)
-{
-	const struct timespec times[] = { moment_to_timespec(image->accessed),
-					  moment_to_timespec(image->modified) };
-	const int r = checked(utimensat(AT_FDCWD, file_path_of(held->fd).text, times, 0));
-
-	/* Only a file's owner may choose its times, though others may be free to change it. */
-	return r == -EPERM && held->status.st_uid != geteuid() ? 0 : r;
-}
-
-static int set_attributes(const struct held *held, const struct item *item)
-{
-	const struct image *was = &item->was;
-	mode_t mode = was->mode;
-
-	if (held->status.st_uid != geteuid() && geteuid() != 0)
-		return 0;
-
-	/* Only root can give a file away, and then its set-ID bits would mean someone else. */
-	if ((held->status.st_uid != was->owner || held->status.st_gid != was->group) &&
-	    fchownat(held->fd, "", was->owner, was->group, AT_EMPTY_PATH) < 0 && !S_ISDIR(mode))
-		mode &= ~(mode_t)(S_ISUID | S_ISGID);
-	return set_xattrs(held, &item->attributes) ?: set_mode(held, mode);
-}
-
 static int restore_file(struct hands *hands, struct held *held, struct item *item, bool writes)
 {
 	const struct keeping from = item_keeping(item, writes);
@@ -396,8 +339,8 @@ static int restore_file(struct hands *hands, struct held *held, struct item *ite
 		return r;
 
 	leave_host(hands);
-	r = writes ? set_content(held, item) : 0;
-	r = r ?: set_attributes(held, item) ?: set_times(held, &item->was);
+	r = writes ? reinstate_content(held->fd, item) : 0;
+	r = r ?: reinstate_attributes(held->fd, &held->status, item) ?: reinstate_times(held->fd, &held->status, item);
 	enter_host(hands);
 
 	r = end_change(hands, held, r, &from);
@@ -493,11 +436,11 @@ int hands_finish_folder(struct hands *hands, struct item *folder)
 		return r;
 
 	if (restores)
-		r = set_attributes(&held, folder);
+		r = reinstate_attributes(held.fd, &held.status, folder);
 	else if (part->relock_mode)
-		r = set_mode(&held, part->relock_mode);
+		r = reinstate_mode(held.fd, &held.status, part->relock_mode);
 	if (r == 0 && retimes)
-		r = set_times(&held, &folder->was);
+		r = reinstate_times(held.fd, &held.status, folder);
 
 	const struct keeping from = item_keeping(folder, false);
 	r = end_change(hands, &held, r, restores || !folder->is_altered ? &from : NULL);

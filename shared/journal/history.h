@@ -63,7 +63,6 @@ struct history {
 	size_t run_count;
 	int64_t since_ns;
 	uint64_t batch;
-	bool is_interleaved; /* the rest of the run changed something during the batch */
 	struct item *root;
 	struct item *items;
 	size_t item_count;

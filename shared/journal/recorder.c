@@ -142,7 +142,7 @@ int recorder_append(struct recorder *recorder, const struct step_plan *plan, uin
 
 	run_publish(recorder->run, step);
 	if (plan->kind >= STEP_CREATE && step->batch != recorder->lone_batch)
-		recorder->lone_batch = 0;
+		recorder_interleave(recorder);
 	recorder->allowance -= (int64_t)size;
 	*ret_step = run_offset(recorder->run, step);
 	return 0;

@@ -67,6 +67,9 @@ void recorder_end_batch(struct recorder *recorder, uint64_t batch, bool committe
 /* Whether nothing else in the run has changed anything since the batch began. */
 bool recorder_is_alone(const struct recorder *recorder, uint64_t batch);
 
+/* Tells of work that is not that batch's, be it recorded or not. */
+void recorder_interleave(struct recorder *recorder);
+
 /* Holds for every call that follows. */
 void recorder_work_for(struct recorder *recorder, struct errand errand);
 

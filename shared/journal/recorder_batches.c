@@ -27,6 +27,7 @@ int recorder_begin_batch(struct recorder *recorder, uint64_t *ret_batch)
 	const struct step_plan plan = { .kind = STEP_BATCH, .path = "" };
 
 	recorder->errand = (struct errand){ 0 };
+	recorder_interleave(recorder);
 	const int r = leave_marker(recorder) ?: recorder_append(recorder, &plan, ret_batch);
 	if (r < 0)
 		return r;
@@ -41,6 +42,8 @@ void recorder_end_batch(struct recorder *recorder, uint64_t batch, bool committe
 	struct run_header *header = recorder->run->header;
 
 	run_step(recorder->run, batch)->state = committed ? STEP_DONE : STEP_CANCELLED;
+	if (recorder->lone_batch == batch)
+		recorder->lone_batch = 0;
 	header->open_batches -= header->open_batches > 0;
 }
 
@@ -51,7 +54,14 @@ void recorder_work_for(struct recorder *recorder, struct errand errand)
 
 bool recorder_is_alone(const struct recorder *recorder, uint64_t batch)
 {
-	return recorder->lone_batch == batch;
+	return !(run_step(recorder->run, batch)->flags & STEP_INTERLEAVED);
+}
+
+void recorder_interleave(struct recorder *recorder)
+{
+	if (recorder->lone_batch)
+		run_step(recorder->run, recorder->lone_batch)->flags |= STEP_INTERLEAVED;
+	recorder->lone_batch = 0;
 }
 
 bool recorder_has_made(const struct recorder *recorder, const struct stat *status)

@@ -81,7 +81,7 @@ static int roll_back(struct recovery *recovery, struct recorder *recorder, uint6
 		return r;
 
 	struct hands hands = { plan.history, recorder, recovery->audit, NULL, 0, 0 };
-	if (plan.history->is_interleaved) {
+	if (!recorder_is_alone(recorder, batch)) {
 		hands.host = &recovery->host;
 		if ((r = start_policy(recovery, error)) < 0)
 			return r;
@@ -166,8 +166,8 @@ int journal_recover(const char *state_folder, const struct config *config, struc
 	for (int i = 0; r == 0 && i < markers.count; i++)
 		r = recover_run(&recovery, markers.entries[i]->d_name, error);
 
-	const int closed =
-		recovery.audit ? audit_log_close(recovery.audit, r < 0 ? &later : error) : 0;
+	struct error *unfilled = r < 0 ? &later : error;
+	const int closed = recovery.audit ? audit_log_close(recovery.audit, unfilled) : 0;
 	recorder_close_scoped(&recovery.numberer);
 	policy_free_scoped(&recovery.policy);
 	journal_release(&recovery.journal);

@@ -158,6 +158,15 @@ static struct item *meet_created(const struct replay *replay)
 	return item;
 }
 
+static struct item *meet(const struct replay *replay)
+{
+	const struct step *step = replay->source.step;
+
+	if (step->kind == STEP_CREATE)
+		return meet_created(replay);
+	return S_ISDIR(step->before.mode) ? meet_folder(replay) : meet_file(replay);
+}
+
 static void absorb(const struct replay *replay, struct item *item)
 {
 	const struct step *step = replay->source.step;
@@ -191,7 +200,7 @@ static int change_names(const struct replay *replay, struct item *item)
 		return 0;
 	if (from && step->kind != STEP_LINK)
 		from->folder->touched_ns = step->time_ns;
-	if (step->kind == STEP_REMOVE) {
+	if (from && step->kind == STEP_REMOVE) {
 		slot_fill(from, NULL);
 		from->gone = item;
 		if (item->links == 0)
@@ -216,7 +225,6 @@ static void note_bystander(struct history *history, const struct step *step)
 	const struct file_id id = image_id(&step->before);
 	struct item *item = tree_find(&history->by_id, &id, compare_ids);
 
-	history->is_interleaved = true;
 	if (item_is_folder(item))
 		item->has_others_time = true;
 	else if (item && !(step->flags & STEP_RESTORED))
@@ -241,9 +249,7 @@ static int apply(struct history *history, struct source source)
 	if (!replay.slot && step->kind != STEP_CHANGE && step->kind != STEP_LINK)
 		return -EBADMSG;
 
-	struct item *item = step->kind == STEP_CREATE	 ? meet_created(&replay)
-			    : S_ISDIR(step->before.mode) ? meet_folder(&replay)
-							 : meet_file(&replay);
+	struct item *item = meet(&replay);
 	if (!item || index_item(history, item, image_id(&step->after)) < 0)
 		return -ENOMEM;
 

@@ -182,6 +182,13 @@ def test_bad_input_is_refused_before_anything_is_done(world):
     assert world.audit("select count(*) from changes") == [(0,)]
 
 
+def test_file_that_the_person_is_asked_about_is_not_refused_beforehand(world):
+    world.write({"private": "words"})
+    with serve(world, askPaths=["private"]) as client:
+        report = batch(client, copy("private", "copy"), delete("private"), dryRun=True)
+    assert [row["success"] for row in report["results"]] == [True, False]
+
+
 def test_only_losses_need_confirmation(world):
     world.write({"a": "a", "b": "b", "c": "c"})
     with serve(world, requireConfirmation=True) as client:

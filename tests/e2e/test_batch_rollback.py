@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import time
 
 import pytest
 from harness import Link, wait_until
@@ -93,6 +94,15 @@ def test_cancelled_batch_is_rolled_back(world):
             batch(client, mkdir("w"))
         assert picture(world.workspace / "w") == before
     assert world.audit("select code from tool_calls order by id") == [("CANCELLED",), (None,)]
+
+
+def test_slow_batch_reports_progress(world):
+    with serve(world) as client:
+        with held_batch(world, client) as request:
+            time.sleep(0.12)  # quicker calls stay silent
+        client.response(request)
+    reports = [message["params"] for message in client.unclaimed]
+    assert reports and all(0 < each["progress"] < each["total"] for each in reports)
 
 
 def test_batch_of_a_killed_server_is_rolled_back(world):
@@ -210,10 +220,11 @@ def test_deleted_repository_comes_back_with_its_hooks(world):
     assert picture(world.workspace / "w") == before
 
 
+@pytest.mark.parametrize("excluded", [[], ["x"]])
 @pytest.mark.parametrize("is_late", [False, True])
-def test_rollback_plants_no_hook_in_a_repository_made_meanwhile(world, is_late):
+def test_rollback_plants_no_hook_in_a_repository_made_meanwhile(world, is_late, excluded):
     world.write({"x/hooks/pre-commit": "harmless", "x/objects": None, "x/refs": None})
-    client = serve(world)
+    client = serve(world, journalExclude=excluded)
     with held_batch(world, client, delete("x/hooks/pre-commit")) as request:
         client.text("write_file", path="x/HEAD", content="ref: refs/heads/main\n")
         if is_late:

@@ -67,7 +67,7 @@ def test_undo_covers_this_run_and_leaves_later_work(world):
 
 
 def test_protected_files_show_neither_name_nor_content(world):
-    world.write({"old/.env": "PASSWORD", "old/x.unseen": "PASSWORD", "old/plain": "", "key.pem": ""})
+    world.write({"old/.env": "PASSWORD", "old/x.unseen": "PASSWORD", "old/plain": ""})
     world.write({"key.pem": "PASSWORD", "new/alias": "to be replaced"})
     world.sh("ln key.pem old/alias")
     with serve(world, hiddenPaths=["*.unseen"]) as client:

@@ -1,5 +1,4 @@
-/* A batch is read, rehearsed, confirmed and only then performed. The guard does the rolling back.
- */
+/* A batch is read, rehearsed, confirmed and only then performed. The guard rolls it back. */
 #include "mcp/confirm.h"
 #include "mcp/files/batch/perform.h"
 #include "mcp/files/batch/rehearsal.h"
@@ -98,7 +97,8 @@ static int run_batch(struct call *call)
 	auto_operations struct operations operations = { 0 };
 	scoped(turn_end) struct turn turn = { .path = TURN_OF_BATCHES };
 
-	return turn_await(&turn, &call->cancelled) ?: operations_read(call, &operations) ?: run_in_turn(call, &operations);
+	const int r = turn_await(&turn, &call->cancelled) ?: operations_read(call, &operations);
+	return r ?: run_in_turn(call, &operations);
 }
 
 const struct tool tool_fs_batch_operations = {

@@ -20,7 +20,11 @@ int foresee_reading(struct call *call, const struct entry *entry)
 		return 0;
 
 	const int r = control_check(call->control, entry->real_path, false, &denial);
-	return r > 0 ? call_deny(call, &denial, entry->real_path) : r;
+	if (r <= 0)
+		return r;
+
+	/* The person is asked when it is opened. */
+	return text_after(denial.rule, "askPaths") ? 0 : call_deny(call, &denial, entry->real_path);
 }
 
 int foresee_creation(struct call *call, const char *path, const struct entry *model)

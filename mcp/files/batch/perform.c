@@ -46,9 +46,11 @@ static int perform_copy(struct call *call, const struct operation *operation, st
 static int perform_move(struct call *call, const struct operation *operation,
 			UNUSED struct meter *meter)
 {
-	return make_parents(call, operation->destination)
-		       ?: (operation->overwrites ? paths_move_over : paths_move)(
-				  call, operation->path, operation->destination);
+	const int r = make_parents(call, operation->destination);
+
+	if (r == 0 && operation->overwrites)
+		return paths_move_over(call, operation->path, operation->destination);
+	return r ?: paths_move(call, operation->path, operation->destination);
 }
 
 static int remove_name(struct call *call, const char *path, int flags)
@@ -88,19 +90,23 @@ static int perform_delete(struct call *call, const struct operation *operation, 
 	return r ?: remove_name(call, path, is_folder ? AT_REMOVEDIR : 0);
 }
 
-static int perform_write(struct call *call, const struct operation *operation,
-			 UNUSED struct meter *meter)
+/* Replacing a file reports progress of its own, which is silenced: it has another total. */
+static int perform_rewrite(struct call *call, const struct operation *operation,
+			   UNUSED struct meter *meter)
 {
-	return make_parents(call, operation->path)
-		       ?: replace_file(call, operation->path, operation->content, operation->length,
-				       NULL);
-}
+	const int64_t next_progress_ns = call->next_progress_ns;
+	const char *path = operation->path;
+	int r;
 
-static int perform_edit(struct call *call, const struct operation *operation,
-			UNUSED struct meter *meter)
-{
-	return edits_apply_to_file(call, operation->path, json_member(operation->given, "edits"),
-				   NULL);
+	call->next_progress_ns = INT64_MAX;
+	if (operation->type == OPERATION_EDIT)
+		r = edits_apply_to_file(call, path, json_member(operation->given, "edits"), NULL);
+	else
+		r = make_parents(call, path)
+			    ?: replace_file(call, path, operation->content, operation->length,
+					    NULL);
+	call->next_progress_ns = next_progress_ns;
+	return r;
 }
 
 static int perform_mkdir(struct call *call, const struct operation *operation,
@@ -114,8 +120,8 @@ int operation_perform(struct call *call, const struct operation *operation, stru
 	static int (*const performers[OPERATION_TYPES])(struct call *, const struct operation *,
 							struct meter *) = {
 		[OPERATION_COPY] = perform_copy,     [OPERATION_MOVE] = perform_move,
-		[OPERATION_DELETE] = perform_delete, [OPERATION_WRITE] = perform_write,
-		[OPERATION_EDIT] = perform_edit,     [OPERATION_MKDIR] = perform_mkdir,
+		[OPERATION_DELETE] = perform_delete, [OPERATION_WRITE] = perform_rewrite,
+		[OPERATION_EDIT] = perform_rewrite,  [OPERATION_MKDIR] = perform_mkdir,
 	};
 	const int64_t end = meter->done + operation_weight(operation);
 

@@ -81,6 +81,9 @@ def held_batch(world: World, client: Client, *operations: Json) -> Iterator[int]
     with (world.workspace / "props/gate").open("rb") as gate:
         fcntl.flock(gate, fcntl.LOCK_EX)
         tail = [mkdir("props/reached"), write("props/gate", "open"), FAILING]
-        request = client.start_call(BATCH, operations=[*operations, *tail])
+        arguments = {"operations": [*operations, *tail]}
+        request = client.start(
+            "tools/call", name=BATCH, arguments=arguments, _meta={"progressToken": "held"}
+        )
         wait_until((world.workspace / "props/reached").exists, "the batch to reach its gate")
         yield request
