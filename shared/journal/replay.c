@@ -172,8 +172,9 @@ static void absorb(const struct replay *replay, struct item *item)
 	const struct step *step = replay->source.step;
 	const unsigned flags = step->flags;
 
-	/* Of equal copies the last counts, on which histories that start later can agree. */
-	const bool supersedes = !item->is_written && !item->is_altered && !(flags & STEP_SPARE);
+	/* Its rollback will name the batch's own copy of a file, so that counts among equals. */
+	const bool supersedes =
+		step->batch && !item_is_folder(item) && !item->is_written && !item->is_altered;
 	if ((supersedes || !item->attributes.step) && (flags & (STEP_HAS_ATTRIBUTES | STEP_TAKEN)))
 		item->attributes = replay->source;
 	if ((supersedes || !item->content.step) && !item->content_has_changed &&

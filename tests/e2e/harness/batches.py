@@ -55,7 +55,7 @@ def serve(
     flags = (*flags, "--config", world.config_file(SETTINGS | settings))
     if jailed:
         server = ("env", "WARDFS_REQUIRE_CONFIRMATION=false", "wardfs", "mcp")
-        run = (world.binary, "run", *flags, "--", *through, *server)
+        run: list[Argument] = [world.binary, "run", *flags, "--", *through, *server]
         client = Client(world, server=("env", "--chdir", world.workspace, *run))
     else:
         client = Client(world, *flags)
