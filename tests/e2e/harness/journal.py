@@ -142,7 +142,7 @@ class Vandal:
 
     def remove_tree(self, path: Path) -> None:
         for inner in [*reversed([] if path.is_symlink() else _walk(path)), path]:
-            (inner.rmdir if stat.S_ISDIR(inner.lstat().st_mode) else inner.unlink)()
+            (os.rmdir if stat.S_ISDIR(inner.lstat().st_mode) else os.unlink)(inner)
 
     def append(self) -> None:
         with self.file().open("ab") as file:
