@@ -3,6 +3,7 @@
 #include "jail/jail.h"
 #include "shared/base/text.h"
 
+/* NOLINTBEGIN(misc-no-recursion): the depth is that of the table of commands */
 static enum exit_code run_command(const struct command *command, int argc, char *const *argv);
 
 /* Reads the command line again, without the word that names the subcommand. */
@@ -42,6 +43,7 @@ static enum exit_code run_command(const struct command *command, int argc, char 
 	}
 	return command->run(&invocation);
 }
+/* NOLINTEND(misc-no-recursion) */
 
 static enum exit_code dispatch(int argc, char *const *argv)
 {

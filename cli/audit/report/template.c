@@ -55,6 +55,7 @@ static void put_text(FILE *out, const char *text)
 	}
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): a number has seven groups at most */
 static void put_grouped(FILE *out, int64_t number)
 {
 	if (number >= 1000)
@@ -86,6 +87,7 @@ static struct tag read_tag(const char *text)
 	return tag;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): the depth is that of our own templates */
 static void fill(const struct scope *scope, const char *text, const char *end);
 
 static void fill_with(const struct scope *outer, const cJSON *values, const char *text,
@@ -131,6 +133,7 @@ static void fill(const struct scope *scope, const char *text, const char *end)
 	}
 	fwrite(text, 1, (size_t)(end - text), scope->out);
 }
+/* NOLINTEND(misc-no-recursion) */
 
 void template_fill(FILE *out, const struct embedded_file *files, const char *name,
 		   const cJSON *values)
