@@ -16,8 +16,10 @@ static int mount_view(const struct view_plan *plan, bool in_foreground, struct e
 
 	if (in_foreground)
 		return mountpoint_check_fuse(error)
-			       ?: serve_view(plan, &(struct serve_hooks){ stay, NULL, -EBADF },
-					     error);
+			       ?: serve_view(
+					  plan,
+					  &(struct serve_hooks){ .ready = stay, .stop_fd = -EBADF },
+					  error);
 
 	const int r = view_spawn(plan, &view, error);
 	if (r < 0)

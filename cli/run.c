@@ -22,10 +22,6 @@ struct run {
 	char kept_home[PATH_MAX];
 	struct home home;
 
-	/* Of the work that is done while the guards start. */
-	int furnished;
-	struct error furnishing;
-
 	bool began;
 	struct jail_outcome outcome;
 };
@@ -57,6 +53,7 @@ static int plan_jail(struct run *run, struct error *error)
 {
 	struct jail_spec *spec = &run->spec;
 
+	jail_spec_init(spec);
 	if (!getcwd(run->folder, PATH_MAX) || !path_below(run->folder, workspace_of(run)))
 		text_copy(run->folder, PATH_MAX, workspace_of(run));
 	spec->folder = run->folder;
@@ -79,9 +76,8 @@ static int plan_jail(struct run *run, struct error *error)
 		       ?: run_options_apply(run->invocation, spec, &run->allowlist, error);
 }
 
-static void *furnish(void *context)
+static int furnish(struct run *run, struct error *error)
 {
-	struct run *run = context;
 	struct layout *layout = &run->spec.layout;
 	char path[PATH_MAX];
 
@@ -91,25 +87,8 @@ static void *furnish(void *context)
 	git_offer_ignore_list(layout, &run->home);
 	if (run_views_git_directory(&run->views, path) == 0)
 		git_offer_worktree_marks(layout, path);
-	run->furnished =
-		presets_apply(&run->spec, &run->home, &run->furnishing)
-			?: home_bring_git_identity(&run->home, workspace_of(run), &run->furnishing);
-	return NULL;
-}
-
-static int open_views_and_furnish(struct run *run, struct error *error)
-{
-	pthread_t thread;
-
-	int r = -pthread_create(&thread, NULL, furnish, run);
-	if (r < 0)
-		return error_wrap(error, r, "cannot start a thread");
-
-	r = run_views_open(&run->views, error);
-	pthread_join(thread, NULL);
-	if (r == 0 && run->furnished < 0)
-		*error = run->furnishing;
-	return r ?: run->furnished;
+	return presets_apply(&run->spec, &run->home, error)
+		       ?: home_bring_git_identity(&run->home, workspace_of(run), error);
 }
 
 static int record_host(const struct proxy_verdict *verdict, void *connection)
@@ -169,8 +148,9 @@ static int run_job(struct run *run, struct error *error)
 {
 	struct job job;
 
-	int r = run_views_spawn(&run->views, error) ?: open_views_and_furnish(run, error)
-		?: job_prepare(&job, &run->spec, error);
+	int r = furnish(run, error) ?: run_views_open(&run->views, error);
+	if (r == 0)
+		r = job_prepare(&job, &run->spec, error);
 	if (r < 0)
 		return r;
 
@@ -184,11 +164,15 @@ static enum exit_code carry_out(struct run *run)
 	struct error error;
 	struct error closing;
 
-	if (refuse_nesting(&error) < 0 ||
-	    run_views_load(&run->views, run->invocation, &error) < 0 || plan_jail(run, &error) < 0)
+	if (refuse_nesting(&error) < 0 || run_views_load(&run->views, run->invocation, &error) < 0)
 		return command_fail(EXIT_USAGE, &error);
 
-	const int ran = run_job(run, &error);
+	/* The guards scan the workspace while the jail is planned. */
+	int ran = run_views_spawn(&run->views, &error);
+	const bool is_misused = ran == 0 && plan_jail(run, &error) < 0;
+
+	if (ran == 0 && !is_misused)
+		ran = run_job(run, &error);
 
 	signal(SIGPIPE, SIG_IGN); /* whoever read standard error may have gone with the command */
 	if (run->outcome.timed_out)
@@ -196,6 +180,8 @@ static enum exit_code carry_out(struct run *run)
 
 	const int closed = run_views_close(&run->views, run->began, &closing);
 
+	if (is_misused)
+		return command_fail(EXIT_USAGE, &error);
 	if (ran < 0 || closed < 0)
 		return command_fail(EXIT_EXECUTION, ran < 0 ? &error : &closing);
 	return run->outcome.timed_out ? EXIT_TIMEOUT : EXIT_OK;
@@ -206,7 +192,6 @@ static enum exit_code run_command(const struct invocation *invocation)
 	struct run run = { .invocation = invocation };
 
 	fill_standard_streams();
-	jail_spec_init(&run.spec);
 
 	const enum exit_code code = carry_out(&run);
 

@@ -46,13 +46,23 @@ static int report_ready(const struct view_access *access, void *context)
 	return channel_send(CHANNEL_FD, &report, sizeof(report), access->root_fd);
 }
 
+static bool await_opening(void)
+{
+	char go;
+
+	return channel_receive(CHANNEL_FD, &go, sizeof(go), NULL) == 0;
+}
+
 /* In a session of its own, the guard outlasts whatever kills its command, and can still commit. */
 static int become_guard(const struct view_plan *plan, int channel)
 {
-	const struct serve_hooks hooks = { report_ready, (void *)plan,
-					   plan->mountpoint ? -EBADF : CHANNEL_FD };
+	const struct serve_hooks hooks = {
+		.is_wanted = plan->kind == VIEW_JAILED ? await_opening : NULL,
+		.ready = report_ready,
+		.context = (void *)plan,
+		.stop_fd = plan->mountpoint ? -EBADF : CHANNEL_FD,
+	};
 	struct report report = { 0 };
-	char go;
 
 	setsid();
 	if (redirect(STDIN_FILENO, "/dev/null", O_RDONLY) < 0 ||
@@ -61,7 +71,7 @@ static int become_guard(const struct view_plan *plan, int channel)
 		return EXIT_FAILURE;
 	closefrom(CHANNEL_FD + 1);
 
-	if (channel_receive(CHANNEL_FD, &go, sizeof(go), NULL) == 0)
+	if (hooks.is_wanted || await_opening())
 		report.result = serve_view(plan, &hooks, &report.error);
 	if (channel_send(CHANNEL_FD, &report, sizeof(report), -EBADF) < 0 && report.result < 0)
 		log_line("%s", report.error.message);

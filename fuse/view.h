@@ -14,8 +14,8 @@ struct view {
 };
 
 /*
- * Checks that FUSE is there, and forks the guard, which does nothing until view_open. Call
- * it before starting any thread.
+ * Checks that FUSE is there, and forks the guard. Until view_open that does nothing or, for a jail,
+ * only scans the workspace. Call it before starting any thread.
  */
 int view_spawn(const struct view_plan *plan, struct view *ret_view, struct error *error);
 

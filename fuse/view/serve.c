@@ -180,7 +180,7 @@ int serve_view(const struct view_plan *plan, const struct serve_hooks *hooks, st
 		r = journal_recover(server->state_folder, config, error);
 	if (r == 0)
 		r = policy_start(policy, &surroundings, error);
-	if (r < 0)
+	if (r < 0 || (hooks->is_wanted && !hooks->is_wanted()))
 		return r;
 
 	/* Its working directory must not keep any filesystem busy. */

@@ -32,6 +32,9 @@ struct view_access {
 };
 
 struct serve_hooks {
+	/* Called after the scan, unless NULL. On false the guard ends, and there was no run. */
+	bool (*is_wanted)(void);
+
 	/* Called once requests are being served. A failure ends the view. */
 	int (*ready)(const struct view_access *access, void *context);
 	void *context;
