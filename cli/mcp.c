@@ -5,6 +5,7 @@
 #include "mcp/server.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
+#include "shared/control/client.h"
 #include "shared/policy/rules.h"
 
 static int open_view(void *view, struct mcp_view *ret_view, struct error *error)
@@ -57,7 +58,19 @@ static int serve_own_view(const struct config *config, toolset_choice choice, st
 	return r ?: closed;
 }
 
-static int serve(const struct config *config, toolset_choice choice, struct error *error)
+/* The person's config is out of a jail's reach. */
+static int adopt_settings(const struct enclosure *enclosure, struct config *config,
+			  struct error *error)
+{
+	auto_close const int connection = control_connect(enclosure->view.control_socket, error);
+	if (connection < 0)
+		return connection;
+
+	const int r = control_adopt_settings(connection, config);
+	return r < 0 ? error_wrap(error, r, "cannot learn the run's settings") : 0;
+}
+
+static int serve(struct config *config, toolset_choice choice, struct error *error)
 {
 	struct enclosure enclosure = { .workspace = config->workspace_root };
 
@@ -65,8 +78,10 @@ static int serve(const struct config *config, toolset_choice choice, struct erro
 	    !view_is_jailed(&enclosure.view))
 		return serve_own_view(config, choice, error);
 
-	log_line("in a jail, so the policy and the agent's name are those of its run");
-	return mcp_serve(config, choice, &(struct mcp_view_source){ attach, &enclosure }, error);
+	log_line("in a jail, so the settings and the agent's name are those of its run");
+	return adopt_settings(&enclosure, config, error)
+		       ?: mcp_serve(config, choice, &(struct mcp_view_source){ attach, &enclosure },
+				    error);
 }
 
 static const struct command_option options[] = {

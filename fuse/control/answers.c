@@ -17,6 +17,7 @@ static const struct answerer {
 	enum traits traits;
 } answerers[] = {
 	{ "enter", answer_enter, FOR_AGENTS | NEEDS_PATH },
+	{ "settings", answer_settings, FOR_AGENTS },
 	{ "begin", answer_begin, FOR_AGENTS | CATCHES_UP },
 	{ "join", answer_join, FOR_AGENTS },
 	{ "denial", answer_denial, FOR_AGENTS },

@@ -44,6 +44,7 @@ int answer_draft(struct exchange *exchange);
 int answer_link(struct exchange *exchange);
 int answer_birth(struct exchange *exchange);
 int answer_enter(struct exchange *exchange);
+int answer_settings(struct exchange *exchange);
 void call_abandon(struct guard *guard, struct call *call);
 
 /* batches.c */

@@ -54,6 +54,18 @@ int answer_enter(struct exchange *exchange)
 	return 0;
 }
 
+int answer_settings(struct exchange *exchange)
+{
+	const struct config *config = exchange->guard->config;
+	cJSON *reply = exchange->reply;
+	const bool built =
+		cJSON_AddBoolToObject(reply, "readOnly", config->read_only) &&
+		cJSON_AddBoolToObject(reply, "unconfirmed", !config->require_confirmation) &&
+		cJSON_AddNumberToObject(reply, "maxBatchSize", (double)config->max_batch_bytes);
+
+	return built ? 0 : -ENOMEM;
+}
+
 int answer_begin(struct exchange *exchange)
 {
 	struct guard *guard = exchange->guard;

@@ -10,6 +10,7 @@
 #include "shared/audit/log.h"
 #include "shared/base/draft.h"
 #include "shared/base/error.h"
+#include "shared/config/config.h"
 #include "shared/control/answer.h"
 #include "shared/control/wire.h"
 #include "shared/index/query.h"
@@ -25,6 +26,9 @@ int control_ask(int connection, const char *op, const char *path, cJSON *request
 /* The same for a reply that holds only a refusal, if that: 1 with RET_DENIAL, or 0. */
 int control_ask_for_denial(int connection, const char *op, const char *path, cJSON *request,
 			   struct denial *ret_denial);
+
+/* Gives CONFIG the view's values of the settings that an MCP server enforces by itself. */
+int control_adopt_settings(int connection, struct config *config);
 
 /* Readies a connection for the calling thread's tool calls, whose paths start at FOLDER. */
 int control_enter(int connection, const char *folder);

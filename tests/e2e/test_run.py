@@ -6,9 +6,9 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import error_line, mounts, processes, wait_until
+from harness import batches, error_line, mounts, processes, wait_until
 from harness.jails import jailed, jailed_python
-from harness.mcp import STATELESS_META
+from harness.mcp import STATELESS_META, Client
 from harness.world import REPOSITORY
 
 DAEMON = "setsid sleep 60 >/dev/null 2>&1 &"
@@ -143,6 +143,24 @@ def test_mcp_attaches_to_the_enclosing_view_from_a_subfolder(any_world):
     assert "words" in read_through_mcp(any_world, "file", *flags, cwd=sub)
     assert "sensitive-name" in read_through_mcp(any_world, ".env", *flags, cwd=sub)
     assert any_world.audit("select count(*) from tool_calls") == [(2,)]
+
+
+def test_mcp_in_a_jail_follows_the_settings_of_the_run(world):
+    def server(**settings):
+        run = ("run", "--workspace", world.workspace, "--config", world.config_file(settings))
+        client = Client(world, server=(world.binary, *run, "--", "wardfs", "mcp"))
+        client.initialize()
+        return client
+
+    world.write({"small": "1", "large": "12345"})
+    with server(readOnly=True) as client:
+        names = [tool["name"] for tool in client.request("tools/list")["result"]["tools"]]
+        assert "read_text_file" in names and "write_file" not in names
+    with server(requireConfirmation=False, maxBatchSize=4) as client:
+        error = client.error("fs_batch_operations", operations=[batches.copy("large", "again")])
+        assert error["code"] == "BATCH_SIZE_EXCEEDED"
+        client.text("fs_batch_operations", operations=[batches.delete("small")])
+    assert os.listdir(world.workspace) == ["large"]
 
 
 def test_linked_worktree_has_its_git_directory_guarded(any_world):

@@ -54,8 +54,7 @@ def serve(
         world.run("truncate", "--size=90M", "props/huge")
     flags = (*flags, "--config", world.config_file(SETTINGS | settings))
     if jailed:
-        server = ("env", "WARDFS_REQUIRE_CONFIRMATION=false", "wardfs", "mcp")
-        run: list[Argument] = [world.binary, "run", *flags, "--", *through, *server]
+        run: list[Argument] = [world.binary, "run", *flags, "--", *through, "wardfs", "mcp"]
         client = Client(world, server=("env", "--chdir", world.workspace, *run))
     else:
         client = Client(world, *flags)
