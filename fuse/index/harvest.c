@@ -95,8 +95,7 @@ static int index_range(struct work *work, struct range range, struct reader *rea
 
 	for (size_t i = range.first; i < range.end; i++) {
 		files[i].place = read_file(work->root_fd, &files[i], &segment, reader);
-		entries[i]->doubted = files[i].place == -ESTALE;
-		entries[i]->unreadable = files[i].place < 0 && !entries[i]->doubted;
+		entries[i]->unindexable = files[i].place < 0;
 	}
 
 	int r = segment_seal(&segment);

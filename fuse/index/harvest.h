@@ -22,7 +22,7 @@ static inline bool harvest_is_full(const struct harvest *harvest)
 
 int harvest_add(struct harvest *harvest, const char *path, struct inventory_entry *entry);
 
-/* Gives each entry its place, or marks it as unreadable, or doubts it if it has changed. */
+/* Gives each entry its place, or marks it as unindexable. */
 int harvest_index(struct harvest *harvest, int root_fd, struct store *store);
 
 void harvest_release(struct harvest *harvest);

@@ -28,7 +28,7 @@ struct inventory_entry {
 	bool distrusted : 1; /* it may have changed though its stamp has not */
 	bool barred : 1;     /* this view will never be let to read it */
 	bool cleared : 1;    /* this view may read it, so it may be indexed */
-	bool unreadable : 1;
+	bool unindexable : 1; /* with this stamp: it could not be read, or changed meanwhile */
 };
 
 struct inventory_folder {

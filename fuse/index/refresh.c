@@ -221,7 +221,7 @@ static int refresh_file(struct tour *tour, struct inventory_entry *file)
 		file->inode = status.st_ino;
 		file->stamp = stamp_of(&status);
 		file->place = 0;
-		file->cleared = file->unreadable = false;
+		file->cleared = file->unindexable = false;
 	}
 	file->linked = status.st_nlink > 1;
 	file->doubted = false;

@@ -35,7 +35,7 @@ static bool is_indexed(const struct gathering *gathering, const struct inventory
 
 static bool can_be_indexed(const struct gathering *gathering, const struct inventory_entry *file)
 {
-	return !file->doubted && !file->unreadable && file->stamp.size <= MAX_FILE_BYTES &&
+	return !file->unindexable && file->stamp.size <= MAX_FILE_BYTES &&
 	       file->mapped_in != gathering->indexer->request &&
 	       has_settled(file, gathering->now_ns);
 }

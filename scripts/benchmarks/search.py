@@ -31,7 +31,7 @@ QUERIES = (
     # Selective.
     Query("ext4_mb_regular_allocator"),
     Query("tcp_v4_syn_recv_sock"),
-    Query("Out of memory: Killed process"),
+    Query("Memory cgroup out of memory"),
     Query("NFS4ERR_SEQ_MISORDERED"),
     Query(r"xfs_\w+_bmbt_to_iomap|btrfs_sync_file\(", regex=True),
     # These fill a page of 50 files.

@@ -44,11 +44,13 @@ static int require_clause(const struct evaluation *evaluation, const char *claus
 
 	for (const char *end = clause; *end; clause = end + 1) {
 		struct slots left = *slots;
+		uint16_t keys[LITERAL_MAX_KEYS];
 		int r = 1;
 
 		end = strchrnul(clause, '\n');
-		for (const char *at = clause; r > 0 && end - at >= 3; at++)
-			r = require_key(evaluation, trigrams_key(at), &left);
+		const size_t count = trigrams_keys(clause, (size_t)(end - clause), keys);
+		for (size_t i = 0; r > 0 && i < count; i++)
+			r = require_key(evaluation, keys[i], &left);
 		if (r < 0)
 			return r;
 

@@ -5,11 +5,27 @@
 #include <unistr.h>
 
 #define MAX_CHARACTER_BYTES 4
+#define LONG_BYTES 5
 
 /* WINDOW holds the latest byte lowest. */
-static uint16_t key_of(uint32_t window)
+static uint16_t short_key(uint64_t window)
 {
-	return (window & 0xffffff) * UINT32_C(0x9e3779b1) >> 16;
+	return (uint32_t)(window & 0xffffff) * UINT32_C(0x9e3779b1) >> 16;
+}
+
+/* It is a key if it is below KEY_COUNT, as one in four are. */
+static uint32_t long_hash(uint64_t window)
+{
+	return (uint32_t)((window << 8 * (8 - LONG_BYTES)) * UINT64_C(0x9e3779b97f4a7c15) >> 46);
+}
+
+/* Without a branch, which no CPU could predict. */
+static void mark(uint64_t window, uint32_t words[static KEY_COUNT], uint32_t bit)
+{
+	const uint32_t hash = long_hash(window);
+
+	words[short_key(window)] |= bit;
+	words[hash % KEY_COUNT] |= bit * (hash < KEY_COUNT);
 }
 
 static uint8_t fold_ascii(uint8_t byte)
@@ -51,13 +67,13 @@ void trigrams_mark(const char *text, const char *end, uint32_t words[static KEY_
 		   uint32_t bit)
 {
 	const uint8_t *const stop = (const uint8_t *)end;
-	uint32_t window = 0;
+	uint64_t window = 0;
 
 	for (const uint8_t *at = (const uint8_t *)text; at < stop;) {
 		/* Nearly all of a build is spent in this loop. */
 		for (; at < stop && *at < 0x80; at++) {
 			window = window << 8 | fold_ascii(*at);
-			words[key_of(window)] |= bit;
+			mark(window, words, bit);
 		}
 
 		uint8_t folded[MAX_CHARACTER_BYTES];
@@ -66,15 +82,26 @@ void trigrams_mark(const char *text, const char *end, uint32_t words[static KEY_
 
 		for (int i = 0; i < length; i++) {
 			window = window << 8 | folded[i];
-			words[key_of(window)] |= bit;
+			mark(window, words, bit);
 		}
 		at = next;
 	}
 }
 
-uint16_t trigrams_key(const char folded[static 3])
+size_t trigrams_keys(const char *folded, size_t length, uint16_t ret_keys[static LITERAL_MAX_KEYS])
 {
-	const uint8_t *bytes = (const uint8_t *)folded;
+	uint64_t window = 0;
+	size_t count = 0;
 
-	return key_of((uint32_t)bytes[0] << 16 | (uint32_t)bytes[1] << 8 | bytes[2]);
+	for (size_t i = 0; i < length && count < LITERAL_MAX_KEYS; i++) {
+		window = window << 8 | (uint8_t)folded[i];
+		if (i + 1 >= LONG_BYTES && long_hash(window) < KEY_COUNT)
+			ret_keys[count++] = (uint16_t)long_hash(window);
+	}
+	for (size_t i = 0; i < length && count < LITERAL_MAX_KEYS; i++) {
+		window = window << 8 | (uint8_t)folded[i];
+		if (i + 1 >= 3)
+			ret_keys[count++] = short_key(window);
+	}
+	return count;
 }
