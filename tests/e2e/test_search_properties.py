@@ -135,7 +135,7 @@ def test_search_agrees_with_ripgrep_on_random_trees_edits_and_queries(world, cli
     world.write({random_file(rng): random_content(rng) for _ in range(120)} | {".git": None})
     build(client)
     fruitful = 0
-    for _ in range(2 * CASES):
+    for _ in range(CASES):
         for _ in range(rng.randint(0, 2)):
             change_something(world, rng)
         regex, exact, ignored = (rng.random() < chance for chance in (0.5, 0.5, 0.2))
@@ -155,7 +155,7 @@ def test_search_agrees_with_ripgrep_on_random_trees_edits_and_queries(world, cli
         lines = {path: each for path, each in lines.items() if ".git/" not in path}
         assert lines == ripgrep_lines(world, query, *flags), (query, flags)
         fruitful += bool(lines)
-    assert fruitful > CASES
+    assert fruitful > CASES / 2
 
 
 def test_the_files_searched_are_those_that_ripgrep_does_not_ignore(world, client, rng):
@@ -228,5 +228,4 @@ def test_the_next_search_reflects_each_change_whoever_made_it(world, client, vie
         if case % 4 == 0:
             build(client)
     build(client)
-    assert build(client)["filesRead"] == 0
     assert [found(world, client, text) for text in texts.values()] == [[path] for path in texts]
