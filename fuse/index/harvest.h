@@ -4,7 +4,7 @@
 #include "fuse/index/inventory.h"
 
 /* Sized to take well under a second, after which the caller reports progress or gives up. */
-#define HARVEST_MAX_FILES (8 * SEGMENT_SLOTS)
+#define HARVEST_MAX_FILES ((size_t)8 * SEGMENT_SLOTS)
 #define HARVEST_MAX_BYTES (8 * SEGMENT_TEXT_BYTES)
 
 /* Starts zeroed. */

@@ -3,6 +3,7 @@
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 
+/* NOLINTBEGIN(misc-no-recursion): PATH_MAX bounds the depth */
 void inventory_release_entry(struct inventory *inventory, struct inventory_entry *entry)
 {
 	inventory_leave(inventory, &entry->folder);
@@ -21,6 +22,7 @@ void inventory_leave(struct inventory *inventory, struct inventory_folder **fold
 	free(left->entries);
 	ignores_release(&left->ignores);
 }
+/* NOLINTEND(misc-no-recursion) */
 
 void inventory_clear(struct inventory *inventory)
 {
@@ -92,6 +94,7 @@ void inventory_doubt(struct inventory *inventory, const char *path, bool of_name
 		entry->folder->doubted = true;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): PATH_MAX bounds the depth */
 static int follow(struct inventory_folder *folder, char path[static PATH_MAX],
 		  struct path_map *ret_folders)
 {

@@ -14,6 +14,7 @@ struct way {
 static int visit_folder(struct tour *tour, struct inventory_folder *parent,
 			struct inventory_folder **place, struct way way);
 
+/* NOLINTBEGIN(misc-no-recursion): PATH_MAX bounds the depth */
 static int visit_entry(struct tour *tour, struct inventory_folder *folder,
 		       struct inventory_entry *entry, struct way way)
 {
@@ -64,6 +65,7 @@ static int visit_folder(struct tour *tour, struct inventory_folder *parent,
 
 	return r == 0 && *place ? visit_entries(tour, *place, way) : r;
 }
+/* NOLINTEND(misc-no-recursion) */
 
 int tour_run(struct tour *tour)
 {

@@ -87,7 +87,7 @@ def _compare(bench: Bench, session: Session, tree: Path, query: Query) -> list[s
 
     medians = bench.medians({"ripgrep": ripgrep, "ours": ours}, warm_ups=1)
     paths = [result["path"] for result in found["ours"]["results"]]
-    expected = sorted(found["ripgrep"], key=lambda path: path.split("/"))
+    expected = [str(path) for path in sorted(map(Path, found["ripgrep"]))]
     if paths != (expected[: len(paths)] if "nextCursor" in found["ours"] else expected):
         raise BenchmarkError(f"ripgrep finds other files for {query}")
 

@@ -151,6 +151,7 @@ static bool parse_group_kind(struct parser *parser)
 	return true;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): up to MAX_DEPTH */
 static void parse_group(struct parser *parser, struct needs *needs)
 {
 	const bool is_held = parse_group_kind(parser);
@@ -202,6 +203,7 @@ static ucs4_t parse_atom(struct parser *parser)
 	return is_special || has_unknown_case(character) ? 0 : character;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion) */
 static void parse_sequence(struct parser *parser, struct needs *ret_needs)
 {
 	uint8_t literal[MAX_LITERAL_BYTES + 5];
@@ -246,6 +248,7 @@ static void widen(struct needs *needs, const struct needs *other)
 	needs->count = 1;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion) */
 static void parse_alternatives(struct parser *parser, struct needs *ret_needs)
 {
 	parse_sequence(parser, ret_needs);
