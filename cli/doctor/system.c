@@ -28,7 +28,7 @@ static void note_if_stale(const struct view_mount *view, void *finding)
 {
 	auto_close const int connection = wire_connect(view->control_socket);
 
-	if (connection < 0 && mountpoint_is_dead(view->mountpoint))
+	if (connection < 0 ? mountpoint_is_dead(view->mountpoint) : mountpoint_is_stuck(view))
 		finding_add_path(finding, view->mountpoint);
 }
 

@@ -33,6 +33,10 @@ struct guard {
 
 	struct parking parking;
 
+	/* Shared by handlers whose notice may wait for other requests; taken whole before those
+	 * end. */
+	pthread_rwlock_t notifying;
+
 	pthread_mutex_t lock;
 	struct policy *policy;
 	struct nodes nodes;

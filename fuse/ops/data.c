@@ -99,6 +99,16 @@ static bool has_cached_readers(const struct node *node)
 	return false;
 }
 
+/* This waits for any read of those pages, which a guard that is stopping would never answer. */
+static void drop_pages(struct guard *guard, fuse_ino_t ino, off_t offset, off_t length)
+{
+	if (pthread_rwlock_tryrdlock(&guard->notifying) != 0)
+		return;
+
+	fuse_lowlevel_notify_inval_inode(guard->session, ino, offset, length);
+	pthread_rwlock_unlock(&guard->notifying);
+}
+
 void op_write(fuse_req_t req, fuse_ino_t ino, const char *bytes, size_t size, off_t offset,
 	      struct fuse_file_info *info)
 {
@@ -113,7 +123,7 @@ void op_write(fuse_req_t req, fuse_ino_t ino, const char *bytes, size_t size, of
 		return;
 	/* Older kernels leave that to us. Whoever opens the file later gets no old pages anyway. */
 	if (outdates_pages)
-		fuse_lowlevel_notify_inval_inode(rq.guard->session, ino, offset, length);
+		drop_pages(rq.guard, ino, offset, length);
 	fuse_reply_write(req, (size_t)length);
 }
 

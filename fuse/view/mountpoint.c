@@ -6,6 +6,7 @@
 #include <sys/statfs.h>
 #include <sys/syscall.h>
 
+#include "fuse/view/breaker.h"
 #include "shared/audit/log.h"
 #include "shared/base/clock.h"
 #include "shared/base/folder.h"
@@ -98,6 +99,39 @@ bool mountpoint_is_dead(const char *mountpoint)
 	return statfs(mountpoint, &filesystem) < 0 && (errno == ENOTCONN || errno == ECONNABORTED);
 }
 
+/* The process behind a view's socket, or a negative errno if there is none. */
+static pid_t find_guard(const struct view_mount *view)
+{
+	auto_close const int connection = wire_connect(view->control_socket);
+
+	return connection < 0 ? connection : wire_peer(connection);
+}
+
+bool mountpoint_is_stuck(const struct view_mount *view)
+{
+	const pid_t guard = find_guard(view);
+
+	return guard > 0 && process_is_zombie(guard);
+}
+
+static int free_if_stuck(const struct view_mount *view, struct error *error)
+{
+	if (!mountpoint_is_stuck(view))
+		return 0;
+
+	auto_close const int guard = process_open(find_guard(view));
+	auto_close const int breaker = breaker_open(AT_FDCWD, view->mountpoint);
+	const int r = MIN(breaker, 0) ?: breaker_trip(breaker);
+
+	/* A guard that was only slow to die needs no breaker. */
+	if (guard < 0 || process_await(guard, r < 0 ? NS_PER_SECOND : GUARD_TIMEOUT_NS) == 0)
+		return 0;
+	return error_set(error, -EBUSY,
+			 "the guard of %s was killed, but is stuck in the kernel; as root, run: "
+			 "umount --force --lazy %s",
+			 view->mountpoint, view->mountpoint);
+}
+
 static int check_apart(const struct config *config, const char *path, struct error *error)
 {
 	const char *workspace = config->workspace_root;
@@ -158,7 +192,8 @@ int mountpoint_prepare(const struct config *config, const char *typed,
 		return error_wrap(error, r, "cannot use the mountpoint %s", typed);
 
 	r = check_apart(config, ret_path, error);
-	while (r == 0 && find_view(ret_path, &view) > 0 && mountpoint_is_dead(ret_path))
+	while (r == 0 && find_view(ret_path, &view) > 0 && (r = free_if_stuck(&view, error)) == 0 &&
+	       mountpoint_is_dead(ret_path))
 		r = mountpoint_detach(ret_path, true, error);
 	return r ?: check_vacant(ret_path, error);
 }
@@ -198,8 +233,7 @@ void mountpoint_sweep(const char *state_folder)
 /* A descriptor of the guard's process, or a negative errno if there is none. */
 static int open_guard(const struct view_mount *view)
 {
-	auto_close const int connection = wire_connect(view->control_socket);
-	const pid_t guard = connection < 0 ? connection : wire_peer(connection);
+	const pid_t guard = find_guard(view);
 
 	return guard < 0 ? guard : process_open(guard);
 }
@@ -228,6 +262,10 @@ int mountpoint_unmount(const char *typed, bool lazily, struct error *error)
 				 "%s is not a wardfs mountpoint; findmnt -t fuse." VIEW_SUBTYPE
 				 " lists them",
 				 typed);
+
+	r = free_if_stuck(&view, error);
+	if (r < 0)
+		return r;
 
 	auto_close const int guard = open_guard(&view);
 	r = mountpoint_detach(path, lazily || guard < 0, error);

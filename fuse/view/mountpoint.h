@@ -18,6 +18,9 @@ int mountpoint_prepare(const struct config *config, const char *typed,
 /* Whether a view has lost its guard. It waits for a guard that is stopped. */
 bool mountpoint_is_dead(const char *mountpoint);
 
+/* Whether its guard was killed and cannot end (see lifeline.h). Any use of such a view hangs. */
+bool mountpoint_is_stuck(const struct view_mount *view);
+
 int mountpoint_detach(const char *path, bool lazily, struct error *error);
 
 /* Removes the sockets and private mountpoints that killed guards left in a state folder. */

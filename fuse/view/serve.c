@@ -1,5 +1,6 @@
 #include "fuse/view/serve.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -7,6 +8,8 @@
 #include "fuse/control/listener.h"
 #include "fuse/core/loop.h"
 #include "fuse/index/indexer.h"
+#include "fuse/view/breaker.h"
+#include "fuse/view/lifeline.h"
 #include "fuse/view/mountpoint.h"
 #include "fuse/view/session.h"
 #include "shared/base/path.h"
@@ -20,6 +23,7 @@ struct server {
 				  */
 	struct view_access access;
 	int signal_fd;
+	struct lifeline *lifeline;
 	struct guard guard;
 	struct loop loop;
 	struct watcher watcher;
@@ -98,6 +102,17 @@ static int mount_as_planned(struct server *server, struct error *error)
 	}
 }
 
+/* An ordinary user has no breaker where nobody has mounted fusectl, and must do without. */
+static void arm_lifeline(const struct server *server)
+{
+	const char *mountpoint = server->plan->mountpoint ?: server->access.mountpoint;
+	const int folder_fd = *mountpoint ? AT_FDCWD : server->access.root_fd;
+	auto_close const int breaker = breaker_open(folder_fd, mountpoint);
+
+	if (breaker >= 0)
+		lifeline_arm(server->lifeline, breaker);
+}
+
 static int start(struct server *server, struct error *error)
 {
 	struct guard *guard = &server->guard;
@@ -112,6 +127,7 @@ static int start(struct server *server, struct error *error)
 	if (r < 0)
 		return r;
 
+	arm_lifeline(server);
 	r = loop_start(&server->loop, guard->session, &guard->parking)
 		    ?: watcher_start(&server->watcher, guard);
 	return r < 0 ? error_wrap(error, r, "cannot start the guard's threads") : 0;
@@ -140,7 +156,10 @@ static void stop(struct server *server)
 	listener_stop(&server->for_person);
 	indexer_free(server->guard.indexer);
 	watcher_stop(&server->watcher);
+	pthread_rwlock_wrlock(&server->guard.notifying);
 	loop_stop(&server->loop);
+	pthread_rwlock_unlock(&server->guard.notifying);
+	lifeline_dismiss(server->lifeline);
 	session_close(&server->guard);
 	close_scoped(&server->access.root_fd);
 	rmdir(server->own_path);
@@ -166,14 +185,16 @@ int serve_view(const struct view_plan *plan, const struct serve_hooks *hooks, st
 	const struct config *config = plan->config;
 	auto_free struct server *server = calloc(1, sizeof(*server));
 	auto_policy struct policy *policy = NULL;
+	scoped(lifeline_release) struct lifeline lifeline = { 0 };
 	struct error later;
 
-	if (!server)
-		return error_wrap(error, -ENOMEM, "cannot start the guard");
+	int r = server ? lifeline_start(&lifeline) : -ENOMEM;
+	if (r < 0)
+		return error_wrap(error, r, "cannot start the guard");
 
 	const struct surroundings surroundings = { plan->mountpoint, plan->companion,
 						   plan->kind == VIEW_JAILED };
-	int r = policy_new(config, &policy, error);
+	r = policy_new(config, &policy, error);
 	if (r == 0)
 		r = state_create(config, server->state_folder, error);
 	if (r == 0)
@@ -190,6 +211,7 @@ int serve_view(const struct view_plan *plan, const struct serve_hooks *hooks, st
 
 	server->plan = plan;
 	server->signal_fd = signal_fd;
+	server->lifeline = &lifeline;
 	server->access.root_fd = server->for_person.fd = server->for_agent.fd = -EBADF;
 
 	const struct audit_run audit = { server->state_folder,

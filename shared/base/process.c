@@ -109,3 +109,13 @@ int process_find_program(const char *name, const char *untrusted, char ret_path[
 	}
 	return -ENOENT;
 }
+
+bool process_is_zombie(pid_t pid)
+{
+	char path[32];
+	auto_free char *status = NULL;
+
+	snprintf(path, sizeof(path), "/proc/%d/status", pid);
+	auto_close const int fd = open(path, O_RDONLY | O_CLOEXEC);
+	return fd >= 0 && file_read_all(fd, MIB, &status) > 0 && strstr(status, "\nState:\tZ");
+}

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -40,3 +41,6 @@ int process_find_program(const char *name, const char *untrusted, char ret_path[
 int process_await(int pidfd, int64_t timeout_ns);
 
 int process_open(pid_t pid);
+
+/* Whether its main thread has ended, whatever has become of the others. */
+bool process_is_zombie(pid_t pid);

@@ -5,6 +5,8 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
+from .checks import wait_until
+
 MARKER = "TEST_WORLD"
 
 
@@ -39,3 +41,36 @@ def kill(pid: int) -> None:
 def kill_group(leader: int) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, signal.SIGKILL)
+
+
+def children(pid: int) -> list[int]:
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def _of_each_thread(pid: int, name: str) -> list[str]:
+    texts = []
+    with suppress(OSError):
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            with suppress(OSError):
+                texts.append((thread / name).read_text())
+    return texts
+
+
+def thread_states(pid: int) -> set[str]:
+    """The letters that ps shows. None is left once the process has been reaped."""
+    return {stat.rpartition(")")[2].split()[0] for stat in _of_each_thread(pid, "stat")}
+
+
+def thread_waits(pid: int) -> list[str]:
+    """The functions of the kernel in which its threads sleep."""
+    return _of_each_thread(pid, "wchan")
+
+
+def freeze(pid: int) -> None:
+    """Returns once each thread has stopped, or waits where no signal reaches it."""
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(lambda: thread_states(pid) <= {"T", "D"}, "the process to stop")
+
+
+def has_ended(pid: int) -> bool:
+    return thread_states(pid) <= {"Z"}

@@ -196,6 +196,7 @@ class World:
             # ASan write a report too, as it does for a failed assertion.
             "ASAN_OPTIONS": f"{reports}:detect_leaks=1:handle_abort=1",
             "UBSAN_OPTIONS": f"{reports}:print_stacktrace=1:abort_on_error=1",
+            "TSAN_OPTIONS": f"{reports}:atexit_sleep_ms=0:second_deadlock_stack=1",
         }
 
     def _time_out(self) -> None:

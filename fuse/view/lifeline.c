@@ -1,0 +1,97 @@
+#include "fuse/view/lifeline.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "fuse/view/breaker.h"
+#include "shared/base/channel.h"
+#include "shared/base/error.h"
+#include "shared/base/scope.h"
+
+static pthread_mutex_t *new_pulse(void)
+{
+	pthread_mutexattr_t attributes;
+	pthread_mutex_t *pulse = mmap(NULL, sizeof(pthread_mutex_t), PROT_READ | PROT_WRITE,
+				      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	if (pulse == MAP_FAILED)
+		return NULL;
+
+	pthread_mutexattr_init(&attributes);
+	pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+	pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+	pthread_mutex_init(pulse, &attributes);
+	return pulse;
+}
+
+/* Under another name and in another session, it escapes most of what is aimed at the guard. */
+static int stand_by(int channel, pthread_mutex_t *pulse)
+{
+	sigset_t signals;
+	int breaker;
+	char go;
+
+	sigfillset(&signals);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	prctl(PR_SET_NAME, "lifeline");
+	setsid();
+	if (chdir("/") < 0 || dup2(channel, STDIN_FILENO) < 0)
+		return EXIT_FAILURE;
+	closefrom(STDIN_FILENO + 1);
+
+	if (channel_receive(STDIN_FILENO, &go, sizeof(go), &breaker) < 0 ||
+	    pthread_mutex_lock(pulse) != EOWNERDEAD)
+		return EXIT_SUCCESS;
+	return breaker_trip(breaker) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int lifeline_start(struct lifeline *ret_lifeline)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return last_error();
+
+	auto_close int ours = ends[0];
+	auto_close const int theirs = ends[1];
+	pthread_mutex_t *pulse = new_pulse();
+	if (!pulse)
+		return last_error();
+
+	const pid_t process = checked(fork());
+	if (process == 0)
+		_exit(stand_by(theirs, pulse));
+	if (process < 0) {
+		munmap(pulse, sizeof(pthread_mutex_t));
+		return process;
+	}
+
+	pthread_mutex_lock(pulse);
+	*ret_lifeline = (struct lifeline){ process, take_fd(&ours), pulse };
+	return 0;
+}
+
+int lifeline_arm(const struct lifeline *lifeline, int breaker)
+{
+	return channel_send(lifeline->channel, "", 1, breaker);
+}
+
+void lifeline_dismiss(struct lifeline *lifeline)
+{
+	if (!lifeline->pulse)
+		return;
+
+	close(lifeline->channel);
+	pthread_mutex_unlock(lifeline->pulse);
+	munmap(take_ptr(&lifeline->pulse), sizeof(pthread_mutex_t));
+}
+
+void lifeline_release(struct lifeline *lifeline)
+{
+	lifeline_dismiss(lifeline);
+	if (lifeline->process)
+		TEMP_FAILURE_RETRY(waitpid(lifeline->process, NULL, 0));
+}
