@@ -132,14 +132,32 @@ static void discard_draft(struct guard *guard, const struct call *call)
 		change_refund(guard, nodes_find(&guard->nodes, &status, PROTECTION_NONE), &status);
 }
 
+void drafts_drop_note(const struct guard *guard, struct draft *draft)
+{
+	if (draft->note_fd >= 0) {
+		unlinkat(guard->draft_notes_fd, draft->note_name.text, 0);
+		close(take_fd(&draft->note_fd));
+	}
+}
+
 static void release_draft(const struct guard *guard, struct call *call)
 {
 	auto_free struct draft *draft = take_ptr(&call->draft);
 
-	if (draft->note_fd >= 0) {
-		unlinkat(guard->draft_notes_fd, draft->note_name.text, 0);
-		close(draft->note_fd);
-	}
+	drafts_drop_note(guard, draft);
+}
+
+static int choose_path(struct draft *draft, const char *target)
+{
+	draft->note.inode = 0;
+	text_copy(draft->note.path, sizeof(draft->note.path), target);
+	path_pop(draft->note.path);
+	return MIN(path_push(draft->note.path, draft_name_new().text), 0);
+}
+
+int drafts_note_own(const struct guard *guard, struct draft *draft, const char *target)
+{
+	return choose_path(draft, target) ?: write_note(guard, draft);
 }
 
 int drafts_begin(struct guard *guard, struct call *call, const char *target,
@@ -154,13 +172,8 @@ int drafts_begin(struct guard *guard, struct call *call, const char *target,
 
 	struct draft *draft = call->draft;
 	draft->basis = *basis;
-	draft->note.inode = 0;
-	text_copy(draft->note.path, sizeof(draft->note.path), target);
-	path_pop(draft->note.path);
 
-	int r = MIN(path_push(draft->note.path, draft_name_new().text), 0);
-	if (r == 0)
-		r = admit(guard, call, target) ?: write_note(guard, draft);
+	const int r = choose_path(draft, target) ?: admit(guard, call, target) ?: write_note(guard, draft);
 	if (r < 0) {
 		policy_dismiss_draft(guard->policy, draft->note.path);
 		release_draft(guard, call);
@@ -185,15 +198,19 @@ static struct draft *draft_at(const struct request *rq, const char *path)
 	return call && call->draft && text_equal(call->draft->note.path, path) ? call->draft : NULL;
 }
 
+void drafts_note_inode(struct draft *draft, ino_t inode)
+{
+	draft->note.inode = inode;
+	if (pwrite(draft->note_fd, &draft->note.inode, sizeof(draft->note.inode), 0) < 0)
+		log_line("cannot note the draft %s: %s", draft->note.path, strerror(errno));
+}
+
 void drafts_note_created(const struct request *rq, const char *path, ino_t inode)
 {
 	struct draft *draft = draft_at(rq, path);
-	if (!draft)
-		return;
 
-	draft->note.inode = inode;
-	if (pwrite(draft->note_fd, &draft->note.inode, sizeof(draft->note.inode), 0) < 0)
-		log_line("cannot note the draft %s: %s", path, strerror(errno));
+	if (draft)
+		drafts_note_inode(draft, inode);
 }
 
 int drafts_check_rename(const struct request *rq, const char *from, const struct stat *replaced)

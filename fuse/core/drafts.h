@@ -35,6 +35,11 @@ int drafts_begin(struct guard *guard, struct call *call, const char *target,
 		 const struct draft_basis *basis);
 void drafts_end(struct guard *guard, struct call *call);
 
+/* The steps of a draft that the guard writes itself, whose NOTE_FD starts out negative. */
+int drafts_note_own(const struct guard *guard, struct draft *draft, const char *target);
+void drafts_note_inode(struct draft *draft, ino_t inode);
+void drafts_drop_note(const struct guard *guard, struct draft *draft);
+
 /* For each file that a request has made. */
 void drafts_note_created(const struct request *rq, const char *path, ino_t inode);
 

@@ -14,6 +14,8 @@ static unsigned take_pending(struct janitor *janitor, int ret_fds[static JANITOR
 {
 	HOLD(&janitor->lock);
 
+	if (janitor->count == 0)
+		janitor->busy_until_ns = clock_monotonic_ns();
 	while (janitor->count == 0 && !janitor->is_stopping)
 		pthread_cond_wait(&janitor->wake, &janitor->lock);
 
@@ -52,6 +54,7 @@ static bool hand_over(struct janitor *janitor, int fd)
 		return false;
 
 	janitor->pending[janitor->count++] = fd;
+	janitor->busy_until_ns = INT64_MAX;
 	if (janitor->count == 1)
 		pthread_cond_signal(&janitor->wake);
 	return true;
@@ -61,6 +64,13 @@ void janitor_close(struct janitor *janitor, int fd)
 {
 	if (fd >= 0 && !hand_over(janitor, fd))
 		close(fd);
+}
+
+bool janitor_was_busy(struct janitor *janitor, int64_t since_ns)
+{
+	HOLD(&janitor->lock);
+
+	return janitor->busy_until_ns > since_ns;
 }
 
 void janitor_stop(struct janitor *janitor)

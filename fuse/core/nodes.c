@@ -152,6 +152,21 @@ void nodes_pin(struct nodes *nodes, struct node *node, int fd)
 	node->pin = (uint8_t)(place + 1);
 }
 
+bool nodes_give_back_room(struct nodes *nodes, int64_t since_ns)
+{
+	bool any = false;
+
+	for (unsigned i = 0; i < MAX_PINS; i++) {
+		struct node *node = nodes->pins[i].node;
+
+		if (node && node->names->former && LIST_EMPTY(&node->handles)) {
+			unpin(nodes, node);
+			any = true;
+		}
+	}
+	return any || janitor_was_busy(&nodes->janitor, since_ns);
+}
+
 int nodes_held_fd(const struct nodes *nodes, const struct node *node)
 {
 	if (node->pin)

@@ -112,6 +112,9 @@ void nodes_unhold(struct nodes *nodes, struct node *node);
 /* Takes over FD, an O_PATH descriptor of the node. */
 void nodes_pin(struct nodes *nodes, struct node *node, int fd);
 
+/* Lets go of removed files. Returns whether any may have taken up room on the disk at SINCE_NS. */
+bool nodes_give_back_room(struct nodes *nodes, int64_t since_ns);
+
 /* A descriptor of the node that needs no name, or a negative value. The caller does not own it. */
 int nodes_held_fd(const struct nodes *nodes, const struct node *node);
 

@@ -6,6 +6,7 @@
 #include "shared/base/path.h"
 
 #define RETRY_LIFETIME_NS (2 * NS_PER_SECOND)
+#define ROOM_PATIENCE_NS (2 * NS_PER_SECOND)
 
 int request_begin(struct request *rq, fuse_req_t req, const struct operation *operation,
 		  fuse_ino_t node, const char *name, const struct fuse_file_info *info)
@@ -84,8 +85,20 @@ static void remember_refusal(struct request *rq, int result)
 		call->refusal = rq->refusal;
 }
 
+/* A removal is answered before its blocks are free, which must not fail whatever follows it. */
+static bool may_find_room_soon(const struct request *rq, int result)
+{
+	return (result == -ENOSPC || result == -EDQUOT) && !rq->refusal.rule &&
+	       !(rq->operation->traits & OP_LETS_GO) &&
+	       rq->now_ns - loop_delivery()->arrived_ns < ROOM_PATIENCE_NS &&
+	       nodes_give_back_room(&rq->guard->nodes, rq->now_ns);
+}
+
 bool request_end(struct request *rq, int result)
 {
+	if (may_find_room_soon(rq, result))
+		result = request_park(rq, clock_monotonic_ns() + NS_PER_MS, NULL);
+
 	const bool refused = result < 0 && rq->refusal.rule;
 	const bool comes_again = result == REQUEST_PARKED || result == -ESTALE;
 	const bool recorded = refused || rq->guard->config->audit_level == AUDIT_LEVEL_ALL ||

@@ -29,6 +29,21 @@ static size_t put_entry(fuse_req_t req, const struct page *page, size_t room,
 					   dirent->d_off);
 }
 
+/*
+ * A name whose path is too long cannot be looked up. It is listed all the same, so that a program
+ * meets that error rather than missing a file. The rules read paths of any length.
+ */
+static bool is_listed_beyond_reach(const struct request *rq, const struct place *folder,
+				   const char *name, bool is_folder)
+{
+	char path[PATH_MAX + 1 + NAME_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", rq->path, name);
+	const struct standing standing =
+		policy_step(rq->guard->policy, &folder->subject.standing, path, is_folder);
+	return rule_protection(standing_rule(&standing, is_folder)) != PROTECTION_HIDDEN;
+}
+
 /* Fills in ENTRY as far as possible. False if the name is not to be listed. */
 static bool describe(struct request *rq, const struct place *folder, const struct page *page,
 		     const char *name, struct fuse_entry_param *entry)
@@ -38,10 +53,13 @@ static bool describe(struct request *rq, const struct place *folder, const struc
 	char path[PATH_MAX];
 
 	const int r = checked(fstatat(folder->fd, name, &child.status, AT_SYMLINK_NOFOLLOW));
-	if (r == -ENOENT || path_join(path, rq->path, name) < 0)
+	if (r == -ENOENT)
 		return false;
 
 	const bool is_folder = S_ISDIR(r == 0 ? child.status.st_mode : entry->attr.st_mode);
+	if (path_join(path, rq->path, name) < 0)
+		return is_listed_beyond_reach(rq, folder, name, is_folder);
+
 	child.subject = (struct subject){
 		.path = path,
 		.standing = policy_step(policy, &folder->subject.standing, path, is_folder),

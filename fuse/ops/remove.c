@@ -140,8 +140,19 @@ static int check_return(struct request *rq, const struct end *from, const struct
 	return r == 0 && carried->vetted.bytes ? refuse(&rq->refusal, RULE_GIT_CONFIG) : r;
 }
 
-static int make_copy(struct request *rq, struct place *copy, const struct content *content,
-		     mode_t mode)
+static int fill_copy(int fd, struct draft *draft, const struct content *content, mode_t mode,
+		     struct stat *ret_status)
+{
+	if (fstat(fd, ret_status) < 0)
+		return last_error();
+
+	drafts_note_inode(draft, ret_status->st_ino);
+	return file_write_all(fd, content->bytes, content->length) ?: checked(fchmod(fd, mode))
+	       ?: checked(fstat(fd, ret_status));
+}
+
+static int make_copy(struct request *rq, struct place *copy, struct draft *draft,
+		     const struct content *content, mode_t mode)
 {
 	const char *name = path_name(copy->subject.path);
 	auto_close const int fd =
@@ -149,9 +160,7 @@ static int make_copy(struct request *rq, struct place *copy, const struct conten
 			?: checked(openat(copy->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
 					  0600));
 
-	int r = fd < 0 ? fd : file_write_all(fd, content->bytes, content->length);
-	if (r == 0)
-		r = checked(fchmod(fd, mode)) ?: checked(fstat(fd, &copy->status));
+	const int r = fd < 0 ? fd : fill_copy(fd, draft, content, mode, &copy->status);
 	if (r < 0 && fd >= 0)
 		unlinkat(copy->fd, name, 0);
 	journal_created(rq, r == 0 ? &copy->status : NULL);
@@ -161,22 +170,17 @@ static int make_copy(struct request *rq, struct place *copy, const struct conten
 /* Whoever still has the file open or linked, here or in another view, is left with the old one. */
 static int swap_in_copy(struct request *rq, struct end *end, const struct content *content)
 {
-	char path[PATH_MAX];
-	char name[32];
+	struct draft draft = { .note_fd = -EBADF };
 	struct place copy = { .fd = end->place.fd,
-			      .subject = { .path = path, .status = &copy.status } };
+			      .subject = { .path = draft.note.path, .status = &copy.status } };
 	const struct named copy_name = { end->folder, &copy };
+	const mode_t mode = end->place.status.st_mode & ACCESSPERMS;
 
-	snprintf(name, sizeof(name), ".wardfs-%08x.tmp", arc4random());
-	path_pop(strcpy(path, end->place.subject.path));
-	int r = MIN(path_push(path, name), 0)
-			?: make_copy(rq, &copy, content, end->place.status.st_mode & ACCESSPERMS);
-	if (r < 0)
-		return r;
-
-	r = journal_rename(rq, copy_name, name_of(end), 0);
-	if (r < 0)
+	int r = drafts_note_own(rq->guard, &draft, end->place.subject.path)
+			?: make_copy(rq, &copy, &draft, content, mode);
+	if (r == 0 && (r = journal_rename(rq, copy_name, name_of(end), 0)) < 0)
 		journal_remove(rq, copy_name, 0);
+	drafts_drop_note(rq->guard, &draft);
 	return r ?: checked(fstatat(copy.fd, end->name, &end->place.status, AT_SYMLINK_NOFOLLOW));
 }
 
