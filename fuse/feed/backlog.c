@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 /* How many events of other processes may come between the halves. Past that it reads as two. */
@@ -37,9 +38,30 @@ struct inotify_event *backlog_current(struct backlog *backlog)
 	return event_at(backlog, backlog->at);
 }
 
-void backlog_pass(struct backlog *backlog)
+size_t backlog_pass(struct backlog *backlog)
 {
-	backlog->at += size_of(backlog_current(backlog));
+	const size_t size = size_of(backlog_current(backlog));
+
+	backlog->at += size;
+	return size;
+}
+
+size_t backlog_count_bytes(const struct backlog *backlog, int inotify_fd)
+{
+	int queued = 0;
+
+	ioctl(inotify_fd, FIONREAD, &queued);
+	return backlog->end - backlog->at + (size_t)queued;
+}
+
+void backlog_discard(struct backlog *backlog, int inotify_fd)
+{
+	size_t left = backlog_count_bytes(backlog, inotify_fd);
+
+	do {
+		left -= MIN(left, backlog->end - backlog->at);
+		backlog->at = backlog->end;
+	} while (left > 0 && backlog_fill(backlog, inotify_fd));
 }
 
 bool backlog_find_arrival(struct backlog *backlog, struct inotify_event **ret_arrival)

@@ -20,7 +20,13 @@ bool backlog_fill(struct backlog *backlog, int inotify_fd);
 
 /* NULL when all that was read has been passed. */
 struct inotify_event *backlog_current(struct backlog *backlog);
-void backlog_pass(struct backlog *backlog);
+
+/* Returns the size of the event that it has passed. */
+size_t backlog_pass(struct backlog *backlog);
+
+/* Both are about the events not yet passed, whether they have been read or are still queued. */
+size_t backlog_count_bytes(const struct backlog *backlog, int inotify_fd);
+void backlog_discard(struct backlog *backlog, int inotify_fd);
 
 /*
  * Looks for the IN_MOVED_TO of the current event, an IN_MOVED_FROM. Returns false if too little

@@ -39,28 +39,40 @@ static void run_round(struct feed *feed)
 		return;
 
 	intake_drain(feed);
-	for (int pass = 0; pass < MAX_PASSES; pass++) {
-		settle_folders(feed, true);
-		if (TAILQ_EMPTY(&feed->doubted) || !intake_drain(feed))
-			return;
-	}
 	settle_folders(feed, true);
+	for (int pass = 0; pass < MAX_PASSES && !TAILQ_EMPTY(&feed->doubted) && intake_drain(feed);
+	     pass++)
+		settle_folders(feed, true);
+
+	/* Events that were read ahead no longer make inotify's descriptor readable. */
+	if (backlog_current(feed->backlog))
+		eventfd_write(feed->wake_fd, 1);
+}
+
+/* Returns false once nobody subscribes. */
+static bool take_turn(struct feed *feed)
+{
+	HOLD(&feed->lock);
+
+	eventfd_read(feed->wake_fd, &(eventfd_t){ 0 });
+	run_round(feed);
+	return feed->everyone;
 }
 
 static void *follow_changes(void *context)
 {
 	struct feed *feed = context;
 	struct pollfd sources[] = {
-		{ .fd = feed->stop_fd, .events = POLLIN },
+		{ .fd = feed->wake_fd, .events = POLLIN },
 		{ .fd = feed->mirror.inotify_fd, .events = POLLIN },
 	};
 
-	do {
+	for (;;) {
 		poll(sources, COUNT_OF(sources), -1);
-		HOLD(&feed->lock);
-		run_round(feed);
-	} while (poll(sources, 1, PAUSE_MS) <= 0);
-	return NULL;
+		if (!take_turn(feed))
+			return NULL;
+		poll(NULL, 0, PAUSE_MS);
+	}
 }
 
 static void release(struct feed *feed)
@@ -71,7 +83,7 @@ static void release(struct feed *feed)
 	if (feed->mirror.root)
 		mirror_remove(&feed->mirror, take_ptr(&feed->mirror.root));
 	free(take_ptr(&feed->backlog));
-	close_scoped(&feed->stop_fd);
+	close_scoped(&feed->wake_fd);
 }
 
 static int start(struct feed *feed)
@@ -79,10 +91,10 @@ static int start(struct feed *feed)
 	struct mirror *mirror = &feed->mirror;
 
 	mirror->inotify_fd = checked(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
-	feed->stop_fd = checked(eventfd(0, EFD_CLOEXEC));
+	feed->wake_fd = checked(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC));
 	feed->backlog = calloc(1, sizeof(*feed->backlog));
 
-	int r = feed->backlog ? MIN(MIN(mirror->inotify_fd, feed->stop_fd), 0) : -ENOMEM;
+	int r = feed->backlog ? MIN(MIN(mirror->inotify_fd, feed->wake_fd), 0) : -ENOMEM;
 	if (r == 0)
 		r = mirror_add(mirror, NULL, "", true, &mirror->root);
 	if (r == 0)
@@ -167,7 +179,7 @@ void feed_unsubscribe(struct feed *feed, const struct feed_subscriber *subscribe
 
 	if (!leave(feed, subscriber))
 		return;
-	eventfd_write(feed->stop_fd, 1);
+	eventfd_write(feed->wake_fd, 1);
 	pthread_join(feed->thread, NULL);
 	release(feed);
 }

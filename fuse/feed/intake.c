@@ -186,9 +186,7 @@ static void start_over(struct feed *feed)
 
 	mirror_vacate(mirror, mirror->root->branch);
 	mirror->inotify_fd = inotify_fd;
-	do
-		feed->backlog->at = feed->backlog->end;
-	while (backlog_fill(feed->backlog, inotify_fd));
+	backlog_discard(feed->backlog, inotify_fd);
 
 	branch_enqueue(mirror->root->branch, &feed->doubted);
 	settle_folders(feed, false);
@@ -210,23 +208,26 @@ static void take_event(struct feed *feed, const struct inotify_event *event)
 	}
 }
 
+/* What comes meanwhile waits for the next drain, or a busy writer would never let this one end. */
 bool intake_drain(struct feed *feed)
 {
 	struct backlog *backlog = feed->backlog;
-	bool any = false;
+	const int inotify_fd = feed->mirror.inotify_fd;
+	const size_t owed = backlog_count_bytes(backlog, inotify_fd);
 
-	feed->drains++;
-	while (backlog_current(backlog) || backlog_fill(backlog, feed->mirror.inotify_fd)) {
+	/* The last drain may have ended between the two moves of an exchange. */
+	feed->drains += !backlog_current(backlog);
+	for (size_t done = 0;
+	     done < owed && (backlog_current(backlog) || backlog_fill(backlog, inotify_fd));
+	     done += backlog_pass(backlog)) {
 		const struct inotify_event *event = backlog_current(backlog);
 
-		any = true;
 		if (event->mask & IN_Q_OVERFLOW) {
 			start_over(feed);
 			break;
 		}
 		if (event->mask)
 			take_event(feed, event);
-		backlog_pass(backlog);
 	}
-	return any;
+	return owed > 0;
 }

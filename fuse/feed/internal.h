@@ -20,7 +20,7 @@ struct feed {
 
 	pthread_mutex_t membership; /* held while the thread may start or stop; taken first */
 	pthread_t thread;
-	int stop_fd;
+	int wake_fd;
 
 	pthread_mutex_t lock;
 	const struct feed_subscriber *subscribers[FEED_MAX_SUBSCRIBERS];
@@ -63,5 +63,5 @@ void settle_audiences(struct feed *feed, struct branch *branch, audience asked);
 
 /* intake.c */
 
-/* Applies all that inotify has queued, and tells whether there was anything. */
+/* Applies what inotify has queued by now, and tells whether there was anything. */
 bool intake_drain(struct feed *feed);

@@ -267,3 +267,43 @@ Test(feed, enters_only_folders_that_are_wanted_and_allowed)
 	expect_log(&model, "created a/before/after;");
 	leave(&model);
 }
+
+static atomic_uint echoes;
+
+static void write_again(UNUSED const struct feed_event *event, UNUSED void *context)
+{
+	echoes++;
+	write_file("f");
+}
+
+static void rename_again(const struct feed_event *event, UNUSED void *context)
+{
+	echoes++;
+	rename(event->path, text_equal(event->path, "f") ? "g" : "f");
+}
+
+/* Each event makes the next, as a program does that is faster than the feed. */
+static void outlast(void (*echo)(const struct feed_event *event, void *context))
+{
+	const struct feed_subscriber subscriber = { .take = echo };
+
+	write_file("g");
+	cr_assert_eq(feed_subscribe(feed, &subscriber), 0);
+	rename("g", "f");
+	cr_assert_eq(feed_catch_up(feed, &subscriber), 0);
+	cr_assert_gt(echoes, 0);
+
+	while (echoes < 10)
+		usleep(1000);
+	feed_unsubscribe(feed, &subscriber);
+}
+
+Test(feed, catches_up_with_writes_that_never_pause, .timeout = 30)
+{
+	outlast(write_again);
+}
+
+Test(feed, catches_up_with_renames_that_never_pause, .timeout = 30)
+{
+	outlast(rename_again);
+}
