@@ -115,8 +115,8 @@ static const char *author_of(const struct exchange *exchange, const cJSON *quest
 	    path_from(path, exchange->connection->folder, given) < 0)
 		return NULL;
 
-	const char *agent =
-		authors_find(exchange->connection->authors, path, flag_in(question, "gone"));
+	const char *agent = authors_find(exchange->connection->authors, path,
+					 (enum deed)exchange_number(&row, "deed"));
 	return agent && as_seen(exchange, path, false) && as_seen(exchange, path, true) ? agent
 											: NULL;
 }

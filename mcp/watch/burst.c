@@ -96,8 +96,9 @@ static void add(struct events *events, enum news_kind kind, const struct slot *s
 {
 	const char *old_path = kind == NEWS_RENAME ? slot->origin->key.path : NULL;
 
-	events_add(events,
-		   &(struct news){ kind, slot->key.path, old_path, .time_us = slot->time_us });
+	events_add(events, &(struct news){ kind, slot->key.path, old_path,
+					   .replaces = kind == NEWS_MODIFY && !slot->origin,
+					   .time_us = slot->time_us });
 }
 
 static void describe(const struct slot *slot, struct events *events)

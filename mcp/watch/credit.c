@@ -8,6 +8,13 @@ struct sequel {
 	const struct event *event;
 };
 
+static enum deed deed_of(const struct news *news)
+{
+	if (news->kind == NEWS_DELETE)
+		return DEED_REMOVAL;
+	return news->kind == NEWS_MODIFY && news->replaces ? DEED_REPLACEMENT : DEED_MAKING;
+}
+
 /* The guard can only speak for how a path is now, which is what its last event tells. */
 static void ask_about_last(struct following *following, struct events *events, int64_t since_ns)
 {
@@ -23,7 +30,7 @@ static void ask_about_last(struct following *following, struct events *events, i
 		const struct news *news = &event->news;
 
 		questions[asked.count] =
-			(struct authorship){ news->path, news->kind == NEWS_DELETE, &event->agent };
+			(struct authorship){ news->path, deed_of(news), &event->agent };
 		if (news->kind != NEWS_GAP &&
 		    !path_map_put(&asked, news->path, sizeof(struct path_key)))
 			return;
@@ -35,6 +42,7 @@ static void ask_about_last(struct following *following, struct events *events, i
 static bool is_same_file(const struct news *earlier, const struct news *later)
 {
 	return !earlier->is_folder && earlier->kind != NEWS_DELETE &&
+	       (deed_of(earlier) == DEED_MAKING || deed_of(later) == DEED_REPLACEMENT) &&
 	       (later->kind == NEWS_MODIFY || later->kind == NEWS_DELETE);
 }
 

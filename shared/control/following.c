@@ -111,7 +111,7 @@ static int find_some_authors(struct following *following, const struct authorshi
 		if (!cJSON_AddItemToArray(rows, row))
 			cJSON_Delete(take_ptr(&row));
 		if (!json_add_escaped(row, "path", questions[asked].path) ||
-		    !cJSON_AddBoolToObject(row, "gone", questions[asked].is_gone))
+		    !cJSON_AddNumberToObject(row, "deed", questions[asked].deed))
 			return -ENOMEM;
 	}
 

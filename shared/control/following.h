@@ -6,6 +6,7 @@
 #pragma once
 
 #include "shared/control/news.h"
+#include "shared/journal/authors.h"
 
 struct following {
 	int connection; /* on which control_enter has been called */
@@ -26,7 +27,7 @@ int following_read(struct following *following, bool catch_up,
 
 struct authorship {
 	const char *path;
-	bool is_gone;
+	enum deed deed;
 	char **ret_agent; /* gets a name in the escaped form to free, if one is known */
 };
 

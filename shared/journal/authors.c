@@ -13,6 +13,7 @@ struct trace {
 	uint64_t step; /* the latest */
 	bool is_gone;
 	int64_t foreign_ns; /* the latest change that the run found there and had not made */
+	int64_t emptied_ns; /* when it last took away what was there */
 };
 
 struct followed {
@@ -125,11 +126,16 @@ static int64_t foreign_time(const struct followed *followed, const struct step *
 
 static void mark(struct followed *followed, const char *path, bool is_gone, int64_t foreign_ns)
 {
+	const struct step *step = run_step(followed->run, followed->last_step);
 	struct trace *trace = path_map_put(&followed->traces, path, sizeof(*trace));
 
-	if (trace)
-		*trace = (struct trace){ trace->key, followed->last_step, is_gone,
-					 MAX(trace->foreign_ns, foreign_ns) };
+	if (!trace)
+		return;
+	trace->step = followed->last_step;
+	trace->is_gone = is_gone;
+	trace->foreign_ns = MAX(trace->foreign_ns, foreign_ns);
+	if (is_gone || step->kind == STEP_EXCHANGE)
+		trace->emptied_ns = step->time_ns;
 }
 
 static void take_step(struct followed *followed, const struct step *step)
@@ -219,8 +225,9 @@ static bool is_author(const struct followed *followed, const struct trace *trace
 	return status ? !trace->is_gone && is_as_left(step, status) : trace->is_gone;
 }
 
-const char *authors_find(const struct authors *authors, const char *path, bool is_gone)
+const char *authors_find(const struct authors *authors, const char *path, enum deed deed)
 {
+	const bool is_gone = deed == DEED_REMOVAL;
 	const struct followed *followed;
 	const char *agent = NULL;
 	struct stat status;
@@ -232,7 +239,7 @@ const char *authors_find(const struct authors *authors, const char *path, bool i
 		const struct trace *trace =
 			followed->run ? path_map_get(&followed->traces, path) : NULL;
 
-		if (!trace ||
+		if (!trace || (deed == DEED_REPLACEMENT && trace->emptied_ns < authors->since_ns) ||
 		    !is_author(followed, trace, is_gone ? NULL : &status, authors->since_ns))
 			continue;
 		if (agent && !text_equal(agent, followed->run->header->agent))

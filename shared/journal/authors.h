@@ -24,8 +24,14 @@ DEFINE_SCOPED(struct authors, authors_free)
 void authors_open(struct authors *authors, int64_t since_ns);
 void authors_close(struct authors *authors);
 
+enum deed {
+	DEED_MAKING,	  /* of the path into what it is now */
+	DEED_REPLACEMENT, /* that, and the end of another file that was there */
+	DEED_REMOVAL,
+};
+
 /*
- * The one agent who, since that time, made PATH what it is now or, with IS_GONE, removed it; or
- * NULL. The time is that of CLOCK_REALTIME_COARSE, as file times are.
+ * The one agent who, since that time, did DEED to PATH; or NULL. The time is that of
+ * CLOCK_REALTIME_COARSE, as file times are.
  */
-const char *authors_find(const struct authors *authors, const char *path, bool is_gone);
+const char *authors_find(const struct authors *authors, const char *path, enum deed deed);

@@ -24,9 +24,8 @@ def client(world):
 
 
 @contextmanager
-def guards_frozen(world):
+def frozen(guards):
     """Makes one burst of what happens meanwhile, however slow the machine is."""
-    guards = world.guards()
     assert guards
     for pid in guards:
         os.kill(pid, signal.SIGSTOP)
@@ -100,7 +99,7 @@ def test_every_way_of_saving_is_one_modification(world, client, filters):
     file.write_text("old")
     watch = Watch(client, filters=filters)
     for save in (in_place, through_a_new_file, past_a_backup, after_removing):
-        with guards_frozen(world):
+        with frozen(world.guards()):
             save()
         assert watch.events() == ["modify main.c"], save.__name__
 
@@ -115,12 +114,12 @@ def test_every_way_of_saving_is_one_modification(world, client, filters):
 def test_a_burst_keeps_short_lives_and_exchanges(world, client):
     world.write({"a": "a", "b": "b"})
     watch = Watch(client)
-    with guards_frozen(world):
+    with frozen(world.guards()):
         (world.workspace / "brief").touch()
         (world.workspace / "brief").unlink()
     assert watch.events() == ["create brief", "delete brief"]
 
-    with guards_frozen(world):
+    with frozen(world.guards()):
         libc.rename(world.workspace / "a", world.workspace / "b", RENAME_EXCHANGE)
     assert sorted(watch.events()) == ["modify a", "modify b"]
 
@@ -240,6 +239,20 @@ def test_events_name_the_agent_and_never_for_the_persons_edit(world, client):
     assert watch.fetch()["events"][0].get("agent") is None
 
 
+def test_an_agent_is_not_named_for_replacing_what_the_person_removed(world, client):
+    world.write({"a": "old", "b": "old"})
+    pass_a_tick()
+    watch = Watch(client)
+    watchers = world.guards()
+    view = world.mount("--agent", "peer")
+    with frozen(watchers):
+        world.sh("rm a")
+        world.sh("echo new > a; rm b; echo new > b", cwd=view)
+    result = watch.fetch()
+    assert watch.brief(result) == ["modify a", "modify b"]
+    assert [event.get("agent") for event in result["events"]] == [None, "peer"]
+
+
 def test_a_call_waits_for_the_next_event_of_its_own(world, client):
     watch = Watch(client, filters=["*.c"])
     assert watch.events(waitMs=20) == []
@@ -318,7 +331,7 @@ def test_an_overflow_of_inotify_is_told_and_overcome(world, client):
     world.write({"a": "", "b": ""})
     watch = Watch(client)
     room = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
-    with guards_frozen(world), open(world.workspace / "a", "wb", 0) as a:
+    with frozen(world.guards()), open(world.workspace / "a", "wb", 0) as a:
         with open(world.workspace / "b", "wb", 0) as b:
             for _ in range(room):
                 a.write(b"x")
