@@ -24,6 +24,8 @@ struct session {
 	unsigned users;
 	unsigned waits; /* that have begun; only the latest goes on */
 	bool stopped;
+	struct rpc_id starter; /* the request that started it, until the client uses its ID */
+	bool is_orphan;	       /* that request was cancelled, so the client may never have had it */
 };
 
 /* Takes FILTERS over. SETTLE is the interest's. NULL when out of memory. */

@@ -57,14 +57,41 @@ static void unlist(struct session *session)
 	pthread_cond_broadcast(&sessions->changed);
 }
 
-int sessions_start(struct sessions *sessions, const char *folder, bool recursive,
-		   struct globs *filters, struct session **ret_session)
+/* Makes the caller a user of an orphan, if there is one and no place is free. */
+static struct session *find_spare(struct sessions *sessions)
+{
+	HOLD(&sessions->lock);
+
+	for (size_t i = 0; !place_of(sessions, NULL) && i < SESSIONS_MAX; i++) {
+		struct session *session = sessions->open[i];
+
+		if (session->is_orphan) {
+			session->users++;
+			return session;
+		}
+	}
+	return NULL;
+}
+
+static void make_room(struct sessions *sessions)
+{
+	auto_session struct session *spare = find_spare(sessions);
+
+	if (spare)
+		session_stop(spare);
+}
+
+int sessions_start(struct sessions *sessions, const struct rpc_id *request, const char *folder,
+		   bool recursive, struct globs *filters, struct session **ret_session)
 {
 	auto_session struct session *session = session_new(folder, recursive, filters, settle);
 	if (!session)
 		return -ENOMEM;
 	session->sessions = sessions;
 	session->users = 1;
+	session->starter = *request;
+
+	make_room(sessions);
 
 	int r = enlist(sessions, session);
 	if (r < 0)
@@ -87,6 +114,8 @@ struct session *sessions_find(struct sessions *sessions, const char *id)
 		struct session *session = sessions->open[i];
 
 		if (session && strcasecmp(session->id, id) == 0) {
+			*session->starter.text = '\0';
+			session->is_orphan = false;
 			session->users++;
 			return session;
 		}
@@ -146,9 +175,14 @@ void sessions_cancel(struct sessions *sessions, const struct rpc_id *request)
 {
 	HOLD(&sessions->lock);
 
-	for (size_t i = 0; i < SESSIONS_MAX; i++)
-		if (sessions->open[i])
-			events_take_back(&sessions->open[i]->events, request);
+	for (size_t i = 0; i < SESSIONS_MAX; i++) {
+		struct session *session = sessions->open[i];
+
+		if (!session)
+			continue;
+		events_take_back(&session->events, request);
+		session->is_orphan |= text_equal(session->starter.text, request->text);
+	}
 	pthread_cond_broadcast(&sessions->changed);
 }
 

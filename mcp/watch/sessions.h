@@ -28,8 +28,8 @@ struct sessions {
 void sessions_release(struct sessions *sessions);
 
 /* Takes FILTERS over. -EDQUOT past the limit. The caller becomes a user of the session. */
-int sessions_start(struct sessions *sessions, const char *folder, bool recursive,
-		   struct globs *filters, struct session **ret_session);
+int sessions_start(struct sessions *sessions, const struct rpc_id *request, const char *folder,
+		   bool recursive, struct globs *filters, struct session **ret_session);
 
 /* Makes the caller a user of the session with that ID, or returns NULL. */
 struct session *sessions_find(struct sessions *sessions, const char *id);
@@ -45,7 +45,10 @@ int session_catch_up(struct session *session, int *ret_blindness);
 /* Waits until it has events, or for the time to pass, or for any reason not to wait. */
 void session_wait(struct session *session, const struct call *call, int64_t timeout_ns);
 
-/* To follow pool_cancel: ends that call's wait, and takes back what it has fetched. */
+/*
+ * To follow pool_cancel: ends that call's wait, and takes back what it has fetched. A watch that it
+ * has started gives way when its place is needed.
+ */
 void sessions_cancel(struct sessions *sessions, const struct rpc_id *request);
 
 /* No call waits from now on. */

@@ -301,6 +301,18 @@ def test_a_cancelled_fetch_loses_nothing(world, client):
     assert client.close() == []
 
 
+def test_a_watch_whose_start_was_cancelled_too_late_gives_up_its_place(client):
+    requests = [client.start_call("fs_watch_directory", path=".") for _ in range(16)]
+    answers = [client.response(request)["result"]["content"][0]["text"] for request in requests]
+    for request in requests[:2]:
+        client.cancel(request)
+    client.text("fs_get_watch_events", sessionId=json.loads(answers[0])["sessionId"])
+
+    Watch(client)
+    assert client.error("fs_watch_directory", path=".")["code"] == "WATCH_LIMIT_EXCEEDED"
+    client.text("fs_stop_watch", sessionId=json.loads(answers[0])["sessionId"])
+
+
 def test_a_file_that_keeps_changing_takes_one_place_in_the_queue(world, client):
     world.write({"log": ""})
     watch = Watch(client)

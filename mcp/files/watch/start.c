@@ -37,8 +37,8 @@ static int watch_directory(struct call *call)
 	if (r < 0)
 		return r;
 
-	r = sessions_start(&call->watches->sessions, folder, call_flag(call, "recursive"), &filters,
-			   &session);
+	r = sessions_start(&call->watches->sessions, &call->request.id, folder,
+			   call_flag(call, "recursive"), &filters, &session);
 	if (r == -EDQUOT)
 		return call_fail(
 			call, "WATCH_LIMIT_EXCEEDED",
