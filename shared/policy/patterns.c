@@ -155,18 +155,41 @@ static bool outranks(const struct pattern *pattern, const struct pattern *other)
 	return own > others || (own == others && pattern < other);
 }
 
+static const struct pattern *better(const struct pattern *pattern,
+				    const struct candidate *candidate, const struct pattern *best)
+{
+	const bool wins = glob_is_possible(&pattern->glob, candidate->name_bytes) &&
+			  (!best || outranks(pattern, best)) &&
+			  glob_matches(&pattern->glob, candidate->path, candidate->is_folder);
+
+	return wins ? pattern : best;
+}
+
 static const struct pattern *best_in_chain(const struct patterns *patterns, uint32_t head,
 					   const struct candidate *candidate,
 					   const struct pattern *best)
 {
-	for (uint32_t at = head; at; at = patterns->items[at - 1].next) {
-		const struct pattern *pattern = &patterns->items[at - 1];
+	for (uint32_t at = head; at; at = patterns->items[at - 1].next)
+		best = better(&patterns->items[at - 1], candidate, best);
+	return best;
+}
 
-		if (glob_is_possible(&pattern->glob, candidate->name_bytes) &&
-		    (!best || outranks(pattern, best)) &&
-		    glob_matches(&pattern->glob, candidate->path, candidate->is_folder))
-			best = pattern;
+static const struct pattern *best_of(const struct patterns *patterns,
+				     const struct candidate *candidate)
+{
+	const struct pattern *best = NULL;
+
+	/* To hash the whole path at each of its folders would cost the square of its depth. */
+	if (patterns->count < candidate->depth) {
+		for (size_t i = 0; i < patterns->count; i++)
+			best = better(&patterns->items[i], candidate, best);
+		return best;
 	}
+
+	best = best_in_chain(patterns, patterns->unfiled, candidate, NULL);
+	for (const char *at = candidate->path; at[0] && at[1] && at[2]; at++)
+		best = best_in_chain(patterns, *chain_of(patterns, glob_trigram(at)), candidate,
+				     best);
 	return best;
 }
 
@@ -177,10 +200,7 @@ const struct rule *patterns_match(const struct patterns *patterns,
 	    (!candidate->is_folder && !patterns->match_files))
 		return NULL;
 
-	const struct pattern *best = best_in_chain(patterns, patterns->unfiled, candidate, NULL);
-	for (const char *at = candidate->path; at[0] && at[1] && at[2]; at++)
-		best = best_in_chain(patterns, *chain_of(patterns, glob_trigram(at)), candidate,
-				     best);
+	const struct pattern *best = best_of(patterns, candidate);
 	return best ? &best->rule : NULL;
 }
 

@@ -197,7 +197,8 @@ Test(feed, events_rebuild_the_tree_for_each_subscriber)
 			char path[PATH_MAX] = "";
 
 			cr_assert_eq(feed_catch_up(feed, &models[i].subscriber), 0);
-			cr_assert_str_empty(models[i].fault, "round %u: %s", round, models[i].fault);
+			cr_assert_str_empty(models[i].fault, "round %u: %s", round,
+					    models[i].fault);
 			cr_assert_eq(compare(&models[i], path, round), models[i].tree.count,
 				     "round %u", round);
 		}
@@ -306,4 +307,24 @@ Test(feed, catches_up_with_writes_that_never_pause, .timeout = 30)
 Test(feed, catches_up_with_renames_that_never_pause, .timeout = 30)
 {
 	outlast(rename_again);
+}
+
+Test(feed, follows_a_tree_as_deep_as_paths_go)
+{
+	char path[PATH_MAX] = "";
+	struct model model;
+
+	while (path_push(path, "a") >= 0)
+		cr_assert_eq(mkdir(path, 0700), 0);
+	follow(&model, NULL);
+	rename("a", "b");
+	cr_assert_eq(feed_catch_up(feed, &model.subscriber), 0);
+	cr_assert_eq(model.tree.count, PATH_MAX / 2);
+	rename("b", "../outside/b");
+	cr_assert_eq(feed_catch_up(feed, &model.subscriber), 0);
+	cr_assert_eq(model.tree.count, 0);
+	leave(&model);
+
+	for (rename("../outside/b", "a"); *path; path_pop(path))
+		cr_assert_eq(rmdir(path), 0);
 }

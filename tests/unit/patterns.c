@@ -46,7 +46,7 @@ Test(patterns, filing_finds_what_trying_all_would)
 	for (int i = 0; i < 5000; i++) {
 		auto_free char *path =
 			random_text(&seed, PIECES("bC", "bcd", ".EF", "_@", "cd", "*", "/g", "/a"));
-		const struct candidate candidate = { path, false, 1,
+		const struct candidate candidate = { path, false, i % 2 ? 1 : PATTERNS + 1,
 						     glob_bytes_of(path_name(path)) };
 		const struct rule *expected = first_by_trying_all(&patterns, path);
 
