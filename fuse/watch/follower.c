@@ -72,6 +72,15 @@ static bool repeats(const struct bulletin *latest, const struct news *news)
 	       text_equal(latest->news.path, news->path);
 }
 
+/* News that was dropped only on its way out would still ring, be counted and fill the queue. */
+static bool is_in_sight(struct guard *guard, const struct feed_event *event)
+{
+	HOLD(&guard->lock);
+
+	return sight_shows(guard->policy, event->path, event->is_folder) ||
+	       (event->old_path && sight_shows(guard->policy, event->old_path, event->is_folder));
+}
+
 static void take(const struct feed_event *event, void *context)
 {
 	static const enum news_kind kinds[] = {
@@ -82,7 +91,7 @@ static void take(const struct feed_event *event, void *context)
 	};
 	struct follower *follower = context;
 
-	if (event->kind == FEED_CLOSED)
+	if (event->kind == FEED_CLOSED || !is_in_sight(follower->guard, event))
 		return;
 
 	const struct news news = {

@@ -3,10 +3,9 @@
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 
-static bool permits(struct policy *policy, const char *path, bool is_folder, enum intent intent)
+static bool permits(struct policy *policy, const struct subject *subject, enum intent intent)
 {
-	const struct subject subject = policy_subject(policy, path, is_folder, NULL);
-	const struct verdict verdict = policy_judge(policy, &subject);
+	const struct verdict verdict = policy_judge(policy, subject);
 	struct refusal refusal;
 
 	return policy_permit(policy, &verdict, intent, &refusal) == 0;
@@ -14,14 +13,23 @@ static bool permits(struct policy *policy, const char *path, bool is_folder, enu
 
 bool sight_enters(struct policy *policy, const char *folder)
 {
-	return permits(policy, folder, true, INTENT_READ);
+	const struct subject subject = policy_subject(policy, folder, true, NULL);
+
+	return permits(policy, &subject, INTENT_READ);
 }
 
 bool sight_shows(struct policy *policy, const char *path, bool is_folder)
 {
 	char folder[PATH_MAX];
 
+	if (!*path)
+		return true;
 	text_copy(folder, sizeof(folder), path);
 	path_pop(folder);
-	return sight_enters(policy, folder) && permits(policy, path, is_folder, INTENT_LOOK);
+
+	const struct subject outer = policy_subject(policy, folder, true, NULL);
+	const struct subject inner = { path, policy_step(policy, &outer.standing, path, is_folder),
+				       is_folder, NULL };
+
+	return permits(policy, &outer, INTENT_READ) && permits(policy, &inner, INTENT_LOOK);
 }

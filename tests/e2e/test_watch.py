@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import Link, libc, wait_until
+from harness.control import Control
 from harness.mcp import NO_RATE_LIMIT, Client
 from harness.surroundings import private_namespaces
 from harness.watches import WAIT_MS, Watch, pass_a_tick
@@ -182,6 +183,26 @@ def test_no_hidden_name_and_nothing_inside_a_blocked_folder_is_told(world):
         ]:
             world.sh(script)
             assert watch.events() == expected, script
+
+
+def test_the_guard_neither_rings_nor_counts_for_a_hidden_file(world):
+    world.write({"hidden": "", "open": ""})
+    with Control(world, world.mount(config={"hiddenPaths": ["hidden"]})) as control:
+        control.ask("follow", path="", recursive=True)
+        for name, count in ("hidden", 0), ("open", 1):
+            world.sh(f"echo x >> {name}")
+            assert (control.ask("news", catchUp=True)["taken"], control.rings) == (count, count)
+
+
+def test_the_guard_holds_only_so_much_news_that_nobody_asks_for(world):
+    folder = "/".join(["long" * 60] * 15)
+    world.write({f"a/{folder}/{number}": "" for number in range(100)})
+    with Control(world, world.mount()) as control:
+        control.ask("follow", path="", recursive=True)
+        world.sh("for each in $(seq 25); do mv a b; mv b a; done")
+        reply = control.ask("news", catchUp=True)
+    moves = reply["taken"] + reply["left"] - 1
+    assert 32 * 2**20 // (2 * len(folder) + 200) < moves < 50 * 115
 
 
 def test_state_inside_the_workspace_gives_no_events(world):
