@@ -14,11 +14,11 @@ static bool is_readable(struct policy *policy, const struct subject *subject)
 	return policy_permit(policy, &verdict, INTENT_READ, &refusal) == 0;
 }
 
-bool indexer_may_enter(const char *folder, void *indexer)
+bool indexer_may_open(const char *path, const struct stat *status, void *indexer)
 {
 	struct guard *guard = ((struct indexer *)indexer)->guard;
 	HOLD(&guard->lock);
-	const struct subject subject = policy_subject(guard->policy, folder, true, NULL);
+	const struct subject subject = policy_subject(guard->policy, path, !status, status);
 
 	return is_readable(guard->policy, &subject);
 }

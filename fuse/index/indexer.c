@@ -17,7 +17,7 @@ struct indexer *indexer_new(struct guard *guard)
 	indexer->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	indexer->inventory = (struct inventory){ .root_fd = guard->root_fd,
 						 .root_path = guard->config->workspace_root,
-						 .may_enter = indexer_may_enter,
+						 .may_open = indexer_may_open,
 						 .context = indexer };
 	tracker_init(&indexer->tracker, guard->feed);
 	return indexer;
@@ -34,7 +34,7 @@ void indexer_free(struct indexer *indexer)
 }
 
 /* A new folder is listed to learn what to follow, and again once no change can slip by. */
-static int refresh(struct indexer *indexer, const struct query *query)
+static int survey(struct indexer *indexer, const struct query *query)
 {
 	struct inventory *inventory = &indexer->inventory;
 
@@ -42,13 +42,30 @@ static int refresh(struct indexer *indexer, const struct query *query)
 	for (int round = 0; r == 0 && inventory->has_unfollowed && round < MAX_FOLLOWING_ROUNDS;
 	     round++)
 		r = tracker_follow(&indexer->tracker, inventory) ?: refresh_names(inventory, query);
-	if (r == 0)
-		r = refresh_stamps(inventory, query);
+	return r ?: refresh_stamps(inventory, query);
+}
+
+static int refresh(struct indexer *indexer, const struct query *query)
+{
+	struct inventory *inventory = &indexer->inventory;
+	const bool has_past = inventory->root;
+
+	int r = survey(indexer, query);
+	if (has_past && r == -E2BIG) {
+		/* What other queries have covered may be what takes up the room. */
+		inventory_clear(inventory);
+		r = survey(indexer, query);
+	} else if (has_past && r > 0) {
+		/* A known file may have been written under a new name, in a folder not followed. */
+		inventory_doubt_all(inventory);
+		r = survey(indexer, query);
+	}
+
 	if (r < 0)
 		inventory_clear(inventory);
 	else
 		indexer_note_mapped(indexer);
-	return r;
+	return MIN(r, 0);
 }
 
 static int open_index(struct indexer *indexer)

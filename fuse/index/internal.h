@@ -19,7 +19,7 @@ struct indexer {
 };
 
 /* access.c */
-bool indexer_may_enter(const char *folder, void *indexer);
+bool indexer_may_open(const char *path, const struct stat *status, void *indexer);
 bool indexer_may_read(struct indexer *indexer, const char *path, struct inventory_entry *file);
 
 /* Notes the files that may be mapped for writing through the view, and so change unannounced. */

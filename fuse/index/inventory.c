@@ -19,6 +19,7 @@ void inventory_leave(struct inventory *inventory, struct inventory_folder **fold
 	for (size_t i = 0; i < left->count; i++)
 		inventory_release_entry(inventory, &left->entries[i]);
 	inventory->count -= left->count;
+	inventory->rules_weight -= ignores_weight(&left->ignores);
 	free(left->entries);
 	ignores_release(&left->ignores);
 }

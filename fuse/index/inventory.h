@@ -20,14 +20,14 @@ struct inventory_entry {
 	uint32_t mapped_in; /* the last request during which the view had it open to map */
 
 	bool is_folder : 1;
-	bool ignored : 1;    /* by a rule that matches it, rather than a folder above */
-	bool is_new : 1;     /* the ignore rules have yet to be asked */
-	bool doubted : 1;    /* its stamp may be out of date */
-	bool missing : 1;    /* it has no stamp */
-	bool linked : 1;     /* it can change through another name, so is always doubted */
-	bool distrusted : 1; /* it may have changed though its stamp has not */
-	bool barred : 1;     /* this view will never be let to read it */
-	bool cleared : 1;    /* this view may read it, so it may be indexed */
+	bool ignored : 1;     /* by a rule that matches it, rather than a folder above */
+	bool is_new : 1;      /* the ignore rules have yet to be asked */
+	bool doubted : 1;     /* its stamp may be out of date */
+	bool missing : 1;     /* it has no stamp */
+	bool linked : 1;      /* it can change through another name, so is always doubted */
+	bool distrusted : 1;  /* it may have changed though its stamp has not */
+	bool barred : 1;      /* this view will never be let to read it */
+	bool cleared : 1;     /* this view may read it, so it may be indexed */
 	bool unindexable : 1; /* with this stamp: it could not be read, or changed meanwhile */
 };
 
@@ -45,12 +45,14 @@ struct inventory_folder {
 struct inventory {
 	int root_fd;
 	const char *root_path;
-	bool (*may_enter)(const char *folder, void *context);
+	/* STATUS is that of a file, or NULL for a folder. */
+	bool (*may_open)(const char *path, const struct stat *status, void *context);
 	void *context;
 
 	struct inventory_folder *root;
 	struct outer_ignores outer;
 	size_t count;
+	size_t rules_weight;
 	bool has_unfollowed;
 };
 

@@ -8,9 +8,10 @@
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 
-struct open_folder {
-	const struct inventory_folder *folder;
+struct stamping {
+	const struct inventory_folder *folder; /* that FD is of */
 	int fd;
+	bool met_new_link;
 };
 
 /* Such a file or folder has nothing to find. Any other failure must not pass for that. */
@@ -120,6 +121,27 @@ static void pass_doubt_down(struct inventory_folder *folder)
 	folder->stale = true;
 }
 
+static bool may_read_rules(const char *path_in_folder, const struct stat *status,
+			   const void *context)
+{
+	const struct tour *tour = context;
+	char path[PATH_MAX];
+
+	return path_join(path, tour->path, path_in_folder) == 0 &&
+	       tour->inventory->may_open(path, status, tour->inventory->context);
+}
+
+/* As ignores_read. */
+static int read_rules(const struct tour *tour, struct ignores *ignores, int fd)
+{
+	struct inventory *inventory = tour->inventory;
+	const size_t others = inventory->rules_weight - ignores_weight(ignores);
+	const int r = ignores_read(ignores, fd, &(struct ignores_gate){ may_read_rules, tour });
+
+	inventory->rules_weight = others + ignores_weight(ignores);
+	return inventory->rules_weight > QUERY_MAX_ENTRIES ? -E2BIG : r;
+}
+
 static int reread(const struct tour *tour, struct inventory_folder *folder)
 {
 	auto_close const int fd =
@@ -130,7 +152,7 @@ static int reread(const struct tour *tour, struct inventory_folder *folder)
 	if (r == 0 && was_stale)
 		r = relist(tour->inventory, folder, fd);
 	if (r == 0)
-		r = ignores_read(&folder->ignores, fd);
+		r = read_rules(tour, &folder->ignores, fd);
 	if (r < 0)
 		return r;
 
@@ -157,7 +179,7 @@ static int refresh_folder(struct tour *tour, struct inventory_folder *parent,
 	struct inventory *inventory = tour->inventory;
 
 	if (!*place) {
-		if (parent && !inventory->may_enter(tour->path, inventory->context))
+		if (parent && !inventory->may_open(tour->path, NULL, inventory->context))
 			return 0;
 		if (!(*place = calloc(1, sizeof(**place))))
 			return -ENOMEM;
@@ -190,20 +212,22 @@ int refresh_names(struct inventory *inventory, const struct query *query)
 
 static int stat_file(const struct tour *tour, const char *name, struct stat *ret_status)
 {
-	struct open_folder *open = tour->context;
+	struct stamping *stamping = tour->context;
 
-	if (open->folder != tour->folder) {
-		close_scoped(&open->fd);
-		open->folder = tour->folder;
-		open->fd = file_open_beneath(tour->inventory->root_fd, tour->path,
-					     O_PATH | O_DIRECTORY);
+	if (stamping->folder != tour->folder) {
+		close_scoped(&stamping->fd);
+		stamping->folder = tour->folder;
+		stamping->fd = file_open_beneath(tour->inventory->root_fd, tour->path,
+						 O_PATH | O_DIRECTORY);
 	}
-	return open->fd < 0 ? open->fd
-			    : checked(fstatat(open->fd, name, ret_status, AT_SYMLINK_NOFOLLOW));
+	return stamping->fd < 0
+		       ? stamping->fd
+		       : checked(fstatat(stamping->fd, name, ret_status, AT_SYMLINK_NOFOLLOW));
 }
 
 static int refresh_file(struct tour *tour, struct inventory_entry *file)
 {
+	struct stamping *stamping = tour->context;
 	struct stat status;
 
 	if (file->barred || !(file->doubted || file->linked))
@@ -223,6 +247,7 @@ static int refresh_file(struct tour *tour, struct inventory_entry *file)
 		file->place = 0;
 		file->cleared = file->unindexable = false;
 	}
+	stamping->met_new_link |= !file->linked && status.st_nlink > 1;
 	file->linked = status.st_nlink > 1;
 	file->doubted = false;
 	return 0;
@@ -230,12 +255,13 @@ static int refresh_file(struct tour *tour, struct inventory_entry *file)
 
 int refresh_stamps(struct inventory *inventory, const struct query *query)
 {
-	struct open_folder open = { .fd = -EBADF };
-	struct tour tour = {
-		.inventory = inventory, .query = query, .context = &open, .at_file = refresh_file
-	};
+	struct stamping stamping = { .fd = -EBADF };
+	struct tour tour = { .inventory = inventory,
+			     .query = query,
+			     .context = &stamping,
+			     .at_file = refresh_file };
 
 	const int r = tour_run(&tour);
-	close_scoped(&open.fd);
-	return r;
+	close_scoped(&stamping.fd);
+	return r ?: stamping.met_new_link;
 }

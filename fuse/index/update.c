@@ -67,14 +67,17 @@ static int gather_file(struct tour *tour, struct inventory_entry *file)
 	if (path_join(path, tour->path, file->name) < 0)
 		return 0;
 
+	/* First, so that nothing depends on the keys that another view has indexed of a secret. */
+	file->cleared = file->cleared || indexer_may_read(gathering->indexer, path, file);
+	if (!file->cleared)
+		return 0;
+
 	const int r = file->distrusted ? 0 : look_up(gathering, path, file);
 	if (r < 0 || is_indexed(gathering, file))
 		return r;
-
-	file->cleared = file->cleared || indexer_may_read(gathering->indexer, path, file);
-	if (file->cleared && has_room)
+	if (has_room)
 		return harvest_add(gathering->harvest, path, file);
-	gathering->left_over += file->cleared;
+	gathering->left_over++;
 	return 0;
 }
 
@@ -101,8 +104,8 @@ static int64_t gather(struct indexer *indexer, const struct query *query,
 }
 
 static int index_harvest(struct indexer *indexer, const struct query *query,
-		       struct selection *selection, struct harvest *harvest,
-		       struct query_answer *answer)
+			 struct selection *selection, struct harvest *harvest,
+			 struct query_answer *answer)
 {
 	const int root_fd = indexer->guard->root_fd;
 	struct error ignored;

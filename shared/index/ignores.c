@@ -9,6 +9,7 @@
 
 #define MAX_FILE_BYTES MIB /* a larger one ignores nothing */
 #define MAX_LINE_BYTES 1024
+#define BYTES_PER_WEIGHT 64
 
 static const struct {
 	const char *path;
@@ -22,6 +23,7 @@ static const struct {
 
 struct ignore_file {
 	char *text;
+	size_t weight;
 	size_t count;
 	struct ignore_rule {
 		struct glob glob;
@@ -110,6 +112,7 @@ static int parse_file(char **text, struct ignore_file **ret_file)
 	if (!file)
 		return -ENOMEM;
 	file->text = take_ptr(text);
+	file->weight = lines + strlen(file->text) / BYTES_PER_WEIGHT;
 
 	for (const char *line = text_after(file->text, "\xef\xbb\xbf") ?: file->text; *line;) {
 		const int r = add_rule(file, line);
@@ -124,7 +127,8 @@ static int parse_file(char **text, struct ignore_file **ret_file)
 	return 0;
 }
 
-static int read_file(struct ignore_file **file, int folder_fd, const char *path)
+static int read_file(struct ignore_file **file, int folder_fd, const char *path,
+		     const struct ignores_gate *gate)
 {
 	auto_free char *text = NULL;
 	struct stat status;
@@ -132,6 +136,7 @@ static int read_file(struct ignore_file **file, int folder_fd, const char *path)
 	auto_close const int fd =
 		file_open_beneath(folder_fd, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
 	if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+	    (!gate || gate->admits(path, &status, gate->context)) &&
 	    file_read_all(fd, MAX_FILE_BYTES, &text) == -ENOMEM)
 		return -ENOMEM;
 	if (*file && text ? text_equal(text, (*file)->text) : !*file && !text)
@@ -148,7 +153,7 @@ static bool is_repository(int folder_fd)
 	return fstatat(folder_fd, ".git", &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-int ignores_read(struct ignores *ignores, int folder_fd)
+int ignores_read(struct ignores *ignores, int folder_fd, const struct ignores_gate *gate)
 {
 	const bool was_repository = ignores->is_repository;
 
@@ -156,12 +161,21 @@ int ignores_read(struct ignores *ignores, int folder_fd)
 	bool differs = ignores->is_repository != was_repository;
 
 	for (size_t i = 0; i < IGNORE_KINDS; i++) {
-		const int r = read_file(&ignores->files[i], folder_fd, kinds[i].path);
+		const int r = read_file(&ignores->files[i], folder_fd, kinds[i].path, gate);
 		if (r < 0)
 			return r;
 		differs = differs || r > 0;
 	}
 	return differs;
+}
+
+size_t ignores_weight(const struct ignores *ignores)
+{
+	size_t weight = 0;
+
+	for (size_t i = 0; i < IGNORE_KINDS; i++)
+		weight += ignores->files[i] ? ignores->files[i]->weight : 0;
+	return weight;
 }
 
 static const struct ignore_rule *find_rule(const struct ignores *ignores, size_t kind,
@@ -250,7 +264,7 @@ int outer_ignores_read(struct outer_ignores *outer, const char *workspace)
 		ignores->offset = strlen(path) + !text_equal(path, "/");
 
 		auto_close const int fd = open_folder(path);
-		const int r = ignores_read(ignores, fd);
+		const int r = ignores_read(ignores, fd, NULL);
 		if (r < 0)
 			return r;
 		differs = differs || r > 0;

@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "shared/policy/glob.h"
 
 #define IGNORE_KINDS 4
@@ -21,8 +23,17 @@ struct ignores {
 /* Whether a change to a file of this name calls for ignores_read. */
 bool ignores_depend_on(const char *name);
 
-/* Reads the folder's files again, and returns whether any differs. */
-int ignores_read(struct ignores *ignores, int folder_fd);
+/* What a search leaves out tells of the rules, so a file that is not admitted counts as absent. */
+struct ignores_gate {
+	bool (*admits)(const char *path_in_folder, const struct stat *status, const void *context);
+	const void *context;
+};
+
+/* Reads the folder's files again, and returns whether any differs. GATE may be NULL. */
+int ignores_read(struct ignores *ignores, int folder_fd, const struct ignores_gate *gate);
+
+/* The lines of the folder's files, and one more for every 64 bytes: a measure of their memory. */
+size_t ignores_weight(const struct ignores *ignores);
 
 /* PATH is absolute, and names something directly in the folder. `.git` is always ignored. */
 bool ignores_match(const struct ignores *ignores, const char *path, bool is_folder);

@@ -188,6 +188,23 @@ def test_ignored_files_are_searched_when_asked_for_or_named(world, client):
     assert len(found(world, client, "hit", includeIgnored=True)) == 6
 
 
+def test_an_ignore_file_that_may_not_be_read_has_no_effect(world):
+    world.write(dict.fromkeys("abcd", "hit") | {".ignore": "a", ".gitignore": "d"})
+    world.write({".env": "b", ".git/info/exclude": "c"})
+    os.link(world.workspace / ".env", world.workspace / ".rgignore")
+    config = {"hiddenPaths": [".ignore"], "blockedPaths": [".git/info"]}
+    with Client(world, config=config) as client:
+        assert found(world, client, "hit") == ["a", "b", "c"]
+
+
+def test_ignore_rules_are_bounded_for_each_search_and_not_for_all_together(world, client):
+    for folder in "ab":
+        world.write({f"{folder}/.ignore": "\n" * 600_000, f"{folder}/file": "hit"})
+    for folder in "ab":
+        assert found(world, client, "hit", path=folder) == [f"{folder}/file"]
+    assert client.error("fs_search_files", query="hit")["code"] == "TOO_MANY_FILES"
+
+
 def test_the_rules_of_a_repository_above_the_workspace_apply(world):
     world.write({".git": None, ".gitignore": "/app/out\n", "app/out/a": "hit", "app/b": "hit"})
     with Client(world, workspace=world.workspace / "app") as client:

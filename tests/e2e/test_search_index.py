@@ -8,7 +8,8 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from harness import snapshot, wait_until
+from harness import Link, snapshot, wait_until
+from harness.control import Control
 from harness.jails import jailed_python
 from harness.mcp import NO_RATE_LIMIT, STATELESS_META, Client
 from harness.search import build, found, index_path, search
@@ -85,6 +86,7 @@ def test_a_write_through_another_hard_link_is_seen(world):
         for script, path in [
             ("echo linked0 >>../outside", "0/0.c"),
             ("ln 1/1.c stays; echo linked1 >>stays", "1/1.c"),
+            ("cp -al 3 copy; echo linked3 >>copy/3.c", "3/3.c"),
             ("ln 2/2.c goes; echo linked2 >>goes; rm goes", "2/2.c"),
         ]:
             build(client)
@@ -176,6 +178,26 @@ def test_views_with_different_policies_share_the_index_and_each_sees_only_its_ow
             assert (statistics["fileCount"], statistics["totalSize"]) == (1, 3)
     assert ".env" not in indexed_paths(world)
     assert world.audit("select path from denials") == []
+
+
+def test_candidates_say_nothing_of_a_blocked_file_that_another_view_indexed(world):
+    content, resumed = 2, 128
+    world.write({"link": Link("target"), "target": "swordfish"})
+    with Client(world) as wide:
+        build(wide)
+
+    with Control(world, world.mount(config={"blockedPaths": ["link"]})) as control:
+        def candidates(text, flags):
+            bounds = {"suffixes": "", "max": 9, "maxSize": 99}
+            reply = control.ask("query", path="", flags=flags, content=[text], **bounds)
+            return reply.get("candidates")
+
+        control.ask("begin", tool="fs_search_files")
+        assert candidates("swordfish", content) is None
+
+        # A query that goes on with its call does not look for changes.
+        world.sh("echo harmless > target; rm link")
+        assert candidates("swordfish", content | resumed) == candidates("other", content | resumed)
 
 
 def test_two_guards_build_at_once(world):

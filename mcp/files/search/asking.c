@@ -37,7 +37,8 @@ int search_ask(struct call *call, struct query *query, int64_t *done,
 			return call_fail(call, "TOO_MANY_FILES",
 					 "give a narrower path, or list what need not be searched "
 					 "in a file named .ignore",
-					 "there are more than %d files and folders to search",
+					 "the search covers more than %d files and folders, or as "
+					 "many ignore rules",
 					 QUERY_MAX_ENTRIES);
 		if (r < 0)
 			return call_fail_errno(call, r, query->path);
