@@ -35,7 +35,12 @@ bool indexer_may_read(struct indexer *indexer, const char *path, struct inventor
 	const struct subject subject = policy_subject(guard->policy, path, false, &status);
 
 	file->barred = rule_protection(subject.standing.firm) >= PROTECTION_BLOCKED;
-	return is_readable(guard->policy, &subject);
+	if (!is_readable(guard->policy, &subject))
+		return false;
+
+	/* The verdict is on the file as it is now, and its keys are looked up by its stamp. */
+	file->cleared = file->inode == status.st_ino && stamp_matches(file->stamp, &status);
+	return true;
 }
 
 void indexer_note_mapped(struct indexer *indexer)

@@ -20,6 +20,8 @@ struct indexer {
 
 /* access.c */
 bool indexer_may_open(const char *path, const struct stat *status, void *indexer);
+
+/* Also notes whether FILE is barred or cleared. */
 bool indexer_may_read(struct indexer *indexer, const char *path, struct inventory_entry *file);
 
 /* Notes the files that may be mapped for writing through the view, and so change unannounced. */

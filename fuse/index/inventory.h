@@ -27,7 +27,7 @@ struct inventory_entry {
 	bool linked : 1;      /* it can change through another name, so is always doubted */
 	bool distrusted : 1;  /* it may have changed though its stamp has not */
 	bool barred : 1;      /* this view will never be let to read it */
-	bool cleared : 1;     /* this view may read it, so it may be indexed */
+	bool cleared : 1;     /* this view may read it as stamped, so it may have a place */
 	bool unindexable : 1; /* with this stamp: it could not be read, or changed meanwhile */
 };
 

@@ -68,7 +68,8 @@ static int gather_file(struct tour *tour, struct inventory_entry *file)
 		return 0;
 
 	/* First, so that nothing depends on the keys that another view has indexed of a secret. */
-	file->cleared = file->cleared || indexer_may_read(gathering->indexer, path, file);
+	if (!file->cleared)
+		indexer_may_read(gathering->indexer, path, file);
 	if (!file->cleared)
 		return 0;
 
