@@ -7,8 +7,7 @@
 #include "shared/base/json.h"
 #include "shared/index/needs.h"
 
-#define QUERY_MAX_ENTRIES 1000000 /* files and folders that a guard keeps; ignore rules likewise \
-				   */
+#define QUERY_MAX_ENTRIES 1000000 /* files and folders that a guard keeps; and ignore rules */
 #define QUERY_MAX_CANDIDATES 2048 /* in one answer */
 
 enum query_flags {

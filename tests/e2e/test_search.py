@@ -101,6 +101,12 @@ def test_bad_arguments_name_their_cause(world, client):
     assert found(world, client, r"[^\n]*\\n", regex=True) == []
 
 
+def test_a_line_break_in_a_set_is_no_reason_to_refuse(world, client):
+    world.write({"a": "int main"})
+    for query in r"[^\n]+main", r"[^[:space:]\n]+ main":
+        assert found(world, client, query, regex=True) == ["a"]
+
+
 def test_context_gives_no_line_twice_even_across_the_blocks_of_a_large_file(world, client):
     world.write({"small": "1\n2\nhit\n4\nhit\n6\n7\n8\nhit"})
     assert matches(client, "hit", context=2) == [

@@ -6,6 +6,7 @@
 
 #include "shared/base/clock.h"
 #include "shared/base/json.h"
+#include "shared/base/text.h"
 
 #define MATCH_LIMIT 10000000
 #define MAX_STACK_BYTES (16 * MIB)
@@ -33,7 +34,9 @@ static bool has_break_escape(const char *regex)
 	bool in_set = false;
 
 	for (; *regex; regex++) {
-		if (*regex == '[' || *regex == ']')
+		if (in_set && text_after(regex, "[:") && strstr(regex, ":]"))
+			regex = strstr(regex, ":]") + 1;
+		else if (*regex == '[' || *regex == ']')
 			in_set = *regex == '[';
 		else if (*regex == '\\' && regex[1] && *++regex == 'n' && !in_set)
 			return true;
