@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(wardfs VERSION 0.1.0 LANGUAGES C)
 
-option(WARDFS_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+set(WARDFS_SANITIZE OFF CACHE STRING "address (with UBSan), thread, or fuzzer (which needs clang)")
 option(WARDFS_TESTS "Build the unit tests, which need Criterion" OFF)
 option(WARDFS_WERROR "Treat warnings as errors" OFF)
 
@@ -22,14 +22,8 @@ add_compile_options(-Wno-format-truncation -Wno-unknown-warning-option)
 if(WARDFS_WERROR)
   add_compile_options(-Werror)
 endif()
-if(WARDFS_SANITIZE)
-  add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all
-                      -fno-omit-frame-pointer)
-  add_link_options(-fsanitize=address,undefined)
-else()
-  add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
-endif()
 
+include(cmake/Sanitize.cmake)
 include(cmake/Embed.cmake)
 
 find_package(Threads REQUIRED)
@@ -78,4 +72,8 @@ if(WARDFS_TESTS)
   file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*.c)
   add_executable(unit-tests ${test_sources})
   target_link_libraries(unit-tests PRIVATE fuse jail mcp shared PkgConfig::CRITERION)
+endif()
+
+if(WARDFS_SANITIZE STREQUAL "fuzzer")
+  include(cmake/Fuzz.cmake)
 endif()
