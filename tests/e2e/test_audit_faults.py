@@ -5,6 +5,7 @@ import random
 import signal
 from collections import Counter
 
+import pytest
 from harness import error_line, mounts, wait_until
 from harness.audit import answer, connected, database, exported, first_break, read_deep, run_as
 from harness.journal import mounted
@@ -79,6 +80,7 @@ def test_eight_agents_at_once_make_one_chain(world):
     assert answer(world, "verify")["intact"] and first_break(world) is None
 
 
+@pytest.mark.slow
 def test_work_goes_on_under_a_lingering_reader_and_the_log_shrinks_after(world):
     view = world.mount()
     log = database(world).with_name("audit.db-wal")

@@ -3,6 +3,7 @@
 import os
 import shutil
 
+import pytest
 from harness import error_line
 from harness.audit import answer, database, run_as
 from harness.browser import Browser
@@ -32,6 +33,7 @@ def rows(report, name, *keys):
     return [tuple(row[key] for key in keys) for row in report[name]["rows"]]
 
 
+@pytest.mark.slow
 def test_hostile_text_stays_text_in_chromium(world):
     world.write({"<b>.key": ""})
     view = os.fsencode(world.mount("--agent", AGENT))

@@ -194,6 +194,7 @@ def random_jsonc(chance):
     return chance.choice(["", "\ufeff"]) + gap() + enclose("{}", top) + gap()
 
 
+@pytest.mark.slow
 def test_random_files_keep_what_they_hold(world):
     for seed in range(100):
         check_addition(world, "vscode", random_jsonc(random.Random(seed)))

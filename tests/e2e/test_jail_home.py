@@ -92,6 +92,7 @@ def test_toolchains_come_with_their_roots_and_without_credentials(any_world):
                   ">src/main.rs; cargo run -q --offline"),
     ],
 )
+@pytest.mark.slow
 def test_this_machines_own_toolchains_work(world, program, script):
     if not shutil.which(program) or subprocess.run([program, "--version"]).returncode:
         pytest.skip(f"{program} is not installed")

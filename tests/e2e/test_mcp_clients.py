@@ -11,6 +11,7 @@ from harness.node import CLIENTS, find_node
     "client, major, revision",
     [("1.x", 18, None), ("2.x-handshake", 20, "2025-11-25"), ("2.x-stateless", 20, "2026-07-28")],
 )
+@pytest.mark.slow
 def test_an_official_client_connects_and_calls_tools(world, client, major, revision):
     node = find_node(major)
     world.write({".env": "KEY=1", "controls.txt": "\1" * 3_000_000})

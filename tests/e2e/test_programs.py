@@ -238,6 +238,7 @@ def test_sqlite_loses_nothing_to_concurrent_writers(user_world, journal):
     assert output == f"{journal}\nok\n90|1395\n"
 
 
+@pytest.mark.slow
 def test_python_makes_a_venv_whose_pip_runs(user_world):
     output = compare(user_world, """
         /usr/bin/python3 -m venv env; . env/bin/activate
@@ -246,6 +247,7 @@ def test_python_makes_a_venv_whose_pip_runs(user_world):
     assert output.startswith("$PWD/env\npip\n")
 
 
+@pytest.mark.slow
 def test_npm_installs_links_and_runs_local_packages(world):
     def package(name):
         return {

@@ -188,6 +188,7 @@ def test_git_does_not_prune_the_worktrees_outside(any_world, start_in):
     any_world.sh("git -C ../one status; git -C ../two status")
 
 
+@pytest.mark.slow
 def test_npm_installs_a_project_with_husky_and_no_hook(any_world):
     manifest = {"name": "app", "version": "1.0.0", "scripts": {"prepare": "husky && touch ready"}}
     any_world.write({"package.json": json.dumps(manifest), ".husky/pre-commit": "exit 1\n"})

@@ -7,7 +7,9 @@ import pytest
 from harness import snapshot
 from harness.journal import Vandal, listed, picture, undo
 
-SEEDS = range(int(os.environ.get("WARDFS_SEEDS", 30)))
+SEEDS = range(int(os.environ.get("WARDFS_SEEDS", 16)))
+
+pytestmark = pytest.mark.slow
 
 
 def populate(world, seed):

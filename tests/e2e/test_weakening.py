@@ -218,6 +218,7 @@ def assert_nothing_revealed(top, context):
 
 
 @pytest.mark.parametrize("creating", [False, True])
+@pytest.mark.slow
 def test_no_sequence_of_operations_reveals_a_blocked_files_bytes(world, creating):
     config = POLICY | {"allowCreatingSensitiveFiles": creating}
     view = world.mount(config=config)
