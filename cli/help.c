@@ -122,12 +122,9 @@ static const struct {
 	enum exit_code (*show)(const struct invocation *invocation);
 	void (*print)(void); /* in place of SHOW, where nothing can fail */
 } topics[] = {
-	{ "settings", .show = show_settings },
-	{ "schema", .show = show_schema },
-	{ "tools", .show = show_tools },
-	{ "man", .print = reference_print_man },
-	{ "bash", .print = reference_print_bash },
-	{ "zsh", .print = reference_print_zsh },
+	{ "settings", .show = show_settings },	   { "schema", .show = show_schema },
+	{ "tools", .show = show_tools },	   { "man", .print = reference_print_man },
+	{ "bash", .print = reference_print_bash }, { "zsh", .print = reference_print_zsh },
 };
 
 static enum exit_code run(const struct invocation *invocation)
@@ -164,7 +161,8 @@ const struct command command_help = {
 	.name = "help",
 	.operands = "[COMMAND|settings|schema|tools|man|bash|zsh]",
 	.max_operands = 1,
-	.summary = "Describe a command, the settings or the MCP tools; print the man page or completions",
+	.summary =
+		"Describe a command, the settings or the tools; print the man page or completions",
 	.example = "wardfs help settings --config team.json",
 	.run = run,
 };

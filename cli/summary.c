@@ -132,8 +132,8 @@ void summary_print(const struct config *config, const cJSON *summary, bool main)
 	if (!options)
 		return;
 
-	if ((state_locate(config, state_folder, &error)
-		     ?: tally_load(state_folder, run, &tally, &error)) < 0)
+	if (state_locate(config, state_folder, &error) < 0 ||
+	    tally_load(state_folder, run, &tally, &error) < 0)
 		log_line("%s", error.message);
 	else if (main)
 		print_changes(&tally, options);

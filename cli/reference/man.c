@@ -152,6 +152,6 @@ void reference_print_man(void)
 	put_section("ENVIRONMENT", variables);
 	put_section("FILES", files);
 	puts(".SH SEE ALSO\n"
-	     "\\fBbwrap\\fR(1), \\fBfusermount3\\fR(1), \\fBsqlite3\\fR(1), and the manual that is\n"
-	     "installed in share/doc/wardfs.");
+	     "\\fBbwrap\\fR(1), \\fBfusermount3\\fR(1), \\fBsqlite3\\fR(1),\n"
+	     "and the manual that is installed in share/doc/wardfs.");
 }

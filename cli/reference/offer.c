@@ -10,8 +10,9 @@ static const struct {
 	const char *name;
 	enum offer_kind kind;
 } kinds[] = {
-	{ "DIR", OFFER_FOLDERS },	{ "FOLDER", OFFER_FOLDERS }, { "MOUNTPOINT", OFFER_FOLDERS },
-	{ "WORKSPACE", OFFER_FOLDERS }, { "FILE", OFFER_FILES },     { "PATH", OFFER_FILES },
+	{ "DIR", OFFER_FOLDERS },	 { "FOLDER", OFFER_FOLDERS },
+	{ "MOUNTPOINT", OFFER_FOLDERS }, { "WORKSPACE", OFFER_FOLDERS },
+	{ "FILE", OFFER_FILES },	 { "PATH", OFFER_FILES },
 	{ "PATTERN", OFFER_FILES },
 };
 

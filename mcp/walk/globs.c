@@ -62,8 +62,7 @@ static int add_choice(const char *choice, void *context)
 	return add_glob(addition, text, GLOB_ANCHORED);
 }
 
-int globs_add(struct globs *globs, const char *text, enum globs_style style,
-		 struct error *error)
+int globs_add(struct globs *globs, const char *text, enum globs_style style, struct error *error)
 {
 	struct addition addition = {
 		.globs = globs,
@@ -88,7 +87,7 @@ int globs_add(struct globs *globs, const char *text, enum globs_style style,
 }
 
 int globs_add_argument(struct globs *globs, struct call *call, const char *argument,
-			  enum globs_style style)
+		       enum globs_style style)
 {
 	const cJSON *value = json_member(call->arguments, argument);
 	const bool is_list = cJSON_IsArray(value);

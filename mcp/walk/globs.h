@@ -13,8 +13,8 @@
 
 enum globs_style {
 	/* Which patterns match at any depth, rather than from the start of the path. */
-	GLOBS_ANCHORED = 0,		     /* none, as in search_files */
-	GLOBS_NAMES_ANYWHERE = 1 << 0,    /* those without a slash, as in .gitignore */
+	GLOBS_ANCHORED = 0,		  /* none, as in search_files */
+	GLOBS_NAMES_ANYWHERE = 1 << 0,	  /* those without a slash, as in .gitignore */
 	GLOBS_STARLESS_ANYWHERE = 1 << 1, /* those without a star, as in excludePatterns */
 
 	/* A pattern for all that a folder holds also matches the folder. */
@@ -27,12 +27,11 @@ struct globs {
 	size_t count;
 };
 
-int globs_add(struct globs *globs, const char *text, enum globs_style style,
-		 struct error *error);
+int globs_add(struct globs *globs, const char *text, enum globs_style style, struct error *error);
 
 /* Adds the pattern or patterns in an argument, if it was given; or fails the call. */
 int globs_add_argument(struct globs *globs, struct call *call, const char *argument,
-			  enum globs_style style);
+		       enum globs_style style);
 
 bool globs_match(const struct globs *globs, const char *path, bool is_folder);
 

@@ -30,7 +30,7 @@ static int work_out(struct call *call, const char *path, int fd, struct outcome 
 	int r = path_join(absolute, call->config->workspace_root, path)
 			?: edits_load(call, path, fd, call_string(call, EXPECTED_ARGUMENT),
 				      document);
-	if (r < 0)
+	if (r != 0)
 		return r;
 
 	auto_buffer struct buffer before = { strdup(document->flat.bytes), document->flat.length };

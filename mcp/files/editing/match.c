@@ -57,7 +57,7 @@ int match_loosely(struct slice content, struct slice old, struct matches *ret_ma
 	auto_buffer struct buffer needle = { 0 };
 
 	const int r = trim_lines(content, &haystack) ?: trim_lines(old, &needle);
-	if (r < 0)
+	if (r != 0)
 		return r;
 
 	match_exactly(buffer_slice(&haystack), buffer_slice(&needle), ret_matches);

@@ -177,7 +177,7 @@ static int move(struct call *call, const char *from, const char *to, bool replac
 
 	const int r =
 		paths_resolve_parent(call, from, source) ?: paths_resolve_parent(call, to, target);
-	if (r < 0)
+	if (r != 0)
 		return r;
 	if (!*target || text_equal(source, target))
 		return paths_fail_creation(call, -EEXIST, to);

@@ -55,9 +55,11 @@ static int parse(const struct policy *policy, const struct content *config,
 		.timeout_ns = PARSE_TIMEOUT_NS,
 		.max_bytes = MAX_LISTING_BYTES,
 	};
+	if (file_write_all(input, config->bytes, config->length) < 0)
+		return -ENOEXEC;
+
 	int status = 0;
-	const ssize_t length = file_write_all(input, config->bytes, config->length)
-				       ?: process_capture(&capture, &ret_entries->text, &status);
+	const ssize_t length = process_capture(&capture, &ret_entries->text, &status);
 	if (length < 0 || status != 0)
 		return -ENOEXEC;
 
