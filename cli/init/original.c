@@ -105,7 +105,7 @@ int original_replace(const struct original *original, const char *text, struct e
 
 	path_pop(strcpy(draft, original->path));
 	int r = mkdir(draft, 0777) < 0 && errno != EEXIST ? last_error() : 0;
-	r = r ?: path_push(draft, draft_name_new().text);
+	r = r ?: path_push(draft, draft_name_new(0).text);
 	if (r < 0)
 		return error_wrap(error, r, "cannot make its folder");
 

@@ -25,7 +25,7 @@ static int remove_draft(struct guard *guard, const struct draft_note *note, uint
 		return fd;
 	if (fstatat(fd, path_name(path), ret_status, AT_SYMLINK_NOFOLLOW) < 0)
 		return last_error();
-	if (!S_ISREG(ret_status->st_mode) || ret_status->st_nlink != 1 ||
+	if (S_ISDIR(ret_status->st_mode) || ret_status->st_nlink != 1 ||
 	    (ret_status->st_ino != note->inode && ret_status->st_size > 0))
 		return -EEXIST;
 
@@ -90,14 +90,12 @@ static int admit(struct guard *guard, struct call *call, const char *path)
 		policy_admit_draft(guard->policy, call->draft->note.path, &target, &call->refusal);
 	if (r < 0)
 		return r;
-	if (target.status && !S_ISREG(status.st_mode))
-		return -ESTALE;
 	return agrees(guard, &call->draft->basis, target.status) ? 0 : -ESTALE;
 }
 
 static int create_note(const struct guard *guard, struct draft *draft)
 {
-	draft->note_name = draft_name_new();
+	draft->note_name = draft_name_new(0);
 	auto_close int fd = checked(openat(guard->draft_notes_fd, draft->note_name.text,
 					   O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
 	if (fd < 0)
@@ -147,17 +145,19 @@ static void release_draft(const struct guard *guard, struct call *call)
 	drafts_drop_note(guard, draft);
 }
 
-static int choose_path(struct draft *draft, const char *target)
+static int choose_path(const struct guard *guard, struct draft *draft, const char *target)
 {
+	const struct draft_name name = draft_name_new(policy_device(guard->policy));
+
 	draft->note.inode = 0;
 	text_copy(draft->note.path, sizeof(draft->note.path), target);
 	path_pop(draft->note.path);
-	return MIN(path_push(draft->note.path, draft_name_new().text), 0);
+	return MIN(path_push(draft->note.path, name.text), 0);
 }
 
 int drafts_note_own(const struct guard *guard, struct draft *draft, const char *target)
 {
-	return choose_path(draft, target) ?: write_note(guard, draft);
+	return choose_path(guard, draft, target) ?: write_note(guard, draft);
 }
 
 int drafts_begin(struct guard *guard, struct call *call, const char *target,
@@ -173,7 +173,7 @@ int drafts_begin(struct guard *guard, struct call *call, const char *target,
 	struct draft *draft = call->draft;
 	draft->basis = *basis;
 
-	const int r = choose_path(draft, target) ?: admit(guard, call, target) ?: write_note(guard, draft);
+	const int r = choose_path(guard, draft, target) ?: admit(guard, call, target) ?: write_note(guard, draft);
 	if (r < 0) {
 		policy_dismiss_draft(guard->policy, draft->note.path);
 		release_draft(guard, call);

@@ -8,6 +8,8 @@
  * - The journal does not keep what is removed here. So a file that has been given a draft's name
  *   stays: the note also has the draft's inode, from before its first byte is written.
  *
+ * Policy judges a draft as its target in this view, and hides it in every other.
+ *
  * Guarded by guard->lock.
  */
 #pragma once
@@ -40,7 +42,7 @@ int drafts_note_own(const struct guard *guard, struct draft *draft, const char *
 void drafts_note_inode(struct draft *draft, ino_t inode);
 void drafts_drop_note(const struct guard *guard, struct draft *draft);
 
-/* For each file that a request has made. */
+/* For each file or link that a request has made. */
 void drafts_note_created(const struct request *rq, const char *path, ino_t inode);
 
 /* -ESTALE if FROM is the caller's draft, and what it would replace is no longer its basis. */

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "fuse/core/change.h"
+#include "fuse/core/drafts.h"
 #include "fuse/core/entry.h"
 #include "fuse/journal/hooks.h"
 #include "fuse/ops/ops.h"
@@ -79,7 +80,10 @@ static int make_symlink(struct request *rq, const char *text, struct fuse_entry_
 		return r;
 
 	r = journal_creating(rq, &place) ?: checked(symlinkat(text, place.fd, rq->name));
-	return enter_new_name(rq, &place, r, entry);
+	r = enter_new_name(rq, &place, r, entry);
+	if (r == 0)
+		drafts_note_created(rq, place.subject.path, place.status.st_ino);
+	return r;
 }
 
 void op_symlink(fuse_req_t req, const char *text, fuse_ino_t parent, const char *name)

@@ -56,36 +56,30 @@ static int set_mode(int fd, mode_t mode)
 	return (status.st_mode & ALLPERMS) == mode ? 0 : checked(fchmod(fd, mode));
 }
 
-/*
- * The guard judges a draft that it has named as the destination itself, refuses before the work,
- * and removes the draft even after a kill. It offers that unless a link is to be replaced.
+/* The guard names the draft, and refuses before the work. RET_OLD has no mode if nothing is there.
  */
-static int draft_choose_name(const struct call *call, const struct file_copy *copy,
-			     const struct stat *old, struct draft_name *ret_name)
+static int draft_announce(const struct call *call, const struct file_copy *copy,
+			  struct draft *draft, struct stat *ret_old)
 {
-	if (old && !S_ISREG(old->st_mode)) {
-		*ret_name = draft_name_new();
-		return 0;
-	}
+	if (!copy->replaces || fstatat(draft->folder_fd, path_name(copy->destination), ret_old,
+				       AT_SYMLINK_NOFOLLOW) < 0)
+		ret_old->st_mode = 0;
 
-	const struct draft_basis basis = draft_basis_of(old, false);
-	const int r = control_draft(call->control, copy->destination, &basis, ret_name);
-	return r == -ESTALE && !old ? -EEXIST : r;
+	const struct draft_basis basis = draft_basis_of(ret_old->st_mode ? ret_old : NULL, false);
+	const int r = control_draft(call->control, copy->destination, &basis, &draft->name);
+	return r == -ESTALE && !ret_old->st_mode ? -EEXIST : r;
 }
 
 static int draft_create_file(const struct call *call, const struct file_copy *copy, mode_t mode,
 			     struct draft *draft)
 {
 	struct stat old;
-	const bool has_old =
-		copy->replaces && fstatat(draft->folder_fd, path_name(copy->destination), &old,
-					  AT_SYMLINK_NOFOLLOW) == 0;
-	const bool inherits = has_old && S_ISREG(old.st_mode) && !copy->keeps_metadata;
 
-	const int r = draft_choose_name(call, copy, has_old ? &old : NULL, &draft->name);
+	const int r = draft_announce(call, copy, draft, &old);
 	if (r < 0)
 		return r;
 
+	const bool inherits = S_ISREG(old.st_mode) && !copy->keeps_metadata;
 	mode = (inherits ? old.st_mode : mode) & ACCESSPERMS;
 	auto_close int fd = checked(openat(draft->folder_fd, draft->name.text,
 					   O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
@@ -161,9 +155,10 @@ int file_copy_link_text(const struct call *call, const char *path, char ret_text
 
 static int copy_link(const struct call *call, struct file_copy *copy)
 {
-	auto_draft struct draft draft = { .folder_fd = -EBADF, .name = draft_name_new() };
+	auto_draft struct draft draft = { .folder_fd = -EBADF };
 	char text[PATH_MAX];
 	struct stat source;
+	struct stat old;
 
 	int r = read_link(call, copy->source, &source, text);
 	if (r < 0)
@@ -172,8 +167,10 @@ static int copy_link(const struct call *call, struct file_copy *copy)
 	/* A new link is whole at once, and needs no draft. */
 	const char *name = copy->replaces ? draft.name.text : path_name(copy->destination);
 	copy->culprit = copy->destination;
-	r = draft_open_folder(call, copy, &draft)
-		    ?: checked(symlinkat(text, draft.folder_fd, name));
+	r = draft_open_folder(call, copy, &draft);
+	if (r == 0 && copy->replaces)
+		r = draft_announce(call, copy, &draft, &old);
+	r = r ?: checked(symlinkat(text, draft.folder_fd, name));
 	if (r < 0)
 		return r;
 	draft.exists = copy->replaces;

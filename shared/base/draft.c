@@ -12,11 +12,11 @@
 #define DIGITS 16
 #define SUFFIX ".draft"
 
-struct draft_name draft_name_new(void)
+struct draft_name draft_name_new(dev_t device)
 {
 	struct draft_name name;
 
-	snprintf(name.text, sizeof(name.text), PREFIX "%08x%08x" SUFFIX, arc4random(),
+	snprintf(name.text, sizeof(name.text), PREFIX "%08x%08x" SUFFIX, (uint32_t)device,
 		 arc4random());
 	return name;
 }
@@ -29,6 +29,12 @@ bool draft_is_path(const char *path)
 	       text_equal(digits + DIGITS, SUFFIX);
 }
 
+bool draft_is_on(const char *path, dev_t device)
+{
+	return draft_is_path(path) &&
+	       strtoull(path_name(path) + strlen(PREFIX), NULL, 16) >> 32 == (uint32_t)device;
+}
+
 struct draft_basis draft_basis_of(const struct stat *status, bool content_counts)
 {
 	struct draft_basis basis = { "missing" };
@@ -37,8 +43,9 @@ struct draft_basis draft_basis_of(const struct stat *status, bool content_counts
 		return basis;
 
 	const struct stamp stamp = stamp_of(status);
-	snprintf(basis.text, sizeof(basis.text), "%ju:%" PRId64 ",%" PRId64 ",%" PRId64 ".",
-		 (uintmax_t)status->st_ino, stamp.size, stamp.modified_ns, stamp.changed_ns);
+	snprintf(basis.text, sizeof(basis.text), "%o,%ju:%" PRId64 ",%" PRId64 ",%" PRId64 ".",
+		 status->st_mode & S_IFMT, (uintmax_t)status->st_ino, stamp.size, stamp.modified_ns,
+		 stamp.changed_ns);
 	if (!content_counts)
 		basis.text[strcspn(basis.text, ":") + 1] = '\0';
 	return basis;

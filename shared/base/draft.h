@@ -8,7 +8,12 @@ struct draft_name {
 	char text[sizeof("wardfs-0123456789abcdef.draft")];
 };
 
-struct draft_name draft_name_new(void);
+/*
+ * A name holds the DEVICE of its guard's workspace, or 0. So views of one disk know each other's
+ * drafts, while to a view that another is stacked on, the upper one's are ordinary files.
+ */
+struct draft_name draft_name_new(dev_t device);
+bool draft_is_on(const char *path, dev_t device);
 
 /* Whether the last component of PATH is a draft's name. Reports of changes leave those out. */
 bool draft_is_path(const char *path);

@@ -21,6 +21,7 @@ struct policy {
 	unsigned hiding_epoch;
 	struct path_map granted;
 	struct path_map drafts;
+	dev_t device; /* of the workspace */
 	struct survey survey;
 	struct aliases aliases;
 	struct inodes inodes;

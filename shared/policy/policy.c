@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "shared/base/draft.h"
 #include "shared/base/file.h"
 #include "shared/base/path.h"
 #include "shared/base/process.h"
@@ -36,6 +37,12 @@ int policy_new(const struct config *config, struct policy **ret_policy, struct e
 		return error_wrap(error, probe,
 				  "cannot confine paths to %s, which takes openat2 (Linux 5.6)",
 				  config->workspace_root);
+
+	struct stat root;
+	if (fstat(probe, &root) < 0)
+		return error_wrap(error, last_error(), "cannot open the workspace %s",
+				  config->workspace_root);
+	policy->device = root.st_dev;
 
 	const int r = rules_compile(config, &policy->rules, error);
 	if (r < 0)
@@ -130,35 +137,38 @@ const struct config *policy_config(const struct policy *policy)
 	return policy->config;
 }
 
-static const struct admitted_draft *find_draft(const struct policy *policy, const char *path,
-					       bool is_folder)
+dev_t policy_device(const struct policy *policy)
 {
-	return policy->drafts.count && !is_folder ? path_map_get(&policy->drafts, path) : NULL;
+	return policy->device;
+}
+
+/* Another view's draft may be of a file that this view must neither read nor change. */
+static struct standing mind_drafts(const struct policy *policy, const char *path, bool is_folder,
+				   struct standing standing)
+{
+	if (is_folder || !draft_is_on(path, policy->device))
+		return standing;
+
+	const struct admitted_draft *draft = path_map_get(&policy->drafts, path);
+	standing.firm = rule_of(RULE_DRAFT);
+	return draft ? draft->standing : standing;
 }
 
 struct standing policy_standing(const struct policy *policy, const char *path, bool is_folder)
 {
-	const struct admitted_draft *draft = find_draft(policy, path, is_folder);
-	if (draft)
-		return draft->standing;
-
 	struct standing standing = rules_walk(policy->rules, path, is_folder);
 
 	standing.aliased = path_map_nearest(&policy->aliases.targets, path) != NULL;
-	return standing;
+	return mind_drafts(policy, path, is_folder, standing);
 }
 
 struct standing policy_step(const struct policy *policy, const struct standing *folder,
 			    const char *path, bool is_folder)
 {
-	const struct admitted_draft *draft = find_draft(policy, path, is_folder);
-	if (draft)
-		return draft->standing;
-
 	struct standing standing = rules_step(policy->rules, folder, path, is_folder);
 
 	standing.aliased = standing.aliased || path_map_get(&policy->aliases.targets, path);
-	return standing;
+	return mind_drafts(policy, path, is_folder, standing);
 }
 
 struct subject policy_subject(const struct policy *policy, const char *path, bool is_folder,

@@ -76,6 +76,7 @@ bool policy_follows_folder(const struct policy *policy, const char *path);
 unsigned policy_folders_epoch(const struct policy *policy);
 
 int policy_root_fd(const struct policy *policy);
+dev_t policy_device(const struct policy *policy);
 const struct config *policy_config(const struct policy *policy);
 
 struct standing policy_standing(const struct policy *policy, const char *path, bool is_folder);

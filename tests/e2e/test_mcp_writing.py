@@ -166,6 +166,26 @@ def test_a_file_that_took_a_drafts_name_is_not_swept(world):
     assert draft.read_text() == "kept"
 
 
+def test_another_view_can_neither_read_nor_change_a_draft(world):
+    world.write({"file": "old"})
+    view = world.mount(config={"blockedPaths": ["file"]})
+    with Client(world) as client:
+        with stopped_with_a_draft(world, client, "write_file", path="file", content=LONG) as call:
+            (draft,) = drafts(world)
+            assert os.listdir(view) == ["file"]
+            for attempt in ["cat {}", "echo x >> {}", "mv {} a", "ln {} a", "touch b; mv b {}"]:
+                assert world.sh(f"({attempt.format(draft.name)}) || echo no", view) == "no\n"
+        assert succeeded(client, call)
+    assert (world.workspace / "file").read_text() == LONG
+
+
+def test_a_server_can_write_through_another_view(world, view):
+    with Client(world, workspace=view) as client:
+        client.text("write_file", path="file", content="old")
+        client.text("edit_file", path="file", edits=change("old", "new"))
+    assert (world.workspace / "file").read_text() == "new"
+
+
 def test_a_draft_is_judged_as_its_target(world):
     world.write({"docs/open.md": "", "docs/other.md": "", "src/.env": "", "src/a": ""})
     world.write({".husky/pre-commit": ""})
