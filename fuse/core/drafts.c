@@ -150,6 +150,9 @@ static int choose_path(const struct guard *guard, struct draft *draft, const cha
 	const struct draft_name name = draft_name_new(policy_device(guard->policy));
 
 	draft->note.inode = 0;
+	draft->written = -1;
+	draft->has_strayed = false;
+	text_copy(draft->target, sizeof(draft->target), target);
 	text_copy(draft->note.path, sizeof(draft->note.path), target);
 	path_pop(draft->note.path);
 	return MIN(path_push(draft->note.path, name.text), 0);

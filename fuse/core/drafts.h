@@ -24,9 +24,14 @@ struct draft_note {
 
 struct draft {
 	struct draft_note note;
+	char target[PATH_MAX];
 	struct draft_basis basis;
 	struct draft_name note_name;
 	int note_fd;
+
+	/* For the audit. */
+	int64_t written; /* -1 until it is closed */
+	bool has_strayed;
 };
 
 /* Opens the folder of notes, and removes what killed guards left in the workspace. */

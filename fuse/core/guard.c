@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
+#include "fuse/core/draft_audit.h"
 #include "fuse/core/drafts.h"
 #include "fuse/core/handles.h"
 #include "shared/base/path.h"
@@ -149,5 +150,7 @@ int guard_record(struct guard *guard, struct audit_event event, const struct cal
 		event.result = AUDIT_DENIED;
 		event.rule = denial.rule;
 	}
-	return audit_log_event(guard->audit, &event);
+
+	const int taken = event.result == AUDIT_OK ? draft_audit_take(guard, &event) : 0;
+	return taken ? MIN(taken, 0) : audit_log_event(guard->audit, &event);
 }

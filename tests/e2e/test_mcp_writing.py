@@ -186,6 +186,29 @@ def test_a_server_can_write_through_another_view(world, view):
     assert (world.workspace / "file").read_text() == "new"
 
 
+def test_the_audit_names_the_file_and_not_its_draft(world):
+    world.write({"old": "old", "kept": "kept"})
+    with Client(world, "--agent", "writer", config={"maxFileSize": 10}) as client:
+        client.text("write_file", path="new", content="12345")
+        client.text("edit_file", path="old", edits=change("old", "longer"))
+        client.text("copy_file", source="kept", destination="copy")
+        client.error("write_file", path="kept", content="x" * 11)
+
+    rows = "select path, op, bytes from changes where agent = 'writer' and path not like '%.draft'"
+    assert sorted(world.audit(rows)) == [
+        ("copy", "close", 4),
+        ("copy", "create", None),
+        ("copy", "write", None),
+        ("new", "close", 5),
+        ("new", "create", None),
+        ("new", "write", None),
+        ("old", "close", 6),
+        ("old", "write", None),
+    ]
+    # The kernel may report the refused draft's close after its call has ended.
+    assert not world.audit("select * from changes where path like '%.draft' and op <> 'close'")
+
+
 def test_a_draft_is_judged_as_its_target(world):
     world.write({"docs/open.md": "", "docs/other.md": "", "src/.env": "", "src/a": ""})
     world.write({".husky/pre-commit": ""})
