@@ -190,7 +190,8 @@ def explain(client, path):
 
 def test_policy_is_explained_as_an_attempt_would_find_it(world, client):
     world.write({"a": "", ".env": "", "docs/a": "", "private/a": "", "out": Link("/etc/passwd")})
-    for path in ["a", ".env", "docs/a", "docs/new", "private/a", "out", "new", "new.key"]:
+    new = ["docs/new", "new", "new.key", "hidden"]
+    for path in ["a", ".env", "docs/a", "private/a", "out", *new]:
         answer = explain(client, path)
         attempts = {
             "read": client.call("read_text_file", path=path),
@@ -207,14 +208,12 @@ def test_policy_is_explained_as_an_attempt_would_find_it(world, client):
     assert explain(client, "a")["maxFileSize"] == 100 * MIB
 
 
-def test_explaining_reveals_nothing_that_is_hidden(world, client):
-    world.write({"hidden": "", "hidden-folder/a": "", "docs/hidden": ""})
-    world.write({"link": Link("hidden"), "dangling": Link("absent")})
-    client.error("write_file", path="hidden", content="")
-    for hidden, missing in [
-        ("hidden", "absent"),
-        ("hidden-folder/a", "absent/a"),
-        ("docs/hidden", "docs/absent"),
-        ("link", "dangling"),
-    ]:
-        assert explain(client, hidden) == explain(client, missing)
+def test_explaining_does_not_reveal_whether_a_hidden_path_exists(world, client):
+    world.write({"link": Link("hidden")})
+    paths = ["hidden", "hidden.env", "hidden-folder/a", "docs/hidden", "link"]
+    while_missing = [explain(client, path) for path in paths]
+    world.write(dict.fromkeys(paths[:-1], ""))
+    assert [explain(client, path) for path in paths] == while_missing
+    for answer in while_missing:
+        assert answer["read"] == "missing"
+        assert answer["write"]["details"]["rule"] == "hiddenPaths:hidden*"

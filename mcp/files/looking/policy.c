@@ -3,31 +3,7 @@
 #include "mcp/failure.h"
 #include "mcp/files/toolset.h"
 #include "mcp/workspace.h"
-#include "shared/base/path.h"
 #include "shared/control/client.h"
-
-static bool is_allowed(const cJSON *explanation, const char *question)
-{
-	return cJSON_IsTrue(json_member(json_member(explanation, question), "allowed"));
-}
-
-/* What is hidden must look like a name that is free, so the folder above answers for it. */
-static int ask_guard(const struct call *call, const char *path, cJSON **ret_explanation)
-{
-	char asked[PATH_MAX];
-
-	for (text_copy(asked, sizeof(asked), path);; path_pop(asked)) {
-		auto_json cJSON *explanation = NULL;
-
-		const int r = control_explain(call->control, asked, &explanation);
-		if (r < 0)
-			return r;
-		if (is_allowed(explanation, "list") || !*asked) {
-			*ret_explanation = take_ptr(&explanation);
-			return 0;
-		}
-	}
-}
 
 /* A refusal has the form of the error that the attempt would meet. */
 static bool add_verdict(cJSON *result, const cJSON *explanation, const char *question)
@@ -65,10 +41,11 @@ static int explain_policy(struct call *call)
 	if (r < 0)
 		return r;
 
-	r = ask_guard(call, path, &explanation);
+	r = control_explain(call->control, path, &explanation);
 	if (r < 0)
 		return call_fail_errno(call, r, path);
 
+	/* What is hidden reads as missing, and its name is refused whether or not it is taken. */
 	const bool missing = is_missing(call, path);
 	auto_json cJSON *result = cJSON_CreateObject();
 	const bool built =
