@@ -230,3 +230,19 @@ int workspace_resolve(const struct call *call, const char *path, char ret_path[s
 	}
 	return 0;
 }
+
+int workspace_link_text(const struct call *call, const char *path, char ret_text[static PATH_MAX])
+{
+	auto_close const int fd = file_open_beneath(call->root_fd, path, O_PATH | O_NOFOLLOW);
+
+	int r = fd < 0 ? fd : file_read_link(fd, "", ret_text);
+	if (r < 0)
+		return r;
+
+	/*
+	 * Outside a jail the view respells an absolute link as a relative one. Inside, the guard
+	 * does not answer, and the text is right already.
+	 */
+	r = control_link_text(call->control, path, ret_text);
+	return r == -EPERM ? 0 : r;
+}

@@ -43,5 +43,8 @@ int workspace_open_file(struct call *call, const char *path, struct stat *ret_st
 /* Where PATH leads once every link is followed. Its last component need not exist. */
 int workspace_resolve(const struct call *call, const char *path, char ret_path[static PATH_MAX]);
 
+/* The text that the link PATH has on disk. No link may come before its last component. */
+int workspace_link_text(const struct call *call, const char *path, char ret_text[static PATH_MAX]);
+
 /* 0 for a regular file, else the errno by which tools report what it is. */
 int workspace_require_regular(const struct stat *status);

@@ -126,33 +126,6 @@ static int copy_regular(const struct call *call, struct file_copy *copy)
 	return write_file(call, copy, fd, &source);
 }
 
-static int read_link(const struct call *call, const char *path, struct stat *ret_status,
-		     char ret_text[static PATH_MAX])
-{
-	auto_close const int fd = file_open_beneath(call->root_fd, path, O_PATH | O_NOFOLLOW);
-	if (fd < 0)
-		return fd;
-
-	int r = checked(fstat(fd, ret_status)) ?: file_read_link(fd, "", ret_text);
-	if (r < 0)
-		return r;
-
-	/*
-	 * Outside a jail the view respells an absolute link as a relative one, which at another
-	 * depth would lead elsewhere. Inside, the guard does not answer, and the text is right
-	 * already.
-	 */
-	r = control_link_text(call->control, path, ret_text);
-	return r == -EPERM ? 0 : r;
-}
-
-int file_copy_link_text(const struct call *call, const char *path, char ret_text[static PATH_MAX])
-{
-	struct stat status;
-
-	return read_link(call, path, &status, ret_text);
-}
-
 static int copy_link(const struct call *call, struct file_copy *copy)
 {
 	auto_draft struct draft draft = { .folder_fd = -EBADF };
@@ -160,7 +133,8 @@ static int copy_link(const struct call *call, struct file_copy *copy)
 	struct stat source;
 	struct stat old;
 
-	int r = read_link(call, copy->source, &source, text);
+	int r = file_stat_beneath(call->root_fd, copy->source, &source)
+			?: workspace_link_text(call, copy->source, text);
 	if (r < 0)
 		return r;
 

@@ -25,6 +25,3 @@ struct file_copy {
  * less the umask, and a replaced file keeps its own. Set-id bits are never copied.
  */
 int file_copy_run(const struct call *call, struct file_copy *copy);
-
-/* The text that a copy of the link at PATH is to have. */
-int file_copy_link_text(const struct call *call, const char *path, char ret_text[static PATH_MAX]);

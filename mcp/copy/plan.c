@@ -1,7 +1,7 @@
 #include "mcp/copy/data.h"
-#include "mcp/copy/file.h"
 #include "mcp/copy/tree.h"
 #include "mcp/walk/walk.h"
+#include "mcp/workspace.h"
 #include "shared/base/draft.h"
 #include "shared/base/file.h"
 #include "shared/base/path.h"
@@ -58,8 +58,8 @@ static bool are_equal_links(const struct call *call, const struct pair *pair)
 	if (!S_ISLNK(pair->from.st_mode) || !S_ISLNK(pair->to.st_mode))
 		return false;
 
-	const int r = file_copy_link_text(call, pair->source, from)
-			      ?: file_copy_link_text(call, pair->destination, to);
+	const int r = workspace_link_text(call, pair->source, from)
+			      ?: workspace_link_text(call, pair->destination, to);
 	if (r < 0)
 		call_explain(call, r);
 	return r == 0 && text_equal(from, to);

@@ -100,6 +100,7 @@ def test_links_are_inspected_and_resolved(world, client):
     links = {"one": "a/two", "a/two": "file", "to-a": "a", "gone": "no", "loop": "loop"}
     world.write({"a/file": "", "out": Link(world.home)} | {k: Link(v) for k, v in links.items()})
     real = f"{world.workspace}/a/file"
+    world.write({"a/absolute": Link(real)})
 
     def described(path):
         found = get(client, path)
@@ -107,6 +108,7 @@ def test_links_are_inspected_and_resolved(world, client):
 
     assert described("one") == ("symlink", "a/two", real, None)
     assert described("to-a/file") == ("file", None, real, None)
+    assert described("to-a/absolute") == ("symlink", real, real, None)
     assert described("a") == ("directory", None, None, None)
     assert described("gone") == ("symlink", "no", f"{world.workspace}/no", "FILE_NOT_FOUND")
     assert described("loop") == ("symlink", "loop", None, "SYMLINK_LOOP")

@@ -80,11 +80,15 @@ static int add_resolution(const struct call *call, const char *path, cJSON *obje
 }
 
 /* The guard keeps the text of a link that leads out to itself; the resolution says so. */
-static int add_link_text(const struct call *call, int fd, cJSON *object)
+static int add_link_text(const struct call *call, const char *path, cJSON *object)
 {
+	char folder[PATH_MAX];
+	char link[PATH_MAX];
 	char text[PATH_MAX];
 
-	const int r = file_read_link(fd, "", text);
+	path_pop(strcpy(folder, path));
+	int r = workspace_resolve(call, folder, link) ?: MIN(path_push(link, path_name(path)), 0);
+	r = r ?: workspace_link_text(call, link, text);
 	if (r < 0)
 		call_explain(call, r);
 	return r < 0 || json_add_escaped(object, "target", text) ? 0 : -ENOMEM;
@@ -103,7 +107,7 @@ static int describe(struct inspection *inspection, const char *path, bool is_sta
 		return -ENOMEM;
 
 	const bool is_link = S_ISLNK(status.st_mode);
-	int r = is_link ? add_link_text(call, fd, object) : xattrs_describe(call, fd, object);
+	int r = is_link ? add_link_text(call, path, object) : xattrs_describe(call, fd, object);
 	if (r == 0 && (is_link || is_start))
 		r = add_resolution(call, path, object);
 	return r ?: (int)(status.st_mode & S_IFMT);
