@@ -52,18 +52,38 @@ int media_read(struct call *call, const char *path, struct media *ret_media)
 				       ? -EFBIG
 				       : file_read_all(fd, MEDIA_MAX_BYTES, &ret_media->bytes);
 	if (length == -EFBIG)
-		return call_fail(call, "FILE_SIZE_EXCEEDED",
-				 "read text in parts with read_text_file; of other files, make a "
-				 "smaller copy",
-				 "%.200s: has %" PRId64
-				 " bytes, and at most %zu MiB can be sent whole",
-				 path, status.st_size, MEDIA_MAX_BYTES / MIB);
+		return call_fail(
+			call, "FILE_SIZE_EXCEEDED",
+			"read it in parts, with read_text_file or with read_media_file and "
+			"byteOffset=0",
+			"%.200s: has %" PRId64 " bytes, and at most %zu MiB can be sent whole",
+			path, status.st_size, MEDIA_MAX_BYTES / MIB);
 	if (length < 0)
 		return call_fail_errno(call, (int)length, path);
 
 	ret_media->length = (size_t)length;
 	ret_media->type = type_of(path);
 	return 0;
+}
+
+off_t media_read_part(struct call *call, const char *path, off_t offset, struct media *ret_media)
+{
+	struct stat status;
+
+	auto_close const int fd = workspace_open_file(call, path, &status);
+	if (fd < 0)
+		return fd;
+
+	const size_t wanted = MIN((size_t)MAX(status.st_size - offset, 0), MEDIA_MAX_BYTES);
+	ret_media->bytes = calloc(wanted + 1, 1);
+
+	const ssize_t length =
+		ret_media->bytes ? file_read_at(fd, ret_media->bytes, wanted, offset) : -ENOMEM;
+	if (length < 0)
+		return call_fail_errno(call, (int)length, path);
+
+	ret_media->length = (size_t)length;
+	return status.st_size;
 }
 
 void media_clear(struct media *media)

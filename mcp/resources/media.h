@@ -1,4 +1,4 @@
-/* A whole file in one result, whatever it holds. */
+/* A file in one result, whatever it holds. */
 #pragma once
 
 #include "mcp/call.h"
@@ -15,6 +15,9 @@ struct media {
 
 /* Reads a regular file, or fails the call. */
 int media_read(struct call *call, const char *path, struct media *ret_media);
+
+/* The same for as much as fits from OFFSET on, which has no type. Returns the file's size. */
+off_t media_read_part(struct call *call, const char *path, off_t offset, struct media *ret_media);
 
 void media_clear(struct media *media);
 #define auto_media scoped(media_clear)

@@ -76,6 +76,22 @@ ssize_t file_read_all(int fd, size_t max_bytes, char **ret_bytes)
 	return -EFBIG;
 }
 
+ssize_t file_read_at(int fd, void *bytes, size_t length, off_t offset)
+{
+	size_t done = 0;
+
+	while (done < length) {
+		const ssize_t got = TEMP_FAILURE_RETRY(
+			pread(fd, (char *)bytes + done, length - done, offset + (off_t)done));
+		if (got < 0)
+			return last_error();
+		if (got == 0)
+			break;
+		done += (size_t)got;
+	}
+	return (ssize_t)done;
+}
+
 int file_write_all(int fd, const void *bytes, size_t length)
 {
 	for (size_t done = 0; done < length;) {

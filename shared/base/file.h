@@ -30,4 +30,7 @@ int file_reopen(int fd, int flags);
 /* Reads to the end and adds a NUL. Returns the length, or -EFBIG past MAX_BYTES. */
 ssize_t file_read_all(int fd, size_t max_bytes, char **ret_bytes);
 
+/* Returns how much it read, which is less than LENGTH only at the file's end. */
+ssize_t file_read_at(int fd, void *bytes, size_t length, off_t offset);
+
 int file_write_all(int fd, const void *bytes, size_t length);

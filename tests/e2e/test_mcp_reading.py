@@ -95,6 +95,21 @@ def test_media_come_as_the_block_that_suits_their_name(world, client):
     assert client.error("read_media_file", path="over.png")["code"] == "FILE_SIZE_EXCEEDED"
 
 
+def test_a_large_binary_file_is_read_in_parts(world, client):
+    content = os.urandom(5 * MIB + 3)
+    world.write({"a.png": content})
+    assert "byteOffset=0" in client.error("read_media_file", path="a.png")["details"]["remediation"]
+
+    def read(offset):
+        part, *note = client.call("read_media_file", path="a.png", byteOffset=offset)["content"]
+        return base64.b64decode(part["resource"]["blob"]), note
+
+    first, (note,) = read(0)
+    assert first == content[: 5 * MIB] and f"byteOffset={5 * MIB}." in note["text"]
+    assert read(5 * MIB) == (content[5 * MIB:], [])
+    assert read(2**50) == (b"", [])
+
+
 def test_each_of_many_files_has_its_own_outcome(world, client):
     world.write({"a": "one\n", ".env": "KEY=1", "binary": b"\0", "b": "two"})
     os.mkfifo(world.workspace / "fifo")

@@ -4,6 +4,7 @@
 #include <unistr.h>
 
 #include "mcp/files/reading/encoding.h"
+#include "shared/base/file.h"
 
 #define MAX_CHARACTER_BYTES 4
 
@@ -52,15 +53,11 @@ int excerpt_read(struct excerpt *excerpt, int fd, off_t size)
 	if (!excerpt->text)
 		return -ENOMEM;
 
-	while (excerpt->length < wanted) {
-		const ssize_t got = pread(fd, excerpt->text + excerpt->length,
-					  wanted - excerpt->length, excerpt_end(excerpt));
-		if (got < 0)
-			return last_error();
-		if (got == 0)
-			break;
-		excerpt->length += (size_t)got;
-	}
+	const ssize_t got = file_read_at(fd, excerpt->text, wanted, excerpt->start);
+	if (got < 0)
+		return (int)got;
+
+	excerpt->length = (size_t)got;
 	fit(excerpt);
 	excerpt->text[excerpt->length] = '\0';
 	return 0;
