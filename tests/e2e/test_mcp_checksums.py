@@ -6,7 +6,7 @@ import os
 import random
 
 import pytest
-from harness import Link
+from harness import Link, wait_until
 from harness.mcp import NO_RATE_LIMIT, Client, error_of, make_endless_file
 
 CASES = 100
@@ -111,6 +111,26 @@ def test_a_file_that_changes_while_it_is_read_is_reported(world, client):
     changed, steady = json.loads(block["text"])["results"]
     assert changed["error"]["code"] == "FILE_CHANGED" and "checksum" not in changed
     assert steady["checksum"] == hashlib.sha256().hexdigest()
+
+
+@pytest.mark.parametrize("flags", [0, os.O_APPEND], ids=["in place", "appended"])
+def test_a_file_that_is_written_while_it_is_read_is_reported(world, client, flags):
+    world.run("truncate", "--size=8M", "busy.bin")
+    writer = world.spawn_python(f"""
+        import os, time
+        file = os.open("busy.bin", os.O_WRONLY | {flags})
+        while os.pwrite(file, b"x", 0):
+            time.sleep(0.001)
+    """)
+
+    def outcome():
+        result = client.call("fs_compute_checksum", path="busy.bin")
+        return result.get("isError") and error_of(result)["code"]
+
+    wait_until(lambda: outcome() == "FILE_CHANGED", "a reading to meet a write")
+    writer.kill()
+    writer.wait()
+    assert not outcome()
 
 
 def test_cancelling_stops_every_thread_of_a_call(world, client):
