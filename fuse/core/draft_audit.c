@@ -49,13 +49,19 @@ static int record_replacement(struct guard *guard, const struct draft *draft,
 					     : r;
 }
 
-int draft_audit_take(struct guard *guard, const struct audit_event *event)
+int draft_audit_take(struct guard *guard, struct audit_event *event)
 {
 	const bool records_all = guard->config->audit_level == AUDIT_LEVEL_ALL;
 	uint64_t call;
 
 	struct draft *draft = find_draft(guard, event, &call);
 	if (!draft || draft->has_strayed)
+		return 0;
+
+	if (event->result == AUDIT_DENIED && event->call == call && !changes_names(event->op) &&
+	    text_equal(event->path, draft->note.path))
+		event->path = draft->target;
+	if (event->result != AUDIT_OK)
 		return 0;
 
 	if (text_equal(event->op, "rename") && text_equal(event->path2, draft->target))

@@ -1,7 +1,8 @@
 /*
  * The audit shows a draft as what it stands for: nothing while it is being filled, and a write of
- * its target once it is renamed. Refusals, failures and what any other caller does are recorded as
- * they are, and so is the rest of a draft's life once it has been linked or moved.
+ * its target once it is renamed. A refusal names the target too. Failures and what any other caller
+ * does are recorded as they are, and so is the rest of a draft's life once it has been linked or
+ * moved.
  *
  * Guarded by guard->lock.
  */
@@ -9,5 +10,5 @@
 
 #include "fuse/core/guard.h"
 
-/* Takes a successful EVENT: 1 if it needs no record of its own, 0 if it does, or an errno. */
-int draft_audit_take(struct guard *guard, const struct audit_event *event);
+/* 1 if EVENT needs no record of its own; 0 if it does, perhaps under another path; or an errno. */
+int draft_audit_take(struct guard *guard, struct audit_event *event);

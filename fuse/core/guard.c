@@ -151,6 +151,6 @@ int guard_record(struct guard *guard, struct audit_event event, const struct cal
 		event.rule = denial.rule;
 	}
 
-	const int taken = event.result == AUDIT_OK ? draft_audit_take(guard, &event) : 0;
+	const int taken = draft_audit_take(guard, &event);
 	return taken ? MIN(taken, 0) : audit_log_event(guard->audit, &event);
 }

@@ -310,7 +310,7 @@ def test_a_jailed_server_copies_links_and_all_of_it_is_one_call(any_world):
 
     assert snapshot(sub / "to") == snapshot(sub / "from")
     calls = any_world.audit("select id from tool_calls")
-    assert any_world.audit("select distinct call from events where op = 'rename'") == calls
+    assert any_world.audit("select distinct call from events where op = 'create'") == calls
 
 
 @pytest.mark.parametrize("tool", TOOLS)

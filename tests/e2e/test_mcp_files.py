@@ -276,7 +276,7 @@ def test_a_write_that_the_mount_rate_refuses_leaves_no_draft(world):
         error = client.error("write_file", path="a", content="x" * (40 * MIB))
     assert error["code"] == "RATE_LIMIT_EXCEEDED"
     assert os.listdir(world.workspace) == []
-    assert world.audit("select result from events where op = 'create'") == [("ok",)]
+    assert world.audit("select distinct path from denials where op = 'pwrite'") == [("a",)]
 
 
 def test_blocked_files_are_listed_but_not_read_and_hidden_ones_look_missing(world):

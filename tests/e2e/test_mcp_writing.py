@@ -205,6 +205,7 @@ def test_the_audit_names_the_file_and_not_its_draft(world):
         ("old", "close", 6),
         ("old", "write", None),
     ]
+    assert world.audit("select distinct path, rule from denials") == [("kept", "maxFileSize")]
     # The kernel may report the refused draft's close after its call has ended.
     assert not world.audit("select * from changes where path like '%.draft' and op <> 'close'")
 
