@@ -16,11 +16,8 @@ static int remove_draft(struct guard *guard, const struct draft_note *note, uint
 			struct stat *ret_status)
 {
 	const char *path = note->path;
-	char folder[PATH_MAX];
 
-	text_copy(folder, sizeof(folder), path);
-	path_pop(folder);
-	auto_close const int fd = file_open_beneath(guard->root_fd, folder, O_PATH | O_DIRECTORY);
+	auto_close const int fd = file_open_parent(guard->root_fd, path);
 	if (fd < 0)
 		return fd;
 	if (fstatat(fd, path_name(path), ret_status, AT_SYMLINK_NOFOLLOW) < 0)

@@ -27,11 +27,7 @@ static void draft_clear(const struct draft *draft)
 static int draft_open_folder(const struct call *call, const struct file_copy *copy,
 			     struct draft *draft)
 {
-	char folder[PATH_MAX];
-
-	text_copy(folder, sizeof(folder), copy->destination);
-	path_pop(folder);
-	draft->folder_fd = file_open_beneath(call->root_fd, folder, O_PATH | O_DIRECTORY);
+	draft->folder_fd = file_open_parent(call->root_fd, copy->destination);
 	return MIN(draft->folder_fd, 0);
 }
 

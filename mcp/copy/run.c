@@ -15,12 +15,9 @@ struct run {
 /* 1 if it was made, 0 if it is there already. */
 static int make_folder(const struct call *call, const char *path, mode_t mode)
 {
-	char parent[PATH_MAX];
 	struct stat status;
 
-	text_copy(parent, sizeof(parent), path);
-	path_pop(parent);
-	auto_close const int fd = file_open_beneath(call->root_fd, parent, O_PATH | O_DIRECTORY);
+	auto_close const int fd = file_open_parent(call->root_fd, path);
 	if (fd < 0)
 		return fd;
 

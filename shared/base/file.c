@@ -7,6 +7,7 @@
 #include "shared/base/error.h"
 #include "shared/base/path.h"
 #include "shared/base/scope.h"
+#include "shared/base/text.h"
 
 int file_open_beneath(int folder_fd, const char *path, int flags)
 {
@@ -16,6 +17,15 @@ int file_open_beneath(int folder_fd, const char *path, int flags)
 	};
 
 	return checked((int)syscall(SYS_openat2, folder_fd, path_or_dot(path), &how, sizeof(how)));
+}
+
+int file_open_parent(int folder_fd, const char *path)
+{
+	char parent[PATH_MAX];
+
+	text_copy(parent, sizeof(parent), path);
+	path_pop(parent);
+	return file_open_beneath(folder_fd, parent, O_PATH | O_DIRECTORY);
 }
 
 int file_stat_beneath(int folder_fd, const char *path, struct stat *ret_status)

@@ -12,6 +12,9 @@
  */
 int file_open_beneath(int folder_fd, const char *path, int flags);
 
+/* The folder that holds PATH, reached in the same way and opened with O_PATH. */
+int file_open_parent(int folder_fd, const char *path);
+
 /* The status of PATH itself, reached in the same way. */
 int file_stat_beneath(int folder_fd, const char *path, struct stat *ret_status);
 

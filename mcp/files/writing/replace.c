@@ -112,12 +112,7 @@ static int draft_commit(const struct held_file *file, int folder_fd)
 int replace_held_file(struct call *call, const struct held_file *file, const char *bytes,
 		      size_t length)
 {
-	char folder[PATH_MAX];
-
-	text_copy(folder, sizeof(folder), file->path);
-	path_pop(folder);
-	auto_close const int folder_fd =
-		file_open_beneath(call->root_fd, folder, O_PATH | O_DIRECTORY);
+	auto_close const int folder_fd = file_open_parent(call->root_fd, file->path);
 	if (folder_fd < 0)
 		return folder_fd;
 
