@@ -50,7 +50,7 @@ static void collect(void *record, void *context)
 	struct path_change *change = record;
 	struct changes *changes = context;
 
-	if (!differs(change) || (!change->was && draft_is_path(change->key.path)))
+	if (!differs(change) || (!change->was && draft_is_on(change->key.path, changes->device)))
 		return;
 
 	while (changes->count) {
@@ -84,8 +84,10 @@ static void pair_move(const struct path_map *map, struct path_change *to)
 int changes_list(struct history *history, struct changes *ret_changes)
 {
 	struct path_map *map = &ret_changes->map;
-	int r = history_explore_moved(history);
+	struct stat root = { 0 };
 
+	int r = checked(fstat(history->journal->root_fd, &root)) ?: history_explore_moved(history);
+	ret_changes->device = root.st_dev;
 	for (const struct slot *slot = history->slots; r == 0 && slot; slot = slot->next)
 		r = add_side(map, slot, TENSE_WAS) ?: add_side(map, slot, TENSE_NOW);
 	if (r < 0)

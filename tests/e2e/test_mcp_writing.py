@@ -210,6 +210,13 @@ def test_the_audit_names_the_file_and_not_its_draft(world):
     assert not world.audit("select * from changes where path like '%.draft' and op <> 'close'")
 
 
+def test_a_name_like_a_drafts_does_not_keep_a_file_out_of_the_diff(world):
+    name = f"wardfs-{'f' * 16}.draft"
+    with Client(world) as client:
+        client.text("write_file", path=name, content="planted")
+    assert name in world.wardfs("diff").stdout
+
+
 def test_a_draft_is_judged_as_its_target(world):
     world.write({"docs/open.md": "", "docs/other.md": "", "src/.env": "", "src/a": ""})
     world.write({".husky/pre-commit": ""})
