@@ -261,7 +261,7 @@ def test_a_refused_write_names_its_rule_and_leaves_no_trace(world):
         ("docs/new", "READ_ONLY_PATH"),
         ("b", "FILE_SIZE_EXCEEDED"),
     ]
-    with Client(world, config=config) as client:
+    with Client(world, config=config | {"auditLevel": "all"}) as client:
         for path, code in cases:
             error = client.error("write_file", path=path, content="eleven bytes")
             assert error["code"] == code and error["details"]["rule"]
