@@ -197,7 +197,10 @@ static int check_turn(struct inquiry *inquiry)
 	guard_lock(guard);
 	const bool is_busy = guard->journal.open_batches;
 	guard_unlock(guard);
-	return is_busy ? -EWOULDBLOCK : undo_lock(&inquiry->reversal.journal, &error) ?: journal_refresh(&inquiry->reversal.journal, &error);
+	if (is_busy)
+		return -EWOULDBLOCK;
+	return undo_lock(&inquiry->reversal.journal, &error)
+		       ?: journal_refresh(&inquiry->reversal.journal, &error);
 }
 
 /* The checkpoint keeps what the undo replaces, and is the way to take it back. */
@@ -242,6 +245,8 @@ int answer_history(struct exchange *exchange)
 	if (action >= COUNT_OF(actions) || !connection->call.number)
 		return -EINVAL;
 
-	const int r = read_choice(exchange, &inquiry.choice) ?: reversal_open(&inquiry.reversal) ?: actions[action](&inquiry);
-	return r ?: page_finish(&inquiry.page);
+	const int r = read_choice(exchange, &inquiry.choice) ?: reversal_open(&inquiry.reversal);
+	if (r != 0)
+		return r;
+	return actions[action](&inquiry) ?: page_finish(&inquiry.page);
 }

@@ -110,11 +110,9 @@ static int write_note(const struct guard *guard, struct draft *draft)
 {
 	const int r = draft->note_fd < 0 ? create_note(guard, draft)
 					 : checked((int)lseek(draft->note_fd, 0, SEEK_SET));
+	const size_t size = offsetof(struct draft_note, path) + strlen(draft->note.path) + 1;
 
-	return r
-		       ?: file_write_all(draft->note_fd, &draft->note,
-					 offsetof(struct draft_note, path) +
-						 strlen(draft->note.path) + 1);
+	return r ?: file_write_all(draft->note_fd, &draft->note, size);
 }
 
 static void discard_draft(struct guard *guard, const struct call *call)

@@ -189,7 +189,8 @@ static const char *read_time_after_date(const char *text, struct reading *readin
 /* Reads "Z", "UTC", "+02:00" or "GMT+0200" if it is there. */
 static const char *read_zone(const char *text, struct reading *reading)
 {
-	const char *rest = after_word(text, "Z") ?: after_word(text, "UTC") ?: after_word(text, "GMT");
+	const char *named = after_word(text, "UTC") ?: after_word(text, "GMT");
+	const char *rest = named ?: after_word(text, "Z");
 
 	rest = read_format(rest ?: text, "%z", &reading->fields) ?: rest;
 	reading->is_zoned = rest != NULL;

@@ -340,7 +340,9 @@ static int restore_file(struct hands *hands, struct held *held, struct item *ite
 
 	leave_host(hands);
 	r = writes ? reinstate_content(held->fd, item) : 0;
-	r = r ?: reinstate_attributes(held->fd, &held->status, item) ?: reinstate_times(held->fd, &held->status, item);
+	if (r == 0)
+		r = reinstate_attributes(held->fd, &held->status, item)
+			    ?: reinstate_times(held->fd, &held->status, item);
 	enter_host(hands);
 
 	r = end_change(hands, held, r, &from);
@@ -409,8 +411,9 @@ int hands_rewrite(struct hands *hands, struct slot *slot)
 	SITE(site);
 	TURN(hands);
 
-	const int r =
-		locate(hands, slot, &site) ?: permit_change(hands, &site.file, slot->now->was.mode) ?: restore_file(hands, &site.file, slot->now, writes);
+	int r = locate(hands, slot, &site) ?: permit_change(hands, &site.file, slot->now->was.mode);
+	if (r == 0)
+		r = restore_file(hands, &site.file, slot->now, writes);
 	return note(hands, r, writes ? "write" : "chmod", site.file.path, NULL);
 }
 

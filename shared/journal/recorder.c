@@ -58,8 +58,10 @@ int recorder_open(const char *state_folder, const struct run_plan *plan, int64_t
 int recorder_resume(struct run **run, struct recorder **ret_recorder)
 {
 	auto_close int journal_fd = checked(fcntl((*run)->journal_fd, F_DUPFD_CLOEXEC, 0));
+	if (journal_fd < 0)
+		return journal_fd;
 
-	const int r = MIN(journal_fd, 0) ?: run_revive(*run) ?: adopt(&journal_fd, run, INT64_MAX, ret_recorder);
+	const int r = run_revive(*run) ?: adopt(&journal_fd, run, INT64_MAX, ret_recorder);
 	if (r == 0)
 		(*ret_recorder)->is_resumed = true;
 	return r;

@@ -122,10 +122,11 @@ static int read_journal(const char *state_folder, uint64_t run, struct collector
 {
 	auto_journal struct journal journal = JOURNAL_INIT;
 	auto_history struct history *history = NULL;
+	const struct history_query query = { .run = run };
 
-	return journal_load(&journal, state_folder, error)
-		       ?: history_load(&journal, &(struct history_query){ .run = run }, &history, error)
-		       ?: patch_each(history, &(struct choice){ 0 }, collect, collector, error);
+	const int r = journal_load(&journal, state_folder, error)
+			      ?: history_load(&journal, &query, &history, error);
+	return r ?: patch_each(history, &(struct choice){ 0 }, collect, collector, error);
 }
 
 int facts_add_diffs(cJSON *report, const char *state_folder, uint64_t run, struct error *error)

@@ -126,8 +126,13 @@ static int rehearse_mkdir(struct rehearsal *rehearsal)
 	r = rehearsal_find(rehearsal, path, false, &spot);
 	if (r == 0 && spot.entry)
 		r = paths_fail_creation(call, -EEXIST, path);
-	r = r ?: foresee_parents(call, &spot) ?: sketch_new(&rehearsal->sketch, S_IFDIR, &folder);
-	return r ?: foresee_creation(call, spot.path, folder) ?: sketch_put(&rehearsal->sketch, &spot, folder);
+	if (r == 0)
+		r = foresee_parents(call, &spot)
+			    ?: sketch_new(&rehearsal->sketch, S_IFDIR, &folder);
+	if (r != 0)
+		return r;
+	return foresee_creation(call, spot.path, folder)
+		       ?: sketch_put(&rehearsal->sketch, &spot, folder);
 }
 
 static int refuse_size(struct call *call, int64_t bytes)

@@ -103,7 +103,10 @@ static int make_copy(struct descent *descent, struct entry *entry)
 		rehearsal->operation->overwrites++;
 		note_loss(rehearsal, LOSS_OVERWRITE, descent->target);
 	}
-	const int r = sketch_new(&rehearsal->sketch, entry->mode, &copy) ?: sketch_find(&rehearsal->sketch, descent->path, false, &spot) ?: sketch_put(&rehearsal->sketch, &spot, copy);
+	int r = sketch_new(&rehearsal->sketch, entry->mode, &copy);
+	if (r == 0)
+		r = sketch_find(&rehearsal->sketch, descent->path, false, &spot)
+			    ?: sketch_put(&rehearsal->sketch, &spot, copy);
 	if (r != 0)
 		return r;
 

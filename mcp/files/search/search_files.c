@@ -101,8 +101,10 @@ static int read_content(struct search *search, const char *path, struct scan *sc
 {
 	auto_close const int fd =
 		file_open_beneath(search->call->root_fd, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+	if (fd < 0)
+		return fd;
 
-	int r = fd < 0 ? fd : checked(fstat(fd, ret_status)) ?: workspace_require_regular(ret_status);
+	int r = checked(fstat(fd, ret_status)) ?: workspace_require_regular(ret_status);
 	if (r < 0)
 		return r;
 
