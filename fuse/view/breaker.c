@@ -23,28 +23,32 @@ static int mount_connections(void)
 	return checked((int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0));
 }
 
-static int open_in(int connections, unsigned number)
+static int open_in(int connections, int number)
 {
 	char path[32];
 
-	snprintf(path, sizeof(path), "%u/abort", number);
+	snprintf(path, sizeof(path), "%d/abort", number);
 	return connections < 0 ? connections : file_open_beneath(connections, path, O_WRONLY);
 }
 
-int breaker_open(int folder_fd, const char *view)
+int breaker_number(int folder_fd, const char *view)
 {
 	struct statx status;
 
 	if (statx(folder_fd, view, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &status) < 0)
 		return last_error();
+	return (int)status.stx_dev_minor;
+}
 
+int breaker_open(int number)
+{
 	auto_close const int usual = checked(open(CONNECTIONS, O_PATH | O_DIRECTORY | O_CLOEXEC));
-	const int breaker = open_in(usual, status.stx_dev_minor);
+	const int breaker = open_in(usual, number);
 	if (breaker != -ENOENT)
 		return breaker;
 
 	auto_close const int own = mount_connections();
-	return open_in(own, status.stx_dev_minor);
+	return open_in(own, number);
 }
 
 int breaker_trip(int breaker)

@@ -1,5 +1,6 @@
 #include "fuse/view/lifeline.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -27,12 +28,24 @@ static pthread_mutex_t *new_pulse(void)
 	return pulse;
 }
 
+/* The breaker is opened here, since that can take the kernel milliseconds. */
+static int await_death(int channel, pthread_mutex_t *pulse)
+{
+	int number;
+
+	const int r = channel_receive(channel, &number, sizeof(number), NULL);
+	auto_close const int breaker = r ?: breaker_open(number);
+
+	/* If the guard's descriptors are closed already, the number may be another view's. */
+	if (breaker < 0 || poll(&(struct pollfd){ .fd = channel }, 1, 0) != 0)
+		return MIN(breaker, 0);
+	return pthread_mutex_lock(pulse) == EOWNERDEAD ? breaker_trip(breaker) : 0;
+}
+
 /* Under another name and in another session, it escapes most of what is aimed at the guard. */
 static int stand_by(int channel, pthread_mutex_t *pulse)
 {
 	sigset_t signals;
-	int breaker;
-	char go;
 
 	sigfillset(&signals);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
@@ -42,10 +55,7 @@ static int stand_by(int channel, pthread_mutex_t *pulse)
 		return EXIT_FAILURE;
 	closefrom(STDIN_FILENO + 1);
 
-	if (channel_receive(STDIN_FILENO, &go, sizeof(go), &breaker) < 0 ||
-	    pthread_mutex_lock(pulse) != EOWNERDEAD)
-		return EXIT_SUCCESS;
-	return breaker_trip(breaker) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+	return await_death(STDIN_FILENO, pulse) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int lifeline_start(struct lifeline *ret_lifeline)
@@ -74,9 +84,9 @@ int lifeline_start(struct lifeline *ret_lifeline)
 	return 0;
 }
 
-int lifeline_arm(const struct lifeline *lifeline, int breaker)
+int lifeline_arm(const struct lifeline *lifeline, int number)
 {
-	return channel_send(lifeline->channel, "", 1, breaker);
+	return channel_send(lifeline->channel, &number, sizeof(number), -EBADF);
 }
 
 void lifeline_dismiss(struct lifeline *lifeline)

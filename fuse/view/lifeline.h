@@ -22,8 +22,8 @@ struct lifeline {
 /* Call these from the main thread, and this one first of all, while the process is small. */
 int lifeline_start(struct lifeline *ret_lifeline);
 
-/* From now on the guard's death trips BREAKER, which the caller may close. */
-int lifeline_arm(const struct lifeline *lifeline, int breaker);
+/* From now on the guard's death trips the breaker of this number. */
+int lifeline_arm(const struct lifeline *lifeline, int number);
 
 /* Lets the process end, which lifeline_release waits for. */
 void lifeline_dismiss(struct lifeline *lifeline);

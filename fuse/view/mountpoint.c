@@ -120,7 +120,8 @@ static int free_if_stuck(const struct view_mount *view, struct error *error)
 		return 0;
 
 	auto_close const int guard = process_open(find_guard(view));
-	auto_close const int breaker = breaker_open(AT_FDCWD, view->mountpoint);
+	const int number = breaker_number(AT_FDCWD, view->mountpoint);
+	auto_close const int breaker = number < 0 ? number : breaker_open(number);
 	const int r = MIN(breaker, 0) ?: breaker_trip(breaker);
 
 	/* A guard that was only slow to die needs no breaker. */

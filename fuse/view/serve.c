@@ -102,15 +102,14 @@ static int mount_as_planned(struct server *server, struct error *error)
 	}
 }
 
-/* An ordinary user has no breaker where nobody has mounted fusectl, and must do without. */
 static void arm_lifeline(const struct server *server)
 {
 	const char *mountpoint = server->plan->mountpoint ?: server->access.mountpoint;
 	const int folder_fd = *mountpoint ? AT_FDCWD : server->access.root_fd;
-	auto_close const int breaker = breaker_open(folder_fd, mountpoint);
+	const int number = breaker_number(folder_fd, mountpoint);
 
-	if (breaker >= 0)
-		lifeline_arm(server->lifeline, breaker);
+	if (number >= 0)
+		lifeline_arm(server->lifeline, number);
 }
 
 static int start(struct server *server, struct error *error)
