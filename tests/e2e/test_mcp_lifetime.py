@@ -137,7 +137,7 @@ def test_overlapping_calls_are_each_tied_to_their_own_events(world):
     assert sorted(world.audit(f"select c.path, e.path {tied}", "read")) == [
         (name, name) for name in sorted(names)
     ]
-    assert sorted(world.audit(f"select c.path, e.path2 {tied}", "rename")) == [
+    assert sorted(world.audit(f"select c.path, e.path {tied}", "write")) == [
         (f"{name}.new", f"{name}.new") for name in sorted(names)
     ]
 
