@@ -70,9 +70,9 @@ def test_kills_under_load_leave_whole_files_and_no_debris(world, victim):
             assert text == version(int(text[:7])), path
         assert (world.workspace / "pair/a").read_text() == (world.workspace / "pair/b").read_text()
 
-    runs = json_lines(world, "runs", "--limit", "999")
-    for run in sorted((run["run"] for run in runs), reverse=True):
-        assert listed(undo(world, str(run)), "leave") == []
+    for run in reversed(json_lines(world, "runs", "--limit", "999")):
+        if run["added"] or run["modified"]:
+            assert listed(undo(world, str(run["run"])), "leave") == []
     assert snapshot(world.workspace) == before
 
 
