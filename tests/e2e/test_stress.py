@@ -16,6 +16,8 @@ from harness.journal import Vandal, json_lines, listed, undo
 from harness.mcp import NO_RATE_LIMIT, Client
 from harness.watches import Watch
 
+pytestmark = pytest.mark.slow
+
 SECONDS = int(os.environ.get("STRESS_SECONDS", 1))
 UNATTENDED = {**NO_RATE_LIMIT, "requireConfirmation": False}
 UNLIMITED = {"maxDeletesPerMinute": 100_000_000, "maxFileSize": 1 << 30}
