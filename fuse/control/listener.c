@@ -15,7 +15,10 @@ static void *converse(void *context)
 		r = wire_receive(connection->fd, &request);
 		if (r == 0)
 			reply = answer_request(connection, request);
-		r = reply ? wire_send(connection->fd, reply) : -ECONNRESET;
+		if (!reply)
+			break;
+		if (!json_member(request, "unheeded"))
+			r = wire_send(connection->fd, reply);
 	}
 	answer_departure(connection);
 	shutdown(connection->fd, SHUT_RDWR);

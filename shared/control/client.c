@@ -122,6 +122,16 @@ int control_call_end(int connection, enum audit_result result, const char *code,
 	return tell(connection, "end", NULL, request);
 }
 
+int control_call_end_unheeded(int connection)
+{
+	auto_json cJSON *request = cJSON_CreateObject();
+	const bool built = cJSON_AddStringToObject(request, "op", "end") &&
+			   cJSON_AddNumberToObject(request, "result", AUDIT_OK) &&
+			   cJSON_AddTrueToObject(request, "unheeded");
+
+	return built ? wire_send(connection, request) : -ENOMEM;
+}
+
 int control_check(int connection, const char *path, bool changing, struct denial *ret_denial)
 {
 	auto_json cJSON *request = cJSON_CreateObject();

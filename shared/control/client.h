@@ -56,6 +56,9 @@ int control_call_take_denial(int connection, struct denial *ret_denial);
 /* CODE and RULE may be NULL. Returns once the end is recorded. */
 int control_call_end(int connection, enum audit_result result, const char *code, const char *rule);
 
+/* Ends a successful call that changed nothing. The guard records that by itself, unless it dies. */
+int control_call_end_unheeded(int connection);
+
 /*
  * What policy says against reading or changing a workspace path, without touching it: 1 with
  * RET_DENIAL, which during a call is recorded as a refusal, or 0.

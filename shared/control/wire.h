@@ -1,7 +1,8 @@
 /*
  * The control protocol: one JSON object a packet, on a SOCK_SEQPACKET socket that only its owner
- * can reach. A request names its "op", and gets one reply, which has "errno" if it failed. Paths
- * travel in their escaped form. Both ends are the same program, so none of this is public.
+ * can reach. A request names its "op", and gets one reply, which has "errno" if it failed, or none
+ * if it is "unheeded". Paths travel in their escaped form. Both ends are the same program, so none
+ * of this is public.
  */
 #pragma once
 
