@@ -81,11 +81,6 @@ int guard_release(struct guard *guard, struct error *error)
 {
 	feed_free(guard->feed);
 	handles_close_all(guard);
-
-	/* The kernel takes about as long to close an inotify descriptor as the audit does. */
-	janitor_close(&guard->nodes.janitor, policy_take_change_fd(guard->policy));
-	const int r = guard->audit ? audit_log_close(guard->audit, error) : 0;
-
 	parking_release(&guard->parking);
 	nodes_release(&guard->nodes);
 	last_folder_drop(&guard->last_folder);
@@ -96,7 +91,7 @@ int guard_release(struct guard *guard, struct error *error)
 	notices_release(&guard->deferred);
 	close_scoped(&guard->notices_fd);
 	close_scoped(&guard->draft_notes_fd);
-	return r;
+	return guard->audit ? audit_log_close(guard->audit, error) : 0;
 }
 
 void guard_lock(struct guard *guard)

@@ -62,7 +62,7 @@ static bool hand_over(struct janitor *janitor, int fd)
 
 void janitor_close(struct janitor *janitor, int fd)
 {
-	if (fd >= 0 && !hand_over(janitor, fd))
+	if (!hand_over(janitor, fd))
 		close(fd);
 }
 

@@ -352,5 +352,5 @@ void nodes_release(struct nodes *nodes)
 	janitor_stop(&nodes->janitor);
 	tree_release(&nodes->by_id);
 	tree_release(&nodes->by_watch);
-	close_scoped(&nodes->inotify_fd);
+	inotify_discard(nodes->inotify_fd);
 }

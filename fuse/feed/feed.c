@@ -3,6 +3,7 @@
 
 #include "fuse/feed/internal.h"
 #include "shared/base/error.h"
+#include "shared/base/inotify.h"
 #include "shared/base/scope.h"
 
 /* After a round, so that a burst costs few wake-ups. */
@@ -78,7 +79,7 @@ static void *follow_changes(void *context)
 static void release(struct feed *feed)
 {
 	/* First, which ends all its watches at once. */
-	close_scoped(&feed->mirror.inotify_fd);
+	inotify_discard(feed->mirror.inotify_fd);
 	feed->mirror.inotify_fd = -EBADF;
 	if (feed->mirror.root)
 		mirror_remove(&feed->mirror, take_ptr(&feed->mirror.root));

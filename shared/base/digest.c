@@ -1,6 +1,10 @@
+/* The plain SHA-256 calls spare EVP's milliseconds of start-up. */
+#define OPENSSL_API_COMPAT 10101
+
 #include "shared/base/digest.h"
 
-#include <errno.h>
+#include <openssl/sha.h>
+#include <stdio.h>
 
 void hex_encode(const unsigned char *bytes, size_t length, char *ret_hex)
 {
@@ -9,14 +13,13 @@ void hex_encode(const unsigned char *bytes, size_t length, char *ret_hex)
 		sprintf(ret_hex + 2 * i, "%02x", bytes[i]);
 }
 
-int digest_hex(const EVP_MD *algorithm, const void *bytes, size_t length,
-	       char ret_hex[static DIGEST_HEX_SIZE])
+void sha256_hex(const void *bytes, size_t length, char ret_hex[static DIGEST_HEX_SIZE])
 {
-	unsigned char digest[EVP_MAX_MD_SIZE];
-	unsigned size;
+	unsigned char digest[SHA256_DIGEST_LENGTH];
+	SHA256_CTX context;
 
-	if (!EVP_Digest(bytes, length, digest, &size, algorithm, NULL))
-		return -EIO;
-	hex_encode(digest, size, ret_hex);
-	return 0;
+	SHA256_Init(&context);
+	SHA256_Update(&context, bytes, length);
+	SHA256_Final(digest, &context);
+	hex_encode(digest, sizeof(digest), ret_hex);
 }

@@ -7,5 +7,4 @@
 /* RET_HEX takes two characters a byte, and a NUL. */
 void hex_encode(const unsigned char *bytes, size_t length, char *ret_hex);
 
-int digest_hex(const EVP_MD *algorithm, const void *bytes, size_t length,
-	       char ret_hex[static DIGEST_HEX_SIZE]);
+void sha256_hex(const void *bytes, size_t length, char ret_hex[static DIGEST_HEX_SIZE]);

@@ -2,9 +2,11 @@
 
 #include <limits.h>
 #include <linux/magic.h>
+#include <sys/socket.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "shared/base/channel.h"
 #include "shared/base/error.h"
 #include "shared/base/file.h"
 
@@ -68,4 +70,26 @@ const char *inotify_advice(int code)
 	default:
 		return "a folder cannot be watched";
 	}
+}
+
+/*
+ * The last close waits for a grace period. So the descriptor is left in flight, on a socket that is
+ * in flight on itself: the kernel's collector of such cycles then does the waiting.
+ */
+void inotify_discard(int inotify_fd)
+{
+	int ends[2];
+
+	if (inotify_fd < 0)
+		return;
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0) {
+		close(inotify_fd);
+		return;
+	}
+
+	channel_send(ends[0], "", 1, inotify_fd);
+	channel_send(ends[0], "", 1, ends[1]);
+	close(inotify_fd);
+	close(ends[1]);
+	close(ends[0]);
 }

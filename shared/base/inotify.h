@@ -20,3 +20,6 @@ void inotify_drain(int inotify_fd, void (*handle)(const struct inotify_event *ev
 
 /* What to tell a person about a failure to watch. */
 const char *inotify_advice(int code);
+
+/* Closes INOTIFY_FD, unless it is negative, without the 10 to 20 ms that this usually takes. */
+void inotify_discard(int inotify_fd);

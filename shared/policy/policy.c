@@ -102,11 +102,6 @@ int policy_change_fd(const struct policy *policy)
 	return policy->survey.inotify_fd;
 }
 
-int policy_take_change_fd(struct policy *policy)
-{
-	return take_fd(&policy->survey.inotify_fd);
-}
-
 unsigned policy_epoch(const struct policy *policy)
 {
 	return policy->epoch;

@@ -62,9 +62,6 @@ int policy_refresh(struct policy *policy);
 /* Readable when policy_refresh has work; negative if it never is. */
 int policy_change_fd(const struct policy *policy);
 
-/* Hands that descriptor over, for closing. The policy can then only be freed. */
-int policy_take_change_fd(struct policy *policy);
-
 /* Changes whenever standings that were worked out earlier may be wrong. */
 unsigned policy_epoch(const struct policy *policy);
 

@@ -249,5 +249,5 @@ void survey_release(struct survey *survey)
 {
 	tree_release(&survey->folders_by_watch);
 	path_map_clear(&survey->folders);
-	close_scoped(&survey->inotify_fd);
+	inotify_discard(survey->inotify_fd);
 }

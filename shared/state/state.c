@@ -17,9 +17,7 @@ int state_locate(const struct config *config, char ret_folder[static PATH_MAX], 
 	char hash[DIGEST_HEX_SIZE];
 	char name[LABEL_LENGTH + HASH_LENGTH + 2];
 
-	int r = digest_hex(EVP_sha256(), workspace, strlen(workspace), hash);
-	if (r < 0)
-		return error_wrap(error, r, "cannot compute SHA-256");
+	sha256_hex(workspace, strlen(workspace), hash);
 
 	/* The hash tells workspaces apart; the label is for people. */
 	snprintf(name, sizeof(name), "%.*s-%.*s", LABEL_LENGTH, path_name(workspace), HASH_LENGTH,
@@ -28,7 +26,7 @@ int state_locate(const struct config *config, char ret_folder[static PATH_MAX], 
 		if (!isalnum((unsigned char)*at) && *at != '-')
 			*at = '_';
 
-	r = path_join(ret_folder, config->state_dir, name);
+	const int r = path_join(ret_folder, config->state_dir, name);
 	return r < 0 ? error_wrap(error, r, "state directory %s", config->state_dir) : 0;
 }
 

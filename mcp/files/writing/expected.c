@@ -37,8 +37,8 @@ int expected_check_bytes(struct call *call, const char *path, const char *bytes,
 	if (!expected)
 		return 0;
 
-	const int r = check_form(call, expected) ?: digest_hex(EVP_sha256(), bytes, length, actual);
-	return r ?: compare(call, path, actual, expected);
+	sha256_hex(bytes, length, actual);
+	return check_form(call, expected) ?: compare(call, path, actual, expected);
 }
 
 int expected_check_file(struct call *call, const char *path, const char *expected)
@@ -59,6 +59,7 @@ int expected_report(struct call *call, const char *bytes, size_t length, const c
 
 	if (!expected)
 		return 0;
-	return digest_hex(EVP_sha256(), bytes, length, checksum)
-		       ?: call_add_format(call, "[" EXPECTED_ARGUMENT " is now %s]", checksum);
+
+	sha256_hex(bytes, length, checksum);
+	return call_add_format(call, "[" EXPECTED_ARGUMENT " is now %s]", checksum);
 }
