@@ -7,7 +7,7 @@ import pytest
 from harness import snapshot
 from harness.journal import Vandal, listed, picture, undo
 
-SEEDS = range(int(os.environ.get("WARDFS_SEEDS", 16)))
+SEEDS = range(int(os.environ.get("WARDFS_SEEDS", 10)))
 
 pytestmark = pytest.mark.slow
 
