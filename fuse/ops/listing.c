@@ -44,6 +44,15 @@ static bool is_listed_beyond_reach(const struct request *rq, const struct place 
 	return rule_protection(standing_rule(&standing, is_folder)) != PROTECTION_HIDDEN;
 }
 
+/* The watcher keeps such a name true in the kernel, so a listing has no news of it. */
+static bool is_cached(const struct request *rq, const char *name, const struct stat *listed)
+{
+	const struct name *known = node_is_watched(rq->node) ? name_find(rq->node, name) : NULL;
+
+	return known && known->node->type == listed->st_mode &&
+	       entry_inode_number(rq->guard, known->node->id) == listed->st_ino;
+}
+
 /* Fills in ENTRY as far as possible. False if the name is not to be listed. */
 static bool describe(struct request *rq, const struct place *folder, const struct page *page,
 		     const char *name, struct fuse_entry_param *entry)
@@ -52,7 +61,10 @@ static bool describe(struct request *rq, const struct place *folder, const struc
 	struct place child = { .fd = folder->fd };
 	char path[PATH_MAX];
 
-	const int r = checked(fstatat(folder->fd, name, &child.status, AT_SYMLINK_NOFOLLOW));
+	const int r =
+		is_cached(rq, name, &entry->attr)
+			? -EALREADY
+			: checked(fstatat(folder->fd, name, &child.status, AT_SYMLINK_NOFOLLOW));
 	if (r == -ENOENT)
 		return false;
 
