@@ -1,7 +1,6 @@
 """Each way of installing gives a wardfs that does its main job, away from where it was built."""
 
 import json
-import os
 import re
 import shutil
 from pathlib import Path
@@ -69,20 +68,13 @@ def test_the_debian_package_is_whole(world):
     check_main_job(world, prefix)
 
 
-def shortcut_for(clone):
-    """What scripts/test has compiled is in its cache. Without that, at least do not optimise."""
-    cache = {name: value for name, value in os.environ.items() if name.startswith("CCACHE_")}
-    if "CCACHE_IGNOREOPTIONS" not in cache:
-        return {"CMAKE_BUILD_TYPE": "None"}
-    return {**cache, "CCACHE_BASEDIR": str(clone), "CMAKE_C_COMPILER_LAUNCHER": "ccache"}
-
-
 def test_a_clone_installs_with_the_readmes_command(world):
     clone = world.root / "clone"
     world.run("git", "clone", "--quiet", "--depth=1", REPOSITORY.as_uri(), clone)
     (command,) = re.findall(r"^.*cmake --install.*", (clone / "README.md").read_text(), re.M)
 
-    env = {"DESTDIR": str(world.root), **shortcut_for(clone)}  # DESTDIR stands in for root
+    # DESTDIR stands in for root, and not optimising halves the time.
+    env = {"DESTDIR": str(world.root), "CMAKE_BUILD_TYPE": "None"}
     world.sh(f'sudo() {{ "$@"; }}\n{command}', cwd=clone, env=env, timeout=BUILD_SECONDS)
     shutil.rmtree(clone)
     check_main_job(world, world.root / "usr/local")
