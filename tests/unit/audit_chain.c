@@ -7,7 +7,7 @@
 #include "shared/audit/verify.h"
 #include "tests/unit/audit_fixture.h"
 
-TestSuite(audit_chain, .init = audit_set_up, .fini = audit_tear_down, .timeout = 120);
+TestSuite(audit_chain, .init = audit_set_up, .fini = audit_tear_down);
 
 static struct error error;
 

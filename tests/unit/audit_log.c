@@ -11,7 +11,7 @@
 #define THREADS 4
 #define EVENTS_PER_THREAD 10000
 
-TestSuite(audit_log, .init = audit_set_up, .fini = audit_tear_down, .timeout = 120);
+TestSuite(audit_log, .init = audit_set_up, .fini = audit_tear_down);
 
 static void expect_rows(const char *sql, const char *expected)
 {

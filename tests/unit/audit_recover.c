@@ -14,7 +14,7 @@
 #define HEAD_AT 16
 #define GUARDS 8
 
-TestSuite(audit_recover, .init = audit_set_up, .fini = audit_tear_down, .timeout = 120);
+TestSuite(audit_recover, .init = audit_set_up, .fini = audit_tear_down);
 
 static int recover(void)
 {

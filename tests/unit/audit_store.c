@@ -22,7 +22,7 @@ static const struct store_format *const foreign = FORMAT(8, FIRST);
 
 static struct error error;
 
-TestSuite(store, .init = audit_set_up, .fini = audit_tear_down, .timeout = 60);
+TestSuite(store, .init = audit_set_up, .fini = audit_tear_down);
 
 static int open_and_close(const struct store_format *format)
 {

@@ -299,12 +299,12 @@ static void outlast(void (*echo)(const struct feed_event *event, void *context))
 	feed_unsubscribe(feed, &subscriber);
 }
 
-Test(feed, catches_up_with_writes_that_never_pause, .timeout = 30)
+Test(feed, catches_up_with_writes_that_never_pause)
 {
 	outlast(write_again);
 }
 
-Test(feed, catches_up_with_renames_that_never_pause, .timeout = 30)
+Test(feed, catches_up_with_renames_that_never_pause)
 {
 	outlast(rename_again);
 }

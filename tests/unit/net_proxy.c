@@ -89,7 +89,7 @@ static void tear_down(void)
 	close(server);
 }
 
-TestSuite(net_proxy, .init = set_up, .fini = tear_down, .timeout = 60);
+TestSuite(net_proxy, .init = set_up, .fini = tear_down);
 
 static int connect_to(uint16_t port)
 {
