@@ -1,33 +1,21 @@
-/* libgit2 is loaded on first use: with the libraries it needs, it would slow every command's start.
- */
 #include "shared/base/hunks.h"
 
-#include <dlfcn.h>
 #include <git2.h>
 
+#include "shared/base/library.h"
 #include "shared/base/scope.h"
 #include "shared/base/text.h"
 
-#define LIBRARY "libgit2.so." LIBGIT2_SOVERSION
+#define FUNCTIONS(each)                                                            \
+	each(git_libgit2_init) each(git_patch_from_buffers) each(git_patch_to_buf) \
+		each(git_patch_free) each(git_patch_line_stats) each(git_buf_dispose)
 
-#define FUNCTIONS(each)                                                                 \
-	each(libgit2_init) each(patch_from_buffers) each(patch_to_buf) each(patch_free) \
-		each(patch_line_stats) each(buf_dispose)
+static bool start(void);
+DEFINE_LIBRARY(git, "libgit2.so." LIBGIT2_SOVERSION, FUNCTIONS, start);
 
-static struct {
-#define DECLARE(name) __typeof__(git_##name) *name; /* NOLINT(bugprone-macro-parentheses) */
-	FUNCTIONS(DECLARE)
-	bool is_ready;
-} git;
-
-static void load(void)
+static bool start(void)
 {
-	void *library = dlopen(LIBRARY, RTLD_LAZY);
-	bool is_whole = library;
-
-#define FIND(name) is_whole = is_whole && (git.name = dlsym(library, "git_" #name));
-	FUNCTIONS(FIND)
-	git.is_ready = is_whole && git.libgit2_init() > 0;
+	return git.git_libgit2_init() > 0;
 }
 
 /* libgit2's header is about the made-up name "f", so only the ids are taken from it. */
@@ -53,7 +41,6 @@ static int take_body(const git_buf *patch, struct hunks *hunks)
 int hunks_make(const struct version *old, const struct version *new, enum hunks_style style,
 	       struct hunks *ret_hunks, struct error *error)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	const git_diff_options options = {
 		.version = GIT_DIFF_OPTIONS_VERSION,
 		.flags = style == HUNKS_AS_GIT ? GIT_DIFF_SHOW_BINARY | GIT_DIFF_INDENT_HEURISTIC
@@ -64,18 +51,18 @@ int hunks_make(const struct version *old, const struct version *new, enum hunks_
 	git_patch *patch = NULL;
 	git_buf text = { 0 };
 
-	pthread_once(&once, load);
-	if (!git.is_ready)
-		return error_set(error, -ENOPKG, "cannot load " LIBRARY "; install libgit2");
+	int r = library_load(&git_library, error);
+	if (r < 0)
+		return r;
 
-	const bool made = git.patch_from_buffers(&patch, old->bytes, old->size, "f", new->bytes,
-						 new->size, "f", &options) == 0 &&
-			  git.patch_to_buf(&text, patch) == 0 &&
-			  git.patch_line_stats(NULL, &ret_hunks->added_lines,
-					       &ret_hunks->deleted_lines, patch) == 0;
+	const bool made = git.git_patch_from_buffers(&patch, old->bytes, old->size, "f", new->bytes,
+						     new->size, "f", &options) == 0 &&
+			  git.git_patch_to_buf(&text, patch) == 0 &&
+			  git.git_patch_line_stats(NULL, &ret_hunks->added_lines,
+						   &ret_hunks->deleted_lines, patch) == 0;
 
-	const int r = made ? take_body(&text, ret_hunks) : -ENOMEM;
-	git.buf_dispose(&text);
-	git.patch_free(patch);
+	r = made ? take_body(&text, ret_hunks) : -ENOMEM;
+	git.git_buf_dispose(&text);
+	git.git_patch_free(patch);
 	return r < 0 ? error_wrap(error, r, "cannot compare two versions of a file") : 0;
 }
