@@ -27,6 +27,6 @@ int library_load(struct library *library, struct error *error)
 	pthread_mutex_unlock(&library->lock);
 
 	return is_ready ? 0
-			: error_set(error, -ENOPKG, "cannot load %s; install that library",
-				    library->file);
+			: error_set(error, -ENOPKG, "cannot load %s; install %.*s", library->file,
+				    (int)strcspn(library->file, "."), library->file);
 }
