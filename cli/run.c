@@ -131,8 +131,7 @@ static int run_jail(struct run *run, struct job *job, struct error *error)
 		run->spec.proxy.context = &connection;
 	}
 
-	run_views_lay_out(&run->views, &run->spec.layout);
-	const int r = jail_open(&run->spec, &jail, error) ?: run_views_withdraw(&run->views, error);
+	const int r = run_views_open_jail(&run->views, &run->spec, &jail, error);
 	if (r < 0)
 		return r;
 

@@ -80,34 +80,34 @@ int run_views_spawn(struct run_views *views, struct error *error)
 
 int run_views_open(struct run_views *views, struct error *error)
 {
-	auto_progress struct progress progress = { 0 };
 	int r = 0;
 
-	progress_start(&progress, "scanning the workspace");
 	for (size_t i = 0; r == 0 && i < views->count; i++)
 		r = view_open(&views->each[i].view, &views->each[i].access, error);
 	return r;
 }
 
-void run_views_lay_out(const struct run_views *views, struct layout *layout)
+int run_views_open_jail(struct run_views *views, struct jail_spec *spec, struct jail **ret_jail,
+			struct error *error)
 {
+	auto_progress struct progress progress = { 0 };
+
 	for (size_t i = 0; i < views->count; i++) {
 		const struct run_view *view = &views->each[i];
 
-		layout_put(layout, MOUNT_VIEW, view->access.mountpoint,
+		layout_put(&spec->layout, MOUNT_VIEW, view->access.mountpoint,
 			   view->config->workspace_root);
-		layout_put(layout, MOUNT_READ, view->access.agent_socket,
+		layout_put(&spec->layout, MOUNT_READ, view->access.agent_socket,
 			   view->access.socket_in_jail);
 	}
-}
 
-int run_views_withdraw(struct run_views *views, struct error *error)
-{
+	progress_start(&progress, "scanning the workspace");
+	const int opened = jail_open(spec, ret_jail, error);
 	int r = 0;
 
 	for (size_t i = 0; r == 0 && i < views->count; i++)
 		r = view_withdraw(&views->each[i].view, error);
-	return r;
+	return r ?: opened;
 }
 
 int run_views_close(struct run_views *views, bool summarize, struct error *error)

@@ -3,7 +3,7 @@
 
 #include "cli/command.h"
 #include "fuse/view.h"
-#include "jail/tree/layout.h"
+#include "jail/jail.h"
 
 struct run_view {
 	struct config *config;
@@ -31,8 +31,10 @@ void run_views_guard(const struct run_views *views, struct layout *layout);
 int run_views_spawn(struct run_views *views, struct error *error);
 
 int run_views_open(struct run_views *views, struct error *error);
-void run_views_lay_out(const struct run_views *views, struct layout *layout);
-int run_views_withdraw(struct run_views *views, struct error *error);
+
+/* As jail_open, with the views in it and serving. RET_JAIL may be set on failure too. */
+int run_views_open_jail(struct run_views *views, struct jail_spec *spec, struct jail **ret_jail,
+			struct error *error);
 
 /* Returns once the audit is in SQLite. */
 int run_views_close(struct run_views *views, bool summarize, struct error *error);

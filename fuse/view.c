@@ -13,8 +13,9 @@
 #define GUARD_LOG "guard.log"
 #define CHANNEL_FD 3
 
-/* Sent when the view is ready, and again when it has ended. */
+/* Sent when a jailed view is mounted, when a view is ready, and when it has ended. */
 struct report {
+	bool is_last;
 	int result;
 	struct error error;
 	struct view_access access;
@@ -46,6 +47,14 @@ static int report_ready(const struct view_access *access, void *context)
 	return channel_send(CHANNEL_FD, &report, sizeof(report), access->root_fd);
 }
 
+/* If this fails the command is gone, and await_opening says so. */
+static void report_mounted(const struct view_access *access)
+{
+	const struct report report = { .access = *access };
+
+	channel_send(CHANNEL_FD, &report, sizeof(report), -EBADF);
+}
+
 static bool await_opening(void)
 {
 	char go;
@@ -57,12 +66,13 @@ static bool await_opening(void)
 static int become_guard(const struct view_plan *plan, int channel)
 {
 	const struct serve_hooks hooks = {
+		.mounted = report_mounted,
 		.is_wanted = plan->kind == VIEW_JAILED ? await_opening : NULL,
 		.ready = report_ready,
 		.context = (void *)plan,
 		.stop_fd = plan->mountpoint ? -EBADF : CHANNEL_FD,
 	};
-	struct report report = { 0 };
+	struct report report = { .is_last = true };
 
 	setsid();
 	if (redirect(STDIN_FILENO, "/dev/null", O_RDONLY) < 0 ||
@@ -101,10 +111,13 @@ int view_spawn(const struct view_plan *plan, struct view *ret_view, struct error
 	return 0;
 }
 
-static int receive_report(const struct view *view, struct report *report, int *ret_fd,
+static int receive_report(struct view *view, struct report *report, int *ret_fd,
 			  struct error *error)
 {
-	if (channel_receive(view->channel, report, sizeof(*report), ret_fd) < 0)
+	const int r = channel_receive(view->channel, report, sizeof(*report), ret_fd);
+
+	view->ended = r < 0 || report->is_last;
+	if (r < 0)
 		return error_set(error, -ECONNRESET, "the guard has died; start wardfs again");
 	if (report->result < 0)
 		*error = report->error;
@@ -120,7 +133,6 @@ int view_open(struct view *view, struct view_access *ret_access, struct error *e
 
 	auto_close int root_fd = -EBADF;
 	const int r = receive_report(view, &report, &root_fd, error);
-	view->failed = r < 0;
 	if (r < 0)
 		return r;
 
@@ -132,16 +144,20 @@ int view_open(struct view *view, struct view_access *ret_access, struct error *e
 
 int view_withdraw(struct view *view, struct error *error)
 {
-	return mountpoint_detach(view->mountpoint, true, error);
+	struct report report;
+
+	return receive_report(view, &report, NULL, error)
+		       ?: mountpoint_detach(view->mountpoint, true, error);
 }
 
 int view_close(struct view *view, struct error *error)
 {
 	struct report report;
+	int r = 0;
 
 	shutdown(view->channel, SHUT_WR);
-	/* A guard that could not start has said so already. */
-	const int r = view->failed ? 0 : receive_report(view, &report, NULL, error);
+	while (!view->ended)
+		r = receive_report(view, &report, NULL, error);
 
 	close(take_fd(&view->channel));
 	TEMP_FAILURE_RETRY(waitpid(view->guard, NULL, 0));

@@ -9,20 +9,23 @@
 struct view {
 	pid_t guard;
 	int channel;
-	bool failed;
+	bool ended; /* the guard has said its last */
 	char mountpoint[PATH_MAX];
 };
 
 /*
  * Checks that FUSE is there, and forks the guard. Until view_open that does nothing or, for a jail,
- * only scans the workspace. Call it before starting any thread.
+ * only mounts and scans. Call it before starting any thread.
  */
 int view_spawn(const struct view_plan *plan, struct view *ret_view, struct error *error);
 
-/* Has the guard mount, and returns once the view is usable. */
+/* Returns once the view is usable or, for a jail, can be bound: requests wait for the scan. */
 int view_open(struct view *view, struct view_access *ret_access, struct error *error);
 
-/* Takes a jailed view out of the host's tree once the jail has bound it, so none can be left. */
+/*
+ * Waits until a jailed view serves, and takes it out of the host's tree, so that none can be left.
+ * Call it after jail_open, also a failed one: a failure of the guard is then the cause.
+ */
 int view_withdraw(struct view *view, struct error *error);
 
 /* Ends a private or jailed view, and returns once its audit is in SQLite. */

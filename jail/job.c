@@ -24,14 +24,19 @@ static bool is_interactive(const struct jail_spec *spec)
 	       !S_ISSOCK(output.st_mode);
 }
 
-int job_prepare(struct job *job, struct jail_spec *spec, struct error *error)
+static sigset_t set_of_passed_signals(void)
 {
 	sigset_t signals;
 
 	sigemptyset(&signals);
 	for (size_t i = 0; i < COUNT_OF(passed_signals); i++)
 		sigaddset(&signals, passed_signals[i]);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
+	return signals;
+}
+
+int job_prepare(struct job *job, struct jail_spec *spec, struct error *error)
+{
+	const sigset_t signals = set_of_passed_signals();
 
 	job->signal_fd = checked(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
 	if (job->signal_fd < 0)
@@ -170,8 +175,10 @@ void job_run(struct job *job, struct jail *jail, struct jail_outcome *ret_outcom
 		{ .fd = job->signal_fd, .events = POLLIN },
 		{ .fd = jail->channel, .events = POLLIN },
 	};
+	const sigset_t signals = set_of_passed_signals();
 	struct report report;
 
+	pthread_sigmask(SIG_BLOCK, &signals, NULL);
 	if (job->interactive)
 		lend_terminal(job, jail);
 	jail_begin(jail);

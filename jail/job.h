@@ -21,13 +21,13 @@ struct job {
 	struct termios modes; /* from before the jail first had the terminal */
 };
 
-/*
- * Blocks the signals that the command should get instead, for good. Call it before jail_open,
- * while there are no other threads.
- */
+/* Call it before jail_open. */
 int job_prepare(struct job *job, struct jail_spec *spec, struct error *error);
 
-/* In place of jail_begin and jail_wait. */
+/*
+ * In place of jail_begin and jail_wait. It blocks the signals that the command should get instead,
+ * for good; other threads must have them blocked already.
+ */
 void job_run(struct job *job, struct jail *jail, struct jail_outcome *ret_outcome);
 
 void job_release(struct job *job);

@@ -52,6 +52,7 @@ int guard_init(struct guard *guard, struct policy *policy, const struct audit_ru
 
 	*guard = (struct guard){
 		.config = config,
+		.session = guard->session,
 		.feed = feed_new(policy_root_fd(policy), may_feed_enter, guard),
 		.root_fd = policy_root_fd(policy),
 		.draft_notes_fd = -EBADF,

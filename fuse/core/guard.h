@@ -69,7 +69,7 @@ struct guard {
 	int64_t retries_expire_ns; /* the last of them */
 };
 
-/* Opens the journal, and the audit if it is on. RUN's strings need not last. */
+/* Keeps the session. Opens the journal, and the audit if it is on. RUN's strings need not last. */
 int guard_init(struct guard *guard, struct policy *policy, const struct audit_run *run,
 	       struct error *error);
 int guard_release(struct guard *guard, struct error *error);

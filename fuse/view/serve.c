@@ -18,9 +18,9 @@
 
 struct server {
 	const struct view_plan *plan;
+	const struct serve_hooks *hooks;
 	char state_folder[PATH_MAX];
-	char own_path[PATH_MAX]; /* the stem of its sockets, and its mountpoint if it has no other
-				  */
+	char own_path[PATH_MAX]; /* the stem of its sockets; its mountpoint, if it has no other */
 	struct view_access access;
 	int signal_fd;
 	struct lifeline *lifeline;
@@ -112,24 +112,54 @@ static void arm_lifeline(const struct server *server)
 		lifeline_arm(server->lifeline, number);
 }
 
-static int start(struct server *server, struct error *error)
+/* Requests wait in the kernel until the guard's threads run. */
+static int mount_view(struct server *server, struct error *error)
 {
-	struct guard *guard = &server->guard;
+	/* Its working directory must not keep any filesystem busy. */
+	server->signal_fd = checked(chdir("/")) ?: catch_signals();
+	if (server->signal_fd < 0)
+		return error_wrap(error, server->signal_fd, "cannot start the guard");
 
 	mountpoint_sweep(server->state_folder);
 	snprintf(server->own_path, PATH_MAX, "%s/" STATE_VIEWS "/%08x", server->state_folder,
 		 arc4random());
 
-	int r = open_listener(&server->for_person, server->own_path, VIEW_SOCKET_SUFFIX,
-			      server->access.control_socket, error)
-			?: mount_as_planned(server, error);
+	const int r = open_listener(&server->for_person, server->own_path, VIEW_SOCKET_SUFFIX,
+				    server->access.control_socket, error)
+			      ?: mount_as_planned(server, error);
+	if (r == 0)
+		arm_lifeline(server);
+	return r;
+}
+
+static void unmount_view(struct server *server)
+{
+	listener_stop(&server->for_agent);
+	listener_stop(&server->for_person);
+	lifeline_dismiss(server->lifeline);
+	session_close(&server->guard);
+	close_scoped(&server->access.root_fd);
+	close_scoped(&server->signal_fd);
+	rmdir(server->own_path);
+	unlink(server->access.agent_socket);
+}
+
+/* A jail takes long to set up, so its view is handed over first, and scanned meanwhile. */
+static int scan_and_mount(struct server *server, struct policy *policy, struct error *error)
+{
+	const struct view_plan *plan = server->plan;
+	const struct surroundings surroundings = { plan->mountpoint, plan->companion,
+						   plan->kind == VIEW_JAILED };
+
+	if (!surroundings.jailed)
+		return policy_start(policy, &surroundings, error) ?: mount_view(server, error);
+
+	const int r = mount_view(server, error);
 	if (r < 0)
 		return r;
 
-	arm_lifeline(server);
-	r = loop_start(&server->loop, guard->session, &guard->parking)
-		    ?: watcher_start(&server->watcher, guard);
-	return r < 0 ? error_wrap(error, r, "cannot start the guard's threads") : 0;
+	server->hooks->mounted(&server->access);
+	return policy_start(policy, &surroundings, error);
 }
 
 static void supervise(struct server *server, int stop_fd)
@@ -149,7 +179,7 @@ static void supervise(struct server *server, int stop_fd)
 }
 
 /* Whoever notifies the kernel stops first, while its requests are still answered. */
-static void stop(struct server *server)
+static void stop_threads(struct server *server)
 {
 	listener_stop(&server->for_agent);
 	listener_stop(&server->for_person);
@@ -158,25 +188,48 @@ static void stop(struct server *server)
 	pthread_rwlock_wrlock(&server->guard.notifying);
 	loop_stop(&server->loop);
 	pthread_rwlock_unlock(&server->guard.notifying);
-	lifeline_dismiss(server->lifeline);
-	session_close(&server->guard);
-	close_scoped(&server->access.root_fd);
-	rmdir(server->own_path);
-	unlink(server->access.agent_socket);
 }
 
-static int run(struct server *server, const struct serve_hooks *hooks, struct error *error)
+static int run_threads(struct server *server, struct error *error)
 {
-	int r = start(server, error);
+	const struct serve_hooks *hooks = server->hooks;
+	struct guard *guard = &server->guard;
 
+	int r = loop_start(&server->loop, guard->session, &guard->parking)
+			?: watcher_start(&server->watcher, guard);
+	if (r < 0)
+		error_wrap(error, r, "cannot start the guard's threads");
 	if (r == 0 && (r = hooks->ready(&server->access, hooks->context)) < 0)
 		error_wrap(error, r, "cannot hand over the view");
 	if (r == 0) {
 		close(take_fd(&server->access.root_fd));
 		supervise(server, hooks->stop_fd);
 	}
-	stop(server);
+	stop_threads(server);
 	return r;
+}
+
+static int serve(struct server *server, struct policy *policy, struct error *error)
+{
+	const struct config *config = server->plan->config;
+	const struct audit_run audit = { .state_folder = server->state_folder,
+					 .workspace = config->workspace_root,
+					 .agent = config->agent,
+					 .command = server->plan->command,
+					 .config = config };
+	struct error later;
+
+	int r = scan_and_mount(server, policy, error);
+	if (r < 0 || (server->hooks->is_wanted && !server->hooks->is_wanted())) {
+		unmount_view(server);
+		return r;
+	}
+
+	r = guard_init(&server->guard, policy, &audit, error) ?: run_threads(server, error);
+	unmount_view(server);
+
+	const int released = guard_release(&server->guard, r < 0 ? &later : error);
+	return r ?: released;
 }
 
 int serve_view(const struct view_plan *plan, const struct serve_hooks *hooks, struct error *error)
@@ -185,43 +238,21 @@ int serve_view(const struct view_plan *plan, const struct serve_hooks *hooks, st
 	auto_free struct server *server = calloc(1, sizeof(*server));
 	auto_policy struct policy *policy = NULL;
 	scoped(lifeline_release) struct lifeline lifeline = { 0 };
-	struct error later;
 
 	int r = server ? lifeline_start(&lifeline) : -ENOMEM;
 	if (r < 0)
 		return error_wrap(error, r, "cannot start the guard");
 
-	const struct surroundings surroundings = { plan->mountpoint, plan->companion,
-						   plan->kind == VIEW_JAILED };
-	r = policy_new(config, &policy, error);
-	if (r == 0)
-		r = state_create(config, server->state_folder, error);
-	if (r == 0)
-		r = journal_recover(server->state_folder, config, error);
-	if (r == 0)
-		r = policy_start(policy, &surroundings, error);
-	if (r < 0 || (hooks->is_wanted && !hooks->is_wanted()))
-		return r;
-
-	/* Its working directory must not keep any filesystem busy. */
-	auto_close const int signal_fd = checked(chdir("/")) ?: catch_signals();
-	if (signal_fd < 0)
-		return error_wrap(error, signal_fd, "cannot start the guard");
-
 	server->plan = plan;
-	server->signal_fd = signal_fd;
+	server->hooks = hooks;
 	server->lifeline = &lifeline;
-	server->access.root_fd = server->for_person.fd = server->for_agent.fd = -EBADF;
+	server->signal_fd = server->access.root_fd = -EBADF;
+	server->for_person.fd = server->for_agent.fd = -EBADF;
 
-	const struct audit_run audit = { server->state_folder,
-					 config->workspace_root,
-					 config->agent,
-					 plan->command,
-					 0,
-					 config };
-	r = guard_init(&server->guard, policy, &audit, error) ?: run(server, hooks, error);
-
-	const int released = guard_release(&server->guard, r < 0 ? &later : error);
+	r = policy_new(config, &policy, error) ?: state_create(config, server->state_folder, error);
+	if (r == 0)
+		r = journal_recover(server->state_folder, config, error)
+			    ?: serve(server, policy, error);
 	unlink(server->access.control_socket);
-	return r ?: released;
+	return r;
 }

@@ -32,7 +32,10 @@ struct view_access {
 };
 
 struct serve_hooks {
-	/* Called after the scan, unless NULL. On false the guard ends, and there was no run. */
+	/* These two are for a jailed view. It is mounted before the scan, and serves after it. */
+	void (*mounted)(const struct view_access *access);
+
+	/* Called after the scan. On false the guard ends, and there was no run. */
 	bool (*is_wanted)(void);
 
 	/* Called once requests are being served. A failure ends the view. */

@@ -21,6 +21,7 @@ static const char *const programs[] = { "/usr/bin/bwrap", "/usr/local/bin/bwrap"
 struct writer {
 	FILE *options;
 	const struct jail_spec *spec;
+	bool at_views;
 };
 
 #define SAY(writer, ...) say(writer, (const char *const[]){ __VA_ARGS__, NULL })
@@ -57,7 +58,7 @@ static void say_mount(void *record, void *context)
 	const struct writer *writer = context;
 	const char *path = mount->key.path;
 
-	if (!mount->needed)
+	if (!mount->needed || mount->in_view != writer->at_views)
 		return;
 
 	switch (mount->kind) {
@@ -101,7 +102,7 @@ static int write_options(const struct jail_spec *spec)
 	if (!options)
 		return last_error();
 
-	struct writer writer = { options, spec };
+	struct writer writer = { .options = options, .spec = spec };
 
 	SAY(&writer, "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
 	    "--unshare-cgroup", "--cap-drop", "ALL", "--die-with-parent", "--as-pid-1");
@@ -110,6 +111,9 @@ static int write_options(const struct jail_spec *spec)
 	/* In a namespace of its own making, root could mount the kernel's filesystems anew. */
 	if (geteuid() == 0)
 		SAY(&writer, "--disable-userns");
+	path_map_each(&spec->layout.mounts, say_mount, &writer);
+	/* Binding a view waits until its guard has scanned the workspace. */
+	writer.at_views = true;
 	path_map_each(&spec->layout.mounts, say_mount, &writer);
 	path_map_each(&spec->layout.mounts, seal_mask, &writer);
 	SAY(&writer, "--remount-ro", "/", "--chdir", spec->folder, "--clearenv");

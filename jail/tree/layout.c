@@ -335,6 +335,7 @@ static void settle_mount(void *record, void *context)
 	const struct mount *holder = find_at_or_above(&layout->mounts, path, is_needed);
 	struct stat status = { .st_mode = S_IFDIR };
 
+	mount->in_view = mount->kind == MOUNT_VIEW || (holder && holder->in_view);
 	mount->needed = changes_anything(mount, holder);
 	if (mount->needed && mount->kind == MOUNT_MASK)
 		mount->needed = lstat(path, &status) == 0;

@@ -33,8 +33,9 @@ struct mount {
 	enum mount_kind kind;
 	char source[PATH_MAX]; /* a host path, or a link's text */
 	bool granted;	       /* the person named it */
-	bool needed;	       /* this and the next are known once the layout is settled */
+	bool needed;	       /* this and the rest are known once the layout is settled */
 	bool is_folder;
+	bool in_view; /* or is one */
 };
 
 struct layout {

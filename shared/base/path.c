@@ -65,6 +65,10 @@ int path_resolve(const char *path, char ret_path[static PATH_MAX])
 	char components[PATH_MAX];
 	char real[PATH_MAX];
 
+	if (realpath(path, real)) {
+		strcpy(ret_path, real);
+		return 0;
+	}
 	if (path_join(components, path, "") < 0)
 		return -ENAMETOOLONG;
 	if (*path == '/')

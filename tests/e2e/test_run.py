@@ -29,6 +29,18 @@ def test_works_in_the_workspace_at_its_own_path_and_is_audited(any_world):
     assert any_world.audit("select path, program from denials") == [(".env", "cat")]
 
 
+def test_a_guard_that_fails_while_the_jail_is_set_up_is_named_as_the_cause(any_world):
+    jailed(any_world, "true")
+    database = Path(any_world.wardfs("audit", "path").stdout.strip())
+    database.write_text("no database, but long enough to be taken for a damaged one\n" * 99)
+
+    result = jailed(any_world, "touch ran", check=False)
+    assert result.returncode == 4
+    assert str(database) in error_line(result)
+    assert not (any_world.workspace / "ran").exists()
+    assert not list((database.parent / "views").iterdir())
+
+
 def test_options_end_at_the_command(world):
     result = world.wardfs("run", "--agent", "a", "printf", "[%s]", "--json", "", "--", "a b")
     assert result.stdout == "[--json][][--][a b]"
