@@ -16,6 +16,16 @@
 /* The most text that a result should hold. Escaping can make it six times as long. */
 #define CALL_MAX_TEXT_BYTES MIB
 
+/* How a call stands with waiting (see wait.h). It lasts from one run of the handler to the next. */
+struct call_wait {
+	int64_t began_ns;
+	uint64_t ticket; /* from the guard; 0 until the call has waited */
+	bool is_wanted;	 /* by the run that has just ended */
+	bool is_cut_short;
+	int fd;
+	int64_t until_ns;
+};
+
 struct call {
 	struct rpc_request request;
 	const struct tool *tool;
@@ -24,10 +34,16 @@ struct call {
 	atomic_bool cancelled;
 	struct confirmation confirmation;
 	void (*reply)(const struct call *call); /* sends the content or the failure */
+	struct call_wait wait;
+
+	/* A handler may set these, to learn on the same thread whether its reply was written. */
+	void (*settle)(const struct call *call, bool was_written);
+	int64_t receipt;
 
 	const struct config *config;
 	const struct mcp_view *view;
 	struct watches *watches;
+	struct receipts *receipts;
 	int root_fd;
 	int control; /* the connection of the thread that runs the call */
 

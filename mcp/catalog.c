@@ -114,7 +114,7 @@ cJSON *catalog_list(const struct catalog *catalog, bool only_readers)
 	for (size_t i = 0; i < catalog->count; i++) {
 		const struct catalog_entry *entry = &catalog->entries[i];
 
-		if (only_readers && entry->tool->effect != TOOL_READS)
+		if (only_readers && tool_changes_files(entry->tool))
 			continue;
 		if (!add_tool(tools, entry))
 			return NULL;

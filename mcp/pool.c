@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 
 #include "mcp/crew.h"
+#include "mcp/lobby.h"
 #include "mcp/runner.h"
 #include "shared/base/text.h"
 #include "shared/control/client.h"
@@ -13,7 +14,7 @@ static_assert(POOL_MAX_WORKERS + CREW_MAX_HANDS <= CONTROL_MAX_CONNECTIONS,
 	      "each thread has a connection");
 
 struct job {
-	struct call call;
+	struct call call; /* first, so that a call leads to its job */
 	TAILQ_ENTRY(job) link;
 };
 
@@ -22,19 +23,24 @@ TAILQ_HEAD(jobs, job);
 struct pool {
 	const struct mcp_view *view;
 	int finished_fd;
+	struct lobby lobby;
 
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t changed;
-	struct jobs jobs; /* oldest first, so the running ones precede the waiting */
-	struct job *first_waiting;
-	struct jobs asking; /* these wait for the user, and take up no worker */
+	struct jobs jobs; /* oldest first, so the running ones precede the queued */
+	struct job *first_queued;
+	struct jobs asking;   /* these wait for the user, and take up no worker */
+	struct jobs in_lobby; /* nor do these */
 	size_t job_count;
+	size_t lobby_count;
 	size_t job_bytes;
 	pthread_t workers[POOL_MAX_WORKERS];
 	size_t worker_count;
 	size_t live_worker_count;
 	bool finishing;
 };
+
+static void job_leave_lobby(struct call *call, void *context);
 
 int pool_new(const struct mcp_view *view, struct pool **ret_pool)
 {
@@ -53,6 +59,8 @@ int pool_new(const struct mcp_view *view, struct pool **ret_pool)
 
 	TAILQ_INIT(&pool->jobs);
 	TAILQ_INIT(&pool->asking);
+	TAILQ_INIT(&pool->in_lobby);
+	lobby_init(&pool->lobby, job_leave_lobby, pool);
 	*ret_pool = take_ptr(&pool);
 	return 0;
 }
@@ -62,12 +70,12 @@ static struct job *job_take(struct pool *pool)
 {
 	HOLD(&pool->lock);
 
-	while (!pool->first_waiting && !pool->finishing)
+	while (!pool->first_queued && !pool->finishing)
 		pthread_cond_wait(&pool->changed, &pool->lock);
 
-	struct job *job = pool->first_waiting;
+	struct job *job = pool->first_queued;
 	if (job)
-		pool->first_waiting = TAILQ_NEXT(job, link);
+		pool->first_queued = TAILQ_NEXT(job, link);
 	else if (--pool->live_worker_count == 0)
 		eventfd_write(pool->finished_fd, 1);
 	return job;
@@ -86,7 +94,7 @@ static void job_remove(struct pool *pool, struct job *job)
 static void job_enqueue(struct pool *pool, struct job *job)
 {
 	TAILQ_INSERT_TAIL(&pool->jobs, job, link);
-	pool->first_waiting = pool->first_waiting ?: job;
+	pool->first_queued = pool->first_queued ?: job;
 }
 
 /* Queues the jobs that have no more reason to wait for the user. Needs the lock. */
@@ -112,6 +120,28 @@ static void job_set_aside(struct pool *pool, struct job *job)
 	resume_jobs(pool); /* the answer may have come already */
 }
 
+static void job_enter_lobby(struct pool *pool, struct job *job)
+{
+	HOLD(&pool->lock);
+
+	TAILQ_REMOVE(&pool->jobs, job, link);
+	TAILQ_INSERT_TAIL(&pool->in_lobby, job, link);
+	pool->lobby_count++;
+}
+
+static void job_end(struct pool *pool, struct job *job, bool has_replied)
+{
+	const struct call *call = &job->call;
+
+	/* The answer leaves last, so a client that has it finds room for its next call. */
+	job_remove(pool, job);
+
+	const bool was_written = rpc_release(&call->request);
+	if (call->settle)
+		call->settle(call, has_replied && was_written);
+	free(job);
+}
+
 static int connect_to_guard(const struct pool *pool)
 {
 	struct error error;
@@ -134,24 +164,27 @@ static void *work(void *context)
 		job->call.view = pool->view;
 		job->call.control = control;
 
-		const bool has_asked = runner_run(&job->call);
+		const enum run_outcome outcome = runner_run(&job->call);
 		call_clear(&job->call);
-		if (has_asked) {
+		if (outcome == RUN_ASKED) {
 			job_set_aside(pool, job);
-			continue;
+		} else if (outcome == RUN_WAITS) {
+			job_enter_lobby(pool, job);
+			lobby_admit(&pool->lobby, &job->call);
+		} else {
+			job_end(pool, job, outcome == RUN_REPLIED);
 		}
-
-		/* The answer leaves last, so a client that has it finds room for its next call. */
-		job_remove(pool, job);
-		rpc_release(&job->call.request);
-		free(job);
 	}
 	return NULL;
 }
 
-/* Fails only if that leaves nobody to do the work. */
-static int worker_add(struct pool *pool)
+/* Finds a worker for one more job. Fails only if there is none at all. Needs the lock. */
+static int worker_provide(struct pool *pool)
 {
+	if (pool->job_count - pool->lobby_count < pool->worker_count ||
+	    pool->worker_count == POOL_MAX_WORKERS || pool->finishing)
+		return 0;
+
 	const int r = -pthread_create(&pool->workers[pool->worker_count], NULL, work, pool);
 	if (r < 0)
 		return pool->worker_count > 0 ? 0 : r;
@@ -159,6 +192,19 @@ static int worker_add(struct pool *pool)
 	pool->worker_count++;
 	pool->live_worker_count++;
 	return 0;
+}
+
+static void job_leave_lobby(struct call *call, void *context)
+{
+	struct job *job = (struct job *)call;
+	struct pool *pool = context;
+	HOLD(&pool->lock);
+
+	worker_provide(pool);
+	TAILQ_REMOVE(&pool->in_lobby, job, link);
+	pool->lobby_count--;
+	job_enqueue(pool, job);
+	pthread_cond_signal(&pool->changed);
 }
 
 static int job_add(struct pool *pool, struct job *job)
@@ -169,11 +215,9 @@ static int job_add(struct pool *pool, struct job *job)
 	if (pool->job_count == POOL_MAX_CALLS || pool->job_bytes + bytes > POOL_MAX_BYTES)
 		return -EBUSY;
 
-	if (pool->job_count >= pool->worker_count && pool->worker_count < POOL_MAX_WORKERS) {
-		const int r = worker_add(pool);
-		if (r < 0)
-			return r;
-	}
+	const int r = worker_provide(pool);
+	if (r < 0)
+		return r;
 
 	rpc_hold(&job->call.request);
 	job_enqueue(pool, job);
@@ -234,11 +278,14 @@ void pool_cancel(struct pool *pool, const struct rpc_id *id)
 
 	cancel_among(&pool->jobs, id);
 	cancel_among(&pool->asking, id);
+	cancel_among(&pool->in_lobby, id);
+	lobby_stir(&pool->lobby);
 	resume_jobs(pool);
 }
 
 int pool_finish(struct pool *pool)
 {
+	lobby_close(&pool->lobby);
 	HOLD(&pool->lock);
 
 	pool->finishing = true;

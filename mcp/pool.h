@@ -5,7 +5,7 @@
 #include "mcp/server.h"
 
 #define POOL_MAX_WORKERS 32
-#define POOL_MAX_CALLS 1024	   /* running, waiting or asking */
+#define POOL_MAX_CALLS 1024	   /* running, queued, waiting or asking */
 #define POOL_MAX_BYTES (256 * MIB) /* of their requests */
 
 struct pool;

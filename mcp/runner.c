@@ -4,9 +4,11 @@
 #include "mcp/confirm.h"
 #include "mcp/failure.h"
 #include "mcp/workspace.h"
+#include "shared/base/clock.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 #include "shared/control/client.h"
+#include "shared/control/pauses.h"
 
 static int refuse_read_only(struct call *call)
 {
@@ -27,7 +29,7 @@ static int run_tool(struct call *call)
 
 	if (call->cancelled)
 		return -ECANCELED;
-	if (call->config->read_only && call->tool->effect != TOOL_READS)
+	if (call->config->read_only && tool_changes_files(call->tool))
 		return refuse_read_only(call);
 
 	const int r = call->schema ? arguments_check(call->schema, call->arguments, &error) : 0;
@@ -65,14 +67,26 @@ static int record_end(const struct call *call)
 	return control_call_end(call->control, AUDIT_DENIED, failure->code, failure->rule);
 }
 
+static int begin(struct call *call, struct denial *ret_denial)
+{
+	char path[PATH_MAX];
+
+	if (call->wait.ticket)
+		return control_call_resume(call->control, call->wait.ticket);
+
+	call->wait.began_ns = clock_monotonic_ns();
+	if (call->tool->is_talk)
+		return control_talk_begin(call->control, call->tool->name, ret_denial);
+	return control_call_begin(call->control, call->tool->name, audited_path(call, path),
+				  ret_denial);
+}
+
 /* Fails only when the guard cannot record the call. */
 static int run_recorded(struct call *call)
 {
-	char path[PATH_MAX];
 	struct denial denial;
 
-	int r = control_call_begin(call->control, call->tool->name, audited_path(call, path),
-				   &denial);
+	int r = begin(call, &denial);
 	if (r < 0)
 		return r;
 	if (r > 0) {
@@ -81,23 +95,29 @@ static int run_recorded(struct call *call)
 	}
 
 	r = run_tool(call);
+	if (call->wait.is_wanted)
+		return 0;
+
+	call->wait.ticket = 0;
 	if (r < 0 && !*call->failure.code)
 		call_fail_errno(call, r, NULL);
 	return record_end(call);
 }
 
-bool runner_run(struct call *call)
+enum run_outcome runner_run(struct call *call)
 {
 	confirm_withdraw(call);
 
 	const int r = call->control < 0 ? call->control : run_recorded(call);
+	if (call->wait.is_wanted)
+		return RUN_WAITS;
 	if (call->cancelled)
-		return false;
+		return RUN_DROPPED;
 	if (r < 0)
 		call->failure = failure_from_errno(r);
 	else if (call->confirmation.question)
-		return confirm_ask(call);
+		return confirm_ask(call) ? RUN_ASKED : RUN_REPLIED;
 
 	call->reply(call);
-	return false;
+	return RUN_REPLIED;
 }

@@ -3,8 +3,12 @@
 
 #include "mcp/call.h"
 
-/*
- * Runs CALL on this thread. CALL->control is a negative errno if the guard was not reached. Returns
- * true if it has asked the user instead of replying, and is to be run again after the answer.
- */
-bool runner_run(struct call *call);
+enum run_outcome {
+	RUN_REPLIED,
+	RUN_DROPPED, /* it was cancelled, and gets no reply */
+	RUN_ASKED,   /* it is to be run again after the user's answer */
+	RUN_WAITS,   /* or when its wait is over */
+};
+
+/* Runs CALL on this thread. CALL->control is a negative errno if the guard was not reached. */
+enum run_outcome runner_run(struct call *call);

@@ -1,6 +1,8 @@
 /* A tool is a descriptor in its own file, and a toolset is a list of them. */
 #pragma once
 
+#include <stdbool.h>
+
 struct call;
 
 /* What a tool's annotations tell the client. */
@@ -18,9 +20,18 @@ struct tool {
 	enum tool_effect effect;
 	const char *path_argument; /* the one that the audit shows; may be NULL */
 
+	/* It does not work on files, so neither readOnly nor maxOperationsPerMinute applies. */
+	bool is_talk;
+
 	/* The arguments suit the schema. Ends through call.h, with content or with a failure. */
 	int (*run)(struct call *call);
 };
 
-/* Ends with NULL. */
+static inline bool tool_changes_files(const struct tool *tool)
+{
+	return tool->effect != TOOL_READS && !tool->is_talk;
+}
+
+/* Each ends with NULL. */
 extern const struct tool *const toolset_files[];
+extern const struct tool *const toolset_team[];

@@ -6,6 +6,7 @@
 
 const struct toolset toolsets[] = {
 	{ "files", toolset_files },
+	{ "team", toolset_team },
 	{ NULL, NULL },
 };
 

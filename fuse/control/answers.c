@@ -19,6 +19,8 @@ static const struct answerer {
 	{ "enter", answer_enter, FOR_AGENTS | NEEDS_PATH },
 	{ "settings", answer_settings, FOR_AGENTS },
 	{ "begin", answer_begin, FOR_AGENTS | CATCHES_UP },
+	{ "pause", answer_pause, FOR_AGENTS },
+	{ "resume", answer_resume, FOR_AGENTS | CATCHES_UP },
 	{ "join", answer_join, FOR_AGENTS },
 	{ "denial", answer_denial, FOR_AGENTS },
 	{ "check", answer_check, FOR_AGENTS | NEEDS_PATH },

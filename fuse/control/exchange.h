@@ -36,6 +36,8 @@ cJSON *exchange_add_row(cJSON *array);
 
 /* tools.c */
 int answer_begin(struct exchange *exchange);
+int answer_pause(struct exchange *exchange);
+int answer_resume(struct exchange *exchange);
 int answer_join(struct exchange *exchange);
 int answer_end(struct exchange *exchange);
 int answer_denial(struct exchange *exchange);

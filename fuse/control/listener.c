@@ -4,21 +4,36 @@
 
 #include "fuse/control/answers.h"
 
+#define MAX_PARCEL_BYTES MIB
+
+static int serve_request(struct connection *connection)
+{
+	const struct parcel *to_send = &connection->to_send;
+	auto_json cJSON *request = NULL;
+
+	const int r = wire_receive(connection->fd, &request)
+			      ?: parcel_receive_text(connection->fd, request, MAX_PARCEL_BYTES,
+						     &connection->received);
+	if (r < 0)
+		return r;
+
+	auto_json cJSON *reply = answer_request(connection, request);
+	if (!reply)
+		return -ENOMEM;
+	if (json_member(request, "unheeded"))
+		return 0;
+	return parcel_send(connection->fd, reply, to_send->text, to_send->fd);
+}
+
 static void *converse(void *context)
 {
 	struct connection *connection = context;
 
+	connection->received = connection->to_send = PARCEL_EMPTY;
 	for (int r = 0; r == 0;) {
-		auto_json cJSON *request = NULL;
-		auto_json cJSON *reply = NULL;
-
-		r = wire_receive(connection->fd, &request);
-		if (r == 0)
-			reply = answer_request(connection, request);
-		if (!reply)
-			break;
-		if (!json_member(request, "unheeded"))
-			r = wire_send(connection->fd, reply);
+		r = serve_request(connection);
+		parcel_clear(&connection->received);
+		parcel_clear(&connection->to_send);
 	}
 	answer_departure(connection);
 	shutdown(connection->fd, SHUT_RDWR);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fuse/core/watcher.h"
+#include "shared/control/parcel.h"
 #include "shared/control/wire.h"
 
 struct connection {
@@ -15,6 +16,9 @@ struct connection {
 	struct call call;
 	struct follower *follower; /* NULL until it follows a folder */
 	struct authors *authors;
+	struct team *team;	/* NULL until it asks something of the team */
+	struct parcel received; /* with the request at hand */
+	struct parcel to_send;	/* with its reply */
 };
 
 struct listener {

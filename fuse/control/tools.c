@@ -8,24 +8,50 @@
 #include "shared/base/text.h"
 #include "shared/policy/explain.h"
 
-static int finish_call(struct guard *guard, struct call *call, struct audit_call_end end)
+/* With 0 for NUMBER, a free place. */
+static struct waiting_call *find_waiting(struct calls *calls, uint64_t number)
 {
-	if (!call->number)
-		return -EINVAL;
+	for (size_t i = 0; i < COUNT_OF(calls->waiting); i++)
+		if (calls->waiting[i].number == number)
+			return &calls->waiting[i];
+	return NULL;
+}
 
+static int record_end(struct guard *guard, uint64_t number, struct audit_call_end end)
+{
+	struct waiting_call *waiting = find_waiting(&guard->calls, number);
+
+	if (waiting)
+		*waiting = (struct waiting_call){ 0 };
+	end.number = number;
+	return guard->audit ? audit_log_call_end(guard->audit, &end) : 0;
+}
+
+static void leave_call(struct guard *guard, struct call *call)
+{
 	drafts_end(guard, call);
-	end.number = call->number;
 	call->number = 0;
 	LIST_REMOVE(call, in_calls);
-	if (call->joined)
-		return 0;
-	return guard->audit ? audit_log_call_end(guard->audit, &end) : 0;
+}
+
+static int finish_call(struct guard *guard, struct call *call, struct audit_call_end end)
+{
+	const uint64_t number = call->number;
+	if (!number)
+		return -EINVAL;
+
+	leave_call(guard, call);
+	return call->joined ? 0 : record_end(guard, number, end);
 }
 
 void call_abandon(struct guard *guard, struct call *call)
 {
-	finish_call(guard, call,
-		    (struct audit_call_end){ .result = AUDIT_ERROR, .code = "SERVER_GONE" });
+	const struct audit_call_end end = { .result = AUDIT_ERROR, .code = "SERVER_GONE" };
+
+	finish_call(guard, call, end);
+	for (size_t i = 0; i < COUNT_OF(guard->calls.waiting); i++)
+		if (guard->calls.waiting[i].left == call)
+			record_end(guard, guard->calls.waiting[i].number, end);
 }
 
 static int refuse_call(struct exchange *exchange)
@@ -85,10 +111,48 @@ int answer_begin(struct exchange *exchange)
 
 	*call = (struct call){ .number = ++guard->calls.begun, .thread = call->thread };
 	LIST_INSERT_HEAD(&guard->calls.running, call, in_calls);
+	if (cJSON_IsTrue(json_member(exchange->request, "talk")))
+		return 0;
 	if (bucket_wait_ns(&guard->tool_calls, clock_monotonic_ns()) > 0)
 		return refuse_call(exchange);
 
 	bucket_take(&guard->tool_calls);
+	return 0;
+}
+
+int answer_pause(struct exchange *exchange)
+{
+	struct calls *calls = &exchange->guard->calls;
+	struct call *call = &exchange->connection->call;
+
+	if (!call->number || call->joined || call->batch)
+		return -EINVAL;
+
+	struct waiting_call *place = find_waiting(calls, call->number) ?: find_waiting(calls, 0);
+	if (!place)
+		return -EBUSY;
+	if (!cJSON_AddNumberToObject(exchange->reply, "ticket", (double)call->number))
+		return -ENOMEM;
+
+	*place = (struct waiting_call){ call->number, exchange->connection->peer, call };
+	leave_call(exchange->guard, call);
+	return 0;
+}
+
+int answer_resume(struct exchange *exchange)
+{
+	struct calls *calls = &exchange->guard->calls;
+	struct call *call = &exchange->connection->call;
+	struct waiting_call *waiting =
+		find_waiting(calls, (uint64_t)exchange_number(exchange, "ticket"));
+
+	if (call->number || !call->thread || !waiting || !waiting->left ||
+	    waiting->process != exchange->connection->peer)
+		return -EINVAL;
+
+	waiting->left = NULL;
+	*call = (struct call){ .number = waiting->number, .thread = call->thread };
+	LIST_INSERT_HEAD(&calls->running, call, in_calls);
 	return 0;
 }
 

@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "shared/base/path_map.h"
+#include "shared/control/pauses.h"
 #include "shared/policy/rule.h"
 
 #define REFUSALS_KEPT 64
@@ -20,6 +21,13 @@ struct call {
 	uint64_t batch; /* in the journal, while it has one open */
 	struct refusal refusal;
 	struct draft *draft; /* NULL unless it has announced one */
+};
+
+/* A call that has waited, and has not ended. */
+struct waiting_call {
+	uint64_t number; /* 0 for a free place */
+	pid_t process;
+	const struct call *left; /* where it was paused; NULL while it runs again */
 };
 
 struct past_refusal {
@@ -38,6 +46,7 @@ struct tally {
 
 struct calls {
 	LIST_HEAD(, call) running;
+	struct waiting_call waiting[CONTROL_MAX_WAITS];
 	uint64_t begun;
 	struct past_refusal refusals[REFUSALS_KEPT];
 	uint64_t refusal_count;

@@ -42,24 +42,26 @@ void rpc_hold(const struct rpc_request *request)
 	request->exchange->references++;
 }
 
-void rpc_release(const struct rpc_request *request)
+bool rpc_release(const struct rpc_request *request)
 {
 	struct exchange *exchange = request->exchange;
 
 	if (--exchange->references > 0)
-		return;
+		return true;
 
 	fputs(exchange->is_batch ? "]\n" : "\n", exchange->answers);
 	const bool damaged = ferror(exchange->answers);
+	bool was_written = false;
 
 	if (fclose(exchange->answers) != 0 || damaged)
 		log_line("out of memory, so a request goes unanswered");
 	else if (exchange->written > 0)
-		output_send(exchange->output, exchange->text, exchange->length);
+		was_written = output_send(exchange->output, exchange->text, exchange->length);
 
 	cJSON_Delete(exchange->message);
 	free(exchange->text);
 	free(exchange);
+	return was_written;
 }
 
 static void answer(const struct rpc_request *request, const char *key, const cJSON *value)

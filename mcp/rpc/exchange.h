@@ -30,8 +30,9 @@ struct rpc_request {
 	bool is_notification;
 	struct rpc_id id;
 	const char *method;
-	cJSON *params; /* an object, or NULL */
-	size_t bytes;  /* its share of the line */
+	cJSON *params;	  /* an object, or NULL */
+	size_t bytes;	  /* its share of the line */
+	const char *text; /* where it starts in the line; only until its handler returns */
 };
 
 struct rpc_receiver {
@@ -47,7 +48,9 @@ void rpc_receive(const struct rpc_receiver *receiver, const struct input_line *l
 
 /* Keeps a request beyond its handler's return, for any thread to answer. */
 void rpc_hold(const struct rpc_request *request);
-void rpc_release(const struct rpc_request *request);
+
+/* False if the answers could not be written. Until the last release of a batch, none has failed. */
+bool rpc_release(const struct rpc_request *request);
 
 /* A RESULT of NULL reports a lack of memory. */
 void rpc_reply(const struct rpc_request *request, const cJSON *result);

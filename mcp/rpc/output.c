@@ -28,7 +28,7 @@ static ssize_t write_some(const struct output *output, const char *bytes, size_t
 	return wrote;
 }
 
-void output_send(struct output *output, const char *line, size_t length)
+bool output_send(struct output *output, const char *line, size_t length)
 {
 	HOLD(&output->lock);
 
@@ -40,4 +40,5 @@ void output_send(struct output *output, const char *line, size_t length)
 		else
 			done += (size_t)wrote;
 	}
+	return !output->failure;
 }

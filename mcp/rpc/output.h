@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 struct output {
@@ -12,5 +13,5 @@ struct output {
 	atomic_int failure; /* the first, after which nothing is written; -ECANCELED if stopped */
 };
 
-/* LINE includes its newline. */
-void output_send(struct output *output, const char *line, size_t length);
+/* LINE includes its newline. False unless all of it was written. */
+bool output_send(struct output *output, const char *line, size_t length);

@@ -1,0 +1,17 @@
+/* A tool call that waits leaves its connection, and goes on later on any of the same process. */
+#pragma once
+
+#include <stdint.h>
+
+#include "shared/policy/denial.h"
+
+#define CONTROL_MAX_WAITS 100 /* of one view; a call counts from its first pause to its end */
+
+/* As control_call_begin, for a tool that maxOperationsPerMinute does not count. */
+int control_talk_begin(int connection, const char *tool, struct denial *ret_denial);
+
+/* -EBUSY past the limit; the call then goes on. */
+int control_call_pause(int connection, uint64_t *ret_ticket);
+
+/* As control_call_begin, but nothing is recorded or counted anew. */
+int control_call_resume(int connection, uint64_t ticket);
