@@ -6,7 +6,7 @@
 #include "cli/command.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
-#include "shared/control/client.h"
+#include "shared/control/person.h"
 #include "shared/control/views.h"
 #include "shared/state/mounts.h"
 #include "shared/state/state.h"

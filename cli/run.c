@@ -8,7 +8,7 @@
 #include "jail/person/toolchains.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
-#include "shared/control/client.h"
+#include "shared/control/person.h"
 #include "shared/state/state.h"
 
 #define KEPT_HOME "home" /* in the workspace's state */

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "shared/base/text.h"
-#include "shared/control/client.h"
+#include "shared/control/person.h"
 #include "shared/journal/tally.h"
 #include "shared/state/state.h"
 

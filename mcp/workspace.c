@@ -7,7 +7,7 @@
 #include "shared/base/file.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
-#include "shared/control/client.h"
+#include "shared/control/person.h"
 
 #define MAX_LINKS 40 /* as in the kernel */
 

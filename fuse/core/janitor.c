@@ -37,8 +37,8 @@ static void *sweep(void *janitor)
 	for (unsigned count; (count = take_pending(janitor, fds));) {
 		for (unsigned i = 0; i < count; i++) {
 			close(fds[i]);
-			sched_yield(); /* this core is often that of the program which is removing
-					*/
+			/* This core is often that of the program which is removing. */
+			sched_yield();
 		}
 	}
 	return NULL;

@@ -61,14 +61,13 @@ static bool describe(struct request *rq, const struct place *folder, const struc
 	struct place child = { .fd = folder->fd };
 	char path[PATH_MAX];
 
-	const int r =
-		is_cached(rq, name, &entry->attr)
-			? -EALREADY
-			: checked(fstatat(folder->fd, name, &child.status, AT_SYMLINK_NOFOLLOW));
-	if (r == -ENOENT)
+	const bool looks = !is_cached(rq, name, &entry->attr);
+	const bool has_status =
+		looks && fstatat(folder->fd, name, &child.status, AT_SYMLINK_NOFOLLOW) == 0;
+	if (looks && !has_status && errno == ENOENT)
 		return false;
 
-	const bool is_folder = S_ISDIR(r == 0 ? child.status.st_mode : entry->attr.st_mode);
+	const bool is_folder = S_ISDIR(has_status ? child.status.st_mode : entry->attr.st_mode);
 	if (path_join(path, rq->path, name) < 0)
 		return is_listed_beyond_reach(rq, folder, name, is_folder);
 
@@ -76,7 +75,7 @@ static bool describe(struct request *rq, const struct place *folder, const struc
 		.path = path,
 		.standing = policy_step(policy, &folder->subject.standing, path, is_folder),
 		.is_folder = is_folder,
-		.status = r == 0 ? &child.status : NULL,
+		.status = has_status ? &child.status : NULL,
 	};
 	child.verdict = policy_judge(policy, &child.subject);
 
@@ -84,7 +83,7 @@ static bool describe(struct request *rq, const struct place *folder, const struc
 	if (policy_permit(policy, &child.verdict, INTENT_LOOK, &unrecorded) < 0)
 		return false;
 	/* An entry without a node is listed all the same, and looked up when it is needed. */
-	if (r == 0 && page->with_attributes)
+	if (has_status && page->with_attributes)
 		entry_make(rq, rq->node, name, &child, entry);
 	return true;
 }
@@ -187,8 +186,7 @@ void op_opendir(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 	const struct guard *guard = fuse_req_userdata(req);
 	struct request rq;
 
-	/* On ENOSYS the kernel stops asking, and caches listings. Answering keeps that cache off.
-	 */
+	/* On ENOSYS the kernel stops asking, and caches listings; an answer prevents that. */
 	if (guard->config->audit_level != AUDIT_LEVEL_ALL) {
 		fuse_reply_err(req, ENOSYS);
 		return;

@@ -33,8 +33,7 @@ int control_ask_for_denial(int connection, const char *op, const char *path, cJS
 		       ?: denial_from_json(json_member(reply, "denial"), ret_denial);
 }
 
-/* For requests whose reply holds nothing. */
-static int tell(int connection, const char *op, const char *path, cJSON *request)
+int control_tell(int connection, const char *op, const char *path, cJSON *request)
 {
 	auto_json cJSON *reply = NULL;
 
@@ -68,7 +67,7 @@ int control_enter(int connection, const char *folder)
 	auto_json cJSON *request = cJSON_CreateObject();
 
 	return cJSON_AddNumberToObject(request, "thread", gettid())
-		       ? tell(connection, "enter", folder, request)
+		       ? control_tell(connection, "enter", folder, request)
 		       : -ENOMEM;
 }
 
@@ -90,7 +89,7 @@ int control_call_join(int connection, pid_t leader)
 	auto_json cJSON *request = cJSON_CreateObject();
 
 	return cJSON_AddNumberToObject(request, "leader", leader)
-		       ? tell(connection, "join", NULL, request)
+		       ? control_tell(connection, "join", NULL, request)
 		       : -ENOMEM;
 }
 
@@ -119,7 +118,7 @@ int control_call_end(int connection, enum audit_result result, const char *code,
 	    !json_add_escaped(request, "code", code) ||
 	    (rule && !cJSON_AddStringToObject(request, "rule", rule)))
 		return -ENOMEM;
-	return tell(connection, "end", NULL, request);
+	return control_tell(connection, "end", NULL, request);
 }
 
 int control_call_end_unheeded(int connection)
@@ -184,73 +183,4 @@ int control_query(int connection, const struct query *query, struct query_answer
 	if (r == 0)
 		query_answer_from_json(reply, ret_answer);
 	return r;
-}
-
-int control_link_text(int connection, const char *path, char ret_text[static PATH_MAX])
-{
-	auto_json cJSON *request = cJSON_CreateObject();
-	auto_json cJSON *reply = NULL;
-
-	const int r = control_ask(connection, "link", path, request, &reply);
-	if (r < 0)
-		return r;
-
-	char *text = cJSON_GetStringValue(json_member(reply, "text"));
-	if (!text)
-		return -EPROTO;
-	text_copy(ret_text, PATH_MAX, text_unescape(text));
-	return 0;
-}
-
-int control_record_host(int connection, const char *host_and_port, const char *rule)
-{
-	auto_json cJSON *request = cJSON_CreateObject();
-
-	return json_add_escaped(request, "rule", rule)
-		       ? tell(connection, "host", host_and_port, request)
-		       : -ENOMEM;
-}
-
-int control_summary(int connection, cJSON **ret_summary)
-{
-	auto_json cJSON *request = cJSON_CreateObject();
-
-	return control_ask(connection, "summary", NULL, request, ret_summary);
-}
-
-int control_question(int connection, cJSON **ret_question)
-{
-	auto_json cJSON *request = cJSON_CreateObject();
-	auto_json cJSON *reply = NULL;
-	const int r = control_ask(connection, "questions", NULL, request, &reply);
-
-	*ret_question = r == 0 ? cJSON_DetachItemFromObjectCaseSensitive(reply, "question") : NULL;
-	return r;
-}
-
-int control_answer(int connection, int id, enum answer answer)
-{
-	auto_json cJSON *request = cJSON_CreateObject();
-
-	if (!cJSON_AddNumberToObject(request, "id", id) ||
-	    !cJSON_AddNumberToObject(request, "answer", answer))
-		return -ENOMEM;
-	return tell(connection, "answer", NULL, request);
-}
-
-int control_grant(int connection, const char *path)
-{
-	auto_json cJSON *request = cJSON_CreateObject();
-
-	return tell(connection, "grant", path, request);
-}
-
-int control_checkpoint(int connection, uint64_t run, const char *name)
-{
-	auto_json cJSON *request = cJSON_CreateObject();
-
-	if (!cJSON_AddNumberToObject(request, "run", (double)run) ||
-	    !json_add_escaped(request, "name", name))
-		return -ENOMEM;
-	return tell(connection, "checkpoint", NULL, request);
 }

@@ -11,7 +11,6 @@
 #include "shared/base/draft.h"
 #include "shared/base/error.h"
 #include "shared/config/config.h"
-#include "shared/control/answer.h"
 #include "shared/control/wire.h"
 #include "shared/index/query.h"
 #include "shared/policy/denial.h"
@@ -22,6 +21,9 @@ int control_connect(const char *socket_path, struct error *error);
 /* Sends REQUEST, to which OP and PATH are added, and waits for the reply. */
 int control_ask(int connection, const char *op, const char *path, cJSON *request,
 		cJSON **ret_reply);
+
+/* The same for a reply that holds nothing. */
+int control_tell(int connection, const char *op, const char *path, cJSON *request);
 
 /* The same for a reply that holds only a refusal, if that: 1 with RET_DENIAL, or 0. */
 int control_ask_for_denial(int connection, const char *op, const char *path, cJSON *request,
@@ -81,25 +83,3 @@ int control_birth(int connection, const char *path, time_t *ret_seconds);
 
 /* Asks the index, during a call. RET_ANSWER may hold an earlier answer, which it releases. */
 int control_query(int connection, const struct query *query, struct query_answer *ret_answer);
-
-/* The rest is not answered on an agent's socket. */
-
-/* The text of a symbolic link as it is on disk, where a view may show another. */
-int control_link_text(int connection, const char *path, char ret_text[static PATH_MAX]);
-
-/* Records that a jail's proxy admitted a host or, with a RULE, refused it. */
-int control_record_host(int connection, const char *host_and_port, const char *rule);
-
-/* Marks a point in the journal; -ESRCH if the guard serves another run. */
-int control_checkpoint(int connection, uint64_t run, const char *name);
-
-/* The run's number, and what was refused in it. */
-int control_summary(int connection, cJSON **ret_summary);
-
-/* The oldest open that waits for the person; NULL if none does. */
-int control_question(int connection, cJSON **ret_question);
-
-/* -ETIMEDOUT if that open is no longer waiting. */
-int control_answer(int connection, int id, enum answer answer);
-
-int control_grant(int connection, const char *path);

@@ -7,7 +7,7 @@
 #include "shared/base/folder.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
-#include "shared/control/client.h"
+#include "shared/control/person.h"
 #include "shared/state/mounts.h"
 #include "shared/state/state.h"
 
