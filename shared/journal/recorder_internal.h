@@ -1,4 +1,4 @@
-/* What recorder.c, which keeps files, shares with recorder_names.c, which records their names. */
+/* What the recorder's parts share: its log of steps, the files that it keeps, and their names. */
 #pragma once
 
 #include "shared/journal/budget.h"
