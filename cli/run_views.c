@@ -2,8 +2,8 @@
 
 #include "cli/progress.h"
 #include "cli/summary.h"
+#include "jail/tree/guards.h"
 #include "shared/base/path.h"
-#include "shared/config/places.h"
 #include "shared/policy/git/files.h"
 #include "shared/policy/rules.h"
 
@@ -53,15 +53,7 @@ int run_views_git_directory(const struct run_views *views, char ret_path[static 
 
 void run_views_guard(const struct run_views *views, struct layout *layout)
 {
-	const struct config *config = views->each[0].config;
-	char usual_state[PATH_MAX];
-
-	for (size_t i = 0; i < config->own_paths.count; i++)
-		layout_guard(layout, config->own_paths.items[i].text, "wardfs's config");
-	layout_guard(layout, config->state_dir, "wardfs's state");
-	/* With --state-dir, this one still has the control sockets of other runs. */
-	if (places_state_folder(usual_state) == 0)
-		layout_guard(layout, usual_state, "wardfs's state");
+	guards_lay_out(layout, views->each[0].config);
 	for (size_t i = 0; i < views->count; i++)
 		layout_guard(layout, views->each[i].config->workspace_root,
 			     i == 0 ? "the workspace" : "the workspace's git directory");

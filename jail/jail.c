@@ -42,10 +42,9 @@ static int complete_spec(struct jail_spec *spec, struct error *error)
 	struct proxy_variable variables[PROXY_VARIABLE_COUNT];
 	char self[PATH_MAX];
 
-	if (geteuid() == 0 && jail_encloses_us())
-		return error_set(error, -EOPNOTSUPP,
-				 "a jail that root started cannot hold another; start wardfs as an "
-				 "ordinary user");
+	const int r = jail_check_nesting(error);
+	if (r < 0)
+		return r;
 	if (has_folder_for_stream(spec))
 		return error_set(error, -EISDIR,
 				 "a standard stream is a folder, which would lead out of the jail; "
@@ -199,4 +198,17 @@ void jail_close(struct jail *jail)
 bool jail_encloses_us(void)
 {
 	return mounts_is_mountpoint(INIT_PROGRAM) > 0;
+}
+
+/*
+ * The inner one would need user namespaces and, to map root into one, CAP_SETFCAP and a writable
+ * /proc. Each of those would let a jailed root change the host's settings.
+ */
+int jail_check_nesting(struct error *error)
+{
+	if (geteuid() != 0 || !jail_encloses_us())
+		return 0;
+	return error_set(error, -EOPNOTSUPP,
+			 "a jail that root started cannot hold another; start wardfs as an "
+			 "ordinary user");
 }

@@ -15,6 +15,7 @@
 #include "jail/limits/limits.h"
 #include "jail/net/proxy.h"
 #include "jail/tree/layout.h"
+#include "jail/tree/stage.h"
 #include "shared/state/mounts.h"
 
 /* Inside, this holds the sockets of views, and a bin folder with wardfs itself. */
@@ -31,6 +32,7 @@ struct jail_spec {
 	const char *folder;   /* where it starts */
 	int stdio[3];
 	struct layout layout;
+	const struct overlay *overlay; /* what the layout finds at its workspace; may be NULL */
 	struct environment environment;
 	struct limits limits;
 	enum jail_network network;
@@ -74,5 +76,8 @@ DEFINE_SCOPED(struct jail, jail_close)
 
 bool jail_encloses_us(void);
 
-/* Call it first in main. It does not return if this process was started as a jail's init. */
+/* Fails in a jail that cannot hold another. */
+int jail_check_nesting(struct error *error);
+
+/* Call it first in main. It does not return if this process was started for a jail or stage. */
 void jail_enter_if_init(char *const *argv);

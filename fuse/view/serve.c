@@ -94,6 +94,9 @@ static int mount_as_planned(struct server *server, struct error *error)
 	switch (server->plan->kind) {
 	case VIEW_PRIVATE:
 		return mount_privately(server, error);
+	case VIEW_STAGED:
+		strcpy(server->access.mountpoint, server->own_path);
+		return mount_in_state(server, server->access.control_socket, error);
 	case VIEW_JAILED:
 		return mount_for_jail(server, error);
 	default:

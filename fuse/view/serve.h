@@ -9,6 +9,7 @@
 enum view_kind {
 	VIEW_MOUNTED, /* at a mountpoint of the person's choice; outlives its command */
 	VIEW_PRIVATE, /* reached through one descriptor */
+	VIEW_STAGED,  /* private, but its command takes it off its mountpoint */
 	VIEW_JAILED,  /* bound over the workspace's own path, in a jail */
 };
 

@@ -156,6 +156,17 @@ static void become_bubblewrap(const char *const *arguments, int fds[static PASSE
 	execv(arguments[0], (char *const *)arguments);
 }
 
+static void enter_overlay(const struct jail_spec *spec, int complaints_fd)
+{
+	const int r = spec->overlay ? overlay_enter(spec->overlay, spec->limits.memory_bytes) : 0;
+
+	if (r == 0)
+		return;
+	dprintf(complaints_fd, "no overlay on the workspace: %s; it takes Linux 5.11 with overlayfs\n",
+		strerrordesc_np(-r));
+	_exit(EXIT_FAILURE);
+}
+
 const char *bubblewrap_find(struct error *error)
 {
 	for (size_t i = 0; i < COUNT_OF(programs); i++) {
@@ -188,6 +199,7 @@ pid_t bubblewrap_spawn(const struct jail_spec *spec, const struct bubblewrap_lin
 		[OPTIONS_FD] = options_fd,
 	};
 
+	enter_overlay(spec, links->complaints_fd);
 	become_bubblewrap(arguments, fds, links->cgroup_fd);
 	dprintf(links->complaints_fd, "cannot start %s: %s\n", program, strerrordesc_np(errno));
 	_exit(EXIT_FAILURE);
@@ -200,7 +212,11 @@ int bubblewrap_explain(int complaints_fd, struct error *error)
 	lseek(complaints_fd, 0, SEEK_SET);
 	if (file_read_all(complaints_fd, MAX_COMPLAINT_BYTES, &complaint) <= 0)
 		return error_set(error, -ECHILD, "the jail was killed while it was being set up");
+	return bubblewrap_word_complaint(complaint, error);
+}
 
+int bubblewrap_word_complaint(char *complaint, struct error *error)
+{
 	*strchrnul(complaint, '\n') = '\0';
 	const bool unprivileged = strstr(complaint, "namespace") || strstr(complaint, "uid map");
 

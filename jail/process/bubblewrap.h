@@ -20,3 +20,4 @@ pid_t bubblewrap_spawn(const struct jail_spec *spec, const struct bubblewrap_lin
 
 /* Words the failure of a jail that never became ready. */
 int bubblewrap_explain(int complaints_fd, struct error *error);
+int bubblewrap_word_complaint(char *complaint, struct error *error);

@@ -3,10 +3,11 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "jail/jail.h"
+#include "jail/capture.h"
 #include "jail/limits/quantity.h"
 #include "shared/base/clock.h"
 #include "shared/base/file.h"
+#include "shared/base/text.h"
 
 /* Criterion owns main, and this program is the init of its own jails. */
 __attribute__((constructor)) static void enter(UNUSED int argc, char **argv)
@@ -151,4 +152,54 @@ Test(jail, reads_limits_as_people_write_them)
 
 		cr_expect_eq(read ? value : 0, rows[i].value, "%s", rows[i].text);
 	}
+}
+
+Test(jail, captures_output_and_the_end_of_its_complaints)
+{
+	scoped(jail_capture_release) struct jail_capture capture = { 0 };
+	scoped(jail_spec_release) struct jail_spec spec;
+	struct error error;
+
+	jail_spec_init(&spec);
+	spec.command = (char *[]){ (char *)"sh", (char *)"-c",
+				   (char *)"seq 99999 >&2; printf 'a\\0b' >&2; printf 1234; exit 7",
+				   NULL };
+	cr_assert_eq(jail_capture(&spec, 4, NULL, &capture, &error), 0, "%s", error.message);
+	cr_assert_str_eq(capture.output, "1234");
+	cr_assert(text_ends_with(capture.complaints, "\n99998\n99999\na b"));
+	cr_assert_eq(WEXITSTATUS(capture.outcome.status), 7);
+}
+
+Test(jail, is_killed_when_it_prints_too_much)
+{
+	scoped(jail_capture_release) struct jail_capture capture = { 0 };
+	scoped(jail_spec_release) struct jail_spec spec;
+	struct error error;
+
+	jail_spec_init(&spec);
+	spec.command = (char *[]){ (char *)"yes", NULL };
+	cr_assert_eq(jail_capture(&spec, MIB, NULL, &capture, &error), -EFBIG);
+}
+
+Test(jail, changes_only_its_overlay)
+{
+	char folder[] = "/tmp/wardfs-overlay-XXXXXX";
+	struct jail_outcome outcome;
+	struct jail_spec spec;
+	struct stage stage;
+
+	cr_assert_not_null(mkdtemp(folder));
+	stage_open(folder, folder, &stage);
+	cr_assert_geq(stage.fd, 0, "%s", stage.failure.message);
+
+	jail_spec_init(&spec);
+	layout_put(&spec.layout, MOUNT_VIEW, folder, folder);
+	spec.overlay = &(struct overlay){ &stage, folder, "new/file", "given", 5 };
+	spec.folder = folder;
+
+	auto_free char *text = run_script(&spec, "echo ' made' >more; cat new/file more", &outcome);
+
+	close(stage.fd);
+	cr_assert_str_eq(text, "given made\n");
+	cr_assert_eq(rmdir(folder), 0);
 }

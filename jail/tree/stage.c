@@ -1,0 +1,146 @@
+#include "jail/tree/stage.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/nsfs.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/socket.h>
+
+#include "jail/process/bubblewrap.h"
+#include "shared/base/channel.h"
+#include "shared/base/clock.h"
+#include "shared/base/file.h"
+#include "shared/base/path.h"
+#include "shared/base/process.h"
+#include "shared/base/text.h"
+
+#define STAGE_FLAG "--jail-stage"
+#define TIMEOUT_NS (30 * NS_PER_SECOND)
+
+void stage_hand_over_if_asked(char *const *argv)
+{
+	if (!argv[0] || !argv[1] || !text_equal(argv[1], STAGE_FLAG))
+		return;
+
+	const int namespace = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+
+	_exit(namespace < 0 || channel_send(STDIN_FILENO, "", 1, namespace) < 0);
+}
+
+/* Through bubblewrap, since some systems let no other program make a user namespace. */
+static int make_namespace(const char *view, const char *workspace, int channel, struct error *error)
+{
+	const char *program = bubblewrap_find(error);
+	auto_free char *complaint = NULL;
+	char self[PATH_MAX];
+	int status;
+
+	if (!program)
+		return -ENOENT;
+	if (!realpath("/proc/self/exe", self))
+		return error_wrap(error, last_error(), "cannot find wardfs's own program");
+
+	const struct capture capture = {
+		.program = program,
+		.arguments = (const char *[]){ program, "--unshare-user", "--dev-bind", "/", "/",
+					       "--bind", view, workspace, "--chdir", "/", "--",
+					       self, STAGE_FLAG, NULL },
+		.environment = (const char *[]){ NULL },
+		.folder_fd = -EBADF,
+		.input_fd = channel,
+		.stream = STDERR_FILENO,
+		.timeout_ns = TIMEOUT_NS,
+		.max_bytes = MIB,
+	};
+	const ssize_t length = process_capture(&capture, &complaint, &status);
+	if (length < 0)
+		return error_wrap(error, (int)length, "cannot run %s", program);
+	return status == 0 ? 0 : bubblewrap_word_complaint(complaint, error);
+}
+
+static int open_namespace(const char *view, const char *workspace, struct error *error)
+{
+	int ends[2];
+	int namespace;
+	char nothing;
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
+		return error_wrap(error, last_error(), "cannot prepare for jails");
+
+	auto_close const int ours = ends[0];
+	auto_close const int theirs = ends[1];
+	int r = jail_check_nesting(error) ?: make_namespace(view, workspace, theirs, error);
+	if (r < 0)
+		return r;
+
+	r = channel_receive(ours, &nothing, 1, &namespace) ?: namespace;
+	return r < 0 ? error_wrap(error, r, "cannot prepare for jails") : r;
+}
+
+void stage_open(const char *view, const char *workspace, struct stage *ret_stage)
+{
+	ret_stage->fd = open_namespace(view, workspace, &ret_stage->failure);
+}
+
+/* Whoever made a namespace has every right in it. A copy keeps our mounts from other jails. */
+static int enter_copy(const struct stage *stage)
+{
+	auto_close const int owner = checked(ioctl(stage->fd, NS_GET_USERNS));
+
+	return MIN(owner, 0)
+		       ?: checked(setns(owner, CLONE_NEWUSER))
+		       ?: checked(setns(stage->fd, CLONE_NEWNS))
+		       ?: checked(unshare(CLONE_NEWNS));
+}
+
+static int make_folders_above(char *path)
+{
+	for (char *slash = path; (slash = strchr(slash, '/')); *slash++ = '/') {
+		*slash = '\0';
+		if (mkdir(path, 0755) < 0)
+			return last_error();
+	}
+	return 0;
+}
+
+/* Straight into the upper layer, which is still empty and so has no link to lead elsewhere. */
+static int plant_file(const struct overlay *overlay)
+{
+	/* Caches of compiled code go by size and by the second of the last change. */
+	static const struct timespec long_ago[] = { { .tv_sec = 1 }, { .tv_sec = 1 } };
+	char path[PATH_MAX];
+
+	auto_close const int fd =
+		path_join(path, "upper", overlay->path)
+			?: make_folders_above(path)
+			?: checked(open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
+
+	return MIN(fd, 0)
+		       ?: file_write_all(fd, overlay->bytes, overlay->length)
+		       ?: checked(futimens(fd, long_ago));
+}
+
+/* Three mounts pile up at the workspace's path: the view, the upper layer's store, the overlay. */
+int overlay_enter(const struct overlay *overlay, int64_t max_bytes)
+{
+	const unsigned long flags = MS_NOSUID | MS_NODEV;
+	const char *workspace = overlay->workspace;
+	char layers[128];
+	char size[32];
+
+	auto_close const int view = enter_copy(overlay->stage)
+					    ?: checked(open(workspace, O_PATH | O_CLOEXEC));
+	if (view < 0)
+		return view;
+
+	snprintf(size, sizeof(size), "size=%" PRId64, max_bytes);
+	snprintf(layers, sizeof(layers), "lowerdir=%s,upperdir=upper,workdir=work,userxattr",
+		 file_path_of(view).text);
+	return checked(mount("tmpfs", workspace, "tmpfs", flags, size))
+		       ?: checked(chdir(workspace))
+		       ?: checked(mkdir("work", 0700))
+		       ?: plant_file(overlay)
+		       ?: checked(mount("overlay", workspace, "overlay", flags, layers));
+}

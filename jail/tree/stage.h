@@ -1,0 +1,41 @@
+/*
+ * A view from which any number of jails can be made, though it is not in the host's tree.
+ *
+ * Only a mount that is in some namespace can be bound. So a stage is a mount namespace: a copy of
+ * ours, with the view over the workspace's path. No process lives in it and one descriptor holds
+ * it, so it goes with its owner, however that dies.
+ *
+ * A jail gets the staged view under an overlay of its own. What it reads there has passed the
+ * guard; what it writes stays in memory, and is gone with the jail.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "shared/base/error.h"
+
+struct stage {
+	int fd; /* or the negative errno that FAILURE words */
+	struct error failure;
+};
+
+/* VIEW is a path, which may be unmounted afterwards. In a jail it is WORKSPACE itself. */
+void stage_open(const char *view, const char *workspace, struct stage *ret_stage);
+
+/* Does not return if this process was started by stage_open. */
+void stage_hand_over_if_asked(char *const *argv);
+
+/* One file of an overlay has other content than in the view, where it need not exist. */
+struct overlay {
+	const struct stage *stage;
+	const char *workspace;
+	const char *path; /* a workspace path with no link in it */
+	const char *bytes;
+	size_t length;
+};
+
+/*
+ * For a child that is to become bubblewrap: from now on the workspace's path leads to the overlay.
+ * MAX_BYTES, unless 0, bounds what can be written there.
+ */
+int overlay_enter(const struct overlay *overlay, int64_t max_bytes);
