@@ -1,9 +1,6 @@
-/* The plain SHA-256 calls spare EVP's milliseconds of start-up and its allocation per digest. */
-#define OPENSSL_API_COMPAT 10101
-
 #include "shared/audit/chain.h"
 
-#include <openssl/sha.h>
+#include <openssl/crypto.h>
 
 #include "shared/base/digest.h"
 
@@ -45,15 +42,12 @@ int chain_advance(struct chain_link *link, const struct record *record,
 		  struct chain_scratch *scratch)
 {
 	char *encoding = mempcpy(scratch->bytes, link->hash, sizeof(link->hash));
-	SHA256_CTX digest;
 
 	const ssize_t length = record_encode(record, encoding, RECORD_MAX_ESCAPED_BYTES);
 	if (length < 0)
 		return (int)length;
 
-	SHA256_Init(&digest);
-	SHA256_Update(&digest, scratch->bytes, sizeof(link->hash) + (size_t)length);
-	SHA256_Final(link->hash, &digest);
+	sha256_sum(scratch->bytes, sizeof(link->hash) + (size_t)length, link->hash);
 	link->id = record->columns[RECORD_ID].integer;
 	return 0;
 }
