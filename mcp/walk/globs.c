@@ -1,15 +1,13 @@
 #include "mcp/walk/globs.h"
 
 #include <limits.h>
-#include <locale.h>
 
 #include "mcp/walk/braces.h"
 #include "shared/base/text.h"
 
 struct pattern {
 	struct glob glob;
-	bool takes_contents;	/* it ends in **, for which a glob matches only the first level */
-	bool counts_characters; /* it has ? or [, which take a whole UTF-8 sequence */
+	bool takes_contents; /* it ends in **, for which a glob matches only the first level */
 };
 
 struct addition {
@@ -35,9 +33,9 @@ static int add_glob(const struct addition *addition, const char *text, enum glob
 
 	struct pattern *pattern = &items[globs->count];
 	pattern->takes_contents = text_ends_with(text, "/**") || text_equal(text, "**");
-	pattern->counts_characters = strpbrk(text, "?[");
 
-	const int r = glob_compile(&pattern->glob, text, flags | GLOB_AS_WRITTEN, addition->error);
+	const int r = glob_compile(&pattern->glob, text,
+				   flags | GLOB_AS_WRITTEN | GLOB_BY_CHARACTER, addition->error);
 	globs->count += r == 0;
 	return r;
 }
@@ -107,45 +105,14 @@ int globs_add_argument(struct globs *globs, struct call *call, const char *argum
 	return 0;
 }
 
-static locale_t utf8_locale;
-
-static void load_utf8_locale(void)
-{
-	utf8_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-}
-
-/* Returns the thread's former locale. Matching is slower in UTF-8, so most paths go without. */
-static locale_t choose_locale(const struct pattern *pattern, const char *path)
-{
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-	for (; pattern->counts_characters && *path; path++) {
-		if ((unsigned char)*path > SCHAR_MAX) {
-			pthread_once(&once, load_utf8_locale);
-			return uselocale(utf8_locale);
-		}
-	}
-	return (locale_t)0;
-}
-
-static void restore_locale(const locale_t *former)
-{
-	if (*former)
-		uselocale(*former);
-}
-
 static bool pattern_matches(const struct pattern *pattern, const char *path, bool is_folder)
 {
-	UNUSED scoped(restore_locale) const locale_t former = choose_locale(pattern, path);
-
 	return pattern->takes_contents ? glob_covers(&pattern->glob, path)
 				       : glob_matches(&pattern->glob, path, is_folder);
 }
 
 static bool pattern_leads_through(const struct pattern *pattern, const char *folder)
 {
-	UNUSED scoped(restore_locale) const locale_t former = choose_locale(pattern, folder);
-
 	return glob_leads_through(&pattern->glob, folder) ||
 	       (pattern->takes_contents && glob_covers(&pattern->glob, folder));
 }

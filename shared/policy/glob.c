@@ -10,6 +10,7 @@
 #include "shared/base/path.h"
 #include "shared/base/scope.h"
 #include "shared/base/text.h"
+#include "shared/policy/wildcard.h"
 
 #define MAX_PARTS 62
 #define STATE(matched) (UINT64_C(1) << (matched))
@@ -96,6 +97,7 @@ static int compile(struct glob *ret_glob, const char *pattern, enum glob_flags f
 		.text = strdup(pattern),
 		.parts = calloc(MIN(strlen(pattern) / 2 + 2, MAX_PARTS), sizeof(*glob.parts)),
 		.match_flags = flags & GLOB_IGNORE_CASE ? FNM_CASEFOLD : 0,
+		.by_character = (flags & GLOB_BY_CHARACTER) && strpbrk(pattern, "?["),
 		.folders_only = !is_root && text_ends_with(pattern, "/"),
 	};
 	if (!glob.text || !glob.parts) {
@@ -143,6 +145,12 @@ void glob_release(struct glob *glob)
 	free(glob->parts);
 }
 
+static bool part_matches(const struct glob *glob, unsigned part, const char *name)
+{
+	return glob->by_character ? wildcard_matches(glob->parts[part], name)
+				  : fnmatch(glob->parts[part], name, glob->match_flags) == 0;
+}
+
 /* Adds the states that lie behind a ** which takes no folder. */
 static uint64_t skip_ahead(const struct glob *glob, uint64_t states)
 {
@@ -161,7 +169,7 @@ static uint64_t advance(const struct glob *glob, uint64_t states, const char *na
 			continue;
 		if (glob->parts[i] == any_folders)
 			next |= STATE(i);
-		else if (fnmatch(glob->parts[i], name, glob->match_flags) == 0)
+		else if (part_matches(glob, i, name))
 			next |= STATE(i + 1);
 	}
 	return skip_ahead(glob, next);
@@ -198,7 +206,7 @@ unsigned glob_max_depth(const struct glob *glob)
 bool glob_matches(const struct glob *glob, const char *path, bool is_folder)
 {
 	if ((glob->folders_only && !is_folder) ||
-	    fnmatch(glob->parts[glob->part_count - 1], path_name(path), glob->match_flags) != 0)
+	    !part_matches(glob, glob->part_count - 1, path_name(path)))
 		return false;
 	return run(glob, path, 0) & STATE(glob->part_count);
 }

@@ -12,8 +12,9 @@
 
 enum glob_flags {
 	GLOB_IGNORE_CASE = 1 << 0,
-	GLOB_ANCHORED = 1 << 1,	  /* even without a slash */
-	GLOB_AS_WRITTEN = 1 << 2, /* even if it looks like another notation */
+	GLOB_ANCHORED = 1 << 1,	    /* even without a slash */
+	GLOB_AS_WRITTEN = 1 << 2,   /* even if it looks like another notation */
+	GLOB_BY_CHARACTER = 1 << 3, /* ? and sets take a character, not a byte; in exact case */
 };
 
 struct glob {
@@ -22,6 +23,7 @@ struct glob {
 	const char **parts;
 	unsigned part_count;
 	int match_flags;
+	bool by_character;
 	bool folders_only;
 };
 

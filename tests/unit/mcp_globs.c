@@ -31,6 +31,13 @@ static const struct example {
 	{ GLOBS_ANCHORED, true, "caf?", "caf\xc3\xa9" },
 	{ GLOBS_ANCHORED, true, "caf?", "caf\xe9" },
 	{ GLOBS_ANCHORED, true, "caf\\xe9*", "caf\xe9.txt" },
+	{ GLOBS_ANCHORED, false, "caf??", "café" },
+	{ GLOBS_ANCHORED, false, "*??*", "日" },
+	{ GLOBS_ANCHORED, true, "?/*?", "日/😀" },
+	{ GLOBS_ANCHORED, false, "[!é]*", "été" },
+	{ GLOBS_ANCHORED, false, "[è]*", "été" },
+	{ GLOBS_ANCHORED, true, "[а-я][[:upper:]]", "жÉ" },
+	{ GLOBS_ANCHORED, false, "caf[é]", "caf\xe9" },
 	{ GLOBS_ANCHORED, true, "*$", "cost$" },
 
 	{ AS_EXCLUDE_PATTERNS, true, "build", "a/build/" },
