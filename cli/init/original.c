@@ -1,8 +1,6 @@
 #include "cli/init/original.h"
 
 #include <fcntl.h>
-#include <linux/limits.h>
-#include <sys/xattr.h>
 #include <unistr.h>
 
 #include "shared/base/draft.h"
@@ -10,8 +8,7 @@
 #include "shared/base/path.h"
 #include "shared/base/stamp.h"
 #include "shared/base/text.h"
-
-#define ACL_ATTRIBUTE "system.posix_acl_access"
+#include "shared/base/xattrs.h"
 
 /* A link may be the person's, into their dotfiles. It may also have come with the repository. */
 static int locate(const char *workspace, const char *name, char ret_path[static PATH_MAX],
@@ -58,18 +55,11 @@ int original_read(const char *workspace, const char *name, struct original *orig
 	return 0;
 }
 
-/* The mode's group bits stand for the mask of an ACL, so alone they could grant more. */
-static int copy_permissions(const struct original *original, int fd)
+static int copy_attributes(const struct original *original, int fd)
 {
 	const struct stat *status = &original->status;
-	char acl[XATTR_SIZE_MAX];
-	const ssize_t size = getxattr(original->path, ACL_ATTRIBUTE, acl, sizeof(acl));
 
-	if (size < 0)
-		fremovexattr(fd, ACL_ATTRIBUTE); /* what it may have inherited */
-	else if (fsetxattr(fd, ACL_ATTRIBUTE, acl, (size_t)size, 0) < 0)
-		return last_error();
-	return checked(fchown(fd, status->st_uid, status->st_gid))
+	return xattrs_hand_over(original->path, fd) ?: checked(fchown(fd, status->st_uid, status->st_gid))
 		       ?: checked(fchmod(fd, status->st_mode & ALLPERMS));
 }
 
@@ -89,7 +79,7 @@ static int write_draft(const struct original *original, const char *draft, const
 	if (fd < 0)
 		return fd;
 
-	const int r = original->text ? copy_permissions(original, fd) : 0;
+	const int r = original->text ? copy_attributes(original, fd) : 0;
 	return r ?: file_write_all(fd, text, strlen(text)) ?: checked(fsync(fd));
 }
 

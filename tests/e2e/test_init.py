@@ -233,12 +233,14 @@ def test_a_file_that_cannot_take_the_server_is_left_alone(world, client, before,
     assert snapshot(world.workspace) == tree
 
 
-def test_an_acl_is_kept(world):
+def test_an_acl_and_other_attributes_are_kept(world):
     entries = [(0x01, 6, -1), (0x02, 6, 12345), (0x04, 0, -1), (0x10, 6, -1), (0x20, 0, -1)]
     acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
     world.write({".mcp.json": "{}"})
     os.setxattr(world.workspace / ".mcp.json", "system.posix_acl_access", acl)
+    os.setxattr(world.workspace / ".mcp.json", "user.note", b"mine")
     world.wardfs("init", "claude")
+    assert os.getxattr(world.workspace / ".mcp.json", "user.note") == b"mine"
     assert os.getxattr(world.workspace / ".mcp.json", "system.posix_acl_access") == acl
 
 

@@ -5,6 +5,7 @@ import hashlib
 import os
 import random
 import signal
+import struct
 import threading
 from contextlib import contextmanager
 
@@ -341,3 +342,15 @@ def test_moves_work_where_rename_takes_no_flags(world):
         race_for_one_name(world, world.mountpoint)
     finally:
         world.run("fusermount3", "-uz", world.mountpoint)
+
+
+def test_a_replaced_file_gains_no_acl_from_its_folder(world):
+    entries = [(0x01, 7, -1), (0x02, 7, 12345), (0x04, 0, -1), (0x10, 7, -1), (0x20, 0, -1)]
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    world.write({"folder/old": "old"})
+    os.setxattr(world.workspace / "folder", "system.posix_acl_default", acl)
+    with Client(world) as client:
+        client.text("write_file", path="folder/old", content="new")
+        client.text("write_file", path="folder/new", content="new")
+    assert os.listxattr(world.workspace / "folder/old") == []
+    assert os.listxattr(world.workspace / "folder/new") == ["system.posix_acl_access"]

@@ -1,12 +1,12 @@
 #include "mcp/files/writing/replace.h"
 
 #include <fcntl.h>
-#include <sys/xattr.h>
 
 #include "mcp/files/writing/expected.h"
 #include "shared/base/file.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
+#include "shared/base/xattrs.h"
 
 #define CHUNK_BYTES MIB
 
@@ -23,28 +23,6 @@ static int draft_fill(struct call *call, int fd, const char *bytes, size_t lengt
 		r = call_progress(call, (int64_t)done, (int64_t)length);
 		if (r < 0)
 			return r;
-	}
-	return 0;
-}
-
-static int copy_xattrs(int from_fd, int to_fd)
-{
-	const struct fd_path from = file_path_of(from_fd);
-	char names[XATTR_LIST_MAX];
-	char value[XATTR_SIZE_MAX];
-
-	const ssize_t length = listxattr(from.text, names, sizeof(names));
-	if (length < 0)
-		return errno == EOPNOTSUPP ? 0 : last_error();
-
-	for (const char *name = names; name < names + length; name += strlen(name) + 1) {
-		/* The system sets these itself, and they may vouch for the old content. */
-		if (text_after(name, "security."))
-			continue;
-
-		const ssize_t size = getxattr(from.text, name, value, sizeof(value));
-		if (size < 0 || fsetxattr(to_fd, name, value, (size_t)size, 0) < 0)
-			return last_error();
 	}
 	return 0;
 }
@@ -67,7 +45,7 @@ static int copy_owner(const struct stat *old, int fd)
 /* Readies the draft to take an old file's place. As after any write, set-id bits are gone. */
 static int draft_succeed(const struct held_file *old, int fd)
 {
-	int r = copy_xattrs(old->fd, fd);
+	int r = xattrs_hand_over(file_path_of(old->fd).text, fd);
 	if (r < 0)
 		return r;
 
