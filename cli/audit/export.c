@@ -81,6 +81,9 @@ static bool is_appending(void)
 
 static void begin(struct exporter *exporter)
 {
+	/* A buffer would hold back the end of a page, and a stopped export would end within a row.
+	 */
+	setvbuf(stdout, NULL, _IONBF, 0);
 	for (size_t i = 0; i < COUNT_OF(column_names); i++)
 		exporter->cells[i].name = column_names[i];
 	exporter->cells[0].value = store_text(exporter->machine);
@@ -143,21 +146,26 @@ static int export_pending(struct exporter *exporter, struct audit_query *query, 
 	return MIN(r, 0);
 }
 
-static enum exit_code export(struct audit *audit, const struct audit_selection *selection,
-			     struct exporter *exporter) {
-	auto_audit_query struct audit_query *query = NULL; struct error error;
+static enum exit_code export_selection(struct audit *audit, const struct audit_selection *selection,
+				       struct exporter *exporter)
+{
+	auto_audit_query struct audit_query *query = NULL;
+	struct error error;
 
-		int r = name_workspace(audit, exporter, &error)
-				?: audit_query_open(audit->store, &selection->filter, &query,
-						    &error);
-		if (r == 0 && selection->after_id != AUDIT_FROM_START) r =
-			audit_query_resume(query, selection->after_id, &error);
-		if (r < 0) return audit_fail(r, &error);
+	int r = name_workspace(audit, exporter, &error)
+			?: audit_query_open(audit->store, &selection->filter, &query, &error);
+	if (r == 0 && selection->after_id != AUDIT_FROM_START)
+		r = audit_query_resume(query, selection->after_id, &error);
+	if (r < 0)
+		return audit_fail(r, &error);
 
-		begin(exporter); do r = export_pending(exporter, query, &error);
-		while (r == 0 && exporter->follows && audit_pause(audit));
-		if (r < 0) return audit_fail(r, &error);
-		return exporter->has_gap ? EXIT_VALIDATION : EXIT_OK;
+	begin(exporter);
+	do
+		r = export_pending(exporter, query, &error);
+	while (r == 0 && exporter->follows && audit_pause(audit));
+	if (r < 0)
+		return audit_fail(r, &error);
+	return exporter->has_gap ? EXIT_VALIDATION : EXIT_OK;
 }
 
 static enum exit_code select_and_export(const struct invocation *invocation, struct audit *audit)
@@ -173,7 +181,7 @@ static enum exit_code select_and_export(const struct invocation *invocation, str
 
 	if (exporter.follows && !audit_await_first_run(audit))
 		return EXIT_OK;
-	return audit_open(audit) ?: export(audit, &selection, &exporter);
+	return audit_open(audit) ?: export_selection(audit, &selection, &exporter);
 }
 
 static enum exit_code run(const struct invocation *invocation)

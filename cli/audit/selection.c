@@ -8,6 +8,7 @@
 #include "shared/base/path.h"
 
 #define DEFAULT_LIMIT 50
+#define LAST_MS INT64_C(253402300799999) /* of the year 9999, past which SQLite knows no dates */
 #define WILDCARDS "*?["
 
 struct parser {
@@ -104,7 +105,7 @@ static int parse_until(const struct parser *parser, const char *text, struct err
 
 	if (r == 0 && period.last_ms < parser->filter->since_ms)
 		return error_set(error, -EINVAL, "\"%.80s\" is before --since; swap the two", text);
-	parser->filter->until_ms = MAX(period.last_ms, 0);
+	parser->filter->until_ms = MIN(MAX(period.last_ms, 0), LAST_MS);
 	return r;
 }
 
@@ -150,8 +151,10 @@ static int parse_path(const struct parser *parser, const char *text, struct erro
 	if (!strpbrk(path, WILDCARDS))
 		return 0;
 
+	const enum glob_flags anchor = slash && slash[1] ? GLOB_ANCHORED : 0;
+
 	parser->filter->glob = &selection->glob;
-	return glob_compile(&selection->glob, path, slash && slash[1] ? GLOB_ANCHORED : 0, error);
+	return glob_compile(&selection->glob, path, anchor | GLOB_BY_CHARACTER, error);
 }
 
 static const struct {

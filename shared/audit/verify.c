@@ -86,7 +86,12 @@ int audit_verify_start(struct store *store, int64_t last_id, struct verification
 	walk->verification = verification;
 	walk->last_id = last_id;
 	verification->earlier_head_id = -1;
-	arrive(verification, &verification->cut);
+
+	/* Anyone can write any hash into a cut, and make up all that follows. So it is no head. */
+	if (verification->cut.id)
+		verification->reached = verification->cut;
+	else
+		arrive(verification, &verification->cut);
 
 	r = store_query(store, "SELECT * FROM records WHERE id <= ? ORDER BY id",
 			STORE_VALUES(store_integer(last_id)), &row, error);

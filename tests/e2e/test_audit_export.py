@@ -107,3 +107,24 @@ def test_it_says_when_a_prune_overtakes_it(world):
 
     last = json.loads([first, *exporter.stdout][-1])["id"]
     assert exporter.wait(15) == 3 and f"from {last + 1} to" in exporter.stderr.read()
+
+
+def test_it_holds_back_no_part_of_a_row(world):
+    """So an export that is stopped between two writes can be resumed from its last line."""
+    run_as(world, "ann", read_often(world, 1100))
+    ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    with ours, theirs:
+        theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
+        command = [world.binary, "audit", "export", "--format", "csv", "--machine", "m"]
+        exporter = world.spawn(*command, stdout=theirs)
+        theirs.close()
+        writes = list(iter(lambda: ours.recv(1 << 20), b""))
+    pages = [write for write in writes if len(write) > 1000]
+    assert exporter.wait(15) == 0 and len(pages) == 2
+    assert all(page.endswith(b"\r\n") for page in pages)
+
+
+def test_the_last_day_of_all_is_a_bound_in_any_zone(world):
+    run_as(world, "ann", "mkdir a")
+    listing = world.wardfs("audit", "export", "--until", "9999-12-31", env={"TZ": "EST5"})
+    assert json.loads(listing.stdout)["path"] == "a"

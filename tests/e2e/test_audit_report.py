@@ -139,3 +139,17 @@ def test_a_run_that_the_journal_has_dropped_still_has_a_report(world):
 
     assert rows(answer(world, "report"), "files", "path") == [("a",)]
     assert "journal no longer holds" in world.wardfs("audit", "report").stdout
+
+
+def test_it_withholds_the_lines_of_secret_files(world):
+    world.write({".env": "KEY=hunter2\n", "old.pem": "hunter2\n"})
+    script = "echo PORT=1 >>.env; rm old.pem; echo hunter2 >vault; echo shown >token.py"
+    world.wardfs("run", "--allow", ".env", "--allow", "old.pem", "sh", "-ec", script)
+    world.write({".wardfs.json": '{"blockedPaths": ["vault"]}'})
+
+    assert rows(answer(world, "report"), "diffs", "path", "withheld", "addedLines") == [
+        (".env", True, 1), ("old.pem", True, 0), ("token.py", False, 1), ("vault", True, 1)
+    ]
+    page = world.wardfs("audit", "report").stdout
+    assert "+shown" in page and page.count("may hold secrets") == 3
+    assert "hunter2" not in page + world.wardfs("audit", "report", "--json").stdout

@@ -111,6 +111,18 @@ def test_only_an_earlier_head_shows_a_rewritten_chain(world, sql):
     assert world.wardfs("audit", "verify", "--head", kept["head"], check=False).returncode == 3
 
 
+def test_a_head_that_only_a_prune_names_vouches_for_nothing(world):
+    """Otherwise a made-up prune with that hash would let any rows pass after it."""
+    run_as(world, "ann", "mkdir a")
+    head = answer(world, "verify")["head"]
+    world.wardfs("audit", "prune", "--before", "9999-01-01")
+    run_as(world, "eve", "mkdir b")
+
+    assert world.audit("SELECT last_hash FROM prunes") == [(head,)]
+    found = answer(world, "verify", "--head", head, code=3)
+    assert found["flaw"] == "unknown-head" and "pruned" in found["message"]
+
+
 def test_a_persons_own_index_and_view_are_no_tampering(world):
     run_as(world, "ann", "mkdir a")
     with connected(database(world)) as audit:

@@ -2,6 +2,7 @@
 #include "shared/base/text.h"
 #include "shared/journal/budget.h"
 #include "shared/journal/patch.h"
+#include "shared/policy/rules.h"
 
 #define MAX_FILES 200
 #define MAX_LINES_PER_FILE 400
@@ -10,6 +11,7 @@
 #define CUT_MARK " [...]"
 
 struct collector {
+	const struct rules *rules;
 	cJSON *rows;
 	size_t shown;
 	size_t more;
@@ -66,9 +68,10 @@ static bool add_line(cJSON *lines, const char *line, size_t length)
 	       cJSON_AddStringToObject(row, "text", text);
 }
 
-static bool add_lines(struct collector *collector, cJSON *file, const struct hunks *hunks)
+static bool add_lines(struct collector *collector, cJSON *file, const struct hunks *hunks,
+		      size_t max_lines)
 {
-	const size_t limit = MIN(collector->lines_left, MAX_LINES_PER_FILE);
+	const size_t limit = MIN(collector->lines_left, max_lines);
 	cJSON *lines = cJSON_AddArrayToObject(file, "lines");
 	size_t count = 0;
 
@@ -85,9 +88,22 @@ static bool add_lines(struct collector *collector, cJSON *file, const struct hun
 	       cJSON_AddNumberToObject(file, "moreLines", (double)(count - MIN(count, limit)));
 }
 
+/* A report gets passed on, so what let the agent at a file does not count here. */
+static bool is_secret(const struct rules *rules, const char *path)
+{
+	if (!path)
+		return false;
+
+	const struct standing standing = rules_walk(rules, path, false);
+
+	return standing.sensitive || rule_protection(standing.firm) >= PROTECTION_BLOCKED;
+}
+
 static bool add_file(struct collector *collector, const struct file_patch *patch)
 {
 	const char *change = patch_change(patch);
+	const bool is_withheld = is_secret(collector->rules, patch->old_path) ||
+				 is_secret(collector->rules, patch->new_path);
 	cJSON *file = cJSON_CreateObject();
 
 	return cJSON_AddItemToArray(collector->rows, file) &&
@@ -99,7 +115,8 @@ static bool add_file(struct collector *collector, const struct file_patch *patch
 	       cJSON_AddBoolToObject(file, "binary", patch->hunks.is_binary) &&
 	       cJSON_AddNumberToObject(file, "addedLines", (double)patch->hunks.added_lines) &&
 	       cJSON_AddNumberToObject(file, "deletedLines", (double)patch->hunks.deleted_lines) &&
-	       add_lines(collector, file, &patch->hunks);
+	       cJSON_AddBoolToObject(file, "withheld", is_withheld) &&
+	       add_lines(collector, file, &patch->hunks, is_withheld ? 0 : MAX_LINES_PER_FILE);
 }
 
 /* Installed dependencies and build products are only counted, or they would crowd out the rest. */
@@ -129,10 +146,12 @@ static int read_journal(const char *state_folder, uint64_t run, struct collector
 	return r ?: patch_each(history, &(struct choice){ 0 }, collect, collector, error);
 }
 
-int facts_add_diffs(cJSON *report, const char *state_folder, uint64_t run, struct error *error)
+int facts_add_diffs(cJSON *report, const struct rules *rules, const char *state_folder,
+		    uint64_t run, struct error *error)
 {
 	cJSON *diffs = cJSON_AddObjectToObject(report, "diffs");
-	struct collector collector = { .rows = cJSON_AddArrayToObject(diffs, "rows"),
+	struct collector collector = { .rules = rules,
+				       .rows = cJSON_AddArrayToObject(diffs, "rows"),
 				       .lines_left = MAX_LINES };
 
 	/* The journal drops old runs sooner than the audit, which is still worth a report. */

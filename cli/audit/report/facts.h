@@ -7,11 +7,13 @@
 #include <stdint.h>
 
 #include "shared/base/json.h"
+#include "shared/policy/rules.h"
 #include "shared/store/store.h"
 
 /* Adds "run", and a list for each file in queries/. RUN may be AUDIT_RUN_LAST; -ENOENT if unknown.
  */
 int facts_add_audit(cJSON *report, struct store *store, int64_t run, struct error *error);
 
-/* Adds "diffs", whose "caveat" says why if the journal cannot give them. */
-int facts_add_diffs(cJSON *report, const char *state_folder, uint64_t run, struct error *error);
+/* Adds "diffs", whose "caveat" says why if the journal cannot give them. RULES tell secrets. */
+int facts_add_diffs(cJSON *report, const struct rules *rules, const char *state_folder,
+		    uint64_t run, struct error *error);

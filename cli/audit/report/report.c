@@ -1,5 +1,3 @@
-#include <openssl/evp.h>
-#include <openssl/sha.h>
 #include <strings.h>
 
 #include "cli/audit/audit.h"
@@ -8,32 +6,35 @@
 #include "cli/past.h"
 #include "cli/progress.h"
 #include "shared/audit/query.h"
+#include "shared/base/digest.h"
 
 extern const struct embedded_file report_page[];
 
 static int gather(const struct audit *audit, int64_t run, cJSON *report, struct error *error)
 {
 	auto_progress struct progress progress = { 0 };
+	scoped(rules_free_scoped) struct rules *rules = NULL;
 
 	progress_start(&progress, "reading the run");
 
-	const int r = facts_add_audit(report, audit->store, run, error);
+	const int r = rules_compile(audit->config, &rules, error)
+			      ?: facts_add_audit(report, audit->store, run, error);
 	if (r < 0)
 		return r;
 
 	const cJSON *number = json_member(json_member(report, "run"), "id");
 
-	return facts_add_diffs(report, audit->folder, (uint64_t)number->valuedouble, error);
+	return facts_add_diffs(report, rules, audit->folder, (uint64_t)number->valuedouble, error);
 }
 
 /* The page's security policy admits this style sheet, by its hash, and nothing else. */
 static enum exit_code print_page(cJSON *report)
 {
 	const struct embedded_file *style = template_find(report_page, "style.css");
-	unsigned char digest[SHA256_DIGEST_LENGTH];
+	unsigned char digest[SHA256_BYTES];
 	char base64[2 * sizeof(digest)];
 
-	SHA256((const unsigned char *)style->bytes, style->size, digest);
+	sha256_sum(style->bytes, style->size, digest);
 	EVP_EncodeBlock((unsigned char *)base64, digest, sizeof(digest));
 	if (!cJSON_AddStringToObject(report, "styleHash", base64)) {
 		log_line("cannot make the report: out of memory");
