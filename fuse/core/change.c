@@ -29,7 +29,7 @@ static bool may_be_large(const struct request *rq)
 	       policy_standing(rq->guard->policy, path, false).large;
 }
 
-/* The kernel does this for an ordinary writer, but would let a guard that is root keep the bits. */
+/* The disk does this for an ordinary writer, but would let a guard that is root keep the bits. */
 static int drop_set_id(const struct change *change)
 {
 	const mode_t mode = change->status.st_mode;

@@ -5,6 +5,10 @@
 
 extern const struct fuse_lowlevel_ops ops_table;
 
+/* init.c */
+extern const struct fuse_custom_io ops_io;
+void op_init(void *userdata, struct fuse_conn_info *connection);
+
 /* lookup.c */
 void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name);
 void op_forget(fuse_req_t req, fuse_ino_t ino, uint64_t lookups);

@@ -55,8 +55,11 @@ int session_mount(struct guard *guard, const char *mountpoint, const char *contr
 	char complaint[512] = "";
 
 	guard->session = new_session(guard, control_socket);
-	if (guard->session && fuse_session_mount(guard->session, mountpoint) == 0)
-		return 0;
+	if (guard->session && fuse_session_mount(guard->session, mountpoint) == 0) {
+		const int r = fuse_session_custom_io(guard->session, &ops_io,
+						     fuse_session_fd(guard->session));
+		return r < 0 ? error_wrap(error, r, "cannot start the guard") : 0;
+	}
 
 	const ssize_t length = pread(muffler.complaints, complaint, sizeof(complaint) - 1, 0);
 	return error_set(

@@ -4,9 +4,11 @@ import errno
 import mmap
 import os
 import random
+import re
 import stat
 import struct
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -337,3 +339,23 @@ def test_folders_may_be_setgid_and_sticky(world, view):
     (view / "shared").mkdir()
     (view / "shared").chmod(0o3775)
     assert stat.S_IMODE((world.workspace / "shared").stat().st_mode) == 0o3775
+
+
+def replies_during(world, work):
+    """How many messages the guard sends meanwhile, among its other writes."""
+
+    def count():
+        [guard] = world.guards()
+        return int(re.search(r"syscw: (\d+)", Path(f"/proc/{guard}/io").read_text())[1])
+
+    before = count()
+    work()
+    return count() - before
+
+
+def test_a_cached_write_takes_one_request(world):
+    view = world.mount(config={"enableAuditLog": False})
+    with open(view / "object", "w+b", 0) as file:
+        replies = replies_during(world, lambda: [file.write(b"x") for _ in range(200)])
+    # Each is a write to the disk too.
+    assert 400 <= replies < 450

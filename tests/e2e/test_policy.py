@@ -197,14 +197,18 @@ def test_state_and_config_inside_the_workspace_are_out_of_reach(world):
             (view / folder).rename(view / "moved")
 
 
-def test_writing_to_a_set_id_program_clears_the_bit(world):
+@pytest.mark.parametrize(
+    "change",
+    ["echo new >>tool", "echo new 1<>tool", ": >tool", "truncate -s 1 tool", "fallocate -l 9 tool"],
+)
+def test_writing_to_a_set_id_program_clears_the_bit(world, change):
     world.write({"tool": "old"})
-    (world.workspace / "tool").chmod(0o4755)
+    (world.workspace / "tool").chmod(0o6755)
     view = world.mount()
 
-    with open(view / "tool", "a") as tool:
-        tool.write("new")
-    assert not (world.workspace / "tool").stat().st_mode & stat.S_ISUID
+    world.sh(change, cwd=view)
+    for folder in world.workspace, view:
+        assert stat.S_IMODE((folder / "tool").stat().st_mode) == 0o755
     with raises_errno(EPERM):
         (view / "tool").chmod(0o4755)
 
