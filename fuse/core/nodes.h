@@ -54,10 +54,11 @@ struct node {
 
 	uint8_t pin;	   /* 1 + its place among the pins, or 0 */
 	bool outdated : 1; /* it changed from outside, and the kernel's pages are from before */
-	bool pages_trusted : 1; /* any change since they were read would have moved the stamp */
-	bool retired : 1;	/* its inode number may be another file's by now */
-	bool kept : 1;		/* it was removed by moving it into the journal */
-	bool refunded : 1;	/* its size no longer counts as growth */
+	bool pages_trusted : 1;	 /* any change since they were read would have moved the stamp */
+	bool may_have_pages : 1; /* it has been open through the kernel's cache */
+	bool retired : 1;	 /* its inode number may be another file's by now */
+	bool kept : 1;		 /* it was removed by moving it into the journal */
+	bool refunded : 1;	 /* its size no longer counts as growth */
 
 	struct name *names;
 	struct folder *folder; /* NULL for other types */

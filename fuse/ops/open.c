@@ -5,6 +5,7 @@
 #include "fuse/core/entry.h"
 #include "fuse/core/locks.h"
 #include "fuse/core/loop.h"
+#include "fuse/core/preload.h"
 #include "fuse/journal/hooks.h"
 #include "fuse/ops/ops.h"
 #include "shared/base/file.h"
@@ -70,6 +71,7 @@ static void describe_handle(struct handle *handle, struct fuse_file_info *info)
 {
 	info->fh = (uintptr_t)handle;
 	info->direct_io = handle_is_direct(handle);
+	handle->node->may_have_pages |= !info->direct_io;
 	/* FLUSH is what drops a writer's record locks. A reader's go at release. */
 	info->noflush = !is_for_writing(handle->flags);
 }
@@ -103,7 +105,8 @@ static int open_file(struct request *rq, struct fuse_file_info *info, bool *ret_
 	if (r < 0)
 		return r;
 
-	info->keep_cache = node_keeps_pages(rq->node, &place.status);
+	info->keep_cache = node_keeps_pages(rq->node, &place.status) ||
+			   (!*ret_stale && preload_content(rq, &place.status));
 	describe_handle(rq->handle, info);
 	return info->flags & O_TRUNC ? truncate_on_open(rq) : 0;
 }

@@ -353,6 +353,26 @@ def replies_during(world, work):
     return count() - before
 
 
+def test_small_files_come_with_their_first_open(world):
+    contents = {str(size): NOISE[:size] for size in range(1, 128 << 10, 1311)}
+    world.write(contents)
+    with open(world.workspace / "1", "rb") as file:
+        try:
+            os.preadv(file.fileno(), [bytearray(1)], 0, os.RWF_NOWAIT)
+        except OSError:
+            pytest.skip("this filesystem cannot tell whether a read would wait")
+    view = world.mount(config={"enableAuditLog": False})
+    os.listdir(view)
+
+    def read_all():
+        for name, content in contents.items():
+            assert (view / name).read_bytes() == content
+            assert (view / name).stat().st_size == len(content)
+
+    # The content, and the answers to the open, to Python's isatty and to the release.
+    assert replies_during(world, read_all) <= 4 * len(contents)
+
+
 def test_a_cached_write_takes_one_request(world):
     view = world.mount(config={"enableAuditLog": False})
     with open(view / "object", "w+b", 0) as file:
