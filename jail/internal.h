@@ -3,10 +3,12 @@
 #include "jail/jail.h"
 #include "jail/limits/cgroup.h"
 #include "jail/process/protocol.h"
+#include "jail/process/streams.h"
 
 struct jail {
 	pid_t bubblewrap; /* 0 once it has been waited for */
 	int channel;
+	struct streams streams;
 	struct cgroup cgroup;
 	struct proxy *proxy;
 	struct jail_outcome outcome;

@@ -96,9 +96,11 @@ static int launch(struct jail *jail, const struct jail_spec *spec, int complaint
 	jail->channel = ends[0];
 
 	auto_close const int theirs = ends[1];
-	const struct bubblewrap_links links = { theirs, complaints_fd, jail->cgroup.entry_fd };
+	const struct bubblewrap_links links = { jail->streams.inner, theirs, complaints_fd,
+						jail->cgroup.entry_fd };
 
-	r = send_setup(jail->channel, &setup, &spec->environment);
+	r = streams_open(&jail->streams, spec->stdio)
+		    ?: send_setup(jail->channel, &setup, &spec->environment);
 	if (r < 0)
 		return error_wrap(error, r, "cannot start the jail");
 
@@ -169,6 +171,10 @@ static void finish(struct jail *jail)
 	if (jail->bubblewrap)
 		TEMP_FAILURE_RETRY(waitpid(jail->bubblewrap, NULL, 0));
 	jail->bubblewrap = 0;
+
+	/* The command would have failed, had it met that error itself. */
+	if (!streams_close(&jail->streams) && jail->outcome.status == 0)
+		jail->outcome.status = W_EXITCODE(EXIT_FAILURE, 0);
 }
 
 void jail_wait(struct jail *jail, struct jail_outcome *ret_outcome)

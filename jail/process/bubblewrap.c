@@ -162,7 +162,8 @@ static void enter_overlay(const struct jail_spec *spec, int complaints_fd)
 
 	if (r == 0)
 		return;
-	dprintf(complaints_fd, "no overlay on the workspace: %s; it takes Linux 5.11 with overlayfs\n",
+	dprintf(complaints_fd,
+		"no overlay on the workspace: %s; it takes Linux 5.11 with overlayfs\n",
 		strerrordesc_np(-r));
 	_exit(EXIT_FAILURE);
 }
@@ -191,11 +192,11 @@ pid_t bubblewrap_spawn(const struct jail_spec *spec, const struct bubblewrap_lin
 		return pid < 0 ? error_wrap(error, pid, "cannot start bubblewrap") : pid;
 
 	int fds[PASSED_FDS] = {
-		[STDIN_FILENO] = spec->stdio[STDIN_FILENO],
-		[STDOUT_FILENO] = spec->stdio[STDOUT_FILENO],
+		[STDIN_FILENO] = links->stdio[STDIN_FILENO],
+		[STDOUT_FILENO] = links->stdio[STDOUT_FILENO],
 		[STDERR_FILENO] = links->complaints_fd,
 		[INIT_CHANNEL_FD] = links->channel,
-		[INIT_STDERR_FD] = spec->stdio[STDERR_FILENO],
+		[INIT_STDERR_FD] = links->stdio[STDERR_FILENO],
 		[OPTIONS_FD] = options_fd,
 	};
 

@@ -6,6 +6,7 @@
 #include "jail/jail.h"
 
 struct bubblewrap_links {
+	const int *stdio; /* in place of the spec's */
 	int channel;
 	int complaints_fd; /* a file for what goes wrong before the init is ready */
 	int cgroup_fd;	   /* a cgroup.procs to join; may be negative */

@@ -180,3 +180,30 @@ def test_folder_is_refused_as_a_standard_stream(world):
     result = world.run("sh", "-c", "wardfs run true <~", check=False)
     assert result.returncode == 4
     assert "is a folder" in result.stderr
+
+
+def test_a_redirected_file_grants_only_reading_or_appending(any_world):
+    any_world.write({"input": "kept\n", "log": "earlier\n"}, any_world.home)
+    before = snapshot(any_world.home)["input"]
+    script = "cat; echo x >/dev/stdin; chmod 777 /dev/stdin; echo 1 >/dev/stdout; echo 2 >&2; echo 3"
+    any_world.sh(f"wardfs run sh -c '{script}' <~/input >>~/log 2>&1; echo later >>~/log")
+
+    assert snapshot(any_world.home)["input"] == before
+    lines = (any_world.home / "log").read_text().splitlines()
+    assert [line for line in lines if "wardfs" not in line] == "earlier kept 1 2 3 later".split()
+
+
+def test_redirected_files_pass_whole_and_keep_their_place(world):
+    script = """
+        seq 200000 >~/input
+        { wardfs run sh -c 'read line'; wardfs run true; echo 1; wardfs run cat; } <~/input >~/copy
+        cmp ~/input ~/copy
+        wardfs run sh -c 'test -f /dev/stdin -a -f /dev/stdout' <>~/input >~/new
+    """
+    world.sh(script)
+
+
+def test_output_that_cannot_be_appended_fails_the_run(world):
+    script = "truncate -s 1G ~/log; ulimit -f 500000; wardfs run echo lost >>~/log"
+    result = world.run("bash", "-c", script, check=False)
+    assert result.returncode == 1 and "output: File too large" in result.stderr
