@@ -1,6 +1,7 @@
 #include "fuse/core/draft_audit.h"
 
 #include "fuse/core/drafts.h"
+#include "shared/base/path.h"
 #include "shared/base/text.h"
 
 static struct draft *find_draft(const struct guard *guard, const struct audit_event *event,
@@ -21,7 +22,9 @@ static struct draft *find_draft(const struct guard *guard, const struct audit_ev
 
 static bool changes_names(const char *op)
 {
-	static const char *const ops[] = { "rename", "exchange", "link", "symlink", "mknod" };
+	static const char *const ops[] = {
+		"rename", "exchange", "link", "symlink", "mknod", "mkdir"
+	};
 
 	for (size_t i = 0; i < COUNT_OF(ops); i++)
 		if (text_equal(op, ops[i]))
@@ -37,16 +40,69 @@ static int record_as(struct guard *guard, struct audit_event event, const char *
 	return audit_log_event(guard->audit, &event);
 }
 
-/* A close that the kernel reports after the rename names the target by itself. */
-static int record_replacement(struct guard *guard, const struct draft *draft,
-			      const struct audit_event *rename)
+/* Of the event's second path. A close that the kernel reports later names the file by itself. */
+static int record_writing(struct guard *guard, const struct draft *draft,
+			  const struct audit_event *event, bool is_new)
 {
-	int r = draft_basis_holds(&draft->basis, NULL) ? record_as(guard, *rename, "create", -1)
-						       : 0;
+	int r = is_new ? record_as(guard, *event, "create", -1) : 0;
 
-	r = r ?: record_as(guard, *rename, "write", -1);
-	return r == 0 && draft->written >= 0 ? record_as(guard, *rename, "close", draft->written)
+	r = r ?: record_as(guard, *event, "write", -1);
+	return r == 0 && draft->written >= 0 ? record_as(guard, *event, "close", draft->written)
 					     : r;
+}
+
+int draft_audit_disclose(struct guard *guard, struct draft *draft)
+{
+	const struct audit_event made = { .path2 = draft->note.path,
+					  .pid = draft->maker.pid,
+					  .program = *draft->maker.program ? draft->maker.program
+									   : NULL,
+					  .call = draft->maker.call };
+
+	if (!draft->is_unrecorded)
+		return 0;
+	draft->is_unrecorded = false;
+	return record_writing(guard, draft, &made, true);
+}
+
+static void withhold(struct draft *draft, const struct audit_event *event)
+{
+	if (text_equal(event->op, "create")) {
+		draft->maker = (struct caller){ .pid = event->pid, .call = event->call };
+		text_copy(draft->maker.program, sizeof(draft->maker.program), event->program ?: "");
+		draft->is_unrecorded = true;
+	} else if (text_equal(event->op, "close")) {
+		draft->written = MAX(draft->written, 0) + event->bytes;
+	} else if (text_equal(event->op, "delete")) {
+		draft->is_unrecorded = false;
+	}
+}
+
+static bool holds_draft(const char *folder, const struct draft *draft)
+{
+	const char *below = draft && folder ? path_below(draft->note.path, folder) : NULL;
+
+	return below && *below;
+}
+
+/* A folder takes its drafts along, to where the guard will not look for them. */
+static int follow_folders(struct guard *guard, const struct audit_event *event)
+{
+	const struct call *call;
+	int r = 0;
+
+	if (event->result != AUDIT_OK || !event->path2 ||
+	    !(text_equal(event->op, "rename") || text_equal(event->op, "exchange")))
+		return 0;
+
+	LIST_FOREACH(call, &guard->calls.running, in_calls) {
+		if (holds_draft(event->path, call->draft) ||
+		    holds_draft(event->path2, call->draft)) {
+			call->draft->has_strayed = true;
+			r = r ?: draft_audit_disclose(guard, call->draft);
+		}
+	}
+	return r;
 }
 
 int draft_audit_take(struct guard *guard, struct audit_event *event)
@@ -54,9 +110,10 @@ int draft_audit_take(struct guard *guard, struct audit_event *event)
 	const bool records_all = guard->config->audit_level == AUDIT_LEVEL_ALL;
 	uint64_t call;
 
+	const int r = follow_folders(guard, event);
 	struct draft *draft = find_draft(guard, event, &call);
-	if (!draft || draft->has_strayed)
-		return 0;
+	if (r < 0 || !draft || draft->has_strayed)
+		return r;
 
 	if (event->result == AUDIT_DENIED && event->call == call && !changes_names(event->op) &&
 	    text_equal(event->path, draft->note.path))
@@ -64,13 +121,17 @@ int draft_audit_take(struct guard *guard, struct audit_event *event)
 	if (event->result != AUDIT_OK)
 		return 0;
 
-	if (text_equal(event->op, "rename") && text_equal(event->path2, draft->target))
-		return record_replacement(guard, draft, event) ?: !records_all;
+	if (text_equal(event->op, "rename") && text_equal(event->path2, draft->target)) {
+		draft->is_unrecorded = false;
+		return record_writing(guard, draft, event, draft_basis_holds(&draft->basis, NULL))
+			       ?: !records_all;
+	}
 	draft->has_strayed = changes_names(event->op);
-	if (draft->has_strayed || records_all || event->call != call)
+	if (draft->has_strayed)
+		return draft_audit_disclose(guard, draft);
+	if (records_all || event->call != call)
 		return 0;
 
-	if (text_equal(event->op, "close"))
-		draft->written = MAX(draft->written, 0) + event->bytes;
+	withhold(draft, event);
 	return 1;
 }

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 
 #include "fuse/core/change.h"
+#include "fuse/core/draft_audit.h"
 #include "fuse/core/entry.h"
 #include "shared/base/file.h"
 #include "shared/base/folder.h"
@@ -123,6 +124,7 @@ static void discard_draft(struct guard *guard, const struct call *call)
 	policy_dismiss_draft(guard->policy, draft->note.path);
 	if (draft->note_fd >= 0 && remove_draft(guard, &draft->note, call->number, &status) == 0)
 		change_refund(guard, nodes_find(&guard->nodes, &status, PROTECTION_NONE), &status);
+	draft_audit_disclose(guard, call->draft);
 }
 
 void drafts_drop_note(const struct guard *guard, struct draft *draft)
@@ -146,7 +148,7 @@ static int choose_path(const struct guard *guard, struct draft *draft, const cha
 
 	draft->note.inode = 0;
 	draft->written = -1;
-	draft->has_strayed = false;
+	draft->has_strayed = draft->is_unrecorded = false;
 	text_copy(draft->target, sizeof(draft->target), target);
 	text_copy(draft->note.path, sizeof(draft->note.path), target);
 	path_pop(draft->note.path);

@@ -8,7 +8,7 @@
  * - The journal does not keep what is removed here. So a file that has been given a draft's name
  *   stays: the note also has the draft's inode, from before its first byte is written.
  *
- * Policy judges a draft as its target in this view, and hides it in every other.
+ * Policy judges a draft as its target in this view, and hides it in every other. No view lists it.
  *
  * Guarded by guard->lock.
  */
@@ -30,7 +30,9 @@ struct draft {
 	int note_fd;
 
 	/* For the audit. */
-	int64_t written; /* -1 until it is closed */
+	struct caller maker;
+	bool is_unrecorded; /* it is there, and the audit has not said so */
+	int64_t written;    /* -1 until it is closed */
 	bool has_strayed;
 };
 

@@ -9,6 +9,7 @@
 #include "fuse/core/entry.h"
 #include "fuse/core/loop.h"
 #include "fuse/ops/ops.h"
+#include "shared/base/draft.h"
 #include "shared/base/path.h"
 
 struct page {
@@ -68,6 +69,9 @@ static bool describe(struct request *rq, const struct place *folder, const struc
 		return false;
 
 	const bool is_folder = S_ISDIR(has_status ? child.status.st_mode : entry->attr.st_mode);
+	/* Its own call knows the name. Whoever walks the tree would find half a file. */
+	if (!is_folder && draft_is_on(name, policy_device(policy)))
+		return false;
 	if (path_join(path, rq->path, name) < 0)
 		return is_listed_beyond_reach(rq, folder, name, is_folder);
 

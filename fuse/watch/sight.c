@@ -1,5 +1,6 @@
 #include "fuse/watch/sight.h"
 
+#include "shared/base/draft.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 
@@ -24,6 +25,8 @@ bool sight_shows(struct policy *policy, const char *path, bool is_folder)
 
 	if (!*path)
 		return true;
+	if (!is_folder && draft_is_on(path, policy_device(policy)))
+		return false;
 	text_copy(folder, sizeof(folder), path);
 	path_pop(folder);
 

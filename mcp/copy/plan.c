@@ -2,7 +2,6 @@
 #include "mcp/copy/tree.h"
 #include "mcp/walk/walk.h"
 #include "mcp/workspace.h"
-#include "shared/base/draft.h"
 #include "shared/base/file.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
@@ -173,8 +172,7 @@ static int plan_pair(struct call *call, struct tree_copy *copy, struct pair *pai
 
 static int plan_step(struct tree_copy *copy, struct walk *walk)
 {
-	/* Another call's draft is half-written, and nobody would ever remove a copy of it. */
-	if (walk->step == WALK_FOLDER_END || (walk->step == WALK_FILE && draft_is_path(walk->path)))
+	if (walk->step == WALK_FOLDER_END)
 		return 0;
 	if (walk->step == WALK_UNREADABLE) {
 		/* An empty folder would pass for a copy of it. */

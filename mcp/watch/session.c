@@ -1,6 +1,5 @@
 #include "mcp/watch/session.h"
 
-#include "shared/base/draft.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 
@@ -8,7 +7,7 @@ static bool sees(const struct session *session, const char *path, bool is_folder
 {
 	const char *below = path ? path_below(path, session->folder) : NULL;
 
-	if (!below || draft_is_path(path) || (!session->interest.recursive && strchr(below, '/')))
+	if (!below || (!session->interest.recursive && strchr(below, '/')))
 		return false;
 	return !session->filters.count ||
 	       (*below && globs_match(&session->filters, below, is_folder));

@@ -15,7 +15,7 @@ struct draft_name {
 struct draft_name draft_name_new(dev_t device);
 bool draft_is_on(const char *path, dev_t device);
 
-/* Whether the last component of PATH is a draft's name. Reports of changes leave those out. */
+/* Whether the last component of PATH is a draft's name. */
 bool draft_is_path(const char *path);
 
 /* The state of a file that a draft was made from, as text, since JSON would round the numbers. */

@@ -1,6 +1,7 @@
 #include "shared/journal/changes.h"
 
 #include "shared/base/draft.h"
+#include "shared/base/file.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 
@@ -45,12 +46,21 @@ static bool differs(const struct path_change *change)
 	return change->was != change->now || (change->now && item_is_changed(change->now));
 }
 
+/* The guard removes drafts without a step. One that is still there is a change like any other. */
+static bool is_swept_draft(const struct changes *changes, const struct path_change *change)
+{
+	struct stat status;
+
+	return !change->was && draft_is_path(change->key.path) &&
+	       file_stat_beneath(changes->root_fd, change->key.path, &status) == -ENOENT;
+}
+
 static void collect(void *record, void *context)
 {
 	struct path_change *change = record;
 	struct changes *changes = context;
 
-	if (!differs(change) || (!change->was && draft_is_on(change->key.path, changes->device)))
+	if (!differs(change) || is_swept_draft(changes, change))
 		return;
 
 	while (changes->count) {
@@ -84,10 +94,9 @@ static void pair_move(const struct path_map *map, struct path_change *to)
 int changes_list(struct history *history, struct changes *ret_changes)
 {
 	struct path_map *map = &ret_changes->map;
-	struct stat root = { 0 };
 
-	int r = checked(fstat(history->journal->root_fd, &root)) ?: history_explore_moved(history);
-	ret_changes->device = root.st_dev;
+	int r = history_explore_moved(history);
+	ret_changes->root_fd = history->journal->root_fd;
 	for (const struct slot *slot = history->slots; r == 0 && slot; slot = slot->next)
 		r = add_side(map, slot, TENSE_WAS) ?: add_side(map, slot, TENSE_NOW);
 	if (r < 0)

@@ -25,7 +25,7 @@ struct path_change {
 };
 
 struct changes {
-	dev_t device; /* of the workspace, which tells its drafts from files that are named alike */
+	int root_fd; /* the journal's */
 	struct path_map map;
 	struct path_change **items; /* in order of path */
 	size_t count;

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 import pytest
 from harness import Link, processes, snapshot, wait_until
+from harness.jails import jailed_python
 from harness.mcp import NO_RATE_LIMIT, Client, error_of
 
 CASES = 100
@@ -150,9 +151,9 @@ def test_a_kill_leaves_no_draft(world, victim):
     wait_until(lambda: not world.guards())
 
     if victim == "guard":
-        assert "draft" not in world.wardfs("diff", "1").stdout
-        assert drafts(world)
+        assert drafts(world)[0].name in world.wardfs("diff", "1").stdout
         world.mount()
+        assert "draft" not in world.wardfs("diff", "1").stdout
     assert snapshot(world.workspace) == before
 
 
@@ -216,6 +217,33 @@ def test_a_name_like_a_drafts_does_not_keep_a_file_out_of_the_diff(world):
     with Client(world) as client:
         client.text("write_file", path=name, content="planted")
     assert name in world.wardfs("diff").stdout
+
+
+@pytest.mark.parametrize("way", ["os.link(draft, 'other')", "os.rename('folder', 'moved')"])
+def test_a_draft_that_outlives_its_call_is_in_the_diff_and_the_audit(world, way):
+    world.write({"folder": None})
+    script = f"""
+        import glob, json, os, socket
+        guard = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        guard.connect(*glob.glob("/run/wardfs/**/*.sock", recursive=True))
+        def ask(**request):
+            guard.send(json.dumps(request).encode())
+            return json.loads(guard.recv(65536))
+        ask(op="enter", path="", thread=os.getpid())
+        ask(op="begin", tool="write_file")
+        name = ask(op="draft", path="folder/file", basis="missing")["name"]
+        draft = "folder/" + name
+        with open(draft, "x") as file:
+            file.write("planted")
+        assert os.listdir("folder") == []
+        {way}
+        print(name, end="")
+    """
+    name = jailed_python(world, script).stdout
+
+    assert [draft.name for draft in drafts(world)] == [name]
+    assert name in world.wardfs("diff").stdout
+    assert world.audit("select path from changes where op = 'create'") == [(f"folder/{name}",)]
 
 
 def test_a_draft_is_judged_as_its_target(world):

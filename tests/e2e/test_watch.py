@@ -112,6 +112,13 @@ def test_every_way_of_saving_is_one_modification(world, client, filters):
     assert watch.events() == []
 
 
+def test_a_name_like_a_drafts_is_told(world, client):
+    watch = Watch(client, ".")
+    name = f"wardfs-{'f' * 16}.draft"
+    client.text("write_file", path=name, content="planted")
+    assert [Path(event["path"]).name for event in watch.fetch()["events"]] == [name]
+
+
 def test_a_burst_keeps_short_lives_and_exchanges(world, client):
     world.write({"a": "a", "b": "b"})
     watch = Watch(client)
