@@ -1,10 +1,9 @@
-#include "shared/journal/undo.h"
-
 #include <inttypes.h>
 #include <strings.h>
 
 #include "cli/past.h"
 #include "cli/progress.h"
+#include "shared/journal/intent.h"
 
 #define LINES_OF_A_KIND 25
 
@@ -145,7 +144,9 @@ static enum exit_code perform(const struct past *past, struct plan *plan, bool j
 
 	progress_start(&progress, "undoing");
 	plan->steps_taken = &progress.done;
+	intent_note(&past->journal, &past->query, &past->choice);
 	const int r = undo_perform(plan, &options, &number, &error);
+	intent_forget(&past->journal);
 	plan->steps_taken = NULL;
 	progress_stop(&progress);
 	if (r < 0)

@@ -107,6 +107,13 @@ void plan_add_action(struct plan *plan, enum action_kind kind, const char *path,
 		(struct action){ kind, take_ptr(&own_path), take_ptr(&own_other), reason };
 }
 
+void plan_log_exceptions(const struct plan *plan)
+{
+	for (size_t i = 0; i < plan->action_count; i++)
+		if (plan->actions[i].reason)
+			log_line("but for %s: %s", plan->actions[i].path, plan->actions[i].reason);
+}
+
 static const char *show(const struct slot *slot, enum tense tense, char path[static PATH_MAX + 1])
 {
 	if (slot_path(slot, tense, path) < 0)

@@ -58,6 +58,9 @@ void plan_release(struct plan *plan);
 void plan_add_action(struct plan *plan, enum action_kind kind, const char *path, const char *other,
 		     const char *reason);
 
+/* Says what was left or failed, after a line that says what was done. */
+void plan_log_exceptions(const struct plan *plan);
+
 /* Whether the item's group is to be undone. */
 bool plan_includes(const struct item *item);
 

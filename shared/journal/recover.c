@@ -11,7 +11,7 @@
 #include "shared/base/folder.h"
 #include "shared/base/path.h"
 #include "shared/journal/deeds.h"
-#include "shared/journal/undo.h"
+#include "shared/journal/intent.h"
 
 struct recovery {
 	struct host host;
@@ -60,14 +60,6 @@ static int start_policy(struct recovery *recovery, struct error *error)
 		       ?: policy_start(recovery->policy, &(struct surroundings){ 0 }, error);
 }
 
-static void report(const struct plan *plan, uint64_t run)
-{
-	log_line("rolled back a batch that run %" PRIu64 " left unfinished", run);
-	for (size_t i = 0; i < plan->action_count; i++)
-		if (plan->actions[i].reason)
-			log_line("but for %s: %s", plan->actions[i].path, plan->actions[i].reason);
-}
-
 static int roll_back(struct recovery *recovery, struct recorder *recorder, uint64_t batch,
 		     struct error *error)
 {
@@ -92,7 +84,8 @@ static int roll_back(struct recovery *recovery, struct recorder *recorder, uint6
 		return error_wrap(error, r, "cannot roll back a batch of run %" PRIu64, query.run);
 
 	recorder_end_batch(recorder, batch, false);
-	report(&plan, query.run);
+	log_line("rolled back a batch that run %" PRIu64 " left unfinished", query.run);
+	plan_log_exceptions(&plan);
 	return 0;
 }
 
@@ -159,7 +152,12 @@ int journal_recover(const char *state_folder, const struct config *config, struc
 	struct error later;
 
 	auto_close const int fd = journal_open(state_folder, false, &later);
-	if (fd < 0 || listing_read(fd, JOURNAL_BATCHES, &markers) < 0 || markers.count == 0)
+	if (fd < 0)
+		return 0;
+
+	intent_recover(fd, state_folder,
+		       &(struct undo_options){ config->agent, config->enable_audit_log });
+	if (listing_read(fd, JOURNAL_BATCHES, &markers) < 0 || markers.count == 0)
 		return 0;
 
 	int r = journal_load(&recovery.journal, state_folder, error);

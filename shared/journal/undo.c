@@ -58,7 +58,7 @@ static int make_way(struct hands *hands, struct slot *slot)
 	if (!item_is_folder(slot->now) && is_surplus(slot))
 		return hands_remove(hands, slot);
 
-	snprintf(name, sizeof(name), ".wardfs-undo-%08x", arc4random());
+	snprintf(name, sizeof(name), UNDO_ASIDE_PREFIX "%08x", arc4random());
 	struct slot *aside = history_slot(hands->history, slot->folder, name);
 	return aside ? hands_move(hands, slot, aside) : -ENOMEM;
 }

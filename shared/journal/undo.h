@@ -6,6 +6,9 @@
 
 #include "shared/journal/hands.h"
 
+#define UNDO_ASIDE_PREFIX \
+	".wardfs-undo-" /* of the name that something has while it is in the way */
+
 struct undo_options {
 	const char *agent;
 	bool audited;

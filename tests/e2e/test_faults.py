@@ -76,11 +76,13 @@ def test_kills_under_load_leave_whole_files_and_no_debris(world, victim):
     assert snapshot(world.workspace) == before
 
 
-def test_a_copy_leaves_out_the_draft_of_another_call(world):
-    world.write({"tree/file": "whole", "tree/wardfs-0123456789abcdef.draft": "half"})
+def test_a_copy_leaves_out_drafts_but_no_file_that_is_named_alike(world):
+    draft = f"wardfs-{world.workspace.stat().st_dev & 0xFFFFFFFF:08x}01234567.draft"
+    alike = f"wardfs-{'f' * 16}.draft"
+    world.write({f"tree/{draft}": "half", f"tree/{alike}": "whole"})
     with Client(world) as client:
         client.text("fs_copy_directory", source="tree", destination="copy")
-    assert os.listdir(world.workspace / "copy") == ["file"]
+    assert os.listdir(world.workspace / "copy") == [alike]
 
 
 @pytest.mark.parametrize("moment", [fcntl.DN_CREATE, fcntl.DN_MODIFY], ids=["made", "written"])
@@ -128,6 +130,37 @@ def test_an_undo_that_is_killed_while_names_are_set_aside_finishes(world):
         undoing.wait()
     assert listed(undo(world, "1"), "leave") == []
     assert picture(world.workspace) == before
+
+
+def undo_until_killed(world, folder, moment, *arguments):
+    """The kernel kills it at its first change of that kind in FOLDER."""
+    undoing = world.spawn(world.binary, "undo", *arguments)
+    watched = os.open(world.workspace / folder, os.O_RDONLY)
+    fcntl.fcntl(watched, fcntl.F_SETOWN, undoing.pid)
+    fcntl.fcntl(watched, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(watched, fcntl.F_NOTIFY, moment)
+    undoing.communicate("y\n", timeout=60)
+    os.close(watched)
+    assert undoing.returncode == -signal.SIGKILL
+
+
+def test_the_next_start_finishes_just_the_undo_that_left_names_aside(world):
+    world.write({"pair/a/file": "a", "pair/b/file": "b"})
+    before = picture(world.workspace / "pair")
+    run_script(world, "touch unchosen; cd pair; mv a t; mv b a; mv t b")
+    undo_until_killed(world, "pair", fcntl.DN_RENAME, "1", "pair")
+    assert debris(world)
+
+    assert "finished a killed undo of run 1" in world.wardfs("run", "true").stderr
+    assert picture(world.workspace / "pair") == before
+    assert (world.workspace / "unchosen").exists()
+
+
+def test_an_undo_that_left_no_name_aside_stays_stopped(world):
+    run_script(world, "touch a b")
+    undo_until_killed(world, ".", fcntl.DN_DELETE | fcntl.DN_RENAME, "1")
+    assert "undo" not in world.wardfs("run", "true").stderr.replace("wardfs undo", "")
+    assert len(os.listdir(world.workspace)) == 1
 
 
 @pytest.fixture
