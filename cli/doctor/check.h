@@ -45,8 +45,8 @@ long sysctl_read(const char *name);
 
 typedef enum status check_function(struct examination *examination, struct finding *finding);
 
-check_function check_config, check_state, check_secrets;  /* workspace.c */
-check_function check_fuse, check_stale_mounts, check_git; /* system.c */
-check_function check_bubblewrap, check_namespaces;	  /* namespaces.c */
-check_function check_mount, check_jail;			  /* trial.c */
-check_function check_inotify;				  /* watches.c */
+check_function check_config, check_state, check_audit, check_secrets; /* workspace.c */
+check_function check_fuse, check_stale_mounts, check_git;	      /* system.c */
+check_function check_bubblewrap, check_namespaces;		      /* namespaces.c */
+check_function check_mount, check_jail;				      /* trial.c */
+check_function check_inotify;					      /* watches.c */

@@ -24,6 +24,7 @@ static const struct check checks[] = {
 	{ "stale-mounts", .perform = check_stale_mounts },
 	{ "config", check_config, .shows = GROUND_WORKSPACE },
 	{ "state", check_state, .needs = GROUND_WORKSPACE },
+	{ "audit", check_audit, .needs = GROUND_WORKSPACE },
 	{ "inotify", check_inotify, .needs = GROUND_WORKSPACE },
 	{ "secrets", check_secrets, .needs = GROUND_WORKSPACE },
 };

@@ -3,13 +3,16 @@
 #include <sys/statvfs.h>
 
 #include "cli/doctor/check.h"
+#include "shared/audit/chain.h"
+#include "shared/audit/database.h"
+#include "shared/audit/spool.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 #include "shared/policy/policy.h"
 #include "shared/state/state.h"
 
 /* With less, a guard cannot count on room for its spool and the audit. */
-#define LEAST_ROOM_BYTES (16 * MIB)
+#define LEAST_ROOM_BYTES (SPOOL_RING_BYTES + 16 * MIB)
 
 enum status check_config(struct examination *examination, struct finding *finding)
 {
@@ -102,6 +105,32 @@ enum status check_state(struct examination *examination, struct finding *finding
 	return finding_say(finding, STATUS_OK,
 			   "%s is on the workspace's filesystem, with %" PRIu64 " MiB free",
 			   config->state_dir, room / MIB);
+}
+
+/* As a run's start does. To read every row is the job of audit verify. */
+enum status check_audit(struct examination *examination, struct finding *finding)
+{
+	auto_store struct store *store = NULL;
+	auto_chain struct chain *chain = NULL;
+	char folder[PATH_MAX];
+	char path[PATH_MAX];
+	struct error error;
+
+	if (!examination->config->enable_audit_log)
+		return finding_say(finding, STATUS_OK, "it is turned off");
+	if (state_locate(examination->config, folder, &error) < 0 ||
+	    audit_database_path(folder, path, &error) < 0)
+		return finding_from_error(finding, &error);
+	if (access(path, F_OK) < 0)
+		return finding_say(finding, STATUS_OK, "the first run will make it");
+
+	if (audit_database_open(folder, &store, &error) < 0 ||
+	    chain_open(store, &chain, &error) < 0) {
+		finding_advise(finding, "move %s away, and the next run starts a new one", path);
+		return finding_from_error(finding, &error);
+	}
+	return finding_say(finding, STATUS_OK, "%s opens; wardfs audit verify checks its rows",
+			   path);
 }
 
 static void note_tracked(const char *path, void *finding)

@@ -5,6 +5,7 @@ import os
 
 import pytest
 from harness import is_mounted, processes, wait_until
+from harness.audit import connected, database
 from harness.surroundings import other_filesystem, private_namespaces, stopped
 
 NO_MORE_NAMESPACES = "echo 0 >/proc/sys/user/max_user_namespaces"
@@ -58,7 +59,7 @@ def test_a_sound_system_passes_and_nothing_is_left(any_world):
             "warning",
             "4 folders takes up to 12 watches",
         ),
-        ("mount -t tmpfs -o size=1M none ~", "state", "broken", "only 1 MiB free"),
+        ("mount -t tmpfs -o size=30M none ~", "state", "broken", "only 30 MiB free"),
         ("mount -t tmpfs -o size=99M none ~", "state", "warning", "lower maxJournalBytes"),
         ("mount -t tmpfs -o size=9G none ~", "state", "warning", "another filesystem"),
         ("mount -t tmpfs -o ro none ~", "state", "broken", "Read-only file system"),
@@ -108,6 +109,19 @@ def test_a_workspace_that_cannot_be_watched_is_pointed_out(world):
     with other_filesystem(world, world.workspace, world.mountpoint):
         finding = doctor(world, "--workspace", world.mountpoint)["inotify"]
     assert finding["status"] == "warning" and "cannot be watched" in finding["summary"]
+
+
+@pytest.mark.parametrize(
+    "damage, words", [("PRAGMA user_version = 99", "upgrade"), ("DELETE FROM head", "away")]
+)
+def test_an_audit_that_keeps_runs_from_starting_is_broken(world, damage, words):
+    world.wardfs("run", "true")
+    with connected(database(world)) as audit:
+        audit.executescript(damage)
+    assert world.wardfs("run", "true", check=False).returncode == 4
+
+    finding = doctor(world)["audit"]
+    assert finding["status"] == "broken" and words in finding["fix"]
 
 
 def test_a_wrong_config_does_not_stop_the_trials(world):
