@@ -2,6 +2,8 @@
 #include "cli/init/original.h"
 #include "cli/past.h"
 #include "shared/base/path.h"
+#include "shared/base/text.h"
+#include "shared/config/places.h"
 #include "shared/policy/rules.h"
 
 #define BOM "\xef\xbb\xbf"
@@ -100,13 +102,20 @@ static enum exit_code set_up_config(const struct invocation *invocation, const c
 	return report(invocation, workspace, &result);
 }
 
+static const char *line_end_of(const char *text)
+{
+	if (strstr(text, "\r\n"))
+		return "\r\n";
+	return strchr(text, '\r') && !strchr(text, '\n') ? "\r" : "\n";
+}
+
 /* TEXT with the server in it; or, in RET_PRESENT, the server that it has already. */
 static int compose(const struct client *client, const cJSON *server, const char *text,
 		   char **ret_text, cJSON **ret_present, struct error *error)
 {
 	const struct addition addition = {
 		.text = text_after(text, BOM) ?: text,
-		.line_end = strstr(text, "\r\n") ? "\r\n" : "\n",
+		.line_end = line_end_of(text),
 		.section = client->section,
 		.server = server,
 	};
@@ -181,6 +190,19 @@ static enum exit_code set_up_client(const struct invocation *invocation,
 	return code;
 }
 
+/* There a client's file is the one for all projects, each of which would get the whole home. */
+static int refuse_home(const struct config *config, struct error *error)
+{
+	char home[PATH_MAX];
+
+	if (places_resolve("~", NULL, home, error) < 0 || !text_equal(home, config->workspace_root))
+		return 0;
+	return error_set(error, -EINVAL,
+			 "%s is your home, whose settings a client uses in every project; run "
+			 "wardfs init in a project",
+			 home);
+}
+
 static enum exit_code run(const struct invocation *invocation)
 {
 	const char *name = invocation->operands[0];
@@ -189,7 +211,8 @@ static enum exit_code run(const struct invocation *invocation)
 
 	const struct client *client = name ? client_find(name, &error) : NULL;
 	if ((name && !client) || invocation_load_config(invocation, NULL, &config, &error) < 0 ||
-	    rules_check(config, &error) < 0)
+	    rules_check(config, &error) < 0 ||
+	    (client && !invocation_option(invocation, "print") && refuse_home(config, &error) < 0))
 		return command_fail(EXIT_USAGE, &error);
 	return client ? set_up_client(invocation, config, client)
 		      : set_up_config(invocation, config->workspace_root);

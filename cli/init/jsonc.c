@@ -6,6 +6,7 @@
 #include "shared/base/text.h"
 
 #define BLANKS " \t\r\n\f\v"
+#define LINE_ENDS "\r\n"
 #define DEFAULT_INDENT "  "
 
 struct source {
@@ -48,7 +49,7 @@ static char *skip_string(char *at)
 static size_t comment_length(const char *at)
 {
 	if (text_after(at, "//"))
-		return strcspn(at, "\r\n");
+		return strcspn(at, LINE_ENDS);
 	if (!text_after(at, "/*"))
 		return 0;
 
@@ -129,15 +130,16 @@ static int scan_object(const struct source *source, size_t open, const char *wan
 
 static struct span margin_at(const struct source *source, size_t at)
 {
-	const char *newline = memrchr(source->text, '\n', at);
-	const char *line = newline ? newline + 1 : source->text;
+	const char *line = source->text + at;
 
+	while (line > source->text && !strchr(LINE_ENDS, line[-1]))
+		line--;
 	return (struct span){ line, (int)strspn(line, " \t") };
 }
 
 static bool spans_lines(const struct source *source, size_t from, size_t to)
 {
-	return memchr(source->text + from, '\n', to - from);
+	return strcspn(source->text + from, LINE_ENDS) < to - from;
 }
 
 static void start_line(const struct pen *pen, int depth)
@@ -183,7 +185,7 @@ static size_t find_gap(const struct source *source, const struct object *object)
 
 	while (strchr(BLANKS, source->text[at - 1]))
 		at--;
-	return spans_lines(source, at, object->close) ? at + strcspn(source->text + at, "\r\n")
+	return spans_lines(source, at, object->close) ? at + strcspn(source->text + at, LINE_ENDS)
 						      : at;
 }
 
@@ -267,6 +269,12 @@ int jsonc_add_server(const struct addition *addition, FILE *out, cJSON **ret_pre
 		add_document(addition, out);
 		return 0;
 	}
-	return json_parse(plain, source.length, &document, error)
-		       ?: add_to_document(&source, addition, out, ret_present, error);
+
+	const int r = json_parse(plain, source.length, &document, error);
+	if (r == 0)
+		return add_to_document(&source, addition, out, ret_present, error);
+
+	/* The advice would be to look for comments and commas, which are fine here. */
+	*strchrnul(error->message, ';') = '\0';
+	return r;
 }

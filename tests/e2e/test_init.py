@@ -121,6 +121,12 @@ def test_flags_and_odd_paths_reach_the_server(world, client):
     assert server_of(world, client)["args"] == expected
 
 
+def test_the_settings_for_all_projects_are_left_alone(world):
+    result = world.wardfs("init", "codex", cwd=world.home, check=False)
+    assert "is your home" in error_line(result)
+    assert os.listdir(world.home) == []
+
+
 def test_a_path_that_the_client_would_expand_is_refused(world):
     world.write({"${HOME}": None})
     result = world.wardfs("init", "claude", "--workspace", "${HOME}", check=False)
@@ -152,6 +158,7 @@ def test_the_server_is_laid_out_like_its_neighbours(world):
     [
         ("vscode", ""),
         ("vscode", "\ufeff// nothing yet"),
+        ("vscode", '{\r  "a": 1 // last\r}\r'),
         ("vscode", '{"servers": {"wardfs": 1}, "servers": {}}'),
         ("vscode", '{"\\u0073ervers": {"Wardfs": {}}, "x": {"servers": {"wardfs": {}}}}'),
         ("codex", 'model = "o3" # no line end'),
@@ -166,7 +173,7 @@ def test_unusual_files_keep_what_they_hold(world, client, before):
 
 
 def random_jsonc(chance):
-    line_end = chance.choice(["\n", "\r\n", ""])
+    line_end = chance.choice(["\n", "\r\n", "\r", ""])
     gaps = ["", " ", line_end, line_end + "  ", '/* }," */']
     gaps += ['// {,"' + line_end] if line_end else []
 
@@ -205,7 +212,7 @@ def test_random_files_keep_what_they_hold(world):
     [
         ("claude", b'{\n"a": 1\n"b": 2}', "line 3"),
         ("claude", b"{} /* open", "not JSON"),
-        ("claude", b"{,}", "not JSON"),
+        ("claude", b"{,}", "not JSON. Put"),
         ("claude", b'{"a"\x01: 1}', "cannot parse it"),
         ("claude", b"[]", "not a JSON object"),
         ("claude", b"[" * 100_000, "nested"),
