@@ -7,6 +7,7 @@
 #include "cli/audit/formats.h"
 #include "cli/audit/selection.h"
 #include "cli/progress.h"
+#include "shared/base/file.h"
 
 /* The first two say where a row is from. The others are those of audit_query_visit_page. */
 static const char *const column_names[] = {
@@ -81,9 +82,6 @@ static bool is_appending(void)
 
 static void begin(struct exporter *exporter)
 {
-	/* A buffer would hold back the end of a page, and a stopped export would end within a row.
-	 */
-	setvbuf(stdout, NULL, _IONBF, 0);
 	for (size_t i = 0; i < COUNT_OF(column_names); i++)
 		exporter->cells[i].name = column_names[i];
 	exporter->cells[0].value = store_text(exporter->machine);
@@ -116,9 +114,12 @@ static int export_page(struct exporter *exporter, struct audit_query *query, str
 	const int count = audit_query_visit_page(query, put_event, exporter, error);
 	if (ferror(exporter->page) | fclose(exporter->page))
 		return error_wrap(error, -ENOMEM, "cannot export the audit");
-	if (count > 0)
-		fwrite(text, 1, size, stdout);
-	return count;
+	if (count <= 0)
+		return count;
+
+	/* Stdio would hold back the page's end, and a stopped export would end within a row. */
+	const int r = checked(fflush(stdout)) ?: file_write_all(STDOUT_FILENO, text, size);
+	return r < 0 ? error_wrap(error, r, "cannot write the output") : count;
 }
 
 static int export_pending(struct exporter *exporter, struct audit_query *query, struct error *error)
@@ -142,7 +143,7 @@ static int export_pending(struct exporter *exporter, struct audit_query *query, 
 				 gap.first_id, gap.last_id);
 			exporter->has_gap = true;
 		}
-	} while (r > 0 && !ferror(stdout));
+	} while (r > 0);
 	return MIN(r, 0);
 }
 

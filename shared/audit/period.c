@@ -193,8 +193,45 @@ static const char *read_zone(const char *text, struct reading *reading)
 	const char *rest = named ?: after_word(text, "Z");
 
 	rest = read_format(rest ?: text, "%z", &reading->fields) ?: rest;
-	reading->is_zoned = rest != NULL;
+	reading->is_zoned |= rest != NULL;
 	return rest ?: text;
+}
+
+static const char *skip_weekday(const char *text)
+{
+	const char *rest = strptime(text, "%a", &(struct tm){ 0 });
+
+	return rest ? skip_spaces(rest + (*rest == ',')) : text;
+}
+
+/* "Mar 14 09:30:15 CET 2026" as date prints it here, or "Mar 14 09:30:15 2026 +0100" as git does.
+ */
+static const char *read_with_year_last(const char *text, struct reading *reading)
+{
+	struct reading read = *reading;
+	const char *rest = read_format(text, "%b %d %H:%M:%S", &read.fields);
+	if (!rest)
+		return NULL;
+
+	rest = skip_spaces(rest);
+	rest = after_word(rest, tzname[0]) ?: after_word(rest, tzname[1]) ?: read_zone(rest, &read);
+	rest = read_format(rest, " %Y", &read.fields);
+	if (rest) {
+		*reading = read;
+		reading->precision_ms = SECOND_MS;
+	}
+	return rest;
+}
+
+static const char *read_date_and_time(const char *text, struct reading *reading)
+{
+	const char *date = skip_weekday(text);
+	const char *rest = read_with_year_last(date, reading);
+	if (rest)
+		return rest;
+
+	rest = read_date(date, &reading->fields);
+	return rest ? read_time_after_date(rest, reading) : read_time(text, reading);
 }
 
 static bool is_real_day(struct tm fields)
@@ -219,8 +256,7 @@ static bool read_calendar(const char *text, time_t now, struct reading *ret_read
 		.precision_ms = DAY_MS,
 	};
 
-	const char *rest = read_date(text, &ret_reading->fields);
-	rest = rest ? read_time_after_date(rest, ret_reading) : read_time(text, ret_reading);
+	const char *rest = read_date_and_time(text, ret_reading);
 
 	return rest && !*skip_spaces(read_zone(skip_spaces(rest), ret_reading)) &&
 	       is_real_day(ret_reading->fields);

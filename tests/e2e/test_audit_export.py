@@ -128,3 +128,9 @@ def test_the_last_day_of_all_is_a_bound_in_any_zone(world):
     run_as(world, "ann", "mkdir a")
     listing = world.wardfs("audit", "export", "--until", "9999-12-31", env={"TZ": "EST5"})
     assert json.loads(listing.stdout)["path"] == "a"
+
+
+def test_a_full_disk_is_named(world):
+    run_as(world, "ann", "mkdir a")
+    result = world.run("sh", "-c", "wardfs audit export >/dev/full", check=False)
+    assert result.returncode == 4 and "No space left" in error_line(result)
