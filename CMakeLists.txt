@@ -25,6 +25,7 @@ endif()
 
 include(cmake/Sanitize.cmake)
 include(cmake/Embed.cmake)
+include(cmake/Grammars.cmake)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -36,6 +37,7 @@ pkg_check_modules(GIT2 REQUIRED libgit2) # for its headers: it is loaded on firs
 pkg_check_modules(LAUNCHER REQUIRED libarchive libcurl yaml-0.1) # the same
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.34)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+pkg_check_modules(TREE_SITTER REQUIRED IMPORTED_TARGET tree-sitter)
 find_library(UNISTRING unistring REQUIRED)
 
 # One library per folder. Each links only what it may use, so dependencies point one way.
@@ -55,7 +57,8 @@ add_folder(fuse shared PkgConfig::FUSE)
 add_folder(jail shared PkgConfig::SECCOMP)
 add_folder(launcher jail shared)
 target_include_directories(launcher SYSTEM PRIVATE ${LAUNCHER_INCLUDE_DIRS})
-add_folder(mcp shared PkgConfig::PCRE2)
+add_folder(checks shared jail grammars PkgConfig::PCRE2 PkgConfig::TREE_SITTER)
+add_folder(mcp shared checks PkgConfig::PCRE2)
 embed_files(mcp tool_schemas schema/tools/*.json)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)

@@ -81,6 +81,17 @@ struct config {
 	struct config_list journal_exclude;
 	int64_t max_journal_bytes;
 
+	bool check_on_write;
+	struct config_list disabled_rules;
+	struct config_list error_rules;
+	struct config_list warning_rules;
+	struct config_list info_rules;
+	struct config_list rule_files;
+	int64_t coverage_threshold;
+	int64_t pyright_timeout_seconds;
+	int64_t pytest_timeout_seconds;
+	int64_t max_checker_memory_bytes;
+
 	const char *sources[SETTING_COUNT]; /* where each value came from */
 	/* The person's config folder and --config file: absolute, both as named and resolved. */
 	struct config_list own_paths;

@@ -23,6 +23,7 @@
 #define BYTES(field) FIELD(VALUE_INTEGER, int64_t, field), .min = 1, .max = MAX_BYTES
 #define QUOTA(field) FIELD(VALUE_INTEGER, int64_t, field), .max = MAX_BYTES, .nullable = true
 #define RATE(field) FIELD(VALUE_INTEGER, int64_t, field), .min = 1, .max = MAX_RATE
+#define PERCENT(field) FIELD(VALUE_INTEGER, int64_t, field), .max = 100
 #define NAME(field) FIELD(VALUE_NAME, char *, field)
 #define PATH(field) FIELD(VALUE_PATH, char *, field)
 #define LIST(field) FIELD(VALUE_LIST, struct config_list, field)

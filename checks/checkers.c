@@ -1,0 +1,31 @@
+#include "checks/checkers.h"
+
+const struct checker checkers[CHECKER_COUNT] = {
+	[CHECKER_TYPE_ENFORCER] = {
+		.name = TYPE_ENFORCER,
+		.description = "Legacy typing names, missing annotations, Any, and Pyright's diagnostics",
+		.languages = LANGUAGE_BIT(LANGUAGE_PYTHON),
+	},
+	[CHECKER_DOC_VALIDATOR] = {
+		.name = DOC_VALIDATOR,
+		.description = "Google-style docstrings whose Args, Returns and Raises match the code",
+		.languages = LANGUAGE_BIT(LANGUAGE_PYTHON),
+	},
+	[CHECKER_TEST_COVERAGE] = {
+		.name = TEST_COVERAGE,
+		.description = "The share of a file that pytest runs, and the lines that it misses",
+		.languages = LANGUAGE_BIT(LANGUAGE_PYTHON),
+	},
+	[CHECKER_SECURITY_SCANNER] = {
+		.name = SECURITY_SCANNER,
+		.description = "SQL, command and code injection; secrets in any text file",
+		.languages = LANGUAGES_ALL,
+	},
+};
+
+bool checker_applies(const struct checker *checker, const struct config *config,
+		     enum language language)
+{
+	return (checker->languages & LANGUAGE_BIT(language)) &&
+	       !check_name_is_disabled(config, checker->name);
+}

@@ -1,0 +1,36 @@
+/* The table of checkers. */
+#pragma once
+
+#include "checks/core/check.h"
+
+enum checker_id {
+	CHECKER_TYPE_ENFORCER,
+	CHECKER_DOC_VALIDATOR,
+	CHECKER_TEST_COVERAGE,
+	CHECKER_SECURITY_SCANNER,
+	CHECKER_COUNT,
+};
+
+/* A failure, with its reason in the error, is reported as "not run". What it found still counts. */
+typedef int check_function(struct check *check, struct error *error);
+
+/* A checker has either part, or both. */
+struct checker {
+	const char *name;
+	const char *description;
+	unsigned languages; /* LANGUAGE_BITs */
+
+	/* In-process. It may depend only on the file and the settings, since its answer is cached.
+	 */
+	check_function *inspect;
+
+	/* Runs a program, on a thread of its own, when the request has a host. */
+	check_function *consult;
+	const char *program; /* its name, which disabledRules takes too */
+};
+
+extern const struct checker checkers[CHECKER_COUNT];
+
+/* Whether it takes files of this language, and is not disabled. */
+bool checker_applies(const struct checker *checker, const struct config *config,
+		     enum language language);

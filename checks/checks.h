@@ -1,0 +1,40 @@
+/*
+ * Checking a file's bytes. Nothing here reads or writes the workspace: the caller brings the bytes,
+ * and saves what the fixes give. All functions may be called from several threads at once.
+ */
+#pragma once
+
+#include "checks/result.h"
+
+/* The settings, and what is remembered between files. */
+struct checks {
+	const struct config *config;
+	struct check_cache *cache;
+};
+
+/* CONFIG must outlive it. This is cheap: grammars and queries wait for their first use. */
+int checks_open(const struct config *config, struct checks **ret_checks, struct error *error);
+void checks_close(struct checks *checks);
+DEFINE_SCOPED(struct checks, checks_close)
+#define auto_checks scoped(checks_close_scoped)
+
+struct check_request {
+	const char *path; /* its name tells the language */
+	const char *bytes;
+	size_t length;
+	struct check_host *host; /* NULL to run only what is in-process */
+};
+
+/*
+ * Fails only for want of memory, and with -EILSEQ for a binary file whose name is not that of
+ * code. Any other trouble, such as a file that is too large, is in the result as "not run".
+ */
+int checks_run(struct checks *checks, const struct check_request *request,
+	       struct check_result *ret_result, struct error *error);
+
+/*
+ * Applies every fix, and returns how many findings that removed. If there are none, as in a file
+ * with a syntax error, RET_FIXED has no data.
+ */
+int checks_fix(struct checks *checks, const struct check_request *request, struct bytes *ret_fixed,
+	       struct error *error);

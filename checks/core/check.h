@@ -1,0 +1,38 @@
+/* One checker's work on one file: what it is given, and how it reports. */
+#pragma once
+
+#include "checks/core/finding.h"
+#include "checks/core/node.h"
+
+#define CHECK_MAX_FINDINGS 100000
+
+struct checks;
+struct check_host; /* what programs need in order to run; the core only passes it on */
+
+struct check {
+	const struct checks *checks;
+	const struct config *config;
+	const struct source_file
+		*file;		 /* parsed, if it has a grammar and the check is in-process */
+	struct check_host *host; /* NULL for an in-process check */
+	struct findings findings;
+	int failure; /* of reporting; the check then counts as not run */
+};
+
+struct offence {
+	const struct check_rule *rule;
+	struct span span;
+	const char *suggestion;	 /* may be NULL */
+	const char *replacement; /* the fix, or NULL */
+	struct span replaced;
+};
+
+/*
+ * Adds a finding, unless its rule is off or a comment silences it, and says whether it did. The
+ * texts are copied, escaped and cut to a few hundred bytes.
+ */
+bool check_report(struct check *check, const struct offence *offence, const char *format, ...)
+	PRINTF_LIKE(3, 4);
+
+/* Whether a finding of RULE at SPAN would be added. */
+bool check_wants(const struct check *check, const struct check_rule *rule, struct span span);

@@ -1,0 +1,45 @@
+/* What the checkers found. */
+#pragma once
+
+#include "checks/core/rule.h"
+#include "checks/core/source.h"
+
+struct finding {
+	char *rule;
+	const char *checker; /* NULL for a syntax error */
+	enum severity severity;
+	struct position start;
+	struct position end;
+	char *message;	      /* valid UTF-8 on one line, as is the next */
+	char *suggestion;     /* may be NULL */
+	struct span replaced; /* by the fix, in the text as source.h has it */
+	char *replacement;    /* NULL if there is no fix */
+};
+
+struct findings {
+	struct finding *items;
+	size_t count;
+	size_t capacity;
+};
+
+struct statistics {
+	size_t total;
+	size_t of_severity[SEVERITY_COUNT];
+	size_t fixable;
+	size_t unique_rules;
+};
+
+/* Both add copies. */
+int findings_add(struct findings *findings, const struct finding *finding);
+int findings_extend(struct findings *findings, const struct findings *more);
+
+/* By severity, then place, then rule. */
+void findings_sort(struct findings *findings);
+
+/* Keeps the first LIMIT of each severity. */
+void findings_cut(struct findings *findings, size_t limit);
+
+struct statistics findings_count(const struct findings *findings);
+
+void findings_clear(struct findings *findings);
+#define auto_findings scoped(findings_clear)

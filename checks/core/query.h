@@ -1,0 +1,48 @@
+/*
+ * A tree-sitter query, compiled for a language when it is first run on it. That takes
+ * milliseconds, and each run walks the whole tree, so put a checker's patterns in one query.
+ *
+ * The runtime leaves predicates to its caller. These are known, each also with not- before it:
+ * (#eq? @a "text"), (#eq? @a @b), (#any-of? @a "one" "two") and (#match? @a "PCRE2 pattern").
+ * (#set! key "value") gives a pattern a property.
+ */
+#pragma once
+
+#include "checks/core/node.h"
+
+struct compiled_query;
+
+struct query {
+	const char *name; /* for errors */
+	const char *text;
+	pthread_mutex_t lock;
+	struct compiled_query *compiled[LANGUAGE_COUNT]; /* guarded by lock */
+};
+
+#define QUERY(query_name, query_text)                                                         \
+	{                                                                                     \
+		.name = (query_name), .text = (query_text), .lock = PTHREAD_MUTEX_INITIALIZER \
+	}
+
+struct query_match {
+	const struct source_file *file;
+	const struct compiled_query *query;
+	TSQueryMatch found;
+};
+
+/* Only for finding mistakes early. The error gives their line and column. */
+int query_compile(struct query *query, enum language language, struct error *error);
+
+/* Calls VISIT for each match in a parsed file, until it fails; it fills the error if so. */
+int query_run(struct query *query, const struct source_file *file,
+	      int (*visit)(const struct query_match *match, void *context), void *context,
+	      struct error *error);
+
+/* The first node captured as @NAME, or a null node. */
+TSNode query_capture(const struct query_match *match, const char *name);
+
+/* What the matching pattern's #set! gives KEY, or NULL. */
+const char *query_property(const struct query_match *match, const char *key);
+
+/* Frees what was compiled. */
+void query_clear(struct query *query);

@@ -1,0 +1,28 @@
+/* All that checking one file gave. */
+#pragma once
+
+#include "checks/checkers.h"
+
+/* A checker, or one part of it, that gave no full answer. */
+struct not_run {
+	const char *checker;
+	const char *program; /* NULL for the in-process part */
+	char *reason;	     /* valid UTF-8 on one line */
+};
+
+struct check_result {
+	struct findings findings;    /* sorted */
+	bool has_run[CHECKER_COUNT]; /* some part of it, to its end */
+	struct not_run not_run[2 * CHECKER_COUNT];
+	size_t not_run_count;
+	bool has_syntax_error; /* even if that rule is off */
+};
+
+int check_result_add_not_run(struct check_result *result, const char *checker, const char *program,
+			     const char *reason);
+
+/* Adds a copy of MORE. */
+int check_result_extend(struct check_result *result, const struct check_result *more);
+
+void check_result_clear(struct check_result *result);
+#define auto_check_result scoped(check_result_clear)
