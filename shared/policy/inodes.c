@@ -57,11 +57,16 @@ void inodes_release(struct inodes *inodes)
 	path_map_clear(&inodes->names);
 }
 
+const struct blocked_name *inodes_find(const struct inodes *inodes, const struct stat *status)
+{
+	return tree_find(&inodes->by_id, &(struct blocked_name){ .id = file_id_of(status) },
+			 compare_ids);
+}
+
 void inodes_strengthen(struct policy *policy, const struct subject *subject,
 		       struct verdict *verdict)
 {
-	const struct blocked_name wanted = { .id = file_id_of(subject->status) };
-	const struct blocked_name *first = tree_find(&policy->inodes.by_id, &wanted, compare_ids);
+	const struct blocked_name *first = inodes_find(&policy->inodes, subject->status);
 	const struct blocked_name *name = first;
 
 	while (name) {

@@ -20,5 +20,8 @@ int inodes_note(struct inodes *inodes, const char *path, const struct stat *stat
 void inodes_note_gone(struct inodes *inodes, const char *path);
 void inodes_release(struct inodes *inodes);
 
+/* One of the ring of that file's names, or NULL. */
+const struct blocked_name *inodes_find(const struct inodes *inodes, const struct stat *status);
+
 void inodes_strengthen(struct policy *policy, const struct subject *subject,
 		       struct verdict *verdict);

@@ -102,6 +102,12 @@ int policy_change_fd(const struct policy *policy)
 	return policy->survey.inotify_fd;
 }
 
+void policy_observe(struct policy *policy, arrival_observer *observer, void *context)
+{
+	policy->survey.observer = observer;
+	policy->survey.observer_context = context;
+}
+
 unsigned policy_epoch(const struct policy *policy)
 {
 	return policy->epoch;

@@ -62,6 +62,13 @@ int policy_refresh(struct policy *policy);
 /* Readable when policy_refresh has work; negative if it never is. */
 int policy_change_fd(const struct policy *policy);
 
+/*
+ * Has policy_refresh report each name that arrives outside dependency folders, or the root when it
+ * has lost track. There is one observer, and NULL removes it.
+ */
+typedef void arrival_observer(const char *path, bool is_folder, void *context);
+void policy_observe(struct policy *policy, arrival_observer *observer, void *context);
+
 /* Changes whenever standings that were worked out earlier may be wrong. */
 unsigned policy_epoch(const struct policy *policy);
 

@@ -129,6 +129,10 @@ static const struct kind kinds[RULE_KIND_COUNT] = {
 	     PROTECTION_NONE, EBUSY, "FILE_BUSY",
 	     "the database is open outside this view, and sharing it would lose commits",
 	     "close it there first, or have both programs use the same view"),
+	KIND(RULE_RESERVED, BUILT_IN, "reserved",
+	     PROTECTION_NONE, EACCES, "FILE_RESERVED",
+	     "another agent has reserved it",
+	     "ask the holder to release it, or wait with reserve_files; wardfs team can break it"),
 	KIND(RULE_MAX_FILE_SIZE, SETTING_MAX_FILE_SIZE, NULL,
 	     PROTECTION_NONE, EFBIG, "FILE_SIZE_EXCEEDED",
 	     "the file would be larger than maxFileSize",
@@ -191,6 +195,7 @@ static const struct {
 	[BEARING_WEAKENS] = { "this would take protection from ", ": " },
 	[BEARING_PLANTS] = { "this would create ", ": " },
 	[BEARING_KEY] = { "this would change ", ": " },
+	[BEARING_HOLDER] = { "it is reserved by ", "" },
 };
 
 const struct rule *rule_of(enum rule_kind kind)
@@ -224,13 +229,14 @@ void refusal_describe(const struct refusal *refusal, const struct config *config
 	const struct kind *kind = &kinds[rule->kind];
 	const char *source =
 		kind->setting == BUILT_IN ? "built-in" : config->sources[kind->setting];
+	const bool is_held = refusal->bearing == BEARING_HOLDER;
+	const char *detail = is_held ? refusal->other : rule->pattern;
 
 	snprintf(ret_denial->rule, sizeof(ret_denial->rule), "%s%s%s",
-		 kind->name ?: setting_key(kind->setting), rule->pattern ? ":" : "",
-		 rule->pattern ?: "");
+		 kind->name ?: setting_key(kind->setting), detail ? ":" : "", detail ?: "");
 	snprintf(ret_denial->reason, sizeof(ret_denial->reason), "%s%s%s%s",
 		 bearings[refusal->bearing].before, refusal->other,
-		 bearings[refusal->bearing].after, kind->reason);
+		 bearings[refusal->bearing].after, is_held ? "" : kind->reason);
 	text_copy(ret_denial->code, sizeof(ret_denial->code), kind->code ?: "");
 	text_copy(ret_denial->source, sizeof(ret_denial->source), rule->source ?: source);
 	text_copy(ret_denial->remedy, sizeof(ret_denial->remedy), kind->remedy ?: "");

@@ -49,6 +49,7 @@ enum rule_kind {
 	RULE_DEVICE,
 	RULE_SET_ID,
 	RULE_SHARED_MEMORY,
+	RULE_RESERVED,
 	RULE_MAX_FILE_SIZE,
 	RULE_MAX_WRITE_BYTES,
 	RULE_MOUNT_RATE,
@@ -79,6 +80,7 @@ enum bearing {
 	BEARING_WEAKENS,   /* another path would lose its protection */
 	BEARING_PLANTS,	   /* a protected path would come into being */
 	BEARING_KEY,	   /* a key of git's configuration would change */
+	BEARING_HOLDER,	   /* another agent holds it: OTHER says who, until when and why */
 };
 
 struct refusal {

@@ -174,6 +174,12 @@ static void settle_aliases(struct policy *policy)
 	path_map_clear(&policy->aliases.unscanned);
 }
 
+static void report_arrival(const struct survey *survey, const char *path, bool is_folder)
+{
+	if (survey->observer)
+		survey->observer(path, is_folder, survey->observer_context);
+}
+
 static void scan_everything(struct policy *policy)
 {
 	struct survey *survey = &policy->survey;
@@ -188,6 +194,7 @@ static void scan_everything(struct policy *policy)
 		scan_from(policy, "", PASS_EVERYTHING);
 		settle_aliases(policy);
 	} while (survey->outdated);
+	report_arrival(survey, "", true);
 
 	const int64_t end_ns = clock_monotonic_ns();
 	survey->rescan_ns = end_ns + MAX(MIN_RESCAN_NS, RESCAN_FACTOR * (end_ns - start_ns));
@@ -223,6 +230,8 @@ static void take_event(const struct inotify_event *event, void *context)
 	forget(policy, path);
 	if (!(event->mask & IN_DELETE))
 		scan_from(policy, path, PASS_EVERYTHING);
+	if (event->mask & ARRIVALS)
+		report_arrival(survey, path, event->mask & IN_ISDIR);
 }
 
 int survey_start(struct policy *policy)

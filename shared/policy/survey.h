@@ -19,6 +19,8 @@ struct survey {
 	int failure;	   /* since the last whole scan; the next one clears it */
 	int blindness;	   /* why some folder is not watched, or 0 */
 	int64_t rescan_ns; /* when, if blind, to scan again */
+	arrival_observer *observer;
+	void *observer_context;
 };
 
 int survey_start(struct policy *policy);
