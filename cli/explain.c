@@ -5,6 +5,7 @@
 #include "shared/base/text.h"
 #include "shared/control/client.h"
 #include "shared/control/views.h"
+#include "shared/reserve/fence.h"
 #include "shared/state/mounts.h"
 #include "shared/state/state.h"
 
@@ -74,6 +75,21 @@ static int add_view(int connection, void *context)
 	return 0;
 }
 
+/* As for an agent that holds nothing. */
+static int add_reservation(struct policy *policy, const char *state_folder, const char *path,
+			   cJSON *explanation, struct error *error)
+{
+	scoped(fence_close_scoped) struct fence *fence = NULL;
+
+	if (!board_exists(state_folder))
+		return 0;
+
+	const int r = fence_open(policy, state_folder, &fence, error);
+	if (r == 0 && !fence_explain(fence, path, explanation))
+		return error_wrap(error, -ENOMEM, "%s", path);
+	return r;
+}
+
 /* By the settings as they are now, and by each live view, which may have been given others. */
 static int explain_in_workspace(struct offline *offline, const char *path, cJSON **ret_explanation,
 				struct error *error)
@@ -90,6 +106,10 @@ static int explain_in_workspace(struct offline *offline, const char *path, cJSON
 		return r;
 
 	*ret_explanation = explain_path(offline->policy, path);
+	r = add_reservation(offline->policy, state_folder, path, *ret_explanation, error);
+	if (r < 0)
+		return r;
+
 	struct canvass canvass = { path, cJSON_AddArrayToObject(*ret_explanation, "views") };
 	return canvass.views ? views_each(state_folder, add_view, &canvass)
 			     : error_wrap(error, -ENOMEM, "%s", path);

@@ -128,7 +128,7 @@ int answer_foresee(struct exchange *exchange)
 	if (!exists && change == FORESEEN_DELETE)
 		return 0;
 
-	const int r = deed_check(policy, &deed, &exchange->refusal) ?: check_size(exchange);
+	const int r = deed_check(policy, &deed, &exchange->refusal) ?: fence_check(exchange->guard->fence, &deed, &exchange->refusal) ?: check_size(exchange);
 	if (r < 0 && exchange->refusal.rule && exchange->connection->call.number)
 		exchange_record(exchange, changes[change].op, r);
 	/* A tool must not learn of what is hidden. */

@@ -73,6 +73,12 @@ int answer_questions(struct exchange *exchange);
 int answer_answer(struct exchange *exchange);
 int answer_grant(struct exchange *exchange);
 
+/* reserving.c */
+int answer_reserve(struct exchange *exchange);
+int answer_queue(struct exchange *exchange);
+int answer_release(struct exchange *exchange);
+int answer_reservations(struct exchange *exchange);
+
 /* watching.c */
 int answer_follow(struct exchange *exchange);
 int answer_unfollow(struct exchange *exchange);

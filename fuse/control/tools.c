@@ -208,9 +208,11 @@ int answer_denial(struct exchange *exchange)
 int answer_check(struct exchange *exchange)
 {
 	const bool changing = cJSON_IsTrue(json_member(exchange->request, "changing"));
-	const int r = explain_check(exchange->guard->policy, exchange->path, changing,
-				    &exchange->refusal);
+	int r = explain_check(exchange->guard->policy, exchange->path, changing,
+			      &exchange->refusal);
 
+	if (r == 0 && changing)
+		r = fence_check_path(exchange->guard->fence, exchange->path, &exchange->refusal);
 	if (r < 0 && exchange->connection->call.number)
 		exchange_record(exchange, changing ? "write" : "read", r);
 	/* A tool must not learn of what is hidden. */

@@ -116,7 +116,7 @@ static const char *author_of(const struct exchange *exchange, const cJSON *quest
 		return NULL;
 
 	const char *agent = authors_find(exchange->connection->authors, path,
-					 (enum deed)exchange_number(&row, "deed"));
+					 (enum deed_kind)exchange_number(&row, "deed"));
 	return agent && as_seen(exchange, path, false) && as_seen(exchange, path, true) ? agent
 											: NULL;
 }

@@ -85,7 +85,10 @@ static int admit(struct guard *guard, struct call *call, const char *path)
 		target.status = &status;
 
 	const int r =
-		policy_admit_draft(guard->policy, call->draft->note.path, &target, &call->refusal);
+		policy_admit_draft(guard->policy, call->draft->note.path, &target, &call->refusal)
+			?: fence_check(guard->fence,
+				       &(struct deed){ .kind = STEP_CREATE, .path = path },
+				       &call->refusal);
 	if (r < 0)
 		return r;
 	return agrees(guard, &call->draft->basis, target.status) ? 0 : -ESTALE;

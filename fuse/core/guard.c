@@ -36,6 +36,12 @@ static int open_records(struct guard *guard, struct audit_run run, struct error 
 	return audit_log_open(&run, &guard->audit, error);
 }
 
+static int open_fence(struct guard *guard, const char *state_folder, struct error *error)
+{
+	return fence_open(guard->policy, state_folder, &guard->fence, error)
+		       ?: fence_join(guard->fence, guard_run(guard), error);
+}
+
 static bool may_feed_enter(const char *folder, void *context)
 {
 	struct guard *guard = context;
@@ -75,11 +81,12 @@ int guard_init(struct guard *guard, struct policy *policy, const struct audit_ru
 	const int r = parking ?: nodes ?: MIN(guard->notices_fd, 0);
 	if (r < 0 || !guard->feed)
 		return error_wrap(error, r ?: -ENOMEM, "cannot start the guard");
-	return open_records(guard, *run, error) ?: drafts_open(guard, run->state_folder, error);
+	return open_records(guard, *run, error) ?: drafts_open(guard, run->state_folder, error) ?: open_fence(guard, run->state_folder, error);
 }
 
 int guard_release(struct guard *guard, struct error *error)
 {
+	fence_close_scoped(&guard->fence);
 	feed_free(guard->feed);
 	handles_close_all(guard);
 	parking_release(&guard->parking);

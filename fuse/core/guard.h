@@ -18,6 +18,7 @@
 #include "fuse/journal/view_journal.h"
 #include "shared/audit/log.h"
 #include "shared/limits/bucket.h"
+#include "shared/reserve/fence.h"
 
 #define RETRIES_KEPT 64
 
@@ -39,6 +40,7 @@ struct guard {
 
 	pthread_mutex_t lock;
 	struct policy *policy;
+	struct fence *fence;
 	struct nodes nodes;
 	struct last_folder last_folder;
 	struct view_journal journal;

@@ -2,6 +2,7 @@
 
 #include "fuse/core/change.h"
 #include "fuse/core/locks.h"
+#include "fuse/core/reserved.h"
 
 int handle_open(struct request *rq, int *fd, int flags, const struct rule *provisional)
 {
@@ -20,6 +21,7 @@ int handle_open(struct request *rq, int *fd, int flags, const struct rule *provi
 		.written = -1,
 		.judged_epoch = guard_epoch(guard),
 		.provisional = provisional,
+		.free_epoch = reserved_epoch(guard),
 	};
 	LIST_INSERT_HEAD(&rq->node->handles, handle, in_node);
 	if ((flags & O_ACCMODE) == O_RDWR)

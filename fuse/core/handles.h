@@ -21,6 +21,7 @@ struct handle {
 	/* Its verdict stands until a path or a link changes, unless that is provisional. */
 	unsigned judged_epoch;
 	const struct rule *provisional;
+	unsigned free_epoch; /* in which nobody else had reserved its file; see reserved.h */
 };
 
 static inline struct handle *handle_of(const struct fuse_file_info *info)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "fuse/core/consent.h"
+#include "fuse/core/reserved.h"
 #include "shared/base/file.h"
 #include "shared/base/path.h"
 #include "shared/policy/git/directory.h"
@@ -41,8 +42,9 @@ static int open_held(const struct guard *guard, const struct node *node, int fla
 
 /* Opens the node by the first of its names that is still good, and gives that name and its path. */
 static int open_node(const struct request *rq, int flags, char path[static PATH_MAX],
-		     const struct name **ret_name, struct stat *ret_status)
+		     const struct name **ret_name, struct place *place)
 {
+	struct stat *ret_status = &place->status;
 	const struct guard *guard = rq->guard;
 	const struct node *node = rq->node;
 	const struct name *name = node->names;
@@ -61,6 +63,7 @@ static int open_node(const struct request *rq, int flags, char path[static PATH_
 	if (fd == -ESTALE || (fd == -EACCES && (flags & O_PATH))) {
 		const int held = open_held(guard, node, flags, ret_status);
 
+		place->is_astray = true;
 		return held == -ESTALE ? fd : held;
 	}
 	return fd;
@@ -112,7 +115,7 @@ int place_of_node(struct request *rq, int flags, struct place *place)
 {
 	const struct name *name;
 
-	place->fd = open_node(rq, flags, rq->path, &name, &place->status);
+	place->fd = open_node(rq, flags, rq->path, &name, place);
 	rq->has_path = true;
 	if (place->fd < 0)
 		return place->fd == -ESTALE ? request_retry(rq) : place->fd;
@@ -121,7 +124,7 @@ int place_of_node(struct request *rq, int flags, struct place *place)
 	return 0;
 }
 
-int place_permit(struct request *rq, struct place *place, enum intent intent)
+static int ask_policy(struct request *rq, struct place *place, enum intent intent)
 {
 	struct policy *policy = rq->guard->policy;
 	const struct verdict asking = place->verdict;
@@ -135,6 +138,11 @@ int place_permit(struct request *rq, struct place *place, enum intent intent)
 	place->verdict = policy_judge(policy, &place->subject);
 	return policy_permit(policy, &place->verdict, intent, &rq->refusal)
 		       ?: consent_obtain(rq, &asking, intent);
+}
+
+int place_permit(struct request *rq, struct place *place, enum intent intent)
+{
+	return ask_policy(rq, place, intent) ?: reserved_check_place(rq, place, intent);
 }
 
 int place_permit_new(struct request *rq, struct place *place)
@@ -234,7 +242,7 @@ int place_recheck_handle(struct request *rq, enum intent intent)
 	rq->has_path = true;
 
 	judge_node(rq, name, &place);
-	r = place_permit(rq, &place, intent);
+	r = ask_policy(rq, &place, intent);
 	if (r < 0)
 		return r == -ENOENT ? -EACCES : r;
 

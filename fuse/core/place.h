@@ -10,6 +10,7 @@ struct place {
 	struct stat status;
 	struct subject subject; /* whose status is NULL where nothing exists */
 	struct verdict verdict;
+	bool is_astray; /* an open file that is no longer at its path */
 };
 
 #define PLACE_INIT           \
@@ -46,6 +47,7 @@ int place_of_name(struct request *rq, bool as_folder, struct place *place);
 /* Refuses a name that is taken (-EEXIST), or that policy does not let be created. */
 int place_permit_new(struct request *rq, struct place *place);
 
+/* Asks policy and, for a change, others' reservations. */
 int place_permit(struct request *rq, struct place *place, enum intent intent);
 
 /* Refuses the use of a handle whose file has since become protected. */

@@ -21,6 +21,7 @@ int request_begin(struct request *rq, fuse_req_t req, const struct operation *op
 	rq->node = nodes_get(&guard->nodes, node);
 	rq->name = name;
 	rq->handle = info ? handle_of(info) : NULL;
+	rq->passage.mark = 0;
 	rq->refusal.rule = NULL;
 	rq->path2 = NULL;
 	rq->bytes = -1;
@@ -104,6 +105,7 @@ bool request_end(struct request *rq, int result)
 	const bool recorded = refused || rq->guard->config->audit_level == AUDIT_LEVEL_ALL ||
 			      (rq->operation->traits & OP_RECORDED);
 
+	fence_leave(rq->guard->fence, &rq->passage);
 	if (result != REQUEST_PARKED)
 		consent_conclude(rq);
 	if (result == -ENOENT)

@@ -41,6 +41,7 @@ struct request {
 	struct node *node; /* the subject, or the folder that holds NAME */
 	const char *name;
 	struct handle *handle;
+	struct passage passage;
 
 	/* For the audit. */
 	struct refusal refusal;

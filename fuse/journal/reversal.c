@@ -12,6 +12,7 @@ struct guard_host {
 	struct guard *guard;
 	struct errand errand;
 	int64_t next_pause_ns;
+	struct passage passage; /* of the latest deed */
 };
 
 static struct guard_host *own(struct host *host)
@@ -53,7 +54,13 @@ static bool is_allowed(const struct guard_host *self, const struct deed *deed)
 
 static int permit(struct host *host, const struct deed *deed)
 {
-	return is_allowed(own(host), deed) ? 0 : HOST_REFUSES;
+	struct guard_host *self = own(host);
+	struct fence *fence = self->guard->fence;
+	struct refusal refusal;
+
+	fence_leave(fence, &self->passage);
+	fence_enter(fence, &self->passage);
+	return is_allowed(self, deed) && fence_check(fence, deed, &refusal) == 0 ? 0 : HOST_REFUSES;
 }
 
 static bool is_open(struct host *host, const struct stat *status)
@@ -74,7 +81,10 @@ static int carry_out(struct reversal *reversal, struct errand errand)
 	struct guard *guard = reversal->watcher->guard;
 	struct plan *plan = &reversal->plan;
 	struct guard_host host = {
-		{ enter, leave, permit, is_open }, guard, errand, clock_monotonic_ns() + TURNS_NS
+		.host = { enter, leave, permit, is_open },
+		.guard = guard,
+		.errand = errand,
+		.next_pause_ns = clock_monotonic_ns() + TURNS_NS,
 	};
 	struct hands hands = { plan->history, guard->journal.recorder, guard->audit,
 			       &host.host,    reversal->call,	       0 };
@@ -84,6 +94,8 @@ static int carry_out(struct reversal *reversal, struct errand errand)
 		r = hands_note_rollback(&hands, plan);
 
 	guard_lock(guard);
+	fence_leave(guard->fence, &host.passage);
+	fence_note_move(guard->fence);
 	if (__builtin_add_overflow(guard->grown_bytes, hands.grown_bytes, &guard->grown_bytes))
 		guard->grown_bytes = INT64_MAX;
 	guard_unlock(guard);
@@ -150,36 +162,41 @@ int reversal_roll_back(struct reversal *reversal, uint64_t batch)
 	return r;
 }
 
-static bool refuses_removal(struct policy *policy, const struct slot *slot)
+static bool refuses(const struct guard *guard, const struct deed *deed)
+{
+	struct refusal refusal;
+
+	return deed_check(guard->policy, deed, &refusal) < 0 ||
+	       fence_check(guard->fence, deed, &refusal) < 0;
+}
+
+static bool refuses_removal(const struct guard *guard, const struct slot *slot)
 {
 	char path[PATH_MAX];
-	struct refusal refusal;
 	struct stat status;
 	const struct deed deed = { .kind = STEP_REMOVE, .path = path, .status = &status };
 
-	return slot_path(slot, TENSE_NOW, path) == 0 && deed_look(policy, path, &status) &&
-	       deed_check(policy, &deed, &refusal) < 0;
+	return slot_path(slot, TENSE_NOW, path) == 0 && deed_look(guard->policy, path, &status) &&
+	       refuses(guard, &deed);
 }
 
-static bool refuses_return(struct policy *policy, const struct slot *slot)
+static bool refuses_return(const struct guard *guard, const struct slot *slot)
 {
 	char path[PATH_MAX];
-	struct refusal refusal;
 	const struct deed deed = { .kind = STEP_CREATE, .path = path, .mode = slot->was->was.mode };
 
-	return slot_path(slot, TENSE_WAS, path) == 0 && deed_check(policy, &deed, &refusal) < 0;
+	return slot_path(slot, TENSE_WAS, path) == 0 && refuses(guard, &deed);
 }
 
 /* Foresees the verdicts of permit, so that a group is left whole. */
 static bool forbids(const struct slot *slot, void *context)
 {
 	struct guard *guard = context;
-	struct policy *policy = guard->policy;
 
 	guard_lock(guard);
-	const bool is_refused = policy_refresh(policy) < 0 ||
-				(slot->now && refuses_removal(policy, slot)) ||
-				(slot->was && refuses_return(policy, slot));
+	const bool is_refused = policy_refresh(guard->policy) < 0 ||
+				(slot->now && refuses_removal(guard, slot)) ||
+				(slot->was && refuses_return(guard, slot));
 	guard_unlock(guard);
 	return is_refused;
 }

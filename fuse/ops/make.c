@@ -4,6 +4,7 @@
 #include "fuse/core/change.h"
 #include "fuse/core/drafts.h"
 #include "fuse/core/entry.h"
+#include "fuse/core/reserved.h"
 #include "fuse/journal/hooks.h"
 #include "fuse/ops/ops.h"
 #include "shared/policy/moves.h"
@@ -76,6 +77,9 @@ static int make_symlink(struct request *rq, const char *text, struct fuse_entry_
 	int r = place_of_name(rq, false, &place) ?: place_permit_new(rq, &place);
 	if (r == 0)
 		r = moves_check_symlink(rq->guard->policy, &place.subject, text, &rq->refusal);
+	r = r
+		    ?: reserved_check_deed(
+			       rq, (struct deed){ STEP_CREATE, rq->path, NULL, text, S_IFLNK });
 	if (r < 0)
 		return r;
 
@@ -112,6 +116,9 @@ static int make_link(struct request *rq, struct node *folder, const char *name,
 	r = place_in_folder(rq, folder, name, false, path, &to)
 		    ?: moves_check_hard_link(rq->guard->policy, &from.subject, &to.subject,
 					     &rq->refusal);
+	r = r
+		    ?: reserved_check_deed(
+			       rq, (struct deed){ STEP_LINK, rq->path, &from.status, path, 0 });
 	if (r < 0)
 		return r;
 
@@ -121,6 +128,7 @@ static int make_link(struct request *rq, struct node *folder, const char *name,
 	if (r < 0)
 		return r;
 
+	fence_note_move(rq->guard->fence);
 	place_settle(rq, rq->node, NULL, &to.status);
 	return entry_make(rq, folder, name, &to, entry);
 }

@@ -3,6 +3,7 @@
 
 #include "fuse/core/change.h"
 #include "fuse/core/drafts.h"
+#include "fuse/core/reserved.h"
 #include "fuse/journal/hooks.h"
 #include "fuse/ops/ops.h"
 #include "shared/base/file.h"
@@ -122,11 +123,14 @@ static int check_move(struct request *rq, const struct end *from, const struct e
 {
 	struct policy *policy = rq->guard->policy;
 	struct subject arriving = to->place.subject;
+	const struct deed deed = { STEP_MOVE, from->place.subject.path, &from->place.status,
+				   arriving.path, 0 };
 
 	if (arriving.is_folder != from->place.subject.is_folder)
 		arriving =
 			policy_subject(policy, arriving.path, !arriving.is_folder, arriving.status);
-	return moves_check_rename(policy, &from->place.subject, &arriving, carried, &rq->refusal);
+	return moves_check_rename(policy, &from->place.subject, &arriving, carried, &rq->refusal)
+		       ?: reserved_check_deed(rq, deed);
 }
 
 /* The other half of an exchange. A file that is judged by its content can only be replaced. */
@@ -246,6 +250,7 @@ static int move_name(struct request *rq, struct node *folder, const char *name, 
 	if (r < 0)
 		return r;
 
+	fence_note_move(rq->guard->fence);
 	complete_rename(rq, &from, &to, flags);
 	moves_complete(rq->guard->policy, &carried);
 	return 0;

@@ -71,7 +71,7 @@ static int look_up_name(const struct endpoint *target, int stop_fd, struct addre
 	if (channel < 0)
 		return channel;
 
-	int r = wait_for(channel, POLLIN, (struct patience){ stop_fd, NO_DEADLINE });
+	int r = wait_until_ready(channel, POLLIN, (struct patience){ stop_fd, NO_DEADLINE });
 	if (r < 0) {
 		pthread_detach(thread);
 		return r;

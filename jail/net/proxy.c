@@ -117,7 +117,8 @@ static void *accept_until_stopped(void *argument)
 
 	/* Short of descriptors or memory, the client stays queued; trying at once would spin. */
 	while (accept_next(proxy) == 0 ||
-	       wait_for(-1, 0, patience_for(proxy->gate.stop_fd, SHORTAGE_PAUSE_NS)) != -ECANCELED)
+	       wait_until_ready(-1, 0, patience_for(proxy->gate.stop_fd, SHORTAGE_PAUSE_NS)) !=
+		       -ECANCELED)
 		continue;
 	return NULL;
 }

@@ -27,7 +27,7 @@ int wait_for_any(struct pollfd *fds, size_t count, struct patience patience)
 	}
 }
 
-int wait_for(int fd, short events, struct patience patience)
+int wait_until_ready(int fd, short events, struct patience patience)
 {
 	struct pollfd fds[2] = { { .fd = fd, .events = events } };
 
@@ -37,7 +37,7 @@ int wait_for(int fd, short events, struct patience patience)
 ssize_t wait_receive(int fd, void *bytes, size_t size, struct patience patience)
 {
 	for (;;) {
-		const int r = wait_for(fd, POLLIN, patience);
+		const int r = wait_until_ready(fd, POLLIN, patience);
 		if (r < 0)
 			return r;
 

@@ -17,7 +17,7 @@ struct patience patience_for(int stop_fd, int64_t timeout_ns);
 
 /* Until one of COUNT descriptors is ready. FDS has room for one more, which this fills. */
 int wait_for_any(struct pollfd *fds, size_t count, struct patience patience);
-int wait_for(int fd, short events, struct patience patience);
+int wait_until_ready(int fd, short events, struct patience patience);
 
 /* Whatever comes first, up to SIZE bytes; 0 at the end. */
 ssize_t wait_receive(int fd, void *bytes, size_t size, struct patience patience);

@@ -8,7 +8,7 @@ struct sequel {
 	const struct event *event;
 };
 
-static enum deed deed_of(const struct news *news)
+static enum deed_kind deed_of(const struct news *news)
 {
 	if (news->kind == NEWS_DELETE)
 		return DEED_REMOVAL;

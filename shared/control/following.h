@@ -27,7 +27,7 @@ int following_read(struct following *following, bool catch_up,
 
 struct authorship {
 	const char *path;
-	enum deed deed;
+	enum deed_kind deed;
 	char **ret_agent; /* gets a name in the escaped form to free, if one is known */
 };
 

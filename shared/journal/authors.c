@@ -225,7 +225,7 @@ static bool is_author(const struct followed *followed, const struct trace *trace
 	return status ? !trace->is_gone && is_as_left(step, status) : trace->is_gone;
 }
 
-const char *authors_find(const struct authors *authors, const char *path, enum deed deed)
+const char *authors_find(const struct authors *authors, const char *path, enum deed_kind deed)
 {
 	const bool is_gone = deed == DEED_REMOVAL;
 	const struct followed *followed;

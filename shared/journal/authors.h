@@ -24,7 +24,7 @@ DEFINE_SCOPED(struct authors, authors_free)
 void authors_open(struct authors *authors, int64_t since_ns);
 void authors_close(struct authors *authors);
 
-enum deed {
+enum deed_kind {
 	DEED_MAKING,	  /* of the path into what it is now */
 	DEED_REPLACEMENT, /* that, and the end of another file that was there */
 	DEED_REMOVAL,
@@ -34,4 +34,4 @@ enum deed {
  * The one agent who, since that time, did DEED to PATH; or NULL. The time is that of
  * CLOCK_REALTIME_COARSE, as file times are.
  */
-const char *authors_find(const struct authors *authors, const char *path, enum deed deed);
+const char *authors_find(const struct authors *authors, const char *path, enum deed_kind deed);

@@ -10,7 +10,7 @@
 #define LEFT_REPLACED "someone else has taken its former place"
 #define LEFT_NOT_KEPT "its former content is not in the journal"
 #define LEFT_HOLDS "it holds files that stay"
-#define LEFT_FORBIDDEN "policy does not allow that change"
+#define LEFT_FORBIDDEN "policy does not allow that change, or another agent has reserved it"
 #define LEFT_NO_FOLDER "its folder is gone"
 
 struct part *group_of(const struct item *item);

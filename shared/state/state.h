@@ -26,5 +26,8 @@ int state_find(const struct config *config, char ret_folder[static PATH_MAX], st
 /* The folder that tells where in the workspace drafts are being written. */
 #define STATE_DRAFTS "drafts"
 
+/* The folder in which its guards meet over reservations. */
+#define STATE_RESERVATIONS "reservations"
+
 /* The state folder that holds a view's control socket. */
 void state_of_socket(const char *control_socket, char ret_folder[static PATH_MAX]);

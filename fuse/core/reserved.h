@@ -1,0 +1,19 @@
+/*
+ * Holds requests to other agents' reservations. A request that has passed one of these counts as
+ * a change in progress until it ends, so a new reservation waits for it.
+ */
+#pragma once
+
+#include "fuse/core/place.h"
+
+/* For an INTENT that policy has allowed on PLACE. */
+int reserved_check_place(struct request *rq, const struct place *place, enum intent intent);
+
+/* For a rename, link or new symbolic link. */
+int reserved_check_deed(struct request *rq, struct deed deed);
+
+/* For a change through the request's handle, whose file has STATUS. */
+int reserved_check_handle(struct request *rq, const struct stat *status);
+
+/* What a handle keeps, so that it is not checked again while nothing has changed. */
+unsigned reserved_epoch(const struct guard *guard);

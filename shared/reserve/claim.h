@@ -1,0 +1,52 @@
+/*
+ * The paths that a reservation's pattern stands for, whether or not they exist.
+ *
+ * A pattern starts at the workspace's root and matches names only, unless its last component is **:
+ * then it stands for a folder and all in it. If every match could be such a folder, as in policy's
+ * lists, any two patterns of different depths would overlap.
+ *
+ * Letter case and the two spellings of an accent make no difference. Brackets are read both as a
+ * class and as themselves, since web frameworks name files "[id].tsx".
+ */
+#pragma once
+
+#include <limits.h>
+
+#include "shared/policy/glob.h"
+
+struct claim {
+	struct reading {
+		struct glob glob;
+		uint64_t trigrams; /* a bit for each that a matching path holds */
+	} readings[2];
+	unsigned reading_count;
+	bool is_whole;
+	char *stem;
+};
+
+/* A path, ready to be tried against many claims. It may point into itself. */
+struct trail {
+	const char *path;
+	uint64_t trigrams;
+	uint64_t name_bytes;
+	char composed[PATH_MAX];
+};
+
+int claim_compile(struct claim *ret_claim, const char *pattern, struct error *error);
+void claim_release(struct claim *claim);
+
+/* How many bytes of PATTERN make up its stem: the components before the first with * or ?. */
+size_t claim_stem_length(const char *pattern);
+
+void trail_prepare(struct trail *ret_trail, const char *path);
+
+bool claim_covers(const struct claim *claim, const struct trail *trail);
+
+/* Whether something under FOLDER may be covered. */
+bool claim_leads_through(const struct claim *claim, const struct trail *folder);
+
+/* Whether TRAIL is the stem or a folder above it, so that all covered paths depend on it. */
+bool claim_rests_on(const struct claim *claim, const struct trail *trail);
+
+/* Whether some path is covered by both. It errs only towards true, and only on odd brackets. */
+bool claims_overlap(const struct claim *a, const struct claim *b);

@@ -1,0 +1,139 @@
+/* The fence's copy of the table, and its seat on the board. Its checks are in checks.c. */
+#include <inttypes.h>
+
+#include "shared/base/text.h"
+#include "shared/reserve/internal.h"
+
+int fence_open(struct policy *policy, const char *state_folder, struct fence **ret_fence,
+	       struct error *error)
+{
+	scoped(fence_close_scoped) struct fence *fence = malloc(sizeof(*fence));
+	if (!fence)
+		return error_wrap(error, -ENOMEM, "cannot read the reservations");
+
+	*fence = (struct fence){ .policy = policy, .board = BOARD_INIT };
+	TAILQ_INIT(&fence->passages);
+
+	const int r = board_open(&fence->board, state_folder, error);
+	if (r == 0)
+		*ret_fence = take_ptr(&fence);
+	return r;
+}
+
+void fence_close(struct fence *fence)
+{
+	files_forget(fence);
+	claims_release(&fence->claims);
+	table_release(&fence->table);
+	board_close(&fence->board);
+	free(fence);
+}
+
+int fence_join(struct fence *fence, uint64_t run, struct error *error)
+{
+	const struct config *config = policy_config(fence->policy);
+	char shown[HOLDER_NAME_SIZE];
+
+	if (!text_equal(config->sources[SETTING_AGENT], CONFIG_SOURCE_DEFAULT))
+		return board_join(&fence->board, config->agent, config->agent, error);
+
+	snprintf(shown, sizeof(shown), "%s (run %" PRIu64 ")", config->agent, run);
+	return board_join(&fence->board, NULL, shown, error);
+}
+
+const struct board *fence_board(const struct fence *fence)
+{
+	return &fence->board;
+}
+
+void fence_enter(struct fence *fence, struct passage *passage)
+{
+	if (passage->mark)
+		return;
+
+	passage->mark = SEAT_BUSY | fence->table.generation;
+	if (TAILQ_EMPTY(&fence->passages))
+		fence->board.seat->change = passage->mark;
+	TAILQ_INSERT_TAIL(&fence->passages, passage, in_fence);
+}
+
+void fence_leave(struct fence *fence, struct passage *passage)
+{
+	if (!passage->mark)
+		return;
+
+	passage->mark = 0;
+	TAILQ_REMOVE(&fence->passages, passage, in_fence);
+
+	const struct passage *oldest = TAILQ_FIRST(&fence->passages);
+	atomic_store_explicit(&fence->board.seat->change, oldest ? oldest->mark : SEAT_IDLE,
+			      memory_order_release);
+}
+
+static void keep_held(struct fence *fence)
+{
+	struct reservations *live = &fence->table.live;
+	const size_t count = live->count;
+
+	live->count = fence->foreign_count = 0;
+	fence->next_expiry_ns = INT64_MAX;
+	for (const struct reservation *item = live->items; item < live->items + count; item++) {
+		if (item->ticket)
+			continue;
+		fence->foreign_count += item->holder != fence->board.holder;
+		fence->next_expiry_ns = MIN(fence->next_expiry_ns, item->expires_ns);
+		live->items[live->count++] = *item;
+	}
+}
+
+static void load(struct fence *fence)
+{
+	files_forget(fence);
+	fence->loads++;
+	fence->failure = board_read(&fence->board, &fence->table);
+	keep_held(fence);
+	if (fence->failure == 0 && fence->foreign_count)
+		fence->failure = claims_compile(&fence->claims, &fence->table.live);
+	fence->is_loaded = fence->failure == 0;
+}
+
+bool fence_is_up(struct fence *fence)
+{
+	if (!fence->is_loaded || fence->table.generation != fence->board.page->generation ||
+	    (fence->foreign_count && clock_wall_ns() >= fence->next_expiry_ns))
+		load(fence);
+	return fence->foreign_count || fence->failure;
+}
+
+unsigned fence_epoch(const struct fence *fence)
+{
+	return fence->loads + fence->board.page->moves;
+}
+
+void fence_note_move(struct fence *fence)
+{
+	if (fence->table.live.count > fence->foreign_count)
+		fence->board.page->moves++;
+}
+
+static bool is_foreign(const struct fence *fence, size_t index)
+{
+	return fence->table.live.items[index].holder != fence->board.holder;
+}
+
+const struct reservation *fence_find(const struct fence *fence, claim_test *test,
+				     const struct trail *trail)
+{
+	for (size_t i = 0; i < fence->claims.count; i++)
+		if (test(&fence->claims.items[i], trail))
+			return is_foreign(fence, i) ? &fence->table.live.items[i] : NULL;
+	return NULL;
+}
+
+bool fence_meets(const struct fence *fence, claim_test *test, const struct trail *trail)
+{
+	for (size_t i = 0; i < fence->claims.count; i++)
+		if (is_foreign(fence, i) && test(&fence->claims.items[i], trail))
+			return true;
+	return false;
+}

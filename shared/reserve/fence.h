@@ -1,0 +1,63 @@
+/*
+ * What other holders' reservations keep one view from changing. Like the policy, it knows nothing
+ * of FUSE and serves one thread at a time. Ask the policy first, whose refusals give less away.
+ *
+ * Every check starts by comparing the board's generation with that of its own copy of the table.
+ * While no other holder has anything, that is all it does.
+ *
+ * Where two reservations cover a path, the older counts. They are then one holder's, unless the
+ * path is hidden from the later one.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "shared/journal/host.h"
+#include "shared/policy/policy.h"
+#include "shared/reserve/board.h"
+
+struct fence;
+
+/* A change, from before its check until it is done. A new reservation waits for it. Starts zeroed.
+ */
+struct passage {
+	TAILQ_ENTRY(passage) in_fence;
+	uint64_t mark; /* for the seat; 0 outside */
+};
+
+/* For an onlooker, who holds nothing. POLICY must outlive the fence. */
+int fence_open(struct policy *policy, const char *state_folder, struct fence **ret_fence,
+	       struct error *error);
+void fence_close(struct fence *fence);
+DEFINE_SCOPED(struct fence, fence_close)
+
+/* Makes it the fence of a guard's RUN. A view whose agent has no name is a holder of its own. */
+int fence_join(struct fence *fence, uint64_t run, struct error *error);
+
+/* Its functions need no lock. */
+const struct board *fence_board(const struct fence *fence);
+
+/* Both may be repeated. */
+void fence_enter(struct fence *fence, struct passage *passage);
+void fence_leave(struct fence *fence, struct passage *passage);
+
+/* Whether any check could refuse. The checks ask this themselves. */
+bool fence_is_up(struct fence *fence);
+
+/* Each gives 0 or a negative errno; for a reservation, with REFUSAL filled in. */
+int fence_check(struct fence *fence, const struct deed *deed, struct refusal *refusal);
+
+/* For a change to a file by whatever names it has. */
+int fence_check_file(struct fence *fence, const struct stat *status, struct refusal *refusal);
+
+/* For writing to PATH, which need not exist and may go through links. */
+int fence_check_path(struct fence *fence, const char *path, struct refusal *refusal);
+
+/* Adds to what explain_path has said of PATH. False when out of memory. */
+bool fence_explain(struct fence *fence, const char *path, cJSON *explanation);
+
+/* Changes whenever a file that was free may have become reserved, but for our own renames. */
+unsigned fence_epoch(const struct fence *fence);
+
+/* After a rename or link, which may have given a reserved name to a file that others have open. */
+void fence_note_move(struct fence *fence);
