@@ -26,7 +26,7 @@ static bool is_kept(const struct item *item)
 	if (!S_ISREG(item->was.mode) || item->was.size == 0 || (item->names && !item->is_written))
 		return true;
 
-	auto_close const int fd = source_open(&item->content);
+	auto_close const int fd = source_open_kept(&item->content);
 	return fd >= 0;
 }
 

@@ -221,7 +221,7 @@ struct keeping item_keeping(const struct item *item, bool with_content)
 				 content ? content->time_ns : 0 };
 }
 
-int source_open(const struct source *source)
+int source_open_kept(const struct source *source)
 {
 	const struct step *step = source->step;
 	struct stat status;

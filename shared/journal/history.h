@@ -136,7 +136,7 @@ bool item_is_as_left(const struct item *item, const struct image *image);
 struct keeping item_keeping(const struct item *item, bool with_content);
 
 /* The content that was kept of it, as an O_PATH descriptor; -ENOENT if that is not to be had. */
-int source_open(const struct source *source);
+int source_open_kept(const struct source *source);
 
 /* Git rewrites its index merely to refresh it, which is nobody's work. */
 bool slot_is_git_index(const struct slot *slot);

@@ -14,7 +14,7 @@ int reinstate_mode(int fd, const struct stat *status, mode_t mode)
 int reinstate_content(int fd, const struct item *item)
 {
 	/* What was kept is opened first, so that the file is not emptied in vain. */
-	auto_close const int kept = source_open(&item->content);
+	auto_close const int kept = source_open_kept(&item->content);
 	auto_close const int from_fd = kept < 0 ? kept : content_open(kept, O_RDONLY);
 	if (from_fd < 0 && item->was.size > 0)
 		return from_fd;
@@ -35,7 +35,7 @@ static int set_xattrs(int fd, const struct source *source)
 	if (!(source->step->flags & STEP_TAKEN))
 		return xattrs_write(fd, step_xattrs(source->step), source->step->xattrs_size);
 
-	auto_close const int kept = source_open(source);
+	auto_close const int kept = source_open_kept(source);
 	return kept < 0 ? 0
 			: xattrs_read(kept, &xattrs) ?: xattrs_write(fd, xattrs.bytes, xattrs.size);
 }

@@ -157,7 +157,7 @@ int versions_read(struct versions *versions, const struct item *item, enum tense
 
 	const bool is_same = item->names && !item->is_written;
 	auto_close const int kept =
-		tense == TENSE_WAS || is_same ? source_open(&item->content) : -ENOENT;
+		tense == TENSE_WAS || is_same ? source_open_kept(&item->content) : -ENOENT;
 	if (kept >= 0 || (tense == TENSE_WAS && !is_same))
 		return read_file(kept, ret_version);
 	return read_now(versions, item, ret_version);
