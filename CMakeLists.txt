@@ -58,6 +58,7 @@ add_folder(jail shared PkgConfig::SECCOMP)
 add_folder(launcher jail shared)
 target_include_directories(launcher SYSTEM PRIVATE ${LAUNCHER_INCLUDE_DIRS})
 add_folder(checks shared jail grammars PkgConfig::PCRE2 PkgConfig::TREE_SITTER)
+embed_files(checks coverage_driver checks/programs/measure.py)
 add_folder(mcp shared checks PkgConfig::PCRE2)
 embed_files(mcp tool_schemas schema/tools/*.json)
 

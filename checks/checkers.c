@@ -1,10 +1,14 @@
 #include "checks/checkers.h"
 
+#include "checks/programs/programs.h"
+
 const struct checker checkers[CHECKER_COUNT] = {
 	[CHECKER_TYPE_ENFORCER] = {
 		.name = TYPE_ENFORCER,
 		.description = "Legacy typing names, missing annotations, Any, and Pyright's diagnostics",
 		.languages = LANGUAGE_BIT(LANGUAGE_PYTHON),
+		.consult = pyright_consult,
+		.program = "pyright",
 	},
 	[CHECKER_DOC_VALIDATOR] = {
 		.name = DOC_VALIDATOR,
@@ -15,6 +19,8 @@ const struct checker checkers[CHECKER_COUNT] = {
 		.name = TEST_COVERAGE,
 		.description = "The share of a file that pytest runs, and the lines that it misses",
 		.languages = LANGUAGE_BIT(LANGUAGE_PYTHON),
+		.consult = coverage_consult,
+		.program = "pytest",
 	},
 	[CHECKER_SECURITY_SCANNER] = {
 		.name = SECURITY_SCANNER,

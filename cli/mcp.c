@@ -1,23 +1,32 @@
 #include <fcntl.h>
 
 #include "cli/command.h"
-#include "fuse/view.h"
+#include "cli/staging.h"
 #include "mcp/server.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 #include "shared/control/client.h"
+#include "shared/control/settings.h"
 #include "shared/policy/rules.h"
 
-static int open_view(void *view, struct mcp_view *ret_view, struct error *error)
+struct own_view {
+	struct view_plan plan;
+	struct view view;
+};
+
+static int open_view(void *context, struct mcp_view *ret_view, struct error *error)
 {
+	struct own_view *own = context;
 	struct view_access access;
 
-	const int r = view_open(view, &access, error);
+	const int r = own->plan.kind == VIEW_STAGED
+			      ? staging_open(&own->view, own->plan.config->workspace_root, &access,
+					     &ret_view->stage, error)
+			      : view_open(&own->view, &access, error);
 	if (r < 0)
 		return r;
 
 	ret_view->root_fd = access.root_fd;
-	*ret_view->folder = '\0';
 	text_copy(ret_view->control_socket, PATH_MAX, access.control_socket);
 	return 0;
 }
@@ -25,6 +34,7 @@ static int open_view(void *view, struct mcp_view *ret_view, struct error *error)
 struct enclosure {
 	const char *workspace;
 	struct view_mount view;
+	bool needs_stage;
 };
 
 static int attach(void *context, struct mcp_view *ret_view, struct error *error)
@@ -35,6 +45,8 @@ static int attach(void *context, struct mcp_view *ret_view, struct error *error)
 	if (ret_view->root_fd < 0)
 		return error_wrap(error, ret_view->root_fd, "cannot open %s", enclosure->workspace);
 
+	if (enclosure->needs_stage)
+		stage_open(enclosure->workspace, enclosure->workspace, &ret_view->stage);
 	text_copy(ret_view->control_socket, PATH_MAX, enclosure->view.control_socket);
 	text_copy(ret_view->folder, PATH_MAX,
 		  path_below(enclosure->workspace, enclosure->view.mountpoint));
@@ -43,18 +55,18 @@ static int attach(void *context, struct mcp_view *ret_view, struct error *error)
 
 static int serve_own_view(const struct config *config, toolset_choice choice, struct error *error)
 {
-	const struct view_plan plan = { .config = config,
-					.command = command_mcp.name,
-					.kind = VIEW_PRIVATE };
+	const enum view_kind kind = toolsets_check_code(choice) ? VIEW_STAGED : VIEW_PRIVATE;
+	struct own_view own = {
+		.plan = { .config = config, .command = command_mcp.name, .kind = kind },
+	};
 	struct error later;
-	struct view view;
 
-	int r = view_spawn(&plan, &view, error);
+	int r = view_spawn(&own.plan, &own.view, error);
 	if (r < 0)
 		return r;
 
-	r = mcp_serve(config, choice, &(struct mcp_view_source){ open_view, &view }, error);
-	const int closed = view_close(&view, r < 0 ? &later : error);
+	r = mcp_serve(config, choice, &(struct mcp_view_source){ open_view, &own }, error);
+	const int closed = view_close(&own.view, r < 0 ? &later : error);
 	return r ?: closed;
 }
 
@@ -63,16 +75,14 @@ static int adopt_settings(const struct enclosure *enclosure, struct config *conf
 			  struct error *error)
 {
 	auto_close const int connection = control_connect(enclosure->view.control_socket, error);
-	if (connection < 0)
-		return connection;
 
-	const int r = control_adopt_settings(connection, config);
-	return r < 0 ? error_wrap(error, r, "cannot learn the run's settings") : 0;
+	return connection < 0 ? connection : control_adopt_settings(connection, config, error);
 }
 
 static int serve(struct config *config, toolset_choice choice, struct error *error)
 {
-	struct enclosure enclosure = { .workspace = config->workspace_root };
+	struct enclosure enclosure = { .workspace = config->workspace_root,
+				       .needs_stage = toolsets_check_code(choice) };
 
 	if (mounts_find_view(enclosure.workspace, &enclosure.view) <= 0 ||
 	    !view_is_jailed(&enclosure.view))

@@ -43,6 +43,7 @@ struct call {
 	const struct config *config;
 	const struct mcp_view *view;
 	struct watches *watches;
+	struct checks *checks; /* NULL without that toolset and checkOnWrite */
 	struct receipts *receipts;
 	int root_fd;
 	int control; /* the connection of the thread that runs the call */

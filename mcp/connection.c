@@ -5,7 +5,7 @@
 /* Fails the call, and tries again at the next, if the view cannot be had. */
 static int open_view(struct connection *connection, struct call *call)
 {
-	struct mcp_view view;
+	struct mcp_view view = connection->view;
 	struct error error;
 
 	if (connection->view.root_fd >= 0)
@@ -35,6 +35,7 @@ void connection_submit(struct connection *connection, struct call *call)
 		return;
 	}
 	call->config = connection->config;
+	call->checks = connection->checks;
 	call->watches = connection->watches;
 	call->confirmation.tokens = connection->tokens;
 	call->confirmation.can_elicit = can_elicit(connection, &call->request);

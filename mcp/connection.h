@@ -14,6 +14,7 @@ struct connection {
 	struct mcp_view view; /* its root_fd is negative until the first tool call */
 	struct tokens *tokens;
 	struct watches *watches;
+	struct checks *checks;
 	bool takes_batches;
 	bool can_elicit; /* as the handshake said */
 };

@@ -105,7 +105,11 @@ static void print_tool(FILE *stream, const struct catalog_entry *entry)
 {
 	fprintf(stream, "\n### `%s`\n\n", entry->tool->name);
 	print_text(stream, entry->tool->description);
-	fprintf(stream, "\n\n*%s*\n", effects[entry->tool->effect]);
+	if (entry->tool->writes_only_with)
+		fprintf(stream, "\n\n*Changes nothing without `%s`.*\n",
+			entry->tool->writes_only_with);
+	else
+		fprintf(stream, "\n\n*%s*\n", effects[entry->tool->effect]);
 
 	if (cJSON_GetArraySize(json_member(entry->schema, "properties")) == 0)
 		return;

@@ -23,13 +23,20 @@ static int refuse_read_only(struct call *call)
 	return call_deny(call, &denial, NULL);
 }
 
+static bool would_change_files(const struct call *call)
+{
+	const char *flag = call->tool->writes_only_with;
+
+	return flag ? call_flag(call, flag) : tool_changes_files(call->tool);
+}
+
 static int run_tool(struct call *call)
 {
 	struct error error;
 
 	if (call->cancelled)
 		return -ECANCELED;
-	if (call->config->read_only && tool_changes_files(call->tool))
+	if (call->config->read_only && would_change_files(call))
 		return refuse_read_only(call);
 
 	const int r = call->schema ? arguments_check(call->schema, call->arguments, &error) : 0;

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/signalfd.h>
 
+#include "checks/checks.h"
 #include "mcp/methods.h"
 #include "mcp/watch/watches.h"
 
@@ -64,6 +65,8 @@ static void connection_close(struct connection *connection)
 	watches_release(connection->watches);
 	if (connection->catalog)
 		catalog_free(connection->catalog);
+	checks_close_scoped(&connection->checks);
+	close_scoped(&connection->view.stage.fd);
 	close_scoped(&connection->view.root_fd);
 }
 
@@ -92,11 +95,13 @@ int mcp_serve(const struct config *config, toolset_choice choice,
 		.tokens = &tokens,
 		.watches = &watches,
 		.source = *source,
-		.view.root_fd = -EBADF,
+		.view = { .root_fd = -EBADF, .stage.fd = -EBADF },
 	};
 	watches_init(&watches, &connection.view, &output);
 
 	int r = catalog_new(choice, &connection.catalog, error);
+	if (r == 0 && (config->check_on_write || toolsets_check_code(choice)))
+		r = checks_open(config, &connection.checks, error);
 	if (r < 0)
 		return r;
 

@@ -20,6 +20,9 @@ struct tool {
 	enum tool_effect effect;
 	const char *path_argument; /* the one that the audit shows; may be NULL */
 
+	/* A flag without which it changes nothing, so that readOnly leaves it; may be NULL. */
+	const char *writes_only_with;
+
 	/* It does not work on files, so neither readOnly nor maxOperationsPerMinute applies. */
 	bool is_talk;
 
@@ -29,9 +32,10 @@ struct tool {
 
 static inline bool tool_changes_files(const struct tool *tool)
 {
-	return tool->effect != TOOL_READS && !tool->is_talk;
+	return tool->effect != TOOL_READS && !tool->is_talk && !tool->writes_only_with;
 }
 
 /* Each ends with NULL. */
 extern const struct tool *const toolset_files[];
 extern const struct tool *const toolset_team[];
+extern const struct tool *const toolset_checks[];

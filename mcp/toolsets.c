@@ -7,6 +7,7 @@
 const struct toolset toolsets[] = {
 	{ "files", toolset_files },
 	{ "team", toolset_team },
+	{ "checks", toolset_checks },
 	{ NULL, NULL },
 };
 
@@ -43,4 +44,13 @@ int toolsets_choose(const char *names, toolset_choice *ret_choice, struct error 
 	return *ret_choice ? 0
 			   : error_set(error, -EINVAL,
 				       "no toolset is named; the default is " TOOLSETS_DEFAULT);
+}
+
+bool toolsets_check_code(toolset_choice choice)
+{
+	for (unsigned i = 0; toolsets[i].name; i++) {
+		if (toolsets[i].tools == toolset_checks)
+			return choice & 1U << i;
+	}
+	return false;
 }

@@ -20,3 +20,6 @@ typedef unsigned toolset_choice;
 
 /* NAMES are separated by commas. */
 int toolsets_choose(const char *names, toolset_choice *ret_choice, struct error *error);
+
+/* Whether "checks" is among them, whose programs need a stage. */
+bool toolsets_check_code(toolset_choice choice);

@@ -6,6 +6,7 @@
 #include "shared/base/file.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
+#include "shared/control/settings.h"
 #include "shared/policy/explain.h"
 
 /* With 0 for NUMBER, a free place. */
@@ -82,14 +83,7 @@ int answer_enter(struct exchange *exchange)
 
 int answer_settings(struct exchange *exchange)
 {
-	const struct config *config = exchange->guard->config;
-	cJSON *reply = exchange->reply;
-	const bool built =
-		cJSON_AddBoolToObject(reply, "readOnly", config->read_only) &&
-		cJSON_AddBoolToObject(reply, "unconfirmed", !config->require_confirmation) &&
-		cJSON_AddNumberToObject(reply, "maxBatchSize", (double)config->max_batch_bytes);
-
-	return built ? 0 : -ENOMEM;
+	return control_describe_settings(exchange->guard->config, exchange->reply);
 }
 
 int answer_begin(struct exchange *exchange)

@@ -40,28 +40,6 @@ int control_tell(int connection, const char *op, const char *path, cJSON *reques
 	return control_ask(connection, op, path, request, &reply);
 }
 
-int control_adopt_settings(int connection, struct config *config)
-{
-	static const char source[] = "the settings of wardfs run";
-	auto_json cJSON *request = cJSON_CreateObject();
-	auto_json cJSON *reply = NULL;
-
-	const int r = control_ask(connection, "settings", NULL, request, &reply);
-	if (r < 0)
-		return r;
-
-	const double bytes = cJSON_GetNumberValue(json_member(reply, "maxBatchSize"));
-	config->max_batch_bytes = bytes < (double)INT64_MAX ? (int64_t)bytes : INT64_MAX;
-	config->require_confirmation = !cJSON_IsTrue(json_member(reply, "unconfirmed"));
-	config->sources[SETTING_MAX_BATCH_SIZE] = source;
-	config->sources[SETTING_REQUIRE_CONFIRMATION] = source;
-	if (cJSON_IsTrue(json_member(reply, "readOnly"))) {
-		config->read_only = true;
-		config->sources[SETTING_READ_ONLY] = source;
-	}
-	return 0;
-}
-
 int control_enter(int connection, const char *folder)
 {
 	auto_json cJSON *request = cJSON_CreateObject();

@@ -29,9 +29,6 @@ int control_tell(int connection, const char *op, const char *path, cJSON *reques
 int control_ask_for_denial(int connection, const char *op, const char *path, cJSON *request,
 			   struct denial *ret_denial);
 
-/* Gives CONFIG the view's values of the settings that an MCP server enforces by itself. */
-int control_adopt_settings(int connection, struct config *config);
-
 /* Readies a connection for the calling thread's tool calls, whose paths start at FOLDER. */
 int control_enter(int connection, const char *folder);
 

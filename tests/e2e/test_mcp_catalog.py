@@ -37,7 +37,7 @@ def test_the_manual_is_current(world):
 
 def test_the_manual_has_every_tool_and_argument(world):
     sections = world.wardfs("help", "tools").stdout.split("\n### ")[1:]
-    with Client(world, "--toolsets", "files,team") as client:
+    with Client(world, "--toolsets", "files,team,checks") as client:
         tools = list_tools(client)
     for section, (name, tool) in zip(sections, tools.items(), strict=True):
         assert section.startswith(f"`{name}`\n")

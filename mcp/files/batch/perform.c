@@ -103,7 +103,7 @@ static int perform_rewrite(struct call *call, const struct operation *operation,
 		r = edits_apply_to_file(call, path, json_member(operation->given, "edits"), NULL);
 	else
 		r = make_parents(call, path)
-			    ?: replace_file(call, path, operation->content, operation->length,
+			    ?: replace_file(call, path, operation->content, operation->length, NULL,
 					    NULL);
 	call->next_progress_ns = next_progress_ns;
 	return r;

@@ -1,3 +1,4 @@
+#include "mcp/checks/on_write.h"
 #include "mcp/files/editing/diff.h"
 #include "mcp/files/editing/edits.h"
 #include "mcp/files/toolset.h"
@@ -10,6 +11,7 @@
 struct outcome {
 	struct document document;
 	struct diff diff;
+	struct former former; /* for checkOnWrite */
 	bool is_changed;
 };
 
@@ -17,6 +19,7 @@ static void outcome_release(struct outcome *outcome)
 {
 	document_release(&outcome->document);
 	buffer_release(&outcome->diff.text);
+	former_release(&outcome->former);
 	*outcome = (struct outcome){ 0 };
 }
 
@@ -32,6 +35,8 @@ static int work_out(struct call *call, const char *path, int fd, struct outcome 
 				      document);
 	if (r != 0)
 		return r;
+
+	on_write_remember(call, fd, &outcome->former);
 
 	auto_buffer struct buffer before = { strdup(document->flat.bytes), document->flat.length };
 	r = before.bytes ? edits_apply(call, json_member(call->arguments, "edits"), document)
@@ -100,7 +105,13 @@ static int edit_file(struct call *call)
 		r = call_flag(call, "dryRun")
 			    ? rehearse(call, path, &outcome)
 			    : hold_file(call, path, HOLD_TO_REVISE, revise, &outcome);
-	return r ?: report(call, &outcome);
+	if (r < 0)
+		return r;
+
+	const struct buffer *raw = &outcome.document.raw;
+
+	return report(call, &outcome)
+		       ?: on_write_report(call, path, &outcome.former, raw->bytes, raw->length);
 }
 
 const struct tool tool_edit_file = {

@@ -108,20 +108,23 @@ struct replacement {
 	const char *bytes;
 	size_t length;
 	const char *expected;
+	struct former *former;
 };
 
 static int check_and_replace(struct call *call, const struct held_file *file, void *context)
 {
 	const struct replacement *replacement = context;
 
+	if (replacement->former)
+		on_write_remember(call, file->fd, replacement->former);
 	return expected_check_file(call, file->path, replacement->expected)
 		       ?: replace_held_file(call, file, replacement->bytes, replacement->length);
 }
 
 int replace_file(struct call *call, const char *path, const char *bytes, size_t length,
-		 const char *expected_checksum)
+		 const char *expected_checksum, struct former *former)
 {
 	return hold_file(call, path, expected_checksum ? HOLD_TO_REVISE : HOLD_TO_OVERWRITE,
 			 check_and_replace,
-			 &(struct replacement){ bytes, length, expected_checksum });
+			 &(struct replacement){ bytes, length, expected_checksum, former });
 }

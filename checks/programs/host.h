@@ -1,0 +1,13 @@
+/* What a caller lends to the checkers that run programs. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "jail/tree/stage.h"
+
+/* With a host, the path of a check_request is a workspace path with no link in it. */
+struct check_host {
+	int root_fd; /* the workspace, in the view that is staged */
+	const struct stage *stage;
+	const atomic_bool *cancelled; /* may be NULL */
+};
