@@ -185,7 +185,8 @@ def test_folder_is_refused_as_a_standard_stream(world):
 def test_a_redirected_file_grants_only_reading_or_appending(any_world):
     any_world.write({"input": "kept\n", "log": "earlier\n"}, any_world.home)
     before = snapshot(any_world.home)["input"]
-    script = "cat; echo x >/dev/stdin; chmod 777 /dev/stdin; echo 1 >/dev/stdout; echo 2 >&2; echo 3"
+    script = "cat; echo x >/dev/stdin; chmod 777 /dev/stdin\n"
+    script += "echo 1 >/dev/stdout; echo 2 >&2; echo 3"
     any_world.sh(f"wardfs run sh -c '{script}' <~/input >>~/log 2>&1; echo later >>~/log")
 
     assert snapshot(any_world.home)["input"] == before

@@ -16,6 +16,14 @@ static void compose(char *text, const char *const *pieces, size_t count, unsigne
 		text = stpcpy(text, pieces[(size_t)rand_r(seed) % count]);
 }
 
+static bool expect_agreement(const char *pattern, const char *name)
+{
+	const bool expected = fnmatch(pattern, name, 0) == 0;
+
+	cr_assert_eq(wildcard_matches(pattern, name), expected, "%s on %s", pattern, name);
+	return expected;
+}
+
 Test(wildcard, agrees_with_fnmatch_on_ascii)
 {
 	static const char *const elements[] = {
@@ -34,11 +42,7 @@ Test(wildcard, agrees_with_fnmatch_on_ascii)
 
 		compose(pattern, elements, COUNT_OF(elements), &seed);
 		compose(name, letters, COUNT_OF(letters), &seed);
-
-		const bool expected = fnmatch(pattern, name, 0) == 0;
-		if (wildcard_matches(pattern, name) != expected)
-			cr_assert_fail("%s on %s", pattern, name);
-		matched += expected;
+		matched += expect_agreement(pattern, name);
 	}
 	cr_expect_gt(matched, 1000);
 }
