@@ -1,6 +1,8 @@
 #include "checks/checkers.h"
 
 #include "checks/programs/programs.h"
+#include "checks/custom/custom.h"
+#include "checks/security/scanner.h"
 
 const struct checker checkers[CHECKER_COUNT] = {
 	[CHECKER_TYPE_ENFORCER] = {
@@ -26,6 +28,13 @@ const struct checker checkers[CHECKER_COUNT] = {
 		.name = SECURITY_SCANNER,
 		.description = "SQL, command and code injection; secrets in any text file",
 		.languages = LANGUAGES_ALL,
+		.inspect = security_inspect,
+	},
+	[CHECKER_CUSTOM_RULES] = {
+		.name = CUSTOM_RULES,
+		.description = "The user's own rules",
+		.languages = LANGUAGES_ALL & ~LANGUAGE_BIT(LANGUAGE_TEXT),
+		.inspect = custom_inspect,
 	},
 };
 

@@ -2,6 +2,8 @@
 
 #include "checks/cache.h"
 #include "checks/core/syntax.h"
+#include "checks/custom/custom.h"
+#include "checks/security/secrets/redact.h"
 
 /* One part of a checker, at work on a file. */
 struct job {
@@ -25,7 +27,8 @@ int checks_open(const struct config *config, struct checks **ret_checks, struct 
 {
 	auto_checks struct checks *checks = calloc(1, sizeof(*checks));
 
-	if (!checks || !(checks->cache = check_cache_new()))
+	if (!checks || !(checks->cache = check_cache_new()) ||
+	    custom_rules_load(config, &checks->custom_rules) < 0)
 		return error_wrap(error, -ENOMEM, "cannot prepare the checks");
 	checks->config = config;
 	*ret_checks = take_ptr(&checks);
@@ -36,6 +39,8 @@ void checks_close(struct checks *checks)
 {
 	if (checks->cache)
 		check_cache_free(checks->cache);
+	if (checks->custom_rules)
+		custom_rules_free(checks->custom_rules);
 	free(checks);
 }
 
@@ -170,12 +175,14 @@ static int run(struct checks *checks, const struct check_request *request,
 		subject.outcome = source_parse(&subject.file, &subject.error);
 
 	const size_t job_count = start_programs(checks, &subject, request->host, jobs);
-	int r = cached ? 0 : inspect(checks, &subject, result);
+	int r = cached ? 0 : inspect(checks, &subject, result) ?: secrets_redact(&subject.file, result);
 
 	/* What stopped a checker may have been passing, such as a busy machine. */
 	if (r == 0 && !cached && subject.outcome == 0 && result->not_run_count == 0)
 		check_cache_put(checks->cache, request, result);
 	r = finish_programs(jobs, job_count, result) ?: r;
+	if (r == 0 && job_count > 0)
+		r = secrets_redact(&subject.file, result);
 	source_close(&subject.file);
 	return r;
 }

@@ -10,6 +10,7 @@
 struct checks {
 	const struct config *config;
 	struct check_cache *cache;
+	struct custom_rules *custom_rules;
 };
 
 /* CONFIG must outlive it. This is cheap: grammars and queries wait for their first use. */

@@ -14,6 +14,7 @@ const struct command *const commands[] = {
 	&command_diff,
 	&command_undo,
 	&command_checkpoint,
+	&command_check,
 	&command_explain,
 	&command_ask,
 	&command_audit,

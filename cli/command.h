@@ -84,6 +84,7 @@ extern const struct command *const commands[]; /* ends with NULL */
 
 extern const struct command command_ask;
 extern const struct command command_audit;
+extern const struct command command_check;
 extern const struct command command_checkpoint;
 extern const struct command command_diff;
 extern const struct command command_doctor;

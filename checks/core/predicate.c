@@ -5,6 +5,10 @@
 
 #include "shared/base/text.h"
 
+/* PCRE2's own limit is for each place at which a match may start, so it bounds no long text. */
+#define MAX_REGEX_STEPS 100000
+#define MAX_REGEX_STEPS_PER_BYTE 64
+
 enum operation {
 	OPERATION_EQUAL,
 	OPERATION_ANY_OF,
@@ -43,6 +47,7 @@ struct predicates {
 
 DEFINE_SCOPED(struct predicates, predicates_free)
 DEFINE_SCOPED(pcre2_match_data, pcre2_match_data_free)
+DEFINE_SCOPED(pcre2_match_context, pcre2_match_context_free)
 
 static bool is_capture(TSQueryPredicateStep step)
 {
@@ -77,7 +82,8 @@ static int compile_regex(struct predicate *predicate, const char *pattern, struc
 	int code;
 
 	predicate->regex = pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED,
-					 PCRE2_UTF | PCRE2_MATCH_INVALID_UTF, &code, &offset, NULL);
+					 PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | PCRE2_AUTO_CALLOUT,
+					 &code, &offset, NULL);
 	if (predicate->regex)
 		return 0;
 	pcre2_get_error_message(code, reason, sizeof(reason));
@@ -165,14 +171,37 @@ void predicates_free(struct predicates *predicates)
 	free(predicates);
 }
 
+struct regex_budget {
+	int64_t steps;
+	size_t position;
+};
+
+/* Called before each item of a regex. A repeat takes many bytes in one step, so those count too. */
+static int spend(pcre2_callout_block *block, void *context)
+{
+	struct regex_budget *budget = context;
+	const size_t now = block->current_position;
+
+	budget->steps -= 1 + (int64_t)(now > budget->position ? now - budget->position : 0) / 8;
+	budget->position = now;
+	return budget->steps < 0 ? PCRE2_ERROR_CALLOUT : 0;
+}
+
 static int matches(const pcre2_code *regex, struct slice text)
 {
 	scoped(pcre2_match_data_free_scoped) pcre2_match_data *data =
 		pcre2_match_data_create(1, NULL);
-	if (!data)
-		return -ENOMEM;
+	scoped(pcre2_match_context_free_scoped) pcre2_match_context *context =
+		pcre2_match_context_create(NULL);
+	struct regex_budget budget = {
+		MAX_REGEX_STEPS + MAX_REGEX_STEPS_PER_BYTE * (int64_t)text.length, 0
+	};
 
-	const int r = pcre2_match(regex, (PCRE2_SPTR)text.start, text.length, 0, 0, data, NULL);
+	if (!data || !context)
+		return -ENOMEM;
+	pcre2_set_callout(context, spend, &budget);
+
+	const int r = pcre2_match(regex, (PCRE2_SPTR)text.start, text.length, 0, 0, data, context);
 
 	return r >= PCRE2_ERROR_NOMATCH ? r >= 0 : -E2BIG;
 }

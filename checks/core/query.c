@@ -75,6 +75,11 @@ int query_compile(struct query *query, enum language language, struct error *err
 	return 0;
 }
 
+bool query_has_captures(const struct query *query, enum language language)
+{
+	return ts_query_capture_count(query->compiled[language]->patterns) > 0;
+}
+
 int query_run(struct query *query, const struct source_file *file,
 	      int (*visit)(const struct query_match *match, void *context), void *context,
 	      struct error *error)

@@ -33,6 +33,9 @@ struct query_match {
 /* Only for finding mistakes early. The error gives their line and column. */
 int query_compile(struct query *query, enum language language, struct error *error);
 
+/* Of a query that is compiled for LANGUAGE. */
+bool query_has_captures(const struct query *query, enum language language);
+
 /* Calls VISIT for each match in a parsed file, until it fails; it fills the error if so. */
 int query_run(struct query *query, const struct source_file *file,
 	      int (*visit)(const struct query_match *match, void *context), void *context,

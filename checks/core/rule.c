@@ -32,6 +32,8 @@ static bool is_listed(const struct config_list *list, const char *name)
 
 bool check_name_is_disabled(const struct config *config, const char *name)
 {
+	if (name && config->rule_files.count == 0 && text_equal(name, CUSTOM_RULES))
+		return true;
 	return is_listed(&config->disabled_rules, name);
 }
 

@@ -18,6 +18,7 @@ extern const char *const severity_names[SEVERITY_COUNT];
 #define DOC_VALIDATOR "doc-validator"
 #define TEST_COVERAGE "test-coverage"
 #define SECURITY_SCANNER "security-scanner"
+#define CUSTOM_RULES "custom-rules" /* counts as disabled while there are none */
 
 /* A rule that has no row, such as one of Pyright's, need only last for the call that reports it. */
 struct check_rule {

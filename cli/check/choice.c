@@ -1,0 +1,78 @@
+#include "cli/check/choice.h"
+
+#include "shared/base/text.h"
+#include "shared/config/spelling.h"
+
+struct choice_of_checker {
+	bool checker;
+	bool program;
+};
+
+static int choose(const char *name, const struct config *config,
+		  struct choice_of_checker chosen[static CHECKER_COUNT], struct error *error)
+{
+	struct spelling spelling = { .typed = name };
+
+	spelling_offer(&spelling, "all");
+	for (size_t i = 0; i < CHECKER_COUNT; i++) {
+		const struct checker *checker = &checkers[i];
+		const bool is_program = checker->program && strcasecmp(name, checker->program) == 0;
+
+		spelling_offer(&spelling, checker->name);
+		if (checker->program)
+			spelling_offer(&spelling, checker->program);
+		if (!is_program && strcasecmp(name, checker->name) != 0)
+			continue;
+
+		chosen[i].checker = true;
+		chosen[i].program |= is_program || !checker->inspect;
+		if (check_name_is_disabled(config, checker->name) ||
+		    (chosen[i].program && !choice_has_program(checker, config)))
+			return error_set(error, -EINVAL, "--checkers names %s, but %s", name,
+					 i == CHECKER_CUSTOM_RULES && !config->rule_files.count
+						 ? "the setting ruleFiles is empty"
+						 : "the setting disabledRules turns it off");
+		return 0;
+	}
+	return error_set(error, -EINVAL,
+			 "unknown checker \"%.80s\"; the nearest is \"%s\" (see wardfs help check)",
+			 name, spelling.nearest);
+}
+
+static int choose_each(const char *names, const struct config *config,
+		       struct choice_of_checker chosen[static CHECKER_COUNT], struct error *error)
+{
+	auto_free char *copy = strdup(names);
+	int r = copy ? 0 : error_wrap(error, -ENOMEM, "--checkers");
+
+	for (char *rest = copy; r == 0 && rest;) {
+		rest += strspn(rest, " ");
+		r = choose(strsep(&rest, ","), config, chosen, error);
+	}
+	return r;
+}
+
+int choice_apply(const char *names, struct config *config, struct error *error)
+{
+	struct choice_of_checker chosen[CHECKER_COUNT] = { 0 };
+
+	if (names && strcasecmp(names, "all") == 0)
+		return 0;
+
+	int r = names ? choose_each(names, config, chosen, error) : 0;
+	for (size_t i = 0; r == 0 && i < CHECKER_COUNT; i++) {
+		const bool is_chosen = names ? chosen[i].checker : checkers[i].inspect != NULL;
+		const char *left_out = is_chosen ? checkers[i].program : checkers[i].name;
+
+		if (left_out && !chosen[i].program &&
+		    config_list_add(&config->disabled_rules, left_out, "--checkers") < 0)
+			r = error_wrap(error, -ENOMEM, "--checkers");
+	}
+	return r;
+}
+
+bool choice_has_program(const struct checker *checker, const struct config *config)
+{
+	return checker->consult && !check_name_is_disabled(config, checker->name) &&
+	       !check_name_is_disabled(config, checker->program);
+}

@@ -1,0 +1,98 @@
+#include "cli/check/work.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <stdatomic.h>
+
+#include "shared/base/file.h"
+
+#define MAX_THREADS 16
+
+struct shift {
+	const struct work *work;
+	struct check_host *host;
+	atomic_size_t next;
+	atomic_size_t done;
+};
+
+/* What is too large to check is no loss if it is an image, say. */
+static int refuse_large(int fd, const char *path)
+{
+	auto_source struct source_file head = { 0 };
+	char bytes[4 * KIB];
+	struct error ignored;
+
+	const ssize_t length = file_read_at(fd, bytes, sizeof(bytes), 0);
+	if (length < 0)
+		return (int)length;
+	return source_open(path, bytes, (size_t)length, &head, &ignored) == -EILSEQ &&
+			       head.language == LANGUAGE_TEXT
+		       ? -EILSEQ
+		       : -EFBIG;
+}
+
+static int check_file(const struct shift *shift, struct checked_file *file)
+{
+	auto_free char *bytes = NULL;
+	struct error error;
+	struct stat status;
+
+	auto_close const int fd = file_open_beneath(shift->work->access->root_fd, file->path,
+						    O_RDONLY | O_NONBLOCK | O_NOCTTY);
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return fd < 0 ? fd : last_error();
+	if (status.st_size > (off_t)SOURCE_MAX_BYTES)
+		return refuse_large(fd, file->path);
+
+	const ssize_t length = file_read_all(fd, SOURCE_MAX_BYTES, &bytes);
+	if (length < 0)
+		return (int)length;
+
+	const struct check_request request = {
+		.path = file->path, .bytes = bytes, .length = (size_t)length, .host = shift->host
+	};
+	return checks_run(shift->work->checks, &request, &file->result, &error);
+}
+
+static void *take_files(void *context)
+{
+	struct shift *shift = context;
+	const struct checked_files *files = shift->work->files;
+
+	for (size_t i; (i = shift->next++) < files->count;) {
+		struct checked_file *file = &files->items[i];
+
+		if (file->state == FILE_WAITING || (shift->host && file->state == FILE_CHECKED)) {
+			check_result_clear(&file->result);
+			file->failure = check_file(shift, file);
+			file->state = file->failure < 0 ? FILE_UNREADABLE : FILE_CHECKED;
+			if (file->failure == -EILSEQ)
+				file->state = FILE_BINARY;
+		}
+		progress_set(shift->work->progress, ++shift->done, files->count);
+	}
+	return NULL;
+}
+
+static size_t count_cores(void)
+{
+	cpu_set_t cores;
+
+	return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
+}
+
+void work_check(const struct work *work, struct check_host *host)
+{
+	const size_t cores = count_cores();
+	const size_t wanted = MIN(MIN(cores, MAX_THREADS), work->files->count);
+	struct shift shift = { .work = work, .host = host };
+	pthread_t threads[MAX_THREADS];
+	size_t started = 0;
+
+	while (started + 1 < wanted &&
+	       pthread_create(&threads[started], NULL, take_files, &shift) == 0)
+		started++;
+	take_files(&shift);
+	while (started > 0)
+		pthread_join(threads[--started], NULL);
+}
