@@ -24,7 +24,7 @@ static int search_name(struct search *search, const char *path, bool is_way)
 	struct trail trail;
 
 	trail_prepare(&trail, path);
-	search->found = fence_find(search->fence, claim_covers, &trail);
+	search->found = fence_find(search->fence, &trail);
 	for (size_t i = 0; !search->found && is_way && i < search->fence->claims.count; i++) {
 		const struct reservation *item = &search->fence->table.live.items[i];
 
@@ -111,7 +111,7 @@ static int search_deed(struct search *search, const void *subject)
 		return search_change(search, deed);
 	case STEP_REMOVE:
 		return search_entry(search, deed->path, deed->status->st_mode,
-				    !S_ISREG(deed->status->st_mode));
+				    S_ISLNK(deed->status->st_mode));
 	case STEP_LINK:
 		return search_link(search, deed);
 	default:

@@ -7,14 +7,11 @@
 #include "shared/base/scope.h"
 #include "shared/base/text.h"
 
-static uint64_t trigram_bit(uint32_t hash)
+static void add_trigram(uint32_t hash, void *context)
 {
-	return UINT64_C(1) << (hash >> 26);
-}
+	struct trigram_bits *bits = context;
 
-static void add_trigram(uint32_t hash, void *trigrams)
-{
-	*(uint64_t *)trigrams |= trigram_bit(hash);
+	bits->words[hash >> 30] |= UINT64_C(1) << (hash >> 24 & 63);
 }
 
 static bool is_ascii(const char *text)
@@ -48,16 +45,11 @@ size_t claim_stem_length(const char *pattern)
 
 static int add_reading(struct claim *claim, const char *text, struct error *error)
 {
-	struct reading *reading = &claim->readings[claim->reading_count];
-
-	const int r = glob_compile(&reading->glob, text,
+	const int r = glob_compile(&claim->readings[claim->reading_count], text,
 				   GLOB_ANCHORED | GLOB_IGNORE_CASE | GLOB_AS_WRITTEN, error);
-	if (r < 0)
-		return r;
 
-	glob_each_trigram(&reading->glob, add_trigram, &reading->trigrams);
-	claim->reading_count++;
-	return 0;
+	claim->reading_count += r == 0;
+	return r;
 }
 
 static int add_plain_reading(struct claim *claim, const char *text, struct error *error)
@@ -92,15 +84,20 @@ int claim_compile(struct claim *ret_claim, const char *pattern, struct error *er
 	int r = add_reading(ret_claim, *text ? text : "*", error);
 	if (r == 0 && strpbrk(text, "[\\"))
 		r = add_plain_reading(ret_claim, text, error);
-	if (r < 0)
+	if (r < 0) {
 		claim_release(ret_claim);
-	return r;
+		return r;
+	}
+
+	/* The second reading holds all that the first does. */
+	glob_each_trigram(&ret_claim->readings[0], add_trigram, &ret_claim->needed);
+	return 0;
 }
 
 void claim_release(struct claim *claim)
 {
 	while (claim->reading_count)
-		glob_release(&claim->readings[--claim->reading_count].glob);
+		glob_release(&claim->readings[--claim->reading_count]);
 	free(take_ptr(&claim->stem));
 }
 
@@ -108,23 +105,22 @@ void trail_prepare(struct trail *ret_trail, const char *path)
 {
 	ret_trail->path = compose(path, ret_trail->composed);
 	ret_trail->name_bytes = glob_bytes_of(path_name(ret_trail->path));
-	ret_trail->trigrams = 0;
+	ret_trail->trigrams = (struct trigram_bits){ 0 };
 	for (const char *at = ret_trail->path; at[0] && at[1] && at[2]; at++)
-		ret_trail->trigrams |= trigram_bit(glob_trigram(at));
+		add_trigram(glob_trigram(at), &ret_trail->trigrams);
 }
 
-static bool reading_covers(const struct reading *reading, bool is_whole, const struct trail *trail)
+static bool reading_covers(const struct glob *glob, bool is_whole, const struct trail *trail)
 {
-	if (reading->trigrams & ~trail->trigrams)
-		return false;
 	if (is_whole)
-		return glob_covers(&reading->glob, trail->path);
-	return glob_is_possible(&reading->glob, trail->name_bytes) &&
-	       glob_matches(&reading->glob, trail->path, false);
+		return glob_covers(glob, trail->path);
+	return glob_is_possible(glob, trail->name_bytes) && glob_matches(glob, trail->path, false);
 }
 
 bool claim_covers(const struct claim *claim, const struct trail *trail)
 {
+	if (!claim_is_possible(claim, trail))
+		return false;
 	for (unsigned i = 0; i < claim->reading_count; i++)
 		if (reading_covers(&claim->readings[i], claim->is_whole, trail))
 			return true;
@@ -134,7 +130,7 @@ bool claim_covers(const struct claim *claim, const struct trail *trail)
 bool claim_leads_through(const struct claim *claim, const struct trail *folder)
 {
 	for (unsigned i = 0; i < claim->reading_count; i++)
-		if (glob_leads_through(&claim->readings[i].glob, folder->path))
+		if (glob_leads_through(&claim->readings[i], folder->path))
 			return true;
 	return claim->is_whole && claim_covers(claim, folder);
 }

@@ -14,11 +14,14 @@
 
 #include "shared/policy/glob.h"
 
+/* A bit for each three bytes in a row. Most claims are dismissed by these alone. */
+struct trigram_bits {
+	uint64_t words[4];
+};
+
 struct claim {
-	struct reading {
-		struct glob glob;
-		uint64_t trigrams; /* a bit for each that a matching path holds */
-	} readings[2];
+	struct trigram_bits needed;
+	struct glob readings[2];
 	unsigned reading_count;
 	bool is_whole;
 	char *stem;
@@ -27,7 +30,7 @@ struct claim {
 /* A path, ready to be tried against many claims. It may point into itself. */
 struct trail {
 	const char *path;
-	uint64_t trigrams;
+	struct trigram_bits trigrams;
 	uint64_t name_bytes;
 	char composed[PATH_MAX];
 };
@@ -39,6 +42,15 @@ void claim_release(struct claim *claim);
 size_t claim_stem_length(const char *pattern);
 
 void trail_prepare(struct trail *ret_trail, const char *path);
+
+/* False only if it covers neither TRAIL nor a folder above it. */
+static inline bool claim_is_possible(const struct claim *claim, const struct trail *trail)
+{
+	for (size_t i = 0; i < COUNT_OF(claim->needed.words); i++)
+		if (claim->needed.words[i] & ~trail->trigrams.words[i])
+			return false;
+	return true;
+}
 
 bool claim_covers(const struct claim *claim, const struct trail *trail);
 

@@ -121,11 +121,12 @@ static bool is_foreign(const struct fence *fence, size_t index)
 	return fence->table.live.items[index].holder != fence->board.holder;
 }
 
-const struct reservation *fence_find(const struct fence *fence, claim_test *test,
-				     const struct trail *trail)
+const struct reservation *fence_find(const struct fence *fence, const struct trail *trail)
 {
+	const struct claim *claims = fence->claims.items;
+
 	for (size_t i = 0; i < fence->claims.count; i++)
-		if (test(&fence->claims.items[i], trail))
+		if (claim_is_possible(&claims[i], trail) && claim_covers(&claims[i], trail))
 			return is_foreign(fence, i) ? &fence->table.live.items[i] : NULL;
 	return NULL;
 }

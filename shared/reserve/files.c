@@ -84,7 +84,7 @@ static const struct reservation *holding(const struct fence *fence, const char *
 	    !file_id_matches(file_id_of(status), &now))
 		return NULL;
 	trail_prepare(&trail, path);
-	return fence_find(fence, claim_covers, &trail);
+	return fence_find(fence, &trail);
 }
 
 int files_find(struct fence *fence, const struct stat *status,

@@ -26,14 +26,13 @@ struct fence {
 
 typedef bool claim_test(const struct claim *claim, const struct trail *trail);
 
-/* The oldest reservation whose claim passes TEST, if that is another holder's; else NULL. */
-const struct reservation *fence_find(const struct fence *fence, claim_test *test,
-				     const struct trail *trail);
+/* The oldest reservation that covers TRAIL, if that is another holder's; else NULL. */
+const struct reservation *fence_find(const struct fence *fence, const struct trail *trail);
 
 /* Whether any claim of another holder passes TEST. */
 bool fence_meets(const struct fence *fence, claim_test *test, const struct trail *trail);
 
-/* The same by any name of a file. The policy must be up to date. */
+/* As fence_find, by any name of a file. */
 int files_find(struct fence *fence, const struct stat *status,
 	       const struct reservation **ret_reservation);
 void files_forget(struct fence *fence);

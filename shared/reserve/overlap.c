@@ -159,9 +159,9 @@ bool claims_overlap(const struct claim *a, const struct claim *b)
 	struct row rows[2];
 
 	for (unsigned i = 0; i < a->reading_count; i++) {
-		split_path(&a->readings[i].glob, a->is_whole, &rows[0]);
+		split_path(&a->readings[i], a->is_whole, &rows[0]);
 		for (unsigned j = 0; j < b->reading_count; j++) {
-			split_path(&b->readings[j].glob, b->is_whole, &rows[1]);
+			split_path(&b->readings[j], b->is_whole, &rows[1]);
 			if (rows_meet(&rows[0], &rows[1], names_agree))
 				return true;
 		}

@@ -62,7 +62,7 @@ def test_no_system_call_changes_what_is_reserved(world, alice, bob):
         "rename a parent found by a wildcard": lambda: (bob / "outer").rename(bob / "moved"),
         "plant by a folder": lambda: (bob / "stage/lib").rename(bob / "lib"),
         "plant by a link": lambda: (bob / "lib").symlink_to("stage/lib"),
-        "remove the parent of what is to come": (bob / "hollow").rmdir,
+        "rename the parent of what is to come": lambda: (bob / "hollow").rename(bob / "moved"),
         "hard link in": lambda: os.link(free, bob / "src/twin.c"),
         "symlink in": lambda: (bob / "src/link.c").symlink_to("free.h"),
         "through a symlink": lambda: (bob / "shortcut").write_text("x"),
@@ -82,6 +82,7 @@ def test_no_system_call_changes_what_is_reserved(world, alice, bob):
 
     assert held.read_text() == "held"
     world.sh("echo 1 >src/free.h; mkdir src/sub lib; touch src/sub/x.c; mv spare other", bob)
+    (bob / "hollow").rmdir()
     (world.workspace / "src/held.c").write_text("by the person")
     alice.release()
     held.write_text("at last")
