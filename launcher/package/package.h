@@ -11,10 +11,13 @@
 
 #include <stdint.h>
 
-#include "launcher/package/digest.h"
+#include "launcher/cache/cache.h"
+#include "launcher/digest.h"
+#include "launcher/observer.h"
 #include "launcher/package/reference.h"
 #include "launcher/settings/settings.h"
 #include "shared/base/json.h"
+#include "shared/base/stamp.h"
 
 enum package_kind {
 	PACKAGE_V1,   /* a manifest and a tar.gz, from a /v1 registry */
@@ -28,17 +31,11 @@ enum package_freshness {
 	PACKAGE_NO_CACHE,     /* resolves, downloads and unpacks anew */
 };
 
-/* Told of long work. DOING is a constant, or NULL at the end; TOTAL is 0 when unknown. */
-struct package_observer {
-	void (*report)(const char *doing, uint64_t done, uint64_t total, void *context);
-	void *context;
-};
-
 struct package_request {
 	const struct launcher_settings *settings; /* outlives the package */
 	struct reference reference;
 	enum package_freshness freshness;
-	struct package_observer observer; /* may be zeroed */
+	struct observer observer; /* may be zeroed */
 };
 
 struct artifact {
@@ -46,6 +43,7 @@ struct artifact {
 	int64_t size; /* 0 when unknown */
 	bool is_cached;
 	char *url; /* NULL when it has none */
+	struct cache_entry held;
 };
 
 /* Its strings come from a registry or a manifest. They are never NULL, but "" when unknown. */
@@ -68,7 +66,13 @@ struct package {
 	size_t manifest_length;
 	char folder[PATH_MAX];	/* real, and not to be written; stays until package_free */
 	char program[PATH_MAX]; /* for npm, the absolute path of its "bin", within the folder */
-	int hold_fd;
+
+	/* The steps' own: */
+	struct cache cache;
+	bool is_worth_noting;
+	int file_fd;
+	struct stamp file_stamp;
+	cJSON *answer; /* the registry's, unless it was recalled */
 };
 
 /* Refuses a version that is revoked, quarantined or deleted. */

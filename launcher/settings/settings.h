@@ -8,6 +8,9 @@
 #include "shared/base/error.h"
 #include "shared/base/scope.h"
 
+#define LAUNCHER_HOME "~/.mcp"
+#define LAUNCHER_CONFIG LAUNCHER_HOME "/config.yaml"
+
 struct word_list {
 	char **items;
 	size_t count;
@@ -49,9 +52,15 @@ struct launcher_settings {
 	char *official_registry_url;
 	char *ca_file;
 	int64_t registry_timeout_ns; /* to connect, and of silence */
+	int64_t max_attempts;
+	int64_t retry_delay_ns;
+	struct word_list npm_hosts;
+	char *token_registry; /* registry_url as it was before any flag */
 
 	char *cache_dir; /* paths are absolute */
 	int64_t max_cache_bytes;
+	int64_t cache_ttl_ns;
+	int64_t recheck_ns;
 	int64_t max_bundle_bytes;
 	int64_t max_unpacked_bytes;
 	int64_t max_files;
@@ -69,6 +78,9 @@ struct launcher_settings {
 
 /* FAILURE_USAGE names the file and line, or the variable. */
 int launcher_settings_load(struct launcher_settings **ret_settings, struct error *error);
+
+/* What can be made of the settings in spite of their faults; NULL only without memory or a home. */
+struct launcher_settings *launcher_settings_salvage(void);
 
 /* Sets KEY ("timeout") from a flag, or adds to a list. FLAG ("--timeout") is for the message. */
 int launcher_settings_set(struct launcher_settings *settings, const char *key, const char *text,

@@ -42,3 +42,38 @@ void listing_release(struct listing *listing)
 		free(listing->entries[i]);
 	free(listing->entries);
 }
+
+static int make_one(int root_fd, const char *path, mode_t mode)
+{
+	struct stat status;
+
+	if (mkdirat(root_fd, path, mode) == 0)
+		return 1;
+	if (errno != EEXIST || fstatat(root_fd, path, &status, 0) < 0)
+		return last_error();
+	return S_ISDIR(status.st_mode) ? 0 : -ENOTDIR;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): PATH_MAX bounds the depth */
+static int make_chain(int root_fd, char *path, mode_t mode)
+{
+	char *slash = strrchr(path, '/');
+	int made = make_one(root_fd, path, mode);
+
+	if (made != -ENOENT || !slash || slash == path)
+		return made;
+
+	*slash = '\0';
+	const int above = make_chain(root_fd, path, mode);
+
+	*slash = '/';
+	made = above < 0 ? above : make_one(root_fd, path, mode);
+	return made < 0 ? made : above + made;
+}
+
+int folder_make_all(int root_fd, const char *path, mode_t mode)
+{
+	char copy[PATH_MAX];
+
+	return path_join(copy, path, "") ?: make_chain(root_fd, copy, mode);
+}

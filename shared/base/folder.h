@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dirent.h>
+#include <sys/types.h>
 
 #include "shared/base/scope.h"
 
@@ -14,3 +15,6 @@ struct listing {
 int listing_read(int root_fd, const char *path, struct listing *ret_listing);
 void listing_release(struct listing *listing);
 #define auto_listing scoped(listing_release)
+
+/* Makes PATH and the folders above it. Returns how many were missing. */
+int folder_make_all(int root_fd, const char *path, mode_t mode);

@@ -1,9 +1,11 @@
 #include "shared/state/state.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "shared/base/digest.h"
+#include "shared/base/folder.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 #include "shared/state/mounts.h"
@@ -30,21 +32,6 @@ int state_locate(const struct config *config, char ret_folder[static PATH_MAX], 
 	return r < 0 ? error_wrap(error, r, "state directory %s", config->state_dir) : 0;
 }
 
-static int make_folders(char *path)
-{
-	for (char *slash = path; slash;) {
-		slash = strchr(slash + 1, '/');
-		if (slash)
-			*slash = '\0';
-		const int r = checked(mkdir(path, 0700));
-		if (slash)
-			*slash = '/';
-		if (r < 0 && r != -EEXIST)
-			return r;
-	}
-	return 0;
-}
-
 int state_create(const struct config *config, char ret_folder[static PATH_MAX], struct error *error)
 {
 	char views[PATH_MAX];
@@ -54,8 +41,8 @@ int state_create(const struct config *config, char ret_folder[static PATH_MAX], 
 	if (r < 0)
 		return r;
 
-	r = path_join(views, ret_folder, STATE_VIEWS) ?: make_folders(views);
-	if (r == 0)
+	r = path_join(views, ret_folder, STATE_VIEWS) ?: folder_make_all(AT_FDCWD, views, 0700);
+	if (r >= 0)
 		r = checked(lstat(ret_folder, &status));
 	if (r < 0)
 		return error_set(

@@ -1,4 +1,4 @@
-#include "launcher/package/digest.h"
+#include "launcher/digest.h"
 
 #include <ctype.h>
 

@@ -1,0 +1,67 @@
+#include "launcher/cache/tree.h"
+
+#include <fcntl.h>
+
+#include "shared/base/error.h"
+#include "shared/base/folder.h"
+#include "shared/base/path.h"
+#include "shared/base/text.h"
+
+/* What vanishes meanwhile is passed over. */
+/* NOLINTNEXTLINE(misc-no-recursion): PATH_MAX bounds the depth */
+static int descend(int root_fd, char path[static PATH_MAX], tree_visitor *visit, void *context)
+{
+	auto_listing struct listing listing = { 0 };
+	struct stat status;
+
+	int r = checked(fstatat(root_fd, path, &status, AT_SYMLINK_NOFOLLOW));
+	if (r == 0 && S_ISDIR(status.st_mode))
+		r = listing_read(root_fd, path, &listing);
+
+	for (int i = 0; r >= 0 && i < listing.count; i++) {
+		const int length = path_push(path, listing.entries[i]->d_name);
+		if (length < 0)
+			return length;
+
+		r = descend(root_fd, path, visit, context);
+		path[length] = '\0';
+	}
+	if (r >= 0)
+		r = visit(root_fd, path, &status, context);
+	return r == -ENOENT ? 0 : r;
+}
+
+int tree_visit(int root_fd, const char *path, tree_visitor *visit, void *context)
+{
+	char buffer[PATH_MAX];
+
+	text_copy(buffer, sizeof(buffer), path);
+	return descend(root_fd, buffer, visit, context);
+}
+
+static int remove_one(int root_fd, const char *path, const struct stat *status,
+		      UNUSED void *context)
+{
+	return checked(unlinkat(root_fd, path, S_ISDIR(status->st_mode) ? AT_REMOVEDIR : 0));
+}
+
+int tree_remove(int root_fd, const char *path)
+{
+	return tree_visit(root_fd, path, remove_one, NULL);
+}
+
+static int measure_one(UNUSED int root_fd, UNUSED const char *path, const struct stat *status,
+		       void *context)
+{
+	struct tree_size *size = context;
+
+	size->files++;
+	size->bytes += S_ISREG(status->st_mode) ? status->st_size : 0;
+	return 0;
+}
+
+int tree_measure(int root_fd, const char *path, struct tree_size *ret_size)
+{
+	*ret_size = (struct tree_size){ 0 };
+	return tree_visit(root_fd, path, measure_one, ret_size);
+}

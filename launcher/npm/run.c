@@ -1,0 +1,230 @@
+#include "launcher/npm/run.h"
+
+#include <envz.h>
+#include <fcntl.h>
+#include <poll.h>
+
+#include "jail/person/toolchains.h"
+#include "launcher/cache/cache.h"
+#include "launcher/cache/tree.h"
+#include "launcher/failure.h"
+#include "launcher/npm/config.h"
+#include "shared/base/clock.h"
+#include "shared/base/path.h"
+#include "shared/base/process.h"
+#include "shared/base/text.h"
+
+#define PLACE "/tmp/package" /* the order's folder, in the jail */
+#define TIMEOUT_NS (10 * NS_PER_MINUTE)
+#define MEASURE_EVERY_MS 500
+
+/* As variables, since an npm that is too old for one of them would stumble over its flag. */
+static const char *const switches[][2] = {
+	{ "npm_config_ignore_scripts", "true" }, { "npm_config_script_shell", "/bin/false" },
+	{ "npm_config_git", "/bin/false" },	 { "npm_config_allow_git", "none" },
+	{ "npm_config_allow_file", "none" },	 { "npm_config_allow_directory", "none" },
+	{ "npm_config_bin_links", "false" },	 { "npm_config_audit", "false" },
+	{ "npm_config_fund", "false" },		 { "npm_config_update_notifier", "false" },
+	{ "npm_config_package_lock", "true" },	 { "npm_config_lockfile_version", "3" },
+	{ "npm_config_strict_ssl", "true" },	 { "npm_config_cache", PLACE "/" NPM_DOWNLOADS },
+	{ "npm_config_logs_max", "0" },		 { "npm_config_fetch_retry_mintimeout", "500" },
+};
+
+struct run {
+	const struct npm_order *order;
+	char npm[PATH_MAX];
+	struct npm_config config;
+	struct jail_spec spec;
+
+	char report[64 * KIB]; /* npm's JSON */
+	char refused_host[sizeof(struct endpoint_text)];
+	bool is_too_large;
+	struct jail_outcome outcome;
+};
+
+static int note_refusal(const struct proxy_verdict *verdict, void *context)
+{
+	struct run *run = context;
+
+	if (verdict->rule)
+		text_copy(run->refused_host, sizeof(run->refused_host), verdict->target);
+	return 0;
+}
+
+static void set_variables(struct run *run)
+{
+	static const char *const passed[] = { "PATH", "NODE_EXTRA_CA_CERTS" };
+	const struct environment *configured = &run->config.variables;
+	struct environment *environment = &run->spec.environment;
+	char retries[24];
+
+	for (size_t i = 0; i < COUNT_OF(passed); i++)
+		environment_pass(environment, passed[i]);
+	for (size_t i = 0; i < COUNT_OF(switches); i++)
+		environment_set(environment, switches[i][0], switches[i][1]);
+
+	snprintf(retries, sizeof(retries), "%d", (int)run->order->settings->max_attempts - 1);
+	environment_set(environment, "npm_config_fetch_retries", retries);
+	if (configured->failure || envz_merge(&environment->entries, &environment->size,
+					      configured->entries, configured->size, true))
+		environment->failure = -ENOMEM;
+}
+
+static int plan_network(struct run *run, struct error *error)
+{
+	const struct word_list *hosts = &run->order->settings->npm_hosts;
+	struct npm_config *config = &run->config;
+
+	/* Our proxy cannot pass a connection on to another. */
+	run->spec.network = config->has_proxy && config->leaves_machine ? JAIL_NETWORK_HOST
+									: JAIL_NETWORK_PROXY;
+	run->spec.proxy = (struct proxy_options){ &config->registries, note_refusal, run };
+	if (run->spec.network == JAIL_NETWORK_PROXY) {
+		envz_remove(&config->variables.entries, &config->variables.size,
+			    "npm_config_proxy");
+		envz_remove(&config->variables.entries, &config->variables.size,
+			    "npm_config_https-proxy");
+	}
+	for (size_t i = 0; i < hosts->count; i++) {
+		if (allowlist_add(&config->registries, hosts->items[i], error) < 0)
+			return FAILURE_USAGE;
+	}
+	return 0;
+}
+
+static int plan_jail(struct run *run, struct error *error)
+{
+	struct jail_spec *spec = &run->spec;
+	struct home home;
+
+	layout_mask(&spec->layout, run->order->settings->login_file);
+
+	const int r = home_lay_out(spec, NULL, &home, error) ?: plan_network(run, error);
+	if (r < 0)
+		return r;
+
+	toolchains_lay_out(&spec->layout, &home);
+	if (*run->config.ca_file)
+		layout_offer(&spec->layout, run->config.ca_file);
+	layout_put(&spec->layout, MOUNT_WRITE, run->order->folder, PLACE);
+	spec->folder = PLACE "/" CACHE_FILES;
+	spec->limits.time_ns = TIMEOUT_NS;
+	set_variables(run);
+	return 0;
+}
+
+/* Twice the limits leave room for npm's downloads. What it has installed is measured afterwards. */
+static bool has_outgrown(const struct npm_order *order)
+{
+	struct tree_size size;
+
+	tree_measure(order->folder_fd, ".", &size);
+	observer_tell(order->observer, "installing with npm", (uint64_t)size.files, 0);
+	return size.bytes > 2 * order->settings->max_unpacked_bytes ||
+	       size.files > 2 * order->settings->max_files + 1000;
+}
+
+static void supervise(struct run *run, struct jail *jail, int output_fd)
+{
+	struct pollfd output = { .fd = output_fd, .events = POLLIN };
+	size_t used = 0;
+
+	for (ssize_t length = 1; length > 0 && !run->is_too_large;) {
+		if (poll(&output, 1, MEASURE_EVERY_MS) <= 0) {
+			run->is_too_large = has_outgrown(run->order);
+			continue;
+		}
+		length = read(output_fd, run->report + used, sizeof(run->report) - 1 - used);
+		used += (size_t)MAX(length, 0);
+	}
+	if (run->is_too_large)
+		jail_signal(jail, SIGKILL);
+}
+
+static int run_jail(struct run *run, struct error *error)
+{
+	auto_close const int null_fd = checked(open("/dev/null", O_RDWR | O_CLOEXEC));
+	auto_jail struct jail *jail = NULL;
+	int ends[2];
+
+	if (null_fd < 0 || pipe2(ends, O_CLOEXEC) < 0)
+		return error_wrap(error, last_error(), "cannot start npm");
+
+	auto_close int output_fd = ends[0];
+
+	memcpy(run->spec.stdio, (int[]){ null_fd, ends[1], null_fd }, sizeof(run->spec.stdio));
+
+	int r = jail_open(&run->spec, &jail, error);
+
+	close(ends[1]);
+	if (r < 0)
+		return -ECHILD; /* whatever its code, the fault is not the package's */
+	if ((r = jail_begin(jail)) < 0)
+		return error_wrap(error, r, "cannot start npm");
+
+	supervise(run, jail, output_fd);
+	close(take_fd(&output_fd));
+	jail_wait(jail, &run->outcome);
+	observer_tell(run->order->observer, NULL, 0, 0);
+	return 0;
+}
+
+static bool is_about_network(const char *code)
+{
+	static const char codes[] =
+		" ETARGET ETIMEDOUT ENOTFOUND EAI_AGAIN ECONNREFUSED ECONNRESET ";
+	char word[64];
+
+	snprintf(word, sizeof(word), " %s ", code);
+	return strstr(codes, word) || strstr(code, "CERT") || strstr(code, "UNABLE_TO_") ||
+	       text_after(code, "E4") || text_after(code, "E5");
+}
+
+static int explain(const struct run *run, struct error *error)
+{
+	auto_json cJSON *report = cJSON_Parse(run->report);
+	const cJSON *problem = json_member(report, "error");
+	const char *code = json_string(problem, "code") ?: "no code";
+	const char *summary = json_string(problem, "summary") ?: "it gave no reason";
+	const char *name = run->order->name;
+
+	if (run->is_too_large)
+		return error_set(error, FAILURE_REFUSED,
+				 "%s outgrew max_unpacked_size or max_files while npm installed it",
+				 name);
+	if (run->outcome.timed_out)
+		return error_set(error, FAILURE_NETWORK, "npm did not install %s in 10 minutes",
+				 name);
+	if (*run->refused_host)
+		return error_set(error, FAILURE_REFUSED,
+				 "installing %s led npm to %s, which is not its registry; if your "
+				 "registry keeps files there, add it to npm_hosts",
+				 name, run->refused_host);
+
+	const int blame = is_about_network(code) ? FAILURE_NETWORK : FAILURE_REFUSED;
+
+	return error_set(error, problem ? blame : -ECHILD, "npm cannot install %s (%.40s): %.*s",
+			 name, code, (int)MIN(strcspn(summary, "\n"), 400), summary);
+}
+
+int npm_run_install(const struct npm_order *order, struct error *error)
+{
+	struct run run = { .order = order };
+	char *const command[] = { run.npm, (char[]){ "install" }, (char[]){ "--json" }, NULL };
+
+	if (process_find_program("npm", order->folder, run.npm) < 0)
+		return error_set(error, -ENOPKG, "%s is an npm package; install Node.js and npm",
+				 order->name);
+
+	jail_spec_init(&run.spec);
+	run.spec.command = command;
+
+	int r = npm_config_read(run.npm, &run.config, error)
+			?: plan_jail(&run, error) ?: run_jail(&run, error);
+	if (r == 0 && (run.outcome.status != 0 || run.is_too_large))
+		r = explain(&run, error);
+
+	jail_spec_release(&run.spec);
+	npm_config_release(&run.config);
+	return r;
+}

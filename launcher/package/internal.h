@@ -1,0 +1,57 @@
+/* What the steps of package.h share. */
+#pragma once
+
+#include "launcher/package/package.h"
+#include "launcher/registry/registry.h"
+
+#define MANIFEST_IN_ENTRY CACHE_FILES "/manifest.json"
+
+/* A kind of registry. */
+struct dialect {
+	/* Where to ask about a reference. */
+	void (*path_of)(const struct reference *reference, char ret_path[static PATH_MAX]);
+	/* Fills the package's kind, version, status and artifacts. */
+	int (*read)(struct package *package, const cJSON *answer, struct error *error);
+	/* Says whether the version is withdrawn, even if the rest cannot be read. */
+	const char *(*status_in)(const cJSON *answer);
+};
+
+extern const struct dialect dialect_v1;
+extern const struct dialect dialect_official;
+
+/* Checks that a /v1 manifest is about this package and this bundle. */
+int v1_check_manifest(const struct package *package, const cJSON *manifest, struct error *error);
+
+/* Its url is NULL if the person has set none. */
+struct registry package_registry(const struct package *package);
+
+/* Where an artifact of this package belongs in the cache. */
+struct cache_path package_path_of(const struct package *package, const struct artifact *artifact);
+
+/* Holds those of its artifacts that are cached. Returns whether all are. */
+bool package_hold_cached(struct package *package);
+
+/* Forgets what a registry's answer said. */
+void package_clear(struct package *package);
+
+/* Each pair finds out what a reference means, and notes that once the package is cached. */
+int remote_resolve(struct package *package, struct error *error);
+void remote_remember(const struct package *package);
+int file_resolve(struct package *package, struct error *error);
+void file_remember(const struct package *package);
+
+/* Fails if the file is no longer what was hashed. */
+int file_check_unchanged(const struct package *package, struct error *error);
+
+/* Takes the bundle's digest from the note under KEY, if there is one; and makes such a note. */
+void package_recall_digest(struct package *package, const char *key);
+void package_note_digest(const struct package *package, const char *key);
+
+/* Refuses a bundle of this many BYTES if that is past the limit. */
+int package_check_size(const struct package *package, int64_t bytes, struct error *error);
+
+/* For each artifact: putting it into its staged entry, and reading what the package needs of it. */
+int fill_manifest(struct package *package, struct error *error);
+int inspect_manifest(struct package *package, struct error *error);
+int fill_bundle(struct package *package, struct error *error);
+int inspect_bundle(struct package *package, struct error *error);

@@ -1,0 +1,202 @@
+/*
+ * A package in a registry. The answer about a pinned reference is noted, and stands in for the
+ * registry while it is recent or the registry is unavailable, but only if all that it names is in
+ * the cache. A version that is seen to be withdrawn leaves the cache, so no note can serve it.
+ */
+#include "launcher/cache/notes.h"
+#include "launcher/cache/upkeep.h"
+#include "launcher/document.h"
+#include "launcher/failure.h"
+#include "launcher/package/internal.h"
+#include "shared/base/text.h"
+
+struct remote_key {
+	char text[PATH_MAX];
+};
+
+/* Any other is refused: revoked, quarantined, deleted, and those that are yet to be invented. */
+static const char *const usable_statuses[] = {
+	"", "active", "deprecated", "draft", "ingested", "published", "scanned",
+};
+
+static const struct dialect *dialect_of(const struct package *package)
+{
+	return package->request.reference.kind == REFERENCE_V1 ? &dialect_v1 : &dialect_official;
+}
+
+static struct remote_key key_of(const struct package *package, const char *version)
+{
+	struct remote_key key;
+
+	snprintf(key.text, sizeof(key.text), "%s %s@%s", package_registry(package).url,
+		 package->name, version);
+	return key;
+}
+
+/* Several servers, and several versions of one, may share an npm package. */
+static struct remote_key npm_key_of(const struct package *package)
+{
+	struct remote_key key;
+
+	snprintf(key.text, sizeof(key.text), "npm %s@%s %s",
+		 json_string(package->entry, "identifier"), json_string(package->entry, "version"),
+		 json_string(package->entry, "fileSha256") ?: "");
+	return key;
+}
+
+static bool is_usable(const char *status)
+{
+	for (size_t i = 0; i < COUNT_OF(usable_statuses); i++) {
+		if (strcasecmp(status, usable_statuses[i]) == 0)
+			return true;
+	}
+	return false;
+}
+
+static int adopt(struct package *package, const cJSON *answer, struct error *error)
+{
+	const struct dialect *dialect = dialect_of(package);
+
+	package_clear(package);
+	text_escape(dialect->status_in(answer) ?: "", package->status, sizeof(package->status));
+
+	const int r = dialect->read(package, answer, error);
+
+	if (r == 0 && package->kind == PACKAGE_NPM)
+		package_recall_digest(package, npm_key_of(package).text);
+	return r;
+}
+
+static bool recall(struct package *package, const cJSON *note)
+{
+	struct error ignored;
+
+	return note && adopt(package, json_member(note, "answer"), &ignored) == 0 &&
+	       package_hold_cached(package);
+}
+
+static bool is_recent(const struct package *package, const cJSON *note)
+{
+	const int64_t age = time(NULL) - document_count(note, "time");
+
+	return package->request.freshness == PACKAGE_PREFER_CACHE && age >= 0 &&
+	       age < package->request.settings->recheck_ns / NS_PER_SECOND;
+}
+
+static int refuse_withdrawn(struct package *package, struct error *error)
+{
+	const char *asked = package->request.reference.version;
+	auto_json cJSON *note = note_read(&package->cache, key_of(package, asked).text);
+	const struct cache_path paths[] = { note_entry(note),
+					    package_path_of(package, &package->bundle) };
+
+	for (size_t i = 0; i < COUNT_OF(paths); i++)
+		cache_withdraw(&package->cache, &paths[i]);
+	return error_set(error, FAILURE_REFUSED,
+			 "%s@%s is %s in its registry, so it is not used; choose another version",
+			 package->name, *package->version ? package->version : asked,
+			 package->status);
+}
+
+static int refuse_changed(const struct package *package, struct error *error)
+{
+	auto_json cJSON *note = note_read(&package->cache, key_of(package, package->version).text);
+
+	if (!note || package->kind == PACKAGE_NPM ||
+	    package->request.freshness == PACKAGE_NO_CACHE ||
+	    text_equal(note_entry(note).text, package_path_of(package, &package->bundle).text))
+		return 0;
+	return error_set(
+		error, FAILURE_REFUSED,
+		"%s@%s has other content than when it was pulled; if you trust the change, "
+		"pull it with --no-cache",
+		package->name, package->version);
+}
+
+static int take_answer(struct package *package, struct error *error)
+{
+	const int r = adopt(package, package->answer, error);
+
+	if (!is_usable(package->status))
+		return refuse_withdrawn(package, error);
+	if (r < 0)
+		return r;
+
+	package->is_worth_noting = true;
+	package_hold_cached(package);
+	return refuse_changed(package, error);
+}
+
+static bool may_warn(const struct package *package)
+{
+	return package->request.settings->log_level <= LOG_LEVEL_WARN;
+}
+
+static int look_up(struct package *package, struct registry *registry, struct error *error)
+{
+	const struct reference *reference = &package->request.reference;
+	const struct remote_key key = key_of(package, reference->version);
+	const bool is_pinned = reference_is_pinned(reference);
+	auto_json cJSON *note = is_pinned ? note_read(&package->cache, key.text) : NULL;
+	const bool is_cached = recall(package, note);
+	char path[PATH_MAX];
+
+	if (is_cached && is_recent(package, note))
+		return 0;
+
+	registry->is_hurried = is_cached;
+	dialect_of(package)->path_of(reference, path);
+
+	const int r = registry_ask(registry, path, NULL, &package->answer, error);
+	if (r == 0)
+		return take_answer(package, error);
+	if (registry->status == 404 || registry->status == 410)
+		note_remove(&package->cache, key.text);
+	if (r != FAILURE_NETWORK || !is_cached || !registry_is_unavailable(registry))
+		return r;
+
+	if (may_warn(package))
+		log_line("using the cached %s@%s: %s", package->name, package->version,
+			 error->message);
+	return 0;
+}
+
+int remote_resolve(struct package *package, struct error *error)
+{
+	struct registry registry = package_registry(package);
+
+	text_copy(package->name, sizeof(package->name), package->request.reference.name);
+	if (!registry.url)
+		return error_set(error, FAILURE_USAGE,
+				 "no registry is set for %s; set %s in %s, or pass --registry URL",
+				 package->name,
+				 registry.takes_variable ? "registry_url" : "official_registry_url",
+				 registry.settings->config_file);
+
+	const int r = look_up(package, &registry, error);
+
+	if (r == 0 && strcasecmp(package->status, "deprecated") == 0 && may_warn(package))
+		log_line("%s@%s is deprecated", package->name, package->version);
+	return r;
+}
+
+void remote_remember(const struct package *package)
+{
+	struct reference reference = package->request.reference;
+	auto_json cJSON *note = cJSON_CreateObject();
+
+	if (package->kind == PACKAGE_NPM)
+		package_note_digest(package, npm_key_of(package).text);
+	if (!cJSON_AddStringToObject(note, "entry",
+				     package_path_of(package, &package->bundle).text) ||
+	    !cJSON_AddNumberToObject(note, "time", (double)time(NULL)) ||
+	    !cJSON_AddItemReferenceToObject(note, "answer", package->answer))
+		return;
+
+	if (reference_is_pinned(&reference) && !text_equal(reference.version, package->version))
+		note_write(&package->cache, key_of(package, reference.version).text, note);
+
+	text_copy(reference.version, sizeof(reference.version), package->version);
+	if (reference_is_pinned(&reference))
+		note_write(&package->cache, key_of(package, reference.version).text, note);
+}

@@ -1,0 +1,36 @@
+/*
+ * The person's logins, one for each registry, in ~/.mcp/auth.json (mode 0600):
+ *
+ *   {"format": 1, "logins": [{"registry", "token_type", "access_token", "expires_at"}]}
+ */
+#pragma once
+
+#include <time.h>
+
+#include "launcher/settings/settings.h"
+
+#define LOGIN_VARIABLE "MCP_REGISTRY_TOKEN"
+#define LOGIN_MAX_BYTES (16 * KIB)
+
+struct login {
+	char *authorization; /* "Bearer ...", for the caller to free; NULL when there is none */
+	bool is_from_variable;
+	bool has_expired;
+};
+
+int login_find(const struct launcher_settings *settings, const char *registry, bool takes_variable,
+	       struct login *ret_login, struct error *error);
+
+/* Whether TEXT gives away any sizeable part of it. */
+bool login_shows_in(const struct login *login, const char *text);
+
+/*
+ * TOKEN may begin with its kind: "Bearer ", "Token " or "Basic ". If not, ID:SECRET is a Token, and
+ * any other a Bearer. EXPIRY is 0 for never.
+ */
+int login_store(const struct launcher_settings *settings, const char *registry, const char *token,
+		time_t expiry, struct error *error);
+
+/* REGISTRY is NULL for all. Returns how many there were. */
+int login_forget(const struct launcher_settings *settings, const char *registry,
+		 struct error *error);
