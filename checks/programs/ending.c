@@ -33,7 +33,7 @@ static const char *last_words(char *complaints)
 	bool is_error = false;
 
 	for (char *line; (line = strsep(&complaints, "\n"));) {
-		const bool says_error = strcasestr(line, "error");
+		const bool says_error = strcasestr(line, "error") || strstr(line, "could not");
 
 		line += strspn(line, " \t");
 		if (says_error || (*line && !is_error))
@@ -66,6 +66,6 @@ int ending_explain(const struct program *program, const struct config *config,
 		return error_set(error, -ENOENT, "%s, or what it runs on, is not installed; %s",
 				 name, program->how_to_install);
 	return error_set(error, -ECHILD,
-			 "%s ended with status %d and no report (%.250s); run it by itself to see why",
+			 "%s ended with status %d and no result (%.250s); run it by itself to see why",
 			 name, WEXITSTATUS(status), last_words(capture->complaints));
 }

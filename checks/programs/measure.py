@@ -74,6 +74,11 @@ def is_omitted(meter: Any, target: str) -> bool:
     )
 
 
+def has_statements(meter: Any, target: str) -> bool:
+    _, statements, *_ = meter.analysis2(target)
+    return bool(statements)
+
+
 def aim(meter: Any, target: str) -> None:
     """The rest of the project's configuration, such as branches and exclusions, still applies."""
     meter.set_option("run:source", None)
@@ -84,9 +89,10 @@ def aim(meter: Any, target: str) -> None:
 
 def coverage_of(meter: Any, target: str) -> dict[str, object]:
     with tempfile.NamedTemporaryFile("r") as report:
-        percent = meter.json_report([target], outfile=report.name)
+        meter.json_report([target], outfile=report.name)
         (lines,) = json.load(report)["files"].values()
 
+    percent = lines["summary"]["percent_covered"]
     missing = set(lines["missing_lines"])
     statements = sorted(missing.union(lines["executed_lines"]))
     runs = [list(run) for left, run in itertools.groupby(statements, missing.__contains__) if left]
@@ -101,7 +107,7 @@ def measure(target: str) -> dict[str, object]:
 
     meter = coverage.Coverage(data_file=None)
     aim(meter, target)
-    if is_omitted(meter, target) or not os.path.getsize(target):
+    if is_omitted(meter, target) or not has_statements(meter, target):
         return {"exempt": True}
 
     # As a wrapper, it comes before the hook of pytest-cov.
@@ -125,6 +131,7 @@ def measure(target: str) -> dict[str, object]:
 
 
 def main() -> None:
+    sys.argv[0] = "pytest"
     with os.fdopen(os.dup(1), "w") as output:
         os.dup2(2, 1)
         json.dump(measure(sys.argv.pop()), output)

@@ -11,6 +11,7 @@ static const struct program pyright = {
 	.arguments = { "pyright", "--outputjson" },
 	.needs_plain_text = true, /* it takes a BOM for a column, and knows no coding line */
 	.marks = (const char *const[]){ "pyrightconfig.json", "pyproject.toml", NULL },
+	.max_status = 1, /* with a broken configuration it reports too, but by its defaults */
 	.timeout_setting = SETTING_PYRIGHT_TIMEOUT_SECONDS,
 	.how_to_install = "install it with npm install pyright, in the project or globally",
 };
@@ -89,7 +90,7 @@ int pyright_consult(struct check *check, struct error *error)
 		return program_fail_report(&pyright, error);
 	if (!program_number(json_member(json_member(answer, "summary"), "filesAnalyzed")))
 		return error_set(error, -ENODATA,
-				 "Pyright skips this file; see exclude in its configuration");
+				 "Pyright skips this file; its setting exclude has hidden folders by default");
 
 	cJSON_ArrayForEach(diagnostic, diagnostics)
 		report(check, diagnostic);

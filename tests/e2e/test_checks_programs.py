@@ -155,6 +155,7 @@ def test_coverage_follows_the_projects_venv_and_configuration(world):
             (6, "no-untested-functions", "No test runs line 6.")
         ]
         assert client.findings("app/generated/table.py") == []
+        assert client.findings("app/__init__.py", code='"""No statement."""') == []
 
 
 @pytest.mark.slow
@@ -202,11 +203,12 @@ def test_missing_programs_are_named_and_the_rest_still_answers(any_world):
 
 def test_a_program_without_a_report_is_never_clean(world):
     cases = {
-        "exit 0": "status 0 and no report",
+        "exit 0": "status 0 and no result",
         "echo '{}'": "something other than its report",
         "echo '[1'; printf 'Error: \\033[2J\\377\\nmore' >&2; exit 3": r"(Error: \x1b[2J\xff)",
         f"{CLEAN_REPORT}; kill -SEGV $$": "crashed (Segmentation fault)",
         CLEAN_REPORT.replace("1", "0"): "skips this file",
+        f"{CLEAN_REPORT}; echo Bad config >&2; exit 3": "status 3 and no result (Bad config)",
         "yes": "printed over 16 MiB",
     }
     stand_in_for_pyright(world, '. "$2"')
