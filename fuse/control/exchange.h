@@ -73,7 +73,7 @@ int answer_questions(struct exchange *exchange);
 int answer_answer(struct exchange *exchange);
 int answer_grant(struct exchange *exchange);
 
-/* reserving.c */
+/* reserving/answers.c */
 int answer_reserve(struct exchange *exchange);
 int answer_queue(struct exchange *exchange);
 int answer_release(struct exchange *exchange);

@@ -101,7 +101,7 @@ def test_workspace_takes_a_thousand_and_lists_them_in_pages(agents):
     assert patterns == [f"d{i}/f{j}" for i in range(10) for j in range(1, 101)]
 
 
-def test_waiters_are_served_in_order_and_are_not_overtaken(agents):
+def test_waiters_are_served_in_order_and_are_not_overtaken(world, agents):
     alice, bob, carol, dave = agents("alice", "bob", "carol", "dave")
     alice.reserve("a")
     first, second = bob.queue("a", "b"), carol.queue("a")
@@ -114,6 +114,8 @@ def test_waiters_are_served_in_order_and_are_not_overtaken(agents):
     bob.release()
     assert carol.granted(second)["waited_ms"] >= 0
     assert dave.listed() == [("carol", "a")]
+    carol.close()
+    assert world.audit("select op from events where agent = 'carol'") == [("queue",), ("reserve",)]
 
 
 def test_wait_ends_by_cancellation_time_or_the_limit(agents):
