@@ -3,12 +3,14 @@
 #include "checks/programs/programs.h"
 #include "checks/custom/custom.h"
 #include "checks/security/scanner.h"
+#include "checks/python/python.h"
 
 const struct checker checkers[CHECKER_COUNT] = {
 	[CHECKER_TYPE_ENFORCER] = {
 		.name = TYPE_ENFORCER,
 		.description = "Legacy typing names, missing annotations, Any, and Pyright's diagnostics",
 		.languages = LANGUAGE_BIT(LANGUAGE_PYTHON),
+		.inspect = python_check_types,
 		.consult = pyright_consult,
 		.program = "pyright",
 	},
@@ -16,6 +18,7 @@ const struct checker checkers[CHECKER_COUNT] = {
 		.name = DOC_VALIDATOR,
 		.description = "Google-style docstrings whose Args, Returns and Raises match the code",
 		.languages = LANGUAGE_BIT(LANGUAGE_PYTHON),
+		.inspect = python_check_docs,
 	},
 	[CHECKER_TEST_COVERAGE] = {
 		.name = TEST_COVERAGE,

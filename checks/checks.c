@@ -4,6 +4,7 @@
 #include "checks/core/syntax.h"
 #include "checks/custom/custom.h"
 #include "checks/security/secrets/redact.h"
+#include "checks/python/python.h"
 
 /* One part of a checker, at work on a file. */
 struct job {
@@ -94,7 +95,9 @@ static int inspect_syntax(const struct checks *checks, const struct subject *sub
 		return 0;
 
 	syntax_check(&check);
-	result->has_syntax_error = ts_node_has_error(ts_tree_root_node(subject->file.tree));
+	if (subject->file.language == LANGUAGE_PYTHON)
+		python_check_syntax(&check);
+	result->has_syntax_error = check.has_syntax_error;
 	result->findings = check.findings;
 	return check.failure == -ENOMEM ? -ENOMEM : 0;
 }

@@ -16,7 +16,8 @@ struct check {
 		*file;		 /* parsed, if it has a grammar and the check is in-process */
 	struct check_host *host; /* NULL for an in-process check */
 	struct findings findings;
-	int failure; /* of reporting; the check then counts as not run */
+	bool has_syntax_error; /* even if that rule is off */
+	int failure;	       /* of reporting; the check then counts as not run */
 };
 
 struct offence {

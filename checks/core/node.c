@@ -1,5 +1,14 @@
 #include "checks/core/node.h"
 
+bool node_is_any(TSNode node, const char *const *types)
+{
+	const char *type = node_exists(node) ? ts_node_type(node) : "";
+
+	while (*types && (**types != *type || strcmp(*types, type) != 0))
+		types++;
+	return *types;
+}
+
 TSNode node_first(TSNode node)
 {
 	const uint32_t count = node_exists(node) ? ts_node_named_child_count(node) : 0;
@@ -8,7 +17,7 @@ TSNode node_first(TSNode node)
 	if (count == 0 || !ts_node_is_extra(first))
 		return first;
 	FOR_EACH_CHILD(child, node)
-	return child;
+		return child;
 	return (TSNode){ 0 };
 }
 

@@ -28,6 +28,14 @@ static inline bool slice_is(struct slice slice, const char *text)
 	return slice_equal(slice, slice_of(text));
 }
 
+/* TEXTS ends with NULL. */
+static inline bool slice_is_any(struct slice slice, const char *const *texts)
+{
+	while (*texts && !slice_is(slice, *texts))
+		texts++;
+	return *texts;
+}
+
 static inline bool node_exists(TSNode node)
 {
 	return !ts_node_is_null(node);
@@ -37,6 +45,9 @@ static inline bool node_is(TSNode node, const char *type)
 {
 	return node_exists(node) && strcmp(ts_node_type(node), type) == 0;
 }
+
+/* TYPES ends with NULL. */
+bool node_is_any(TSNode node, const char *const *types);
 
 static inline TSNode node_field(TSNode node, const char *name)
 {

@@ -55,6 +55,7 @@ def test_the_debian_package_is_whole(world):
     world.run("dpkg-deb", "--extract", package, world.root / "unpacked")
     prefix = world.root / "unpacked/usr"
     assert (prefix / "share/zsh/vendor-completions/_wardfs").is_file()
+    assert "MIT" in (prefix / "share/doc/wardfs/licenses/tree-sitter-python").read_text()
 
     # Every library that the program names counts, whether it is linked or loaded later.
     program = (prefix / "bin/wardfs").read_bytes()
@@ -75,6 +76,8 @@ def test_a_clone_installs_with_the_readmes_command(world):
 
     # DESTDIR stands in for root, and not optimising halves the time.
     env = {"DESTDIR": str(world.root), "CMAKE_BUILD_TYPE": "None"}
+    cache = (BUILD / "CMakeCache.txt").read_text()
+    (env["WARDFS_DOWNLOADS"],) = re.findall(r"^WARDFS_DOWNLOADS:PATH=(.*)", cache, re.M)
     world.sh(f'sudo() {{ "$@"; }}\n{command}', cwd=clone, env=env, timeout=BUILD_SECONDS)
     shutil.rmtree(clone)
     check_main_job(world, world.root / "usr/local")

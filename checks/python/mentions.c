@@ -1,0 +1,93 @@
+#include "checks/python/mentions.h"
+
+#include <ctype.h>
+
+#define MAX_DEPTH 1000
+
+struct search {
+	const struct words *words;
+	int (*visit)(const struct mention *mention, void *context);
+	void *context;
+	struct mention mention; /* the next one; its span is empty at the file's end */
+	TSNode trail[MAX_DEPTH];
+	int outcome;
+};
+
+const char *word_end(const char *at)
+{
+	while (isalnum((unsigned char)*at) || *at == '_' || (*at & 0x80))
+		at++;
+	return at;
+}
+
+static bool words_have(const struct words *words, struct slice word)
+{
+	for (size_t i = 0; i < words->count; i++) {
+		if (slice_equal(words->items[i], word))
+			return true;
+	}
+	return false;
+}
+
+int words_add(struct words *words, struct slice word)
+{
+	if (words_have(words, word))
+		return 0;
+	if (words->count == MENTIONS_MAX_WORDS)
+		return -E2BIG;
+	words->items[words->count++] = word;
+	return 0;
+}
+
+static void find_next(struct search *search)
+{
+	struct mention *mention = &search->mention;
+	const char *text = mention->file->text;
+	const char *at = text + mention->span.end;
+
+	for (;; at += MAX(mention->word.length, 1)) {
+		mention->word = (struct slice){ at, word_end(at) - at };
+		if (!*at || (mention->word.length > 0 && words_have(search->words, mention->word)))
+			break;
+	}
+	mention->span = (struct span){ at - text, at - text + mention->word.length };
+}
+
+static bool step(TSNode node, void *context)
+{
+	static const char *const leaves[] = { "identifier", "string_content", "comment", NULL };
+	struct search *search = context;
+	struct mention *mention = &search->mention;
+	const struct span span = node_span(node);
+
+	while (mention->span.start < span.start)
+		find_next(search);
+	if (search->outcome < 0 || mention->span.start >= span.end)
+		return false;
+
+	while (mention->depth > 0 && ts_node_end_byte(mention_node(mention, 0)) <= span.start)
+		mention->depth--;
+	if (mention->depth == MAX_DEPTH) {
+		search->outcome = -ELOOP;
+		return false;
+	}
+	search->trail[mention->depth++] = node;
+	if (!node_is_any(node, leaves))
+		return true;
+
+	for (; search->outcome >= 0 && mention->span.start < span.end; find_next(search))
+		search->outcome = search->visit(mention, search->context);
+	return false;
+}
+
+int mentions_visit(const struct source_file *file, const struct words *words,
+		   int (*visit)(const struct mention *mention, void *context), void *context)
+{
+	struct search search = { words, visit, context, .mention.file = file };
+
+	search.mention.trail = search.trail;
+	find_next(&search);
+	if (search.mention.word.length > 0)
+		node_walk(ts_tree_root_node(file->tree), step, &search);
+	return MIN(search.outcome, 0);
+}
