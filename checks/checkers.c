@@ -1,9 +1,9 @@
 #include "checks/checkers.h"
 
-#include "checks/programs/programs.h"
 #include "checks/custom/custom.h"
-#include "checks/security/scanner.h"
+#include "checks/programs/programs.h"
 #include "checks/python/python.h"
+#include "checks/security/scanner.h"
 
 const struct checker checkers[CHECKER_COUNT] = {
 	[CHECKER_TYPE_ENFORCER] = {

@@ -3,8 +3,9 @@
 #include "checks/cache.h"
 #include "checks/core/syntax.h"
 #include "checks/custom/custom.h"
-#include "checks/security/secrets/redact.h"
 #include "checks/python/python.h"
+#include "checks/security/secrets/redact.h"
+#include "checks/unknown.h"
 
 /* One part of a checker, at work on a file. */
 struct job {
@@ -32,6 +33,7 @@ int checks_open(const struct config *config, struct checks **ret_checks, struct 
 	    custom_rules_load(config, &checks->custom_rules) < 0)
 		return error_wrap(error, -ENOMEM, "cannot prepare the checks");
 	checks->config = config;
+	warn_of_unknown_names(checks);
 	*ret_checks = take_ptr(&checks);
 	return 0;
 }

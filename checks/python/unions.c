@@ -4,6 +4,7 @@
 
 #include "checks/python/outline.h"
 #include "checks/python/place.h"
+#include "shared/base/text.h"
 
 /* Any other name in lower case, such as callable or numpy.array, may be a function. */
 static const char *const lower_case_classes[] = {
@@ -102,7 +103,7 @@ bool union_rewrite(const struct typing_use *use, bool has_factories, struct unio
 			return false;
 	}
 	/* None goes last, since None | None is an error. */
-	if (has_none)
-		strcpy(end, " | None");
+	if (has_none && count > 0 && !text_ends_with(ret_union->text, OR_NONE))
+		memcpy(end, OR_NONE, sizeof(OR_NONE));
 	return is_optional ? count == 1 : count > 0;
 }

@@ -4,9 +4,10 @@
 #include "checks/python/typing.h"
 
 #define UNION_MAX_BYTES 2000
+#define OR_NONE " | None"
 
 struct union_text {
-	char text[2 * UNION_MAX_BYTES + sizeof(" | None")];
+	char text[2 * UNION_MAX_BYTES + sizeof(OR_NONE)];
 };
 
 /*

@@ -1,0 +1,152 @@
+"""What all checkers share: reading files, syntax errors, silencing, settings and limits."""
+
+import json
+import re
+import sysconfig
+from pathlib import Path
+
+import pytest
+from harness.marks import expect_marks, report_on
+from harness.world import REPOSITORY
+
+CODE = 'from typing import List\nclass É:\n\t"""Told."""\n\tdef é(self, a: List, b) -> \\\n\t\tNone:\n\t\tpass\n'
+
+BROKEN = {
+    "operand.py": "a = 1\nb = * 2 *  #! syntax-error\n",
+    "bracket.py": "a = 1\ndef f(:  #! syntax-error\n    pass\n",
+    "indent.py": "a = 1\n  b = 2  #! syntax-error\n",
+    "dedent.py": "if a:\n    if b:\n        c\n      d  #! syntax-error\n",
+    "tabs.py": "if a:\n\tb\n        c  #! syntax-error\n",
+    "empty.py": "if a:  #! syntax-error\nb = 1\n",
+    "python2.py": "print 'a'  #! syntax-error\n",
+    "sound.py": "print >> a, b\nif a: b; c\nelse:\n\f  d; \\\n e\n   # f\n  g\n",
+}
+
+SILENCED = {
+    "comments.py": """
+        def a(x): ...  # noqa
+        def b(x): ...  # NOQA:require-param-type,ANN201
+        def c(x): ...  # type: ignore # noqa: E501, ANN001 why  #! require-return-type
+        def d(x="# noqa") -> None: ...  #! require-param-type
+        def e(x) -> None: ...  # no noqa here  #! require-param-type
+        def f(x) -> None: ...  # noqa: ANN0011  #! require-param-type
+        from typing import (  # noqa: UP035
+            List,
+        )
+    """,
+}
+
+
+def summary(report):
+    return [(item["line"], item["column"], item["rule"], item["message"]) for item in report["violations"]]
+
+
+def configured(world, **settings):
+    path = world.root / "settings.json"
+    path.write_text(json.dumps(settings))
+    return f"--config={path}"
+
+
+def test_a_file_gives_the_same_findings_however_it_was_saved(world):
+    code = "#\n" + CODE
+    files = {
+        "clean.py": code.encode(),
+        "bom.py": code.encode("utf-8-sig"),
+        "crlf.py": code.replace("\n", "\r\n").encode(),
+        "cr.py": code.replace("\n", "\r").encode(),
+        "feed.py": ("\f\n" + CODE).encode(),
+        "latin.py": ("# vim: set fileencoding=Latin_1 :\n" + CODE).encode("latin-1"),
+        "wide.py": code.encode("utf-16"),
+        "UPPER.PY": code.encode(),
+        "no end.pyw": code.rstrip().encode(),
+    }
+    found = report_on(world, files)["violations"]
+    by_file = {name: summary({"violations": [v for v in found if v["file"] == name]}) for name in files}
+    assert (5, 22, "require-param-type", "Parameter `b` has no type") in by_file["clean.py"]
+    assert by_file == dict.fromkeys(files, by_file["clean.py"])
+
+
+def test_syntax_errors_are_findings(world):
+    expect_marks(world, BROKEN, "security-scanner")
+
+
+def test_each_language_has_its_grammar(world):
+    typed, markup = "let a: number = 1;\n", "const a = <b>{1}</b>;\n"
+    sound = {"a.mjs": markup, "b.JSX": markup, "c.cts": typed + "<T>a;\n", "d.tsx": typed + markup}
+    broken = {"e.cjs": typed, "f.ts": markup, "g.py": b"a = 'caf\xe9'\n"}
+    found = report_on(world, sound | broken | {"h.txt": "(("})["violations"]
+    assert {(item["file"], item["rule"]) for item in found} == {(name, "syntax-error") for name in broken}
+
+
+def test_the_rest_of_a_broken_file_is_still_checked(world):
+    found = report_on(world, {"a.py": "def _f(a) -> None: ...\nb = = 1\n"})["violations"]
+    assert [item["rule"] for item in found] == ["require-param-type", "syntax-error"]
+
+
+def test_comments_silence_findings(world):
+    expect_marks(world, SILENCED, "type-enforcer")
+    after_docstring = 'def f():\n    """Do it.\n    """  # noqa: DOC201\n    return 1\n'
+    assert report_on(world, {"a.py": after_docstring}, "--checkers=doc-validator", "a.py")["violations"] == []
+
+
+def test_settings_switch_off_and_regrade(world):
+    def grades(**settings):
+        report = report_on(world, {"a.py": "def f(a): ...\n"}, configured(world, **settings))
+        return {item["rule"]: item["severity"] for item in report["violations"]}
+
+    assert grades(disabledRules=["doc-validator", "require-param-type"]) == {"require-return-type": "error"}
+    regraded = {"infoRules": ["type-enforcer"], "warningRules": ["require-param-type"]}
+    assert grades(**regraded) == {
+        "require-docstring": "error",
+        "require-param-type": "warning",
+        "require-return-type": "info",
+    }
+
+    own = {"errorRules": ["require-return-type"], "disabledRules": ["require-docstring"]}
+    world.write({".wardfs.json": json.dumps(own | {"infoRules": ["require-docstring"]})})
+    assert grades(**regraded) == {
+        "require-docstring": "error",
+        "require-param-type": "warning",
+        "require-return-type": "error",
+    }
+
+
+def test_a_misspelt_rule_is_pointed_out(world):
+    flag = configured(world, disabledRules=["require-docstrings", "reportMissingImports", "pyright"])
+    (warning,) = [line for line in world.wardfs("check", flag).stderr.splitlines() if "disabledRules" in line]
+    assert '"require-docstrings"' in warning and '"require-docstring"' in warning
+
+
+def test_what_is_past_a_limit_is_not_run(world):
+    files = {
+        "large.py": b"#" * (8 * 2**20 + 1),
+        "binary.py": b"a\0",
+        "unknown.py": b"# coding: klingon\n",
+        "false.py": b"# coding: ascii\n'\xe9'\n",
+        "deep.py": "from typing import List\na: " + "List[" * 5000 + "int" + "]" * 5000,
+    }
+    not_run = report_on(world, files, "--checkers=type-enforcer")["notRun"]
+    reasons = {item["file"]: item["reason"] for item in not_run}
+    words = ["8 MiB", "NUL", "klingon", "not in ascii", "too deeply"]
+    assert all(word in reasons[name] for name, word in zip(files, words, strict=True)), reasons
+
+
+def test_the_manual_lists_every_rule_as_it_is():
+    rows = ""
+    for rule in (REPOSITORY / "checks/rules.def").read_text().split("RULE(RULE_")[1:]:
+        row = dict(re.findall(r'\.(\w+) =\s+"?(.*?)"?[,)]$', re.sub(r'"\s+"', "", rule), re.M))
+        name = f"`{row['name']}`" + " †" * ("must_be_named" in row)
+        checker = row.get("checker", "").lower().replace("_", "-")
+        grade = row["severity"].removeprefix("SEVERITY_").lower() + ", fixable" * ("is_fixable" in row)
+        rows += f"| {name} | {checker} | {grade} | {row['description']} | {row.get('codes', '')} |\n"
+    assert f"---|\n{rows}\n" in (REPOSITORY / "docs/checks.md").read_text(), f"it should read:\n{rows}"
+
+
+@pytest.mark.slow
+def test_the_standard_library_is_checked_whole(world):
+    library = Path(sysconfig.get_path("stdlib"))
+    files = {str(path.relative_to(library)): path.read_bytes() for path in library.rglob("*.py")}
+    report = report_on(world, files)
+    assert report["statistics"]["files"] == len(files) > 500
+    assert report["notRun"] == []
+    assert [item for item in report["violations"] if item["rule"] == "syntax-error"] == []
