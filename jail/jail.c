@@ -80,7 +80,8 @@ static int launch(struct jail *jail, const struct jail_spec *spec, int complaint
 		  struct error *error)
 {
 	struct setup setup = { .listens = spec->network == JAIL_NETWORK_PROXY,
-			       .shares_terminal = spec->shares_terminal };
+			       .shares_terminal = spec->shares_terminal,
+			       .is_alone = spec->is_alone };
 	int ends[2];
 
 	/* The init, and the witness of a terminal. */
@@ -151,6 +152,21 @@ int jail_begin(struct jail *jail)
 int jail_signal(struct jail *jail, int signal)
 {
 	return jail_order(jail, ORDER_SIGNAL, signal);
+}
+
+int jail_terminate(struct jail *jail)
+{
+	return jail_order(jail, ORDER_TERMINATE, 0);
+}
+
+int jail_hangup_fd(const struct jail *jail)
+{
+	return jail->channel;
+}
+
+int jail_socket(const struct jail *jail, int family)
+{
+	return proxy_socket_inside(jail->proxy, family);
 }
 
 bool jail_next_report(struct jail *jail, struct report *ret_report)

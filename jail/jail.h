@@ -38,6 +38,7 @@ struct jail_spec {
 	enum jail_network network;
 	struct proxy_options proxy;
 	bool shares_terminal; /* for a jail that is run as a job; see job.h */
+	bool is_alone;	      /* the command may start threads, but no process */
 };
 
 /* Starts a spec with the system's folders, no variables, no network, no limits and our stdio. */
@@ -62,6 +63,15 @@ int jail_begin(struct jail *jail);
 
 /* Signals the command's process group. */
 int jail_signal(struct jail *jail, int signal);
+
+/* Does what the time limit would: SIGTERM for every process, and SIGKILL two seconds later. */
+int jail_terminate(struct jail *jail);
+
+/* For poll, with no events: it hangs up once jail_wait has no more to wait for. */
+int jail_hangup_fd(const struct jail *jail);
+
+/* A new TCP socket of the jail's own network, which must be JAIL_NETWORK_PROXY. Any thread. */
+int jail_socket(const struct jail *jail, int family);
 
 /* Waits until the command has ended, and with it every other process of the jail. */
 void jail_wait(struct jail *jail, struct jail_outcome *ret_outcome);

@@ -10,6 +10,7 @@
 
 #include "jail/net/client.h"
 #include "jail/net/doors.h"
+#include "jail/net/namespace.h"
 #include "jail/net/wait.h"
 #include "shared/base/clock.h"
 
@@ -163,6 +164,11 @@ int proxy_start(int listener, const struct proxy_options *options, struct proxy 
 
 	*ret_proxy = take_ptr(&proxy);
 	return 0;
+}
+
+int proxy_socket_inside(const struct proxy *proxy, int family)
+{
+	return namespace_socket(proxy->doors.items[0].listener, family);
 }
 
 void proxy_stop(struct proxy *proxy)

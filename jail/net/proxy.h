@@ -54,6 +54,9 @@ int proxy_listen(void);
 int proxy_start(int listener, const struct proxy_options *options, struct proxy **ret_proxy,
 		struct error *error);
 
+/* A new TCP socket in the network namespace that the proxy listens in. */
+int proxy_socket_inside(const struct proxy *proxy, int family);
+
 /* Cuts every connection and frees the proxy. RECORD is not called after it returns. */
 void proxy_stop(struct proxy *proxy);
 

@@ -23,6 +23,7 @@ static const char *const credentials[] = {
 	".kube",
 	".gnupg",
 	".docker",
+	".mcp",
 	".netrc",
 	".git-credentials",
 	".pypirc",

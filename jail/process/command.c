@@ -38,7 +38,7 @@ void command_become(const struct command_start *start)
 	/* The filter needs memory, which the limits may deny. */
 	int r = MIN(checked((int)read(start->gate_fd, &nothing, 1)), 0)
 			?: limits_pin_cpus(start->limits)
-			?: filter_load(start->limits->millicores > 0)
+			?: filter_load(start->limits->millicores > 0, start->is_alone)
 			?: limits_apply(start->limits);
 	if (r < 0) {
 		log_line("cannot confine %s: %s", name, strerror(-r));

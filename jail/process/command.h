@@ -1,6 +1,7 @@
 /* The init's two children: the command, and the witness of its terminal. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "jail/limits/limits.h"
@@ -10,6 +11,7 @@ struct command_start {
 	char **variables;
 	const struct limits *limits;
 	int gate_fd; /* the command waits until this pipe has no writer */
+	bool is_alone;
 };
 
 /* In the child. Confines the process and runs the command, or says why not and exits. */

@@ -1,5 +1,6 @@
 #include "jail/process/filter.h"
 
+#include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -29,6 +30,19 @@ static const struct refusal {
 
 static const struct refusal repinning = { SCMP_SYS(sched_setaffinity), EPERM, ANY_ARGUMENTS, 0 };
 
+static const struct refusal forking[] = {
+	{ SCMP_SYS(fork), EPERM, ANY_ARGUMENTS, 0 },
+	{ SCMP_SYS(vfork), EPERM, ANY_ARGUMENTS, 0 },
+	/* Its flags are in memory, where no filter sees them. Its users fall back on clone. */
+	{ SCMP_SYS(clone3), ENOSYS, ANY_ARGUMENTS, 0 },
+};
+
+#ifdef __s390__
+#define CLONE_FLAGS_ARGUMENT 1
+#else
+#define CLONE_FLAGS_ARGUMENT 0
+#endif
+
 /* Programs of an architecture that the filter does not know are killed. */
 static const struct {
 	uint32_t native;
@@ -48,7 +62,18 @@ static int refuse(scmp_filter_ctx filter, const struct refusal *refusal)
 				      refusal->argument != ANY_ARGUMENTS, &test);
 }
 
-int filter_load(bool pinned)
+static int refuse_new_processes(scmp_filter_ctx filter)
+{
+	int r = seccomp_rule_add(
+		filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(clone), 1,
+		SCMP_CMP(CLONE_FLAGS_ARGUMENT, SCMP_CMP_MASKED_EQ, CLONE_THREAD, 0));
+
+	for (size_t i = 0; r == 0 && i < COUNT_OF(forking); i++)
+		r = refuse(filter, &forking[i]);
+	return r;
+}
+
+int filter_load(bool pinned, bool alone)
 {
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
 	int r = 0;
@@ -63,6 +88,8 @@ int filter_load(bool pinned)
 		r = refuse(filter, &refusals[i]);
 	if (r == 0 && pinned)
 		r = refuse(filter, &repinning);
+	if (r == 0 && alone)
+		r = refuse_new_processes(filter);
 	if (r == 0)
 		r = seccomp_load(filter);
 	seccomp_release(filter);

@@ -3,5 +3,8 @@
 
 #include <stdbool.h>
 
-/* For this process and all that it starts. PINNED also fixes the set of CPUs that they run on. */
-int filter_load(bool pinned);
+/*
+ * For this process and all that it starts. PINNED also fixes the set of CPUs that they run on, and
+ * ALONE leaves it nothing to start but threads.
+ */
+int filter_load(bool pinned, bool alone);

@@ -28,7 +28,8 @@ struct init {
 	pid_t command; /* leads its own group; 0 before it begins */
 	pid_t witness; /* 0 for none */
 	bool starts_with_terminal;
-	bool timed_out;
+	bool is_terminating;
+	int64_t deadline_ns; /* for the next step of ending the command; 0 for none */
 };
 
 static void require(int result, const char *action)
@@ -125,7 +126,8 @@ static void begin(struct init *init)
 	if (init->command == 0) {
 		close(gate[1]);
 		command_become(&(struct command_start){ init->arguments, init->variables,
-							&init->setup.limits, gate[0] });
+							&init->setup.limits, gate[0],
+							init->setup.is_alone });
 	}
 
 	require(checked(setpgid(init->command, 0)), "give the command a process group");
@@ -135,6 +137,17 @@ static void begin(struct init *init)
 		take_terminal(init);
 	close(gate[0]);
 	close(gate[1]);
+}
+
+static void terminate(struct init *init)
+{
+	if (init->is_terminating)
+		return;
+
+	init->is_terminating = true;
+	init->deadline_ns = clock_monotonic_ns() + GRACE_NS;
+	kill(-1, SIGTERM);
+	kill(-1, SIGCONT);
 }
 
 static void obey(struct init *init)
@@ -150,6 +163,8 @@ static void obey(struct init *init)
 		init->starts_with_terminal |= order.kind == ORDER_TAKE_TERMINAL;
 	else if (order.kind == ORDER_TAKE_TERMINAL)
 		take_terminal(init);
+	else if (order.kind == ORDER_TERMINATE)
+		terminate(init);
 	else
 		kill(-init->command, order.signal);
 }
@@ -178,12 +193,10 @@ static void reap(struct init *init)
 
 static void time_out(struct init *init)
 {
-	if (init->timed_out)
+	if (init->is_terminating)
 		leave();
 
-	init->timed_out = true;
-	kill(-1, SIGTERM);
-	kill(-1, SIGCONT);
+	terminate(init);
 	report(REPORT_TIMED_OUT, 0, -EBADF);
 }
 
@@ -198,16 +211,15 @@ static void serve(struct init *init)
 	while (!init->command)
 		obey(init);
 
-	for (int64_t deadline_ns = clock_monotonic_ns() + allowed_ns;;) {
-		const int64_t left_ns = deadline_ns - clock_monotonic_ns();
+	for (init->deadline_ns = allowed_ns ? clock_monotonic_ns() + allowed_ns : 0;;) {
+		const int64_t left_ns = init->deadline_ns - clock_monotonic_ns();
 		const struct timespec left = timespec_from_ns(left_ns);
 
-		if (allowed_ns && left_ns <= 0) {
+		if (init->deadline_ns && left_ns <= 0)
 			time_out(init);
-			deadline_ns += GRACE_NS;
-		} else if (ppoll(sources, COUNT_OF(sources), allowed_ns ? &left : NULL, NULL) > 0) {
+		else if (ppoll(sources, COUNT_OF(sources), init->deadline_ns ? &left : NULL, NULL) >
+			 0)
 			(sources[0].revents ? obey : reap)(init);
-		}
 	}
 }
 

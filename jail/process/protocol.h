@@ -20,11 +20,13 @@ struct setup {
 	struct limits limits; /* those that no cgroup keeps */
 	bool listens;	      /* for the proxy; the socket goes out with REPORT_READY */
 	bool shares_terminal;
+	bool is_alone;
 };
 
 enum order_kind {
 	ORDER_BEGIN,
 	ORDER_SIGNAL,
+	ORDER_TERMINATE,
 	ORDER_TAKE_TERMINAL, /* before ORDER_BEGIN, it is taken as the command starts */
 };
 
