@@ -27,6 +27,7 @@ struct invocation {
 	const struct command *command;
 	char *const *operands; /* ends with NULL */
 	int operand_count;
+	int operands_before_dashes; /* all of them, without a "--" */
 	bool json;
 	bool help;
 	struct given_option *options; /* read them with the functions below */

@@ -158,6 +158,7 @@ int invocation_parse(const struct command *command, int argc, char *const *argv,
 		else if (take_option(invocation, &parser.known, found, word, error) < 0)
 			return -EINVAL;
 	}
+	invocation->operands_before_dashes = invocation->operand_count;
 	while (optind < argc)
 		operands[invocation->operand_count++] = argv[optind++];
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "jail/limits/quantity.h"
+#include "cli/limit_options.h"
 #include "shared/config/places.h"
 
 enum {
@@ -11,13 +11,6 @@ enum {
 	ALLOW_ENV,
 	ALLOW_NET,
 	NO_NET,
-	TIMEOUT,
-	MAX_MEMORY,
-	MAX_PROCESSES,
-	MAX_OPEN_FILES,
-	MAX_CPU_TIME,
-	MAX_CPUS,
-	END,
 };
 
 _Static_assert(ALLOW_NET + 1 == RUN_REPEATABLE_OPTIONS, "the --allow options come first");
@@ -37,49 +30,9 @@ const struct command_option run_options[] = {
 			.help = "Admit only these hosts, through a proxy: example.com, "
 				"*.example.com." },
 	[NO_NET] = { .name = "no-net", .help = "Cut off the network." },
-	[TIMEOUT] = { .name = "timeout",
-		      .value = "TIME",
-		      .help = "End the command after this long: 90s, 10m, 2h." },
-	[MAX_MEMORY] = { .name = "max-memory", .value = "SIZE", .help = "Limit memory: 512M, 4G." },
-	[MAX_PROCESSES] = { .name = "max-processes",
-			    .value = "N",
-			    .help = "Limit processes and threads." },
-	[MAX_OPEN_FILES] = { .name = "max-open-files",
-			     .value = "N",
-			     .help = "Limit each process's descriptors." },
-	[MAX_CPU_TIME] = { .name = "max-cpu-time",
-			   .value = "TIME",
-			   .help = "Limit each process's time on a CPU." },
-	[MAX_CPUS] = { .name = "max-cpus", .value = "N", .help = "Limit the CPUs in use at once." },
-	[END] = { 0 },
+	LIMIT_OPTIONS,
+	{ 0 },
 };
-
-static int read_limits(const struct invocation *invocation, struct limits *limits,
-		       struct error *error)
-{
-	const struct {
-		int option;
-		const struct quantity *quantity;
-		int64_t *value;
-	} rows[] = {
-		{ TIMEOUT, &quantity_nanoseconds, &limits->time_ns },
-		{ MAX_MEMORY, &quantity_bytes, &limits->memory_bytes },
-		{ MAX_PROCESSES, &quantity_count, &limits->processes },
-		{ MAX_OPEN_FILES, &quantity_count, &limits->open_files },
-		{ MAX_CPU_TIME, &quantity_seconds, &limits->cpu_seconds },
-		{ MAX_CPUS, &quantity_millicores, &limits->millicores },
-	};
-
-	for (size_t i = 0; i < COUNT_OF(rows); i++) {
-		const char *name = run_options[rows[i].option].name;
-		const char *text = invocation_option(invocation, name);
-
-		if (text && !quantity_parse(rows[i].quantity, text, rows[i].value))
-			return error_set(error, -EINVAL, "--%s must be %s, not \"%.80s\"", name,
-					 rows[i].quantity->wanted, text);
-	}
-	return 0;
-}
 
 static int grant_paths(const struct invocation *invocation, int option, struct layout *layout,
 		       struct error *error)
@@ -144,7 +97,7 @@ int run_options_apply(const struct invocation *invocation, struct jail_spec *spe
 		      struct allowlist *allowlist, struct error *error)
 {
 	/* Of a path that is given both ways, the narrower grant stays. */
-	return read_limits(invocation, &spec->limits, error)
+	return limit_options_read(invocation, &spec->limits, error)
 		       ?: choose_network(invocation, spec, allowlist, error)
 		       ?: pass_variables(invocation, &spec->environment, error)
 		       ?: grant_paths(invocation, ALLOW_WRITE, &spec->layout, error)

@@ -68,6 +68,11 @@ int answer_summary(struct exchange *exchange);
 int answer_checkpoint(struct exchange *exchange);
 int answer_host(struct exchange *exchange);
 
+/* relayed.c */
+int answer_relayed_event(struct exchange *exchange);
+int answer_relayed_call(struct exchange *exchange);
+int answer_relayed_end(struct exchange *exchange);
+
 /* asking.c */
 int answer_questions(struct exchange *exchange);
 int answer_answer(struct exchange *exchange);

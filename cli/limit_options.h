@@ -1,0 +1,20 @@
+/* The options that limit a jail. */
+#pragma once
+
+#include "cli/command.h"
+#include "jail/limits/limits.h"
+
+/* Rows for a command's table of options. */
+/* clang-format off */
+#define LIMIT_OPTIONS \
+	{ "timeout", 0, "TIME", "End the command after this long: 90s, 10m, 2h." }, \
+	{ "max-memory", 0, "SIZE", "Limit memory: 512M, 4G." }, \
+	{ "max-processes", 0, "N", "Limit processes and threads." }, \
+	{ "max-open-files", 0, "N", "Limit each process's descriptors." }, \
+	{ "max-cpu-time", 0, "TIME", "Limit each process's time on a CPU." }, \
+	{ "max-cpus", 0, "N", "Limit the CPUs in use at once." }
+/* clang-format on */
+
+/* Changes only the limits that were given. */
+int limit_options_read(const struct invocation *invocation, struct limits *limits,
+		       struct error *error);
