@@ -3,15 +3,14 @@
 #include <inttypes.h>
 #include <sys/wait.h>
 
-#include "shared/base/text.h"
+#include "jail/process/command.h"
 #include "shared/config/field.h"
-
-#define STATUS_NOT_FOUND 127
 
 /* How Node, C++, Python and libc put it when an rlimit refuses them. */
 static const char *const memory_words[] = {
-	"out of memory", "process OOM",		   "bad_alloc",		"allocation failed",
-	"MemoryError",	 "cannot allocate memory", "failed to allocate",
+	"out of memory",      "process OOM", "bad_alloc",
+	"allocation failed",  "MemoryError", "cannot allocate memory",
+	"failed to allocate",
 };
 
 static bool lacked_memory(const struct jail_capture *capture)
@@ -56,16 +55,25 @@ int ending_explain(const struct program *program, const struct config *config,
 				 field_number(config, timeout), timeout->key);
 	if (lacked_memory(capture))
 		return error_set(error, -ENOMEM,
-				 "%s ran out of its %" PRId64 " MiB of memory; ask the user to raise %s",
+				 "%s ran out of its %" PRId64
+				 " MiB of memory; ask the user to raise %s",
 				 name, config->max_checker_memory_bytes / (int64_t)MIB,
 				 setting_key(SETTING_MAX_CHECKER_MEMORY_BYTES));
 	if (WIFSIGNALED(status))
-		return error_set(error, -ECHILD, "%s crashed (%s); run it by itself to see why", name,
-				 sigdescr_np(WTERMSIG(status)) ?: "a signal");
+		return error_set(error, -ECHILD, "%s crashed (%s); run it by itself to see why",
+				 name, sigdescr_np(WTERMSIG(status)) ?: "a signal");
 	if (WEXITSTATUS(status) == STATUS_NOT_FOUND)
 		return error_set(error, -ENOENT, "%s, or what it runs on, is not installed; %s",
 				 name, program->how_to_install);
-	return error_set(error, -ECHILD,
-			 "%s ended with status %d and no result (%.250s); run it by itself to see why",
-			 name, WEXITSTATUS(status), last_words(capture->complaints));
+	if (WEXITSTATUS(status) == STATUS_CANNOT_RUN)
+		return error_set(
+			error, -EACCES,
+			"%s cannot start (%.250s); if that is a link out of the workspace, "
+			"ask the user to add its target to %s",
+			name, last_words(capture->complaints),
+			setting_key(SETTING_ALLOWED_LINK_TARGETS));
+	return error_set(
+		error, -ECHILD,
+		"%s ended with status %d and no result (%.250s); run it by itself to see why", name,
+		WEXITSTATUS(status), last_words(capture->complaints));
 }

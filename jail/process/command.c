@@ -9,12 +9,6 @@
 #include "shared/base/clock.h"
 #include "shared/base/process.h"
 
-/* As shells have them. */
-enum {
-	STATUS_CANNOT_RUN = 126,
-	STATUS_NOT_FOUND = 127,
-};
-
 /* Pending signals are taken lowest first, so this one comes after all that matter. */
 #define DISMISSAL SIGRTMAX
 #define DISMISSAL_NS (200 * NS_PER_MS)

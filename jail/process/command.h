@@ -6,6 +6,12 @@
 
 #include "jail/limits/limits.h"
 
+/* As shells have them. */
+enum {
+	STATUS_CANNOT_RUN = 126,
+	STATUS_NOT_FOUND = 127,
+};
+
 struct command_start {
 	char *const *arguments;
 	char **variables;

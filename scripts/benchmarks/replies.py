@@ -1,6 +1,7 @@
 """How much of an agent's context a reply of enforce-file takes."""
 
 import json
+from functools import partial
 
 from . import WARDFS, BenchmarkError
 from .bench import Bench, Row
@@ -21,10 +22,8 @@ def check_reply(bench: Bench) -> None:
 
     with bench.shell.spawn(WARDFS, "mcp", "--toolsets", "checks", folder, piped=True) as process:
         server = Server(process)
-        whole, usual = (
-            server.call("enforce-file", filePath="handlers.py", quick=True, **limit)
-            for limit in ({"limitPerSeverity": VIOLATIONS}, {})
-        )
+        enforce = partial(server.call, "enforce-file", filePath="handlers.py", quick=True)
+        whole, usual = enforce(limitPerSeverity=VIOLATIONS), enforce()
     if len(json.loads(whole)["violations"]) != VIOLATIONS:
         raise BenchmarkError(f"the file does not have {VIOLATIONS} violations")
 

@@ -199,6 +199,8 @@ def test_missing_programs_are_named_and_the_rest_still_answers(any_world):
         # The system's Python has both, but not the project's packages.
         (any_world.workspace / "venv/bin/python3").unlink()
         assert "is not installed" in client.why_not_run("a.py", code="x = 1")["pytest"]
+        any_world.write({"venv/bin/python3": Link("/usr/bin/true")})
+        assert "allowedLinkTargets" in client.why_not_run("a.py", code="x = 1")["pytest"]
 
 
 def test_a_program_without_a_report_is_never_clean(world):
