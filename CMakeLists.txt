@@ -66,7 +66,9 @@ file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(wardfs ${cli_sources})
 embed_files(wardfs report_page cli/audit/report/page/*)
 embed_files(wardfs report_queries cli/audit/report/queries/*.sql)
-target_link_libraries(wardfs PRIVATE fuse jail launcher mcp shared)
+# Whole, so that a name which two folders define is an error, and not a silent choice of one.
+target_link_libraries(wardfs PRIVATE -Wl,--whole-archive checks fuse jail launcher mcp shared
+                                     -Wl,--no-whole-archive)
 embed_files(wardfs bash_driver cli/reference/driver.bash)
 
 if(NOT WARDFS_SANITIZE)

@@ -96,7 +96,7 @@ static int parse(int fd, struct document *document, struct error *error)
 	return r < 0 ? r : take_settings(wrapped ?: document->root, document, error);
 }
 
-int document_read(int fd, const char *path, struct document *document, struct error *error)
+int document_read_config(int fd, const char *path, struct document *document, struct error *error)
 {
 	const int r = parse(fd, document, error);
 

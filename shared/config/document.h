@@ -16,7 +16,7 @@ struct document {
 };
 
 /* Reads FD to its end. PATH begins each error. */
-int document_read(int fd, const char *path, struct document *document, struct error *error);
+int document_read_config(int fd, const char *path, struct document *document, struct error *error);
 
 static inline void document_clear(struct document *document)
 {

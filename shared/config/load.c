@@ -103,7 +103,7 @@ static int apply_file(struct config *config, const char *path, struct error *err
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return error_wrap(error, last_error(), "cannot open the config %s", path);
 
-	int r = document_read(fd, path, &document, error);
+	int r = document_read_config(fd, path, &document, error);
 	if (r < 0)
 		return r;
 

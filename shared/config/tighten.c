@@ -159,7 +159,7 @@ static int tighten_from_file(struct config *config, const char *name, struct err
 	if (fd < 0)
 		return fd;
 
-	const int r = document_read(fd, path, &document, error);
+	const int r = document_read_config(fd, path, &document, error);
 
 	return r < 0 ? r : apply(config, &document, path, error);
 }
