@@ -3,6 +3,9 @@
 import json
 import mmap
 import os
+import random
+import re
+from contextlib import suppress
 from errno import EACCES, EXDEV
 
 import pytest
@@ -278,3 +281,53 @@ def test_no_write_lands_after_the_call_has_returned(world, alice, bob):
         changed = file.stat().st_mtime_ns
         print(file=writer.stdin, flush=True)
         wait_until(lambda: file.stat().st_mtime_ns != changed, "the writer to go on")
+
+
+def test_random_work_never_changes_a_reserved_path(world, alice, bob):
+    chance = random.Random(5)
+    top = world.workspace / "top"
+    patterns = ["top/a/b/", "top/*/*/c", "top/**/b/a", "top/c"]
+    reserved = re.compile(r"a/b(/.*)?|[^/]+/[^/]+/c|(.*/)?b/a|c")
+
+    def somewhere(base):
+        return base.joinpath(*chance.choices("abc", k=chance.randint(1, 3)))
+
+    def work(base):
+        one, other = somewhere(base), somewhere(base)
+        with suppress(OSError):
+            chance.choice(
+                [
+                    lambda: one.mkdir(parents=True),
+                    lambda: one.mkdir(parents=True),
+                    lambda: one.write_text(str(chance.random())),
+                    lambda: one.write_text(str(chance.random())),
+                    lambda: one.chmod(chance.choice([0o700, 0o750])),
+                    lambda: one.rename(other),
+                    lambda: libc.rename(one, other, libc.RENAME_EXCHANGE),
+                    lambda: os.link(one, other),
+                    one.unlink,
+                    one.rmdir,
+                ]
+            )()
+            return True
+
+    def state():
+        return {
+            name: (path.stat().st_ino, path.stat().st_mode, path.is_file() and path.read_text())
+            for path in top.rglob("*")
+            if reserved.fullmatch(name := str(path.relative_to(top)))
+        }
+
+    done = 0
+    for round_ in range(10):
+        top = top.with_name(f"top{round_}")
+        top.mkdir()
+        for _ in range(60):
+            work(top)
+        alice.reserve(*(pattern.replace("top", top.name) for pattern in patterns))
+        before = state()
+        wait_until((bob / top.name).exists, "the view to show the folder")
+        for step in range(60):
+            done += bool(work(bob / top.name))
+            assert state() == before, (round_, step)
+    assert done > 50
