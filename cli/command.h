@@ -85,15 +85,20 @@ extern const struct command *const commands[]; /* ends with NULL */
 
 extern const struct command command_ask;
 extern const struct command command_audit;
+extern const struct command command_cache;
 extern const struct command command_check;
 extern const struct command command_checkpoint;
 extern const struct command command_diff;
 extern const struct command command_doctor;
 extern const struct command command_explain;
 extern const struct command command_help;
+extern const struct command command_info;
 extern const struct command command_init;
+extern const struct command command_login;
+extern const struct command command_logout;
 extern const struct command command_mcp;
 extern const struct command command_mount;
+extern const struct command command_pull;
 extern const struct command command_run;
 extern const struct command command_runs;
 extern const struct command command_undo;

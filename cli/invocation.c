@@ -2,6 +2,7 @@
 
 #include <getopt.h>
 
+#include "cli/launcher/places.h"
 #include "cli/options.h"
 #include "shared/base/text.h"
 #include "shared/config/load.h"
@@ -201,7 +202,12 @@ static int load_config(const struct invocation *invocation, const char *workspac
 	if (!flags)
 		return error_wrap(error, -ENOMEM, "cannot load the settings");
 
+	struct launcher_places places;
+
+	launcher_places_find(invocation, &places);
+
 	struct config_request request = {
+		.own_paths = places.paths,
 		.file = invocation_option(invocation, OPTION_CONFIG),
 		.workspace = workspace,
 		.flags = flags,

@@ -15,10 +15,11 @@ set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/DebianLayout.cmake)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION utils)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# dpkg-shlibdeps sees neither the programs that wardfs starts nor libgit2, which it loads late.
+# dpkg-shlibdeps sees neither the programs that wardfs starts nor the libraries that it loads late.
 string(REGEX MATCH "^[0-9]+\\.[0-9]+" git2_series ${GIT2_VERSION})
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
-    "bubblewrap (>= 0.8), fuse3 (>= 3.14), git, libgit2-${git2_series}")
+    "bubblewrap (>= 0.8), fuse3 (>= 3.14), git, libgit2-${git2_series}, \
+libarchive13, libcurl4, libyaml-0-2")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, sqlite3")
 
 include(CPack)

@@ -59,6 +59,19 @@ int obtain_request(const struct invocation *invocation, const struct launcher_se
 	return reference_parse(text, &ret_request->reference, error);
 }
 
+int obtain_checked(const struct invocation *invocation, const struct launcher_settings *settings,
+		   struct package **ret_package, struct error *error)
+{
+	struct package_request request;
+
+	const int r =
+		obtain_request(invocation, settings, invocation->operands[0], &request, error);
+
+	if (request.freshness == PACKAGE_PREFER_CACHE)
+		request.freshness = PACKAGE_ASK_REGISTRY;
+	return r ?: package_resolve(&request, ret_package, error);
+}
+
 enum exit_code obtain_fail(int code, const struct error *error)
 {
 	switch (code) {

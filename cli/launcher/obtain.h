@@ -28,5 +28,9 @@ int obtain_settings(const struct invocation *invocation, struct launcher_setting
 int obtain_request(const struct invocation *invocation, const struct launcher_settings *settings,
 		   const char *text, struct package_request *ret_request, struct error *error);
 
+/* Resolves the command's operand, with the registry's latest word on it. */
+int obtain_checked(const struct invocation *invocation, const struct launcher_settings *settings,
+		   struct package **ret_package, struct error *error);
+
 /* Prints the error, and gives the exit code for a CODE of launcher/failure.h. */
 enum exit_code obtain_fail(int code, const struct error *error);

@@ -125,6 +125,18 @@ void cache_sweep(const struct cache *cache)
 	notes_prune(cache);
 }
 
+int trimming_remove(struct trimming *trimming, const struct cache *cache, const struct cached *item)
+{
+	const int r = cache_remove(cache, &item->path);
+	if (r < 0)
+		return r;
+
+	trimming->removed++;
+	trimming->freed_bytes += item->bytes;
+	trimming->left_bytes -= item->bytes;
+	return 0;
+}
+
 int cache_trim(const struct cache *cache, struct trimming *trimming, struct error *error)
 {
 	auto_inventory struct inventory inventory = { 0 };
@@ -140,12 +152,8 @@ int cache_trim(const struct cache *cache, struct trimming *trimming, struct erro
 		const bool is_stale =
 			trimming->max_idle_ns && now_ns - item->used_ns > trimming->max_idle_ns;
 
-		if ((is_stale || trimming->left_bytes > trimming->max_bytes) &&
-		    cache_remove(cache, &item->path) == 0) {
-			trimming->removed++;
-			trimming->freed_bytes += item->bytes;
-			trimming->left_bytes -= item->bytes;
-		}
+		if (is_stale || trimming->left_bytes > trimming->max_bytes)
+			trimming_remove(trimming, cache, item);
 	}
 	cache_sweep(cache);
 	return 0;

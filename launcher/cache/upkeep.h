@@ -45,5 +45,9 @@ struct trimming {
 	int64_t left_bytes;
 };
 
+/* As cache_remove, and counts it. */
+int trimming_remove(struct trimming *trimming, const struct cache *cache,
+		    const struct cached *item);
+
 /* Removes the least recently used entries that nobody holds, and sweeps. */
 int cache_trim(const struct cache *cache, struct trimming *trimming, struct error *error);

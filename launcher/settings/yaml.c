@@ -8,6 +8,7 @@
 #include "shared/base/text.h"
 
 #define MAX_DEPTH 16
+#define ABOUT_ALIASES "aliases are not supported; put quotes around a value that begins with *"
 
 #define FUNCTIONS(each)                                                 \
 	each(yaml_parser_initialize) each(yaml_parser_set_input_string) \
@@ -40,6 +41,8 @@ static int advance(struct reader *reader)
 	if (reader->parser.error == YAML_READER_ERROR)
 		return error_set(reader->error, FAILURE_USAGE, "byte %zu: %s; save it as UTF-8",
 				 reader->parser.problem_offset, reader->parser.problem);
+	if (strstr(reader->parser.context ?: "", "alias"))
+		return refuse(reader, ABOUT_ALIASES);
 	return refuse(reader, reader->parser.problem ?: "out of memory");
 }
 
@@ -108,7 +111,7 @@ static int read_node(struct reader *reader, int depth, bool is_item)
 	if (type == YAML_MAPPING_START_EVENT)
 		return read_map(reader, depth + 1);
 	if (type == YAML_ALIAS_EVENT)
-		return refuse(reader, "aliases are not supported; put quotes around a value with *");
+		return refuse(reader, ABOUT_ALIASES);
 	if (type == YAML_SCALAR_EVENT && is_null(reader))
 		return 0;
 	if (depth == 0)

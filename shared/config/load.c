@@ -264,6 +264,8 @@ static int apply_persons_sources(struct config *config, const struct config_requ
 {
 	int r = apply_personal_file(config, error);
 
+	for (size_t i = 0; r == 0 && request->own_paths && request->own_paths[i]; i++)
+		r = add_own_path(config, request->own_paths[i], error);
 	if (r == 0 && request->reads_server_variables)
 		r = apply_server_variables(config, error);
 	if (r == 0 && request->file)

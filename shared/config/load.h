@@ -17,7 +17,8 @@ struct config_request {
 	const char *workspace; /* as an operand */
 	const struct config_flag *flags;
 	size_t flag_count;
-	bool reads_server_variables; /* $MCP_FILESYSTEM_*, which rank just below --config */
+	const char *const *own_paths; /* more that no view may reach: absolute, ending with NULL */
+	bool reads_server_variables;  /* $MCP_FILESYSTEM_*, which rank just below --config */
 };
 
 /* -EPERM when the settings are sound, but name a folder that may not be a workspace. */

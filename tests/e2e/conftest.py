@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import World, mounts, users  # noqa: E402
 from harness.jails import any_world  # noqa: E402, F401
+from harness.registry import registry  # noqa: E402, F401
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,0 +1,38 @@
+#include "cli/launcher/describe.h"
+#include "cli/launcher/obtain.h"
+
+static enum exit_code run(const struct invocation *invocation)
+{
+	auto_launcher_settings struct launcher_settings *settings = NULL;
+	auto_package struct package *package = NULL;
+	struct error error;
+
+	int r = obtain_settings(invocation, &settings, &error)
+			?: obtain_checked(invocation, settings, &package, &error);
+	const bool was_cached = r == 0 && package->bundle.is_cached;
+
+	r = r ?: package_fetch(package, &error);
+	if (r < 0)
+		return obtain_fail(r, &error);
+
+	if (invocation->json) {
+		auto_json cJSON *result = describe_package(package);
+
+		return describe_print_json(result,
+					   cJSON_AddBoolToObject(result, "was_cached", was_cached));
+	}
+	printf("%s %s%s%s (%s).\n", was_cached ? "The cache has" : "Pulled", package->name,
+	       *package->version ? "@" : "", package->version, package->bundle.digest.text);
+	return EXIT_OK;
+}
+
+const struct command command_pull = {
+	.name = "pull",
+	.operands = "REFERENCE",
+	.min_operands = 1,
+	.max_operands = 1,
+	.summary = "Download an MCP server, verify it and keep it in the cache",
+	.example = "wardfs pull acme/weather@1.2.0",
+	.options = (const struct command_option[]){ OBTAIN_OPTIONS, OBTAIN_OPTION_NO_CACHE, { 0 } },
+	.run = run,
+};

@@ -1,0 +1,137 @@
+"""The cache: its commands, its bounds, and its safety beside other processes."""
+
+import fcntl
+import json
+import os
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+from harness import wait_until
+from harness.bundles import digest_of
+from harness.packages import answer, files_in, refusal, store_of, stored
+from harness.registry import configure
+
+
+def pull(world, registry, name, size=10):
+    registry.publish(f"acme/{name}", files={"server": name.encode().ljust(size)})
+    return answer(world, "pull", f"acme/{name}")
+
+
+def bundles(world):
+    entries = answer(world, "cache", "ls")["entries"]
+    return sorted(entry["package"] for entry in entries if entry["type"] == "bundle")
+
+
+@contextmanager
+def in_use(pulled):
+    fd = os.open(Path(pulled["folder"]).parent, os.O_RDONLY)
+    try:
+        fcntl.flock(fd, fcntl.LOCK_SH)
+        yield
+    finally:
+        os.close(fd)
+
+
+def test_an_empty_cache_is_not_made_by_looking(world):
+    assert answer(world, "cache", "ls") == {"entries": [], "size_bytes": 0}
+    assert answer(world, "cache", "gc") == {"removed": 0, "freed_bytes": 0, "size_bytes": 0}
+    assert not (world.home / ".mcp").exists()
+
+
+def test_packages_are_removed_by_digest_or_name_unless_in_use(world, registry):
+    a, b, c, _ = (pull(world, registry, name) for name in "abcd")
+    short = a["bundle_digest"][len("sha256:"):][:12]
+    assert f"{short}  bundle" in world.wardfs("cache", "ls").stdout
+
+    assert "nothing called acme" in refusal(world, 1, "cache", "rm", short, "acme")
+    refusal(world, 1, "cache", "rm")
+    assert answer(world, "cache", "rm", short, b["bundle_digest"])["freed_bytes"] == 20
+    assert answer(world, "cache", "rm", "acme/d@1.0.0")["removed"] == 2
+    with in_use(c):
+        result = world.wardfs("cache", "rm", "-a", check=False)
+        assert result.returncode == 4 and "in use" in result.stderr
+        assert files_in(answer(world, "pull", "--no-cache", "acme/c")["folder"]) == {}
+    assert bundles(world) == ["acme/c"]
+    world.wardfs("cache", "rm", "--all")
+    assert stored(world) == []
+
+
+def test_the_least_recently_used_make_room(world, registry):
+    configure(world, cache_max_size="1M")
+    for name in "abca":
+        pull(world, registry, name, 300_000)
+    oldest = Path(pull(world, registry, "b", 300_000)["folder"]).parent
+    os.utime(oldest, (1, 1))
+    d = pull(world, registry, "d", 300_000)
+    assert bundles(world) == ["acme/a", "acme/c", "acme/d"]
+
+    with in_use(d):
+        pull(world, registry, "e", 900_000)
+    assert bundles(world) == ["acme/d", "acme/e"]
+    registry.publish("acme/huge", files={"server": bytes(1_100_000)})
+    assert "raise cache_max_size" in refusal(world, 3, "pull", "acme/huge")
+
+
+def test_gc_removes_what_was_long_unused(world, registry):
+    old, running, _ = (pull(world, registry, name) for name in ("old", "running", "new"))
+    for pulled in (old, running):
+        os.utime(Path(pulled["folder"]).parent, (1, 1))
+
+    with in_use(running):
+        assert answer(world, "cache", "gc")["removed"] == 1
+    assert bundles(world) == ["acme/new", "acme/running"]
+
+
+def test_pulls_at_once_share_one_entry_whatever_gc_does(world, registry):
+    files = {f"folder/{number}": b"x" * number for number in range(50)}
+    tool = registry.publish(files=files)
+    gate = registry.routes[tool.bundle_path].gate = threading.Event()
+    pulls = [world.spawn(world.binary, "pull", "--json", "acme/tool") for _ in range(5)]
+
+    wait_until(lambda: registry.count(tool.bundle_path) == len(pulls), "every download to begin")
+    world.wardfs("cache", "gc")
+    world.wardfs("cache", "rm", "--all", check=False)
+    gate.set()
+    (folder,) = {json.loads(each.communicate()[0])["folder"] for each in pulls}
+    assert files_in(folder) == files
+    assert stored(world, "staging/*") == []
+
+
+def test_a_killed_pull_leaves_no_entry_and_its_litter_is_swept(world, registry):
+    tool = registry.publish()
+    gate = registry.routes[tool.bundle_path].gate = threading.Event()
+    doomed = world.spawn(world.binary, "pull", "acme/tool")
+    wait_until(lambda: registry.count(tool.bundle_path), "the download to begin")
+    doomed.kill()
+    doomed.communicate()
+    gate.set()
+
+    assert bundles(world) == [] and stored(world, "staging/*")
+    assert answer(world, "pull", "acme/tool")["bundle_digest"] == digest_of(tool.bundle)
+    assert stored(world, "staging/*") == []
+
+
+def test_damaged_bookkeeping_only_costs_time(world, registry):
+    pulled = pull(world, registry, "a")
+    for file in [*store_of(world).glob("notes/*"), *store_of(world).glob("entries/*/record.json")]:
+        file.write_text("{")
+
+    assert answer(world, "pull", "acme/a@1.0.0")["folder"] == pulled["folder"]
+    world.wardfs("cache", "rm", pulled["bundle_digest"])
+    assert bundles(world) == []
+
+
+def test_a_folder_that_is_not_our_cache_is_left_alone(world, registry):
+    pull(world, registry, "a")
+    before = stored(world)
+    marker = store_of(world) / "format"
+
+    store_of(world).chmod(0o777)
+    assert "others can write" in refusal(world, 1, "pull", "acme/a")
+    store_of(world).chmod(0o700)
+    marker.unlink()
+    assert "no cache of wardfs" in refusal(world, 1, "cache", "rm", "--all")
+    marker.symlink_to("2")
+    assert "update wardfs" in refusal(world, 1, "cache", "gc")
+    assert stored(world) == before
