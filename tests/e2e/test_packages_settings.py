@@ -60,7 +60,7 @@ def test_a_fault_is_named_with_its_line(world):
         ("allow_net:\n  - *.example.org", "put quotes"),
         ("a:\n\tb: 1", "line 2"),
         ("just words", "key: value"),
-        ("a: " + "[" * 40, "too deeply"),
+        ("platforms: " + "[" * 40, "too deeply"),
         ("registry: {token: hunter2}", "use wardfs login"),
         ("registry_url: https://a:hunter2@registry.test", "use wardfs login"),
     ]:
