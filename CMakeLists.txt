@@ -53,6 +53,8 @@ add_folder(shared PkgConfig::CJSON PkgConfig::CRYPTO PkgConfig::SQLITE ${UNISTRI
 target_include_directories(shared SYSTEM PRIVATE ${GIT2_INCLUDE_DIRS})
 embed_files(shared audit_migrations schema/audit/*.sql)
 embed_files(shared index_migrations schema/index/*.sql)
+embed_files(shared team_migrations schema/team/*.sql)
+embed_files(shared team_statements shared/team/sql/*.sql)
 add_folder(fuse shared PkgConfig::FUSE)
 add_folder(jail shared PkgConfig::SECCOMP)
 add_folder(launcher jail shared)

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "mcp/rpc/span.h"
 #include "shared/base/text.h"
 
 /* Up to here a double holds every integer. */
@@ -36,6 +37,44 @@ static const struct type *type_of(const cJSON *schema)
 		if (text_equal(types[i].name, json_string(schema, "type") ?: ""))
 			return &types[i];
 	return NULL;
+}
+
+static bool takes_anything(const cJSON *schema)
+{
+	return cJSON_GetArraySize(schema) == 1 && json_member(schema, "description");
+}
+
+static bool is_kept_verbatim(const cJSON *schema, const cJSON *value)
+{
+	if (takes_anything(schema))
+		return !cJSON_IsNull(value);
+	return cJSON_IsObject(value) && text_equal(json_string(schema, "type") ?: "", "object") &&
+	       !json_member(schema, "properties");
+}
+
+int arguments_keep_verbatim(const cJSON *schema, const struct rpc_request *request,
+			    cJSON *arguments)
+{
+	const cJSON *property;
+
+	cJSON_ArrayForEach(property, json_member(schema, "properties")) {
+		const cJSON *value = json_member(arguments, property->string);
+
+		if (!value || !is_kept_verbatim(property, value))
+			continue;
+
+		const char *params =
+			span_of_member(request->text, request->message, request->params);
+		const char *text = span_of_member(
+			span_of_member(params, request->params, arguments), arguments, value);
+		auto_free char *copy = strndup(text, span_length(text));
+		cJSON *raw = copy ? cJSON_CreateRaw(copy) : NULL;
+
+		if (!raw ||
+		    !cJSON_ReplaceItemInObjectCaseSensitive(arguments, property->string, raw))
+			return -ENOMEM;
+	}
+	return 0;
 }
 
 /* An object's keys or an array's strings. */
@@ -185,6 +224,8 @@ static int check_value(const cJSON *schema, cJSON *value, const char *where, str
 {
 	const struct type *type = type_of(schema);
 
+	if (cJSON_IsRaw(value))
+		return 0;
 	if (!type->matches(value))
 		return error_set(error, -EINVAL, "\"%s\" must be %s", *where ? where : "arguments",
 				 type->phrase);
@@ -218,7 +259,7 @@ int arguments_check_schema(const cJSON *schema, struct error *error)
 	const cJSON *properties = json_member(schema, "properties");
 	const cJSON *member;
 
-	if (!type_of(schema))
+	if (!type_of(schema) && !takes_anything(schema))
 		return error_set(error, -EINVAL, "a schema lacks a type that is enforced");
 	cJSON_ArrayForEach(member, schema)
 		if (!is_enforced(member->string))
@@ -229,7 +270,7 @@ int arguments_check_schema(const cJSON *schema, struct error *error)
 		if (r < 0)
 			return r;
 	}
-	if (type_of(schema)->matches == cJSON_IsArray)
+	if (type_of(schema) && type_of(schema)->matches == cJSON_IsArray)
 		return arguments_check_schema(json_member(schema, "items"), error);
 	return 0;
 }

@@ -1,7 +1,14 @@
 /* Checks a call's arguments against its tool's JSON Schema. */
 #pragma once
 
-#include "shared/base/json.h"
+#include "mcp/rpc/exchange.h"
+
+/*
+ * An argument whose schema has only a description, or is an object without properties, is the
+ * caller's own data. This turns each into a raw item, which holds its text as it came.
+ */
+int arguments_keep_verbatim(const cJSON *schema, const struct rpc_request *request,
+			    cJSON *arguments);
 
 /*
  * Knows type, enum, minimum, maximum and default; an array's items, minItems and maxItems; and an

@@ -37,6 +37,7 @@ void connection_submit(struct connection *connection, struct call *call)
 	call->config = connection->config;
 	call->checks = connection->checks;
 	call->watches = connection->watches;
+	call->receipts = connection->receipts;
 	call->confirmation.tokens = connection->tokens;
 	call->confirmation.can_elicit = can_elicit(connection, &call->request);
 	call->root_fd = connection->view.root_fd;

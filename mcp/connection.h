@@ -15,6 +15,7 @@ struct connection {
 	struct tokens *tokens;
 	struct watches *watches;
 	struct checks *checks;
+	struct receipts *receipts;
 	bool takes_batches;
 	bool can_elicit; /* as the handshake said */
 };

@@ -7,7 +7,7 @@ static const char introduction[] =
 	"<!-- Generated: wardfs help tools > docs/tools.md -->\n\n"
 	"Each tool of [the MCP server](mcp.md), as it describes itself to a model. An unknown "
 	"argument is\nrefused, and `null` counts as left out. With `readOnly`, only the tools that "
-	"change nothing are\noffered.\n";
+	"change no file are\noffered.\n";
 
 static const char *const effects[] = {
 	[TOOL_READS] = "Changes nothing.",
@@ -52,7 +52,7 @@ static void print_values(FILE *stream, const cJSON *schema)
 	if (item_type)
 		fprintf(stream, "array of %ss", item_type);
 	else
-		fputs(json_string(schema, "type"), stream);
+		fputs(json_string(schema, "type") ?: "any JSON", stream);
 
 	for (size_t i = 0; i < COUNT_OF(constraints); i++) {
 		const cJSON *value = json_member(schema, constraints[i].keyword);

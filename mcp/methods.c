@@ -1,15 +1,22 @@
 #include "mcp/methods.h"
 
+#include "mcp/arguments.h"
 #include "mcp/resources/resources.h"
 #include "mcp/resources/subscribe.h"
 #include "mcp/revision.h"
+#include "mcp/team/prompts.h"
+#include "mcp/team/receipts.h"
 #include "mcp/watch/watches.h"
 #include "shared/base/text.h"
 
-static bool add_capabilities(cJSON *result)
+static bool add_capabilities(const struct connection *connection, cJSON *result)
 {
-	return cJSON_AddRawToObject(result, "capabilities",
-				    "{\"tools\":{},\"resources\":{\"subscribe\":true}}");
+	cJSON *capabilities = cJSON_AddObjectToObject(result, "capabilities");
+
+	return cJSON_AddObjectToObject(capabilities, "tools") &&
+	       cJSON_AddRawToObject(capabilities, "resources", "{\"subscribe\":true}") &&
+	       (!prompts_are_offered(connection) ||
+		cJSON_AddObjectToObject(capabilities, "prompts"));
 }
 
 static void initialize(struct connection *connection, const struct rpc_request *request)
@@ -18,7 +25,7 @@ static void initialize(struct connection *connection, const struct rpc_request *
 		revision_negotiate(json_string(request->params, "protocolVersion") ?: "");
 	auto_json cJSON *result = cJSON_CreateObject();
 	const bool built = cJSON_AddStringToObject(result, "protocolVersion", revision->date) &&
-			   add_capabilities(result) &&
+			   add_capabilities(connection, result) &&
 			   revision_add_server_info(result, "serverInfo");
 
 	connection->takes_batches = revision->has_batches;
@@ -28,11 +35,11 @@ static void initialize(struct connection *connection, const struct rpc_request *
 	revision_reply(request, built ? result : NULL);
 }
 
-static void discover(UNUSED struct connection *connection, const struct rpc_request *request)
+static void discover(struct connection *connection, const struct rpc_request *request)
 {
 	auto_json cJSON *result = cJSON_CreateObject();
-	const bool built =
-		revision_add_supported(result, "supportedVersions") && add_capabilities(result);
+	const bool built = revision_add_supported(result, "supportedVersions") &&
+			   add_capabilities(connection, result);
 
 	revision_reply_cacheable(request, built ? result : NULL);
 }
@@ -85,7 +92,7 @@ static void call_tool(struct connection *connection, const struct rpc_request *r
 		.arguments = arguments_of(request->params),
 		.reply = call_reply_as_tool,
 	};
-	if (call.arguments)
+	if (call.arguments && arguments_keep_verbatim(call.schema, request, call.arguments) == 0)
 		connection_submit(connection, &call);
 	else
 		rpc_reply(request, NULL);
@@ -98,6 +105,7 @@ static void cancel(struct connection *connection, const struct rpc_request *requ
 	if (rpc_id_read(json_member(request->params, "requestId"), &id)) {
 		pool_cancel(connection->pool, &id);
 		watches_cancel(connection->watches, &id);
+		receipts_cancel(connection->receipts, &connection->view, &id);
 	}
 }
 
@@ -119,6 +127,8 @@ static const struct method {
 	{ "resources/subscribe", ERA_HANDSHAKE, false, resources_subscribe },
 	{ "resources/unsubscribe", ERA_HANDSHAKE, false, resources_unsubscribe },
 	{ "subscriptions/listen", ERA_STATELESS, false, resources_listen },
+	{ "prompts/list", ERA_HANDSHAKE | ERA_STATELESS, false, prompts_list },
+	{ "prompts/get", ERA_HANDSHAKE | ERA_STATELESS, false, prompts_get },
 	{ "notifications/cancelled", ERA_HANDSHAKE | ERA_STATELESS, true, cancel },
 };
 

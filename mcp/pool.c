@@ -129,7 +129,7 @@ static void job_enter_lobby(struct pool *pool, struct job *job)
 	pool->lobby_count++;
 }
 
-static void job_end(struct pool *pool, struct job *job, bool has_replied)
+static void job_end(struct pool *pool, struct job *job, bool has_succeeded)
 {
 	const struct call *call = &job->call;
 
@@ -138,7 +138,7 @@ static void job_end(struct pool *pool, struct job *job, bool has_replied)
 
 	const bool was_written = rpc_release(&call->request);
 	if (call->settle)
-		call->settle(call, has_replied && was_written);
+		call->settle(call, has_succeeded && was_written);
 	free(job);
 }
 
@@ -172,7 +172,7 @@ static void *work(void *context)
 			job_enter_lobby(pool, job);
 			lobby_admit(&pool->lobby, &job->call);
 		} else {
-			job_end(pool, job, outcome == RUN_REPLIED);
+			job_end(pool, job, outcome == RUN_SUCCEEDED);
 		}
 	}
 	return NULL;

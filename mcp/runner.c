@@ -123,8 +123,8 @@ enum run_outcome runner_run(struct call *call)
 	if (r < 0)
 		call->failure = failure_from_errno(r);
 	else if (call->confirmation.question)
-		return confirm_ask(call) ? RUN_ASKED : RUN_REPLIED;
+		return confirm_ask(call) ? RUN_ASKED : RUN_FAILED;
 
 	call->reply(call);
-	return RUN_REPLIED;
+	return *call->failure.code ? RUN_FAILED : RUN_SUCCEEDED;
 }

@@ -4,7 +4,8 @@
 #include "mcp/call.h"
 
 enum run_outcome {
-	RUN_REPLIED,
+	RUN_SUCCEEDED,
+	RUN_FAILED,
 	RUN_DROPPED, /* it was cancelled, and gets no reply */
 	RUN_ASKED,   /* it is to be run again after the user's answer */
 	RUN_WAITS,   /* or when its wait is over */

@@ -6,6 +6,7 @@
 
 #include "checks/checks.h"
 #include "mcp/methods.h"
+#include "mcp/team/receipts.h"
 #include "mcp/watch/watches.h"
 
 /*
@@ -63,6 +64,7 @@ static void connection_close(struct connection *connection)
 	if (connection->pool)
 		pool_free(connection->pool);
 	watches_release(connection->watches);
+	receipts_release(connection->receipts);
 	if (connection->catalog)
 		catalog_free(connection->catalog);
 	checks_close_scoped(&connection->checks);
@@ -88,12 +90,14 @@ int mcp_serve(const struct config *config, toolset_choice choice,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	struct tokens tokens = { .lock = PTHREAD_MUTEX_INITIALIZER };
+	struct receipts receipts = { .lock = PTHREAD_MUTEX_INITIALIZER };
 	struct watches watches;
 	scoped(connection_close) struct connection connection = {
 		.config = config,
 		.output = &output,
 		.tokens = &tokens,
 		.watches = &watches,
+		.receipts = &receipts,
 		.source = *source,
 		.view = { .root_fd = -EBADF, .stage.fd = -EBADF },
 	};

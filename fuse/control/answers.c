@@ -42,6 +42,8 @@ static const struct answerer {
 	{ "queue", answer_queue, FOR_AGENTS | TAKES_LONG },
 	{ "release", answer_release, FOR_AGENTS | TAKES_LONG },
 	{ "reservations", answer_reservations, FOR_AGENTS | TAKES_LONG },
+	{ "team", answer_team, FOR_AGENTS | TAKES_LONG },
+	{ "settle", answer_settle, FOR_AGENTS | TAKES_LONG },
 	{ "link", answer_link, NEEDS_PATH },
 	{ "summary", answer_summary, 0 },
 	{ "checkpoint", answer_checkpoint, 0 },
@@ -112,6 +114,7 @@ void answer_departure(struct connection *connection)
 
 	batch_abandon(connection);
 	watching_end(connection);
+	teamwork_end(connection);
 	guard_lock(guard);
 	call_abandon(guard, &connection->call);
 	guard_unlock(guard);

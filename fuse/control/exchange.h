@@ -84,6 +84,11 @@ int answer_queue(struct exchange *exchange);
 int answer_release(struct exchange *exchange);
 int answer_reservations(struct exchange *exchange);
 
+/* team.c */
+int answer_team(struct exchange *exchange);
+int answer_settle(struct exchange *exchange);
+void teamwork_end(struct connection *connection);
+
 /* watching.c */
 int answer_follow(struct exchange *exchange);
 int answer_unfollow(struct exchange *exchange);

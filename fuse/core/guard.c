@@ -64,6 +64,7 @@ int guard_init(struct guard *guard, struct policy *policy, const struct audit_ru
 		.draft_notes_fd = -EBADF,
 		.max_open_files = claim_descriptors(),
 		.notifying = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
+		.claim.lock = PTHREAD_MUTEX_INITIALIZER,
 		.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
 		.policy = policy,
 		.last_folder.fd = -EBADF,

@@ -19,6 +19,7 @@
 #include "shared/audit/log.h"
 #include "shared/limits/bucket.h"
 #include "shared/reserve/fence.h"
+#include "shared/team/limits.h"
 
 #define RETRIES_KEPT 64
 
@@ -33,6 +34,13 @@ struct guard {
 	size_t max_open_files;
 
 	struct parking parking;
+
+	/* The name in the team that a join gave to an agent that had none. It is set once. */
+	struct claim {
+		pthread_mutex_t lock;
+		atomic_bool is_made;
+		char name[TEAM_MAX_ID_BYTES + 1];
+	} claim;
 
 	/* Shared by handlers whose notice may wait for other requests; taken whole before those
 	 * end. */

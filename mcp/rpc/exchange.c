@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 
+#include "mcp/rpc/span.h"
 #include "shared/base/text.h"
 
 #define NO_MEMORY "{\"code\":-32603,\"message\":\"Out of memory; try again.\"}"
@@ -177,9 +178,15 @@ static bool is_response(const cJSON *message)
 }
 
 static void receive_message(const struct rpc_receiver *receiver, struct exchange *exchange,
-			    const cJSON *message, size_t bytes)
+			    const cJSON *message, const char *text, size_t bytes)
 {
-	struct rpc_request request = { .exchange = exchange, .id = RPC_ID_NULL, .bytes = bytes };
+	struct rpc_request request = {
+		.exchange = exchange,
+		.id = RPC_ID_NULL,
+		.bytes = bytes,
+		.message = message,
+		.text = text,
+	};
 
 	if (is_response(message)) {
 		receiver->handle_response(receiver->context, message);
@@ -211,8 +218,11 @@ static void receive_batch(const struct rpc_receiver *receiver, const struct rpc_
 	}
 
 	exchange->is_batch = true;
-	cJSON_ArrayForEach(message, exchange->message)
-		receive_message(receiver, exchange, message, whole->bytes / count);
+	const char *text = span_first(whole->text);
+	cJSON_ArrayForEach(message, exchange->message) {
+		receive_message(receiver, exchange, message, text, whole->bytes / count);
+		text = span_next(text);
+	}
 }
 
 static void refuse_line(struct rpc_request *whole, const struct input_line *line,
@@ -238,9 +248,9 @@ static void refuse_line(struct rpc_request *whole, const struct input_line *line
 void rpc_receive(const struct rpc_receiver *receiver, const struct input_line *line)
 {
 	struct exchange *exchange = exchange_new(receiver->output);
-	struct rpc_request whole = { .exchange = exchange,
-				     .id = RPC_ID_NULL,
-				     .bytes = line->length };
+	struct rpc_request whole = {
+		.exchange = exchange, .id = RPC_ID_NULL, .bytes = line->length, .text = line->text
+	};
 	struct error error;
 
 	if (!exchange) {
@@ -253,6 +263,6 @@ void rpc_receive(const struct rpc_receiver *receiver, const struct input_line *l
 	else if (cJSON_IsArray(exchange->message))
 		receive_batch(receiver, &whole);
 	else
-		receive_message(receiver, exchange, exchange->message, line->length);
+		receive_message(receiver, exchange, exchange->message, line->text, line->length);
 	rpc_release(&whole);
 }

@@ -30,9 +30,10 @@ struct rpc_request {
 	bool is_notification;
 	struct rpc_id id;
 	const char *method;
-	cJSON *params;	  /* an object, or NULL */
-	size_t bytes;	  /* its share of the line */
-	const char *text; /* where it starts in the line; only until its handler returns */
+	cJSON *params; /* an object, or NULL */
+	size_t bytes;  /* its share of the line */
+	const cJSON *message;
+	const char *text; /* where that starts in the line; only until its handler returns */
 };
 
 struct rpc_receiver {

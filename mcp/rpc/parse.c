@@ -1,20 +1,19 @@
 #include "mcp/rpc/parse.h"
 
+#include "mcp/rpc/span.h"
+
 /* TEXT is outside a string, in valid JSON that has a number left. */
 static const char *next_number(const char *text)
 {
-	while (*(text += strcspn(text, "\"-0123456789")) == '"') {
-		for (text++; *(text += strcspn(text, "\"\\")) == '\\';)
-			text += 2;
-		text++;
-	}
+	while (*(text += strcspn(text, "\"-0123456789")) == '"')
+		text = span_after_string(text);
 	return text;
 }
 
 /* The tree, walked depth first, has its numbers in the order of the text. */
 static int keep_spellings(cJSON *value, const char *text)
 {
-	cJSON *parents[JSON_MAX_DEPTH];
+	cJSON *parents[RPC_MAX_DEPTH];
 	size_t depth = 0;
 
 	while (value) {
@@ -42,7 +41,7 @@ int rpc_parse(const char *text, size_t length, cJSON **ret_value, struct error *
 {
 	auto_json cJSON *value = NULL;
 
-	int r = json_parse(text, length, &value, error);
+	int r = json_parse_deep(text, length, RPC_MAX_DEPTH, &value, error);
 	if (r < 0)
 		return r;
 

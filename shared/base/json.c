@@ -20,6 +20,14 @@ static int fail_at(const char *text, const char *at, const char *problem, struct
 	return error_set(error, -EINVAL, "line %zu, column %zu: %s", line, column, problem);
 }
 
+static int fail_too_deep(const char *text, const char *at, int max_depth, struct error *error)
+{
+	char problem[64];
+
+	snprintf(problem, sizeof(problem), "nested more than %d deep; flatten it", max_depth);
+	return fail_at(text, at, problem, error);
+}
+
 /* The value of the \uXXXX at AT, or -1 when its digits are not four hexadecimal ones. */
 static long unicode_escape_value(const char *at, const char *end)
 {
@@ -32,7 +40,7 @@ static long unicode_escape_value(const char *at, const char *end)
 }
 
 /* Copies TEXT for cJSON, with JSON_NUL for each \u0000, and bounds its depth. */
-static int prepare(const char *text, size_t length, char *copy, struct error *error)
+static int prepare(const char *text, size_t length, int max_depth, char *copy, struct error *error)
 {
 	const char *const end = text + length;
 	const char *const nul = memchr(text, '\0', length);
@@ -61,14 +69,15 @@ static int prepare(const char *text, size_t length, char *copy, struct error *er
 		} else if (!in_string) {
 			depth += (*at == '[' || *at == '{') - (*at == ']' || *at == '}');
 		}
-		if (depth > JSON_MAX_DEPTH)
-			return fail_at(text, at, "nested more than 100 deep; flatten it", error);
+		if (depth > max_depth)
+			return fail_too_deep(text, at, max_depth, error);
 		*copy++ = *at;
 	}
 	return 0;
 }
 
-int json_parse(const char *text, size_t length, cJSON **ret_value, struct error *error)
+int json_parse_deep(const char *text, size_t length, int max_depth, cJSON **ret_value,
+		    struct error *error)
 {
 	const char *invalid = (const char *)u8_check((const uint8_t *)text, length);
 	if (invalid)
@@ -78,7 +87,7 @@ int json_parse(const char *text, size_t length, cJSON **ret_value, struct error 
 	if (!copy)
 		return error_wrap(error, -ENOMEM, "cannot parse JSON");
 
-	const int r = prepare(text, length, copy, error);
+	const int r = prepare(text, length, max_depth, copy, error);
 	if (r < 0)
 		return r;
 
@@ -90,6 +99,11 @@ int json_parse(const char *text, size_t length, cJSON **ret_value, struct error 
 			       "unclosed quote or bracket",
 			       error);
 	return 0;
+}
+
+int json_parse(const char *text, size_t length, cJSON **ret_value, struct error *error)
+{
+	return json_parse_deep(text, length, JSON_MAX_DEPTH, ret_value, error);
 }
 
 const cJSON *json_member(const cJSON *object, const char *key)

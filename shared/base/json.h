@@ -21,6 +21,8 @@ DEFINE_SCOPED(cJSON, cJSON_Delete)
 
 /* Parses one value in UTF-8, after an optional BOM. The error gives the line and column. */
 int json_parse(const char *text, size_t length, cJSON **ret_value, struct error *error);
+int json_parse_deep(const char *text, size_t length, int max_depth, cJSON **ret_value,
+		    struct error *error);
 
 /* A member, matched in its exact case; NULL when missing or of another type. */
 const cJSON *json_member(const cJSON *object, const char *key);

@@ -32,31 +32,33 @@ int state_locate(const struct config *config, char ret_folder[static PATH_MAX], 
 	return r < 0 ? error_wrap(error, r, "state directory %s", config->state_dir) : 0;
 }
 
-int state_create(const struct config *config, char ret_folder[static PATH_MAX], struct error *error)
+int state_make_private(const char *folder, const char *child, struct error *error)
 {
-	char views[PATH_MAX];
+	char path[PATH_MAX];
 	struct stat status = { 0 };
 
-	int r = state_locate(config, ret_folder, error);
-	if (r < 0)
-		return r;
-
-	r = path_join(views, ret_folder, STATE_VIEWS) ?: folder_make_all(AT_FDCWD, views, 0700);
+	int r = path_join(path, folder, child) ?: folder_make_all(AT_FDCWD, path, 0700);
 	if (r >= 0)
-		r = checked(lstat(ret_folder, &status));
+		r = checked(lstat(folder, &status));
 	if (r < 0)
 		return error_set(
 			error, r,
 			"cannot make the state folder %s: %s; choose another with --state-dir",
-			ret_folder, strerror(-r));
+			folder, strerror(-r));
 	if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid())
 		return error_set(
 			error, -EPERM,
 			"the state folder %s is not your own; choose another with --state-dir",
-			ret_folder);
-	if ((status.st_mode & 0077) && chmod(ret_folder, 0700) < 0)
-		return error_wrap(error, last_error(), "cannot make %s private", ret_folder);
+			folder);
+	if ((status.st_mode & 0077) && chmod(folder, 0700) < 0)
+		return error_wrap(error, last_error(), "cannot make %s private", folder);
 	return 0;
+}
+
+int state_create(const struct config *config, char ret_folder[static PATH_MAX], struct error *error)
+{
+	return state_locate(config, ret_folder, error)
+		       ?: state_make_private(ret_folder, STATE_VIEWS, error);
 }
 
 void state_of_socket(const char *control_socket, char ret_folder[static PATH_MAX])

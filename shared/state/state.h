@@ -14,6 +14,9 @@ int state_locate(const struct config *config, char ret_folder[static PATH_MAX],
 int state_create(const struct config *config, char ret_folder[static PATH_MAX],
 		 struct error *error);
 
+/* Makes FOLDER, with the folder CHILD in it, in that way. */
+int state_make_private(const char *folder, const char *child, struct error *error);
+
 /*
  * The state folder for commands that only read. Inside a mounted view that is the folder of the
  * view's own workspace, whatever the state directory.

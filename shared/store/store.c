@@ -6,6 +6,9 @@
 #include "shared/base/clock.h"
 
 #define WAL_RETRY_MS 2
+#define SHORT_NAPS 20
+#define SHORT_NAP_US 100
+#define LONG_NAP_US 1000
 #define LONG_LOG_BYTES ((off_t)(16 * MIB)) /* as journal_size_limit, below */
 
 /* A crash of the process loses no commit; only a power failure can lose the latest. */
@@ -79,7 +82,7 @@ int store_prepare(struct store *store, const char *sql, sqlite3_stmt **ret_state
 	return 0;
 }
 
-static int bind_value(sqlite3_stmt *statement, int at, const struct store_value *value)
+int store_bind(sqlite3_stmt *statement, int at, const struct store_value *value)
 {
 	switch (value->type) {
 	case STORE_INTEGER:
@@ -99,7 +102,7 @@ int store_start(sqlite3_stmt *statement, struct store_values values, struct erro
 {
 	sqlite3_reset(statement);
 	for (size_t i = 0; i < values.count; i++)
-		if (bind_value(statement, (int)i + 1, &values.items[i]))
+		if (store_bind(statement, (int)i + 1, &values.items[i]))
 			return fail(sqlite3_db_handle(statement), error);
 	return store_step(statement, error);
 }
@@ -339,6 +342,19 @@ int store_open(const char *path, const struct store_format *format, struct store
 void store_set_wait(struct store *store, int wait_ms)
 {
 	sqlite3_busy_timeout(store->db, wait_ms);
+}
+
+static int nap(UNUSED void *context, int naps)
+{
+	const bool is_early = naps < SHORT_NAPS;
+
+	usleep(is_early ? SHORT_NAP_US : LONG_NAP_US);
+	return (naps - SHORT_NAPS) * LONG_NAP_US < STORE_DEFAULT_WAIT_MS * 1000;
+}
+
+void store_wait_keenly(struct store *store)
+{
+	sqlite3_busy_handler(store->db, nap, NULL);
 }
 
 void store_close(struct store *store)

@@ -34,6 +34,9 @@ DEFINE_SCOPED(struct store, store_close)
 /* How long a call waits for another connection's lock. */
 void store_set_wait(struct store *store, int wait_ms);
 
+/* Waits for the default time, in far shorter naps than SQLite's, which grow to 100 ms. */
+void store_wait_keenly(struct store *store);
+
 /* Runs WORK under the write lock, and commits unless it fails. Returns what WORK did. */
 typedef int store_work(struct store *store, void *context, struct error *error);
 int store_transact(struct store *store, store_work *work, void *context, struct error *error);
@@ -55,6 +58,9 @@ DEFINE_SCOPED(sqlite3_stmt, sqlite3_finalize)
 
 int store_prepare(struct store *store, const char *sql, sqlite3_stmt **ret_statement,
 		  struct error *error);
+
+/* AT counts from 1. Returns SQLite's own status. */
+int store_bind(sqlite3_stmt *statement, int at, const struct store_value *value);
 
 /* Runs STATEMENT anew. Returns 1 at its first row, or 0 if it has none. */
 int store_start(sqlite3_stmt *statement, struct store_values values, struct error *error);

@@ -1,0 +1,202 @@
+/* The agent's way to the team. Its name is settled here, since a jail can send anything. */
+#include <math.h>
+
+#include "fuse/control/exchange.h"
+#include "shared/base/text.h"
+#include "shared/team/agent.h"
+
+/* False if the agent has yet to take a name by joining. */
+static bool identify(const struct exchange *exchange, struct team_agent *ret_agent)
+{
+	struct guard *guard = exchange->guard;
+	const struct config *config = guard->config;
+
+	*ret_agent = (struct team_agent){
+		.is_given = exchange->connection->of_agent ||
+			    !text_equal(config->sources[SETTING_AGENT], CONFIG_SOURCE_DEFAULT),
+		.workspace = config->workspace_root,
+	};
+	if (!ret_agent->is_given && !guard->claim.is_made)
+		return false;
+
+	text_copy(ret_agent->name, sizeof(ret_agent->name),
+		  ret_agent->is_given ? config->agent : guard->claim.name);
+	return true;
+}
+
+static int open_team(struct connection *connection, struct error *error)
+{
+	const char *state_dir = connection->watcher->guard->config->state_dir;
+
+	return connection->team ? 0 : team_open(state_dir, &connection->team, error);
+}
+
+/* If the person has removed the store, a new one is started. */
+static int perform_as(struct connection *connection, struct team_agent *agent,
+		      const struct team_request *request, struct team_answer *answer,
+		      struct error *error)
+{
+	int r = -ESTALE;
+
+	for (int attempt = 0; attempt < 2 && r == -ESTALE; attempt++) {
+		r = open_team(connection, error)
+			    ?: team_perform(connection->team, agent, request, answer, error);
+		if (r == -ESTALE && connection->team)
+			team_close(take_ptr(&connection->team));
+	}
+	return r;
+}
+
+/* While the agent has no name its requests take turns, so that it cannot come to have two. */
+static int perform(struct exchange *exchange, const struct team_request *request,
+		   struct team_answer *answer, struct error *error)
+{
+	struct claim *claim = &exchange->guard->claim;
+	struct team_agent agent;
+
+	if (identify(exchange, &agent))
+		return perform_as(exchange->connection, &agent, request, answer, error);
+
+	HOLD(&claim->lock);
+	const bool had_name = identify(exchange, &agent);
+	const int r = perform_as(exchange->connection, &agent, request, answer, error);
+
+	if (!had_name && *agent.name) {
+		text_copy(claim->name, sizeof(claim->name), agent.name);
+		claim->is_made = true;
+	}
+	return r;
+}
+
+/* Where the state is kept is none of the agent's business. */
+static void word_failure(const struct config *config, const struct error *error,
+			 struct team_answer *answer)
+{
+	static const char code[] = "STORE_UNAVAILABLE";
+	static const char remedy[] =
+		"nothing was done; try again, and if it persists show this to the user";
+	const char *folder = strstr(error->message, config->state_dir);
+
+	team_answer_clear(answer);
+	if (folder)
+		team_fail(&answer->failure, code, remedy, "%.*s<state folder>%s",
+			  (int)(folder - error->message), error->message,
+			  folder + strlen(config->state_dir));
+	else
+		team_fail(&answer->failure, code, remedy, "%s", error->message);
+}
+
+static const char *identifier(const struct team_request *request, const char *name)
+{
+	const char *id = json_string(request->arguments, name);
+	struct denial ignored;
+
+	return id && team_check_id(name, id, &ignored) == 0 ? id : NULL;
+}
+
+static const char *subject_of(const struct team_request *request)
+{
+	static const char *const names[] = { "to_agent", "channel", "resource_id", "agent_name",
+					     "created_by" };
+	const char *subject = NULL;
+
+	for (size_t i = 0; i < COUNT_OF(names) && !subject; i++)
+		subject = identifier(request, names[i]);
+	return subject;
+}
+
+/* Only identifiers and a size reach the audit. */
+static int record(const struct exchange *exchange, const struct team_request *request,
+		  const struct denial *failure)
+{
+	struct guard *guard = exchange->guard;
+	struct caller caller;
+	char op[48];
+
+	guard_lock(guard);
+	callers_identify(&guard->callers, exchange->connection->peer, clock_monotonic_ns(),
+			 &caller);
+	guard_unlock(guard);
+
+	snprintf(op, sizeof(op), "team:%s", request->action);
+	struct audit_event event = {
+		.op = op,
+		.path = identifier(request, "project_id"),
+		.path2 = subject_of(request),
+		.result = *failure->code ? AUDIT_ERROR : AUDIT_OK,
+		.bytes = request->body ? (int64_t)strlen(request->body) : -1,
+		.pid = caller.pid,
+		.program = *caller.program ? caller.program : NULL,
+		.call = exchange->connection->call.number,
+	};
+	if (*failure->rule) {
+		event.result = AUDIT_DENIED;
+		event.errno_value = EACCES;
+		event.rule = failure->rule;
+	}
+	return audit_log_event(guard->audit, &event);
+}
+
+static int reply_with(struct exchange *exchange, struct team_answer *answer)
+{
+	if (*answer->failure.code)
+		return denial_to_json(exchange->reply, "denial", &answer->failure) ? 0 : -ENOMEM;
+
+	exchange->connection->to_send =
+		(struct parcel){ take_ptr(&answer->result), take_fd(&answer->bell_fd) };
+	return cJSON_AddNumberToObject(exchange->reply, "receipt", (double)answer->receipt)
+		       ? 0
+		       : -ENOMEM;
+}
+
+int answer_team(struct exchange *exchange)
+{
+	struct audit_log *audit = exchange->guard->audit;
+	const struct team_request request = {
+		.action = json_string(exchange->request, "action") ?: "",
+		.arguments = json_member(exchange->request, "arguments"),
+		.body = exchange->connection->received.text,
+		.patience = (enum team_patience)exchange_number(exchange, "patience"),
+		.waited_ms = exchange_number(exchange, "waited"),
+	};
+	auto_team_answer struct team_answer answer = TEAM_NO_ANSWER;
+	struct error error;
+
+	if (!team_has_action(request.action))
+		return -EOPNOTSUPP;
+	if (audit && audit_log_check_room(audit) < 0) {
+		refuse(&exchange->refusal, RULE_AUDIT_FULL);
+		return 0;
+	}
+
+	if (perform(exchange, &request, &answer, &error) < 0)
+		word_failure(exchange->guard->config, &error, &answer);
+
+	/* What is done must be told as done, and there was room for its record a moment ago. */
+	if (audit && answer.bell_fd < 0)
+		record(exchange, &request, &answer.failure);
+	return reply_with(exchange, &answer);
+}
+
+int answer_settle(struct exchange *exchange)
+{
+	const double receipt = cJSON_GetNumberValue(json_member(exchange->request, "receipt"));
+	struct connection *connection = exchange->connection;
+	struct team_agent agent;
+	struct error error;
+
+	if (!isless(fabs(receipt), (double)INT64_MAX) || !identify(exchange, &agent))
+		return -EINVAL;
+	return open_team(connection, &error)
+		       ?: team_settle(connection->team, &agent, (int64_t)receipt,
+				      cJSON_IsTrue(json_member(exchange->request, "taken")),
+				      &error);
+}
+
+void teamwork_end(struct connection *connection)
+{
+	if (!connection->team)
+		return;
+	team_depart(connection->team);
+	team_close(take_ptr(&connection->team));
+}
