@@ -17,6 +17,7 @@ const struct command *const commands[] = {
 	&command_check,
 	&command_explain,
 	&command_ask,
+	&command_team,
 	&command_audit,
 	&command_pull,
 	&command_info,

@@ -101,5 +101,6 @@ extern const struct command command_mount;
 extern const struct command command_pull;
 extern const struct command command_run;
 extern const struct command command_runs;
+extern const struct command command_team;
 extern const struct command command_undo;
 extern const struct command command_unmount;

@@ -51,7 +51,7 @@ static int perform_as(struct connection *connection, struct team_agent *agent,
 static int perform(struct exchange *exchange, const struct team_request *request,
 		   struct team_answer *answer, struct error *error)
 {
-	struct claim *claim = &exchange->guard->claim;
+	struct name_claim *claim = &exchange->guard->claim;
 	struct team_agent agent;
 
 	if (identify(exchange, &agent))
@@ -64,6 +64,9 @@ static int perform(struct exchange *exchange, const struct team_request *request
 	if (!had_name && *agent.name) {
 		text_copy(claim->name, sizeof(claim->name), agent.name);
 		claim->is_made = true;
+		guard_lock(exchange->guard);
+		fence_show_as(exchange->guard->fence, agent.name);
+		guard_unlock(exchange->guard);
 	}
 	return r;
 }

@@ -36,7 +36,7 @@ struct guard {
 	struct parking parking;
 
 	/* The name in the team that a join gave to an agent that had none. It is set once. */
-	struct claim {
+	struct name_claim {
 		pthread_mutex_t lock;
 		atomic_bool is_made;
 		char name[TEAM_MAX_ID_BYTES + 1];

@@ -29,16 +29,28 @@ void fence_close(struct fence *fence)
 	free(fence);
 }
 
+static const char *name_with_run(const struct fence *fence, const char *name,
+				 char ret_shown[static HOLDER_NAME_SIZE])
+{
+	snprintf(ret_shown, HOLDER_NAME_SIZE, "%s (run %" PRIu64 ")", name, fence->run);
+	return ret_shown;
+}
+
 int fence_join(struct fence *fence, uint64_t run, struct error *error)
 {
 	const struct config *config = policy_config(fence->policy);
 	char shown[HOLDER_NAME_SIZE];
 
-	if (!text_equal(config->sources[SETTING_AGENT], CONFIG_SOURCE_DEFAULT))
-		return board_join(&fence->board, config->agent, config->agent, error);
+	fence->run = run;
+	if (text_equal(config->sources[SETTING_AGENT], CONFIG_SOURCE_DEFAULT))
+		return board_join(&fence->board, NULL, name_with_run(fence, config->agent, shown),
+				  error);
+	return board_join(&fence->board, config->agent, config->agent, error);
+}
 
-	snprintf(shown, sizeof(shown), "%s (run %" PRIu64 ")", config->agent, run);
-	return board_join(&fence->board, NULL, shown, error);
+void fence_show_as(struct fence *fence, const char *name)
+{
+	name_with_run(fence, name, fence->board.seat->agent);
 }
 
 const struct board *fence_board(const struct fence *fence)

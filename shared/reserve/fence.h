@@ -34,6 +34,9 @@ DEFINE_SCOPED(struct fence, fence_close)
 /* Makes it the fence of a guard's RUN. A view whose agent has no name is a holder of its own. */
 int fence_join(struct fence *fence, uint64_t run, struct error *error);
 
+/* For an agent that had no name and has taken one. It stays a holder of its own. */
+void fence_show_as(struct fence *fence, const char *name);
+
 /* Its functions need no lock. */
 const struct board *fence_board(const struct fence *fence);
 

@@ -8,6 +8,7 @@
 struct fence {
 	struct policy *policy;
 	struct board board;
+	uint64_t run;
 	TAILQ_HEAD(, passage) passages; /* oldest first */
 
 	struct table table; /* without those that wait */

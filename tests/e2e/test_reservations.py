@@ -195,6 +195,18 @@ def test_agents_without_a_name_are_strangers(world, agents):
     first.text("write_file", path="a", content="")
 
 
+def test_name_taken_by_joining_is_shown_but_opens_nothing(world, agents):
+    (nameless,) = agents(None)
+    nameless.ask("create_project", project_id="p", name="P", created_by="carol")
+    nameless.ask("join_project", project_id="p", agent_name="carol")
+    view = world.mount("--agent", "carol")
+    nameless.reserve("a")
+
+    assert nameless.listed() == [("carol (run 1)", "a")]
+    with raises_errno(EACCES):
+        (view / "a").touch()
+
+
 def test_jailed_agent_holds_under_the_name_of_its_run(user_world):
     world = user_world
     with Agent(world, "alice", jailed=True) as alice, Agent(world, "bob", jailed=True) as bob:

@@ -62,7 +62,9 @@ int petition_read(struct exchange *exchange, struct petition *petition)
 	if (seconds < 1 || seconds > RESERVATION_MAX_TTL_SECONDS)
 		return -EINVAL;
 
+	guard_lock(guard);
 	text_copy(model.agent, sizeof(model.agent), fence_board(guard->fence)->seat->agent);
+	guard_unlock(guard);
 	text_copy(model.reason, sizeof(model.reason),
 		  exchange_bytes(exchange, "reason", reason) ?: "");
 	*petition = (struct petition){ .ttl_ns = seconds * NS_PER_SECOND,
