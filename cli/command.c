@@ -10,6 +10,7 @@ const struct command *const commands[] = {
 	&command_mount,
 	&command_unmount,
 	&command_mcp,
+	&command_launch,
 	&command_runs,
 	&command_diff,
 	&command_undo,

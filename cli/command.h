@@ -65,6 +65,10 @@ int invocation_load_config(const struct invocation *invocation, const char *work
 int invocation_load_other_config(const struct invocation *invocation, const char *workspace,
 				 struct config **ret_config, struct error *error);
 
+/* The same with no workspace, for the audit of servers that were launched without one. */
+int invocation_load_launcher_config(const struct invocation *invocation, struct config **ret_config,
+				    struct error *error);
+
 /* Prints the error's line, and returns CODE. */
 enum exit_code command_fail(enum exit_code code, const struct error *error);
 
@@ -94,6 +98,7 @@ extern const struct command command_explain;
 extern const struct command command_help;
 extern const struct command command_info;
 extern const struct command command_init;
+extern const struct command command_launch;
 extern const struct command command_login;
 extern const struct command command_logout;
 extern const struct command command_mcp;

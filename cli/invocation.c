@@ -4,6 +4,7 @@
 
 #include "cli/launcher/places.h"
 #include "cli/options.h"
+#include "launcher/settings/settings.h"
 #include "shared/base/text.h"
 #include "shared/config/load.h"
 #include "shared/config/spelling.h"
@@ -196,7 +197,8 @@ const char *invocation_next_option(const struct invocation *invocation, const ch
 }
 
 static int load_config(const struct invocation *invocation, const char *workspace,
-		       enum setting_id ignored, struct config **ret_config, struct error *error)
+		       bool only_names_audit, enum setting_id ignored, struct config **ret_config,
+		       struct error *error)
 {
 	auto_free struct config_flag *flags = calloc(invocation->option_count + 1, sizeof(*flags));
 	if (!flags)
@@ -211,6 +213,7 @@ static int load_config(const struct invocation *invocation, const char *workspac
 		.file = invocation_option(invocation, OPTION_CONFIG),
 		.workspace = workspace,
 		.flags = flags,
+		.only_names_audit = only_names_audit,
 		.reads_server_variables = invocation->command->reads_server_variables,
 	};
 
@@ -227,11 +230,18 @@ static int load_config(const struct invocation *invocation, const char *workspac
 int invocation_load_config(const struct invocation *invocation, const char *workspace,
 			   struct config **ret_config, struct error *error)
 {
-	return load_config(invocation, workspace, SETTING_COUNT, ret_config, error);
+	return load_config(invocation, workspace, false, SETTING_COUNT, ret_config, error);
 }
 
 int invocation_load_other_config(const struct invocation *invocation, const char *workspace,
 				 struct config **ret_config, struct error *error)
 {
-	return load_config(invocation, workspace, SETTING_WORKSPACE_ROOT, ret_config, error);
+	return load_config(invocation, workspace, false, SETTING_WORKSPACE_ROOT, ret_config, error);
+}
+
+int invocation_load_launcher_config(const struct invocation *invocation, struct config **ret_config,
+				    struct error *error)
+{
+	return load_config(invocation, LAUNCHER_HOME, true, SETTING_WORKSPACE_ROOT, ret_config,
+			   error);
 }

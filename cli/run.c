@@ -1,5 +1,3 @@
-#include <fcntl.h>
-
 #include "cli/run_options.h"
 #include "cli/run_views.h"
 #include "jail/job.h"
@@ -29,15 +27,6 @@ struct run {
 static const char *workspace_of(const struct run *run)
 {
 	return run->views.each[0].config->workspace_root;
-}
-
-/* With stdin closed, the next file to be opened would go into the jail in its place. */
-static void fill_standard_streams(void)
-{
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-		if (fcntl(fd, F_GETFD) < 0)
-			open("/dev/null", O_RDWR);
-	}
 }
 
 static int refuse_nesting(struct error *error)
@@ -190,7 +179,7 @@ static enum exit_code run_command(const struct invocation *invocation)
 {
 	struct run run = { .invocation = invocation };
 
-	fill_standard_streams();
+	jail_fill_standard_streams();
 
 	const enum exit_code code = carry_out(&run);
 

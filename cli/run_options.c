@@ -61,10 +61,8 @@ static int pass_variables(const struct invocation *invocation, struct environmen
 
 	for (const char *name;
 	     (name = invocation_next_option(invocation, run_options[ALLOW_ENV].name, &cursor));) {
-		if (!*name || name[strcspn(name, "=, *")])
-			return error_set(error, -EINVAL,
-					 "--allow-env takes one variable's name, such as GH_TOKEN; "
-					 "set its value outside, and repeat the option for more");
+		if (environment_check_name(name, error) < 0)
+			return -EINVAL;
 		environment_pass(environment, name);
 	}
 	return 0;

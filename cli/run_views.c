@@ -89,8 +89,9 @@ int run_views_open_jail(struct run_views *views, struct jail_spec *spec, struct 
 
 		layout_put(&spec->layout, MOUNT_VIEW, view->access.mountpoint,
 			   view->config->workspace_root);
-		layout_put(&spec->layout, MOUNT_READ, view->access.agent_socket,
-			   view->access.socket_in_jail);
+		if (!views->is_for_stranger)
+			layout_put(&spec->layout, MOUNT_READ, view->access.agent_socket,
+				   view->access.socket_in_jail);
 	}
 
 	progress_start(&progress, "scanning the workspace");

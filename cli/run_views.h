@@ -16,6 +16,7 @@ struct run_view {
 struct run_views {
 	struct run_view each[2]; /* the workspace's comes first */
 	size_t count;
+	bool is_for_stranger; /* whose jail gets no way to talk to the guards */
 };
 
 int run_views_load(struct run_views *views, const struct invocation *invocation,

@@ -134,6 +134,15 @@ void environment_pass(struct environment *environment, const char *name)
 		environment_set(environment, name, value);
 }
 
+int environment_check_name(const char *name, struct error *error)
+{
+	if (*name && !name[strcspn(name, "=, *")])
+		return 0;
+	return error_set(error, -EINVAL,
+			 "--allow-env takes one variable's name, such as GH_TOKEN; "
+			 "set its value outside, and repeat the option for more");
+}
+
 void environment_inherit(struct environment *environment)
 {
 	for (char **entry = environ; *entry; entry++) {

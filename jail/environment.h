@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "shared/base/error.h"
+
 /* A zeroed one is empty. A failure to add is kept, and keeps the jail from opening. */
 struct environment {
 	char *entries; /* an envz vector */
@@ -15,6 +17,9 @@ void environment_set(struct environment *environment, const char *name, const ch
 
 /* Copies one of our own variables, whatever it looks like, if we have it. */
 void environment_pass(struct environment *environment, const char *name);
+
+/* Refuses what --allow-env cannot mean as one variable's name. */
+int environment_check_name(const char *name, struct error *error);
 
 /* Copies those of ours that look like no credential, and name no place that a jail lacks. */
 void environment_inherit(struct environment *environment);

@@ -217,6 +217,14 @@ void jail_close(struct jail *jail)
 	free(jail);
 }
 
+void jail_fill_standard_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDWR);
+	}
+}
+
 bool jail_encloses_us(void)
 {
 	return mounts_is_mountpoint(INIT_PROGRAM) > 0;

@@ -84,6 +84,10 @@ void jail_close(struct jail *jail);
 DEFINE_SCOPED(struct jail, jail_close)
 #define auto_jail scoped(jail_close_scoped)
 
+/* With stdin closed, the next file to be opened would go into a jail in its place. Call it first.
+ */
+void jail_fill_standard_streams(void);
+
 bool jail_encloses_us(void);
 
 /* Fails in a jail that cannot hold another. */

@@ -22,9 +22,11 @@ static void recover(struct audit *audit)
 enum exit_code audit_locate(const struct invocation *invocation, struct audit *audit)
 {
 	struct error error;
+	const int r = invocation_option(invocation, "launcher")
+			      ? invocation_load_launcher_config(invocation, &audit->config, &error)
+			      : invocation_load_config(invocation, NULL, &audit->config, &error);
 
-	if (invocation_load_config(invocation, NULL, &audit->config, &error) < 0 ||
-	    state_find(audit->config, audit->folder, &error) < 0 ||
+	if (r < 0 || state_find(audit->config, audit->folder, &error) < 0 ||
 	    audit_database_path(audit->folder, audit->database, &error) < 0)
 		return command_fail(EXIT_USAGE, &error);
 

@@ -6,6 +6,12 @@
 #include "cli/command.h"
 #include "shared/store/store.h"
 
+/* A row for a command's table of options. */
+#define AUDIT_OPTION_LAUNCHER                                                       \
+	{                                                                           \
+		"launcher", 0, NULL, "The audit of launches that had no workspace." \
+	}
+
 /* Starts zeroed. */
 struct audit {
 	struct config *config;

@@ -202,6 +202,7 @@ const struct command command_audit_export = {
 			{ "after", 0, "ID", "Resume after the last id of an earlier export." },
 			{ "machine", 0, "NAME", "This machine's name (default: its host name)." },
 			AUDIT_SELECTION_OPTIONS,
+			AUDIT_OPTION_LAUNCHER,
 			{ 0 },
 		},
 	.run = run,

@@ -120,6 +120,7 @@ const struct command command_audit = {
 		(const struct command_option[]){
 			{ "limit", 'n', "COUNT", "The latest COUNT events, or all (default: 50)." },
 			AUDIT_SELECTION_OPTIONS,
+			AUDIT_OPTION_LAUNCHER,
 			{ 0 },
 		},
 	.subcommands =

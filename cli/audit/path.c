@@ -26,5 +26,6 @@ const struct command command_audit_path = {
 	.name = "audit path",
 	.summary = "Print the path of the audit's SQLite database.",
 	.example = "sqlite3 \"$(wardfs audit path)\" 'select * from denials'",
+	.options = (const struct command_option[]){ AUDIT_OPTION_LAUNCHER, { 0 } },
 	.run = run,
 };

@@ -154,6 +154,7 @@ const struct command command_audit_prune = {
 			  "Only rows older than this date or duration: 2026-03-14, 30d." },
 			{ "max-size", 0, "SIZE", "Only until the audit fits in this size: 500M." },
 			{ "dry-run", 0, NULL, "Say what would go, and remove nothing." },
+			AUDIT_OPTION_LAUNCHER,
 			{ 0 },
 		},
 	.run = run,

@@ -130,6 +130,7 @@ const struct command command_audit_verify = {
 	.options =
 		(const struct command_option[]){
 			{ "head", 0, "HASH", "Also check that the chain holds this earlier head." },
+			AUDIT_OPTION_LAUNCHER,
 			{ 0 },
 		},
 	.run = run,

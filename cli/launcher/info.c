@@ -1,5 +1,7 @@
 #include "cli/launcher/describe.h"
 #include "cli/launcher/obtain.h"
+#include "cli/launcher/offer.h"
+#include "shared/config/places.h"
 
 static void print_row(const char *label, const char *text)
 {
@@ -28,25 +30,47 @@ static void print_package(const struct package *package)
 	print_artifact("Bundle", &package->bundle);
 }
 
+static enum exit_code print(const struct invocation *invocation, const struct package *package,
+			    const struct manifest *manifest, const struct grants *grants)
+{
+	auto_json cJSON *result = describe_package(package);
+	const bool is_whole = result && grants_describe(manifest, grants, result);
+
+	if (invocation->json || !is_whole)
+		return describe_print_json(result, is_whole);
+
+	print_package(package);
+	putchar('\n');
+	grants_print(result, stdout);
+	return EXIT_OK;
+}
+
 static enum exit_code run(const struct invocation *invocation)
 {
+	const char *named = invocation_option(invocation, "workspace");
 	auto_launcher_settings struct launcher_settings *settings = NULL;
 	auto_package struct package *package = NULL;
+	auto_manifest struct manifest *manifest = NULL;
+	auto_grants struct grants grants = { 0 };
+	char workspace[PATH_MAX];
+	struct offer offer = { .workspace = named ? workspace : NULL };
 	struct error error;
 
-	const int r = obtain_settings(invocation, &settings, &error)
-			      ?: obtain_checked(invocation, settings, &package, &error)
-			      ?: package_fetch_manifest(package, &error);
+	if (named && places_resolve(named, NULL, workspace, &error) < 0)
+		return command_fail(EXIT_USAGE, &error);
+
+	int r = obtain_settings(invocation, &settings, &error)
+			?: offer_read(invocation, settings, &offer, &error)
+			?: obtain_checked(invocation, settings, &package, &error)
+			?: package_fetch_manifest(package, &error)
+			?: manifest_read(package, &manifest, &error);
 	if (r < 0)
 		return obtain_fail(r, &error);
 
-	if (invocation->json) {
-		auto_json cJSON *result = describe_package(package);
-
-		return describe_print_json(result, result);
-	}
-	print_package(package);
-	return EXIT_OK;
+	offer.name = package->name;
+	offer.reference = package->request.reference.name;
+	r = grants_decide(manifest, &offer, &grants, &error);
+	return r < 0 ? obtain_fail(r, &error) : print(invocation, package, manifest, &grants);
 }
 
 const struct command command_info = {
@@ -56,6 +80,7 @@ const struct command command_info = {
 	.max_operands = 1,
 	.summary = "Show what a package is, what it requests and what it would be granted",
 	.example = "wardfs info acme/weather@1.2.0",
-	.options = (const struct command_option[]){ OBTAIN_OPTIONS, { 0 } },
+	.options = (const struct command_option[]){ OFFER_OPTIONS, OBTAIN_OPTIONS, { 0 } },
+	.repeatable_options = OFFER_REPEATABLE_OPTIONS,
 	.run = run,
 };

@@ -2,6 +2,7 @@
 
 #include "cli/progress.h"
 #include "launcher/failure.h"
+#include "launcher/grants/admission.h"
 
 int obtain_settings(const struct invocation *invocation, struct launcher_settings **ret_settings,
 		    struct error *error)
@@ -59,6 +60,14 @@ int obtain_request(const struct invocation *invocation, const struct launcher_se
 	return reference_parse(text, &ret_request->reference, error);
 }
 
+int obtain_admitted(const struct package_request *request, struct package **ret_package,
+		    struct error *error)
+{
+	return admission_check_reference(&request->settings->policy, &request->reference, error)
+		       ?: package_resolve(request, ret_package, error)
+		       ?: admission_check_package(*ret_package, error);
+}
+
 int obtain_checked(const struct invocation *invocation, const struct launcher_settings *settings,
 		   struct package **ret_package, struct error *error)
 {
@@ -69,7 +78,7 @@ int obtain_checked(const struct invocation *invocation, const struct launcher_se
 
 	if (request.freshness == PACKAGE_PREFER_CACHE)
 		request.freshness = PACKAGE_ASK_REGISTRY;
-	return r ?: package_resolve(&request, ret_package, error);
+	return r ?: obtain_admitted(&request, ret_package, error);
 }
 
 enum exit_code obtain_fail(int code, const struct error *error)

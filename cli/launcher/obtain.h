@@ -28,7 +28,11 @@ int obtain_settings(const struct invocation *invocation, struct launcher_setting
 int obtain_request(const struct invocation *invocation, const struct launcher_settings *settings,
 		   const char *text, struct package_request *ret_request, struct error *error);
 
-/* Resolves the command's operand, with the registry's latest word on it. */
+/* Resolves a package that policy lets run. RET_PACKAGE may be set on failure too. */
+int obtain_admitted(const struct package_request *request, struct package **ret_package,
+		    struct error *error);
+
+/* The same for the command's operand, with the registry's latest word on it. */
 int obtain_checked(const struct invocation *invocation, const struct launcher_settings *settings,
 		   struct package **ret_package, struct error *error);
 

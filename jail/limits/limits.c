@@ -50,6 +50,21 @@ int limits_divide(const struct limits *limits, int own_processes, struct cgroup 
 	return 0;
 }
 
+bool limits_are_enforceable(const struct limits *limits)
+{
+	/* The others always have an rlimit. */
+	const struct limits doubtful = { .processes = getuid() == 0 ? limits->processes : 0,
+					 .millicores = limits->millicores };
+	struct cgroup cgroup = { .entry_fd = -EBADF };
+	struct limits rest;
+	struct error ignored;
+
+	const int r = limits_divide(&doubtful, 0, &cgroup, &rest, &ignored);
+
+	cgroup_remove(&cgroup);
+	return r == 0;
+}
+
 void limits_describe(const struct limits *limits, const struct limits *rest, char *ret_text,
 		     size_t size)
 {

@@ -1,6 +1,7 @@
 /* What a jail may use. A cgroup counts the jail as a whole; most rlimits count each process. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -24,6 +25,9 @@ struct limits {
  */
 int limits_divide(const struct limits *limits, int own_processes, struct cgroup *ret_cgroup,
 		  struct limits *ret_rest, struct error *error);
+
+/* Whether limits_divide would accept them. */
+bool limits_are_enforceable(const struct limits *limits);
 
 void limits_describe(const struct limits *limits, const struct limits *rest, char *ret_text,
 		     size_t size);

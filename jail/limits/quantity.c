@@ -7,6 +7,7 @@
 
 #include "shared/base/clock.h"
 #include "shared/base/macros.h"
+#include "shared/base/text.h"
 
 #define SECONDS_PER_YEAR (INT64_C(366) * 24 * 3600)
 
@@ -71,4 +72,27 @@ bool quantity_parse(const struct quantity *quantity, const char *text, int64_t *
 	/* Where 1 is a real amount, rounding would change what was meant. */
 	*ret_value = llround(value);
 	return quantity->least > 1 || (double)*ret_value == value;
+}
+
+bool quantity_parse_sum(const struct quantity *quantity, const char *text, int64_t *ret_value)
+{
+	static const char digits[] = "0123456789. ";
+	char part[32];
+
+	for (*ret_value = 0; *text;) {
+		const size_t number = strspn(text, digits);
+		const size_t length = number + strcspn(text + number, digits);
+		int64_t value = 0;
+
+		if (number == 0 || length >= sizeof(part))
+			return false;
+		text_copy(part, length + 1, text);
+		if (strspn(part, "0 ") < number && !quantity_parse(quantity, part, &value))
+			return false;
+		*ret_value += value;
+		if (*ret_value > quantity->most)
+			return false;
+		text += length;
+	}
+	return true;
 }

@@ -18,3 +18,6 @@ extern const struct quantity quantity_nanoseconds;
 extern const struct quantity quantity_seconds;
 
 bool quantity_parse(const struct quantity *quantity, const char *text, int64_t *ret_value);
+
+/* Also takes a sum, as in 1h30m0s, and gives 0 for a zero or for no text at all. */
+bool quantity_parse_sum(const struct quantity *quantity, const char *text, int64_t *ret_value);

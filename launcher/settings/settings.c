@@ -41,8 +41,25 @@ static int refuse_unknown(const char *name, struct error *error)
 	return error_set(error, FAILURE_USAGE, "unknown key; the nearest is %s", spelling.nearest);
 }
 
+static int add_input(struct launcher_settings *settings, const char *key, const char *text,
+		     struct error *error)
+{
+	settings->user_config = settings->user_config ?: cJSON_CreateObject();
+
+	cJSON *texts = cJSON_GetObjectItemCaseSensitive(settings->user_config, key)
+			       ?: cJSON_AddArrayToObject(settings->user_config, key);
+
+	if (!texts || (text && !cJSON_AddItemToArray(texts, cJSON_CreateString(text))))
+		return error_set(error, -ENOMEM, "out of memory");
+	return 0;
+}
+
 static int apply_value(struct loading *loading, const struct yaml_value *value, struct error *error)
 {
+	const char *input = text_after(value->key, "user_config.");
+	if (input)
+		return add_input(loading->settings, input, value->text, error);
+
 	const struct key *key = key_find(value->key);
 	if (!key)
 		return key_is_foreign(value->key) ? 0 : refuse_unknown(value->key, error);
@@ -168,5 +185,6 @@ void launcher_settings_free(struct launcher_settings *settings)
 	for (const struct key *key = keys; key->name; key++)
 		key_clear(key, settings);
 	free(settings->token_registry);
+	cJSON_Delete(settings->user_config);
 	free(settings);
 }

@@ -6,7 +6,7 @@
 
 #include "jail/limits/limits.h"
 #include "shared/base/error.h"
-#include "shared/base/scope.h"
+#include "shared/base/json.h"
 
 #define LAUNCHER_HOME "~/.mcp"
 #define LAUNCHER_CONFIG LAUNCHER_HOME "/config.yaml"
@@ -67,6 +67,7 @@ struct launcher_settings {
 
 	struct limits limits; /* 0 for each that the person did not set */
 	struct launcher_policy policy;
+	cJSON *user_config; /* an array of strings for each "PACKAGE.KEY"; NULL for none */
 
 	enum log_level log_level;
 	bool audit_enabled;

@@ -13,7 +13,8 @@
 
 static int refuse(const char *text, const char *wanted, struct error *error)
 {
-	return error_set(error, FAILURE_USAGE, "\"%.80s\" will not do; it must be %s", text, wanted);
+	return error_set(error, FAILURE_USAGE, "\"%.80s\" will not do; it must be %s", text,
+			 wanted);
 }
 
 static int keep(char **field, const char *text, struct error *error)
@@ -31,7 +32,8 @@ static int set_url(char **field, const char *text, struct error *error)
 
 	/* The text is never repeated: it may hold a password. */
 	if (!host || (strncasecmp(text, "https:", 6) != 0 && strncasecmp(text, "http:", 5) != 0) ||
-	    strcspn(host + 3, "/") == 0 || strpbrk(text, "?# \t\r\n") || strlen(text) >= sizeof(url))
+	    strcspn(host + 3, "/") == 0 || strpbrk(text, "?# \t\r\n") ||
+	    strlen(text) >= sizeof(url))
 		return error_set(error, FAILURE_USAGE, "it must be an address like https://HOST");
 
 	const size_t path_at = (size_t)(host + 3 - text) + strcspn(host + 3, "/");
@@ -74,8 +76,8 @@ static int set_choice(const struct key *key, unsigned *field, const char *text, 
 {
 	const int index = index_among(key->choices, text);
 	if (index < 0)
-		return error_set(error, FAILURE_USAGE, "\"%.80s\" will not do; choose among %s", text,
-				 key->choices);
+		return error_set(error, FAILURE_USAGE, "\"%.80s\" will not do; choose among %s",
+				 text, key->choices);
 
 	*field = (unsigned)index;
 	return 0;
@@ -100,25 +102,6 @@ static bool is_zero(const char *text)
 	return text[0] == '0' && !strpbrk(text, "123456789");
 }
 
-/* A sum of parts, as in 1h30m0s. */
-static bool parse_time(const char *text, int64_t *ret_ns)
-{
-	*ret_ns = 0;
-	while (*text && *ret_ns <= quantity_nanoseconds.most) {
-		const size_t digits = strspn(text, "0123456789.");
-		const size_t length = digits + strcspn(text + digits, "0123456789.");
-		char part[32];
-		int64_t ns = 0;
-
-		text_copy(part, MIN(sizeof(part), length + 1), text);
-		if (!is_zero(part) && !quantity_parse(&quantity_nanoseconds, part, &ns))
-			return false;
-		*ret_ns += ns;
-		text += length;
-	}
-	return !*text && *ret_ns > 0;
-}
-
 static int set_amount(const struct key *key, int64_t *field, const char *text, struct error *error)
 {
 	if (key->least == 0 && is_zero(text)) {
@@ -126,11 +109,12 @@ static int set_amount(const struct key *key, int64_t *field, const char *text, s
 		return 0;
 	}
 	if (key->type == KEY_TIME)
-		return parse_time(text, field) ? 0 :
-						 refuse(text, quantity_nanoseconds.wanted, error);
-	return quantity_parse(&quantity_bytes, text, field) ?
-		       0 :
-		       refuse(text, quantity_bytes.wanted, error);
+		return quantity_parse_sum(&quantity_nanoseconds, text, field) && *field > 0
+			       ? 0
+			       : refuse(text, quantity_nanoseconds.wanted, error);
+	return quantity_parse(&quantity_bytes, text, field)
+		       ? 0
+		       : refuse(text, quantity_bytes.wanted, error);
 }
 
 static int add_word(struct word_list *list, const char *text, struct error *error)

@@ -299,10 +299,8 @@ int config_load(const struct config_request *request, struct config **ret_config
 		r = apply_persons_sources(config, request, error);
 	if (r == 0)
 		r = apply_path_presets(config, error);
-	if (r == 0)
-		r = workspace_check(config, error);
-	if (r == 0)
-		r = tighten_from_workspace(config, error);
+	if (r == 0 && !request->only_names_audit)
+		r = workspace_check(config, error) ?: tighten_from_workspace(config, error);
 	if (r < 0)
 		return r;
 

@@ -19,6 +19,7 @@ struct config_request {
 	size_t flag_count;
 	const char *const *own_paths; /* more that no view may reach: absolute, ending with NULL */
 	bool reads_server_variables;  /* $MCP_FILESYSTEM_*, which rank just below --config */
+	bool only_names_audit;	      /* the workspace is shown to nobody, so any folder will do */
 };
 
 /* -EPERM when the settings are sound, but name a folder that may not be a workspace. */

@@ -1,0 +1,117 @@
+#include "cli/launcher/venue.h"
+
+#include "jail/tree/guards.h"
+#include "launcher/failure.h"
+#include "shared/base/path.h"
+#include "shared/base/text.h"
+#include "shared/config/places.h"
+
+#define AGENT_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+#define MAX_AGENT 64
+
+static int load_own(struct venue *venue, const struct invocation *invocation, struct error *error)
+{
+	return invocation_load_launcher_config(invocation, &venue->own, error) < 0 ? FAILURE_USAGE
+										   : 0;
+}
+
+/* No view can be mounted in a jail, but the jail's own guards all that is below it. */
+static int find_enclosing(struct venue *venue, const char *named, struct error *error)
+{
+	struct view_mount view;
+
+	if (places_resolve(named, NULL, venue->enclosing, error) < 0)
+		return FAILURE_USAGE;
+	if (mounts_find_view(venue->enclosing, &view) <= 0)
+		return error_set(
+			error, FAILURE_USAGE,
+			"in a jail, --workspace must lie within that jail's own workspace");
+	venue->workspace = venue->enclosing;
+	return 0;
+}
+
+int venue_load(struct venue *venue, const struct invocation *invocation, struct error *error)
+{
+	const char *named = invocation_option(invocation, "workspace");
+
+	if (!named)
+		return load_own(venue, invocation, error);
+	if (jail_encloses_us())
+		return find_enclosing(venue, named, error) ?: load_own(venue, invocation, error);
+	if (run_views_load(&venue->views, invocation, error) < 0)
+		return FAILURE_USAGE;
+
+	venue->views.is_for_stranger = true;
+	venue->workspace = venue->views.each[0].config->workspace_root;
+	return 0;
+}
+
+static int name_agent(struct config *config, const char *name)
+{
+	if (!text_equal(config->sources[SETTING_AGENT], CONFIG_SOURCE_DEFAULT) || !*path_name(name))
+		return 0;
+
+	char *agent = strndup(path_name(name), MAX_AGENT);
+	if (!agent)
+		return -ENOMEM;
+
+	for (char *at = agent; *(at += strspn(at, AGENT_CHARACTERS));)
+		*at = '_';
+	free(config->agent);
+	config->agent = agent;
+	return 0;
+}
+
+int venue_start(struct venue *venue, const char *name, struct error *error)
+{
+	int r = venue->own ? name_agent(venue->own, name) : 0;
+
+	for (size_t i = 0; r == 0 && i < venue->views.count; i++)
+		r = name_agent(venue->views.each[i].config, name);
+	if (r < 0)
+		return error_wrap(error, r, "cannot name the agent");
+	return run_views_spawn(&venue->views, error) < 0 ? -EIO : 0;
+}
+
+void venue_guard(const struct venue *venue, struct layout *layout)
+{
+	if (!venue->own)
+		return run_views_guard(&venue->views, layout);
+
+	guards_lay_out(layout, venue->own);
+	if (venue->workspace)
+		layout_guard(layout, venue->workspace, "the workspace");
+}
+
+int venue_open_jail(struct venue *venue, struct jail_spec *spec, struct logbook *logbook,
+		    struct jail **ret_jail, struct error *error)
+{
+	struct run_views *views = &venue->views;
+
+	if (!venue->own)
+		return run_views_open(views, error)
+			       ?: run_views_open_jail(views, spec, ret_jail, error)
+			       ?: logbook_join_guard(logbook, views->each[0].access.control_socket, error);
+
+	if (venue->workspace)
+		layout_put(&spec->layout, venue->own->read_only ? MOUNT_READ : MOUNT_VIEW,
+			   venue->workspace, venue->workspace);
+	return jail_open(spec, ret_jail, error)
+		       ?: logbook_open_database(logbook, venue->own, error);
+}
+
+void venue_open_logbook(struct venue *venue, const struct invocation *invocation,
+			struct logbook *logbook)
+{
+	struct error ignored;
+
+	if (logbook->guard < 0 && !logbook->log &&
+	    (venue->own || load_own(venue, invocation, &ignored) == 0))
+		logbook_open_database(logbook, venue->own, &ignored);
+}
+
+void venue_release(struct venue *venue)
+{
+	run_views_release(&venue->views);
+	config_free(venue->own);
+}

@@ -1,0 +1,114 @@
+#include "launcher/relay/calls.h"
+
+#include "shared/base/text.h"
+
+struct open_call {
+	struct path_key id;
+	uint64_t number;
+};
+
+/* The string "1" and the number 1 are different ids. */
+struct call_id {
+	char text[1 + SCAN_MAX_TOKEN];
+};
+
+static struct call_id id_of(const struct token *token)
+{
+	struct call_id id;
+
+	id.text[0] = token->length && *token->text == '"' ? 's' : 'n';
+	token_text(token, id.text + 1);
+	return id;
+}
+
+static int end_call(struct open_calls *calls, const struct token *id, enum audit_result result,
+		    const char *code)
+{
+	struct open_call *call = path_map_get(&calls->open, id_of(id).text);
+	if (!call)
+		return 0;
+
+	const struct audit_call_end end = { .number = call->number,
+					    .result = result,
+					    .code = code };
+
+	path_map_remove(&calls->open, call);
+	return logbook_call_end(calls->logbook, &end);
+}
+
+/* One without an id gets no answer, but may still be carried out. */
+static int begin_call(struct open_calls *calls, const struct token *id, const struct token *name)
+{
+	char tool[SCAN_MAX_TOKEN];
+	uint64_t number;
+
+	if (calls->open.count >= CALLS_MAX_OPEN)
+		return -EMLINK;
+
+	const int r = end_call(calls, id, AUDIT_ERROR, "ID_REUSED")
+			      ?: logbook_call(calls->logbook, token_text(name, tool), &number);
+	if (r < 0 || !id->length)
+		return r;
+
+	struct open_call *call = path_map_put(&calls->open, id_of(id).text, sizeof(*call));
+	if (!call)
+		return -ENOMEM;
+	call->number = number;
+	return 0;
+}
+
+static int heed_client(const struct scan *scan, void *context)
+{
+	const struct token *fields = scan->fields;
+	char method[SCAN_MAX_TOKEN];
+
+	token_text(&fields[SCAN_METHOD], method);
+	if (text_equal(method, "tools/call"))
+		return begin_call(context, &fields[SCAN_ID], &fields[SCAN_NAME]);
+	if (text_equal(method, "notifications/cancelled"))
+		return end_call(context, &fields[SCAN_REQUEST_ID], AUDIT_ERROR, "CANCELLED");
+	return 0;
+}
+
+static int heed_server(const struct scan *scan, void *context)
+{
+	const struct token *fields = scan->fields;
+	const struct token *id = &fields[SCAN_ID];
+	char text[SCAN_MAX_TOKEN];
+	char code[24];
+
+	if (fields[SCAN_ERROR].length && *fields[SCAN_ERROR].text == '{') {
+		/* Only as a number, so that a server can put no text of its own into the audit. */
+		snprintf(code, sizeof(code), "%ld",
+			 strtol(token_text(&fields[SCAN_CODE], text), NULL, 10));
+		return end_call(context, id, AUDIT_ERROR, code);
+	}
+	if (!fields[SCAN_RESULT].length)
+		return 0;
+	if (text_equal(token_text(&fields[SCAN_IS_ERROR], text), "true"))
+		return end_call(context, id, AUDIT_ERROR, "TOOL_ERROR");
+	return end_call(context, id, AUDIT_OK, NULL);
+}
+
+void open_calls_init(struct open_calls *calls, struct logbook *logbook)
+{
+	*calls = (struct open_calls){
+		.from_client = { .heed = heed_client, .context = calls },
+		.from_server = { .heed = heed_server, .context = calls },
+		.logbook = logbook,
+	};
+}
+
+static void abandon(void *record, void *logbook)
+{
+	const struct open_call *call = record;
+
+	logbook_call_end(logbook, &(struct audit_call_end){ call->number, AUDIT_ERROR,
+							    "SERVER_GONE", NULL });
+}
+
+void open_calls_finish(struct open_calls *calls)
+{
+	path_map_each(&calls->open, abandon, calls->logbook);
+	path_map_clear(&calls->open);
+}

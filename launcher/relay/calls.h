@@ -1,0 +1,21 @@
+/* Records the tool calls of one conversation, from the bytes that its two sides send. */
+#pragma once
+
+#include "launcher/audit/logbook.h"
+#include "launcher/relay/scan.h"
+#include "shared/base/path_map.h"
+
+#define CALLS_MAX_OPEN 65536
+
+/* Feed each scan its bytes before they are passed on, and pass on none that it fails for. */
+struct open_calls {
+	struct scan from_client;
+	struct scan from_server;
+	struct logbook *logbook;
+	struct path_map open; /* by id */
+};
+
+void open_calls_init(struct open_calls *calls, struct logbook *logbook);
+
+/* Records those that are still open as failed. */
+void open_calls_finish(struct open_calls *calls);

@@ -1,0 +1,49 @@
+/*
+ * Picks a few members out of JSON-RPC messages as they stream past, in constant memory. It reads
+ * them as a parser would: in any order, through escapes, in batches, and with the last of two
+ * members winning. A line's end starts it afresh, so what is not JSON does no lasting harm.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define SCAN_MAX_TOKEN 1024
+
+enum scan_field {
+	SCAN_ID,
+	SCAN_METHOD,
+	SCAN_RESULT,
+	SCAN_ERROR,
+	SCAN_NAME, /* these two are of "params" */
+	SCAN_REQUEST_ID,
+	SCAN_IS_ERROR, /* of "result" */
+	SCAN_CODE,     /* of "error" */
+	SCAN_FIELDS,
+};
+
+/* A value as it was written, cut to fit. An object or array has only its first byte. */
+struct token {
+	size_t length; /* 0 if there was none */
+	char text[SCAN_MAX_TOKEN];
+};
+
+struct scan {
+	/* Called on a message's last byte. A failure ends the feeding. */
+	int (*heed)(const struct scan *scan, void *context);
+	void *context;
+	struct token fields[SCAN_FIELDS];
+
+	size_t depth; /* 1 among a message's members; a batch does not count */
+	bool in_string;
+	bool after_backslash;
+	bool awaits_key;
+	struct token key;
+	char section[16];      /* the key of the message's member that this is in */
+	struct token *filling; /* what the bytes of this key or value go to, or NULL */
+};
+
+int scan_feed(struct scan *scan, const char *bytes, size_t length);
+
+/* What a token means: a string's content, and a number in one spelling. Returns RET_TEXT. */
+const char *token_text(const struct token *token, char ret_text[static SCAN_MAX_TOKEN]);

@@ -1,0 +1,29 @@
+/*
+ * One direction of the stdio transport, for a poll loop. It never waits, and never changes the
+ * flags of a descriptor, which the client may share with others.
+ */
+#pragma once
+
+#include <poll.h>
+
+#include "launcher/relay/scan.h"
+#include "shared/base/macros.h"
+
+struct stream {
+	int from;
+	int to;
+	struct scan *scan;
+	bool is_over;	  /* FROM has ended, or TO takes no more */
+	bool writes_bits; /* TO knows no write that gives up rather than wait */
+	size_t sent;
+	size_t filled;
+	char bytes[64 * KIB];
+};
+
+void stream_init(struct stream *stream, int from, int to, struct scan *scan);
+
+/* What it waits for; nothing once it is over. */
+struct pollfd stream_interest(const struct stream *stream);
+
+/* Once that has come. Fails as the scan does, and is then over without passing on those bytes. */
+int stream_advance(struct stream *stream);

@@ -1,0 +1,138 @@
+#include "launcher/server/program.h"
+
+#include <fcntl.h>
+
+#include "jail/person/toolchains.h"
+#include "shared/base/clock.h"
+#include "shared/base/path.h"
+#include "shared/base/process.h"
+#include "shared/base/text.h"
+#include "shared/config/places.h"
+
+#define NO_FOLDER "/dev/null"
+#define MANAGER_TIMEOUT_NS (20 * NS_PER_SECOND)
+
+static const char *const script_suffixes[] = { ".js", ".mjs", ".cjs", ".ts", ".py" };
+
+static bool is_script(const char *word)
+{
+	for (size_t i = 0; i < COUNT_OF(script_suffixes); i++)
+		if (text_ends_with(word, script_suffixes[i]))
+			return access(word, R_OK) == 0;
+	return false;
+}
+
+/* One that npm installed needs the packages beside it. */
+static void show_script(struct layout *layout, const char *path)
+{
+	char real[PATH_MAX];
+
+	if (layout_follow(layout, path, real) < 0)
+		return;
+
+	char *packages = strstr(real, "/node_modules/");
+
+	if (packages)
+		packages[strlen("/node_modules")] = '\0';
+	layout_offer(layout, real);
+}
+
+void program_show_installed(struct confinement *confinement)
+{
+	struct layout *layout = &confinement->spec.layout;
+	char **arguments = confinement->line.arguments;
+	char **script = arguments + 1;
+	struct error ignored;
+
+	if (strchr(arguments[0], '/') &&
+	    places_locate(arguments[0], NULL, confinement->program, &ignored) == 0) {
+		arguments[0] = confinement->program;
+		toolchains_add_program(layout, arguments[0]);
+	}
+
+	while (*script && **script == '-')
+		script++;
+	if (*script && is_script(*script) &&
+	    places_locate(*script, NULL, confinement->script, &ignored) == 0) {
+		*script = confinement->script;
+		show_script(layout, *script);
+	}
+}
+
+/* ~/.pyenv/shims/python is pyenv's, and rbenv, nodenv, asdf and mise have theirs likewise. */
+static int find_manager(const char *shim, const char *untrusted, char ret_path[static PATH_MAX])
+{
+	char root[PATH_MAX];
+
+	text_copy(root, sizeof(root), shim);
+	path_pop(root);
+	if (!text_equal(path_name(root), "shims"))
+		return -ENOENT;
+	path_pop(root);
+
+	const char *name = path_name(root) + (*path_name(root) == '.');
+
+	if (snprintf(ret_path, PATH_MAX, "%s/bin/%s", root, name) < PATH_MAX &&
+	    access(ret_path, X_OK) == 0)
+		return 0;
+	return process_find_program(name, untrusted, ret_path);
+}
+
+/* It is asked in the root folder, where no server can have left it a file of settings. */
+static bool resolve_shim(char shim[static PATH_MAX], const char *untrusted)
+{
+	char manager[PATH_MAX];
+	auto_free char *answer = NULL;
+	int status;
+
+	if (find_manager(shim, untrusted, manager) < 0)
+		return false;
+
+	auto_close const int root_fd = open("/", O_PATH | O_CLOEXEC);
+	const struct capture capture = {
+		.program = manager,
+		.arguments = (const char *[]){ manager, "which", path_name(shim), NULL },
+		.environment = (const char *const *)environ,
+		.folder_fd = root_fd,
+		.stream = STDOUT_FILENO,
+		.timeout_ns = MANAGER_TIMEOUT_NS,
+		.max_bytes = PATH_MAX - 1,
+	};
+
+	if (process_capture(&capture, &answer, &status) <= 0 || status != 0 || *answer != '/')
+		return false;
+	text_copy(shim, strcspn(answer, "\n") + 1, answer);
+	return true;
+}
+
+static bool is_in_package(const struct package *package, const char *name)
+{
+	char path[PATH_MAX];
+	struct stat status;
+
+	return package && path_join(path, package->folder, name) == 0 && stat(path, &status) == 0 &&
+	       S_ISREG(status.st_mode) && (status.st_mode & S_IXUSR);
+}
+
+void program_settle(struct confinement *confinement, const struct package *package,
+		    const char *workspace)
+{
+	const char *untrusted = workspace ?: NO_FOLDER;
+	char **name = &confinement->line.arguments[0];
+	char *path = confinement->program;
+
+	if (strchr(*name, '/'))
+		return;
+	if (is_in_package(package, *name) && path_join(path, MANIFEST_FOLDER, *name) == 0) {
+		*name = path;
+		return;
+	}
+	if (process_find_program(*name, untrusted, path) < 0) {
+		if (!text_equal(*name, "python") ||
+		    process_find_program("python3", untrusted, path) < 0)
+			return;
+		*name = path;
+	}
+	if (confinement->spec.is_alone && resolve_shim(path, untrusted))
+		*name = path;
+}
