@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "checks/checkers.h"
+#include "checks/custom/nesting.h"
 #include "shared/base/file.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
@@ -191,7 +192,7 @@ int rule_file_load(const char *workspace, const char *path, struct rule_file *re
 		return error_wrap(error, -ENOMEM, "cannot read the rule file %s", path);
 	stpcpy(stpcpy(file->query_text, PULSE_PATTERN), source.text);
 	file->query.text = file->query_text;
-	return read_header(file, path, error);
+	return read_header(file, path, error) ?: nesting_check(&source, error);
 }
 
 void rule_file_release(struct rule_file *file)

@@ -2,6 +2,11 @@
 
 #include "checks/security/injection/sinks.h"
 #include "checks/security/secrets/find.h"
+#include "shared/base/clock.h"
+
+/* Far beyond what code takes. But one large value can be made the argument of very many calls. */
+#define BASE_NS (5 * NS_PER_SECOND)
+#define NS_PER_BYTE (3 * NS_PER_US)
 
 static const struct {
 	enum danger danger;
@@ -62,9 +67,14 @@ static int report_injections(struct check *check)
 		.forms = { .text = file->text, .is_python = file->language == LANGUAGE_PYTHON },
 	};
 
-	const int r = flow_read(&flow, ts_tree_root_node(file->tree));
-	for (size_t i = 0; r == 0 && i < flow.call_count; i++)
+	const int64_t deadline_ns = clock_monotonic_ns() + BASE_NS + file->length * NS_PER_BYTE;
+
+	int r = flow_read(&flow, ts_tree_root_node(file->tree));
+	for (size_t i = 0; r == 0 && i < flow.call_count; i++) {
 		judge_call(check, &flow, flow.calls[i]);
+		if (clock_monotonic_ns() > deadline_ns)
+			r = -ETIME;
+	}
 	return r;
 }
 

@@ -61,6 +61,8 @@ def test_predicates_hold_in_each_language_of_a_rule(world):
     ("a.scm", HEADER + '((call) @a (#like? @a "b"))', "#like? is unknown"),
     ("a.scm", HEADER + '((call) @a (#match? @a "("))', "regular expression"),
     ("a.scm", HEADER + "(call)", "@finding"),
+    ("a.scm", HEADER + "([(call)? @a])*", "a.scm:3:15: a *, + or ?"),
+    ("a.scm", HEADER + "(" * 9000, "nests too deeply"),
     ("a.scm", HEADER, "@finding"),
     ("a.scm", HEADER + "; severity: fatal\n", 'a.scm:3: unknown severity "fatal"'),
     ("a.scm", HEADER + "; rule: no-sql-injection\n", "is taken"),
@@ -71,7 +73,7 @@ def test_predicates_hold_in_each_language_of_a_rule(world):
     ("My Rule.scm", HEADER + "(call) @a", "a rule's name"),
     ("a.scm", Link("../outside.scm"), "behind a link"),
     ("a.txt", HEADER + "(call) @a", "must end in .scm"),
-], ids=range(16))
+], ids=range(18))
 def test_a_wrong_rule_stops_the_command_with_its_cause(world, name, text, cause):
     with_rules(world, {name: text}, {})
     result = world.wardfs("check", check=False)
