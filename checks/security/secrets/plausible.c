@@ -56,9 +56,19 @@ static bool is_reference(const char *value)
 	if (*value == '$' || *value == '*' || *value == '!')
 		return !value[1 + strspn(value + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789")] ||
 		       !value[1 + strspn(value + 1, "abcdefghijklmnopqrstuvwxyz_")];
-	if (strchr("<{[(%@", *value) && strchr(">}])%@", last))
+	if ((strchr("<[(%@", *value) && strchr(">])%@", last)) ||
+	    (*value == '{' && strchr(value, '}')))
 		return true;
 	return text_after(value, "./") || text_after(value, "~/") || text_after(value, "--");
+}
+
+/* What follows the name of a package, which may well end in "password". */
+static bool is_version(const char *value)
+{
+	const char *major = value + strspn(value, "^~<>=v");
+	const size_t digits = strspn(major, "0123456789");
+
+	return digits > 0 && major[digits] == '.' && isdigit((unsigned char)major[digits + 1]);
 }
 
 enum letter_kind {
@@ -111,7 +121,7 @@ bool secret_is_plausible(const char *value, size_t length, enum secret_evidence 
 	if (evidence == EVIDENCE_FORMAT)
 		return entropy_of(sample) >= MIN_KEY_ENTROPY;
 
-	if (mentions(sample, weak_placeholders) || is_reference(sample))
+	if (mentions(sample, weak_placeholders) || is_reference(sample) || is_version(sample))
 		return false;
 	if (evidence == EVIDENCE_KEY)
 		return entropy_of(sample) >= MIN_KEY_ENTROPY && looks_random(sample);

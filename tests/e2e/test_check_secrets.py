@@ -101,7 +101,7 @@ def test_placeholders_references_and_wording_are_not_secrets(world):
         "Passwort", "auth.login.password", "AWS_SECRET_ACCESS_KEY", "%(password)s",
         "./keys/v2/token", "AKIAIOSFODNN7" + "EXAMPLE", "ghp_" + "x" * 36, "sk-" + "a1" * 24,
         "postgres://user:password@localhost/db", "https://me:pass1234@example.com",
-        "Bearer ${token}", "-----BEGIN PRIVATE KEY-----", "refreshTokenExpiredError",
+        "Bearer ${token}", "-----BEGIN PRIVATE KEY-----", "refreshTokenExpiredError", "^3.0.1",
     ]
     lines = [f'{name} = "{value}"' for value in values for name in ("password", "api_key")]
     lines += [
