@@ -48,13 +48,13 @@ static bool admits_ignore_file(const char *name, const struct stat *status, cons
 /* Other people's code, which not every project's ignore files list. */
 static bool is_installed(const struct walker *walker, const char *name)
 {
-	char path[PATH_MAX];
+	auto_close const int fd =
+		file_open_beneath(walker->access->root_fd, present_path(walker), O_PATH);
 	struct stat status;
 
 	return text_equal(name, "node_modules") || text_equal(name, "site-packages") ||
 	       text_equal(name, "__pycache__") ||
-	       (path_join(path, present_path(walker), "pyvenv.cfg") == 0 &&
-		file_stat_beneath(walker->access->root_fd, path, &status) == 0);
+	       (fd >= 0 && file_stat_beneath(fd, "pyvenv.cfg", &status) == 0);
 }
 
 static bool is_wanted(const struct walker *walker, const struct ignores *ignores,
@@ -75,6 +75,7 @@ static bool is_wanted(const struct walker *walker, const struct ignores *ignores
 	       !(is_folder && is_installed(walker, entry->d_name));
 }
 
+/* NOLINTBEGIN(misc-no-recursion): PATH_MAX bounds the depth */
 static int walk_folder(struct walker *walker, const struct ignores *outer);
 
 static int visit(struct walker *walker, const struct ignores *ignores)
@@ -132,6 +133,7 @@ static int walk_folder(struct walker *walker, const struct ignores *outer)
 	}
 	return r;
 }
+/* NOLINTEND(misc-no-recursion) */
 
 int targets_walk(const struct targets *targets, struct access *access,
 		 struct checked_files *ret_files)

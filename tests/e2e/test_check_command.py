@@ -67,9 +67,9 @@ def test_folders_are_walked_by_ignore_rules_but_what_is_named_is_checked(world):
 def test_blocked_files_are_not_read_and_hidden_ones_not_mentioned(world):
     world.write(dict.fromkeys(["a.js", "private/b.js", "c.js", "asked.js", "hidden.js"], BAD))
     os.link(world.workspace / "c.js", world.workspace / "twin.js")
-    config = world.config_file(
-        {"blockedPaths": ["private", "c.js"], "hiddenPaths": ["hidden.js"], "askPaths": ["asked.js"]}
-    )
+    config = world.config_file({
+        "blockedPaths": ["private", "c.js"], "hiddenPaths": ["hidden.js"], "askPaths": ["asked.js"]
+    })
 
     report = check(world, "--config", config, status=3)
     assert files_of(report) == ["a.js"] and not report["notRun"]
@@ -195,7 +195,7 @@ def test_sarif_suits_the_standards_schema(world):
         "a b.js": "'\U0001f600'; " + BAD,
         "nul.js": "\0",
         ".wardfs.json": '{"ruleFiles": ["quotes.scm"]}',
-        "quotes.scm": "; language: javascript\n; severity: info\n; message: {0} [a](b)\n(string) @a",
+        "quotes.scm": "; language: jsx\n; severity: info\n; message: {0} [a](b)\n(string) @a",
     })
     log = json.loads(world.wardfs("check", "--format", "sarif", check=False).stdout)
     assert mistakes(log) == []

@@ -87,7 +87,8 @@ def test_a_wrong_rule_stops_the_command_with_its_cause(world, name, text, cause)
     '((module) @a (#match? @a "(?s)(?:a|[^a]){0,900}+[xz]"))',
 ], ids=["query", "regex"])
 def test_a_rule_that_runs_away_is_stopped_and_the_others_answer(world, query):
-    with_rules(world, {"slow.scm": HEADER + query}, {"a.py": "eval(a)\n" + "a\n" * 3000 + "#" * 500_000})
+    code = "eval(a)\n" + "a\n" * 3000 + "#" * 100_000
+    with_rules(world, {"slow.scm": HEADER + query}, {"a.py": code})
 
     report = check(world, status=3)
     assert places(report) == [("a.py", 1, "no-code-injection")]

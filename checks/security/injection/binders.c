@@ -7,6 +7,7 @@ static TSNode either(TSNode first, TSNode second)
 	return !node_exists(first) ? second : first;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): MAX_PATTERN_DEPTH bounds it */
 static void bind_pattern(struct flow *flow, TSNode target, struct binding binding, int depth);
 
 /* Of the parts of a value, only those that an object's pattern picks by name are told apart. */
@@ -51,6 +52,7 @@ static void bind_pattern(struct flow *flow, TSNode target, struct binding bindin
 		break;
 	}
 }
+/* NOLINTEND(misc-no-recursion) */
 
 static void bind_unknown(struct flow *flow, TSNode target)
 {
@@ -138,6 +140,7 @@ static void note_python_import(struct flow *flow, TSNode node)
 }
 
 /* Goes down through the clause to each name. These imports hold from the file's start. */
+/* NOLINTNEXTLINE(misc-no-recursion): the grammar nests these three deep */
 static void note_script_import(struct flow *flow, TSNode node, TSNode module)
 {
 	struct binding binding = { .kind = BINDING_IMPORT,

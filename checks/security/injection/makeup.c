@@ -54,6 +54,7 @@ static struct makeup spliced(struct makeup makeup)
 	return makeup;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): MAX_DEPTH bounds it */
 static struct makeup weigh(struct flow *flow, TSNode node, int depth);
 
 static struct makeup weigh_children(struct flow *flow, TSNode node, int depth)
@@ -253,6 +254,7 @@ static struct makeup weigh(struct flow *flow, TSNode node, int depth)
 		return unknown;
 	}
 }
+/* NOLINTEND(misc-no-recursion) */
 
 struct makeup makeup_of(struct flow *flow, TSNode node)
 {

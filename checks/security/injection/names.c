@@ -38,6 +38,7 @@ static struct full_name member_of(struct flow *flow, struct full_name object, TS
 	return object;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): MAX_STEPS bounds it */
 static struct full_name resolve(struct flow *flow, TSNode node, int *steps);
 
 static struct full_name resolve_name(struct flow *flow, TSNode node, int *steps)
@@ -90,6 +91,7 @@ static struct full_name resolve(struct flow *flow, TSNode node, int *steps)
 		return unknown;
 	}
 }
+/* NOLINTEND(misc-no-recursion) */
 
 struct full_name name_resolve(struct flow *flow, TSNode node)
 {

@@ -77,6 +77,7 @@ static bool asks_for_shell(const struct use *use)
 }
 
 /* The first words of a command line, whether they come one by one or in a list. */
+/* NOLINTNEXTLINE(misc-no-recursion): one level deep */
 static size_t add_words(struct flow *flow, TSNode list, bool may_nest,
 			TSNode words[static MAX_WORDS], size_t count)
 {

@@ -30,12 +30,15 @@
 #define KEY_VALUE "[\\w+/=.~!@#$%^&*()-]{16,512}+"
 #define PASSWORD_VALUE "[^\\s\"'`\\\\]{6,128}+"
 
+#define PEM_START "-----BEGIN [A-Z ]{0,12}PRIVATE KEY(?: BLOCK)?-----"
+#define URL_PASSWORD \
+	"://[\\w.%+-]{0,64}+:([^\\s\"'`\\\\/@]{6,128}+)@(?!(?:[\\w-]{1,63}+\\.)?example\\.)\\w"
+
 /* clang-format off */
+#define PROVIDED(name, pattern) { name, pattern, EVIDENCE_FORMAT, false }
+
 const struct secret_format secret_formats[] = {
-	{ "a private key", EVIDENCE_FORMAT,
-	  "-----BEGIN [A-Z ]{0,12}PRIVATE KEY(?: BLOCK)?-----" PEM_GAP PEM_HEADERS "(" PEM_BODY ")",
-	  false },
-#define PROVIDED(name, pattern) { name, EVIDENCE_FORMAT, pattern, false }
+	PROVIDED("a private key", PEM_START PEM_GAP PEM_HEADERS "(" PEM_BODY ")"),
 	PROVIDED("an age identity", TOKEN("AGE-SECRET-KEY-1", "[A-Z0-9]{58}")),
 	PROVIDED("an Anthropic API key", TOKEN("sk-ant-[a-z]{3,5}\\d\\d-", BASE64URL "{32,200}+")),
 	PROVIDED("an AWS access key", TOKEN("A[KS]IA", "[A-Z0-9]{16}")),
@@ -66,14 +69,12 @@ const struct secret_format secret_formats[] = {
 		 "(?<![\\w-])eyJ" BASE64URL "{10,500}+\\.(?!eyJzdWIiOiIxMjM0NTY3ODkwI)"
 		 "(eyJ" BASE64URL "{10,4000}+\\." BASE64URL "{40,1400}+)"),
 
-	{ "a password in a URL", EVIDENCE_PASSWORD,
-	  "://[\\w.%+-]{0,64}+:([^\\s\"'`\\\\/@]{6,128}+)@(?!(?:[\\w-]{1,63}+\\.)?example\\.)\\w",
-	  false },
-	{ "a bearer token", EVIDENCE_KEY, "Bearer ([\\w+/=.~-]{20,512}+)", false },
-	{ "a key or token", EVIDENCE_KEY, KEY_NAME IS QUOTED(KEY_VALUE), false },
-	{ "a key or token", EVIDENCE_KEY, KEY_NAME IS BARE(KEY_VALUE), true },
-	{ "a password", EVIDENCE_PASSWORD, PASSWORD_NAME IS QUOTED(PASSWORD_VALUE), false },
-	{ "a password", EVIDENCE_PASSWORD, PASSWORD_NAME IS BARE(PASSWORD_VALUE), true },
+	{ "a password in a URL", URL_PASSWORD, EVIDENCE_PASSWORD, false },
+	{ "a bearer token", "Bearer ([\\w+/=.~-]{20,512}+)", EVIDENCE_KEY, false },
+	{ "a key or token", KEY_NAME IS QUOTED(KEY_VALUE), EVIDENCE_KEY, false },
+	{ "a key or token", KEY_NAME IS BARE(KEY_VALUE), EVIDENCE_KEY, true },
+	{ "a password", PASSWORD_NAME IS QUOTED(PASSWORD_VALUE), EVIDENCE_PASSWORD, false },
+	{ "a password", PASSWORD_NAME IS BARE(PASSWORD_VALUE), EVIDENCE_PASSWORD, true },
 	{ 0 },
 };
 /* clang-format on */

@@ -14,9 +14,9 @@ enum secret_evidence {
 };
 
 struct secret_format {
-	const char *name; /* with its article */
+	const char *name;    /* with its article */
+	const char *pattern; /* its first group is the part that is secret */
 	enum secret_evidence evidence;
-	const char *pattern;  /* its first group is the part that is secret */
 	bool is_for_settings; /* only where an unquoted word is a value, not a variable */
 };
 
