@@ -50,3 +50,4 @@ check_function check_fuse, check_stale_mounts, check_git;	      /* system.c */
 check_function check_bubblewrap, check_namespaces;		      /* namespaces.c */
 check_function check_mount, check_jail;				      /* trial.c */
 check_function check_inotify;					      /* watches.c */
+check_function check_launcher, check_limits;			      /* launcher.c */

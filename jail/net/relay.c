@@ -17,6 +17,8 @@ struct flow {
 	int from;
 	int to;
 	uint64_t budget;
+	int (*watch)(void *context, const char *bytes, size_t length);
+	void *context;
 	bool awaits_response;
 	bool exhausted; /* FROM has no more */
 	bool done;
@@ -65,7 +67,10 @@ static void flow_receive(struct flow *flow)
 
 	const ssize_t length =
 		recv(flow->from, flow->bytes + flow->filled, CAPACITY - flow->filled, 0);
-	if (length > 0) {
+	if (length > 0 && flow->watch &&
+	    flow->watch(flow->context, flow->bytes + flow->filled, (size_t)length) < 0) {
+		flow->exhausted = true;
+	} else if (length > 0) {
 		const size_t kept = MIN((uint64_t)length, flow->budget);
 
 		flow->filled += kept;
@@ -139,6 +144,9 @@ void relay_run(const struct relay *relay)
 	memcpy(up->bytes, relay->opening, relay->opening_length);
 	up->cleared = up->filled = relay->opening_length;
 	down->awaits_response = relay->one_response;
+	up->watch = down->watch = relay->watch;
+	up->context = relay->client_context;
+	down->context = relay->server_context;
 
 	while (!up->done || !down->done) {
 		struct pollfd fds[3] = { flow_interest(up), flow_interest(down) };

@@ -17,6 +17,12 @@ struct relay {
 	size_t opening_length;
 	uint64_t client_bytes; /* what the client sends beyond these is dropped */
 	bool one_response;     /* tell the client, in the server's HTTP response, to close */
+
+	/* May be NULL. Sees bytes before they go on; on a failure they do not, and their way ends.
+	 */
+	int (*watch)(void *context, const char *bytes, size_t length);
+	void *client_context;
+	void *server_context;
 };
 
 /* Copies both ways between non-blocking sockets, until both ways have ended or fallen silent. */

@@ -166,3 +166,8 @@ int exchange_perform(const struct exchange *exchange, struct reply *ret_reply, s
 	observer_tell(exchange->observer, NULL, 0, 0);
 	return transfer.failure < 0 ? error_wrap(error, transfer.failure, "cannot download") : 0;
 }
+
+int exchange_load_library(struct error *error)
+{
+	return library_load(&curl_library, error);
+}

@@ -29,3 +29,6 @@ struct reply {
 
 /* Fails only for reasons on our side, and with -EFBIG past max_bytes. */
 int exchange_perform(const struct exchange *exchange, struct reply *ret_reply, struct error *error);
+
+/* Happens by itself on first use. */
+int exchange_load_library(struct error *error);

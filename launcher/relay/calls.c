@@ -110,5 +110,10 @@ static void abandon(void *record, void *logbook)
 void open_calls_finish(struct open_calls *calls)
 {
 	path_map_each(&calls->open, abandon, calls->logbook);
+	open_calls_forget(calls);
+}
+
+void open_calls_forget(struct open_calls *calls)
+{
 	path_map_clear(&calls->open);
 }

@@ -19,3 +19,6 @@ void open_calls_init(struct open_calls *calls, struct logbook *logbook);
 
 /* Records those that are still open as failed. */
 void open_calls_finish(struct open_calls *calls);
+
+/* Leaves them without an outcome, for an answer that may come another way. */
+void open_calls_forget(struct open_calls *calls);

@@ -7,6 +7,8 @@
 #include "jail/net/address.h"
 #include "jail/net/relay.h"
 #include "jail/net/wait.h"
+#include "launcher/relay/bodies.h"
+#include "launcher/relay/calls.h"
 #include "shared/base/clock.h"
 
 #define START_NS (30 * NS_PER_SECOND)
@@ -98,6 +100,37 @@ static int reach_server(const struct visit *visit)
 	return fd;
 }
 
+static int watch(void *context, const char *bytes, size_t length)
+{
+	const int r = bodies_feed(context, bytes, length);
+
+	if (r < 0)
+		log_line("a connection was cut, as the audit cannot record its calls: %s",
+			 r == -EPROTO ? "they must be uncompressed, and in HTTP/1" : strerror(-r));
+	return r;
+}
+
+/* Sessions choose their ids alike, so an answer counts only on the connection of its call. */
+static void converse(const struct visit *visit, int server)
+{
+	struct open_calls calls;
+	struct bodies requests = { .scan = &calls.from_client, .are_requests = true };
+	struct bodies responses = { .scan = &calls.from_server };
+
+	open_calls_init(&calls, visit->port->logbook);
+	relay_run(&(struct relay){
+		.client = visit->client,
+		.server = server,
+		.stop_fd = visit->port->stop_fd,
+		.opening = "",
+		.client_bytes = HTTP_UNCOUNTED,
+		.watch = watch,
+		.client_context = &requests,
+		.server_context = &responses,
+	});
+	open_calls_forget(&calls);
+}
+
 static void *serve_visit(void *argument)
 {
 	struct visit *visit = argument;
@@ -110,11 +143,7 @@ static void *serve_visit(void *argument)
 		logbook_accept(visit->port->logbook, address) ?: reach_server(visit);
 
 	if (server >= 0)
-		relay_run(&(struct relay){ .client = client,
-					   .server = server,
-					   .stop_fd = visit->port->stop_fd,
-					   .opening = "",
-					   .client_bytes = HTTP_UNCOUNTED });
+		converse(visit, server);
 	visit->is_busy = false;
 	return NULL;
 }

@@ -115,6 +115,7 @@ static int feed_structure(struct scan *scan, char byte)
 	case ' ':
 	case '\t':
 	case '\r':
+	case '\n':
 		return 0;
 	default:
 		keep(scan, &byte, 1);
@@ -153,16 +154,22 @@ static int feed_line(struct scan *scan, const char *at, const char *end)
 	return r;
 }
 
+void scan_restart(struct scan *scan)
+{
+	scan->depth = 0;
+	scan->in_string = scan->after_backslash = false;
+}
+
 int scan_feed(struct scan *scan, const char *bytes, size_t length)
 {
 	for (const char *end = bytes + length;;) {
-		const char *newline = memchr(bytes, '\n', (size_t)(end - bytes));
+		const char *newline =
+			scan->spans_lines ? NULL : memchr(bytes, '\n', (size_t)(end - bytes));
 		const int r = feed_line(scan, bytes, newline ?: end);
 
 		if (r < 0 || !newline)
 			return r;
-		scan->depth = 0;
-		scan->in_string = scan->after_backslash = false;
+		scan_restart(scan);
 		bytes = newline + 1;
 	}
 }

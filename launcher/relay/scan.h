@@ -32,6 +32,7 @@ struct scan {
 	/* Called on a message's last byte. A failure ends the feeding. */
 	int (*heed)(const struct scan *scan, void *context);
 	void *context;
+	bool spans_lines; /* something other than a line's end frames the messages */
 	struct token fields[SCAN_FIELDS];
 
 	size_t depth; /* 1 among a message's members; a batch does not count */
@@ -44,6 +45,9 @@ struct scan {
 };
 
 int scan_feed(struct scan *scan, const char *bytes, size_t length);
+
+/* Forgets the message that it is in. */
+void scan_restart(struct scan *scan);
 
 /* What a token means: a string's content, and a number in one spelling. Returns RET_TEXT. */
 const char *token_text(const struct token *token, char ret_text[static SCAN_MAX_TOKEN]);

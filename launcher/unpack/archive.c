@@ -126,8 +126,8 @@ static int make_folders(struct reader *reader, const char *path, int listed)
 {
 	const int made = *path ? folder_make_all(reader->job->folder_fd, path, 0755) : 0;
 
-	return made < 0 ? fail_to_make(reader, made, path) :
-			  count_files(reader, MAX(0, made - listed));
+	return made < 0 ? fail_to_make(reader, made, path)
+			: count_files(reader, MAX(0, made - listed));
 }
 
 static int copy_content(struct reader *reader, int fd, const char *path)
@@ -173,7 +173,8 @@ static int make_file(struct reader *reader, const char *path, time_t modified)
 
 	/* Python's compiled files hold only while their sources keep their times. */
 	r = copy_content(reader, fd, path);
-	futimens(fd, (const struct timespec[]){ { .tv_nsec = UTIME_OMIT }, { .tv_sec = modified } });
+	futimens(fd,
+		 (const struct timespec[]){ { .tv_nsec = UTIME_OMIT }, { .tv_sec = modified } });
 	return r;
 }
 
@@ -193,8 +194,8 @@ static int unpack_entry(struct reader *reader, struct archive_entry *entry)
 	const int r = tidy_name(reader, name, path) ?: count_files(reader, 1);
 	if (r < 0)
 		return r;
-	return type == AE_IFDIR ? make_folders(reader, path, 1) :
-				  make_file(reader, path, lib.archive_entry_mtime(entry));
+	return type == AE_IFDIR ? make_folders(reader, path, 1)
+				: make_file(reader, path, lib.archive_entry_mtime(entry));
 }
 
 static int unpack_all(struct reader *reader)
@@ -212,9 +213,9 @@ static int unpack_all(struct reader *reader)
 
 	for (int status;
 	     (status = lib.archive_read_next_header(reader->archive, &entry)) != ARCHIVE_EOF;) {
-		const int r = status == ARCHIVE_OK || status == ARCHIVE_WARN ?
-				      unpack_entry(reader, entry) :
-				      refuse_damage(reader);
+		const int r = status == ARCHIVE_OK || status == ARCHIVE_WARN
+				      ? unpack_entry(reader, entry)
+				      : refuse_damage(reader);
 		if (r < 0)
 			return r;
 		observer_tell(reader->job->observer, "unpacking", (uint64_t)reader->position,
@@ -256,4 +257,9 @@ int archive_unpack(const struct unpacking *unpacking, struct error *error)
 	lib.archive_read_free(reader.archive);
 	observer_tell(unpacking->observer, NULL, 0, 0);
 	return r;
+}
+
+int archive_load_library(struct error *error)
+{
+	return library_load(&lib_library, error);
 }

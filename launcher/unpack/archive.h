@@ -19,3 +19,6 @@ struct unpacking {
 
 /* Makes only files and folders. FAILURE_REFUSED for an archive that holds anything else. */
 int archive_unpack(const struct unpacking *unpacking, struct error *error);
+
+/* Happens by itself on first use. */
+int archive_load_library(struct error *error);

@@ -52,6 +52,14 @@ def test_a_sound_system_passes_and_nothing_is_left(any_world):
             "broken",
             "install libgit2",
         ),
+        ("mkdir ~/.mcp; echo 'max_fd: 1' >~/.mcp/config.yaml", "launcher", "broken", "max_fds"),
+        ("export MCP_CACHE_DIR=/dev/null/cache", "launcher", "broken", "set cache_dir"),
+        (
+            "mount -t tmpfs none /sys/fs; mkdir ~/.mcp; echo 'max_cpu: 500' >~/.mcp/config.yaml",
+            "limits",
+            "broken",
+            "needs a cgroup",
+        ),
         ("echo 1 >/proc/sys/user/max_inotify_instances", "inotify", "warning", "instances="),
         (
             "mkdir -p a/b/c; echo 11 >/proc/sys/user/max_inotify_watches",

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from harness import World, processes
 from harness.checks import error_line, wait_until
-from harness.launches import audit_lines, launched, own_audit, started
+from harness.launches import audit_lines, call, launched, own_audit, started
 from harness.node import CLIENTS, find_node
 
 READABLE = """
@@ -201,8 +201,7 @@ def test_a_limit_is_claimed_only_where_it_is_enforced(any_world: World) -> None:
     is_claimed = "processes 512" in launched(any_world, "").stderr
     assert ("max_pids" in audit_lines(any_world)[0]["limits"]) == is_claimed
 
-    result = launched(any_world, "print('up')\n" + THREADS.replace("\n    ", "\n"),
-                      "--max-processes=20", check=False)
+    result = launched(any_world, "    print('up')" + THREADS, "--max-processes=20", check=False)
     assert result.returncode == 4
     assert result.stdout == ("up\n" if is_claimed else "")
     assert is_claimed or "needs cgroup" in result.stderr
@@ -246,33 +245,54 @@ def test_everything_ends_with_the_client_or_the_launcher(world: World, ending: i
     assert world.audit("SELECT command, status FROM runs") == [("launch", "ended")]
 
 
+HTTP_SERVER = """
+    import http.server, json, os
+    class Handler(http.server.BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            answer = {"id": request["id"], "result": {"isError": request["id"] == 2}}
+            self.send_response(200)
+            if self.path == "/json":
+                body = json.dumps(answer, indent=1)
+                self.send_header("Content-Length", len(body))
+            else:
+                event = f': "\\ndata: {json.dumps(answer)}\\n\\n'
+                body = "".join(f"1\\r\\n{byte}\\r\\n" for byte in event) + "0\\r\\n\\r\\n"
+                self.send_header("Transfer-Encoding", "chunked")
+                self.send_header("Content-Type", "text/event-stream")
+            self.end_headers()
+            self.wfile.write(body.encode())
+    print("a banner")
+    http.server.HTTPServer(("0.0.0.0", int(os.environ["PORT"])), Handler).serve_forever()
+"""
+
+
 def test_an_http_server_is_reached_on_loopback_alone(any_world: World) -> None:
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert "in use" in launched(any_world, "", f"--port={port}", check=False).stderr
-    script = f"""
-        import http.server, json
-        class Handler(http.server.BaseHTTPRequestHandler):
-            def do_POST(self):
-                request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                self.send_response(200)
-                self.end_headers()
-                self.wfile.write(json.dumps({{"id": request["id"], "result": {{}}}}).encode())
-        print("a banner")
-        http.server.HTTPServer(("0.0.0.0", {port}), Handler).serve_forever()
-    """
-    server = started(any_world, script, f"--port={port}")
+    flags = f"--port={port}", "--allow-env=PORT"
+    server = started(any_world, HTTP_SERVER, *flags, env={"PORT": str(port)})
     assert server.stderr and any(f"127.0.0.1:{port}" in line for line in server.stderr)
 
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
-    connection.request("POST", "/mcp", '{"id":7,"method":"tools/call","params":{"name":"add"}}')
-    assert json.load(connection.getresponse()) == {"id": 7, "result": {}}
+    for number, path in enumerate(["/json", "/events", "/events", "/json"]):
+        connection.request("POST", path, json.dumps(json.loads(call(number, path)), indent=1))
+        assert b"isError" in connection.getresponse().read()
+    connection.request("POST", "/json", call(5, "hidden"), {"Content-Encoding": "gzip"})
+    with pytest.raises(ConnectionError):
+        connection.getresponse()
+
     rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
     listening = [row[1] for row in rows if row[3] == "0A" and row[1].endswith(f":{port:04X}")]
     assert listening == [f"0100007F:{port:04X}"]
 
     assert server.communicate("")[0] == "" and server.returncode == 0
     assert own_audit(any_world, "SELECT count(*) FROM events WHERE op = 'accept'") == [(1,)]
+    assert own_audit(any_world, "SELECT tool, result FROM tool_calls") == [
+        ("/json", "ok"), ("/events", "ok"), ("/events", "error"), ("/json", "ok")
+    ]
 
 
 def test_a_server_can_be_launched_within_a_jail(user_world: World) -> None:

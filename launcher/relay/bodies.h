@@ -1,0 +1,31 @@
+/* Finds the bodies in one direction of an HTTP/1 connection, and feeds them to a scan. */
+#pragma once
+
+#include <stdint.h>
+
+#include "launcher/relay/scan.h"
+
+enum http_part {
+	PART_START_LINE,
+	PART_FIELDS,
+	PART_BODY,
+	PART_CHUNK_SIZE,
+	PART_CHUNK,
+	PART_TRAILER,
+};
+
+/* Starts zeroed, but for its first two members. */
+struct bodies {
+	struct scan *scan;
+	bool are_requests;
+
+	enum http_part part;
+	char line[128]; /* its start, which is all that matters */
+	size_t line_length;
+	bool is_chunked;
+	bool has_none; /* whatever its fields say */
+	uint64_t left; /* of the body or chunk */
+};
+
+/* Fails as the scan does, or with -EPROTO for a request in which a call could not be seen. */
+int bodies_feed(struct bodies *bodies, const char *bytes, size_t length);
