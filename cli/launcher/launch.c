@@ -12,6 +12,7 @@
 #include "shared/base/path.h"
 
 #define FAILURE_TIMEOUT (-ETIME)
+#define STATUS_NOT_FOUND 127
 
 struct launch {
 	const struct invocation *invocation;
@@ -30,6 +31,15 @@ struct launch {
 static bool is_command(const struct invocation *invocation)
 {
 	return invocation->operands_before_dashes == 0;
+}
+
+static const char *name_as_typed(const struct invocation *invocation)
+{
+	const char *first = invocation->operands[0];
+
+	if (strstr(first, "://"))
+		return "a URL"; /* which may hold a password or a token, and is not to be audited */
+	return is_command(invocation) ? path_name(first) : first;
 }
 
 /* Policy judges each step before the next is taken, so nothing that it refuses is downloaded. */
@@ -102,7 +112,8 @@ static int record_start(struct launch *launch, struct error *error)
 static int explain_failure(const struct launch *launch, struct error *error)
 {
 	const int status = launch->session.outcome.status;
-	const char *hint = launch->grants.subprocess
+	const bool never_ran = WEXITSTATUS(status) == STATUS_NOT_FOUND;
+	const char *hint = launch->grants.subprocess || never_ran
 				   ? ""
 				   : "; if it has to start programs, add --allow-subprocess";
 
@@ -203,7 +214,6 @@ static void release(struct launch *launch)
 
 static enum exit_code run(const struct invocation *invocation)
 {
-	const char *first = invocation->operands[0];
 	struct error error;
 
 	if (!is_command(invocation) && invocation->operand_count > 1) {
@@ -222,8 +232,7 @@ static enum exit_code run(const struct invocation *invocation)
 	jail_fill_standard_streams();
 	launch->invocation = invocation;
 	launch->logbook = (struct logbook)LOGBOOK_INIT;
-	launch->logbook.name = launch->offer.name =
-		is_command(invocation) ? path_name(first) : first;
+	launch->logbook.name = launch->offer.name = name_as_typed(invocation);
 
 	const int r = carry_out(launch, &error);
 	const int signal = launch->session.signal;

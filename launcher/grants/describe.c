@@ -133,8 +133,10 @@ static void print_value(const cJSON *value, FILE *stream)
 
 	if (cJSON_IsBool(value))
 		fputs(cJSON_IsTrue(value) ? "yes" : "no", stream);
+	else if (cJSON_IsString(value))
+		fputs(value->valuestring, stream); /* it is escaped already */
 	else
-		fputs(text_escape(printed ?: cJSON_GetStringValue(value) ?: "", escaped, sizeof(escaped)), stream);
+		fputs(text_escape(printed ?: "", escaped, sizeof(escaped)), stream);
 }
 
 static void print_input(const cJSON *input, FILE *stream)

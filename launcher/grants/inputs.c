@@ -179,8 +179,8 @@ static int accept_path(const struct input *input, struct grants *grants, cJSON *
 	if (input->type == INPUT_FOLDER)
 		grants_withhold(
 			grants,
-			"--workspace gives a folder behind the guard, and --allow-write without",
-			"to change what %s names, which it can only read", input->key);
+			"it is read-only; to let it write, use --workspace or --allow-write",
+			"the folder in %s", input->key);
 	return 0;
 }
 

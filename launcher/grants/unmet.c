@@ -70,7 +70,7 @@ static bool is_in_every_jail(const char *path, bool writes)
 
 static void check_path(struct grants *grants, const char *text, bool writes)
 {
-	const char *what = writes ? "to write" : "to read";
+	const char *what = writes ? "writing" : "reading";
 	char path[PATH_MAX];
 	struct error ignored;
 
@@ -113,7 +113,7 @@ void note_unmet_requests(const struct manifest *manifest, struct grants *grants)
 	for (const cJSON *item = json_first(requests->writable); item; item = item->next)
 		check_path(grants, item->valuestring, true);
 	if (requests->subprocess && !grants->subprocess)
-		grants_withhold(grants, "grant it with --allow-subprocess", "to start programs");
+		grants_withhold(grants, "grant it with --allow-subprocess", "subprocesses");
 	for (size_t i = 0; i < manifest->input_count; i++)
 		check_input(grants, &manifest->inputs[i]);
 }

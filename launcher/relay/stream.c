@@ -56,7 +56,9 @@ int stream_advance(struct stream *stream)
 	if (stream->sent == stream->filled) {
 		const int got =
 			checked((int)read(stream->from, stream->bytes, sizeof(stream->bytes)));
-		const int r = got > 0 ? scan_feed(stream->scan, stream->bytes, (size_t)got) : 0;
+		const int r = got > 0 && stream->scan
+				      ? scan_feed(stream->scan, stream->bytes, (size_t)got)
+				      : 0;
 
 		stream->is_over = got == 0 || has_failed(got) || r < 0;
 		if (got <= 0 || r < 0)

@@ -1,5 +1,5 @@
 /*
- * One direction of the stdio transport, for a poll loop. It never waits, and never changes the
+ * One of a server's standard streams, for a poll loop. It never waits, and never changes the
  * flags of a descriptor, which the client may share with others.
  */
 #pragma once
@@ -12,9 +12,9 @@
 struct stream {
 	int from;
 	int to;
-	struct scan *scan;
-	bool is_over;	  /* FROM has ended, or TO takes no more */
-	bool writes_bits; /* TO knows no write that gives up rather than wait */
+	struct scan *scan; /* may be NULL */
+	bool is_over;	   /* FROM has ended, or TO takes no more */
+	bool writes_bits;  /* TO knows no write that gives up rather than wait */
 	size_t sent;
 	size_t filled;
 	char bytes[64 * KIB];

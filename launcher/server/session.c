@@ -12,6 +12,7 @@
 enum source {
 	UP,
 	DOWN,
+	COMPLAINTS,
 	SIGNALS,
 	JAIL,
 	CLIENTS_INPUT,
@@ -37,19 +38,16 @@ static int catch_signals(void)
 	return checked(signalfd(-1, &signals, SFD_CLOEXEC));
 }
 
-static int open_pipes(struct session *session)
+static int open_pipes(struct session *session, struct jail_spec *spec)
 {
-	int input[2];
-	int output[2];
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+		int ends[2];
 
-	if (pipe2(input, O_CLOEXEC) < 0)
-		return last_error();
-	session->theirs[STDIN_FILENO] = input[0];
-	session->ours[STDIN_FILENO] = input[1];
-	if (pipe2(output, O_CLOEXEC) < 0)
-		return last_error();
-	session->ours[STDOUT_FILENO] = output[0];
-	session->theirs[STDOUT_FILENO] = output[1];
+		if (pipe2(ends, O_CLOEXEC) < 0)
+			return last_error();
+		session->ours[fd] = ends[fd == STDIN_FILENO];
+		session->theirs[fd] = spec->stdio[fd] = ends[fd != STDIN_FILENO];
+	}
 	return 0;
 }
 
@@ -57,11 +55,12 @@ int session_prepare(struct session *session, struct logbook *logbook, uint16_t p
 		    struct jail_spec *spec, struct error *error)
 {
 	session->logbook = logbook;
-	session->ours[0] = session->ours[1] = session->theirs[0] = session->theirs[1] = -EBADF;
+	for (size_t i = 0; i < COUNT_OF(session->ours); i++)
+		session->ours[i] = session->theirs[i] = -EBADF;
 	open_calls_init(&session->calls, logbook);
 	session->signal_fd = catch_signals();
 
-	const int r = MIN(session->signal_fd, 0) ?: open_pipes(session);
+	const int r = MIN(session->signal_fd, 0) ?: open_pipes(session, spec);
 	if (r < 0)
 		return error_wrap(error, r, "cannot start the relay");
 
@@ -69,10 +68,13 @@ int session_prepare(struct session *session, struct logbook *logbook, uint16_t p
 		    &session->calls.from_client);
 	stream_init(&session->down, session->ours[STDOUT_FILENO], STDOUT_FILENO,
 		    &session->calls.from_server);
+	stream_init(&session->complaints, session->ours[STDERR_FILENO], STDERR_FILENO, NULL);
 	session->up.is_over = session->down.is_over = port != 0;
-	spec->stdio[STDIN_FILENO] = session->theirs[STDIN_FILENO];
-	spec->stdio[STDOUT_FILENO] = port ? STDERR_FILENO : session->theirs[STDOUT_FILENO];
-	return port ? port_open(port, logbook, &session->port, error) : 0;
+	if (!port)
+		return 0;
+
+	spec->stdio[STDOUT_FILENO] = spec->stdio[STDERR_FILENO];
+	return port_open(port, logbook, &session->port, error);
 }
 
 static void hang_up(int *fd)
@@ -113,10 +115,10 @@ static void advance(struct session *session, struct stream *stream, int *our_end
 	const int r = stream_advance(stream);
 
 	session->failure = session->failure ?: r;
-	if (stream->is_over) {
+	if (stream->is_over)
 		hang_up(our_end);
+	if (stream->is_over && stream != &session->complaints)
 		note_parting(session);
-	}
 }
 
 static void list_sources(const struct session *session, const struct jail *jail,
@@ -126,6 +128,7 @@ static void list_sources(const struct session *session, const struct jail *jail,
 
 	ret_sources[UP] = stream_interest(&session->up);
 	ret_sources[DOWN] = stream_interest(&session->down);
+	ret_sources[COMPLAINTS] = stream_interest(&session->complaints);
 	ret_sources[SIGNALS] = (struct pollfd){ .fd = session->signal_fd, .events = POLLIN };
 	ret_sources[JAIL] =
 		session->has_ended ? none : (struct pollfd){ .fd = jail_hangup_fd(jail) };
@@ -149,6 +152,8 @@ static void heed(struct session *session, struct jail *jail, const struct pollfd
 		advance(session, &session->up, &session->ours[STDIN_FILENO]);
 	if (sources[DOWN].revents)
 		advance(session, &session->down, &session->ours[STDOUT_FILENO]);
+	if (sources[COMPLAINTS].revents)
+		advance(session, &session->complaints, &session->ours[STDERR_FILENO]);
 	if (sources[SIGNALS].revents && read(session->signal_fd, &signal, sizeof(signal)) > 0)
 		session->signal = (int)signal.ssi_signo;
 	if (sources[CLIENTS_OUTPUT].revents) {
@@ -172,11 +177,11 @@ void session_run(struct session *session, struct jail *jail)
 {
 	struct pollfd sources[SOURCES];
 
-	hang_up(&session->theirs[STDIN_FILENO]);
-	hang_up(&session->theirs[STDOUT_FILENO]);
+	for (size_t i = 0; i < COUNT_OF(session->theirs); i++)
+		hang_up(&session->theirs[i]);
 	jail_begin(jail);
 
-	while (!session->has_ended || !session->down.is_over) {
+	while (!session->has_ended || !session->down.is_over || !session->complaints.is_over) {
 		/* The last output waits for a slow client, unless the end was forced. */
 		const bool hurries =
 			session->has_ended && (session->signal || session->outcome.timed_out);

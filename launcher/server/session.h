@@ -12,11 +12,12 @@ struct session {
 	struct logbook *logbook;
 	struct port *port; /* for the http transport, which has no streams */
 	int signal_fd;
-	int ours[2]; /* the ends of the server's input and output */
-	int theirs[2];
+	int ours[3]; /* the ends of the server's standard streams */
+	int theirs[3];
 	struct open_calls calls;
 	struct stream up;
 	struct stream down;
+	struct stream complaints; /* our own standard error could be a terminal, or a log to read */
 
 	int64_t parting_ns; /* when the client went, or 0 */
 	bool was_terminated;

@@ -76,7 +76,8 @@ def test_a_manifest_only_requests(world: World, registry: Registry) -> None:
 
     info = json.loads(world.wardfs("info", "acme/tool@1.0.0", "--json").stdout)
     assert info["requested"]["write"] == ["/tmp", "~/data"] and info["granted"]["write"] == []
-    assert [row["request"] for row in info["withheld"]] == ["the variable TOKEN", f"to write {data}"]
+    withheld = [row["request"] for row in info["withheld"]]
+    assert withheld == ["the variable TOKEN", f"writing {data}"]
     assert f"--allow-write {data}" in world.wardfs("info", "acme/tool@1.0.0").stdout
 
 
@@ -187,7 +188,7 @@ def test_inputs_fill_a_bundles_placeholders(world: World) -> None:
     assert plain["variables"]["KEY"] == "Bearer hunter2${HOME}" and "FAST" not in plain["variables"]
     assert f"--allow-read {desktop}" in plain["complaints"]
 
-    world.write({".mcp/config.yaml": f"user_config:\n  {file}:\n    api-key: hunter2\n"}, world.home)
+    configure(world, user_config={file: {"api-key": "hunter2"}})
     assert report(world, file, "--workspace", ".")["writable"] == [str(world.workspace)]
 
     flags = "--set=folders=~/Desktop", f"--set=folders={other}", "--set=fast=Yes", "--set=depth=9"

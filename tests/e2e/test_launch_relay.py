@@ -83,9 +83,11 @@ def test_a_message_of_any_size_passes_unaltered_in_bounded_memory(world: World) 
     assert own_audit(world, "SELECT tool FROM tool_calls") == [("last",)]
 
 
-def test_files_serve_as_streams(world: World) -> None:
-    world.write({"in": "line\n" * 50_000})
-    world.sh("wardfs launch -- cat <in >out; cmp in out")
+def test_files_serve_as_streams_and_stay_out_of_the_servers_reach(world: World) -> None:
+    world.write({"in": "line\n" * 50_000, "log": "earlier\n"})
+    world.sh("wardfs launch -- tee /dev/stderr <in >out 2>>log; cmp in out")
+    log = (world.workspace / "log").read_text()
+    assert log.startswith("earlier\n") and log.count("line\n") == 50_000
 
 
 def test_a_call_that_cannot_be_recorded_does_not_reach_the_server(world: World) -> None:
@@ -111,7 +113,7 @@ def test_start_end_and_error_are_audited_without_secrets(world: World) -> None:
     env = {"API_KEY": "hunter2"}
     launched(world, "'hunter2'", "--allow-env", "API_KEY", env=env)
     assert world.wardfs("launch", "--", "no-such-server", check=False).returncode == 4
-    assert world.wardfs("launch", "missing.mcpb", check=False).returncode == 1
+    assert world.wardfs("launch", "https://me:hunter2@localhost/x", check=False).returncode == 1
 
     lines = audit_lines(world)
     assert [line["event"] for line in lines] == ["start", "end", "start", "end", "error", "error"]
@@ -125,7 +127,7 @@ def test_start_end_and_error_are_audited_without_secrets(world: World) -> None:
         ("launch", "no-such-server", "ok"),
         ("exit", "no-such-server", "error"),
         ("launch", "no-such-server", "error"),
-        ("launch", "missing.mcpb", "error"),
+        ("launch", "a URL", "error"),
     ]
     assert "hunter2" not in f"{lines} {own_audit(world, 'SELECT * FROM records')}"
     assert stat.S_IMODE((world.home / ".mcp/audit.log").stat().st_mode) == 0o600

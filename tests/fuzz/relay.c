@@ -1,6 +1,4 @@
 /* What a client and a launched server say: however it is cut up, the same messages are seen. */
-#include <assert.h>
-
 #include "launcher/relay/bodies.h"
 #include "tests/fuzz/fuzz.h"
 
