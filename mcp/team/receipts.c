@@ -1,8 +1,12 @@
 #include "mcp/team/receipts.h"
 
+#include "shared/base/clock.h"
 #include "shared/base/text.h"
 #include "shared/control/client.h"
 #include "shared/control/team.h"
+
+/* Some clients cancel every call of a turn that is interrupted, even those answered long ago. */
+#define KEPT_NS (10 * NS_PER_SECOND)
 
 static void settle(const struct call *call, bool was_written)
 {
@@ -21,7 +25,8 @@ int receipts_keep(struct call *call, int64_t receipt)
 	call->settle = settle;
 	call->receipt = receipt;
 	free(place->request_id);
-	*place = (struct kept_receipt){ strdup(call->request.id.text), receipt };
+	*place = (struct kept_receipt){ strdup(call->request.id.text), receipt,
+					clock_monotonic_ns() + KEPT_NS };
 	return place->request_id ? 0 : -ENOMEM;
 }
 
@@ -36,7 +41,7 @@ static int64_t take(struct receipts *receipts, const struct rpc_id *id)
 
 		if (kept->request_id && text_equal(kept->request_id, id->text)) {
 			free(take_ptr(&kept->request_id));
-			return kept->receipt;
+			return clock_monotonic_ns() < kept->expires_ns ? kept->receipt : 0;
 		}
 	}
 	return 0;

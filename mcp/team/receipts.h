@@ -15,6 +15,7 @@ struct receipts {
 	struct kept_receipt {
 		char *request_id; /* NULL for a free place */
 		int64_t receipt;
+		int64_t expires_ns;
 	} kept[RECEIPTS_KEPT];
 	size_t count; /* of all that were ever kept */
 };

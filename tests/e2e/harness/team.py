@@ -82,8 +82,8 @@ def team_store(world: World) -> Iterator[sqlite3.Connection]:
 
 
 def wait_for_waiters(world: World, count: int) -> None:
-    bells = team_folder(world) / "bells"
-    wait_until(lambda: len(list(bells.iterdir())) == count, f"{count} calls to wait")
+    folder = team_folder(world)
+    wait_until(lambda: len(list(folder.glob("bells/*"))) == count, f"{count} calls to wait")
 
 
 @contextmanager

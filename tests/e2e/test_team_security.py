@@ -1,0 +1,308 @@
+"""What an agent cannot do to the others: pass for one, read or end what is theirs, fill the store."""
+
+import json
+from contextlib import ExitStack
+
+from harness import wait_until
+from harness.jails import jailed, jailed_python
+from harness.team import FOR_ALL, PROJECT, Agent, pair, team_folder, team_store
+
+NOTE = {"payload": "hello", "reply_expected": False}
+
+
+def test_identifiers_are_no_paths_and_no_sql(world):
+    bad = {
+        "../etc": "PATH_TRAVERSAL_DETECTED",
+        "a/b": "PATH_TRAVERSAL_DETECTED",
+        "a\\b": "PATH_TRAVERSAL_DETECTED",
+        "": "INVALID_ID_LENGTH",
+        "x" * 257: "INVALID_ID_LENGTH",
+        **dict.fromkeys(["a.b", "a b", "é", "a\0", "x';--", "*"], "INVALID_ID_FORMAT"),
+    }
+    with Agent(world, None) as agent:
+        for name, code in bad.items():
+            assert agent.refusal("create_project", project_id=name, name="n") == code
+            assert agent.refusal("join_project", agent_name=name) == code
+            assert agent.refusal("get_resource", resource_id=name) == code
+            assert agent.refusal("join_channel", channel=name) == code
+            assert agent.refusal("send_message", to_agent=name, **NOTE) == code
+
+        longest, text = "x" * 256, "'; DROP TABLE projects; -- %s :me"
+        agent.do("create_project", project_id=longest, name=text, created_by=longest)
+        agent.say(1, project_id=longest, to_agent=longest)
+        assert agent.heard(project_id=longest, wait=True) == [1]
+        assert agent.do("list_projects")["projects"][0]["name"] == text
+
+
+def test_a_resource_is_closed_to_all_whom_it_does_not_name(world):
+    with pair(world) as (alice, bob), Agent(world, "eve") as outsider:
+        bare = {"resource_id": "bare", "name": "n", "content": "x"}
+        assert alice.refusal("store_resource", **bare) == "NO_PERMISSIONS_DEFINED"
+        own = alice.share("own", content="x", permissions={"read": ["alice"], "write": ["alice"]})
+        shown = alice.share("shown", content="x", permissions={"read": ["*"], "write": []})
+
+        assert bob.refusal("get_resource", resource_id="own", wait=True) == "READ_PERMISSION_DENIED"
+        assert [r["resource_id"] for r in bob.do("list_resources")["resources"]] == ["shown"]
+        assert outsider.refusal("get_resource", resource_id="shown") == "NOT_A_MEMBER"
+        assert bob.refusal("delete_resource", resource_id="shown") == "DELETE_PERMISSION_DENIED"
+        takeover = {"resource_id": "shown", "name": "n", "etag": shown["etag"]}
+        for agent in (alice, bob):
+            code = agent.refusal("store_resource", **takeover, permissions=FOR_ALL)
+            assert code == "WRITE_PERMISSION_DENIED"
+
+        updated = alice.share("own", content="y", etag=own["etag"], permissions=FOR_ALL)
+        assert updated["permissions"] == own["permissions"]
+        assert bob.refusal("get_resource", resource_id="own") == "READ_PERMISSION_DENIED"
+
+
+def test_a_file_is_read_through_the_readers_own_view_when_it_asks(world):
+    world.write({"notes.md": "first", "plans.md": "private", ".env": "KEY=1"})
+    world.write({"elsewhere/notes.md": "another file"}, world.root)
+    with (
+        Agent(world, "alice") as alice,
+        Agent(world, "bob", config={"blockedPaths": ["plans.md"]}) as bob,
+        Agent(world, "carol", workspace=world.root / "elsewhere") as carol,
+    ):
+        alice.do("create_project", name="Demo")
+        for agent in (bob, carol):
+            agent.do("join_project")
+        for name in ["notes", "plans"]:
+            stored = alice.share(name, source_path=f"{name}.md", permissions=FOR_ALL)
+            assert stored["storage_type"] == "file_reference"
+        for code, path in [("SENSITIVE_FILE_ACCESS", ".env"), ("PATH_TRAVERSAL", "../home")]:
+            new = {"resource_id": "r", "name": "n", "source_path": path, "permissions": FOR_ALL}
+            assert alice.refusal("store_resource", **new) == code
+
+        world.write({"notes.md": "second"})
+        got = bob.do("get_resource", resource_id="notes")
+        assert (got["content"], got["manifest"]["size_bytes"]) == ("second", 6)
+        assert bob.refusal("get_resource", resource_id="plans") == "BLOCKED_PATH"
+        assert carol.refusal("get_resource", resource_id="notes") == "WORKSPACE_BOUNDARY_VIOLATION"
+        world.write({"notes.md": "x" * ((1 << 20) + 1)})
+        assert bob.refusal("get_resource", resource_id="notes") == "RESOURCE_TOO_LARGE"
+
+        carol.say("from another workspace", to_agent="alice")
+        assert alice.heard() == ["from another workspace"]
+
+
+def test_only_its_creator_ends_a_project(world):
+    with pair(world) as (alice, bob), Agent(world, None) as nameless:
+        alice.do("handover_coordinator", to_agent="bob")
+        nameless.do("create_project", project_id="orphan", name="n")
+        for tool in ["delete_project", "archive_project"]:
+            assert bob.refusal(tool) == "DELETE_PERMISSION_DENIED"
+            assert bob.refusal(tool, project_id="orphan") == "NO_CREATOR_DEFINED"
+            assert bob.refusal(tool, project_id="none") == "PROJECT_NOT_FOUND"
+            assert nameless.refusal(tool, agent_name="alice") == "SESSION_NOT_INITIALIZED"
+        assert alice.do("delete_project")["success"]
+
+
+def test_racing_creators_and_claimants_have_one_winner(world):
+    def race(agents, tool, **arguments):
+        calls = [(agent, agent.begin(tool, **arguments)) for agent in agents]
+        return sorted(a.outcome(call).get("error", {}).get("code", "won") for a, call in calls)
+
+    with ExitStack() as stack:
+        agents = [stack.enter_context(Agent(world, None)) for _ in range(3)]
+        for n in range(30):  # the first round also races to make the store
+            codes = race(agents, "create_project", project_id=f"p{n}", name="n")
+            assert codes == ["PROJECT_EXISTS", "PROJECT_EXISTS", "won"]
+        codes = race(agents, "join_project", project_id="p0", agent_name="wanted")
+        assert codes == ["AGENT_NAME_TAKEN", "AGENT_NAME_TAKEN", "won"]
+
+
+def test_no_agent_acts_as_another(world):
+    with pair(world) as (alice, bob):
+        alice.say("for alice", to_agent="alice")
+        for tool, arguments in {
+            "send_message": {"from_agent": "alice", "broadcast": True, **NOTE},
+            "receive_messages": {"agent_name": "alice"},
+            "join_project": {"agent_name": "alice"},
+            "leave_project": {"agent_name": "alice"},
+            "delete_project": {"agent_name": "alice"},
+            "get_resource": {"agent_name": "alice", "resource_id": "r"},
+            "handover_coordinator": {"from_agent": "alice", "to_agent": "bob"},
+            "create_project": {"created_by": "alice", "name": "n", "project_id": "other"},
+        }.items():
+            assert bob.refusal(tool, **arguments) == "AGENT_NAME_MISMATCH", tool
+        assert alice.heard(agent_name="alice") == ["for alice"]
+    with Agent(world, "User") as pretender:
+        assert pretender.refusal("join_project") == "AGENT_NAME_TAKEN"
+
+
+def test_a_first_join_binds_a_name_that_is_nobody_elses(world):
+    world.write({"elsewhere": None}, world.root)
+    with Agent(world, "alice") as alice:
+        alice.do("create_project", name="Demo")
+    with Agent(world, None) as first:
+        for taken in ["alice", "Alice", "user", "USER"]:
+            assert first.refusal("join_project", agent_name=taken) == "AGENT_NAME_TAKEN"
+        assert first.refusal("join_project", project_id="x", agent_name="a") == "PROJECT_NOT_FOUND"
+        assert first.do("status")["agent_name"] is None
+        first.do("join_project", agent_name="bob")
+        assert first.refusal("join_project", agent_name="carol") == "AGENT_NAME_MISMATCH"
+        first.say("to myself", to_agent="bob")
+
+    with Agent(world, None, workspace=world.root / "elsewhere") as stranger:
+        assert stranger.refusal("join_project", agent_name="bob") == "AGENT_NAME_TAKEN"
+    with Agent(world, None) as restarted, Agent(world, "bob") as given:
+        restarted.do("join_project", agent_name="bob")
+        assert restarted.heard() == ["to myself"]
+        given.do("status")
+        assert restarted.refusal("receive_messages") == "AGENT_NAME_TAKEN"
+
+
+BY_HAND = """
+    import json, os, socket
+    (source,) = [line.split(" - ")[1].split()[1] for line in open("/proc/self/mountinfo")
+                 if line.split()[4] == os.getcwd() and " fuse" in line]
+    guard = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    guard.connect(source)
+
+    def send(payload, **more):
+        arguments = {"project_id": "demo", "to_agent": "alice", "reply_expected": False, **more}
+        request = {"op": "team", "action": "send_message", "arguments": arguments}
+        guard.send(json.dumps({**request, "parcel": len(payload)}).encode())
+        guard.send(payload)
+        reply = json.loads(guard.recv(65536))
+        print(reply["denial"]["code"] if "denial" in reply else guard.recv(65536) and "sent")
+
+    send(b"1", from_agent="user")
+    send(b"1", me="user")
+    send(b'1},{"from_agent":"user","payload":2')
+    send(b"1", metadata='{},"from_agent":"user"')
+    send(b'"\\\\xff"'.decode("unicode_escape").encode("latin-1"))
+    send(b"3")
+"""
+
+
+def test_from_a_jail_the_name_is_the_runs(world):
+    with Agent(world, "alice") as alice:
+        alice.do("create_project", name="Demo")
+        with Agent(world, "bob", "--agent", "alice", jailed=True) as bob:
+            assert bob.refusal("join_project", agent_name="alice") == "AGENT_NAME_MISMATCH"
+            assert bob.do("join_project")["agent_name"] == "bob"
+            waiting = bob.begin("receive_messages", wait=True)
+            alice.say("x" * 900_000, to_agent="bob")
+            assert bob.outcome(waiting)["messages"][0]["payload"] == "x" * 900_000
+
+        answers = jailed_python(world, BY_HAND, "--agent", "bob").stdout.split()
+        assert answers == ["AGENT_NAME_MISMATCH", *["VALIDATION_ERROR"] * 4, "sent"]
+        (message,) = alice.do("receive_messages")["messages"]
+        assert (message["from_agent"], message["payload"]) == ("bob", 3)
+
+
+def test_the_store_is_in_reach_of_no_view_and_no_jail(world):
+    with Agent(world, "alice", "--state-dir", world.workspace / "state") as alice:
+        alice.do("create_project", name="Demo")
+        assert (world.workspace / "state/team/team.db").exists()
+        assert alice.error("read_media_file", path="state/team/team.db")["code"] == "FILE_NOT_FOUND"
+    with Agent(world, "alice") as alice:
+        alice.do("create_project", name="Demo")
+    assert team_folder(world).stat().st_mode & 0o777 == 0o700
+    jailed(world, f"test ! -e {team_folder(world)}/team.db", "--allow-read", world.home)
+
+
+def test_the_audit_has_every_call_but_no_payload(world):
+    with pair(world) as (alice, bob):
+        alice.say("a private word", to_agent="bob", metadata={"trace_id": "a private word"})
+        alice.share("plan", content="a private word", permissions={"read": [], "write": []})
+        bob.heard()
+        bob.refusal("get_resource", resource_id="plan")
+    columns = "agent, op, path, path2, result, rule, bytes"
+    assert sorted(world.audit(f"select {columns} from events where call not null")) == [
+        ("alice", "team:create_project", PROJECT, None, "ok", None, None),
+        ("alice", "team:send_message", PROJECT, "bob", "ok", None, 16),
+        ("alice", "team:store_resource", PROJECT, "plan", "ok", None, 14),
+        ("bob", "team:get_resource", PROJECT, "plan", "denied", "team-permissions", None),
+        ("bob", "team:join_project", PROJECT, None, "ok", None, None),
+        ("bob", "team:receive_messages", PROJECT, None, "ok", None, None),
+    ]
+    denied = world.audit("select tool, code from tool_calls where result != 'ok'")
+    assert denied == [("get_resource", "READ_PERMISSION_DENIED")]
+    assert "private word" not in str(world.audit("select * from records"))
+
+
+def test_a_newer_store_is_refused_untouched_and_its_place_is_not_told(world):
+    with Agent(world, "alice") as alice:
+        alice.do("create_project", name="Demo")
+    with team_store(world) as store:
+        store.execute("pragma user_version = 99")
+    before = (team_folder(world) / "team.db").read_bytes()
+    with Agent(world, "alice") as alice:
+        error = alice.error("status")
+        assert error["code"] == "STORE_UNAVAILABLE" and "upgrade wardfs" in error["message"]
+        assert str(world.root) not in json.dumps(error)
+        assert (team_folder(world) / "team.db").read_bytes() == before
+
+        for _ in range(2):  # before the server has it open, and while it has
+            world.run("rm", "-r", team_folder(world))
+            assert alice.do("create_project", name="Anew")["success"]
+
+
+def fill(world, count, insert):
+    """Runs INSERT for each n up to COUNT, as tools would only do slowly."""
+    with team_store(world) as store:
+        numbers = f"with numbers(n) as (select 1 union select n + 1 from numbers limit {count})"
+        store.execute(f"{numbers} insert into {insert} from numbers")
+
+
+def test_each_table_has_a_bound(world):
+    with pair(world) as (alice, bob), Agent(world, "carol") as carol:
+        fill(world, 998, "projects (project_id, bytes, created_at, name) select n, 0, '', ''")
+        alice.do("create_project", project_id="last", name="n")
+        assert alice.refusal("create_project", project_id="more", name="n") == "TOO_MANY_PROJECTS"
+
+        fill(world, 98, "members select 'demo', n, '', 0, 0, '', '', null, null")
+        assert carol.refusal("join_project") == "TOO_MANY_MEMBERS"
+        bob.do("join_project")
+
+        fill(world, 255, "channels select 'demo', n, '', ''")
+        alice.do("join_channel", channel="last")
+        assert alice.refusal("join_channel", channel="more") == "TOO_MANY_CHANNELS"
+
+        rest = "'', '', '', '', 0, 0, '{}', '', null, null, null, ''"
+        fill(world, 999, f"resources select 'demo', n, {rest}")
+        etag = alice.share("last", permissions=FOR_ALL)["etag"]
+        more = {"resource_id": "more", "name": "n", "permissions": FOR_ALL}
+        assert alice.refusal("store_resource", **more) == "TOO_MANY_RESOURCES"
+        alice.share("last", etag=etag)
+
+        with team_store(world) as store:
+            store.execute("update members set unread = 9999 where agent = 'bob'")
+        alice.say(1, to_agent="bob")
+        assert alice.refusal("send_message", to_agent="bob", **NOTE) == "INBOX_FULL"
+        sent = alice.say(2, broadcast=True)
+        assert (sent["recipients"], sent["inbox_full"]) == (98, ["bob"])
+        assert bob.heard() == [1]
+
+
+def test_read_messages_make_room_and_old_ones_expire(world):
+    def payloads():
+        with team_store(world) as store:
+            return [row[0] for row in store.execute("select payload from messages order by id")]
+
+    def weigh(payload, mebibytes):
+        with team_store(world) as store:
+            store.execute(f"update messages set bytes = {mebibytes} << 20 where payload = {payload}")
+            store.execute("update projects set bytes = (select sum(bytes) from messages)")
+
+    def is_settled():
+        with team_store(world) as store:
+            return not store.execute("select 1 from deliveries where holder").fetchall()
+
+    with pair(world) as (alice, bob):
+        alice.say(1, to_agent="bob")
+        weigh(1, 256)
+        assert alice.refusal("send_message", to_agent="bob", **NOTE) == "STORAGE_FULL"
+        assert bob.heard() == [1]
+        wait_until(is_settled, "the reply to be confirmed")
+        for n in (2, 3):
+            alice.say(n, to_agent="bob")
+        assert payloads() == ["2", "3"]
+
+    with team_store(world) as store:
+        store.execute("update messages set created_at = date('now', '-8 days') where payload = 2")
+    with Agent(world, "bob") as bob:
+        assert bob.do("status")["total_unread_messages"] == 1
+        assert bob.heard() == [3]
