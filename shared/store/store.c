@@ -205,13 +205,18 @@ static int read_version(struct store *store, struct error *error)
 static int check_still_ours(struct store *store, struct error *error)
 {
 	int has_moved = 0;
+	int64_t version;
 
 	sqlite3_file_control(store->db, "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
 	if (has_moved)
 		return error_set(error, -ESTALE,
 				 "%s was moved or removed while in use; start again",
 				 sqlite3_db_filename(store->db, "main"));
-	return read_version(store, error);
+
+	/* The plain pragma takes a fraction of the time of the full check. */
+	const int r =
+		store_query_integer(store, "PRAGMA user_version", STORE_NO_VALUES, &version, error);
+	return r < 0 || version == store->version ? r : read_version(store, error);
 }
 
 int store_transact(struct store *store, store_work *work, void *context, struct error *error)

@@ -45,4 +45,6 @@ WHERE :to_agent NOT NULL
   AND NOT (:to_agent = $person AND :body NOT NULL);
 
 -- @note_activity
-UPDATE members SET last_seen = now() WHERE project_id = :project_id AND agent = :me;
+-- Once a second is enough, and spares most looks into an empty inbox their only write.
+UPDATE members SET last_seen = now()
+WHERE project_id = :project_id AND agent = :me AND substr(last_seen, 1, 19) != substr(now(), 1, 19);
