@@ -27,3 +27,14 @@ def test_an_official_client_connects_and_calls_tools(world, client, major, revis
     assert error_of(report["refused"])["code"] == "SENSITIVE_FILE_ACCESS"
     assert 0 < report["progress"]["progress"] < report["progress"]["total"]
     assert report["longest"] == 1024 * 1024
+
+
+@pytest.mark.parametrize("client, major", [("1.x", 18), ("2.x-stateless", 20)])
+@pytest.mark.slow
+def test_an_official_client_gets_prompts_and_waits_for_a_message(world, client, major):
+    server = (world.binary, "mcp", "--toolsets", "team")
+    report = json.loads(world.run(find_node(major), CLIENTS / "team.js", client, *server).stdout)
+
+    assert "send_message" in report["tools"] and report["gaveUp"] is True
+    assert "create_project" in report["prompt"]["messages"][0]["content"]["text"]
+    assert [message["payload"] for message in report["received"]["messages"]] == [[1]]
