@@ -57,7 +57,7 @@ def _addressee(sender: int, number: int) -> int:
 
 
 def _take_part(agent: Server, me: int, each: int) -> Numbers:
-    """Sends to the others in turn, looks into its inbox after each round, and waits for the rest."""
+    """Sends to the others in turn, receives after each round, and waits for the rest."""
     heard: Numbers = {sender: [] for sender in range(AGENTS)}
 
     def listen(wait: bool) -> None:

@@ -6,11 +6,12 @@ static const struct constant {
 	const char *name;
 	int value;
 } constants[] = {
-	{ "$max_projects", TEAM_MAX_PROJECTS },	  { "$max_members", TEAM_MAX_MEMBERS },
-	{ "$max_channels", TEAM_MAX_CHANNELS },	  { "$max_resources", TEAM_MAX_RESOURCES },
-	{ "$max_unread", TEAM_MAX_UNREAD },	  { "$max_project_mib", TEAM_MAX_PROJECT_MIB },
-	{ "$max_store_mib", TEAM_MAX_STORE_MIB }, { "$row_bytes", TEAM_ROW_BYTES },
-	{ "$message_days", TEAM_MESSAGE_DAYS },	  { "$idle_name_days", TEAM_IDLE_NAME_DAYS },
+	{ "$max_projects", TEAM_MAX_PROJECTS },	    { "$max_members", TEAM_MAX_MEMBERS },
+	{ "$max_channels", TEAM_MAX_CHANNELS },	    { "$max_resources", TEAM_MAX_RESOURCES },
+	{ "$max_unread", TEAM_MAX_UNREAD },	    { "$max_project_mib", TEAM_MAX_PROJECT_MIB },
+	{ "$max_store_mib", TEAM_MAX_STORE_MIB },   { "$row_bytes", TEAM_ROW_BYTES },
+	{ "$delivery_bytes", TEAM_DELIVERY_BYTES }, { "$message_days", TEAM_MESSAGE_DAYS },
+	{ "$idle_name_days", TEAM_IDLE_NAME_DAYS },
 };
 
 struct transaction {

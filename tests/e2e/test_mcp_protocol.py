@@ -79,6 +79,7 @@ def test_ids_come_back_exactly(client):
 
 def test_each_bad_message_gets_an_error_and_the_server_goes_on(client):
     head = b'{"jsonrpc":"2.0","id":"bad",'
+    too_deep = b"[" * 255 + b"]" * 255
     cases = [
         (b"hello", None, -32700),
         (head, None, -32700),
@@ -86,8 +87,7 @@ def test_each_bad_message_gets_an_error_and_the_server_goes_on(client):
         (head + b'"method":"\xff"}', "bad", -32700),
         (head + b'"method":"ping\0"}', "bad", -32700),
         (head + b'"method":"ping","params":{"a":"\\ud800"}}', "bad", -32700),
-        (head + b'"method":"ping","params":{"a":' + b"[" * 255 + b"]" * 255 + b"}}",
-             "bad", -32700),
+        (head + b'"method":"ping","params":{"a":' + too_deep + b"}}", "bad", -32700),
         (b"[" * 100_000, None, -32700),
         (head + b'"method":"ping","params":{"a":[' + b"0," * 1_000_001 + b"0]}}", "bad", -32600),
         (b"42", None, -32600),

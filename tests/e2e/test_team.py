@@ -217,7 +217,8 @@ def test_a_resource_changes_only_with_its_current_etag(world):
 
         update = {"resource_id": "plan", "name": "Plan", "content": "new"}
         assert bob.refusal("store_resource", **update) == "ETAG_MISMATCH"
-        racers = [(a, a.begin("store_resource", **update, etag=first["etag"])) for a in (alice, bob)]
+        update["etag"] = first["etag"]
+        racers = [(agent, agent.begin("store_resource", **update)) for agent in (alice, bob)]
         assert sorted("error" in agent.outcome(call) for agent, call in racers) == [False, True]
         (listed,) = bob.do("list_resources")["resources"]
         assert (listed["name"], listed["mime_type"]) == ("Plan", "text/plain")
@@ -234,7 +235,7 @@ def test_a_resource_changes_only_with_its_current_etag(world):
 
         alice.do("delete_resource", resource_id="plan")
         assert bob.refusal("get_resource", resource_id="plan") == "RESOURCE_NOT_FOUND"
-        assert bob.refusal("store_resource", **update, etag=listed["etag"]) == "RESOURCE_NOT_FOUND"
+        assert bob.refusal("store_resource", **update) == "RESOURCE_NOT_FOUND"
 
 
 def test_talking_is_free_of_the_limits_on_files(world):
@@ -256,9 +257,10 @@ def test_prompts_come_with_the_toolset_and_name_its_tools(world, meta):
         assert plain.request("prompts/list", **meta)["result"]["prompts"] == []
 
         listed = alice.request("tools/list")["result"]["tools"]
-        words = {word for tool in listed for word in [tool["name"], *tool["inputSchema"]["properties"]]}
-        names = [each["name"] for each in alice.request("prompts/list", **meta)["result"]["prompts"]]
-        assert names == "create join broadcast review share discuss list status leave archive".split()
+        words = {w for tool in listed for w in [tool["name"], *tool["inputSchema"]["properties"]]}
+        prompts = alice.request("prompts/list", **meta)["result"]["prompts"]
+        names = "create join broadcast review share discuss list status leave archive".split()
+        assert [prompt["name"] for prompt in prompts] == names
         for name in names:
             (message,) = alice.request("prompts/get", name=name, **meta)["result"]["messages"]
             assert set(re.findall(r"\w+_\w+", message["content"]["text"])) <= words

@@ -1,4 +1,4 @@
-"""What an agent cannot do to the others: pass for one, read or end what is theirs, fill the store."""
+"""What an agent cannot do to the others: pass for one, reach what is theirs, fill the store."""
 
 import json
 from contextlib import ExitStack
@@ -282,9 +282,9 @@ def test_read_messages_make_room_and_old_ones_expire(world):
         with team_store(world) as store:
             return [row[0] for row in store.execute("select payload from messages order by id")]
 
-    def weigh(payload, mebibytes):
+    def weigh(mebibytes):
         with team_store(world) as store:
-            store.execute(f"update messages set bytes = {mebibytes} << 20 where payload = {payload}")
+            store.execute("update messages set bytes = ?", [mebibytes << 20])
             store.execute("update projects set bytes = (select sum(bytes) from messages)")
 
     def is_settled():
@@ -293,7 +293,7 @@ def test_read_messages_make_room_and_old_ones_expire(world):
 
     with pair(world) as (alice, bob):
         alice.say(1, to_agent="bob")
-        weigh(1, 256)
+        weigh(256)
         assert alice.refusal("send_message", to_agent="bob", **NOTE) == "STORAGE_FULL"
         assert bob.heard() == [1]
         wait_until(is_settled, "the reply to be confirmed")

@@ -141,7 +141,8 @@ def test_servers_of_one_name_share_an_inbox_under_a_crowd_of_senders(world):
         for n in range(50):
             note = {"to_agent": "reader", "reply_expected": False}
             calls = [(r, r.begin("receive_messages", wait=True, limit=1)) for r in readers]
-            calls += [(s, s.begin("send_message", payload=[n, i], **note)) for i, s in enumerate(senders)]
+            for i, sender in enumerate(senders):
+                calls.append((sender, sender.begin("send_message", payload=[n, i], **note)))
             results = [agent.outcome(call) for agent, call in calls]
             heard += sorted(payloads(results[0]) + payloads(results[1]))
         assert heard == [[n, i] for n in range(50) for i in range(2)]

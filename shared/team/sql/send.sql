@@ -35,7 +35,10 @@ INSERT INTO messages (message_id, project_id, from_agent, to_agent, channel, rep
 VALUES (uuid(), :project_id, :me, :to_agent, :channel, :reply_expected,
         (SELECT atom FROM json_each(:body)
          WHERE key = 'type' AND atom IN ('handoff', 'handoff_accepted', 'handoff_rejected')),
-        now(), $row_bytes + bytes_of(:metadata) + bytes_of(:body), :metadata, :body);
+        now(),
+        $row_bytes + bytes_of(:metadata) + bytes_of(:body) + $delivery_bytes
+        * iif(:to_agent IS NULL, (SELECT count(*) FROM members WHERE project_id = :project_id), 1),
+        :metadata, :body);
 
 -- @refuse_silent_handoff
 SELECT 'HANDOFF_REPLY_EXPECTED_REQUIRED' AS refusal, 'a handoff needs an answer',
