@@ -5,6 +5,7 @@ import json
 import pytest
 from harness import Link, error_line
 from harness.checking import check, places
+from harness.enforcing import Enforcer
 
 HEADER = "; languages: python\n; message: No.\n"
 NO_PRINT = """\
@@ -94,3 +95,13 @@ def test_a_rule_that_runs_away_is_stopped_and_the_others_answer(world, query):
     assert places(report) == [("a.py", 1, "no-code-injection")]
     [omission] = report["notRun"]
     assert omission["checker"] == "custom-rules" and "slow.scm" in omission["reason"]
+
+
+def test_a_server_reports_a_wrong_rule_as_not_run_and_applies_the_others(world):
+    with_rules(world, {"bad.scm": HEADER + "(nonsense) @a", "good.scm": NO_PRINT}, {})
+
+    with Enforcer(world) as client:
+        reply = client.enforce("a.py", code="print(1)\n", quick=True)
+    assert [each["rule"] for each in reply["violations"]] == ["no-print"]
+    [omission] = reply["notRun"]
+    assert omission["agent"] == "custom-rules" and "bad.scm:3:2" in omission["reason"]
