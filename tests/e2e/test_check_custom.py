@@ -77,7 +77,9 @@ def test_predicates_hold_in_each_language_of_a_rule(world):
 ], ids=range(18))
 def test_a_wrong_rule_stops_the_command_with_its_cause(world, name, text, cause):
     with_rules(world, {name: text}, {})
-    result = world.wardfs("check", check=False)
+    # tree-sitter leaks a few bytes when it refuses a field.
+    leaks = {"LSAN_OPTIONS": "detect_leaks=0"} if "field" in cause else {}
+    result = world.wardfs("check", check=False, env=leaks)
     assert result.returncode == 1
     assert name in error_line(result) and cause in error_line(result)
 
