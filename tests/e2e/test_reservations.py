@@ -279,6 +279,7 @@ def test_change_under_way_is_waited_for_but_not_for_ever(world, agents):
 def test_process_stopped_with_the_lock_gives_an_error_and_changes_go_on(world, agents):
     alice, bob = agents("alice", "bob")
     alice.reserve("a")
+    assert bob.listed() == [("alice", "a")]
 
     with board_of(world).open("r+b") as board:
         fcntl.lockf(board, fcntl.LOCK_EX, 1)
