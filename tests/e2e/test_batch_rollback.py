@@ -23,7 +23,7 @@ from harness.batches import (
 )
 from harness.journal import json_lines, listed, picture, undo
 from harness.mcp import error_of
-from harness.processes import kill
+from harness.processes import has_ended, kill
 
 OPERATIONS = [
     move("w/a", "w/b"),
@@ -110,7 +110,7 @@ def test_batch_of_a_killed_server_is_rolled_back(world):
     client = serve(world)
     with held_batch(world, client, *OPERATIONS):
         client.process.kill()
-        wait_until(lambda: not world.guards(), "the guard to end")
+        wait_until(lambda: has_ended(guard), "the guard to end")
     assert picture(world.workspace / "w") == before
     assert_run_has_no_changes(world)
 
