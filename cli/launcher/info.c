@@ -64,7 +64,7 @@ static enum exit_code run(const struct invocation *invocation)
 			?: obtain_checked(invocation, settings, &package, &error)
 			?: package_fetch_manifest(package, &error)
 			?: manifest_read(package, &manifest, &error);
-	if (r < 0)
+	if (r != 0)
 		return obtain_fail(r, &error);
 
 	offer.name = package->name;

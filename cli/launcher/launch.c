@@ -153,11 +153,11 @@ static int serve(struct launch *launch, struct error *error)
 {
 	struct jail_spec *spec = &launch->confinement.spec;
 	auto_jail struct jail *jail = NULL;
+	struct logbook *logbook = &launch->logbook;
 	struct error later;
 
-	if (session_prepare(&launch->session, &launch->logbook, launch->grants.port, spec, error) <
-		    0 ||
-	    venue_open_jail(&launch->venue, spec, &launch->logbook, &jail, error) < 0 ||
+	if (session_prepare(&launch->session, logbook, launch->grants.port, spec, error) < 0 ||
+	    venue_open_jail(&launch->venue, spec, logbook, &jail, error) < 0 ||
 	    record_start(launch, error) < 0)
 		return -EIO;
 
@@ -175,7 +175,7 @@ static int serve(struct launch *launch, struct error *error)
 	struct ending ending = { .status = launch->session.outcome.status,
 				 .duration_ns = clock_monotonic_ns() - start_ns };
 	const int r = judge(launch, &ending.outcome, error);
-	const int recorded = logbook_end(&launch->logbook, &ending, r < 0 ? &later : error);
+	const int recorded = logbook_end(logbook, &ending, r < 0 ? &later : error);
 
 	return r ?: (recorded < 0 ? -EIO : 0);
 }

@@ -67,15 +67,16 @@ static void flow_receive(struct flow *flow)
 
 	const ssize_t length =
 		recv(flow->from, flow->bytes + flow->filled, CAPACITY - flow->filled, 0);
-	if (length > 0 && flow->watch &&
-	    flow->watch(flow->context, flow->bytes + flow->filled, (size_t)length) < 0) {
-		flow->exhausted = true;
-	} else if (length > 0) {
+	const bool is_refused =
+		length > 0 && flow->watch &&
+		flow->watch(flow->context, flow->bytes + flow->filled, (size_t)length) < 0;
+
+	if (length > 0 && !is_refused) {
 		const size_t kept = MIN((uint64_t)length, flow->budget);
 
 		flow->filled += kept;
 		flow->budget -= kept;
-	} else if (length == 0 || errno != EAGAIN) {
+	} else if (length >= 0 || errno != EAGAIN) {
 		flow->exhausted = true;
 	}
 	flow_clear(flow);

@@ -149,7 +149,7 @@ int env_file_read(const char *path, struct environment *environment, struct erro
 
 	const ssize_t length = fd < 0 ? fd : file_read_all(fd, ENV_FILE_MAX_BYTES, &text);
 	if (length == -EFBIG)
-		error_write(&cause, 0, "it is over %zu MiB", ENV_FILE_MAX_BYTES / MIB);
+		error_write(&cause, 0, "it is over %zu KiB", ENV_FILE_MAX_BYTES / KIB);
 	else if (length < 0)
 		error_write(&cause, 0, "%s", strerror((int)-length));
 	else if (env_file_parse(text, (size_t)length, environment, &cause) == 0)

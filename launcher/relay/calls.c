@@ -40,7 +40,7 @@ static int end_call(struct open_calls *calls, const struct token *id, enum audit
 static int begin_call(struct open_calls *calls, const struct token *id, const struct token *name)
 {
 	char tool[SCAN_MAX_TOKEN];
-	uint64_t number;
+	uint64_t number = 0;
 
 	if (calls->open.count >= CALLS_MAX_OPEN)
 		return -EMLINK;

@@ -111,7 +111,7 @@ static int watch(void *context, const char *bytes, size_t length)
 }
 
 /* Sessions choose their ids alike, so an answer counts only on the connection of its call. */
-static void converse(const struct visit *visit, int server)
+static void converse(const struct visit *visit, int client, int server)
 {
 	struct open_calls calls;
 	struct bodies requests = { .scan = &calls.from_client, .are_requests = true };
@@ -119,7 +119,7 @@ static void converse(const struct visit *visit, int server)
 
 	open_calls_init(&calls, visit->port->logbook);
 	relay_run(&(struct relay){
-		.client = visit->client,
+		.client = client,
 		.server = server,
 		.stop_fd = visit->port->stop_fd,
 		.opening = "",
@@ -143,7 +143,7 @@ static void *serve_visit(void *argument)
 		logbook_accept(visit->port->logbook, address) ?: reach_server(visit);
 
 	if (server >= 0)
-		converse(visit, server);
+		converse(visit, client, server);
 	visit->is_busy = false;
 	return NULL;
 }

@@ -28,9 +28,9 @@ const char *token_text(const struct token *token, char ret_text[static SCAN_MAX_
 					: !memchr(text, '.', length) && !memchr(text, 'e', length);
 	auto_json cJSON *value = is_plain ? NULL : cJSON_ParseWithLength(text, length);
 
-	if (cJSON_IsString(value)) {
+	if (value && cJSON_IsString(value)) {
 		text_copy(ret_text, SCAN_MAX_TOKEN, value->valuestring);
-	} else if (cJSON_IsNumber(value)) {
+	} else if (value && cJSON_IsNumber(value)) {
 		snprintf(ret_text, SCAN_MAX_TOKEN, "%.17g", value->valuedouble);
 	} else {
 		length -= is_string + (is_string && length > 1 && text[length - 1] == '"');
