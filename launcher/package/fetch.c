@@ -1,6 +1,7 @@
 /* Bringing a package into the cache. */
 #include <sys/file.h>
 
+#include "launcher/cache/janitor.h"
 #include "launcher/cache/tree.h"
 #include "launcher/cache/upkeep.h"
 #include "launcher/failure.h"
@@ -52,6 +53,14 @@ static int keep(struct package *package, struct artifact *artifact, struct error
 
 typedef int fetch_step(struct package *package, struct error *error);
 
+static int prepare(struct package *package, const struct artifact *artifact, fetch_step *fill,
+		   fetch_step *inspect, struct error *error)
+{
+	UNUSED auto_janitor const pid_t janitor = janitor_start(&package->cache, &artifact->held);
+
+	return fill(package, error) ?: inspect(package, error);
+}
+
 /* A new artifact is inspected before it is kept, so that one which is refused leaves nothing. */
 static int bring(struct package *package, struct artifact *artifact, fetch_step *fill,
 		 fetch_step *inspect, struct error *error)
@@ -64,8 +73,8 @@ static int bring(struct package *package, struct artifact *artifact, fetch_step 
 	cache_sweep(&package->cache);
 
 	const int r = cache_stage(&package->cache, &artifact->held, error)
-			      ?: fill(package, error)
-			      ?: inspect(package, error) ?: keep(package, artifact, error);
+			      ?: prepare(package, artifact, fill, inspect, error)
+			      ?: keep(package, artifact, error);
 	if (r < 0)
 		cache_release(&package->cache, &artifact->held);
 	return r;
@@ -90,6 +99,18 @@ static int locate(struct package *package, struct error *error)
 	return 0;
 }
 
+/* Of a package that failed, the manifest does not stay either. */
+static void drop_manifest(struct package *package)
+{
+	const struct cache_path path = package->manifest.held.path;
+
+	if (package->manifest.is_cached && !package->bundle.is_cached) {
+		cache_release(&package->cache, &package->manifest.held);
+		package->manifest.is_cached = false;
+		cache_remove(&package->cache, &path);
+	}
+}
+
 int package_fetch(struct package *package, struct error *error)
 {
 	if (*package->folder)
@@ -99,7 +120,9 @@ int package_fetch(struct package *package, struct error *error)
 			      ?: bring(package, &package->bundle, fill_bundle, inspect_bundle, error)
 			      ?: locate(package, error);
 
-	if (r == 0 && package->is_worth_noting)
+	if (r < 0)
+		drop_manifest(package);
+	else if (package->is_worth_noting)
 		(package->file_fd >= 0 ? file_remember : remote_remember)(package);
 	return r;
 }

@@ -98,7 +98,7 @@ def test_pulls_at_once_share_one_entry_whatever_gc_does(world, registry):
     assert stored(world, "staging/*") == []
 
 
-def test_a_killed_pull_leaves_no_entry_and_its_litter_is_swept(world, registry):
+def test_a_killed_pull_leaves_nothing_half_done(world, registry):
     tool = registry.publish()
     gate = registry.routes[tool.bundle_path].gate = threading.Event()
     doomed = world.spawn(world.binary, "pull", "acme/tool")
@@ -107,7 +107,10 @@ def test_a_killed_pull_leaves_no_entry_and_its_litter_is_swept(world, registry):
     doomed.communicate()
     gate.set()
 
-    assert bundles(world) == [] and stored(world, "staging/*")
+    wait_until(lambda: not stored(world, "staging/*"), "the staged entry to go")
+    assert bundles(world) == []
+
+    world.write({"staging/after-a-power-cut/files/a": ""}, store_of(world))
     assert answer(world, "pull", "acme/tool")["bundle_digest"] == digest_of(tool.bundle)
     assert stored(world, "staging/*") == []
 

@@ -73,7 +73,7 @@ def test_content_must_have_its_digest(world, registry, part):
     artifact = registry.publish().answer["resolved"][part]
     registry.routes[artifact["url"]].body += b" "
     assert f"not {artifact['digest']}" in refusal(world, 3, "pull", TOOL)
-    assert stored(world, f"entries/{part}-*") == stored(world, "staging/*") == []
+    assert stored(world) == []
 
     artifact["digest"] = "md5:" + "0" * 32
     assert "no SHA-256 or SHA-512" in refusal(world, 3, "pull", TOOL)
@@ -148,7 +148,7 @@ def test_passing_trouble_is_retried_and_a_refusal_is_not(world, registry):
         registry.routes[tool.bundle_path] = reply
         assert problem in refusal(world, 2, "pull", TOOL)
         assert registry.count(tool.bundle_path) == attempts
-        assert stored(world, "entries/bundle-*") == stored(world, "staging/*") == []
+        assert stored(world) == []
 
 
 def test_answers_and_downloads_are_bounded(world, registry):

@@ -1,5 +1,6 @@
 """Archives as packages come in: sound ones, and ones with whatever entries a test wants."""
 
+import gzip
 import hashlib
 import io
 import json
@@ -40,7 +41,7 @@ def entries_of(files: Files) -> list[Entry]:
 
 def tar_gz(entries: Iterable[Entry]) -> bytes:
     buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1) as archive:
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
         for entry in entries:
             header = tarfile.TarInfo(entry.name)
             header.type, header.mode = entry.type, entry.mode
@@ -49,7 +50,7 @@ def tar_gz(entries: Iterable[Entry]) -> bytes:
             else:
                 header.linkname = entry.data().decode()
             archive.addfile(header, io.BytesIO(entry.data()))
-    return buffer.getvalue()
+    return gzip.compress(buffer.getvalue(), compresslevel=1, mtime=0)
 
 
 def zip_of(entries: Iterable[Entry]) -> bytes:
