@@ -84,7 +84,7 @@ static int take_line(struct npm_config *config, char *line, struct error *error)
 	char *equals = strstr(line, " = ");
 	auto_json cJSON *value = equals && *line != ';' ? cJSON_Parse(equals + 3) : NULL;
 
-	if (!equals || !cJSON_IsString(value))
+	if (!value || !cJSON_IsString(value))
 		return 0;
 	*equals = '\0';
 	return take_setting(config, line, value->valuestring, error);

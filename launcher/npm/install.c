@@ -61,7 +61,7 @@ static int seal_file(int root_fd, const char *path, const struct stat *status, U
 /* Holds what npm made to the rules for any other package. */
 static int seal(const struct npm_order *order, struct error *error)
 {
-	struct tree_size size;
+	struct tree_size size = { 0 };
 
 	const int r = tree_visit(order->folder_fd, CACHE_FILES, seal_file, NULL)
 			      ?: tree_measure(order->folder_fd, CACHE_FILES, &size);

@@ -16,7 +16,7 @@
 
 #define PLACE "/tmp/package" /* the order's folder, in the jail */
 #define TIMEOUT_NS (10 * NS_PER_MINUTE)
-#define MEASURE_EVERY_MS 500
+#define MEASURE_EVERY_MS 1000
 
 /* As variables, since an npm that is too old for one of them would stumble over its flag. */
 static const char *const switches[][2] = {

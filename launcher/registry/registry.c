@@ -20,7 +20,8 @@ struct journey {
 	struct exchange exchange;
 	struct login login;
 	struct url home;
-	struct url place; /* of the last request */
+	char url[EXCHANGE_MAX_URL]; /* of the last request */
+	struct url place;
 	bool has_left;
 	struct reply reply;
 };
@@ -29,6 +30,8 @@ static int visit(struct journey *journey, const char *url, struct error *error)
 {
 	struct exchange *exchange = &journey->exchange;
 	struct url *place = &journey->place;
+
+	text_copy(journey->url, sizeof(journey->url), url);
 
 	int r = url_parse(url, place, error);
 	if (r < 0)
@@ -46,7 +49,7 @@ static int visit(struct journey *journey, const char *url, struct error *error)
 			"log in there",
 			place->origin);
 
-	exchange->url = url;
+	exchange->url = journey->url;
 	exchange->is_loopback = place->is_loopback;
 	exchange->authorization = journey->has_left ? NULL : journey->login.authorization;
 	r = exchange_perform(exchange, &journey->reply, error);
@@ -56,19 +59,16 @@ static int visit(struct journey *journey, const char *url, struct error *error)
 	return r;
 }
 
-static int follow(struct journey *journey, const char *first, struct error *error)
+static int follow(struct journey *journey, const char *url, struct error *error)
 {
-	char url[EXCHANGE_MAX_URL];
-
 	journey->has_left = false;
-	text_copy(url, sizeof(url), first);
 	for (int redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
 		const int r = visit(journey, url, error);
 
 		journey->registry->status = journey->reply.status;
 		if (r < 0 || journey->reply.status / 100 != 3 || !*journey->reply.location)
 			return r;
-		text_copy(url, sizeof(url), journey->reply.location);
+		url = journey->reply.location;
 	}
 	return error_set(error, FAILURE_NETWORK, "%s is reached by over %d redirects",
 			 journey->place.shown, MAX_REDIRECTS);

@@ -11,6 +11,7 @@ from harness.registry import Registry, Reply, redirect
 
 TOOL = "acme/tool@1.0.0"
 SECRET = "s3cr3t-w0rds"
+BASIC = base64.b64encode(b"ada:p w").decode()
 
 
 def sent_to(registry):
@@ -23,7 +24,7 @@ def sent_to(registry):
         (["--token", SECRET], "", f"Bearer {SECRET}"),
         ([], f"\ufeff id:{SECRET} \r\n", f"Token id:{SECRET}"),
         (["--token", "-"], f"bearer a:{SECRET}", f"Bearer a:{SECRET}"),
-        (["--username", "ada", "--basic"], "p w\n", f"Basic {base64.b64encode(b'ada:p w').decode()}"),
+        (["--username", "ada", "--basic"], "p w\n", f"Basic {BASIC}"),
     ],
 )
 def test_each_kind_of_login_is_sent_until_the_logout(world, registry, flags, typed, header):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness.packages import answer, files_in, refusal, stored
-from harness.registry import Registry, configure
+from harness.registry import Registry, configure, make_certificate
 
 pytestmark = pytest.mark.slow
 
@@ -38,8 +38,19 @@ def test_a_package_comes_with_its_dependencies_and_runs_no_script(world, registr
     assert {request.authorization for request in registry.requests} == {None}
 
     registry.go_down()
-    again = answer(world, "pull", SERVER, env={"PATH": "/nowhere:/usr/bin"})
+    again = answer(world, "pull", SERVER, env={"npm_config_registry": "none"})
     assert (again["folder"], again["was_cached"]) == (pulled["folder"], True)
+
+
+def test_a_scope_may_have_its_own_registry_behind_a_private_authority(world, registry):
+    authority, certificate = make_certificate(world.root / "tls")
+    with Registry(certificate) as scoped:
+        registry.list_server(SERVER.partition("@")[0], offer(scoped))
+        npmrc = f"@acme:registry={scoped.url}/npm/\ncafile={authority}\n"
+        world.write({".npmrc": npmrc}, world.home)
+
+        assert answer(world, "pull", SERVER)["kind"] == "npm"
+        assert scoped.count("/npm/@acme/server") == 1
 
 
 def test_a_tarball_must_have_its_digests(world, registry):

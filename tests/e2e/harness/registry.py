@@ -141,7 +141,7 @@ class Registry:
     def host_npm(self, name: str, files: Files, **members: Any) -> Json:
         """Serves version 1.0.0 below /npm, and returns its entry for list_server."""
         manifest = {"name": name, "version": "1.0.0", **members}
-        content = {"package.json": json.dumps(manifest), **files}
+        content: dict[str, str | bytes] = {"package.json": json.dumps(manifest), **files}
         tarball = tar_gz(entries_of({f"package/{path}": data for path, data in content.items()}))
         integrity = "sha512-" + base64.b64encode(hashlib.sha512(tarball).digest()).decode()
         path = f"/npm/{name}/-/1.0.0.tgz"
@@ -223,7 +223,8 @@ def make_certificate(folder: Path, address: str = "127.0.0.1") -> tuple[Path, Pa
 
 def configure(world: World, **settings: object) -> None:
     """Writes ~/.mcp/config.yaml. Retries do not wait unless SETTINGS say so."""
-    lines = (f"{key}: {json.dumps(value)}\n" for key, value in {"retry_delay": 0, **settings}.items())
+    settings.setdefault("retry_delay", 0)
+    lines = (f"{key}: {json.dumps(value)}\n" for key, value in settings.items())
     world.write({".mcp/config.yaml": "".join(lines)}, world.home)
 
 
