@@ -9,9 +9,12 @@ static enum exit_code run(const struct invocation *invocation)
 
 	int r = obtain_settings(invocation, &settings, &error)
 			?: obtain_checked(invocation, settings, &package, &error);
-	const bool was_cached = r == 0 && package->bundle.is_cached;
+	if (r != 0)
+		return obtain_fail(r, &error);
 
-	r = r ?: package_fetch(package, &error);
+	const bool was_cached = package->bundle.is_cached;
+
+	r = package_fetch(package, &error);
 	if (r < 0)
 		return obtain_fail(r, &error);
 

@@ -36,8 +36,15 @@ static int refuse_unknown(const char *name, struct error *error)
 	if (text_ends_with(name, "token"))
 		return error_set(error, FAILURE_USAGE,
 				 "a token does not belong in this file; use wardfs login");
-	for (const struct key *key = keys; key->name; key++)
+	for (const struct key *key = keys; key->name; key++) {
+		const char *below = text_after(key->nested, name);
+
+		if (below && *below == '.')
+			return error_set(error, FAILURE_USAGE,
+					 "it takes keys, as in \"%s: VALUE\" with a plain space",
+					 below + 1);
 		spelling_offer(&spelling, strchr(name, '.') ? key->nested : key->name);
+	}
 	return error_set(error, FAILURE_USAGE, "unknown key; the nearest is %s", spelling.nearest);
 }
 

@@ -10,9 +10,9 @@
 #define MAX_DEPTH 16
 #define ABOUT_ALIASES "aliases are not supported; put quotes around a value that begins with *"
 
-#define FUNCTIONS(each)                                                 \
-	each(yaml_parser_initialize) each(yaml_parser_set_input_string) \
-		each(yaml_parser_parse) each(yaml_event_delete) each(yaml_parser_delete)
+#define FUNCTIONS(each)                                                                         \
+	each(yaml_parser_initialize) each(yaml_parser_set_input_string) each(yaml_parser_parse) \
+		each(yaml_event_delete) each(yaml_parser_delete)
 
 DEFINE_LIBRARY(yaml, "libyaml-0.so.2", FUNCTIONS, NULL);
 
@@ -43,6 +43,9 @@ static int advance(struct reader *reader)
 				 reader->parser.problem_offset, reader->parser.problem);
 	if (strstr(reader->parser.context ?: "", "alias"))
 		return refuse(reader, ABOUT_ALIASES);
+	if (strstr(reader->parser.problem ?: "", "cannot start"))
+		return refuse(reader, "indent with spaces, not tabs; and quote a value that begins "
+				      "with @, % or `");
 	return refuse(reader, reader->parser.problem ?: "out of memory");
 }
 

@@ -83,6 +83,36 @@ def test_gc_removes_what_was_long_unused(world, registry):
     assert bundles(world) == ["acme/new", "acme/running"]
 
 
+def test_a_pinned_launch_trusts_a_recent_answer_and_loads_nothing_heavy(world, registry):
+    tool = registry.publish()
+    world.wardfs("pull", "acme/tool")
+    tool.answer["resolved"]["status"] = "revoked"
+    registry.requests.clear()
+
+    launched = world.wardfs("launch", "acme/tool@1.0.0", env={"LD_DEBUG": "files"})
+    assert launched.stdout == "acme/tool 1.0.0\n" and registry.requests == []
+    assert "libyaml" in launched.stderr
+    assert "libcurl" not in launched.stderr and "libarchive" not in launched.stderr
+    configure(world, recheck_after=0)
+    assert "is revoked" in refusal(world, 3, "launch", "acme/tool@1.0.0")
+
+
+def test_a_running_server_keeps_its_files_through_gc_and_revocation(world, registry):
+    script = '#!/bin/sh\necho up; read _; read word <"${0%/*}/data"; echo "$word"\n'
+    tool = registry.publish(files={"server": script, "data": "kept\n"})
+    server = world.spawn(world.binary, "launch", "acme/tool")
+    assert server.stdout.readline() == "up\n"
+
+    configure(world, cache_ttl="1ms")
+    assert answer(world, "cache", "gc")["removed"] == 0
+    tool.answer["resolved"]["status"] = "revoked"
+    refusal(world, 3, "pull", "acme/tool")
+    assert bundles(world) == []
+    assert server.communicate("go on\n")[0] == "kept\n"
+    world.wardfs("cache", "gc")
+    assert stored(world) == []
+
+
 def test_pulls_at_once_share_one_entry_whatever_gc_does(world, registry):
     files = {f"folder/{number}": b"x" * number for number in range(50)}
     tool = registry.publish(files=files)
