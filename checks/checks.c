@@ -13,9 +13,9 @@ struct job {
 	const char *program; /* NULL for the in-process part */
 	struct check check;
 	int outcome;
-	struct error error;
-	pthread_t thread;
 	bool has_thread;
+	pthread_t thread;
+	struct error error;
 };
 
 /* A file, and why it could not be opened or parsed, if so. */

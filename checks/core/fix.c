@@ -95,8 +95,9 @@ int fix_apply(const struct source_file *file, const struct findings *findings,
 	auto_bytes struct bytes fixed = { 0 };
 
 	int r = encoding_decode(&file->encoding, file->saved, file->saved_length, &decoded, error);
-	if (r == 0)
-		r = save(file, decoded, &unchanged, error);
+	if (r < 0)
+		return r;
+	r = save(file, decoded, &unchanged, error);
 	if (r < 0)
 		return r;
 	/* Some character sets have two codes for a character. */

@@ -91,8 +91,8 @@ static bool line_covers(const struct source_file *file, const struct check_rule 
 
 bool silence_covers(const struct source_file *file, const struct check_rule *rule, struct span span)
 {
-	const uint32_t first = source_position(file, span.start).line;
-	const uint32_t last = source_position(file, span.end).line;
+	const uint32_t first = source_line_number(file, span.start);
+	const uint32_t last = source_line_number(file, span.end);
 
 	return line_covers(file, rule, first) || (last != first && line_covers(file, rule, last));
 }

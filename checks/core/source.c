@@ -2,9 +2,25 @@
 
 #include <string.h>
 
-/* Code takes about 0.2 µs a byte, but recovery from errors can take quadratic time. */
-#define PARSE_BASE_US 5000000
-#define PARSE_US_PER_BYTE 3
+#include "checks/core/respell.h"
+#include "shared/base/clock.h"
+
+/*
+ * Code takes about 0.2 µs a byte, but recovery from errors can take quadratic time. The parser's
+ * own limit goes by the wall clock, and so would fail sound files on a busy machine.
+ */
+#define PARSE_BASE_CPU_NS (3 * NS_PER_SECOND)
+#define PARSE_CPU_NS_PER_BYTE 2000
+#define PARSE_CHUNK_BYTES 1024
+
+#define BLOCK_BYTES 64
+
+struct feed {
+	const char *text;
+	uint32_t length;
+	int64_t deadline_ns;
+	size_t is_late; /* the parser's flag for cancelling */
+};
 
 DEFINE_SCOPED(TSParser, ts_parser_delete)
 
@@ -29,20 +45,26 @@ static void unify_line_ends(struct source_file *file)
 	file->length = out - file->text;
 }
 
-static int index_lines(struct source_file *file)
+static int index_text(struct source_file *file)
 {
-	size_t count = 1;
-	char bits = 0;
+	uint32_t lines = 1;
+	uint32_t characters = 0;
 
-	for (uint32_t i = 0; i < file->length; i++) {
-		count += file->text[i] == '\n';
-		bits = (char)(bits | file->text[i]);
+	file->block_characters = calloc(file->length / BLOCK_BYTES + 1, sizeof(uint32_t));
+	if (!file->block_characters)
+		return -ENOMEM;
+	file->is_ascii = true;
+	for (uint32_t i = 0; i <= file->length; i++) {
+		if (i % BLOCK_BYTES == 0)
+			file->block_characters[i / BLOCK_BYTES] = characters;
+		characters += starts_character(file->text[i]);
+		lines += file->text[i] == '\n';
+		file->is_ascii &= !(file->text[i] & 0x80);
 	}
-	file->is_ascii = !(bits & 0x80);
-	file->line_starts = calloc(count, sizeof(*file->line_starts));
+
+	file->line_starts = calloc(lines, sizeof(*file->line_starts));
 	if (!file->line_starts)
 		return -ENOMEM;
-
 	file->line_count = 1;
 	for (const char *at = file->text; (at = strchr(at, '\n'));)
 		file->line_starts[file->line_count++] = ++at - file->text;
@@ -73,7 +95,50 @@ int source_open(const char *path, const char *bytes, size_t length, struct sourc
 		return error_set(error, -EILSEQ, "it is not text: it holds a NUL byte");
 
 	unify_line_ends(file);
-	return index_lines(file) < 0 ? error_wrap(error, -ENOMEM, "cannot hold the text") : 0;
+	return index_text(file) < 0 ? error_wrap(error, -ENOMEM, "cannot hold the text") : 0;
+}
+
+static const char *feed_parser(void *context, uint32_t offset, UNUSED TSPoint point,
+			       uint32_t *ret_length)
+{
+	struct feed *feed = context;
+
+	offset = MIN(offset, feed->length);
+	feed->is_late = clock_ns(CLOCK_THREAD_CPUTIME_ID) > feed->deadline_ns;
+	*ret_length = MIN(feed->length - offset, PARSE_CHUNK_BYTES);
+	return feed->text + offset;
+}
+
+static TSTree *parse(TSParser *parser, const char *text, uint32_t length)
+{
+	const int64_t budget_ns = PARSE_BASE_CPU_NS + (int64_t)length * PARSE_CPU_NS_PER_BYTE;
+	struct feed feed = { text, length,
+			     .deadline_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + budget_ns };
+
+	ts_parser_set_cancellation_flag(parser, &feed.is_late);
+	TSTree *tree =
+		ts_parser_parse(parser, NULL, (TSInput){ &feed, feed_parser, TSInputEncodingUTF8 });
+	ts_parser_set_cancellation_flag(parser, NULL);
+	return tree;
+}
+
+static bool has_error(const TSTree *tree)
+{
+	return ts_node_has_error(ts_tree_root_node(tree));
+}
+
+/* The new tree fits the file's own text, and is taken only if it is flawless. */
+static void try_respelt(TSParser *parser, struct source_file *file)
+{
+	auto_free char *text = strdup(file->text);
+	TSTree *tree = text && respell_python(text) ? parse(parser, text, file->length) : NULL;
+
+	if (tree && !has_error(tree)) {
+		ts_tree_delete(file->tree);
+		file->tree = tree;
+	} else {
+		ts_tree_delete(tree);
+	}
 }
 
 int source_parse(struct source_file *file, struct error *error)
@@ -88,12 +153,13 @@ int source_parse(struct source_file *file, struct error *error)
 		return error_set(error, -ENOTSUP, "this libtree-sitter cannot use the %s grammar",
 				 language->name);
 
-	ts_parser_set_timeout_micros(parser,
-				     PARSE_BASE_US + (uint64_t)file->length * PARSE_US_PER_BYTE);
-	file->tree = ts_parser_parse_string(parser, NULL, file->text, file->length);
-	return file->tree ? 0
-			  : error_set(error, -ETIMEDOUT, "parsing it as %s takes too long",
-				      language->name);
+	file->tree = parse(parser, file->text, file->length);
+	if (!file->tree)
+		return error_set(error, -ETIMEDOUT, "parsing it as %s takes too long",
+				 language->name);
+	if (file->language == LANGUAGE_PYTHON && has_error(file->tree))
+		try_respelt(parser, file);
+	return 0;
 }
 
 void source_close(struct source_file *file)
@@ -101,9 +167,19 @@ void source_close(struct source_file *file)
 	ts_tree_delete(take_ptr(&file->tree));
 	free(take_ptr(&file->text));
 	free(take_ptr(&file->line_starts));
+	free(take_ptr(&file->block_characters));
 }
 
-struct position source_position(const struct source_file *file, uint32_t offset)
+static uint32_t characters_before(const struct source_file *file, uint32_t offset)
+{
+	uint32_t count = file->block_characters[offset / BLOCK_BYTES];
+
+	for (uint32_t i = offset - offset % BLOCK_BYTES; i < offset; i++)
+		count += starts_character(file->text[i]);
+	return count;
+}
+
+uint32_t source_line_number(const struct source_file *file, uint32_t offset)
 {
 	uint32_t low = 0;
 
@@ -115,12 +191,16 @@ struct position source_position(const struct source_file *file, uint32_t offset)
 		else
 			high = middle;
 	}
+	return low + 1;
+}
 
-	struct position position = { .line = low + 1, .column = offset - file->line_starts[low] };
+struct position source_position(const struct source_file *file, uint32_t offset)
+{
+	const uint32_t line = source_line_number(file, offset);
 
-	for (uint32_t i = file->line_starts[low]; !file->is_ascii && i < offset; i++)
-		position.column -= !starts_character(file->text[i]);
-	return position;
+	return (struct position){ line,
+				  characters_before(file, MIN(offset, file->length)) -
+					  characters_before(file, file->line_starts[line - 1]) };
 }
 
 uint32_t source_offset(const struct source_file *file, struct position position)

@@ -30,6 +30,7 @@ struct source_file {
 	uint32_t length;
 	uint32_t *line_starts;
 	uint32_t line_count;
+	uint32_t *block_characters; /* before each block of bytes: columns are quick on any line */
 	bool is_ascii;
 	TSTree *tree; /* NULL until it is parsed, and for plain text */
 };
@@ -44,6 +45,7 @@ int source_parse(struct source_file *file, struct error *error);
 void source_close(struct source_file *file);
 #define auto_source scoped(source_close)
 
+uint32_t source_line_number(const struct source_file *file, uint32_t offset);
 struct position source_position(const struct source_file *file, uint32_t offset);
 
 /* The reverse. A place past the end of its line, or of the file, is that end. */

@@ -5,7 +5,7 @@
 void syntax_report(struct check *check, struct span span, const char *message)
 {
 	const struct span line =
-		source_line(check->file, source_position(check->file, span.start).line);
+		source_line(check->file, source_line_number(check->file, span.start));
 	const struct offence offence = { &check_rules[RULE_SYNTAX_ERROR],
 					 .span = { span.start, MIN(span.end, line.end) } };
 

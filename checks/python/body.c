@@ -4,7 +4,8 @@
 
 #include "checks/python/outline.h"
 
-#define MAX_BLOCKS 20 /* of try and except, within each other, as in Python */
+#define MAX_BLOCKS 20  /* of try and except, within each other, as in Python */
+#define MAX_CLAUSES 64 /* of one try; what only later ones catch counts as raised */
 
 static const char *const catch_alls[] = { "Exception", "BaseException", NULL };
 
@@ -57,19 +58,24 @@ static bool is_bare_raise(TSNode statement)
 	return node_is(statement, "raise_statement") && !node_exists(node_first(statement));
 }
 
+static TSNode last_child(TSNode node)
+{
+	return node_exists(node) ? ts_node_named_child(node, ts_node_named_child_count(node) - 1)
+				 : node;
+}
+
 static bool passes_it_on(TSNode handler)
 {
-	FOR_EACH_CHILD(statement,
-		       ts_node_named_child(handler, ts_node_named_child_count(handler) - 1)) {
-		if (is_bare_raise(statement))
-			return true;
-	}
-	return false;
+	return is_bare_raise(last_child(last_child(handler)));
 }
 
 static bool statement_catches(const struct source_file *file, TSNode statement, struct slice name)
 {
+	size_t count = 0;
+
 	FOR_EACH_CHILD(clause, statement) {
+		if (++count > MAX_CLAUSES)
+			break;
 		if (node_is(clause, "except_clause") && handler_catches(file, clause, name))
 			return !passes_it_on(clause);
 	}
@@ -82,7 +88,9 @@ static void note_raise(const struct reader *reader, TSNode exception)
 	const struct slice name = outline_last_name(reader->file, exception);
 	const bool is_class =
 		name.length > 0 && isupper((unsigned char)name.start[strspn(name.start, "_")]);
-	const bool is_made = node_is(exception, "call") && slice_is(name, "error");
+	const bool is_made =
+		node_is(exception, "call") && slice_is(name, "error") &&
+		!slice_is(node_text(reader->file, node_first(exception)), "self.error");
 
 	if (!(is_class || is_made) || slice_is(name, "NotImplementedError"))
 		return;

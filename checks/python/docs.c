@@ -53,7 +53,7 @@ static void list_unmatched(void *record, void *list)
 {
 	const struct docstring_entry *entry = record;
 
-	if (!entry->is_matched)
+	if (!entry->is_matched && !entry->may_be_prose)
 		list_add(list, slice_of(entry->key.path));
 }
 

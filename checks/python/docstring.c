@@ -134,19 +134,24 @@ static const char *end_of_names(struct slice line, enum section section)
 	}
 }
 
-static int read_entry(struct reader *reader, struct slice line)
+static int read_entry(struct reader *reader, struct line line)
 {
-	const char *end = end_of_names(line, reader->section);
+	const char *end = end_of_names(line.text, reader->section);
 
 	if (reader->section == SECTION_RETURNS || reader->section == SECTION_YIELDS)
 		return 0;
-	for (const char *at = line.start; end && at < end; at++) {
+	for (const char *at = line.text.start; end && at < end; at++) {
 		const struct slice name = { at, word_end(at) - at };
 
 		at += name.length;
-		if (name.length > 0 && *at != '.' &&
-		    !docstring_add(reader->docstring, reader->section, name))
+		if (name.length == 0 || *at == '.')
+			continue;
+
+		struct docstring_entry *entry =
+			docstring_add(reader->docstring, reader->section, name);
+		if (!entry)
 			return -ENOMEM;
+		entry->may_be_prose = line.indent <= reader->heading_indent;
 	}
 	return 0;
 }
@@ -162,7 +167,7 @@ static int read_section_line(struct reader *reader, struct line line)
 	if (line.indent <= reader->heading_indent && line.indent < reader->entry_indent)
 		reader->section = NO_SECTION;
 	return reader->section != NO_SECTION && line.indent <= reader->entry_indent
-		       ? read_entry(reader, line.text)
+		       ? read_entry(reader, line)
 		       : 0;
 }
 
@@ -220,7 +225,7 @@ int docstring_read(const struct source_file *file, TSNode string, struct docstri
 		begins_with_word(content, "Yield") || begins_with_word(content, "Yields");
 
 	const char *line_start =
-		file->text + source_line(file, source_position(file, at - file->text).line).start;
+		file->text + source_line(file, source_line_number(file, at - file->text)).start;
 
 	for (; r == 0 && at < end; line_start = ++at) {
 		const char *line_end = memchr(at, '\n', end - at) ?: end;

@@ -15,7 +15,8 @@ enum section {
 /* A parameter without its stars, or an exception without its module. */
 struct docstring_entry {
 	struct path_key key;
-	bool is_matched; /* for the caller's use */
+	bool may_be_prose; /* it is not indented under its heading */
+	bool is_matched;   /* for the caller's use */
 };
 
 struct docstring {

@@ -103,6 +103,7 @@ static bool enter(struct walker *walker, TSNode node, bool is_class)
 	*definition = (struct definition){
 		.node = node,
 		.name_node = node_field(node, "name"),
+		.first_parameter = node_first(node_field(node, "parameters")),
 		.parent = walker->depth++ > 0 ? definition - 1 : NULL,
 		.decorators = walker->decorators,
 		.is_class = is_class,
@@ -161,9 +162,8 @@ bool outline_parameter(const struct source_file *file, const struct definition *
 		.node = node,
 		.name = node_text(file, name),
 		.annotation = node_field(child, "type"),
-		.is_receiver =
-			!is_starred && has_receiver(function) &&
-			ts_node_eq(child, node_first(node_field(function->node, "parameters"))),
+		.is_receiver = !is_starred && has_receiver(function) &&
+			       ts_node_eq(child, function->first_parameter),
 		.takes_keywords = takes_keywords,
 	};
 	return node_is(name, "identifier");

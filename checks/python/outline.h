@@ -18,6 +18,7 @@ struct definition {
 	TSNode node;
 	TSNode name_node;
 	struct slice name;
+	TSNode first_parameter;
 	const struct definition *parent; /* NULL at the module's level */
 	unsigned decorators;
 	bool is_class;

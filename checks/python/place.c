@@ -101,7 +101,7 @@ bool place_may_be_evaluated(const struct typing_use *use)
 		return next == '[' || use->span.end == text.end || next == ']' || next == ',';
 
 	const char *line =
-		file->text + source_line(file, source_position(file, use->span.start).line).start;
+		file->text + source_line(file, source_line_number(file, use->span.start)).start;
 
 	line += strspn(line, " \t");
 	return strncmp(line, ">>>", 3) == 0 || strncmp(line, "...", 3) == 0;

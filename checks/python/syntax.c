@@ -3,6 +3,7 @@
 
 #include <unistr.h>
 
+#include "checks/python/mentions.h"
 #include "checks/python/outline.h"
 #include "checks/python/python.h"
 
@@ -63,8 +64,22 @@ static void check_alignment(struct check *check, TSNode node)
 	}
 }
 
-static const char *python2_fault(TSNode node)
+/* The grammar takes such a keyword for a name, and what follows its colon for a type. */
+static bool is_stray_clause(const struct source_file *file, TSNode node)
 {
+	static const char *const keywords[] = { "else", "elif", "except", "finally", NULL };
+	const char *start = file->text + ts_node_start_byte(node);
+
+	return node_is(node, "expression_statement") &&
+	       slice_is_any((struct slice){ start, word_end(start) - start }, keywords);
+}
+
+static const char *fault_of(const struct source_file *file, TSNode node)
+{
+	if (node_is(node, "block") && !node_exists(node_first(node)))
+		return "Expected an indented block";
+	if (is_stray_clause(file, node))
+		return "This clause belongs to no statement";
 	if (node_is(node, "print_statement") && !node_is(node_first(node), "chevron"))
 		return "`print` needs parentheses";
 	if (node_is(node, "exec_statement"))
@@ -77,10 +92,8 @@ static const char *python2_fault(TSNode node)
 static bool step(TSNode node, void *context)
 {
 	struct check *check = context;
-	const char *fault = python2_fault(node);
+	const char *fault = fault_of(check->file, node);
 
-	if (node_is(node, "block") && !node_exists(node_first(node)))
-		fault = "Expected an indented block";
 	if (fault)
 		syntax_report(check, node_span(node), fault);
 	if (fault || !outline_holds_statements(node))
@@ -94,7 +107,7 @@ void python_check_syntax(struct check *check)
 {
 	const struct source_file *file = check->file;
 	const uint8_t *text = (const uint8_t *)file->text;
-	const uint8_t *stray = file->is_ascii ? NULL : u8_check(text, file->length);
+	const uint8_t *stray = u8_check(text, file->length);
 
 	if (stray)
 		syntax_report(check, (struct span){ stray - text, stray - text + 1 },

@@ -9,6 +9,8 @@ struct enforcer {
 	struct check *check;
 	struct typing_names names;
 	bool has_factories;
+	TSNode decorated; /* the last node whose decorators were read */
+	unsigned decorators;
 };
 
 static void check_annotations(const struct definition *function, void *context)
@@ -46,12 +48,21 @@ static bool is_within_quoted_brackets(const struct typing_use *use)
 }
 
 /* An override must take the types that its base class chose. */
-static void check_any(struct check *check, const struct typing_use *use, struct place place)
+static bool is_override(struct enforcer *enforcer, TSNode parent)
+{
+	if (!ts_node_eq(parent, enforcer->decorated)) {
+		enforcer->decorated = parent;
+		enforcer->decorators = outline_decorators(enforcer->check->file, parent);
+	}
+	return enforcer->decorators & DECORATOR_OVERRIDE;
+}
+
+static void check_any(struct enforcer *enforcer, const struct typing_use *use, struct place place)
 {
 	static const char *const parameters[] = { "typed_parameter", "typed_default_parameter",
 						  NULL };
-	const bool is_parameter =
-		node_is_any(mention_node(use->mention, place.level + 1), parameters);
+	const struct mention *mention = use->mention;
+	const bool is_parameter = node_is_any(mention_node(mention, place.level + 1), parameters);
 	const size_t function_level = place.level + (is_parameter ? 3 : 1);
 	const struct offence offence = {
 		&check_rules[RULE_NO_ANY_TYPE],
@@ -59,12 +70,11 @@ static void check_any(struct check *check, const struct typing_use *use, struct 
 		.suggestion = "Use a precise type, a type variable or `object`",
 	};
 
-	if (place.kind == PLACE_ANNOTATION && place.is_whole &&
-	    node_is(mention_node(use->mention, function_level), "function_definition") &&
-	    !is_within_quoted_brackets(use) &&
-	    !(outline_decorators(check->file, mention_node(use->mention, function_level + 1)) &
-	      DECORATOR_OVERRIDE))
-		check_report(check, &offence, "`Any` turns off type checking of this %s",
+	if (place.kind != PLACE_ANNOTATION || !place.is_whole || is_within_quoted_brackets(use))
+		return;
+	if (node_is(mention_node(mention, function_level), "function_definition") &&
+	    !is_override(enforcer, mention_node(mention, function_level + 1)))
+		check_report(enforcer->check, &offence, "`Any` turns off type checking of this %s",
 			     is_parameter ? "parameter" : "result");
 }
 
@@ -118,7 +128,7 @@ static bool is_quoted_twice(const struct typing_use *use)
 
 static void check_use(const struct typing_use *use, void *context)
 {
-	const struct enforcer *enforcer = context;
+	struct enforcer *enforcer = context;
 	const struct place place = place_of(use);
 	const bool is_prose =
 		node_is(mention_node(use->mention, 0), "comment") ||
@@ -127,7 +137,7 @@ static void check_use(const struct typing_use *use, void *context)
 	if (is_prose) {
 		use->binding->is_pinned |= place_may_be_evaluated(use);
 	} else if (use->member->rule == RULE_NO_ANY_TYPE) {
-		check_any(enforcer->check, use, place);
+		check_any(enforcer, use, place);
 	} else {
 		use->binding->use_count++;
 		use->binding->is_pinned |= !check_legacy(enforcer, use, place);

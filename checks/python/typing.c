@@ -5,15 +5,15 @@
 #include "checks/python/scopes.h"
 
 static const struct typing_member members[] = {
-	{ "List", RULE_NO_LEGACY_LIST, "list", true },
-	{ "Dict", RULE_NO_LEGACY_DICT, "dict", true },
-	{ "Set", RULE_NO_LEGACY_TYPING, "set", true },
-	{ "FrozenSet", RULE_NO_LEGACY_TYPING, "frozenset", true },
-	{ "Tuple", RULE_NO_LEGACY_TYPING, "tuple", true },
-	{ "Type", RULE_NO_LEGACY_TYPING, "type", true },
-	{ "Optional", RULE_NO_LEGACY_OPTIONAL, "X | None", false },
-	{ "Union", RULE_NO_LEGACY_UNION, "X | Y", false },
-	{ "Any", RULE_NO_ANY_TYPE, "object", false },
+	{ "List", "list", RULE_NO_LEGACY_LIST, true },
+	{ "Dict", "dict", RULE_NO_LEGACY_DICT, true },
+	{ "Set", "set", RULE_NO_LEGACY_TYPING, true },
+	{ "FrozenSet", "frozenset", RULE_NO_LEGACY_TYPING, true },
+	{ "Tuple", "tuple", RULE_NO_LEGACY_TYPING, true },
+	{ "Type", "type", RULE_NO_LEGACY_TYPING, true },
+	{ "Optional", "X | None", RULE_NO_LEGACY_OPTIONAL, false },
+	{ "Union", "X | Y", RULE_NO_LEGACY_UNION, false },
+	{ "Any", "object", RULE_NO_ANY_TYPE, false },
 };
 
 static const char *const modules[] = { "typing", "typing_extensions", NULL };

@@ -7,8 +7,8 @@
 
 struct typing_member {
 	const char *name;
-	enum check_rule_id rule;
 	const char *successor; /* as a suggestion writes it */
+	enum check_rule_id rule;
 	bool successor_is_builtin;
 };
 

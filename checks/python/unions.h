@@ -3,7 +3,7 @@
 
 #include "checks/python/typing.h"
 
-#define UNION_MAX_BYTES 2000
+#define UNION_MAX_BYTES (2 * KIB)
 #define OR_NONE " | None"
 
 struct union_text {

@@ -1,15 +1,26 @@
 """What all checkers share: reading files, syntax errors, silencing, settings and limits."""
 
+import ast
 import json
+import random
 import re
 import sysconfig
 from pathlib import Path
+from textwrap import dedent
 
 import pytest
 from harness.marks import expect_marks, report_on
 from harness.world import REPOSITORY
+from test_check_docs import ARGUMENTS, EXCEPTIONS, RESULTS
+from test_check_types import LEGACY
 
-CODE = 'from typing import List\nclass É:\n\t"""Told."""\n\tdef é(self, a: List, b) -> \\\n\t\tNone:\n\t\tpass\n'
+CODE = """from typing import List
+class É:
+\t"Told."
+\tdef é(self, a: List, b) -> \\
+\t\tNone:
+\t\tpass
+"""
 
 BROKEN = {
     "operand.py": "a = 1\nb = * 2 *  #! syntax-error\n",
@@ -18,6 +29,10 @@ BROKEN = {
     "dedent.py": "if a:\n    if b:\n        c\n      d  #! syntax-error\n",
     "tabs.py": "if a:\n\tb\n        c  #! syntax-error\n",
     "empty.py": "if a:  #! syntax-error\nb = 1\n",
+    "stray.py": "if a:\n    b\nc\nelse:  #! syntax-error\n    d\n",
+    "defaults.py": "class A[T: int = str, *Ts = B]: ...\ntype C[T = int] = T\ndef f[T=A](a=1): ...",
+    "template.py": "cursor.execute(t'select {a}', rt'\\{b}', f'{c:=^9}')\n",
+    "outdented.py": "def f():\n    a = (b +\n  c)  # it's (\n    return '(', a\n",
     "python2.py": "print 'a'  #! syntax-error\n",
     "sound.py": "print >> a, b\nif a: b; c\nelse:\n\f  d; \\\n e\n   # f\n  g\n",
 }
@@ -38,7 +53,10 @@ SILENCED = {
 
 
 def summary(report):
-    return [(item["line"], item["column"], item["rule"], item["message"]) for item in report["violations"]]
+    return [
+        (item["line"], item["column"], item["rule"], item["message"])
+        for item in report["violations"]
+    ]
 
 
 def configured(world, **settings):
@@ -61,7 +79,9 @@ def test_a_file_gives_the_same_findings_however_it_was_saved(world):
         "no end.pyw": code.rstrip().encode(),
     }
     found = report_on(world, files)["violations"]
-    by_file = {name: summary({"violations": [v for v in found if v["file"] == name]}) for name in files}
+    by_file = {
+        name: summary({"violations": [v for v in found if v["file"] == name]}) for name in files
+    }
     assert (5, 22, "require-param-type", "Parameter `b` has no type") in by_file["clean.py"]
     assert by_file == dict.fromkeys(files, by_file["clean.py"])
 
@@ -75,7 +95,9 @@ def test_each_language_has_its_grammar(world):
     sound = {"a.mjs": markup, "b.JSX": markup, "c.cts": typed + "<T>a;\n", "d.tsx": typed + markup}
     broken = {"e.cjs": typed, "f.ts": markup, "g.py": b"a = 'caf\xe9'\n"}
     found = report_on(world, sound | broken | {"h.txt": "(("})["violations"]
-    assert {(item["file"], item["rule"]) for item in found} == {(name, "syntax-error") for name in broken}
+    assert {(item["file"], item["rule"]) for item in found} == {
+        (name, "syntax-error") for name in broken
+    }
 
 
 def test_the_rest_of_a_broken_file_is_still_checked(world):
@@ -86,7 +108,12 @@ def test_the_rest_of_a_broken_file_is_still_checked(world):
 def test_comments_silence_findings(world):
     expect_marks(world, SILENCED, "type-enforcer")
     after_docstring = 'def f():\n    """Do it.\n    """  # noqa: DOC201\n    return 1\n'
-    assert report_on(world, {"a.py": after_docstring}, "--checkers=doc-validator", "a.py")["violations"] == []
+    assert (
+        report_on(world, {"a.py": after_docstring}, "--checkers=doc-validator", "a.py")[
+            "violations"
+        ]
+        == []
+    )
 
 
 def test_settings_switch_off_and_regrade(world):
@@ -94,7 +121,9 @@ def test_settings_switch_off_and_regrade(world):
         report = report_on(world, {"a.py": "def f(a): ...\n"}, configured(world, **settings))
         return {item["rule"]: item["severity"] for item in report["violations"]}
 
-    assert grades(disabledRules=["doc-validator", "require-param-type"]) == {"require-return-type": "error"}
+    assert grades(disabledRules=["doc-validator", "require-param-type"]) == {
+        "require-return-type": "error"
+    }
     regraded = {"infoRules": ["type-enforcer"], "warningRules": ["require-param-type"]}
     assert grades(**regraded) == {
         "require-docstring": "error",
@@ -112,8 +141,12 @@ def test_settings_switch_off_and_regrade(world):
 
 
 def test_a_misspelt_rule_is_pointed_out(world):
-    flag = configured(world, disabledRules=["require-docstrings", "reportMissingImports", "pyright"])
-    (warning,) = [line for line in world.wardfs("check", flag).stderr.splitlines() if "disabledRules" in line]
+    flag = configured(
+        world, disabledRules=["require-docstrings", "reportMissingImports", "pyright"]
+    )
+    (warning,) = [
+        line for line in world.wardfs("check", flag).stderr.splitlines() if "disabledRules" in line
+    ]
     assert '"require-docstrings"' in warning and '"require-docstring"' in warning
 
 
@@ -137,9 +170,14 @@ def test_the_manual_lists_every_rule_as_it_is():
         row = dict(re.findall(r'\.(\w+) =\s+"?(.*?)"?[,)]$', re.sub(r'"\s+"', "", rule), re.M))
         name = f"`{row['name']}`" + " †" * ("must_be_named" in row)
         checker = row.get("checker", "").lower().replace("_", "-")
-        grade = row["severity"].removeprefix("SEVERITY_").lower() + ", fixable" * ("is_fixable" in row)
-        rows += f"| {name} | {checker} | {grade} | {row['description']} | {row.get('codes', '')} |\n"
-    assert f"---|\n{rows}\n" in (REPOSITORY / "docs/checks.md").read_text(), f"it should read:\n{rows}"
+        grade = row["severity"].removeprefix("SEVERITY_").lower() + ", fixable" * (
+            "is_fixable" in row
+        )
+        meaning = row["description"].replace("|", r"\|")
+        rows += f"| {name} | {checker} | {grade} | {meaning} | {row.get('codes', '')} |\n"
+    assert f"---|\n{rows}\n" in (REPOSITORY / "docs/checks.md").read_text(), (
+        f"it should read:\n{rows}"
+    )
 
 
 @pytest.mark.slow
@@ -150,3 +188,37 @@ def test_the_standard_library_is_checked_whole(world):
     assert report["statistics"]["files"] == len(files) > 500
     assert report["notRun"] == []
     assert [item for item in report["violations"] if item["rule"] == "syntax-error"] == []
+
+
+@pytest.mark.slow
+def test_parsing_gives_up_in_time(world):
+    # The grammar reads all the comments ahead anew for each of them.
+    files = {"a.py": "if a:\n" + " # b\n" * 100_000 + " c\n"}
+    (omission,) = report_on(world, files, "--checkers=type-enforcer")["notRun"]
+    assert "takes too long" in omission["reason"]
+
+
+def test_damaged_code_is_survived_and_sound_code_never_called_broken(world):
+    dice = random.Random(8)
+    sources = [dedent(code) for code in [*LEGACY.values(), ARGUMENTS, RESULTS, EXCEPTIONS]]
+    files = {}
+    for number in range(300):
+        source = dice.choice(sources)
+        at = dice.randrange(len(source))
+        insertion = dice.choice(["", "", " ", "\n", "\t", "(", "]", '"', ":", ",", "é", "\\\n"])
+        end = at + dice.randrange(4)
+        files[f"f{number}.py"] = (source[:at] + insertion + source[end:]).encode()
+
+    def parses(source):
+        try:
+            return bool(ast.parse(source))
+        except SyntaxError:
+            return False
+
+    sound = {name for name, source in files.items() if parses(source)}
+    report = report_on(world, files, "--fix")
+    broken = {item["file"] for item in report["violations"] if item["rule"] == "syntax-error"}
+    assert report["notRun"] == [] and report["statistics"]["fixed"] > 0
+    assert sound & broken == set()
+    assert len(broken) > 0.9 * (len(files) - len(sound)) > 50
+    assert all(parses((world.workspace / name).read_bytes()) for name in sound)

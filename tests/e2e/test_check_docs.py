@@ -79,6 +79,14 @@ ARGUMENTS = '''
         Args:
             old: One.
         """
+    def flat(a):
+        """Do it.
+
+        Arguments:
+        a: One.
+
+        Usage (for instance):
+        """
     class A:
         """A class."""
         def method(self, a):

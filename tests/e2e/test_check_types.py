@@ -150,7 +150,10 @@ FIXES = [
     ("from typing import List; b = 1\n", "pass; b = 1\n"),
     ("from typing import List\n'no docstring'\n", "pass\n'no docstring'\n"),
     ("from typing import List  # why\nb = 1", "# why\nb = 1"),
-    ('from typing import List\ndef f() -> None:\n  """List it."""\n', 'def f() -> None:\n  """List it."""\n'),
+    (
+        'from typing import List\ndef f() -> None:\n  """List it."""\n',
+        'def f() -> None:\n  """List it."""\n',
+    ),
     (
         "from typing import List\na: List\nb: List  # noqa\n",
         "from typing import List\na: list\nb: List  # noqa\n",
@@ -211,7 +214,9 @@ def test_fixes(world):
 
 
 def test_no_fix_is_offered_where_the_meaning_could_change(world):
-    samples = {f"f{n}.py": f"from typing import {name}\n{code}\n" for n, (name, code) in enumerate(UNSAFE)}
+    samples = {
+        f"f{n}.py": f"from typing import {name}\n{code}\n" for n, (name, code) in enumerate(UNSAFE)
+    }
     samples["package/__init__.py"] = "from typing import List\n"
     found = report_on(world, samples, "--checkers=type-enforcer")["violations"]
     assert {item["file"] for item in found} == set(samples)
