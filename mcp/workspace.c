@@ -170,15 +170,12 @@ static int read_link(const struct call *call, const char *path, char ret_target[
 {
 	struct stat status;
 
-	auto_close const int fd = file_open_beneath(call->root_fd, path, O_PATH | O_NOFOLLOW);
-	if (fd < 0)
-		return fd;
-	if (fstat(fd, &status) < 0)
-		return last_error();
-	if (!S_ISLNK(status.st_mode))
-		return 0;
+	int r = file_stat_beneath(call->root_fd, path, &status);
+	if (r < 0 || !S_ISLNK(status.st_mode))
+		return r;
 
-	const int r = file_read_link(fd, "", ret_target);
+	auto_close const int fd = file_open_beneath(call->root_fd, path, O_PATH | O_NOFOLLOW);
+	r = fd < 0 ? fd : file_read_link(fd, "", ret_target);
 	if (r < 0)
 		return r;
 	return *ret_target == '/' ? -EXDEV : 1;
@@ -229,6 +226,14 @@ int workspace_resolve(const struct call *call, const char *path, char ret_path[s
 		rest = pending;
 	}
 	return 0;
+}
+
+int workspace_stat(const struct call *call, const char *path, struct stat *ret_status)
+{
+	char resolved[PATH_MAX];
+
+	return workspace_resolve(call, path, resolved)
+		       ?: file_stat_beneath(call->root_fd, resolved, ret_status);
 }
 
 int workspace_link_text(const struct call *call, const char *path, char ret_text[static PATH_MAX])

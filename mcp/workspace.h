@@ -43,6 +43,9 @@ int workspace_open_file(struct call *call, const char *path, struct stat *ret_st
 /* Where PATH leads once every link is followed. Its last component need not exist. */
 int workspace_resolve(const struct call *call, const char *path, char ret_path[static PATH_MAX]);
 
+/* The status of what PATH leads to. */
+int workspace_stat(const struct call *call, const char *path, struct stat *ret_status);
+
 /* The text that the link PATH has on disk. No link may come before its last component. */
 int workspace_link_text(const struct call *call, const char *path, char ret_text[static PATH_MAX]);
 

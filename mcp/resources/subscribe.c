@@ -17,12 +17,12 @@ struct resource {
 
 static int require_file_or_nothing(const struct call *call, const char *path)
 {
-	auto_close const int fd = workspace_open(call, path, O_PATH);
 	struct stat status;
+	const int r = workspace_stat(call, path, &status);
 
-	if (fd < 0)
-		return fd == -ENOENT ? 0 : fd;
-	return checked(fstat(fd, &status)) ?: workspace_require_regular(&status);
+	if (r < 0)
+		return r == -ENOENT ? 0 : r;
+	return workspace_require_regular(&status);
 }
 
 /* What is hidden passes for missing, and its subscription never fires. */

@@ -30,9 +30,16 @@ int file_open_parent(int folder_fd, const char *path)
 
 int file_stat_beneath(int folder_fd, const char *path, struct stat *ret_status)
 {
-	auto_close const int fd = file_open_beneath(folder_fd, path, O_PATH | O_NOFOLLOW);
+	const char *name = path_name(path);
 
-	return fd < 0 ? fd : checked(fstat(fd, ret_status));
+	/* Asked by name, the kernel looks again when a view says that the file has been replaced.
+	 */
+	auto_close const int fd = path_is_dots(name) ? file_open_beneath(folder_fd, path, O_PATH)
+						     : file_open_parent(folder_fd, path);
+	if (fd < 0)
+		return fd;
+	return checked(fstatat(fd, path_is_dots(name) ? "" : name, ret_status,
+			       AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW));
 }
 
 int file_read_link(int fd, const char *path, char ret_text[static PATH_MAX])

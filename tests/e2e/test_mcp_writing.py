@@ -382,3 +382,20 @@ def test_a_replaced_file_gains_no_acl_from_its_folder(world):
         client.text("write_file", path="folder/new", content="new")
     assert os.listxattr(world.workspace / "folder/old") == []
     assert os.listxattr(world.workspace / "folder/new") == ["system.posix_acl_access"]
+
+
+def test_a_file_that_is_replaced_all_the_while_fails_no_call(world, client):
+    world.write({"file": "text"})
+    replacer = world.spawn_python("""
+        import os, select, sys
+        while not select.select([sys.stdin], [], [], 0.0005)[0]:
+            with open("next", "w") as file:
+                file.write("text")
+            os.rename("next", "file")
+    """)
+    for _ in range(CASES):
+        client.texts("get_file_info", path="file")
+        client.texts("read_text_file", path="file")
+        client.texts("fs_explain_policy", path="file")
+        client.texts("append_file", path="file", content="")
+    replacer.communicate()

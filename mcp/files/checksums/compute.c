@@ -35,10 +35,10 @@ static off_t size_of(struct call *call, const char *given)
 	if (workspace_parse_path(call->config->workspace_root, given, path) != PATH_INSIDE)
 		return 0;
 
-	auto_close const int fd = workspace_open(call, path, O_PATH);
-	if (fd < 0)
-		call_explain(call, fd);
-	return fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
+	const int r = workspace_stat(call, path, &status);
+	if (r < 0)
+		call_explain(call, r);
+	return r == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
 }
 
 static int many_start(struct many *many, struct call *call, const cJSON *paths)

@@ -49,8 +49,7 @@ static int get_file_info(struct call *call)
 	if (r < 0)
 		return r;
 
-	auto_close const int fd = workspace_open(call, path, O_PATH);
-	r = fd < 0 ? fd : checked(fstat(fd, &status));
+	r = workspace_stat(call, path, &status);
 	if (r < 0)
 		return call_fail_errno(call, r, path);
 

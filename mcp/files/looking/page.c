@@ -69,8 +69,7 @@ static int64_t size_behind_link(const struct scan *scan, const char *name)
 	if (path_join(path, scan->path, name) < 0)
 		return PAGE_SIZE_UNKNOWN;
 
-	auto_close const int fd = workspace_open(scan->call, path, O_PATH);
-	return fd >= 0 && fstat(fd, &status) == 0 ? status.st_size : PAGE_SIZE_UNKNOWN;
+	return workspace_stat(scan->call, path, &status) == 0 ? status.st_size : PAGE_SIZE_UNKNOWN;
 }
 
 static void describe(const struct scan *scan, int directory_fd, const struct dirent *found,

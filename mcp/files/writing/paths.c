@@ -172,13 +172,16 @@ static int move(struct call *call, const char *from, const char *to, bool replac
 	struct stat status;
 
 	auto_close const int fd = workspace_open(call, from, O_PATH | O_NOFOLLOW);
-	if (fd < 0 || fstat(fd, &status) < 0)
-		return call_fail_errno(call, fd < 0 ? fd : last_error(), from);
+	if (fd < 0)
+		return call_fail_errno(call, fd, from);
 
-	const int r =
-		paths_resolve_parent(call, from, source) ?: paths_resolve_parent(call, to, target);
+	int r = paths_resolve_parent(call, from, source) ?: paths_resolve_parent(call, to, target);
 	if (r != 0)
 		return r;
+
+	r = file_stat_beneath(call->root_fd, source, &status);
+	if (r < 0)
+		return call_fail_errno(call, r, from);
 	if (!*target || text_equal(source, target))
 		return paths_fail_creation(call, -EEXIST, to);
 	if (S_ISDIR(status.st_mode) && path_below(target, source))
