@@ -5,20 +5,20 @@
 
 struct action {
 	const char *name;
-	bool is_for_anyone;	 /* even for an agent without a name */
-	const char *claim;	 /* the argument by which such an agent takes one */
 	const char *required[3]; /* arguments, or "body" */
+	const char *claim;	 /* the argument by which an agent without a name takes one */
+	bool is_for_anyone;	 /* even for an agent that stays without */
+	bool grows;		 /* so the project must still fit after the steps */
 
-	/* In this order. Whatever refuses the request also undoes all that came before. */
-	const char *const *steps; /* statements, whose rows join the result */
-	bool grows;		  /* so the project must still fit afterwards */
-	const char *page;	  /* a statement, whose rows are listed under its name */
-	int (*finish)(struct errand *errand);
-
-	/* Which of the project's waiters it wakes; all of that kind, unless the argument is given.
+	/* Which of the project's waiters it wakes: all of a kind, or those that an argument names.
 	 */
 	enum bell_kind wakes;
 	const char *wakes_only;
+
+	/* In this order. Whatever refuses the request also undoes all that came before. */
+	const char *const *steps; /* statements, whose rows join the result */
+	const char *page;	  /* a statement, whose rows are listed under its name */
+	int (*finish)(struct errand *errand);
 };
 
 /* NULL if there is none. */

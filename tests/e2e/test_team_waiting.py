@@ -129,6 +129,15 @@ def test_a_kill_loses_no_message_and_leaves_nobody_online(world, with_guards):
         assert bob.online() == {"bob"}
 
 
+def test_a_wait_whose_server_is_killed_is_ended_in_the_audit(world):
+    alice = Agent(world, "alice")
+    alice.begin("get_project_info", wait=True)
+    wait_for_waiters(world, 1)
+    processes.kill(alice.process.pid)
+    ends = "select code from tool_calls where code not null"
+    assert wait_until(lambda: world.audit(ends), "the call's end") == [("SERVER_GONE",)]
+
+
 def test_servers_of_one_name_share_an_inbox_under_a_crowd_of_senders(world):
     with ExitStack() as stack:
         readers = [stack.enter_context(Agent(world, "reader")) for _ in range(2)]

@@ -36,6 +36,9 @@ class Agent(Client):
         flags = ("--toolsets", "files,team", *flags)
         super().__init__(world, *flags, config=config, workspace=workspace, server=server)
 
+    def __enter__(self) -> "Agent":
+        return self
+
     def begin(self, tool: str, **arguments: object) -> int:
         if tool not in WITHOUT_PROJECT:
             arguments = {"project_id": PROJECT, **arguments}
@@ -57,8 +60,8 @@ class Agent(Client):
         assert result["error"]["message"] and result["error"]["details"]["remediation"], result
         return cast(str, result["error"]["code"])
 
-    def say(self, payload: object, **address: object) -> Json:
-        return self.do("send_message", payload=payload, **{"reply_expected": False, **address})
+    def say(self, payload: object, reply_expected: bool = False, **address: object) -> Json:
+        return self.do("send_message", payload=payload, reply_expected=reply_expected, **address)
 
     def heard(self, **arguments: object) -> list[Any]:
         return [each["payload"] for each in self.do("receive_messages", **arguments)["messages"]]
