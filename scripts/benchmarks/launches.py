@@ -59,7 +59,10 @@ def launch(bench: Bench) -> None:
         "with a workspace": [WARDFS, "launch", "--workspace", bench.copy_tree("bare"), bundle],
     }
     samples = bench.in_turns({name: partial(_session, bench, it) for name, it in commands.items()})
-    medians = {name: list(map(median, zip(*sessions))) for name, sessions in samples.items()}
+    medians = {
+        name: (median(start for start, _ in sessions), median(call for _, call in sessions))
+        for name, sessions in samples.items()
+    }
     own_start, own_call = medians["by itself"]
     print_table(
         ["server", "start (ms)", "added", "a 1 KiB call (ms)", "added"],
