@@ -49,7 +49,7 @@ static const struct answerer {
 	{ "checkpoint", answer_checkpoint, 0 },
 	{ "host", answer_host, 0 },
 	{ "relayed-event", answer_relayed_event, 0 },
-	{ "relayed-call", answer_relayed_call, CATCHES_UP },
+	{ "relayed-call", answer_relayed_call, 0 },
 	{ "relayed-end", answer_relayed_end, 0 },
 	{ "questions", answer_questions, 0 },
 	{ "answer", answer_answer, 0 },

@@ -1,6 +1,19 @@
 /* What a launcher records of a server that knows nothing of the guard. */
 #include "fuse/control/exchange.h"
 
+/* A launcher counts its own calls. They are kept above any number that the guard gives out. */
+#define NUMBER_BASE (UINT64_C(1) << 40)
+
+static bool read_number(const struct exchange *exchange, uint64_t *ret_number)
+{
+	const double number = cJSON_GetNumberValue(json_member(exchange->request, "number"));
+
+	if (!(number >= 1 && number <= (double)NUMBER_BASE))
+		return false;
+	*ret_number = NUMBER_BASE + (uint64_t)number;
+	return true;
+}
+
 static bool read_result(const struct exchange *exchange, enum audit_result *ret_result)
 {
 	const int result = exchange_number(exchange, "result");
@@ -31,30 +44,27 @@ int answer_relayed_event(struct exchange *exchange)
 
 int answer_relayed_call(struct exchange *exchange)
 {
-	struct guard *guard = exchange->guard;
+	struct audit_log *audit = exchange->guard->audit;
+	const bool has_room_promised = cJSON_IsTrue(json_member(exchange->request, "unheeded"));
 	char tool[PATH_MAX];
-	const struct audit_call call = { .number = ++guard->calls.begun,
-					 .tool = exchange_bytes(exchange, "tool", tool),
-					 .pid = exchange->connection->peer };
+	struct audit_call call = { .tool = exchange_bytes(exchange, "tool", tool),
+				   .pid = exchange->connection->peer };
 
-	if (!cJSON_AddNumberToObject(exchange->reply, "number", (double)call.number))
-		return -ENOMEM;
-	if (!guard->audit)
+	if (!read_number(exchange, &call.number))
+		return -EINVAL;
+	if (!audit)
 		return 0;
-	return audit_log_check_room(guard->audit) ?: audit_log_call(guard->audit, &call);
+	return (has_room_promised ? 0 : audit_log_check_room(audit))
+		       ?: audit_log_call(audit, &call);
 }
 
 int answer_relayed_end(struct exchange *exchange)
 {
-	struct guard *guard = exchange->guard;
-	const double number = cJSON_GetNumberValue(json_member(exchange->request, "number"));
+	struct audit_log *audit = exchange->guard->audit;
 	char code[PATH_MAX];
 	struct audit_call_end end = { .code = exchange_bytes(exchange, "code", code) };
 
-	if (!(number >= 1 && number <= (double)guard->calls.begun) ||
-	    !read_result(exchange, &end.result))
+	if (!read_number(exchange, &end.number) || !read_result(exchange, &end.result))
 		return -EINVAL;
-
-	end.number = (uint64_t)number;
-	return guard->audit ? audit_log_call_end(guard->audit, &end) : 0;
+	return audit ? audit_log_call_end(audit, &end) : 0;
 }

@@ -135,10 +135,9 @@ int logbook_call(struct logbook *logbook, const char *tool, uint64_t *ret_number
 {
 	HOLD(&logbook->lock);
 
-	if (logbook->guard >= 0)
-		return control_relay_call(logbook->guard, tool, ret_number);
-
 	*ret_number = ++logbook->call_count;
+	if (logbook->guard >= 0)
+		return control_relay_call(logbook->guard, tool, *ret_number);
 	if (!logbook->log)
 		return 0;
 	return audit_log_check_room(logbook->log)

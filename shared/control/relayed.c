@@ -2,6 +2,16 @@
 
 #include "shared/control/client.h"
 
+#define CALLS_PER_PROMISE 64 /* with their ends, within what audit_log_check_room promises */
+
+static int send_unheeded(int connection, const char *op, cJSON *request)
+{
+	const bool built = cJSON_AddStringToObject(request, "op", op) &&
+			   cJSON_AddTrueToObject(request, "unheeded");
+
+	return built ? wire_send(connection, request) : -ENOMEM;
+}
+
 int control_relay_event(int connection, const struct audit_event *event)
 {
 	auto_json cJSON *request = cJSON_CreateObject();
@@ -15,30 +25,25 @@ int control_relay_event(int connection, const struct audit_event *event)
 		     : -ENOMEM;
 }
 
-int control_relay_call(int connection, const char *tool, uint64_t *ret_number)
+int control_relay_call(int connection, const char *tool, uint64_t number)
 {
 	auto_json cJSON *request = cJSON_CreateObject();
 	auto_json cJSON *reply = NULL;
 
-	if (!json_add_escaped(request, "tool", tool))
+	if (!json_add_escaped(request, "tool", tool) ||
+	    !cJSON_AddNumberToObject(request, "number", (double)number))
 		return -ENOMEM;
-
-	const int r = control_ask(connection, "relayed-call", NULL, request, &reply);
-	if (r < 0)
-		return r;
-
-	*ret_number = (uint64_t)json_member(reply, "number")->valuedouble;
-	return 0;
+	if (number % CALLS_PER_PROMISE == 1)
+		return control_ask(connection, "relayed-call", NULL, request, &reply);
+	return send_unheeded(connection, "relayed-call", request);
 }
 
 int control_relay_end(int connection, const struct audit_call_end *end)
 {
 	auto_json cJSON *request = cJSON_CreateObject();
-	const bool built = cJSON_AddStringToObject(request, "op", "relayed-end") &&
-			   cJSON_AddNumberToObject(request, "number", (double)end->number) &&
+	const bool built = cJSON_AddNumberToObject(request, "number", (double)end->number) &&
 			   cJSON_AddNumberToObject(request, "result", end->result) &&
-			   json_add_escaped(request, "code", end->code) &&
-			   cJSON_AddTrueToObject(request, "unheeded");
+			   json_add_escaped(request, "code", end->code);
 
-	return built ? wire_send(connection, request) : -ENOMEM;
+	return built ? send_unheeded(connection, "relayed-end", request) : -ENOMEM;
 }

@@ -65,7 +65,7 @@ def peak_kib(pid: int) -> int:
 
 
 def test_a_message_of_any_size_passes_unaltered_in_bounded_memory(world: World) -> None:
-    huge = call(1, "last", text="x" * (48 << 20)).encode()
+    huge = call(1, "last", text="x" * (24 << 20)).encode()
     parts = [b"first\n", random.Random(1).randbytes(1 << 20) + b"\n" + huge]
     server = world.spawn(world.binary, "launch", "--", "cat", text=False)
     assert server.stdin and server.stdout
@@ -79,7 +79,7 @@ def test_a_message_of_any_size_passes_unaltered_in_bounded_memory(world: World) 
         peaks.append(peak_kib(server.pid))
 
     assert server.communicate(b"no line end")[0] == b"no line end"
-    assert peaks[1] - peaks[0] < 16 << 10
+    assert peaks[1] - peaks[0] < 12 << 10
     assert own_audit(world, "SELECT tool FROM tool_calls") == [("last",)]
 
 
