@@ -154,6 +154,7 @@ static int reply_with(struct exchange *exchange, struct team_answer *answer)
 
 int answer_team(struct exchange *exchange)
 {
+	const struct config *config = exchange->guard->config;
 	struct audit_log *audit = exchange->guard->audit;
 	const struct team_request request = {
 		.action = json_string(exchange->request, "action") ?: "",
@@ -172,8 +173,11 @@ int answer_team(struct exchange *exchange)
 		return 0;
 	}
 
-	if (perform(exchange, &request, &answer, &error) < 0)
-		word_failure(exchange->guard->config, &error, &answer);
+	if (!config->enable_team)
+		refusal_describe(&(struct refusal){ .rule = rule_of(RULE_TEAM_DISABLED) }, config,
+				 &answer.failure);
+	else if (perform(exchange, &request, &answer, &error) < 0)
+		word_failure(config, &error, &answer);
 
 	/* What is done must be told as done, and there was room for its record a moment ago. */
 	if (audit && answer.bell_fd < 0)
@@ -188,6 +192,8 @@ int answer_settle(struct exchange *exchange)
 	struct team_agent agent;
 	struct error error;
 
+	if (!exchange->guard->config->enable_team)
+		return -EACCES;
 	if (!isless(fabs(receipt), (double)INT64_MAX) || !identify(exchange, &agent))
 		return -EINVAL;
 	return open_team(connection, &error)

@@ -73,6 +73,7 @@ struct config {
 	int64_t max_operations_per_minute;
 	int64_t max_batch_bytes;
 	bool require_confirmation;
+	bool enable_team;
 
 	bool enable_audit_log;
 	enum audit_level audit_level;

@@ -192,6 +192,24 @@ def test_from_a_jail_the_name_is_the_runs(world):
         assert (message["from_agent"], message["payload"]) == ("bob", 3)
 
 
+def test_enable_team_closes_the_way_and_a_workspace_cannot_open_it(world):
+    with Agent(world, "bob", config={"enableTeam": False}) as bob:
+        error = bob.error("list_projects")
+        assert (error["code"], error["details"]["rule"]) == ("TEAM_DISABLED", "enableTeam")
+        assert bob.text("list_reservations")
+    assert not team_folder(world).exists()
+
+    world.write({".wardfs.json": '{"enableTeam": false}'})
+    assert jailed_python(world, BY_HAND).stdout.split() == ["TEAM_DISABLED"] * 6
+    assert not team_folder(world).exists()
+    refused = "select count(*) from events where result = 'denied' and rule = 'enableTeam'"
+    assert world.audit(refused) == [(7,)]
+
+    world.write({".wardfs.json": '{"enableTeam": true}'})
+    with Agent(world, "bob", config={"enableTeam": False}) as bob:
+        assert bob.refusal("status") == "TEAM_DISABLED"
+
+
 def test_the_store_is_in_reach_of_no_view_and_no_jail(world):
     with Agent(world, "alice", "--state-dir", world.workspace / "state") as alice:
         alice.do("create_project", name="Demo")
