@@ -110,7 +110,7 @@ def test_batch_of_a_killed_server_is_rolled_back(world):
     client = serve(world)
     with held_batch(world, client, *OPERATIONS):
         client.process.kill()
-        wait_until(lambda: has_ended(guard), "the guard to end")
+        wait_until(lambda: not world.guards(), "the guard to end")
     assert picture(world.workspace / "w") == before
     assert_run_has_no_changes(world)
 
@@ -119,7 +119,7 @@ def kill_guard(world, client):
     (guard,) = world.guards()
     kill(guard)
     client.process.kill()
-    wait_until(lambda: not world.guards(), "the guard to end")
+    wait_until(lambda: has_ended(guard), "the guard to end")
     client.process.wait()
 
 

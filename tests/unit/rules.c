@@ -20,7 +20,7 @@ static enum protection protection(struct config config, const char *path, bool i
 	scoped(rules_free_scoped) struct rules *rules = NULL;
 	struct error error;
 
-	config.workspace_root = (char *)"/work/space";
+	config.workspace_root = (char *)"/srv/space";
 	config.state_dir = config.state_dir ?: (char *)"/state";
 	cr_assert_eq(rules_compile(&config, &rules, &error), 0, "%s", error.message);
 
@@ -90,7 +90,7 @@ Test(rules, strict_takes_names_to_the_letter)
 Test(rules, the_strongest_rule_holds_for_all_that_is_below)
 {
 	const struct config config = { .read_only_paths = LIST(ITEM("docs")),
-				       .blocked_paths = LIST(ITEM("/work/space/docs/private")),
+				       .blocked_paths = LIST(ITEM("/srv/space/docs/private")),
 				       .hidden_paths = LIST(ITEM("*.draft")) };
 
 	EXPECT_FILES(config, PROTECTION_READ_ONLY, "docs/a.md", "DOCS/deep/b", "src/docs/private");
@@ -113,8 +113,8 @@ Test(rules, a_path_must_suit_each_list_of_subdirectories)
 
 Test(rules, own_state_and_config_are_out_of_reach)
 {
-	const struct config config = { .state_dir = (char *)"/work/space/st[a]te",
-				       .own_paths = LIST(ITEM("/work/space/a/rules.json")) };
+	const struct config config = { .state_dir = (char *)"/srv/space/st[a]te",
+				       .own_paths = LIST(ITEM("/srv/space/a/rules.json")) };
 
 	EXPECT_FILES(config, PROTECTION_HIDDEN, "st[a]te/x/audit.db");
 	EXPECT_FILES(config, PROTECTION_BLOCKED, "a/rules.json");
