@@ -32,9 +32,8 @@ static void stream_close(const struct stream *stream)
 /* Returns how much it read, which is 0 at the end. */
 static int read_output(int fd, struct jail_capture *capture, size_t max_bytes)
 {
-	const int got =
-		checked((int)read(fd, capture->output + capture->length,
-				  max_bytes + 1 - capture->length));
+	const int got = checked(
+		(int)read(fd, capture->output + capture->length, max_bytes + 1 - capture->length));
 
 	capture->length += (size_t)MAX(got, 0);
 	return capture->length > max_bytes ? -EFBIG : got;

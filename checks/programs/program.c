@@ -172,7 +172,7 @@ int program_run(const struct program *program, const struct check *check, cJSON 
 	if (r < 0)
 		return r;
 	if (!capture.outcome.timed_out && WIFEXITED(capture.outcome.status) &&
- WEXITSTATUS(capture.outcome.status) <= program->max_status &&
+	    WEXITSTATUS(capture.outcome.status) <= program->max_status &&
 	    json_parse(capture.output, capture.length, ret_report, error) == 0)
 		return 0;
 	return ending_explain(program, check->config, &capture, error);

@@ -15,7 +15,7 @@ struct program {
 	bool is_venvs;		  /* if the project has a venv, no other place will do */
 	bool needs_plain_text;	  /* as source.h has it, and not the bytes as saved */
 	const char *const *marks; /* of the folder to start in; see project.h */
-	int max_status; /* past it the run went wrong, whatever its report says */
+	int max_status;		  /* past it the run went wrong, whatever its report says */
 	enum setting_id timeout_setting;
 	const char *how_to_install;
 };

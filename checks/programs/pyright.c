@@ -90,7 +90,8 @@ int pyright_consult(struct check *check, struct error *error)
 		return program_fail_report(&pyright, error);
 	if (!program_number(json_member(json_member(answer, "summary"), "filesAnalyzed")))
 		return error_set(error, -ENODATA,
-				 "Pyright skips this file; its setting exclude has hidden folders by default");
+				 "Pyright skips this file; its setting exclude has hidden folders "
+				 "by default");
 
 	cJSON_ArrayForEach(diagnostic, diagnostics)
 		report(check, diagnostic);

@@ -56,7 +56,8 @@ static enum exit_code list_as_json(const struct inventory *inventory)
 {
 	auto_json cJSON *result = cJSON_CreateObject();
 	cJSON *list = cJSON_AddArrayToObject(result, "entries");
-	bool is_whole = list && cJSON_AddNumberToObject(result, "size_bytes", (double)inventory->bytes);
+	bool is_whole =
+		list && cJSON_AddNumberToObject(result, "size_bytes", (double)inventory->bytes);
 
 	for (size_t i = 0; is_whole && i < inventory->count; i++)
 		is_whole = add_item(list, &inventory->items[i]);
@@ -76,7 +77,8 @@ static enum exit_code run_list(const struct invocation *invocation)
 		return list_as_json(inventory);
 
 	if (inventory->count)
-		printf("%-12s  %-8s  %10s  %-10s  PACKAGE\n", "DIGEST", "TYPE", "SIZE", "LAST USED");
+		printf("%-12s  %-8s  %10s  %-10s  PACKAGE\n", "DIGEST", "TYPE", "SIZE",
+		       "LAST USED");
 	for (size_t i = 0; i < inventory->count; i++) {
 		const struct cached *item = &inventory->items[i];
 
@@ -136,17 +138,18 @@ static enum exit_code report(const struct invocation *invocation, const struct t
 {
 	if (!invocation->json) {
 		printf("Removed %zu %s (%s); %s is left.\n", done->removed,
-		       done->removed == 1 ? "entry" : "entries", describe_size(done->freed_bytes).text,
-		       describe_size(done->left_bytes).text);
+		       done->removed == 1 ? "entry" : "entries",
+		       describe_size(done->freed_bytes).text, describe_size(done->left_bytes).text);
 		return EXIT_OK;
 	}
 
 	auto_json cJSON *result = cJSON_CreateObject();
 
 	return describe_print_json(
-		result, cJSON_AddNumberToObject(result, "removed", (double)done->removed) &&
-				cJSON_AddNumberToObject(result, "freed_bytes", (double)done->freed_bytes) &&
-				cJSON_AddNumberToObject(result, "size_bytes", (double)done->left_bytes));
+		result,
+		cJSON_AddNumberToObject(result, "removed", (double)done->removed) &&
+			cJSON_AddNumberToObject(result, "freed_bytes", (double)done->freed_bytes) &&
+			cJSON_AddNumberToObject(result, "size_bytes", (double)done->left_bytes));
 }
 
 static bool remove_item(const struct cache *cache, const struct cached *item, struct trimming *done)

@@ -35,18 +35,17 @@ cJSON *describe_package(const struct package *package)
 	/* The other kinds have their manifests within. */
 	manifest.is_cached |= package->kind != PACKAGE_V1 && package->bundle.is_cached;
 
-	const bool is_whole =
-		cJSON_AddStringToObject(object, "package", package->name) &&
-		json_add_escaped(object, "version", or_null(package->version)) &&
-		cJSON_AddStringToObject(object, "kind", kinds[package->kind]) &&
-		cJSON_AddStringToObject(object, "origin", package->origin) &&
-		json_add_escaped(object, "git_sha", or_null(package->git_sha)) &&
-		json_add_escaped(object, "status", or_null(package->status)) &&
-		cJSON_AddNumberToObject(object, "certification_level",
-					package->certification_level) &&
-		add_artifact(object, "manifest", &manifest) &&
-		add_artifact(object, "bundle", &package->bundle) &&
-		json_add_escaped(object, "folder", or_null(package->folder));
+	const bool is_whole = cJSON_AddStringToObject(object, "package", package->name) &&
+			      json_add_escaped(object, "version", or_null(package->version)) &&
+			      cJSON_AddStringToObject(object, "kind", kinds[package->kind]) &&
+			      cJSON_AddStringToObject(object, "origin", package->origin) &&
+			      json_add_escaped(object, "git_sha", or_null(package->git_sha)) &&
+			      json_add_escaped(object, "status", or_null(package->status)) &&
+			      cJSON_AddNumberToObject(object, "certification_level",
+						      package->certification_level) &&
+			      add_artifact(object, "manifest", &manifest) &&
+			      add_artifact(object, "bundle", &package->bundle) &&
+			      json_add_escaped(object, "folder", or_null(package->folder));
 
 	return is_whole ? take_ptr(&object) : NULL;
 }

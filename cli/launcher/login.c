@@ -93,7 +93,8 @@ const struct command command_login = {
 		(const struct command_option[]){
 			{ "token", 0, "TOKEN", "Take it from here, where other users can see it." },
 			{ "username", 0, "NAME", "Read a password, and trade it for a token." },
-			{ "basic", 0, NULL, "With --username: store the password, for HTTP Basic." },
+			{ "basic", 0, NULL,
+			  "With --username: store the password, for HTTP Basic." },
 			OBTAIN_OPTION_REGISTRY,
 			OBTAIN_OPTION_VERBOSE,
 			{ 0 },

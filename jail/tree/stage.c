@@ -130,8 +130,8 @@ int overlay_enter(const struct overlay *overlay, int64_t max_bytes)
 	char layers[128];
 	char size[32];
 
-	auto_close const int view = enter_copy(overlay->stage)
-					    ?: checked(open(workspace, O_PATH | O_CLOEXEC));
+	auto_close const int view =
+		enter_copy(overlay->stage) ?: checked(open(workspace, O_PATH | O_CLOEXEC));
 	if (view < 0)
 		return view;
 

@@ -33,8 +33,8 @@ static int check_folder(const struct cache *cache, struct error *error)
 	const bool is_empty = listing_read(cache->fd, "", &listing) >= 0 && listing.count == 0;
 
 	if (file_read_link(cache->fd, FORMAT_LINK, format) < 0)
-		return is_empty ? 0 :
-				  error_set(error, FAILURE_USAGE,
+		return is_empty ? 0
+				: error_set(error, FAILURE_USAGE,
 					    "%s is no cache of wardfs; choose another cache_dir",
 					    cache->folder);
 	if (!text_equal(format, FORMAT))
@@ -125,9 +125,9 @@ int cache_hold(const struct cache *cache, const struct cache_path *path, int loc
 	struct stat locked;
 	struct stat named;
 
-	auto_close int fd = cache->fd < 0 ?
-				    -ENOENT :
-				    file_open_beneath(cache->fd, path->text, O_RDONLY | O_DIRECTORY);
+	auto_close int fd =
+		cache->fd < 0 ? -ENOENT
+			      : file_open_beneath(cache->fd, path->text, O_RDONLY | O_DIRECTORY);
 	if (fd < 0)
 		return fd;
 	if (flock(fd, lock) < 0 || fstat(fd, &locked) < 0)

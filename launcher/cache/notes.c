@@ -73,7 +73,8 @@ static bool is_live(const struct cache *cache, const char *path)
 
 	/* One that cannot be read may be a draft that is being written. */
 	if (!note)
-		return fstatat(cache->fd, path, &status, 0) == 0 && time(NULL) - status.st_mtime < 60;
+		return fstatat(cache->fd, path, &status, 0) == 0 &&
+		       time(NULL) - status.st_mtime < 60;
 	return faccessat(cache->fd, note_entry(note).text, F_OK, 0) == 0;
 }
 

@@ -25,7 +25,8 @@ static size_t block_length(const char *tail, size_t length)
 		uint32_t stated;
 
 		memcpy(&stated, start + strlen(HEADER), sizeof(stated));
-		if (le32toh(stated) == block - FRAME_BYTES && !memcmp(start, HEADER, strlen(HEADER)))
+		if (le32toh(stated) == block - FRAME_BYTES &&
+		    !memcmp(start, HEADER, strlen(HEADER)))
 			return block;
 	}
 	return 0;

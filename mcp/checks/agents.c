@@ -76,7 +76,8 @@ static int get_applicable_agents(struct call *call)
 
 const struct tool tool_get_applicable_agents = {
 	.name = "get-applicable-agents",
-	.description = "Name the checkers that enforce-file would run on a file, which need not exist.",
+	.description =
+		"Name the checkers that enforce-file would run on a file, which need not exist.",
 	.effect = TOOL_READS,
 	.path_argument = "filePath",
 	.run = get_applicable_agents,

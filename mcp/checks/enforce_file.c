@@ -58,7 +58,8 @@ static int read_content(struct call *call, int fd, struct subject *subject)
 
 	subject->content.length = (size_t)MAX(length, 0);
 	if (length == -EFBIG)
-		return call_fail(call, "FILE_SIZE_EXCEEDED", "split the file, or leave it unchecked",
+		return call_fail(call, "FILE_SIZE_EXCEEDED",
+				 "split the file, or leave it unchecked",
 				 "%.300s: only files of up to %zu MiB can be checked",
 				 subject->path, SOURCE_MAX_BYTES / MIB);
 	return length < 0 ? call_fail_errno(call, (int)length, subject->path) : 0;
