@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "jail/internal.h"
+#include "jail/net/preload.h"
 #include "jail/process/bubblewrap.h"
 #include "jail/tree/system.h"
 #include "shared/base/channel.h"
@@ -59,6 +60,8 @@ static int complete_spec(struct jail_spec *spec, struct error *error)
 		proxy_variables(spec->proxy.allowlist, variables);
 		for (size_t i = 0; i < COUNT_OF(variables); i++)
 			environment_set(&spec->environment, variables[i].name, variables[i].value);
+		if (spec->steers_node)
+			preload_name(&spec->environment);
 	}
 	if (spec->environment.failure)
 		return error_wrap(error, spec->environment.failure, "cannot set the variables");
@@ -80,6 +83,7 @@ static int launch(struct jail *jail, const struct jail_spec *spec, int complaint
 		  struct error *error)
 {
 	struct setup setup = { .listens = spec->network == JAIL_NETWORK_PROXY,
+			       .steers_node = spec->steers_node,
 			       .shares_terminal = spec->shares_terminal,
 			       .is_alone = spec->is_alone };
 	int ends[2];

@@ -37,6 +37,7 @@ struct jail_spec {
 	struct limits limits;
 	enum jail_network network;
 	struct proxy_options proxy;
+	bool steers_node;     /* to the proxy, if there is one, by way of NODE_OPTIONS */
 	bool shares_terminal; /* for a jail that is run as a job; see job.h */
 	bool is_alone;	      /* the command may start threads, but no process */
 };

@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "jail/net/preload.h"
 #include "jail/process/command.h"
 #include "jail/process/protocol.h"
 #include "shared/base/channel.h"
@@ -102,6 +103,8 @@ static void prepare(struct init *init)
 		require(checked(setsid()), "leave the terminal");
 	if (init->setup.listens)
 		require(listener = proxy_listen(), "listen for the proxy");
+	if (init->setup.listens && init->setup.steers_node)
+		require(preload_write(), "write the script for Node");
 
 	require(checked(fcntl(INIT_CHANNEL_FD, F_SETFD, FD_CLOEXEC)), "keep the channel");
 	require(checked(dup2(INIT_STDERR_FD, STDERR_FILENO)), "restore standard error");

@@ -19,6 +19,7 @@ enum {
 struct setup {
 	struct limits limits; /* those that no cgroup keeps */
 	bool listens;	      /* for the proxy; the socket goes out with REPORT_READY */
+	bool steers_node;
 	bool shares_terminal;
 	bool is_alone;
 };

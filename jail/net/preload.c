@@ -1,0 +1,33 @@
+#include "jail/net/preload.h"
+
+#include <envz.h>
+#include <fcntl.h>
+
+#include "jail/jail.h"
+#include "shared/base/embedded.h"
+#include "shared/base/file.h"
+
+#define PRELOAD_PATH JAIL_OWN_FOLDER "/proxy.cjs"
+
+extern const struct embedded_file node_preload[];
+
+void preload_name(struct environment *environment)
+{
+	const char *former = envz_get(environment->entries, environment->size, "NODE_OPTIONS");
+	char *options;
+
+	if (asprintf(&options, "--require " PRELOAD_PATH " %s", former ?: "") < 0) {
+		environment->failure = -ENOMEM;
+		return;
+	}
+	environment_set(environment, "NODE_OPTIONS", options);
+	free(options);
+}
+
+int preload_write(void)
+{
+	auto_close const int fd =
+		checked(open(PRELOAD_PATH, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444));
+
+	return fd < 0 ? fd : file_write_all(fd, node_preload->bytes, node_preload->size);
+}
