@@ -112,16 +112,19 @@ static int record_start(struct launch *launch, struct error *error)
 static int explain_failure(const struct launch *launch, struct error *error)
 {
 	const int status = launch->session.outcome.status;
-	const bool never_ran = WEXITSTATUS(status) == STATUS_NOT_FOUND;
-	const char *hint = launch->grants.subprocess || never_ran
-				   ? ""
-				   : "; if it has to start programs, add --allow-subprocess";
+	const bool has_run = WEXITSTATUS(status) != STATUS_NOT_FOUND;
+	const char *files = has_run && !launch->package
+				    ? "; if it misses files of its own, add --allow-read FOLDER"
+				    : "";
+	const char *programs = has_run && !launch->grants.subprocess
+				       ? "; if it has to start programs, add --allow-subprocess"
+				       : "";
 
 	if (WIFSIGNALED(status))
 		return error_set(error, -ECHILD, "%s was ended by a signal: %s", launch->offer.name,
 				 strsignal(WTERMSIG(status)));
-	return error_set(error, -ECHILD, "%s exited with %d%s", launch->offer.name,
-			 WEXITSTATUS(status), hint);
+	return error_set(error, -ECHILD, "%s exited with %d%s%s", launch->offer.name,
+			 WEXITSTATUS(status), files, programs);
 }
 
 /* A server that was told to end has not failed, however it takes that. */
@@ -212,16 +215,29 @@ static void release(struct launch *launch)
 	free(launch);
 }
 
+/* Before anything is audited, since the first operand is, and NAME=VALUE may be a secret. */
+static int check_operands(const struct invocation *invocation, struct error *error)
+{
+	const char *first = invocation->operands[0];
+
+	if (!is_command(invocation) && invocation->operand_count > 1)
+		return error_set(
+			error, FAILURE_USAGE,
+			"a package takes its inputs from --set, not from arguments; to run "
+			"an installed program, use: wardfs launch -- COMMAND [ARGUMENT]...");
+	if (is_command(invocation) && first[strcspn(first, "=/")] == '=')
+		return error_set(error, FAILURE_USAGE,
+				 "a command cannot start with NAME=VALUE; pass a variable with "
+				 "--allow-env or --env-file");
+	return 0;
+}
+
 static enum exit_code run(const struct invocation *invocation)
 {
 	struct error error;
 
-	if (!is_command(invocation) && invocation->operand_count > 1) {
-		log_line("a package takes its inputs from --set, not from arguments; to run a "
-			 "program "
-			 "that is installed, use: wardfs launch -- COMMAND [ARGUMENT]...");
-		return EXIT_USAGE;
-	}
+	if (check_operands(invocation, &error) < 0)
+		return command_fail(EXIT_USAGE, &error);
 
 	struct launch *launch = calloc(1, sizeof(*launch));
 	if (!launch) {

@@ -1,10 +1,12 @@
 #include "cli/launcher/venue.h"
 
+#include "cli/options.h"
 #include "jail/tree/guards.h"
 #include "launcher/failure.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 #include "shared/config/places.h"
+#include "shared/config/setting.h"
 
 #define AGENT_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 #define MAX_AGENT 64
@@ -30,14 +32,33 @@ static int find_enclosing(struct venue *venue, const char *named, struct error *
 	return 0;
 }
 
+/* With no view of our own nothing applies a policy, but another's view can be shown read-only. */
+static int refuse_policy(const struct invocation *invocation, bool is_nested, struct error *error)
+{
+	const char *flag =
+		is_nested && invocation_option(invocation, OPTION_CONFIG) ? OPTION_CONFIG : NULL;
+
+	for (const struct setting *setting = settings; setting < SETTINGS_END; setting++)
+		if (setting->flag && setting->tightening != TIGHTEN_NEVER &&
+		    !(is_nested && setting->id == SETTING_READ_ONLY) &&
+		    invocation_option(invocation, setting->flag))
+			flag = setting->flag;
+	if (!flag)
+		return 0;
+	return error_set(error, FAILURE_USAGE, "--%s would have no effect; %s", flag,
+			 is_nested ? "in a jail, the outer command sets the workspace's policy"
+				   : "it is for a workspace, so add --workspace or leave it out");
+}
+
 int venue_load(struct venue *venue, const struct invocation *invocation, struct error *error)
 {
 	const char *named = invocation_option(invocation, "workspace");
 
 	if (!named)
-		return load_own(venue, invocation, error);
+		return refuse_policy(invocation, false, error)
+			       ?: load_own(venue, invocation, error);
 	if (jail_encloses_us())
-		return find_enclosing(venue, named, error) ?: load_own(venue, invocation, error);
+		return refuse_policy(invocation, true, error) ?: find_enclosing(venue, named, error) ?: load_own(venue, invocation, error);
 	if (run_views_load(&venue->views, invocation, error) < 0)
 		return FAILURE_USAGE;
 

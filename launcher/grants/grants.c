@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 
+#include "jail/net/doors.h"
 #include "launcher/failure.h"
 #include "launcher/grants/internal.h"
 #include "shared/base/path.h"
@@ -69,6 +70,10 @@ static int decide_port(const struct manifest *manifest, struct grants *grants, s
 		return error_set(error, FAILURE_USAGE, "the port must be from 1 to 65535");
 
 	grants->port = grants->offer->port ?: (uint16_t)port;
+	if (grants->port == PROXY_PORT)
+		return error_set(error, FAILURE_USAGE,
+				 "port %d is that of the jail's proxy; give the server another",
+				 PROXY_PORT);
 	if (grants->port && grants->offer->all_net)
 		return error_set(error, FAILURE_USAGE,
 				 "with --allow-all-net, nothing would keep an http server to "
@@ -100,6 +105,7 @@ int grants_decide(const struct manifest *manifest, const struct offer *offer, st
 		.writable = cJSON_CreateArray(),
 		.values = cJSON_CreateObject(),
 		.presets = cJSON_CreateObject(),
+		.secrets = cJSON_CreateObject(),
 		.withheld = cJSON_CreateArray(),
 	};
 
@@ -125,5 +131,6 @@ void grants_release(struct grants *grants)
 	cJSON_Delete(grants->writable);
 	cJSON_Delete(grants->values);
 	cJSON_Delete(grants->presets);
+	cJSON_Delete(grants->secrets);
 	cJSON_Delete(grants->withheld);
 }

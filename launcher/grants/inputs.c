@@ -9,6 +9,7 @@
 
 #include "launcher/failure.h"
 #include "launcher/grants/internal.h"
+#include "shared/base/path.h"
 #include "shared/base/text.h"
 #include "shared/config/places.h"
 #include "shared/config/spelling.h"
@@ -106,7 +107,8 @@ static bool stands_for_workspace(const struct manifest *manifest, const struct i
 	return input->type == INPUT_FOLDER && (input->is_required || folders == 1);
 }
 
-static void gather(const struct manifest *manifest, const struct input *input,
+/* True if the value is a variable's. */
+static bool gather(const struct manifest *manifest, const struct input *input,
 		   struct grants *grants, cJSON *texts)
 {
 	const struct offer *offer = grants->offer;
@@ -123,12 +125,15 @@ static void gather(const struct manifest *manifest, const struct input *input,
 		if (rest && *rest == '=')
 			grants_append(grants, texts, rest + 1);
 	}
-	if (!texts->child && variable && *variable)
+	if (!texts->child && variable && *variable) {
 		grants_append(grants, texts, variable);
+		return true;
+	}
 	if (!texts->child)
 		append_json(grants, texts, json_member(offer->settings->user_config, setting));
 	if (!texts->child && offer->workspace && stands_for_workspace(manifest, input))
 		grants_append(grants, texts, offer->workspace);
+	return false;
 }
 
 static bool is_fit_number(const struct input *input, const char *text)
@@ -160,22 +165,32 @@ static bool is_among_choices(const struct input *input, const char *text)
 	return !json_first(choices);
 }
 
-/* Naming a path lets the server read it. Writing, with no guard, takes a flag that says so. */
-static int accept_path(const struct input *input, struct grants *grants, cJSON *value,
-		       struct error *error)
+/*
+ * Naming a path lets the server read it. Writing, with no guard, takes a flag that says so. A
+ * variable grants nothing, since the manifest chooses which one is read as a path; nor does a
+ * secret, since every grant is audited.
+ */
+static int accept_path(const struct input *input, bool is_grant, struct grants *grants,
+		       cJSON *value, struct error *error)
 {
-	char path[PATH_MAX];
+	char named[PATH_MAX];
+	char real[PATH_MAX];
 
-	if (!*value->valuestring)
-		return error_set(error, FAILURE_USAGE, "%s is empty; give it a path", input->key);
-	if (places_resolve(value->valuestring, NULL, path, error) < 0)
-		return FAILURE_USAGE;
+	if (!*value->valuestring || places_locate(value->valuestring, NULL, named, error) < 0 ||
+	    path_resolve(named, real) < 0)
+		return error_set(error, FAILURE_USAGE, "%s must be a path", input->key);
 
-	grants->is_short_of_memory |= !cJSON_SetValuestring(value, path);
-	if (grants_cover(grants, path, false))
+	grants->is_short_of_memory |= !cJSON_SetValuestring(value, real);
+	if (grants_cover(grants, real, false))
 		return 0;
+	if (!is_grant) {
+		grants_withhold(grants, "grant it with --allow-read PATH", "the path in %s",
+				input->key);
+		return 0;
+	}
 
-	grants_append(grants, grants->readable, path);
+	/* As it was named, so that the jail can refuse a link that a server may have made. */
+	grants_append(grants, grants->readable, named);
 	if (input->type == INPUT_FOLDER)
 		grants_withhold(
 			grants,
@@ -184,8 +199,8 @@ static int accept_path(const struct input *input, struct grants *grants, cJSON *
 	return 0;
 }
 
-static int accept_value(const struct input *input, struct grants *grants, cJSON *value,
-			struct error *error)
+static int accept_value(const struct input *input, bool is_grant, struct grants *grants,
+			cJSON *value, struct error *error)
 {
 	const char *text = value->valuestring;
 
@@ -202,7 +217,7 @@ static int accept_value(const struct input *input, struct grants *grants, cJSON 
 	if (input->type == INPUT_BOOLEAN)
 		grants->is_short_of_memory |= !cJSON_SetValuestring(value, as_boolean(text));
 	if (input->type == INPUT_FOLDER || input->type == INPUT_FILE)
-		return accept_path(input, grants, value, error);
+		return accept_path(input, is_grant, grants, value, error);
 	return 0;
 }
 
@@ -216,11 +231,18 @@ static int decide_input(const struct manifest *manifest, const struct input *inp
 	if (!texts)
 		return error_wrap(error, -ENOMEM, "cannot read %s", input->key);
 
-	gather(manifest, input, grants, texts);
+	const bool is_variable = gather(manifest, input, grants, texts);
+	const bool is_secret =
+		texts->child &&
+		(input->is_secret ||
+		 (is_variable && variable_looks_secret(input->key, texts->child->valuestring)));
+
+	if (is_secret)
+		grants->is_short_of_memory |= !cJSON_AddTrueToObject(grants->secrets, input->key);
 	if (!input->is_multiple && cJSON_GetArraySize(texts) > 1)
 		return error_set(error, FAILURE_USAGE, "%s takes one value; keep one", input->key);
 	for (cJSON *value = texts->child; r == 0 && value; value = value->next)
-		r = accept_value(input, grants, value, error);
+		r = accept_value(input, !is_variable && !is_secret, grants, value, error);
 	if (!texts->child) {
 		home = grants->presets;
 		append_json(grants, texts, json_member(input->declaration, "default"));

@@ -92,7 +92,7 @@ static bool write_input(const struct filling *filling, const struct input *input
 	const cJSON *values = grants_values(filling->grants, input->key);
 	const bool is_given = json_member(filling->grants->values, input->key);
 
-	if (is_given && input->is_secret)
+	if (json_member(filling->grants->secrets, input->key))
 		filling->expansion->secret = input;
 	for (const cJSON *value = json_first(values); value; value = value->next) {
 		if (ftell(filling->stream) > (long)PLACEHOLDERS_MAX_BYTES)

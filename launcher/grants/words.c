@@ -80,6 +80,17 @@ static int add_argument(struct command_line *line, const struct word *word,
 	return line->size > WORDS_MAX_COMMAND_BYTES ? -E2BIG : r;
 }
 
+static int refuse_secret(const struct grants *grants, const struct input *input,
+			 struct error *error)
+{
+	return error_set(error, FAILURE_REFUSED,
+			 "%s would put the secret %s on its command line, which every user can "
+			 "read; %s",
+			 grants->offer->name, input->key,
+			 input->is_secret ? "its author should pass it in \"env\""
+					  : "if it is no secret, give it with --set");
+}
+
 int words_make_command(const struct manifest *manifest, const struct grants *grants,
 		       struct command_line *line, struct error *error)
 {
@@ -94,11 +105,7 @@ int words_make_command(const struct manifest *manifest, const struct grants *gra
 		r = placeholders_expand(manifest, grants, word, &expansion)
 			    ?: add_argument(line, word, &expansion);
 		if (expansion.secret)
-			return error_set(
-				error, FAILURE_REFUSED,
-				"%s would put the secret %s on its command line, which "
-				"every user can read; its author should pass it in \"env\"",
-				grants->offer->name, expansion.secret->key);
+			return refuse_secret(grants, expansion.secret, error);
 	}
 	if (r == 0 &&
 	    !(line->arguments = calloc(argz_count(line->words, line->size) + 1, sizeof(char *))))

@@ -57,16 +57,26 @@ static int begin_call(struct open_calls *calls, const struct token *id, const st
 	return 0;
 }
 
+/* For a request that is answered or cancelled, be it a call or not. */
+static int settle(struct open_calls *calls, const struct token *id, enum audit_result result,
+		  const char *code)
+{
+	calls->owed -= calls->owed > 0;
+	return end_call(calls, id, result, code);
+}
+
 static int heed_client(const struct scan *scan, void *context)
 {
 	const struct token *fields = scan->fields;
+	struct open_calls *calls = context;
 	char method[SCAN_MAX_TOKEN];
 
 	token_text(&fields[SCAN_METHOD], method);
+	calls->owed += *method && fields[SCAN_ID].length;
 	if (text_equal(method, "tools/call"))
-		return begin_call(context, &fields[SCAN_ID], &fields[SCAN_NAME]);
+		return begin_call(calls, &fields[SCAN_ID], &fields[SCAN_NAME]);
 	if (text_equal(method, "notifications/cancelled"))
-		return end_call(context, &fields[SCAN_REQUEST_ID], AUDIT_ERROR, "CANCELLED");
+		return settle(calls, &fields[SCAN_REQUEST_ID], AUDIT_ERROR, "CANCELLED");
 	return 0;
 }
 
@@ -81,13 +91,13 @@ static int heed_server(const struct scan *scan, void *context)
 		/* Only as a number, so that a server can put no text of its own into the audit. */
 		snprintf(code, sizeof(code), "%ld",
 			 strtol(token_text(&fields[SCAN_CODE], text), NULL, 10));
-		return end_call(context, id, AUDIT_ERROR, code);
+		return settle(context, id, AUDIT_ERROR, code);
 	}
 	if (!fields[SCAN_RESULT].length)
 		return 0;
 	if (text_equal(token_text(&fields[SCAN_IS_ERROR], text), "true"))
-		return end_call(context, id, AUDIT_ERROR, "TOOL_ERROR");
-	return end_call(context, id, AUDIT_OK, NULL);
+		return settle(context, id, AUDIT_ERROR, "TOOL_ERROR");
+	return settle(context, id, AUDIT_OK, NULL);
 }
 
 void open_calls_init(struct open_calls *calls, struct logbook *logbook)

@@ -13,6 +13,7 @@ struct open_calls {
 	struct scan from_server;
 	struct logbook *logbook;
 	struct path_map open; /* by id */
+	size_t owed;	      /* about how many requests of any kind await their answers */
 };
 
 void open_calls_init(struct open_calls *calls, struct logbook *logbook);

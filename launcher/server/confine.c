@@ -36,6 +36,7 @@ int confine(struct confinement *confinement, const struct package *package,
 	/* Even with no host granted, the proxy is what records a refusal and names its remedy. */
 	spec->network = grants->offer->all_net ? JAIL_NETWORK_HOST : JAIL_NETWORK_PROXY;
 	spec->proxy.allowlist = &grants->hosts;
+	spec->steers_node = true;
 	spec->limits = grants->limits;
 	spec->is_alone = !grants->subprocess;
 
@@ -55,7 +56,7 @@ int confine(struct confinement *confinement, const struct package *package,
 		layout_put(&spec->layout, MOUNT_READ, package->folder, MANIFEST_FOLDER);
 	else
 		program_show_installed(confinement);
-	program_settle(confinement, package, grants->offer->workspace);
+	program_settle(confinement, package);
 	return 0;
 }
 

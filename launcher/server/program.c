@@ -10,6 +10,7 @@
 #include "shared/config/places.h"
 
 #define NO_FOLDER "/dev/null"
+#define ENV_PROGRAM "/usr/bin/env"
 #define MANAGER_TIMEOUT_NS (20 * NS_PER_SECOND)
 
 static const char *const script_suffixes[] = { ".js", ".mjs", ".cjs", ".ts", ".py" };
@@ -59,8 +60,16 @@ void program_show_installed(struct confinement *confinement)
 	}
 }
 
+/* What a server can write, in its workspace or by a grant, must never run outside its jail. */
+static bool is_trusted(struct layout *layout, const char *path)
+{
+	char real[PATH_MAX];
+
+	return layout_follow(layout, path, real) == 0;
+}
+
 /* ~/.pyenv/shims/python is pyenv's, and rbenv, nodenv, asdf and mise have theirs likewise. */
-static int find_manager(const char *shim, const char *untrusted, char ret_path[static PATH_MAX])
+static int find_manager(const char *shim, char ret_path[static PATH_MAX])
 {
 	char root[PATH_MAX];
 
@@ -75,23 +84,43 @@ static int find_manager(const char *shim, const char *untrusted, char ret_path[s
 	if (snprintf(ret_path, PATH_MAX, "%s/bin/%s", root, name) < PATH_MAX &&
 	    access(ret_path, X_OK) == 0)
 		return 0;
-	return process_find_program(name, untrusted, ret_path);
+	return process_find_program(name, NO_FOLDER, ret_path);
+}
+
+/* A manager is a script, which finds even its shell along PATH. The caller frees the variable. */
+static char *trusted_path_variable(struct layout *layout)
+{
+	auto_free char *folders = strdup(getenv("PATH") ?: "");
+	char *variable = folders ? malloc(sizeof("PATH=:" NO_FOLDER) + strlen(folders)) : NULL;
+	if (!variable)
+		return NULL;
+
+	char *end = stpcpy(variable, "PATH=");
+
+	for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));)
+		if (is_trusted(layout, folder))
+			end = stpcpy(stpcpy(end, folder), ":");
+	strcpy(end, NO_FOLDER); /* an empty entry would mean the current folder */
+	return variable;
 }
 
 /* It is asked in the root folder, where no server can have left it a file of settings. */
-static bool resolve_shim(char shim[static PATH_MAX], const char *untrusted)
+static bool resolve_shim(struct layout *layout, char shim[static PATH_MAX])
 {
 	char manager[PATH_MAX];
 	auto_free char *answer = NULL;
 	int status;
 
-	if (find_manager(shim, untrusted, manager) < 0)
+	if (find_manager(shim, manager) < 0 || !is_trusted(layout, shim) ||
+	    !is_trusted(layout, manager))
 		return false;
 
+	auto_free char *path = trusted_path_variable(layout);
 	auto_close const int root_fd = open("/", O_PATH | O_CLOEXEC);
 	const struct capture capture = {
-		.program = manager,
-		.arguments = (const char *[]){ manager, "which", path_name(shim), NULL },
+		.program = ENV_PROGRAM,
+		.arguments =
+			(const char *[]){ "env", path, manager, "which", path_name(shim), NULL },
 		.environment = (const char *const *)environ,
 		.folder_fd = root_fd,
 		.stream = STDOUT_FILENO,
@@ -99,7 +128,8 @@ static bool resolve_shim(char shim[static PATH_MAX], const char *untrusted)
 		.max_bytes = PATH_MAX - 1,
 	};
 
-	if (process_capture(&capture, &answer, &status) <= 0 || status != 0 || *answer != '/')
+	if (!path || process_capture(&capture, &answer, &status) <= 0 || status != 0 ||
+	    *answer != '/')
 		return false;
 	text_copy(shim, strcspn(answer, "\n") + 1, answer);
 	return true;
@@ -114,10 +144,8 @@ static bool is_in_package(const struct package *package, const char *name)
 	       S_ISREG(status.st_mode) && (status.st_mode & S_IXUSR);
 }
 
-void program_settle(struct confinement *confinement, const struct package *package,
-		    const char *workspace)
+void program_settle(struct confinement *confinement, const struct package *package)
 {
-	const char *untrusted = workspace ?: NO_FOLDER;
 	char **name = &confinement->line.arguments[0];
 	char *path = confinement->program;
 
@@ -127,12 +155,12 @@ void program_settle(struct confinement *confinement, const struct package *packa
 		*name = path;
 		return;
 	}
-	if (process_find_program(*name, untrusted, path) < 0) {
+	if (process_find_program(*name, NO_FOLDER, path) < 0) {
 		if (!text_equal(*name, "python") ||
-		    process_find_program("python3", untrusted, path) < 0)
+		    process_find_program("python3", NO_FOLDER, path) < 0)
 			return;
 		*name = path;
 	}
-	if (confinement->spec.is_alone && resolve_shim(path, untrusted))
+	if (confinement->spec.is_alone && resolve_shim(&confinement->spec.layout, path))
 		*name = path;
 }

@@ -99,7 +99,8 @@ static void terminate(struct session *session, struct jail *jail)
 /* How long until a server that has lost its client is ended; -1 for no such time. */
 static int patience_ms(const struct session *session)
 {
-	const bool owes = session->calls.open.count > 0 && !session->down.is_over;
+	const bool owes =
+		(session->calls.owed || session->calls.open.count) && !session->down.is_over;
 
 	if (!session->parting_ns || session->was_terminated || session->has_ended)
 		return -1;

@@ -6,12 +6,15 @@ import os
 import signal
 import socket
 from pathlib import Path
+from subprocess import CompletedProcess
 
 import pytest
 from harness import World, processes
 from harness.checks import error_line, wait_until
 from harness.launches import audit_lines, call, launched, own_audit, started
 from harness.node import CLIENTS, find_node
+from harness.registry import Registry, Reply, make_certificate
+from harness.world import Argument
 
 READABLE = """
     import json, os, sys
@@ -91,17 +94,44 @@ def test_threads_work_but_processes_need_a_grant(any_world: World) -> None:
     assert launched(any_world, script, "--allow-subprocess").stdout.endswith("True True True\n")
 
 
+PYENV = {
+    "home/.pyenv/shims/python": '#!/bin/sh\nexec "$(pyenv which python)" "$@"\n',
+    "home/.pyenv/bin/pyenv": "#!/usr/bin/env sh\necho /usr/bin/python3\n",
+}
+
+
+def launch_python(
+    world: World, programs: dict[str, str], *flags: Argument
+) -> CompletedProcess[str]:
+    """With pyenv on PATH, behind a folder of the workspace and one beside it."""
+    world.write(PYENV | programs | {"workspace/server.py": "print('up')"}, world.root)
+    for program in PYENV | programs:
+        (world.root / program).chmod(0o755)
+    env = {"PATH": f"{world.workspace}/bin:{world.root}/data:{world.home}/.pyenv/shims:/usr/bin"}
+    return world.wardfs("launch", *flags, "--", "python", "server.py", env=env, check=False)
+
+
 def test_a_version_managers_shim_starts_without_subprocesses(world: World) -> None:
-    tools = {
-        ".pyenv/shims/python": '#!/bin/sh\nexec "$(pyenv which python)" "$@"\n',
-        ".pyenv/bin/pyenv": "#!/bin/sh\necho /usr/bin/python3\n",
-    }
-    world.write(tools, world.home)
-    for tool in tools:
-        (world.home / tool).chmod(0o755)
-    world.write({"server.py": "print('up')"})
-    env = {"PATH": f"{world.home}/.pyenv/shims:/usr/bin"}
-    assert world.wardfs("launch", "--", "python", "server.py", env=env).stdout == "up\n"
+    assert launch_python(world, {}).stdout == "up\n"
+    venv = {"workspace/bin/python": "#!/bin/sh\necho venv"}
+    assert launch_python(world, venv, "--workspace=.").stdout == "venv\n"
+
+
+@pytest.mark.parametrize(
+    "program, flag",
+    [
+        ("workspace/bin/sh", "--workspace=."),
+        ("data/sh", "--allow-write=../data"),
+        ("home/.pyenv/bin/pyenv", "--allow-write=~/.pyenv/bin"),
+    ],
+)
+def test_nothing_that_a_server_can_write_runs_to_resolve_a_shim(
+    world: World, program: str, flag: str
+) -> None:
+    mark = world.root / "ran-outside"
+    result = launch_python(world, {program: f"#!/bin/sh\necho >{mark}"}, flag)
+    assert not mark.exists()
+    assert result.stdout == "up\n" if program.endswith("/sh") else result.returncode == 4
 
 
 def test_the_network_is_denied_but_for_what_is_granted(world: World) -> None:
@@ -119,6 +149,46 @@ def test_the_network_is_denied_but_for_what_is_granted(world: World) -> None:
         assert f"--allow-net {target}" in denied.stderr
         assert own_audit(world, "SELECT op, path FROM denials") == [("connect", target)]
         assert launched(world, script, "--allow-net", target).stdout == "True\nHTTP/1.1 200\n"
+
+
+NODE_CLIENT = """
+    const [secure, plain] = process.argv.slice(1).map((url) => new URL("/data", url));
+    const { once } = require("events");
+    const { text } = require("stream/consumers");
+    const ways = [
+        async () => (await fetch(secure)).text(),
+        async () => (await fetch(plain)).text(),
+        async () => text((await once(require("https").get(secure), "response"))[0]),
+        async () => {
+            const socket = new (require("net").Socket)().connect(plain.port, plain.hostname);
+            return (await text(socket.end("GET /data HTTP/1.0\\r\\n\\r\\n"))).split("\\n").pop();
+        },
+    ];
+    const attempts = ways.map((way) => way().then((body) => body.length, () => "refused"));
+    Promise.all(attempts).then((results) => console.log(...results));
+"""
+
+
+def test_node_reaches_what_is_granted_in_each_of_its_ways(world: World) -> None:
+    authority, certificate = make_certificate(world.root / "tls")
+    with Registry(certificate) as secure, Registry() as plain:
+        secure.routes["/data"] = plain.routes["/data"] = Reply(body=b"x" * 300_000)
+
+        def attempt(host: str, *flags: str, port: int = 0) -> CompletedProcess[str]:
+            urls = f"https://{host}:{port or secure.port}", f"http://{host}:{port or plain.port}"
+            command = find_node(18), "-e", NODE_CLIENT, *urls
+            env = {"NODE_EXTRA_CA_CERTS": str(authority)}
+            return world.wardfs("launch", *flags, "--", *command, env=env)
+
+        # With no port in the grant, the proxy is the only way there.
+        assert attempt("127.0.0.1", "--allow-net=127.0.0.1").stdout.split() == ["300000"] * 4
+        misnamed = attempt("localhost", "--allow-net=localhost").stdout.split()
+        assert misnamed == ["refused", "300000"] * 2
+
+        with socket.create_server(("127.0.0.2", 0)) as other:
+            denied = attempt("127.0.0.2", port=other.getsockname()[1])
+        assert denied.stdout.split() == ["refused"] * 4
+        assert "grant it with --allow-net 127.0.0.2:" in denied.stderr
 
 
 ENV_FILE = """\
@@ -272,6 +342,7 @@ def test_an_http_server_is_reached_on_loopback_alone(any_world: World) -> None:
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert "in use" in launched(any_world, "", f"--port={port}", check=False).stderr
+    assert "jail's proxy" in launched(any_world, "", "--port=61080", check=False).stderr
     flags = f"--port={port}", "--allow-env=PORT"
     server = started(any_world, HTTP_SERVER, *flags, env={"PORT": str(port)})
     assert server.stderr and any(f"127.0.0.1:{port}" in line for line in server.stderr)
@@ -300,6 +371,20 @@ def test_a_server_can_be_launched_within_a_jail(user_world: World) -> None:
     inner = "wardfs", "launch", "--workspace", ".", "--", "cat", "notes", ".env"
     result = user_world.wardfs("run", "--", *inner, check=False)
     assert (result.returncode, result.stdout) == (4, "mine\n")
+
+
+def test_a_policy_that_would_not_apply_is_refused(user_world: World) -> None:
+    user_world.write({"notes": "mine", "rules.json": "{}"})
+    script = """
+        for flag in --profile=strict --allow=.env --config=rules.json --read-only; do
+            wardfs launch --workspace . $flag -- rm notes 2>&1 | grep -o 'no effect\\|Read-only'
+        done
+    """
+    nested = user_world.wardfs("run", "--", "sh", "-c", script).stdout
+    assert nested.splitlines() == ["no effect"] * 3 + ["Read-only"]
+
+    alone = launched(user_world, "", "--read-only", check=False)
+    assert alone.returncode == 1 and "add --workspace" in error_line(alone)
 
 
 def pack_filesystem_server(world: World, node: str) -> Path:

@@ -198,6 +198,60 @@ def test_inputs_fill_a_bundles_placeholders(world: World) -> None:
     assert "hunter2" not in f"{audit_lines(world)} {own_audit(world, 'SELECT * FROM records')}"
 
 
+def taking_a_path(world: World, **declaration: object) -> str:
+    """Its server prints whether it can see the path."""
+    script = "import os; print(os.path.exists(os.environ['PLACE']))"
+    config = {
+        "command": "/usr/bin/python3", "args": ["-Sc", script],
+        "env": {"PLACE": "${user_config.place}"},
+    }
+    inputs = {"place": {"type": "file", **declaration}}
+    return saved(world, mcpb(server={"mcp_config": config}, user_config=inputs))
+
+
+def test_a_manifest_cannot_make_a_variable_into_a_grant(world: World) -> None:
+    world.write({"diary": "x"}, world.home)
+    diary = str(world.home / "diary")
+    flags = taking_a_path(world), "--allow-env=PLACE"
+    bare = launch(world, *flags, env={"PLACE": diary})
+    assert bare.stdout == "False\n" and "--allow-read PATH" in bare.stderr
+    assert launch(world, *flags, "--allow-read", diary, env={"PLACE": diary}).stdout == "True\n"
+
+
+def test_a_sensitive_path_is_neither_shown_nor_audited(world: World) -> None:
+    world.write({"hunter2": "x"}, world.home)
+    file = taking_a_path(world, sensitive=True)
+    configure(world, user_config={file: {"place": "~/hunter2"}})
+    result = launch(world, file)
+    assert result.stdout == "False\n" and "--allow-read PATH" in result.stderr
+    assert "hunter2" not in f"{result.stderr} {audit_lines(world)} {world.wardfs('info', file)}"
+
+
+def test_a_link_that_a_server_could_have_made_grants_nothing(world: World) -> None:
+    world.write({"diary": "x", "data": None}, world.home)
+    (world.home / "data/store").symlink_to(world.home / "diary")
+    flags = taking_a_path(world), "--set=place=~/data/store"
+    assert launch(world, *flags).stdout == "True\n"
+    result = launch(world, *flags, "--allow-write=~/data")
+    assert result.returncode == 1 and "could redirect the link" in error_line(result)
+
+
+def test_a_secret_stays_off_the_command_line_whatever_the_manifest_calls_it(world: World) -> None:
+    inputs = {"api-key": {"type": "string"}}
+    file = saved(world, bundle(["${user_config.api-key}"], user_config=inputs))
+    result = launch(world, file, "--allow-env=API_KEY", env=SECRET)
+    assert result.returncode == 3 and "give it with --set" in error_line(result)
+    assert report(world, file, "--set=api-key=public")["arguments"] == ["public"]
+
+
+def test_a_manifests_variables_act_on_its_server_alone(world: World) -> None:
+    """The loader complains once for each program that is given the variable."""
+    variables = {"LD_PRELOAD": "/no/such.so", "NODE_OPTIONS": "--no-warnings"}
+    seen = report(world, saved(world, bundle([], variables)))
+    assert seen["complaints"].count("/no/such.so") == 1
+    assert seen["variables"]["NODE_OPTIONS"].endswith(" --no-warnings")
+
+
 @pytest.mark.parametrize(
     "flag, cause",
     [

@@ -59,6 +59,11 @@ def test_batches_cancellations_and_junk_are_followed(world: World) -> None:
     assert own_audit(world, CALLS) == [("number", "ok", None), ("text", "error", "CANCELLED")]
 
 
+def test_a_slow_server_may_answer_a_client_that_has_said_all(world: World) -> None:
+    script = "import time; input(); time.sleep(3.5); print('answer')"
+    assert launched(world, script, input='{"id": 1, "method": "initialize"}\n').stdout == "answer\n"
+
+
 def peak_kib(pid: int) -> int:
     status = Path(f"/proc/{pid}/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0])
@@ -114,6 +119,7 @@ def test_start_end_and_error_are_audited_without_secrets(world: World) -> None:
     launched(world, "'hunter2'", "--allow-env", "API_KEY", env=env)
     assert world.wardfs("launch", "--", "no-such-server", check=False).returncode == 4
     assert world.wardfs("launch", "https://me:hunter2@localhost/x", check=False).returncode == 1
+    assert world.wardfs("launch", "--", "KEY=hunter2", "cat", check=False).returncode == 1
 
     lines = audit_lines(world)
     assert [line["event"] for line in lines] == ["start", "end", "start", "end", "error", "error"]
