@@ -87,9 +87,9 @@ int guard_init(struct guard *guard, struct policy *policy, const struct audit_ru
 
 int guard_release(struct guard *guard, struct error *error)
 {
-	fence_close_scoped(&guard->fence);
 	feed_free(guard->feed);
 	handles_close_all(guard);
+	fence_close_scoped(&guard->fence);
 	parking_release(&guard->parking);
 	nodes_release(&guard->nodes);
 	last_folder_drop(&guard->last_folder);

@@ -10,6 +10,7 @@
 #include "fuse/core/callers.h"
 #include "fuse/core/calls.h"
 #include "fuse/core/last_folder.h"
+#include "fuse/core/mappings.h"
 #include "fuse/core/nodes.h"
 #include "fuse/core/notices.h"
 #include "fuse/core/parking.h"
@@ -54,6 +55,7 @@ struct guard {
 	struct view_journal journal;
 	struct indexer *indexer;      /* NULL until the first search */
 	LIST_HEAD(, handle) mappable; /* those that allow a shared, writable mapping */
+	struct flusher flusher;
 	struct callers callers;
 	struct calls calls;
 	struct questions questions;

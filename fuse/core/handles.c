@@ -25,7 +25,7 @@ int handle_open(struct request *rq, int *fd, int flags, const struct rule *provi
 	};
 	LIST_INSERT_HEAD(&rq->node->handles, handle, in_node);
 	if ((flags & O_ACCMODE) == O_RDWR)
-		LIST_INSERT_HEAD(&guard->mappable, handle, in_mappable);
+		mappings_add(guard, handle);
 	rq->node->holds++;
 	guard->open_files++;
 	rq->handle = take_ptr(&handle);
@@ -54,7 +54,7 @@ int handle_close(struct guard *guard, struct handle *handle)
 		node->own_round = guard->nodes.round;
 
 	if ((handle->flags & O_ACCMODE) == O_RDWR)
-		LIST_REMOVE(handle, in_mappable);
+		mappings_remove(guard, handle);
 	LIST_REMOVE(handle, in_node);
 	locks_drop_handle(guard, handle);
 	if (node->names->former && fstat(fd, &status) == 0 && status.st_nlink == 0)

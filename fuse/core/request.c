@@ -22,6 +22,7 @@ int request_begin(struct request *rq, fuse_req_t req, const struct operation *op
 	rq->name = name;
 	rq->handle = info ? handle_of(info) : NULL;
 	rq->passage.mark = 0;
+	rq->is_write_back = info && info->writepage;
 	rq->refusal.rule = NULL;
 	rq->path2 = NULL;
 	rq->bytes = -1;

@@ -42,6 +42,7 @@ struct request {
 	const char *name;
 	struct handle *handle;
 	struct passage passage;
+	bool is_write_back; /* of pages that were changed through a mapping */
 
 	/* For the audit. */
 	struct refusal refusal;

@@ -8,17 +8,37 @@ static bool enter(struct request *rq)
 	return fence_is_up(rq->guard->fence);
 }
 
-int reserved_check_deed(struct request *rq, struct deed deed)
+/* A file that has lost the name we know it by may have been given a reserved one. */
+static bool may_have_other_name(const struct stat *status, bool is_astray)
 {
-	return enter(rq) ? fence_check(rq->guard->fence, &deed, &rq->refusal) : 0;
+	return !S_ISDIR(status->st_mode) && status->st_nlink > (is_astray ? 0 : 1);
 }
 
-/* An open file that has lost the name we know it by may have been given a reserved one. */
-static int check_astray(struct request *rq, const struct stat *status)
+/* Finding a file's other names can take a walk, between whose parts other requests are served. */
+static int gather_names(struct request *rq, const struct stat *status, bool is_astray)
 {
-	return status->st_nlink && !S_ISDIR(status->st_mode)
-		       ? fence_check_file(rq->guard->fence, status, &rq->refusal)
-		       : 0;
+	return !may_have_other_name(status, is_astray) || fence_gather_some(rq->guard->fence)
+		       ? 0
+		       : request_park(rq, clock_monotonic_ns() + NS_PER_MS, NULL);
+}
+
+static int check_change(struct fence *fence, const char *path, const struct stat *status,
+			bool is_astray, struct refusal *refusal)
+{
+	const struct deed deed = { .kind = STEP_CHANGE, .path = path, .status = status };
+
+	const int r = fence_check(fence, &deed, refusal);
+	return r == 0 && is_astray && may_have_other_name(status, true)
+		       ? fence_check_file(fence, status, refusal)
+		       : r;
+}
+
+int reserved_check_deed(struct request *rq, struct deed deed)
+{
+	if (!enter(rq))
+		return 0;
+	return (deed.kind == STEP_LINK ? gather_names(rq, deed.status, false) : 0)
+		       ?: fence_check(rq->guard->fence, &deed, &rq->refusal);
 }
 
 int reserved_check_place(struct request *rq, const struct place *place, enum intent intent)
@@ -28,16 +48,14 @@ int reserved_check_place(struct request *rq, const struct place *place, enum int
 
 	if (intent < INTENT_CHANGE || !enter(rq))
 		return 0;
+	if (intent != INTENT_CREATE && intent != INTENT_DELETE)
+		return gather_names(rq, deed.status, place->is_astray)
+			       ?: check_change(rq->guard->fence, deed.path, deed.status,
+					       place->is_astray, &rq->refusal);
 
-	if (intent == INTENT_CREATE) {
-		deed.kind = STEP_CREATE;
-		deed.mode = subject->is_folder ? S_IFDIR : S_IFREG;
-	} else {
-		deed.kind = intent == INTENT_DELETE ? STEP_REMOVE : STEP_CHANGE;
-	}
-
-	const int r = fence_check(rq->guard->fence, &deed, &rq->refusal);
-	return r == 0 && place->is_astray ? check_astray(rq, subject->status) : r;
+	deed.kind = intent == INTENT_CREATE ? STEP_CREATE : STEP_REMOVE;
+	deed.mode = subject->is_folder ? S_IFDIR : S_IFREG;
+	return fence_check(rq->guard->fence, &deed, &rq->refusal);
 }
 
 unsigned reserved_epoch(const struct guard *guard)
@@ -45,19 +63,46 @@ unsigned reserved_epoch(const struct guard *guard)
 	return guard_epoch(guard) + fence_epoch(guard->fence);
 }
 
+static bool has_strayed(const struct guard *guard, const struct node *node, const char *path)
+{
+	struct stat named;
+
+	return file_stat_beneath(guard->root_fd, path, &named) < 0 || !node_is(node, &named);
+}
+
 static int check_open_file(struct request *rq, const struct stat *status)
 {
 	struct place place = { .subject = { .path = rq->path, .status = status } };
-	struct stat named;
 
 	const int r = node_path(rq->node, rq->path);
 	if (r < 0)
 		return r;
 
 	rq->has_path = true;
-	place.is_astray = file_stat_beneath(rq->guard->root_fd, rq->path, &named) < 0 ||
-			  !node_is(rq->node, &named);
+	place.is_astray = has_strayed(rq->guard, rq->node, rq->path);
 	return reserved_check_place(rq, &place, INTENT_CHANGE);
+}
+
+static int check_other_names(struct request *rq, const struct stat *status)
+{
+	return gather_names(rq, status, false)
+		       ?: fence_check_file(rq->guard->fence, status, &rq->refusal);
+}
+
+static int spare_earlier_stores(struct request *rq, int refused)
+{
+	struct fence *fence = rq->guard->fence;
+
+	if (!rq->is_write_back || !rq->refusal.rule || !fence_awaits_pages(fence)) {
+		/* A mapping keeps the bytes that were refused, and the next open must not get them.
+		 */
+		rq->node->pages_trusted = false;
+		return refused;
+	}
+
+	fence_backdate(fence, &rq->passage);
+	rq->refusal.rule = NULL;
+	return 0;
 }
 
 int reserved_check_handle(struct request *rq, const struct stat *status)
@@ -68,13 +113,27 @@ int reserved_check_handle(struct request *rq, const struct stat *status)
 		return 0;
 
 	const unsigned epoch = reserved_epoch(rq->guard);
-	if (handle->free_epoch == epoch)
-		return status->st_nlink > 1 ? check_astray(rq, status) : 0;
+	if (handle->free_epoch == epoch && status->st_nlink <= 1)
+		return 0;
 
-	const int r = check_open_file(rq, status);
-	if (r == 0)
-		handle->free_epoch = epoch;
-	else /* A mapping keeps the bytes that were refused, and the next open must not get them. */
-		rq->node->pages_trusted = false;
-	return r;
+	const int r = handle->free_epoch == epoch ? check_other_names(rq, status)
+						  : check_open_file(rq, status);
+	if (r < 0)
+		return spare_earlier_stores(rq, r);
+
+	handle->free_epoch = epoch;
+	return 0;
+}
+
+bool reserved_awaits_pages(struct guard *guard, const struct handle *handle)
+{
+	struct refusal refusal = { 0 };
+	char path[PATH_MAX];
+	struct stat status;
+
+	if (fstat(handle->fd, &status) < 0 || node_path(handle->node, path) < 0)
+		return false;
+
+	check_change(guard->fence, path, &status, has_strayed(guard, handle->node, path), &refusal);
+	return refusal.rule && fence_awaits_pages(guard->fence);
 }

@@ -15,5 +15,8 @@ int reserved_check_deed(struct request *rq, struct deed deed);
 /* For a change through the request's handle, whose file has STATUS. */
 int reserved_check_handle(struct request *rq, const struct stat *status);
 
+/* Whether a new reservation of HANDLE's file is waiting for its changed pages. */
+bool reserved_awaits_pages(struct guard *guard, const struct handle *handle);
+
 /* What a handle keeps, so that it is not checked again while nothing has changed. */
 unsigned reserved_epoch(const struct guard *guard);

@@ -95,7 +95,7 @@ static int carry_out(struct reversal *reversal, struct errand errand)
 
 	guard_lock(guard);
 	fence_leave(guard->fence, &host.passage);
-	fence_note_move(guard->fence);
+	fence_note_move(guard->fence, NULL);
 	if (__builtin_add_overflow(guard->grown_bytes, hands.grown_bytes, &guard->grown_bytes))
 		guard->grown_bytes = INT64_MAX;
 	guard_unlock(guard);

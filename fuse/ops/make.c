@@ -107,6 +107,7 @@ static int make_link(struct request *rq, struct node *folder, const char *name,
 {
 	auto_place struct place from = PLACE_INIT;
 	auto_place struct place to = PLACE_INIT;
+	const struct deed deed = { STEP_LINK, rq->path, &from.status, path, 0 };
 
 	int r = place_of_node(rq, O_PATH, &from);
 	if (r < 0)
@@ -116,9 +117,7 @@ static int make_link(struct request *rq, struct node *folder, const char *name,
 	r = place_in_folder(rq, folder, name, false, path, &to)
 		    ?: moves_check_hard_link(rq->guard->policy, &from.subject, &to.subject,
 					     &rq->refusal);
-	r = r
-		    ?: reserved_check_deed(
-			       rq, (struct deed){ STEP_LINK, rq->path, &from.status, path, 0 });
+	r = r ?: reserved_check_deed(rq, deed);
 	if (r < 0)
 		return r;
 
@@ -128,7 +127,7 @@ static int make_link(struct request *rq, struct node *folder, const char *name,
 	if (r < 0)
 		return r;
 
-	fence_note_move(rq->guard->fence);
+	fence_note_move(rq->guard->fence, &deed);
 	place_settle(rq, rq->node, NULL, &to.status);
 	return entry_make(rq, folder, name, &to, entry);
 }

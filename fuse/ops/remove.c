@@ -118,19 +118,23 @@ void op_rmdir(fuse_req_t req, fuse_ino_t parent, const char *name)
 				    ?: remove_name(&rq, AT_REMOVEDIR));
 }
 
+static struct deed deed_of(const struct end *from, const struct end *to)
+{
+	return (struct deed){ STEP_MOVE, from->place.subject.path, &from->place.status,
+			      to->place.subject.path, 0 };
+}
+
 static int check_move(struct request *rq, const struct end *from, const struct end *to,
 		      struct carried *carried)
 {
 	struct policy *policy = rq->guard->policy;
 	struct subject arriving = to->place.subject;
-	const struct deed deed = { STEP_MOVE, from->place.subject.path, &from->place.status,
-				   arriving.path, 0 };
 
 	if (arriving.is_folder != from->place.subject.is_folder)
 		arriving =
 			policy_subject(policy, arriving.path, !arriving.is_folder, arriving.status);
 	return moves_check_rename(policy, &from->place.subject, &arriving, carried, &rq->refusal)
-		       ?: reserved_check_deed(rq, deed);
+		       ?: reserved_check_deed(rq, deed_of(from, to));
 }
 
 /* The other half of an exchange. A file that is judged by its content can only be replaced. */
@@ -191,8 +195,10 @@ static int swap_in_copy(struct request *rq, struct end *end, const struct conten
 /* The kernel moves its own entries, so the table has to follow. */
 static void complete_arrival(struct request *rq, const struct end *from, const struct end *to)
 {
+	const struct deed deed = deed_of(from, to);
 	struct stat status;
 
+	fence_note_move(rq->guard->fence, &deed);
 	if (!from->node)
 		return;
 	name_attach(&rq->guard->nodes, to->folder, to->name, from->node);
@@ -250,7 +256,6 @@ static int move_name(struct request *rq, struct node *folder, const char *name, 
 	if (r < 0)
 		return r;
 
-	fence_note_move(rq->guard->fence);
 	complete_rename(rq, &from, &to, flags);
 	moves_complete(rq->guard->policy, &carried);
 	return 0;

@@ -188,6 +188,7 @@ static void stop_threads(struct server *server)
 	listener_stop(&server->for_person);
 	indexer_free(server->guard.indexer);
 	watcher_stop(&server->watcher);
+	mappings_stop(&server->guard);
 	pthread_rwlock_wrlock(&server->guard.notifying);
 	loop_stop(&server->loop);
 	pthread_rwlock_unlock(&server->guard.notifying);

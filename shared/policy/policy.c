@@ -108,6 +108,11 @@ void policy_observe(struct policy *policy, arrival_observer *observer, void *con
 	policy->survey.observer_context = context;
 }
 
+unsigned policy_moves(const struct policy *policy)
+{
+	return policy->survey.moves;
+}
+
 unsigned policy_epoch(const struct policy *policy)
 {
 	return policy->epoch;

@@ -69,6 +69,9 @@ int policy_change_fd(const struct policy *policy);
 typedef void arrival_observer(const char *path, bool is_folder, void *context);
 void policy_observe(struct policy *policy, arrival_observer *observer, void *context);
 
+/* Changes whenever policy_refresh learns that a name has moved or gone. */
+unsigned policy_moves(const struct policy *policy);
+
 /* Changes whenever standings that were worked out earlier may be wrong. */
 unsigned policy_epoch(const struct policy *policy);
 

@@ -187,6 +187,7 @@ static void scan_everything(struct policy *policy)
 	const bool was_blind = survey->blindness;
 
 	survey->folders_epoch++;
+	survey->moves++;
 	do {
 		survey->failure = 0;
 		survey->outdated = false;
@@ -213,6 +214,8 @@ static void take_event(const struct inotify_event *event, void *context)
 		survey->failure = -EOVERFLOW;
 	if (event->mask & (IN_ISDIR | IN_UNMOUNT))
 		survey->folders_epoch++;
+	if (event->mask & (DEPARTURES | IN_MOVED_TO))
+		survey->moves++;
 	if (!event->len)
 		return;
 

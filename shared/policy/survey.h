@@ -15,6 +15,7 @@ struct survey {
 	struct path_map folders;
 	void *folders_by_watch;
 	unsigned folders_epoch;
+	unsigned moves;
 	bool outdated;	   /* the rules have changed since the last whole scan */
 	int failure;	   /* since the last whole scan; the next one clears it */
 	int blindness;	   /* why some folder is not watched, or 0 */

@@ -133,7 +133,7 @@ static int take_seat(struct board *board, const char *shown_name)
 		if (r < 0)
 			return r;
 
-		seat->change = SEAT_IDLE;
+		seat->change = seat->pages = SEAT_IDLE;
 		seat->holder = board->holder;
 		text_copy(seat->agent, sizeof(seat->agent), shown_name);
 		board->seat = seat;
@@ -281,15 +281,19 @@ int board_write(const struct board *board, struct table *table)
 		return r;
 
 	board->page->generation = table->generation = next;
-	syscall(SYS_futex, &board->page->generation, FUTEX_WAKE, INT_MAX);
+	board_wake(board);
 	return 0;
 }
 
+static bool is_behind(uint64_t mark, uint32_t generation)
+{
+	return mark != SEAT_IDLE && generation_precedes(mark, generation);
+}
+
+/* The pages come first, since writing them back starts changes. */
 static bool lags(const struct board *board, const struct seat *seat, uint32_t generation)
 {
-	const uint64_t change = seat->change;
-
-	return change != SEAT_IDLE && (int32_t)((uint32_t)change - generation) < 0 &&
+	return (is_behind(seat->pages, generation) || is_behind(seat->change, generation)) &&
 	       seat->holder != board->holder && board_seat_is_taken(board, seat);
 }
 
@@ -312,4 +316,9 @@ void board_await(const struct board *board, uint32_t generation, int64_t timeout
 	const struct timespec timeout = timespec_from_ns(timeout_ns);
 
 	syscall(SYS_futex, &board->page->generation, FUTEX_WAIT, generation, &timeout);
+}
+
+void board_wake(const struct board *board)
+{
+	syscall(SYS_futex, &board->page->generation, FUTEX_WAKE, INT_MAX);
 }

@@ -2,16 +2,17 @@
  * Where the guards of a workspace meet over reservations: a folder of its state, holding
  *
  *	board		mapped by all: the format's version, the generation, a seat for each guard
- *	table.0, .1	a count and that many reservations; the generation's low bit says which
- *holds
+ *	table.0, .1	a count and that many reservations; the generation's low bit picks one
  *
  * - A writer fills the other table and then raises the generation. So a kill leaves one table or
- *the other, and a reader takes no lock: it reads again if the generation moved meanwhile.
+ *   the other, and a reader takes no lock: it reads again if the generation moved meanwhile.
  * - Life is shown by locks on bytes of the board, which no kill or reboot leaves behind. Each guard
  *   shares its holder's byte with the other guards of that name, and has one of its own.
  * - A guard's seat shows the generation by which its oldest unfinished change was judged. It is set
  *   before the generation is read, and a writer looks at it after raising the generation. So either
  *   the guard sees the new table, or the writer sees the change and waits for it.
+ * - While a guard has files open that can be mapped for writing, its seat also shows the generation
+ *   for which their changed pages have been written back. A writer waits for that too.
  *
  * Nothing here waits for another process for more than BOARD_PATIENCE_NS. Any thread may call.
  */
@@ -30,6 +31,7 @@
 
 struct seat {
 	_Alignas(64) _Atomic uint64_t change; /* SEAT_IDLE, or SEAT_BUSY with a generation */
+	_Atomic uint64_t pages;		      /* likewise */
 	uint64_t holder;
 	char agent[HOLDER_NAME_SIZE];
 };
@@ -37,7 +39,8 @@ struct seat {
 struct board_page {
 	uint32_t version;
 	_Atomic uint32_t generation;
-	_Atomic uint32_t moves; /* counts the renames and links of holders */
+	_Atomic uint32_t moves;		  /* counts the renames and links of holders */
+	_Atomic uint32_t unwatched_moves; /* those of them that no policy reports */
 	struct seat seats[BOARD_SEATS];
 };
 
@@ -57,6 +60,11 @@ struct board {
 		.folder_fd = -EBADF, .fd = -EBADF \
 	}
 #define auto_board scoped(board_close)
+
+static inline bool generation_precedes(uint64_t one, uint64_t other)
+{
+	return (int32_t)((uint32_t)one - (uint32_t)other) < 0;
+}
 
 /* The live reservations at one generation. */
 struct table {
@@ -96,3 +104,6 @@ bool board_settle(const struct board *board, uint32_t generation);
 
 /* Sleeps while the generation is GENERATION, for at most TIMEOUT_NS. */
 void board_await(const struct board *board, uint32_t generation, int64_t timeout_ns);
+
+/* Ends every such sleep, in any process. */
+void board_wake(const struct board *board);

@@ -25,13 +25,10 @@ static int search_name(struct search *search, const char *path, bool is_way)
 
 	trail_prepare(&trail, path);
 	search->found = fence_find(search->fence, &trail);
-	for (size_t i = 0; !search->found && is_way && i < search->fence->claims.count; i++) {
-		const struct reservation *item = &search->fence->table.live.items[i];
-
-		if (item->holder != search->fence->board.holder &&
+	for (size_t i = 0; !search->found && is_way && i < search->fence->claims.count; i++)
+		if (fence_is_foreign(search->fence, i) &&
 		    claim_rests_on(&search->fence->claims.items[i], &trail))
-			search->found = item;
-	}
+			search->found = &search->fence->table.live.items[i];
 	return search->found ? FOUND : 0;
 }
 
@@ -69,7 +66,11 @@ static bool is_led_through(const struct fence *fence, const char *folder)
 	struct trail trail;
 
 	trail_prepare(&trail, folder);
-	return fence_meets(fence, claim_leads_through, &trail);
+	for (size_t i = 0; i < fence->claims.count; i++)
+		if (fence_is_foreign(fence, i) &&
+		    claim_leads_through(&fence->claims.items[i], &trail))
+			return true;
+	return false;
 }
 
 static int search_move(struct search *search, const struct deed *deed)
@@ -129,6 +130,7 @@ static int refuse_found(const struct search *search)
 		 clock_format(timespec_from_ns(found->expires_ns)).text, tells_why ? ": " : "",
 		 tells_why ? found->reason : "");
 
+	search->fence->refusing_generation = found->generation;
 	const int r = refuse_by(search->refusal, rule_of(RULE_RESERVED), BEARING_HOLDER, holder);
 	return search->code ?: r;
 }

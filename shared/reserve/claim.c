@@ -43,6 +43,17 @@ size_t claim_stem_length(const char *pattern)
 	return slash ? (size_t)(slash - pattern) : 0;
 }
 
+static size_t length_through_git(const char *path)
+{
+	for (const char *at = path; (at = strstr(at, ".git")); at++) {
+		const char *end = at + strlen(".git");
+
+		if ((at == path || at[-1] == '/') && (!*end || *end == '/'))
+			return (size_t)(end - path);
+	}
+	return 0;
+}
+
 static int add_reading(struct claim *claim, const char *text, struct error *error)
 {
 	const int r = glob_compile(&claim->readings[claim->reading_count], text,
@@ -72,7 +83,8 @@ int claim_compile(struct claim *ret_claim, const char *pattern, struct error *er
 	char text[PATH_MAX];
 
 	text_copy(text, sizeof(text), compose(pattern, composed));
-	*ret_claim = (struct claim){ .stem = strndup(text, claim_stem_length(text)) };
+	*ret_claim = (struct claim){ .stem = strndup(text, claim_stem_length(text)),
+				     .spells_git = length_through_git(text) };
 	if (!ret_claim->stem)
 		return error_wrap(error, -ENOMEM, "cannot compile it");
 
@@ -105,6 +117,7 @@ void trail_prepare(struct trail *ret_trail, const char *path)
 {
 	ret_trail->path = compose(path, ret_trail->composed);
 	ret_trail->name_bytes = glob_bytes_of(path_name(ret_trail->path));
+	ret_trail->git_length = length_through_git(ret_trail->path);
 	ret_trail->trigrams = (struct trigram_bits){ 0 };
 	for (const char *at = ret_trail->path; at[0] && at[1] && at[2]; at++)
 		add_trigram(glob_trigram(at), &ret_trail->trigrams);
@@ -117,10 +130,23 @@ static bool reading_covers(const struct glob *glob, bool is_whole, const struct 
 	return glob_is_possible(glob, trail->name_bytes) && glob_matches(glob, trail->path, false);
 }
 
+static bool covers_git_folder(const struct claim *claim, const struct trail *trail)
+{
+	char folder[PATH_MAX];
+
+	text_copy(folder, trail->git_length + 1, trail->path);
+	for (unsigned i = 0; claim->is_whole && i < claim->reading_count; i++)
+		if (glob_covers(&claim->readings[i], folder))
+			return true;
+	return false;
+}
+
 bool claim_covers(const struct claim *claim, const struct trail *trail)
 {
 	if (!claim_is_possible(claim, trail))
 		return false;
+	if (trail->git_length && trail->path[trail->git_length] && !claim->spells_git)
+		return covers_git_folder(claim, trail);
 	for (unsigned i = 0; i < claim->reading_count; i++)
 		if (reading_covers(&claim->readings[i], claim->is_whole, trail))
 			return true;
@@ -129,6 +155,8 @@ bool claim_covers(const struct claim *claim, const struct trail *trail)
 
 bool claim_leads_through(const struct claim *claim, const struct trail *folder)
 {
+	if (folder->git_length && !claim->spells_git)
+		return covers_git_folder(claim, folder);
 	for (unsigned i = 0; i < claim->reading_count; i++)
 		if (glob_leads_through(&claim->readings[i], folder->path))
 			return true;

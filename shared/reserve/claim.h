@@ -7,6 +7,9 @@
  *
  * Letter case and the two spellings of an accent make no difference. Brackets are read both as a
  * class and as themselves, since web frameworks name files "[id].tsx".
+ *
+ * No wildcard leads into .git, or a pattern for index.* or *.lock would keep all others from
+ * committing. What is in there is covered by a pattern that spells .git, or with the whole folder.
  */
 #pragma once
 
@@ -24,6 +27,7 @@ struct claim {
 	struct glob readings[2];
 	unsigned reading_count;
 	bool is_whole;
+	bool spells_git;
 	char *stem;
 };
 
@@ -32,6 +36,7 @@ struct trail {
 	const char *path;
 	struct trigram_bits trigrams;
 	uint64_t name_bytes;
+	size_t git_length; /* up to the end of its first component .git; else 0 */
 	char composed[PATH_MAX];
 };
 
@@ -60,5 +65,5 @@ bool claim_leads_through(const struct claim *claim, const struct trail *folder);
 /* Whether TRAIL is the stem or a folder above it, so that all covered paths depend on it. */
 bool claim_rests_on(const struct claim *claim, const struct trail *trail);
 
-/* Whether some path is covered by both. It errs only towards true, and only on odd brackets. */
+/* Whether some path is covered by both. It errs only towards true: on odd brackets and .git. */
 bool claims_overlap(const struct claim *a, const struct claim *b);

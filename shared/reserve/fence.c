@@ -82,6 +82,34 @@ void fence_leave(struct fence *fence, struct passage *passage)
 			      memory_order_release);
 }
 
+void fence_show_pages(struct fence *fence, uint32_t written_back_for)
+{
+	fence->board.seat->pages = SEAT_BUSY | written_back_for;
+}
+
+void fence_show_no_pages(struct fence *fence)
+{
+	fence->board.seat->pages = SEAT_IDLE;
+}
+
+bool fence_awaits_pages(const struct fence *fence)
+{
+	const uint64_t pages = fence->board.seat->pages;
+
+	return pages != SEAT_IDLE && generation_precedes(pages, fence->refusing_generation);
+}
+
+void fence_backdate(struct fence *fence, struct passage *passage)
+{
+	struct seat *seat = fence->board.seat;
+
+	if (generation_precedes(seat->pages, seat->change))
+		seat->change = seat->pages;
+	passage->mark = seat->change;
+	TAILQ_REMOVE(&fence->passages, passage, in_fence);
+	TAILQ_INSERT_HEAD(&fence->passages, passage, in_fence);
+}
+
 static void keep_held(struct fence *fence)
 {
 	struct reservations *live = &fence->table.live;
@@ -100,13 +128,14 @@ static void keep_held(struct fence *fence)
 
 static void load(struct fence *fence)
 {
-	files_forget(fence);
 	fence->loads++;
 	fence->failure = board_read(&fence->board, &fence->table);
 	keep_held(fence);
-	if (fence->failure == 0 && fence->foreign_count)
-		fence->failure = claims_compile(&fence->claims, &fence->table.live);
+	claims_release(&fence->claims);
+	fence->failure = fence->failure ?: claims_compile(&fence->claims, &fence->table.live);
 	fence->is_loaded = fence->failure == 0;
+	if (fence->failure || !fence->foreign_count)
+		files_forget(fence);
 }
 
 bool fence_is_up(struct fence *fence)
@@ -117,20 +146,24 @@ bool fence_is_up(struct fence *fence)
 	return fence->foreign_count || fence->failure;
 }
 
+uint32_t fence_generation(const struct fence *fence)
+{
+	return fence->table.generation;
+}
+
 unsigned fence_epoch(const struct fence *fence)
 {
-	return fence->loads + fence->board.page->moves;
+	return fence->loads + fence->board.page->moves + policy_moves(fence->policy);
 }
 
-void fence_note_move(struct fence *fence)
+void fence_note_move(struct fence *fence, const struct deed *deed)
 {
-	if (fence->table.live.count > fence->foreign_count)
-		fence->board.page->moves++;
-}
+	if (fence->table.live.count == fence->foreign_count)
+		return;
 
-static bool is_foreign(const struct fence *fence, size_t index)
-{
-	return fence->table.live.items[index].holder != fence->board.holder;
+	if (!deed || files_would_be_missed(fence, deed))
+		fence->board.page->unwatched_moves++;
+	fence->board.page->moves++;
 }
 
 const struct reservation *fence_find(const struct fence *fence, const struct trail *trail)
@@ -139,14 +172,6 @@ const struct reservation *fence_find(const struct fence *fence, const struct tra
 
 	for (size_t i = 0; i < fence->claims.count; i++)
 		if (claim_is_possible(&claims[i], trail) && claim_covers(&claims[i], trail))
-			return is_foreign(fence, i) ? &fence->table.live.items[i] : NULL;
+			return fence_is_foreign(fence, i) ? &fence->table.live.items[i] : NULL;
 	return NULL;
-}
-
-bool fence_meets(const struct fence *fence, claim_test *test, const struct trail *trail)
-{
-	for (size_t i = 0; i < fence->claims.count; i++)
-		if (is_foreign(fence, i) && test(&fence->claims.items[i], trail))
-			return true;
-	return false;
 }

@@ -18,11 +18,10 @@
 
 struct fence;
 
-/* A change, from before its check until it is done. A new reservation waits for it. Starts zeroed.
- */
+/* A change, from before its check until it is done. A new reservation waits for it. */
 struct passage {
 	TAILQ_ENTRY(passage) in_fence;
-	uint64_t mark; /* for the seat; 0 outside */
+	uint64_t mark; /* for the seat; 0 outside, and at first */
 };
 
 /* For an onlooker, who holds nothing. POLICY must outlive the fence. */
@@ -53,6 +52,12 @@ int fence_check(struct fence *fence, const struct deed *deed, struct refusal *re
 /* For a change to a file by whatever names it has. */
 int fence_check_file(struct fence *fence, const struct stat *status, struct refusal *refusal);
 
+/*
+ * Checking a file that has several names may take a walk of the reserved folders. This does a few
+ * milliseconds of that, for a caller that would rather come again. True once no more is needed.
+ */
+bool fence_gather_some(struct fence *fence);
+
 /* For writing to PATH, which need not exist and may go through links. */
 int fence_check_path(struct fence *fence, const char *path, struct refusal *refusal);
 
@@ -62,5 +67,21 @@ bool fence_explain(struct fence *fence, const char *path, cJSON *explanation);
 /* Changes whenever a file that was free may have become reserved, but for our own renames. */
 unsigned fence_epoch(const struct fence *fence);
 
-/* After a rename or link, which may have given a reserved name to a file that others have open. */
-void fence_note_move(struct fence *fence);
+/*
+ * After a rename or link, which may have given a reserved name to a file that others have open or
+ * linked. With no DEED, after any number of them.
+ */
+void fence_note_move(struct fence *fence, const struct deed *deed);
+
+/* Of the table that the last check went by. */
+uint32_t fence_generation(const struct fence *fence);
+
+/* While the view has files that can be mapped, later generations wait for their changed pages. */
+void fence_show_pages(struct fence *fence, uint32_t written_back_for);
+void fence_show_no_pages(struct fence *fence);
+
+/* After a refusal: whether the reservation that gave it is still waiting for those pages. */
+bool fence_awaits_pages(const struct fence *fence);
+
+/* Then they may go ahead all the same, and this has it wait for their PASSAGE too. */
+void fence_backdate(struct fence *fence, struct passage *passage);

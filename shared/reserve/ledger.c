@@ -136,6 +136,7 @@ static int hold(struct reservations *live, struct reservation *item, bool only_e
 		    !text_equal(held->pattern, item->pattern))
 			continue;
 
+		item->generation = held->generation;
 		item->since_ns = held->since_ns;
 		if (only_extends)
 			item->expires_ns = MAX(item->expires_ns, held->expires_ns);
@@ -158,6 +159,7 @@ static int grant(const struct board *board, struct petition *petition, struct ta
 		struct reservation *item = &petition->wanted.items[i];
 
 		item->holder = item->witness = board->holder;
+		item->generation = table->generation + 1;
 		item->since_ns = now_ns;
 		item->expires_ns = now_ns + petition->ttl_ns;
 		r = hold(&table->live, item, petition->ticket != 0);

@@ -16,8 +16,9 @@
 /* As it is stored. Times are by the wall clock, which goes on while the machine sleeps. */
 struct reservation {
 	uint64_t holder;
-	uint64_t witness; /* the byte of the board whose lock keeps it alive */
-	uint64_t ticket;  /* 0 once it is held; until then the same in all of one request */
+	uint64_t witness;    /* the byte of the board whose lock keeps it alive */
+	uint64_t ticket;     /* 0 once it is held; until then the same in all of one request */
+	uint64_t generation; /* of the first table in which it was held; renewing keeps it */
 	int64_t since_ns;
 	int64_t expires_ns;
 	char agent[HOLDER_NAME_SIZE];

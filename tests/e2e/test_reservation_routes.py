@@ -5,6 +5,7 @@ import mmap
 import os
 import random
 import re
+import select
 from contextlib import suppress
 from errno import EACCES, EXDEV
 
@@ -17,6 +18,7 @@ from harness.mcp import error_of
 from harness.reservations import Agent
 
 TREE = {"src/held.c": "held", "src/free.h": "free", "docs/guide/a.md": "a", "spare/b": "b"}
+IN_OPEN = 0x20
 
 
 @pytest.fixture
@@ -134,6 +136,40 @@ def test_handle_stops_when_the_holder_moves_its_file_in(world, alice, bob, moved
                 change()
 
 
+def is_refused(change):
+    try:
+        change()
+    except PermissionError:
+        return True
+    return False
+
+
+@pytest.mark.parametrize("move", ["mv spare/b docs", "mv spare docs", "ln spare/b docs; rm spare/b"])
+def test_handle_stops_when_its_file_is_moved_in_from_outside(world, alice, bob, move):
+    alice.reserve("docs/")
+    with (bob / "spare/b").open("ab", 0) as file:
+        file.write(b"1")
+        world.sh(move)
+        wait_until(lambda: is_refused(lambda: file.write(b"2")), "the view to notice")
+
+
+def test_wildcards_leave_git_to_the_others(world, alice, bob):
+    git = "git -c user.name=n -c user.email=n@example.com"
+    world.sh(f"git init -qb main; git add .; {git} commit -qm first")
+    alice.reserve("src/held.c", "**/index.*", "**/*.lock", "**/main*", "**/fix/", "*/*/*/*")
+
+    work = f"""
+        git checkout -qb fix/it; echo 1 >src/free.h; git status -s; {git} commit -qam second
+        git checkout -q main; git merge -q fix/it; git gc -q; cat src/free.h
+    """
+    assert world.sh(work, bob) == " M src/free.h\n1\n"
+    for pattern in (".git/index*", "."):
+        alice.reserve(pattern)
+        with raises_errno(EACCES):
+            (bob / ".git/index.lock").touch()
+        alice.release(pattern)
+
+
 def test_hard_links_are_held_whenever_they_were_made(world, alice, bob):
     world.sh("ln src/held.c before; ln spare/b spare/twin; echo 1 >c; echo 2 >d")
     alice.reserve("src/held.c", "docs/")
@@ -157,6 +193,70 @@ def test_hard_links_are_held_whenever_they_were_made(world, alice, bob):
     (bob / "before").unlink()
     world.sh("rm docs/stage/c; ln c elsewhere")
     (bob / "c").write_text("free again")
+
+
+def test_hard_links_into_dependency_folders_are_held(world, alice, bob):
+    world.write({"node_modules/kit": None, "c": "", "stage/d": ""})
+    world.sh("ln spare/b twin; ln stage/d d")
+    own = world.mount("--agent", "alice", at=world.root / "own")
+    alice.reserve("node_modules/kit/")
+
+    for name, arrival in [
+        ("c", "ln c node_modules/kit/c"),
+        ("d", "mv stage node_modules/kit"),
+        ("e", "touch node_modules/kit/e; ln node_modules/kit/e e"),
+    ]:
+        (bob / "twin").write_text("free, and now the folder has been walked")
+        world.sh(arrival, own)
+        wait_until((bob / name).exists, "the view to show the file")
+        with raises_errno(EACCES):
+            (bob / name).write_text("x")
+
+
+def test_reservations_folders_are_walked_once_for_hard_links(world, alice):
+    world.write({f"node_modules/{i}/{j}": None for i in range(30) for j in range(30)})
+    world.sh("ln spare/b twin; ln src/free.h header; touch deep; ln deep node_modules/7/7/a.md")
+    bob = world.mount("--agent", "bob")
+    alice.reserve("**/*.md")
+    with raises_errno(EACCES):
+        (bob / "deep").write_text("x")
+
+    with open(libc.inotify_watch(world.workspace / "node_modules/9", IN_OPEN), "rb") as openings:
+        (bob / "header").write_text("free so far")
+        alice.reserve("**/*.md", "src/*.h")
+        for name in ("header", "deep"):
+            with raises_errno(EACCES):
+                (bob / name).write_text("x")
+        alice.release("src/*.h")
+        (bob / "header").write_text("free again")
+        assert not select.select([openings], [], [], 0)[0]
+
+        alice.reserve("**/b")
+        with raises_errno(EACCES):
+            (bob / "twin").write_text("x")
+        assert select.select([openings], [], [], 0)[0]
+
+
+@pytest.mark.parametrize("name", ["src/held.c", "twin"])
+def test_what_was_stored_in_a_mapping_lands_before_the_call_returns(world, alice, bob, name):
+    file = world.workspace / "src/held.c"
+    os.link(file, world.workspace / "twin")
+    with (bob / name).open("r+b") as stream, mmap.mmap(stream.fileno(), 4) as mapping:
+        for count in range(20):
+            mapping[:] = stored = b"%4d" % count
+            assert "warning" not in alice.reserve("src/held.c")
+            assert file.read_bytes() == stored
+            mapping.flush()
+            alice.release()
+
+        alice.reserve("src/held.c")
+        mapping[:] = b"late"
+        alice.reserve("src/held.c", "other")
+        with raises_errno(EACCES):
+            mapping.flush()
+    assert file.read_bytes() == stored
+    world.unmount(bob)
+    assert world.audit("select distinct agent, op from denials") == [("bob", "pwrite")]
 
 
 def test_mapping_made_earlier_cannot_reach_the_disk(world, alice, bob):
