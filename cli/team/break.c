@@ -1,8 +1,6 @@
 #include "cli/past.h"
-#include "cli/team/desk.h"
-#include "shared/audit/log.h"
+#include "cli/team/record.h"
 #include "shared/base/path.h"
-#include "shared/journal/recorder.h"
 #include "shared/reserve/claim.h"
 #include "shared/reserve/ledger.h"
 
@@ -51,32 +49,6 @@ static bool is_targeted(const struct reservation *item, void *context)
 	return !*target->operands;
 }
 
-/* As a run of its own, whose number comes from the journal like every other's. */
-static int record(const struct desk *desk, const struct reservations *broken, struct error *error)
-{
-	const struct run_plan plan = { desk->config->workspace_root, TEAM_PERSON, "team", 0 };
-	scoped(recorder_close_scoped) struct recorder *recorder = NULL;
-	struct audit_log *log;
-
-	int r = recorder_open(desk->state_folder, &plan, INT64_MAX, &recorder, error);
-	if (r < 0)
-		return r;
-
-	const struct audit_run run = { desk->state_folder, plan.workspace,	   plan.agent,
-				       plan.command,	   recorder_run(recorder), NULL };
-	r = audit_log_open(&run, &log, error);
-	if (r < 0)
-		return r;
-
-	for (size_t i = 0; r == 0 && i < broken->count; i++)
-		r = audit_log_event(log, &(struct audit_event){ .op = "unreserve",
-								.path = broken->items[i].pattern,
-								.path2 = broken->items[i].agent,
-								.bytes = -1,
-								.pid = getpid() });
-	return audit_log_close(log, error) ?: (r < 0 ? error_wrap(error, r, "the spool") : 0);
-}
-
 static enum exit_code print_broken(const struct reservations *broken, bool json)
 {
 	if (json) {
@@ -95,7 +67,6 @@ static enum exit_code print_broken(const struct reservations *broken, bool json)
 static enum exit_code break_targets(const struct desk *desk, struct target *target, bool json)
 {
 	auto_reservations struct reservations broken = { 0 };
-	struct error error;
 
 	const int r = desk->board.page ? ledger_end(&desk->board, is_targeted, target, &broken) : 0;
 	if (r == -ETIMEDOUT) {
@@ -113,8 +84,7 @@ static enum exit_code break_targets(const struct desk *desk, struct target *targ
 		return EXIT_USAGE;
 	}
 
-	if (desk->config->enable_audit_log && record(desk, &broken, &error) < 0)
-		log_line("this is missing from the audit: %s", error.message);
+	record_broken(desk, &broken);
 	return print_broken(&broken, json);
 }
 

@@ -1,5 +1,4 @@
-/* What the commands of wardfs team share: the workspace's reservations and the user's team store.
- */
+/* What the commands of wardfs team share: a workspace's reservations, and the team's store. */
 #pragma once
 
 #include "cli/command.h"

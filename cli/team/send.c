@@ -1,6 +1,6 @@
 #include <unistr.h>
 
-#include "cli/team/desk.h"
+#include "cli/team/record.h"
 
 static int find_only_project(struct team *team, cJSON **ret_projects, const char **ret_project,
 			     struct error *error)
@@ -60,6 +60,7 @@ static enum exit_code run(const struct invocation *invocation)
 	const char *problem = find_problem(&note);
 	auto_desk struct desk desk = DESK_INIT;
 	auto_json cJSON *projects = NULL;
+	auto_json cJSON *members = NULL;
 	struct error error;
 
 	if (problem) {
@@ -72,8 +73,17 @@ static enum exit_code run(const struct invocation *invocation)
 		return code;
 
 	int r = note.project ? 0 : find_only_project(desk.team, &projects, &note.project, &error);
+	r = r ?: team_list_members(desk.team, note.project, &members, &error);
 	r = r ?: team_send_note(desk.team, &note, &error);
-	return r < 0 ? desk_fail(r, &error) : print_sent(&note, r, invocation->json);
+	if (r < 0)
+		return desk_fail(r, &error);
+
+	record_for_project(&desk, members,
+			   (struct audit_event){ .op = "team:send_message",
+						 .path = note.project,
+						 .path2 = note.to_agent ?: note.channel,
+						 .bytes = (int64_t)strlen(note.text) });
+	return print_sent(&note, r, invocation->json);
 }
 
 const struct command command_team_send = {

@@ -145,6 +145,22 @@ def test_person_deletes_a_project_that_is_not_theirs(world, alice):
     assert alice.error("join_project", project_id="parser")["code"] == "PROJECT_NOT_FOUND"
 
 
+@pytest.mark.parametrize("place", ["workspace", "root"])
+def test_sending_and_deleting_are_audited_where_the_members_work(world, alice, place):
+    with Agent(world, "bob") as bob:
+        bob.ask("join_project", project_id="parser")
+    folders = set(world.home.glob(".local/state/wardfs/*"))
+
+    for words in (["send", "--to=alice", "secret"], ["send", "all"], ["delete", "parser"]):
+        world.wardfs("team", *words, cwd=getattr(world, place))
+    assert world.audit("select op, path, path2, bytes from events where agent = 'user'") == [
+        ("team:send_message", "parser", "alice", 6),
+        ("team:send_message", "parser", None, 3),
+        ("team:delete_project", "parser", None, None),
+    ]
+    assert set(world.home.glob(".local/state/wardfs/*")) == folders
+
+
 def test_none_of_it_works_in_a_jail(world, alice):
     alice.reserve("a")
     script = """
