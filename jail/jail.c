@@ -61,7 +61,7 @@ static int complete_spec(struct jail_spec *spec, struct error *error)
 		for (size_t i = 0; i < COUNT_OF(variables); i++)
 			environment_set(&spec->environment, variables[i].name, variables[i].value);
 		if (spec->steers_node)
-			preload_name(&spec->environment);
+			preload_name(&spec->environment, spec->command);
 	}
 	if (spec->environment.failure)
 		return error_wrap(error, spec->environment.failure, "cannot set the variables");

@@ -11,12 +11,23 @@
 
 extern const struct embedded_file node_preload[];
 
-void preload_name(struct environment *environment)
+/* Node's own sandbox would not let it read the script. */
+static bool asks_for_sandbox(const char *text)
 {
-	const char *former = envz_get(environment->entries, environment->size, "NODE_OPTIONS");
+	return strstr(text, "--permission") || strstr(text, "--experimental-permission");
+}
+
+void preload_name(struct environment *environment, char *const *command)
+{
+	const char *former =
+		envz_get(environment->entries, environment->size, "NODE_OPTIONS") ?: "";
 	char *options;
 
-	if (asprintf(&options, "--require " PRELOAD_PATH " %s", former ?: "") < 0) {
+	while (*command && !asks_for_sandbox(*command))
+		command++;
+	if (*command || asks_for_sandbox(former))
+		return;
+	if (asprintf(&options, "--require " PRELOAD_PATH " %s", former) < 0) {
 		environment->failure = -ENOMEM;
 		return;
 	}

@@ -3,8 +3,8 @@
 
 #include "jail/environment.h"
 
-/* Has every Node that is given ENVIRONMENT load it first. */
-void preload_name(struct environment *environment);
+/* Has every Node that is given ENVIRONMENT load it first, unless COMMAND could then not start. */
+void preload_name(struct environment *environment, char *const *command);
 
 /* Inside the jail. */
 int preload_write(void);

@@ -191,6 +191,13 @@ def test_node_reaches_what_is_granted_in_each_of_its_ways(world: World) -> None:
         assert "grant it with --allow-net 127.0.0.2:" in denied.stderr
 
 
+def test_node_starts_in_its_own_sandbox_too(world: World) -> None:
+    node = find_node(20)
+    flags = world.run(node, "--help").stdout
+    flag = "--permission" if "--permission" in flags else "--experimental-permission"
+    assert world.wardfs("launch", "--", node, flag, "-p", "1").stdout == "1\n"
+
+
 ENV_FILE = """\
 # A comment
 export A=plain value  # and another
