@@ -127,10 +127,11 @@ static int explain_failure(const struct launch *launch, struct error *error)
 			 WEXITSTATUS(status), files, programs);
 }
 
-/* A server that was told to end has not failed, however it takes that. */
+/* A server that was told to end, or whose client stopped listening, has not failed. */
 static int judge(const struct launch *launch, const char **ret_outcome, struct error *error)
 {
 	const struct session *session = &launch->session;
+	const int unheard = session->down.write_failure;
 
 	*ret_outcome = "error";
 	if (session->failure == -EMLINK)
@@ -145,7 +146,10 @@ static int judge(const struct launch *launch, const char **ret_outcome, struct e
 		return error_set(error, FAILURE_TIMEOUT, "%s was ended: it ran past its time limit",
 				 launch->offer.name);
 	}
-	if (!session->was_terminated && session->outcome.status != 0)
+	if (unheard && unheard != -EPIPE && unheard != -ECONNRESET)
+		return error_set(error, -EIO, "cannot pass on the output of %s: %s",
+				 launch->offer.name, strerror(-unheard));
+	if (!session->was_terminated && !unheard && session->outcome.status != 0)
 		return explain_failure(launch, error);
 
 	*ret_outcome = session->outcome.status == 0 ? "success" : "killed";

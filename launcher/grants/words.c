@@ -115,8 +115,7 @@ int words_make_command(const struct manifest *manifest, const struct grants *gra
 
 	argz_extract(line->words, line->size, line->arguments);
 	if (!line->arguments[0] || !*line->arguments[0])
-		return error_set(error, FAILURE_USAGE, "the command of %s is empty",
-				 grants->offer->name);
+		return error_set(error, FAILURE_USAGE, "the server's command is empty");
 	return 0;
 }
 

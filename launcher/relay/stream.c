@@ -16,6 +16,7 @@ void stream_init(struct stream *stream, int from, int to, struct scan *scan)
 	stream->to = to;
 	stream->scan = scan;
 	stream->is_over = false;
+	stream->write_failure = 0;
 	stream->writes_bits = !S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode);
 	stream->sent = stream->filled = 0;
 }
@@ -70,6 +71,7 @@ int stream_advance(struct stream *stream)
 	const int written = write_some(stream);
 
 	stream->is_over = has_failed(written);
+	stream->write_failure = stream->is_over ? written : 0;
 	stream->sent += (size_t)MAX(written, 0);
 	return 0;
 }

@@ -14,6 +14,7 @@ struct stream {
 	int to;
 	struct scan *scan; /* may be NULL */
 	bool is_over;	   /* FROM has ended, or TO takes no more */
+	int write_failure; /* why TO takes no more, or 0 */
 	bool writes_bits;  /* TO knows no write that gives up rather than wait */
 	size_t sent;
 	size_t filled;

@@ -159,6 +159,7 @@ static void heed(struct session *session, struct jail *jail, const struct pollfd
 		session->signal = (int)signal.ssi_signo;
 	if (sources[CLIENTS_OUTPUT].revents) {
 		session->down.is_over = true;
+		session->down.write_failure = -EPIPE;
 		hang_up(&session->ours[STDOUT_FILENO]);
 	}
 	if (sources[CLIENTS_INPUT].revents || sources[CLIENTS_OUTPUT].revents)

@@ -95,6 +95,13 @@ def test_files_serve_as_streams_and_stay_out_of_the_servers_reach(world: World) 
     assert log.startswith("earlier\n") and log.count("line\n") == 50_000
 
 
+def test_lost_output_is_a_failure_unless_the_client_has_gone(world: World) -> None:
+    world.sh("wardfs launch -- yes | head -1")
+    assert audit_lines(world)[1]["outcome"] == "killed"
+    lost = world.sh("wardfs launch -- echo answer 2>&1 >/dev/full || echo $?")
+    assert lost.endswith("No space left on device\n4\n")
+
+
 def test_a_call_that_cannot_be_recorded_does_not_reach_the_server(world: World) -> None:
     server = world.spawn(world.binary, "launch", "--workspace", ".", "--", "cat")
     assert server.stdin and server.stdout
