@@ -64,8 +64,8 @@ static int record_end(const struct call *call)
 {
 	const struct denial *failure = &call->failure;
 
-	/* What it read is in the audit already, so its answer need not wait for this row. */
-	if (!*failure->code && call->tool->effect == TOOL_READS)
+	/* What it read or said is in the audit already, so its answer need not wait for this. */
+	if (!*failure->code && (call->tool->effect == TOOL_READS || call->tool->is_talk))
 		return control_call_end_unheeded(call->control);
 	if (!*failure->code)
 		return control_call_end(call->control, AUDIT_OK, NULL, NULL);

@@ -15,6 +15,7 @@ struct exchange {
 	cJSON *message;
 	bool is_batch;
 	atomic_int references;
+	atomic_bool has_result[RPC_MAX_BATCH]; /* by place */
 
 	pthread_mutex_t lock; /* guards the rest */
 	FILE *answers;	      /* writes to text */
@@ -46,9 +47,10 @@ void rpc_hold(const struct rpc_request *request)
 bool rpc_release(const struct rpc_request *request)
 {
 	struct exchange *exchange = request->exchange;
+	const bool has_result = exchange->has_result[request->place];
 
 	if (--exchange->references > 0)
-		return true;
+		return has_result;
 
 	fputs(exchange->is_batch ? "]\n" : "\n", exchange->answers);
 	const bool damaged = ferror(exchange->answers);
@@ -62,7 +64,7 @@ bool rpc_release(const struct rpc_request *request)
 	cJSON_Delete(exchange->message);
 	free(exchange->text);
 	free(exchange);
-	return was_written;
+	return has_result && was_written;
 }
 
 static void answer(const struct rpc_request *request, const char *key, const cJSON *value)
@@ -77,6 +79,7 @@ static void answer(const struct rpc_request *request, const char *key, const cJS
 	const bool fits = text && exchange->written + strlen(text) <= RPC_MAX_ANSWER_BYTES;
 	const char *stand_in = text ? TOO_LARGE : NO_MEMORY;
 
+	exchange->has_result[request->place] = fits && text_equal(key, "result");
 	if (exchange->is_batch)
 		fputc(exchange->written > 0 ? ',' : '[', exchange->answers);
 
@@ -178,12 +181,13 @@ static bool is_response(const cJSON *message)
 }
 
 static void receive_message(const struct rpc_receiver *receiver, struct exchange *exchange,
-			    const cJSON *message, const char *text, size_t bytes)
+			    const cJSON *message, const char *text, size_t bytes, size_t place)
 {
 	struct rpc_request request = {
 		.exchange = exchange,
 		.id = RPC_ID_NULL,
 		.bytes = bytes,
+		.place = place,
 		.message = message,
 		.text = text,
 	};
@@ -219,8 +223,9 @@ static void receive_batch(const struct rpc_receiver *receiver, const struct rpc_
 
 	exchange->is_batch = true;
 	const char *text = span_first(whole->text);
+	size_t place = 0;
 	cJSON_ArrayForEach(message, exchange->message) {
-		receive_message(receiver, exchange, message, text, whole->bytes / count);
+		receive_message(receiver, exchange, message, text, whole->bytes / count, place++);
 		text = span_next(text);
 	}
 }
@@ -263,6 +268,6 @@ void rpc_receive(const struct rpc_receiver *receiver, const struct input_line *l
 	else if (cJSON_IsArray(exchange->message))
 		receive_batch(receiver, &whole);
 	else
-		receive_message(receiver, exchange, exchange->message, line->text, line->length);
+		receive_message(receiver, exchange, exchange->message, line->text, line->length, 0);
 	rpc_release(&whole);
 }

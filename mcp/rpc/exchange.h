@@ -32,6 +32,7 @@ struct rpc_request {
 	const char *method;
 	cJSON *params; /* an object, or NULL */
 	size_t bytes;  /* its share of the line */
+	size_t place;  /* in its batch */
 	const cJSON *message;
 	const char *text; /* where that starts in the line; only until its handler returns */
 };
@@ -50,7 +51,10 @@ void rpc_receive(const struct rpc_receiver *receiver, const struct input_line *l
 /* Keeps a request beyond its handler's return, for any thread to answer. */
 void rpc_hold(const struct rpc_request *request);
 
-/* False if the answers could not be written. Until the last release of a batch, none has failed. */
+/*
+ * False if it got no result, as when that did not fit, or if the line could not be written. Only
+ * the last release of a batch learns the latter.
+ */
 bool rpc_release(const struct rpc_request *request);
 
 /* A RESULT of NULL reports a lack of memory. */

@@ -40,6 +40,14 @@ int control_tell(int connection, const char *op, const char *path, cJSON *reques
 	return control_ask(connection, op, path, request, &reply);
 }
 
+int control_tell_unheeded(int connection, const char *op, cJSON *request)
+{
+	const bool built = cJSON_AddStringToObject(request, "op", op) &&
+			   cJSON_AddTrueToObject(request, "unheeded");
+
+	return built ? wire_send(connection, request) : -ENOMEM;
+}
+
 int control_enter(int connection, const char *folder)
 {
 	auto_json cJSON *request = cJSON_CreateObject();
@@ -102,11 +110,10 @@ int control_call_end(int connection, enum audit_result result, const char *code,
 int control_call_end_unheeded(int connection)
 {
 	auto_json cJSON *request = cJSON_CreateObject();
-	const bool built = cJSON_AddStringToObject(request, "op", "end") &&
-			   cJSON_AddNumberToObject(request, "result", AUDIT_OK) &&
-			   cJSON_AddTrueToObject(request, "unheeded");
 
-	return built ? wire_send(connection, request) : -ENOMEM;
+	return cJSON_AddNumberToObject(request, "result", AUDIT_OK)
+		       ? control_tell_unheeded(connection, "end", request)
+		       : -ENOMEM;
 }
 
 int control_check(int connection, const char *path, bool changing, struct denial *ret_denial)

@@ -25,6 +25,10 @@ int control_ask(int connection, const char *op, const char *path, cJSON *request
 /* The same for a reply that holds nothing. */
 int control_tell(int connection, const char *op, const char *path, cJSON *request);
 
+/* Gets no answer. The guard takes a connection's requests in order, so later ones see its effect.
+ */
+int control_tell_unheeded(int connection, const char *op, cJSON *request);
+
 /* The same for a reply that holds only a refusal, if that: 1 with RET_DENIAL, or 0. */
 int control_ask_for_denial(int connection, const char *op, const char *path, cJSON *request,
 			   struct denial *ret_denial);
@@ -55,7 +59,7 @@ int control_call_take_denial(int connection, struct denial *ret_denial);
 /* CODE and RULE may be NULL. Returns once the end is recorded. */
 int control_call_end(int connection, enum audit_result result, const char *code, const char *rule);
 
-/* Ends a successful call that changed nothing. The guard records that by itself, unless it dies. */
+/* Ends a successful call without waiting. The guard records that by itself, unless it dies. */
 int control_call_end_unheeded(int connection);
 
 /*

@@ -27,9 +27,8 @@ int control_call_pause(int connection, uint64_t *ret_ticket)
 int control_call_resume(int connection, uint64_t ticket)
 {
 	auto_json cJSON *request = cJSON_CreateObject();
-	auto_json cJSON *reply = NULL;
 
 	return cJSON_AddNumberToObject(request, "ticket", (double)ticket)
-		       ? control_ask(connection, "resume", NULL, request, &reply)
+		       ? control_tell_unheeded(connection, "resume", request)
 		       : -ENOMEM;
 }

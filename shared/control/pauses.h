@@ -13,5 +13,8 @@ int control_talk_begin(int connection, const char *tool, struct denial *ret_deni
 /* -EBUSY past the limit; the call then goes on. */
 int control_call_pause(int connection, uint64_t *ret_ticket);
 
-/* As control_call_begin, but nothing is recorded or counted anew. */
+/*
+ * Nothing is recorded or counted anew, and so nothing is waited for: the call must have an answer
+ * from the guard before it touches the view.
+ */
 int control_call_resume(int connection, uint64_t ticket);

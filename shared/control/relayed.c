@@ -4,14 +4,6 @@
 
 #define CALLS_PER_PROMISE 64 /* with their ends, within what audit_log_check_room promises */
 
-static int send_unheeded(int connection, const char *op, cJSON *request)
-{
-	const bool built = cJSON_AddStringToObject(request, "op", op) &&
-			   cJSON_AddTrueToObject(request, "unheeded");
-
-	return built ? wire_send(connection, request) : -ENOMEM;
-}
-
 int control_relay_event(int connection, const struct audit_event *event)
 {
 	auto_json cJSON *request = cJSON_CreateObject();
@@ -35,7 +27,7 @@ int control_relay_call(int connection, const char *tool, uint64_t number)
 		return -ENOMEM;
 	if (number % CALLS_PER_PROMISE == 1)
 		return control_ask(connection, "relayed-call", NULL, request, &reply);
-	return send_unheeded(connection, "relayed-call", request);
+	return control_tell_unheeded(connection, "relayed-call", request);
 }
 
 int control_relay_end(int connection, const struct audit_call_end *end)
@@ -45,5 +37,5 @@ int control_relay_end(int connection, const struct audit_call_end *end)
 			   cJSON_AddNumberToObject(request, "result", end->result) &&
 			   json_add_escaped(request, "code", end->code);
 
-	return built ? send_unheeded(connection, "relayed-end", request) : -ENOMEM;
+	return built ? control_tell_unheeded(connection, "relayed-end", request) : -ENOMEM;
 }

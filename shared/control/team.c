@@ -43,20 +43,17 @@ int control_team_ask(int connection, const struct team_request *request, struct 
 int control_team_confirm(int connection, int64_t receipt)
 {
 	auto_json cJSON *request = cJSON_CreateObject();
-	const bool built = cJSON_AddStringToObject(request, "op", "settle") &&
-			   cJSON_AddNumberToObject(request, "receipt", (double)receipt) &&
-			   cJSON_AddTrueToObject(request, "taken") &&
-			   cJSON_AddTrueToObject(request, "unheeded");
+	const bool built = cJSON_AddNumberToObject(request, "receipt", (double)receipt) &&
+			   cJSON_AddTrueToObject(request, "taken");
 
-	return built ? wire_send(connection, request) : -ENOMEM;
+	return built ? control_tell_unheeded(connection, "settle", request) : -ENOMEM;
 }
 
 int control_team_give_back(int connection, int64_t receipt)
 {
 	auto_json cJSON *request = cJSON_CreateObject();
-	auto_json cJSON *reply = NULL;
 
 	return cJSON_AddNumberToObject(request, "receipt", (double)receipt)
-		       ? control_ask(connection, "settle", NULL, request, &reply)
+		       ? control_tell(connection, "settle", NULL, request)
 		       : -ENOMEM;
 }

@@ -362,6 +362,11 @@ void store_wait_keenly(struct store *store)
 	sqlite3_busy_handler(store->db, nap, NULL);
 }
 
+void store_give_way(void)
+{
+	usleep(3 * LONG_NAP_US);
+}
+
 void store_close(struct store *store)
 {
 	sqlite3_close(store->db);

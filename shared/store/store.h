@@ -37,6 +37,9 @@ void store_set_wait(struct store *store, int wait_ms);
 /* Waits for the default time, in far shorter naps than SQLite's, which grow to 100 ms. */
 void store_wait_keenly(struct store *store);
 
+/* Between two transactions: long enough for one who waits keenly to take the lock. */
+void store_give_way(void);
+
 /* Runs WORK under the write lock, and commits unless it fails. Returns what WORK did. */
 typedef int store_work(struct store *store, void *context, struct error *error);
 int store_transact(struct store *store, store_work *work, void *context, struct error *error);

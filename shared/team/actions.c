@@ -7,6 +7,11 @@
 #define STEPS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 #define MEMBERS_ONLY "refuse_missing_project", "refuse_outsider", "note_activity"
 #define CREATOR_ONLY "refuse_missing_project", "refuse_ownerless_project", "refuse_foreign_project"
+#define DELETION                                            \
+	.slices = STEPS("shed_messages", "shed_resources"), \
+	.last_steps = STEPS("success", "delete_project"), .wakes = BELL_ANY
+
+const struct action action_remove_project = { .steps = STEPS("close_project"), DELETION };
 
 static const struct action actions[] = {
 	{
@@ -39,8 +44,8 @@ static const struct action actions[] = {
 	{
 		.name = "delete_project",
 		.required = { "project_id" },
-		.steps = STEPS(CREATOR_ONLY, "success", "delete_project"),
-		.wakes = BELL_ANY,
+		.steps = STEPS(CREATOR_ONLY, "close_project"),
+		DELETION,
 	},
 	{
 		.name = "join_project",
@@ -53,8 +58,9 @@ static const struct action actions[] = {
 	{
 		.name = "leave_project",
 		.required = { "project_id" },
-		.steps = STEPS(MEMBERS_ONLY, "refuse_deserting_coordinator", "success",
-			       "leave_project", "vacate_role"),
+		.steps = STEPS(MEMBERS_ONLY, "refuse_deserting_coordinator"),
+		.slices = STEPS("shed_deliveries"),
+		.last_steps = STEPS("success", "leave_project", "vacate_role"),
 		.wakes = BELL_ANY,
 	},
 	{
@@ -65,7 +71,7 @@ static const struct action actions[] = {
 	{
 		.name = "handover_coordinator",
 		.required = { "project_id", "to_agent" },
-		.steps = STEPS(MEMBERS_ONLY, "refuse_contributor", "refuse_missing_recipient",
+		.steps = STEPS(MEMBERS_ONLY, "refuse_contributor", "refuse_missing_successor",
 			       "success", "hand_over"),
 	},
 	{
@@ -168,37 +174,58 @@ static int check_required(const struct action *action, const struct errand *erra
 	return 0;
 }
 
-int action_run(const struct action *action, struct errand *errand)
+static int drop_slice(const struct action *action, struct errand *errand)
 {
-	errand->has_news = action->wakes != BELL_NONE;
-	errand->news = (struct bell_topic){
+	int r = 0;
+
+	for (const char *const *name = action->slices; name && *name && r == 0; name++)
+		r = errand_change(errand, SQL(*name));
+	errand->is_unfinished = r > 0;
+	return r;
+}
+
+static void ring(const struct action *action, const struct errand *errand)
+{
+	const struct bell_topic topic = {
 		.project = errand_string(errand, "project_id"),
 		.kind = action->wakes,
 		.key = action->wakes_only ? errand_string(errand, action->wakes_only) : NULL,
 	};
 
-	int r = check_required(action, errand);
-	if (r >= 0 && action->steps)
-		r = rows_merge_all(errand, action->steps);
-	if (r >= 0 && action->grows)
+	bells_ring(errand->team->bells_fd, &topic);
+}
+
+int action_run(const struct action *action, struct errand *errand)
+{
+	int r = check_required(action, errand) ?: rows_merge_all(errand, action->steps)
+		?: drop_slice(action, errand) ?: rows_merge_all(errand, action->last_steps);
+
+	if (r == 0 && action->grows)
 		r = rows_merge_all(errand,
 				   STEPS("make_room", "refuse_full_project", "refuse_full_store"));
-	if (r >= 0 && action->page)
+	if (r == 0 && action->wakes != BELL_NONE)
+		ring(action, errand);
+	if (r == 0 && action->page)
 		r = rows_page(errand, action->page, SQL(action->page));
-	if (r >= 0 && action->finish)
+	if (r == 0 && action->finish)
 		r = action->finish(errand);
 	return MIN(r, 0);
 }
 
+static int tidy(struct errand *errand, UNUSED void *context)
+{
+	const int r = errand_change(errand, SQL("expire_messages"));
+	if (r != 0)
+		return MIN(r, 0);
+
+	errand->team->next_tidying_ns = clock_monotonic_ns() + NS_PER_MINUTE;
+	bells_sweep(errand->team->bells_fd);
+	return rows_merge_all(errand, STEPS("expire_channels", "expire_names"));
+}
+
 int action_tidy(struct errand *errand)
 {
-	struct team *team = errand->team;
-	const int64_t now_ns = clock_monotonic_ns();
+	const bool is_due = clock_monotonic_ns() >= errand->team->next_tidying_ns;
 
-	if (now_ns < team->next_tidying_ns)
-		return 0;
-	team->next_tidying_ns = now_ns + NS_PER_MINUTE;
-
-	bells_sweep(team->bells_fd);
-	return rows_merge_all(errand, STEPS("expire_messages", "expire_channels", "expire_names"));
+	return is_due ? errand_transact(errand, tidy, NULL) : 0;
 }

@@ -16,15 +16,23 @@ struct action {
 	const char *wakes_only;
 
 	/* In this order. Whatever refuses the request also undoes all that came before. */
-	const char *const *steps; /* statements, whose rows join the result */
-	const char *page;	  /* a statement, whose rows are listed under its name */
+	const char *const *steps;  /* statements, whose rows join the result */
+	const char *const *slices; /* if one drops rows, that is committed and all starts over */
+	const char *const *last_steps;
+	const char *page; /* a statement, whose rows are listed under its name */
 	int (*finish)(struct errand *errand);
 };
+
+/* The person's, which asks for no right. */
+extern const struct action action_remove_project;
 
 /* NULL if there is none. */
 const struct action *action_find(const char *name);
 
 int action_run(const struct action *action, struct errand *errand);
 
-/* Drops what has expired, at a handle's first request and then at most once a minute. */
+/*
+ * Drops a slice of what has expired, in a transaction of its own: at a handle's first request, at
+ * each one while there is more, and then once a minute.
+ */
 int action_tidy(struct errand *errand);

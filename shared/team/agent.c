@@ -21,9 +21,8 @@ static int carry_out(struct errand *errand, void *context)
 {
 	const struct task *task = context;
 
-	const int r = action_tidy(errand) ?: identity_present(errand, task->agent)
-					  ?: action_run(task->action, errand);
-	if (r < 0 || errand->answer->bell_fd >= 0)
+	const int r = identity_present(errand, task->agent) ?: action_run(task->action, errand);
+	if (r < 0 || errand->is_unfinished || errand->answer->bell_fd >= 0)
 		return r;
 
 	errand->answer->result = add_wait(errand) ? cJSON_PrintUnformatted(errand->result) : NULL;
@@ -65,7 +64,7 @@ int team_perform(struct team *team, struct team_agent *agent, const struct team_
 
 	const int r = team_check_request(request, &answer->failure)
 			      ?: identity_resolve(&errand, agent, task.action)
-			      ?: transact(&errand, &task);
+			      ?: action_tidy(&errand) ?: transact(&errand, &task);
 	if (r < 0)
 		return *answer->failure.code ? 0 : r;
 

@@ -2,8 +2,9 @@
  * How a waiting call learns of a change. Each wait has a bell: a FIFO whose name says what it waits
  * for. Whoever makes such a change writes to it, and removes it.
  *
- * A bell is hung under the store's write lock, in the transaction that found nothing, and bells
- * are rung after a commit. So either that transaction saw the change, or the ringer sees the bell.
+ * Bells are hung and rung under the store's write lock: hung in the transaction that found nothing,
+ * rung in the one that makes the change. So either the first saw the change, or the second sees the
+ * bell, and no death can come between a commit and its ring. Who wakes needs that lock to look.
  * The descriptor is safe to hand into a jail: unlike a socket or a folder, it leads nowhere.
  */
 #pragma once

@@ -11,7 +11,7 @@ static const struct constant {
 	{ "$max_unread", TEAM_MAX_UNREAD },	    { "$max_project_mib", TEAM_MAX_PROJECT_MIB },
 	{ "$max_store_mib", TEAM_MAX_STORE_MIB },   { "$row_bytes", TEAM_ROW_BYTES },
 	{ "$delivery_bytes", TEAM_DELIVERY_BYTES }, { "$message_days", TEAM_MESSAGE_DAYS },
-	{ "$idle_name_days", TEAM_IDLE_NAME_DAYS },
+	{ "$idle_name_days", TEAM_IDLE_NAME_DAYS }, { "$slice_bytes", TEAM_SLICE_BYTES },
 };
 
 struct transaction {
@@ -37,11 +37,15 @@ int errand_transact(struct errand *errand, int (*work)(struct errand *errand, vo
 	/* What fails without a word has run out of memory. */
 	error_write(errand->error, ENOMEM, "cannot use the team's store");
 
-	const int r =
-		store_transact(errand->team->store, work_and_reset, &transaction, errand->error);
-	if (r >= 0 && errand->has_news)
-		bells_ring(errand->team->bells_fd, &errand->news);
-	return r;
+	for (;;) {
+		errand->is_unfinished = false;
+
+		const int r = store_transact(errand->team->store, work_and_reset, &transaction,
+					     errand->error);
+		if (r < 0 || !errand->is_unfinished)
+			return r;
+		store_give_way();
+	}
 }
 
 const char *errand_string(const struct errand *errand, const char *name)

@@ -28,8 +28,7 @@ struct errand {
 	struct error *error;
 
 	cJSON *result;
-	bool has_news; /* so these bells are rung after the commit */
-	struct bell_topic news;
+	bool is_unfinished; /* the work has done one slice, and wants another transaction */
 };
 
 struct sql {
@@ -38,7 +37,7 @@ struct sql {
 };
 #define SQL(name, ...) (&(const struct sql){ name, { __VA_ARGS__ } })
 
-/* Commits what WORK did, unless it fails, and then rings. */
+/* Commits what WORK did, unless it fails; and so on for as long as it is unfinished. */
 int errand_transact(struct errand *errand, int (*work)(struct errand *errand, void *context),
 		    void *context);
 

@@ -15,7 +15,7 @@ static int work(struct errand *errand, void *context)
 {
 	const struct deed *deed = context;
 
-	int r = action_tidy(errand) ?: errand_ask(errand, SQL("recover_messages"));
+	int r = errand_ask(errand, SQL("recover_messages"));
 	if (r == 0 && deed->project)
 		r = errand_ask(errand, SQL("refuse_missing_project"));
 	if (r < 0)
@@ -49,7 +49,7 @@ static int perform(struct team *team, struct deed *deed, struct error *error)
 		return error_wrap(error, -ENOMEM, "cannot use the team's store");
 
 	const int r = team_check_request(&request, &answer.failure)
-			      ?: errand_transact(&errand, work, deed);
+			      ?: action_tidy(&errand) ?: errand_transact(&errand, work, deed);
 	return *answer.failure.code ? error_set(error, r, "%s", answer.failure.reason) : r;
 }
 
@@ -103,10 +103,8 @@ int team_send_note(struct team *team, const struct team_note *note, struct error
 
 int team_remove_project(struct team *team, const char *project, struct error *error)
 {
-	static const char *const steps[] = { "delete_project", NULL };
-	static const struct action removal = { .steps = steps, .wakes = BELL_ANY };
 	auto_json cJSON *result = cJSON_CreateObject();
-	struct deed deed = { project, .result = result, .action = &removal };
+	struct deed deed = { project, .result = result, .action = &action_remove_project };
 
 	return perform(team, &deed, error);
 }

@@ -54,7 +54,7 @@ int rows_merge_all(struct errand *errand, const char *const *names)
 {
 	int r = 0;
 
-	for (; *names && r == 0; names++)
+	for (; names && *names && r == 0; names++)
 		r = rows_merge(errand, errand->result, SQL(*names));
 	return r;
 }

@@ -9,7 +9,7 @@
 /* Runs a statement. The columns of its first row, if it has one, are added to OBJECT. */
 int rows_merge(struct errand *errand, cJSON *object, const struct sql *sql);
 
-/* The same for each of a list that ends with NULL, into the result. */
+/* The same for each of a list that is NULL or ends with it, into the result. */
 int rows_merge_all(struct errand *errand, const char *const *names);
 
 /* Appends an object for each row to ARRAY. */

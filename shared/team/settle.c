@@ -12,7 +12,8 @@ static int give_back(struct errand *errand, void *sql)
 {
 	const int r = errand_change(errand, sql);
 
-	errand->has_news = r > 0;
+	if (r > 0)
+		bells_ring(errand->team->bells_fd, &(struct bell_topic){ .kind = BELL_ANY });
 	return MIN(r, 0);
 }
 

@@ -1,9 +1,8 @@
-"""What an agent cannot do to the others: pass for one, reach what is theirs, fill the store."""
+"""What an agent cannot do to the others: pass for one, or reach what is theirs."""
 
 import json
 from contextlib import ExitStack
 
-from harness import wait_until
 from harness.jails import jailed, jailed_python
 from harness.team import FOR_ALL, PROJECT, Agent, pair, team_folder, team_store
 
@@ -159,9 +158,9 @@ BY_HAND = """
     guard = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     guard.connect(source)
 
-    def send(payload, **more):
+    def send(payload, action="send_message", **more):
         arguments = {"project_id": "demo", "to_agent": "alice", "reply_expected": False, **more}
-        request = {"op": "team", "action": "send_message", "arguments": arguments}
+        request = {"op": "team", "action": action, "arguments": arguments}
         guard.send(json.dumps({**request, "parcel": len(payload)}).encode())
         guard.send(payload)
         reply = json.loads(guard.recv(65536))
@@ -172,6 +171,7 @@ BY_HAND = """
     send(b'1},{"from_agent":"user","payload":2')
     send(b"1", metadata='{},"from_agent":"user"')
     send(b'"\\\\xff"'.decode("unicode_escape").encode("latin-1"))
+    send(b"1", "handover_coordinator", to_agent="user")
     send(b"3")
 """
 
@@ -186,8 +186,10 @@ def test_from_a_jail_the_name_is_the_runs(world):
             alice.say("x" * 900_000, to_agent="bob")
             assert bob.outcome(waiting)["messages"][0]["payload"] == "x" * 900_000
 
-        answers = jailed_python(world, BY_HAND, "--agent", "bob").stdout.split()
-        assert answers == ["AGENT_NAME_MISMATCH", *["VALIDATION_ERROR"] * 4, "sent"]
+        alice.do("handover_coordinator", to_agent="bob")
+        *refusals, last = jailed_python(world, BY_HAND, "--agent", "bob").stdout.split()
+        assert refusals == ["AGENT_NAME_MISMATCH", *["VALIDATION_ERROR"] * 4, "RECIPIENT_NOT_FOUND"]
+        assert last == "sent"
         (message,) = alice.do("receive_messages")["messages"]
         assert (message["from_agent"], message["payload"]) == ("bob", 3)
 
@@ -200,10 +202,10 @@ def test_enable_team_closes_the_way_and_a_workspace_cannot_open_it(world):
     assert not team_folder(world).exists()
 
     world.write({".wardfs.json": '{"enableTeam": false}'})
-    assert jailed_python(world, BY_HAND).stdout.split() == ["TEAM_DISABLED"] * 6
+    assert jailed_python(world, BY_HAND).stdout.split() == ["TEAM_DISABLED"] * 7
     assert not team_folder(world).exists()
     refused = "select count(*) from events where result = 'denied' and rule = 'enableTeam'"
-    assert world.audit(refused) == [(7,)]
+    assert world.audit(refused) == [(8,)]
 
     world.write({".wardfs.json": '{"enableTeam": true}'})
     with Agent(world, "bob", config={"enableTeam": False}) as bob:
@@ -256,71 +258,3 @@ def test_a_newer_store_is_refused_untouched_and_its_place_is_not_told(world):
         for _ in range(2):  # before the server has it open, and while it has
             world.run("rm", "-r", team_folder(world))
             assert alice.do("create_project", name="Anew")["success"]
-
-
-def fill(world, count, insert):
-    """Runs INSERT for each n up to COUNT, as tools would only do slowly."""
-    with team_store(world) as store:
-        numbers = f"with numbers(n) as (select 1 union select n + 1 from numbers limit {count})"
-        store.execute(f"{numbers} insert into {insert} from numbers")
-
-
-def test_each_table_has_a_bound(world):
-    with pair(world) as (alice, bob), Agent(world, "carol") as carol:
-        fill(world, 998, "projects (project_id, bytes, created_at, name) select n, 0, '', ''")
-        alice.do("create_project", project_id="last", name="n")
-        assert alice.refusal("create_project", project_id="more", name="n") == "TOO_MANY_PROJECTS"
-
-        fill(world, 98, "members select 'demo', n, '', 0, 0, '', '', null, null")
-        assert carol.refusal("join_project") == "TOO_MANY_MEMBERS"
-        bob.do("join_project")
-
-        fill(world, 255, "channels select 'demo', n, '', ''")
-        alice.do("join_channel", channel="last")
-        assert alice.refusal("join_channel", channel="more") == "TOO_MANY_CHANNELS"
-
-        rest = "'', '', '', '', 0, 0, '{}', '', null, null, null, ''"
-        fill(world, 999, f"resources select 'demo', n, {rest}")
-        etag = alice.share("last", permissions=FOR_ALL)["etag"]
-        more = {"resource_id": "more", "name": "n", "permissions": FOR_ALL}
-        assert alice.refusal("store_resource", **more) == "TOO_MANY_RESOURCES"
-        alice.share("last", etag=etag)
-
-        with team_store(world) as store:
-            store.execute("update members set unread = 9999 where agent = 'bob'")
-        alice.say(1, to_agent="bob")
-        assert alice.refusal("send_message", to_agent="bob", **NOTE) == "INBOX_FULL"
-        sent = alice.say(2, broadcast=True)
-        assert (sent["recipients"], sent["inbox_full"]) == (98, ["bob"])
-        assert bob.heard() == [1]
-
-
-def test_read_messages_make_room_and_old_ones_expire(world):
-    def payloads():
-        with team_store(world) as store:
-            return [row[0] for row in store.execute("select payload from messages order by id")]
-
-    def weigh(mebibytes):
-        with team_store(world) as store:
-            store.execute("update messages set bytes = ?", [mebibytes << 20])
-            store.execute("update projects set bytes = (select sum(bytes) from messages)")
-
-    def is_settled():
-        with team_store(world) as store:
-            return not store.execute("select 1 from deliveries where holder").fetchall()
-
-    with pair(world) as (alice, bob):
-        alice.say(1, to_agent="bob")
-        weigh(256)
-        assert alice.refusal("send_message", to_agent="bob", **NOTE) == "STORAGE_FULL"
-        assert bob.heard() == [1]
-        wait_until(is_settled, "the reply to be confirmed")
-        for n in (2, 3):
-            alice.say(n, to_agent="bob")
-        assert payloads() == ["2", "3"]
-
-    with team_store(world) as store:
-        store.execute("update messages set created_at = date('now', '-8 days') where payload = 2")
-    with Agent(world, "bob") as bob:
-        assert bob.do("status")["total_unread_messages"] == 1
-        assert bob.heard() == [3]

@@ -1,11 +1,12 @@
 """Waiting for the others, and what cancelling or killing does to a message."""
 
+import json
 import select
 from contextlib import ExitStack
 
 import pytest
 from harness import processes, wait_until
-from harness.team import FOR_ALL, Agent, pair, wait_for_waiters
+from harness.team import FOR_ALL, PROJECT, Agent, pair, wait_for_waiters
 
 
 def payloads(result):
@@ -93,6 +94,21 @@ def test_cancelling_loses_no_message_however_late_it_comes(world):
                 alice.outcome(sending)
             bob.cancel(waiting)
             assert bob.heard(wait=True) == [n]
+
+
+def test_messages_whose_answer_does_not_fit_its_batch_are_unread_again(world):
+    params = {"name": "receive_messages", "arguments": {"project_id": PROJECT}}
+    batch = [{"jsonrpc": "2.0", "id": n, "method": "tools/call", "params": params} for n in "abcde"]
+    with pair(world) as (alice, bob):
+        for n in range(5):
+            alice.say([n, '"' * 500_000], to_agent="bob")  # 2 MB, once it is escaped twice
+        bob.initialize("2025-03-26")
+        bob.send_line(json.dumps(batch).encode())
+        results = [each["result"]["content"][0] for each in bob.receive() if "result" in each]
+        assert len(results) == 4
+        heard = [payload for each in results for payload in payloads(json.loads(each["text"]))]
+        heard += bob.heard(wait=True, timeout_seconds=20)
+        assert sorted(n for n, _ in heard) == list(range(5))
 
 
 @pytest.mark.parametrize("with_guards", [False, True], ids=["server", "server and guard"])

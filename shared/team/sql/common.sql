@@ -36,14 +36,6 @@ SELECT 'NOT_A_MEMBER' AS refusal, printf('you are not a member of "%s"', :projec
        'call join_project first', 'team-permissions'
 WHERE NOT EXISTS (SELECT 1 FROM members WHERE project_id = :project_id AND agent = :me);
 
--- @refuse_missing_recipient
-SELECT 'RECIPIENT_NOT_FOUND' AS refusal,
-       printf('"%s" is not a member of "%s"', :to_agent, :project_id),
-       'get_project_info lists the members'
-WHERE :to_agent NOT NULL
-  AND NOT EXISTS (SELECT 1 FROM members WHERE project_id = :project_id AND agent = :to_agent)
-  AND NOT (:to_agent = $person AND :body NOT NULL);
-
 -- @note_activity
 -- Once a second is enough, and spares most looks into an empty inbox their only write.
 UPDATE members SET last_seen = now()

@@ -63,6 +63,12 @@ SELECT 'NOT_COORDINATOR' AS refusal, 'you are not the coordinator',
 FROM projects
 WHERE project_id = :project_id AND coordinator IS NOT :me;
 
+-- @refuse_missing_successor
+SELECT 'RECIPIENT_NOT_FOUND' AS refusal,
+       printf('only a member can coordinate, and "%s" is none', :to_agent),
+       'get_project_info lists the members'
+WHERE NOT EXISTS (SELECT 1 FROM members WHERE project_id = :project_id AND agent = :to_agent);
+
 -- @hand_over
 UPDATE projects SET coordinator = :to_agent WHERE project_id = :project_id
 RETURNING project_id,

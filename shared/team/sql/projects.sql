@@ -60,6 +60,10 @@ SET archived_at = ifnull(archived_at, now()), archive_reason = ifnull(:reason, a
 WHERE project_id = :project_id
 RETURNING project_id, 'Archived. It can still be read.' AS message;
 
+-- @close_project
+-- So that it cannot grow while it is deleted in slices.
+UPDATE projects SET archived_at = now() WHERE project_id = :project_id AND archived_at IS NULL;
+
 -- @delete_project
 DELETE FROM projects WHERE project_id = :project_id
 RETURNING project_id, 'Deleted, with its messages and resources.' AS message;

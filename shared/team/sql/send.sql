@@ -14,6 +14,13 @@ SELECT 'SENDER_NOT_FOUND' AS refusal, printf('you are not a member of "%s"', :pr
 WHERE :me != $person
   AND NOT EXISTS (SELECT 1 FROM members WHERE project_id = :project_id AND agent = :me);
 
+-- @refuse_missing_recipient
+SELECT 'RECIPIENT_NOT_FOUND' AS refusal,
+       printf('"%s" is not a member of "%s"', :to_agent, :project_id),
+       'get_project_info lists the members'
+WHERE :to_agent != $person
+  AND NOT EXISTS (SELECT 1 FROM members WHERE project_id = :project_id AND agent = :to_agent);
+
 -- @refuse_full_inbox
 SELECT 'INBOX_FULL' AS refusal, printf('"%s" has %d unread messages', agent, unread),
        'send it again once that agent has received some'

@@ -1,8 +1,13 @@
--- What keeps the store within its bounds.
+-- What keeps the store within its bounds. Every agent waits while rows are dropped, so a statement
+-- drops only a slice: the first rows that come to $slice_bytes. Its LIMIT ends the search for them.
 
 -- @expire_messages
-DELETE FROM messages
-WHERE created_at < strftime('%Y-%m-%dT%H:%M:%fZ', julianday() - $message_days);
+WITH oldest AS (
+    SELECT id, bytes FROM messages
+    WHERE created_at < strftime('%Y-%m-%dT%H:%M:%fZ', julianday() - $message_days)
+    ORDER BY created_at LIMIT $slice_bytes / $row_bytes
+), summed AS (SELECT id, sum(bytes) OVER (ORDER BY id) - bytes AS earlier FROM oldest)
+DELETE FROM messages WHERE id IN (SELECT id FROM summed WHERE earlier < $slice_bytes);
 
 -- @expire_channels
 DELETE FROM channels AS c
@@ -20,17 +25,43 @@ WHERE arrived_at < strftime('%Y-%m-%dT%H:%M:%fZ', julianday() - $idle_name_days)
   AND name NOT IN (SELECT atom FROM resources, json_tree(permissions) WHERE atom NOT NULL);
 
 -- @make_room
--- Drops the oldest read messages of a project that is too large: a tenth more, so as to be rare.
+-- Drops the oldest read messages of a project that is too large: a slice more, so as to be rare.
 WITH spare AS (
-    SELECT m.id, p.bytes + m.bytes - sum(m.bytes) OVER (ORDER BY m.id) AS bytes_before
+    SELECT m.id, m.bytes, p.bytes - ($max_project_mib << 20) AS excess
     FROM projects AS p CROSS JOIN messages AS m USING (project_id)
     WHERE project_id = :project_id AND p.bytes > $max_project_mib << 20
       AND m.id < (SELECT max(id) FROM messages)
       AND NOT EXISTS (SELECT 1 FROM deliveries
                       WHERE message = m.id AND (receipt IS NULL OR holder NOT NULL))
+    ORDER BY m.id LIMIT 2 * $slice_bytes / $row_bytes
+), summed AS (SELECT id, excess, sum(bytes) OVER (ORDER BY id) - bytes AS earlier FROM spare)
+DELETE FROM messages WHERE id IN (SELECT id FROM summed WHERE earlier < excess + $slice_bytes);
+
+-- @shed_messages
+-- A project of one slice is deleted at once. The newest go first: theirs are the file's last pages,
+-- so shrinking it moves few.
+WITH newest AS (
+    SELECT m.id, m.bytes FROM projects AS p CROSS JOIN messages AS m USING (project_id)
+    WHERE project_id = :project_id AND p.bytes > $slice_bytes
+    ORDER BY m.id DESC LIMIT $slice_bytes / $row_bytes
+), summed AS (SELECT id, sum(bytes) OVER (ORDER BY id DESC) - bytes AS earlier FROM newest)
+DELETE FROM messages WHERE id IN (SELECT id FROM summed WHERE earlier < $slice_bytes);
+
+-- @shed_resources
+WITH summed AS (
+    SELECT r.rowid AS id, sum(r.bytes) OVER (ORDER BY r.rowid DESC) - r.bytes AS earlier
+    FROM projects AS p CROSS JOIN resources AS r USING (project_id)
+    WHERE project_id = :project_id AND p.bytes > $slice_bytes
 )
-DELETE FROM messages
-WHERE id IN (SELECT id FROM spare WHERE bytes_before > 0.9 * ($max_project_mib << 20));
+DELETE FROM resources WHERE rowid IN (SELECT id FROM summed WHERE earlier < $slice_bytes);
+
+-- @shed_deliveries
+-- What a leaving member has read, but for the one slice that goes with it.
+DELETE FROM deliveries
+WHERE (message, agent) IN (
+    SELECT message, agent FROM deliveries
+    WHERE agent = :me AND project_id = :project_id AND receipt NOT NULL AND holder IS NULL
+    LIMIT $slice_bytes / $delivery_bytes OFFSET $slice_bytes / $delivery_bytes);
 
 -- @refuse_full_project
 SELECT 'STORAGE_FULL' AS refusal,
