@@ -37,7 +37,6 @@ pkg_check_modules(GIT2 REQUIRED libgit2) # for its headers: it is loaded on firs
 pkg_check_modules(LAUNCHER REQUIRED libarchive libcurl yaml-0.1) # the same
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.34)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
-pkg_check_modules(TREE_SITTER REQUIRED IMPORTED_TARGET tree-sitter)
 find_library(UNISTRING unistring REQUIRED)
 
 # One library per folder. Each links only what it may use, so dependencies point one way.
@@ -60,7 +59,7 @@ add_folder(jail shared PkgConfig::SECCOMP)
 embed_files(jail node_preload jail/net/preload.cjs)
 add_folder(launcher jail shared)
 target_include_directories(launcher SYSTEM PRIVATE ${LAUNCHER_INCLUDE_DIRS})
-add_folder(checks shared jail grammars PkgConfig::PCRE2 PkgConfig::TREE_SITTER)
+add_folder(checks shared jail grammars PkgConfig::PCRE2)
 embed_files(checks coverage_driver checks/programs/measure.py)
 add_folder(mcp shared checks PkgConfig::PCRE2)
 embed_files(mcp tool_schemas schema/tools/*.json)

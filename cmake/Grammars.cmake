@@ -1,5 +1,5 @@
-# The library `grammars`: tree-sitter's parsers, from npm's packages. Each package is downloaded once
-# for all of a user's builds, and checked against its hash before it is unpacked.
+# The library `grammars`: tree-sitter's runtime and parsers, from npm's packages. Each package is
+# downloaded once for all of a user's builds, and checked against its hash before it is unpacked.
 if(NOT "$ENV{WARDFS_DOWNLOADS}" STREQUAL "")
   set(downloads $ENV{WARDFS_DOWNLOADS})
 elseif(IS_ABSOLUTE "$ENV{XDG_CACHE_HOME}")
@@ -34,7 +34,7 @@ function(download_package package version archive)
   endif()
 endfunction()
 
-function(add_grammar package version sha256)
+function(unpack_package package version sha256)
   set(archive ${WARDFS_DOWNLOADS}/${package}-${version}.tgz)
   set(folder ${PROJECT_BINARY_DIR}/grammars/${package})
   if(NOT EXISTS ${folder}/${sha256})
@@ -50,7 +50,13 @@ function(add_grammar package version sha256)
     file(ARCHIVE_EXTRACT INPUT ${archive} DESTINATION ${folder} PATTERNS *.c *.h package/LICENSE)
     file(TOUCH ${folder}/${sha256})
   endif()
+  install(FILES ${folder}/package/LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR}/licenses
+          RENAME ${package})
+endfunction()
 
+function(add_grammar package version sha256)
+  unpack_package(${package} ${version} ${sha256})
+  set(folder ${PROJECT_BINARY_DIR}/grammars/${package})
   file(GLOB sources ${folder}/package/src/*.c ${folder}/package/*/src/*.c)
   target_sources(grammars PRIVATE ${sources})
   # Each parser must see the headers that came with it, not the runtime's.
@@ -58,8 +64,6 @@ function(add_grammar package version sha256)
     get_filename_component(headers ${source} DIRECTORY)
     set_source_files_properties(${source} PROPERTIES INCLUDE_DIRECTORIES ${headers})
   endforeach()
-  install(FILES ${folder}/package/LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR}/licenses
-          RENAME ${package})
 endfunction()
 
 include(GNUInstallDirs)
@@ -67,6 +71,15 @@ add_library(grammars STATIC)
 # They are generated tables for the most part, so every kind of build compiles them alike.
 set_target_properties(grammars PROPERTIES EXPORT_COMPILE_COMMANDS OFF COMPILE_OPTIONS
                       "-O1;-g0;-w;-fstack-protector-strong")
+
+# Not the system's runtime: Debian 12's corrupts the heap at a node with 65,536 children, which that
+# many comments or open brackets make.
+unpack_package(tree-sitter 0.22.4 50f91e305aeb80284ffdcc383ab68cebbcf4d87d02ebceafe5b21a058fb93f18)
+set(runtime ${PROJECT_BINARY_DIR}/grammars/tree-sitter/package/vendor/tree-sitter/lib)
+target_sources(grammars PRIVATE ${runtime}/src/lib.c)
+target_include_directories(grammars SYSTEM PUBLIC ${runtime}/include)
+set_source_files_properties(${runtime}/src/lib.c PROPERTIES INCLUDE_DIRECTORIES ${runtime}/src
+                            COMPILE_OPTIONS -O2)
 
 add_grammar(tree-sitter-python 0.23.6
             aab5b860d93dbf84b37fed532f7dacc0468ede5387d0c74911d68f964287662a)
