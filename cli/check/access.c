@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/staging.h"
+#include "shared/base/file.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 #include "shared/control/client.h"
@@ -81,6 +82,22 @@ int access_judge(struct access *access, const char *path, const struct stat *sta
 	const int r = policy_permit(access->policy, &verdict, INTENT_READ, &refusal);
 
 	return r == 0 || r == -ENOENT ? r : -EACCES;
+}
+
+int access_open_file(struct access *access, const char *path, struct stat *ret_status)
+{
+	auto_close int fd =
+		file_open_beneath(access->root_fd, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+	if (fd < 0 || fstat(fd, ret_status) < 0)
+		return fd < 0 ? fd : last_error();
+	if (!access->policy)
+		return take_fd(&fd);
+
+	HOLD(&access->policy_lock);
+	const int r = policy_refresh(access->policy);
+	if (r < 0)
+		return r;
+	return access_judge(access, path, ret_status) < 0 ? -EPERM : take_fd(&fd);
 }
 
 static int open_own_view(struct access *access, struct error *error)

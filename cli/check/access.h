@@ -14,6 +14,7 @@ struct access {
 	const struct config *config;
 	int root_fd;	       /* for reading */
 	struct policy *policy; /* NULL in a view, whose guard is asked */
+	pthread_mutex_t policy_lock;
 
 	struct mcp_view view; /* its root_fd is negative until it is opened */
 	int control;	      /* the main thread's connection */
@@ -27,7 +28,7 @@ struct access {
 #define ACCESS_INIT                                                                 \
 	{                                                                           \
 		.root_fd = -EBADF, .view.root_fd = -EBADF, .view.stage.fd = -EBADF, \
-		.control = -EBADF                                                   \
+		.control = -EBADF, .policy_lock = PTHREAD_MUTEX_INITIALIZER         \
 	}
 
 /* Joins the enclosing view, if there is one. In a jail, CONFIG takes on the run's settings. */
@@ -38,6 +39,12 @@ int access_start(struct access *access, bool may_write, bool runs_programs, stru
 
 /* 0 if PATH may be read, -ENOENT if it is hidden, or else -EACCES. For the main thread. */
 int access_judge(struct access *access, const char *path, const struct stat *status);
+
+/*
+ * Opens a file for reading, in any thread. It is judged anew, since another may have taken its name
+ * after the walk: -EPERM if policy refuses that one.
+ */
+int access_open_file(struct access *access, const char *path, struct stat *ret_status);
 
 /* Readies the view and the connection to its guard, unless that is done. */
 int access_open_view(struct access *access, struct error *error);

@@ -70,6 +70,7 @@ struct totals files_total(const struct checked_files *files)
 
 		totals.checked += file->state == FILE_CHECKED;
 		totals.blocked += file->state == FILE_BLOCKED;
+		totals.ignored += file->state == FILE_IGNORED;
 		totals.omissions += file->result.not_run_count + (why_left_out(file) != NULL);
 		totals.fixed += file->fixed_count;
 		for (size_t n = 0; n < findings->count; n++) {

@@ -9,6 +9,7 @@ enum file_state {
 	FILE_CHECKED,
 	FILE_BINARY,
 	FILE_BLOCKED,
+	FILE_IGNORED,	 /* though the run changed it, or something in it */
 	FILE_UNREADABLE, /* or a folder that is */
 };
 
@@ -49,6 +50,7 @@ int files_each_omission(const struct checked_files *files,
 struct totals {
 	size_t checked;
 	size_t blocked;
+	size_t ignored;
 	size_t omissions;
 	size_t of_severity[SEVERITY_COUNT];
 	size_t fixable;

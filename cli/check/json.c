@@ -55,13 +55,13 @@ static int print_findings(const struct checked_files *files)
 	return r;
 }
 
-static int print_blocked(const struct checked_files *files)
+static int print_paths(const struct checked_files *files, enum file_state state)
 {
 	struct json_list list = { 0 };
 	int r = 0;
 
 	for (size_t i = 0; r == 0 && i < files->count; i++) {
-		if (files->items[i].state != FILE_BLOCKED)
+		if (files->items[i].state != state)
 			continue;
 
 		cJSON *item = cJSON_CreateObject();
@@ -86,7 +86,9 @@ int report_as_json(const struct report *report)
 	printf("],\n\"notRun\":[");
 	r = r ?: files_each_omission(report->files, print_omission, &(struct json_list){ 0 });
 	printf("],\n\"blocked\":[");
-	r = r ?: print_blocked(report->files);
+	r = r ?: print_paths(report->files, FILE_BLOCKED);
+	printf("],\n\"ignored\":[");
+	r = r ?: print_paths(report->files, FILE_IGNORED);
 	puts("]}");
 	return r;
 }

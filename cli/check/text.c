@@ -107,6 +107,9 @@ static void print_totals(const struct totals *totals)
 		printf("; --fix can fix %zu", totals->fixable);
 	if (totals->blocked)
 		printf("; %zu blocked path%s not read", totals->blocked, plural(totals->blocked));
+	if (totals->ignored)
+		printf("; %zu ignored path%s changed, which --json lists", totals->ignored,
+		       plural(totals->ignored));
 	putchar('\n');
 }
 

@@ -57,30 +57,39 @@ static bool is_installed(const struct walker *walker, const char *name)
 	       (fd >= 0 && file_stat_beneath(fd, "pyvenv.cfg", &status) == 0);
 }
 
-static bool is_wanted(const struct walker *walker, const struct ignores *ignores,
-		      const struct dirent *entry)
+static bool is_meant(const struct walker *walker, const struct dirent *entry)
 {
 	const struct targets *targets = walker->targets;
 	const char *path = present_path(walker);
-	const bool is_folder = entry->d_type == DT_DIR;
 
-	if (!is_folder && entry->d_type != DT_REG)
+	if (entry->d_type != DT_DIR && entry->d_type != DT_REG)
 		return false;
 	if (targets->is_for_run && !path_map_any_within(&targets->changed, path))
 		return false;
-	if (is_named(walker))
-		return true;
-	return path_map_nearest(&targets->named, path) &&
-	       !ignores_match(ignores, walker->absolute, is_folder) &&
-	       !(is_folder && is_installed(walker, entry->d_name));
+	return is_named(walker) || path_map_nearest(&targets->named, path);
+}
+
+static bool is_ignored(const struct walker *walker, const struct ignores *ignores,
+		       const struct dirent *entry)
+{
+	const bool is_folder = entry->d_type == DT_DIR;
+
+	return !is_named(walker) && (ignores_match(ignores, walker->absolute, is_folder) ||
+				     (is_folder && is_installed(walker, entry->d_name)));
 }
 
 /* NOLINTBEGIN(misc-no-recursion): PATH_MAX bounds the depth */
 static int walk_folder(struct walker *walker, const struct ignores *outer);
 
-static int visit(struct walker *walker, const struct ignores *ignores)
+static int visit(struct walker *walker, const struct ignores *ignores, const struct dirent *entry)
 {
 	struct stat status;
+
+	/* The run may have written the ignore files too, so what they hide of it is told. */
+	if (is_ignored(walker, ignores, entry))
+		return walker->targets->is_for_run && !text_equal(entry->d_name, ".git")
+			       ? note(walker, FILE_IGNORED, 0)
+			       : 0;
 
 	int r = file_stat_beneath(walker->access->root_fd, present_path(walker), &status);
 	if (r < 0)
@@ -127,8 +136,8 @@ static int walk_folder(struct walker *walker, const struct ignores *outer)
 	for (int i = 0; r == 0 && i < listing.count; i++) {
 		if (path_push(walker->absolute, listing.entries[i]->d_name) < 0)
 			r = note(walker, FILE_UNREADABLE, -ENAMETOOLONG);
-		else if (is_wanted(walker, &ignores, listing.entries[i]))
-			r = visit(walker, &ignores);
+		else if (is_meant(walker, listing.entries[i]))
+			r = visit(walker, &ignores, listing.entries[i]);
 		walker->absolute[length] = '\0';
 	}
 	return r;

@@ -1,6 +1,5 @@
 #include "cli/check/work.h"
 
-#include <fcntl.h>
 #include <sched.h>
 #include <stdatomic.h>
 
@@ -37,10 +36,10 @@ static int check_file(const struct shift *shift, struct checked_file *file)
 	struct error error;
 	struct stat status;
 
-	auto_close const int fd = file_open_beneath(shift->work->access->root_fd, file->path,
-						    O_RDONLY | O_NONBLOCK | O_NOCTTY);
-	if (fd < 0 || fstat(fd, &status) < 0)
-		return fd < 0 ? fd : last_error();
+	auto_close const int fd = access_open_file(shift->work->access, file->path, &status);
+
+	if (fd < 0)
+		return fd;
 	if (status.st_size > (off_t)SOURCE_MAX_BYTES)
 		return refuse_large(fd, file->path);
 

@@ -4,11 +4,13 @@ import json
 import os
 import random
 import re
+import signal
+from concurrent.futures import ThreadPoolExecutor
 from string import ascii_letters
 from urllib.parse import unquote_to_bytes
 
 import pytest
-from harness import Link, error_line
+from harness import Link, error_line, processes, wait_until
 from harness.checking import check, files_of, places
 from harness.enforcing import PATIENT, install_pyright
 from harness.jails import PROMPT, Terminal, jailed
@@ -137,6 +139,36 @@ def test_a_run_narrows_the_check_to_what_it_changed(world):
         "later.js"
     ]
     assert "7" in error_line(world.wardfs("check", "--run", "7", check=False))
+
+
+def test_what_a_run_changed_and_had_ignored_is_told(world):
+    world.write({"old.js": BAD, "lib/old.js": ""})
+    jailed(world, "echo '?.js' >.ignore; cp old.js a.js; cp old.js lib/new.js; >lib/pyvenv.cfg")
+
+    assert check(world, "--run", "last", status=0)["ignored"] == [{"file": "a.js"}, {"file": "lib"}]
+    assert "2 ignored paths changed" in world.wardfs("check", "--run", "last").stdout
+
+
+def test_a_blocked_file_that_takes_a_listed_name_is_not_read(world):
+    world.write({
+        "a.py": "", "b.js": "", "private.js": BAD,
+        "node_modules/.bin/pyright": "#!/bin/sh\nexec sleep 600",
+    })
+    (world.workspace / "node_modules/.bin/pyright").chmod(0o755)
+    config = world.config_file(PATIENT | {"blockedPaths": ["private.js"]})
+    one_core = ["taskset", "-c", str(min(os.sched_getaffinity(0))), world.binary]
+    flags = ["--json", "--checkers=pyright,security-scanner", "--config", config]
+
+    with ThreadPoolExecutor() as pool:
+        result = pool.submit(world.run, *one_core, "check", *flags, check=False)
+        [pyright] = wait_until(lambda: processes.named("sleep", world.root), "the check of a.py")
+        (world.workspace / "b.js").unlink()
+        os.link(world.workspace / "private.js", world.workspace / "b.js")
+        os.kill(pyright, signal.SIGTERM)
+
+    report = json.loads(result.result().stdout)
+    assert files_of(report) == []
+    assert [each["file"] for each in report["notRun"]] == ["a.py", "b.js"]
 
 
 def test_fixes_are_one_run_that_undo_takes_back(world):

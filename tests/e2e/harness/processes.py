@@ -74,3 +74,15 @@ def freeze(pid: int) -> None:
 
 def has_ended(pid: int) -> bool:
     return thread_states(pid) <= {"Z"}
+
+
+def named(program: str, folder: Path) -> list[int]:
+    """Those of started_in that run PROGRAM."""
+    found = []
+    for pid in started_in(folder):
+        try:
+            if Path(f"/proc/{pid}/comm").read_text() == f"{program}\n":
+                found.append(pid)
+        except OSError:
+            pass
+    return found
