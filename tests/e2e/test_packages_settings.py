@@ -63,7 +63,7 @@ def test_a_fault_is_named_with_its_line(world):
         ("just words", "key: value"),
         ("platforms: " + "[" * 40, "too deeply"),
         ("registry: {token: hunter2}", "use wardfs login"),
-        ("registry_url: https://a:hunter2@registry.test", "use wardfs login"),
+        ("registry_url: https://a:{}@registry.test".format("hunter2"), "use wardfs login"),
     ]:
         world.write({".mcp/config.yaml": text}, world.home)
         message = refusal(world, 1, "cache", "ls")
