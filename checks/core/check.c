@@ -29,8 +29,8 @@ bool check_report(struct check *check, const struct offence *offence, const char
 
 	const struct finding finding = {
 		.rule = (char *)offence->rule->name,
-		.checker = offence->rule->checker,
 		.severity = check_rule_severity(check->config, offence->rule),
+		.is_from_program = check->host != NULL,
 		.start = source_position(check->file, offence->span.start),
 		.end = source_position(check->file, offence->span.end),
 		.message = text_escape(raw, message, sizeof(message)),

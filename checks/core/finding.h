@@ -6,8 +6,8 @@
 
 struct finding {
 	char *rule;
-	const char *checker; /* NULL for a syntax error */
 	enum severity severity;
+	bool is_from_program;
 	struct position start;
 	struct position end;
 	char *message;	      /* valid UTF-8 on one line, as is the next */

@@ -13,7 +13,6 @@ enum operation {
 	OPERATION_EQUAL,
 	OPERATION_ANY_OF,
 	OPERATION_MATCH,
-	OPERATION_SET,
 };
 
 static const struct form {
@@ -28,7 +27,6 @@ static const struct form {
 	{ "not-any-of?", OPERATION_ANY_OF, true, "a capture, then strings" },
 	{ "match?", OPERATION_MATCH, false, "a capture and a string" },
 	{ "not-match?", OPERATION_MATCH, true, "a capture and a string" },
-	{ "set!", OPERATION_SET, false, "a key and a value" },
 };
 
 struct predicate {
@@ -72,7 +70,7 @@ static bool is_well_formed(const struct predicate *predicate)
 		if (is_capture(predicate->operands[i]) && operation != OPERATION_EQUAL)
 			return false;
 	}
-	return is_capture(predicate->operands[0]) == (operation != OPERATION_SET);
+	return is_capture(predicate->operands[0]);
 }
 
 static int compile_regex(struct predicate *predicate, const char *pattern, struct error *error)
@@ -99,10 +97,9 @@ static int compile_one(const TSQuery *query, const char *name, struct predicate 
 			predicate->form = &forms[i];
 	}
 	if (!predicate->form)
-		return error_set(
-			error, -EINVAL,
-			"#%s is unknown; use #eq?, #any-of?, #match?, their #not- forms, or #set!",
-			name);
+		return error_set(error, -EINVAL,
+				 "#%s is unknown; use #eq?, #any-of?, #match? or their #not- forms",
+				 name);
 	if (!is_well_formed(predicate))
 		return error_set(error, -EINVAL, "#%s takes %s", name, predicate->form->usage);
 	if (predicate->form->operation == OPERATION_MATCH)
@@ -235,8 +232,7 @@ int predicates_hold(const struct predicates *predicates, const struct source_fil
 	for (const struct predicate *predicate = predicates->of_pattern[match->pattern_index];
 	     predicate; predicate = predicate->next) {
 		for (uint16_t i = 0; i < match->capture_count; i++) {
-			if (predicate->form->operation == OPERATION_SET ||
-			    match->captures[i].index != predicate->operands[0].value_id)
+			if (match->captures[i].index != predicate->operands[0].value_id)
 				continue;
 
 			const int r = test(predicates->query, predicate, file, match,
@@ -246,16 +242,4 @@ int predicates_hold(const struct predicates *predicates, const struct source_fil
 		}
 	}
 	return 1;
-}
-
-const char *predicates_property(const struct predicates *predicates, uint32_t pattern,
-				const char *key)
-{
-	for (const struct predicate *predicate = predicates->of_pattern[pattern]; predicate;
-	     predicate = predicate->next) {
-		if (predicate->form->operation == OPERATION_SET &&
-		    text_equal(string_of(predicates->query, predicate->operands[0]), key))
-			return string_of(predicates->query, predicate->operands[1]);
-	}
-	return NULL;
 }

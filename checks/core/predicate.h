@@ -1,4 +1,4 @@
-/* The conditions and properties of a query's patterns, as query.h lists them. */
+/* The conditions of a query's patterns, as query.h lists them. */
 #pragma once
 
 #include "checks/core/node.h"
@@ -12,6 +12,3 @@ void predicates_free(struct predicates *predicates);
 /* 1 if the match meets its pattern's conditions, 0 if not; -E2BIG if a regex gave up. */
 int predicates_hold(const struct predicates *predicates, const struct source_file *file,
 		    const TSQueryMatch *match);
-
-const char *predicates_property(const struct predicates *predicates, uint32_t pattern,
-				const char *key);

@@ -31,7 +31,7 @@ static int refuse(const struct query *query, enum language language, uint32_t of
 		[TSQueryErrorField] = "an unknown field",
 		[TSQueryErrorCapture] = "an unknown capture",
 		[TSQueryErrorStructure] = "a pattern that can never match",
-		[TSQueryErrorLanguage] = "a grammar that this libtree-sitter cannot use",
+		[TSQueryErrorLanguage] = "a grammar that tree-sitter cannot use",
 	};
 	const char *line_start = query->text;
 	unsigned line = 1;
@@ -118,11 +118,6 @@ TSNode query_capture(const struct query_match *match, const char *name)
 			return capture->node;
 	}
 	return (TSNode){ 0 };
-}
-
-const char *query_property(const struct query_match *match, const char *key)
-{
-	return predicates_property(match->query->predicates, match->found.pattern_index, key);
 }
 
 void query_clear(struct query *query)

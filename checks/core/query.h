@@ -1,10 +1,8 @@
 /*
- * A tree-sitter query, compiled for a language when it is first run on it. That takes
- * milliseconds, and each run walks the whole tree, so put a checker's patterns in one query.
+ * A tree-sitter query, compiled for a language when it is first run on it.
  *
  * The runtime leaves predicates to its caller. These are known, each also with not- before it:
  * (#eq? @a "text"), (#eq? @a @b), (#any-of? @a "one" "two") and (#match? @a "PCRE2 pattern").
- * (#set! key "value") gives a pattern a property.
  */
 #pragma once
 
@@ -43,9 +41,6 @@ int query_run(struct query *query, const struct source_file *file,
 
 /* The first node captured as @NAME, or a null node. */
 TSNode query_capture(const struct query_match *match, const char *name);
-
-/* What the matching pattern's #set! gives KEY, or NULL. */
-const char *query_property(const struct query_match *match, const char *key);
 
 /* Frees what was compiled. */
 void query_clear(struct query *query);

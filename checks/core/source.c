@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "checks/core/respell.h"
+#include "checks/core/respell/respell.h"
 #include "shared/base/clock.h"
 
 /*
@@ -109,17 +109,10 @@ static const char *feed_parser(void *context, uint32_t offset, UNUSED TSPoint po
 	return feed->text + offset;
 }
 
-static TSTree *parse(TSParser *parser, const char *text, uint32_t length)
+static TSTree *parse(TSParser *parser, struct feed *feed, const char *text)
 {
-	const int64_t budget_ns = PARSE_BASE_CPU_NS + (int64_t)length * PARSE_CPU_NS_PER_BYTE;
-	struct feed feed = { text, length,
-			     .deadline_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + budget_ns };
-
-	ts_parser_set_cancellation_flag(parser, &feed.is_late);
-	TSTree *tree =
-		ts_parser_parse(parser, NULL, (TSInput){ &feed, feed_parser, TSInputEncodingUTF8 });
-	ts_parser_set_cancellation_flag(parser, NULL);
-	return tree;
+	feed->text = text;
+	return ts_parser_parse(parser, NULL, (TSInput){ feed, feed_parser, TSInputEncodingUTF8 });
 }
 
 static bool has_error(const TSTree *tree)
@@ -127,17 +120,24 @@ static bool has_error(const TSTree *tree)
 	return ts_node_has_error(ts_tree_root_node(tree));
 }
 
-/* The new tree fits the file's own text, and is taken only if it is flawless. */
-static void try_respelt(TSParser *parser, struct source_file *file)
+static void try_respelt(TSParser *parser, struct feed *feed, struct source_file *file)
 {
 	auto_free char *text = strdup(file->text);
-	TSTree *tree = text && respell_python(text) ? parse(parser, text, file->length) : NULL;
 
-	if (tree && !has_error(tree)) {
-		ts_tree_delete(file->tree);
-		file->tree = tree;
-	} else {
-		ts_tree_delete(tree);
+	for (enum respelling respelling = RESPELLING_SAFE;
+	     text && respelling <= RESPELLING_BOLD && has_error(file->tree); respelling++) {
+		if (!respell(text, file->language, respelling))
+			continue;
+
+		TSTree *tree = parse(parser, feed, text);
+		if (!tree)
+			return;
+
+		const bool is_better = respelling == RESPELLING_SAFE || !has_error(tree);
+
+		ts_tree_delete(is_better ? file->tree : tree);
+		if (is_better)
+			file->tree = tree;
 	}
 }
 
@@ -148,17 +148,21 @@ int source_parse(struct source_file *file, struct error *error)
 	if (file->tree || !language->grammar)
 		return 0;
 
+	const int64_t budget_ns = PARSE_BASE_CPU_NS + (int64_t)file->length * PARSE_CPU_NS_PER_BYTE;
+	struct feed feed = { .length = file->length,
+			     .deadline_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + budget_ns };
 	scoped(ts_parser_delete_scoped) TSParser *parser = ts_parser_new();
 	if (!ts_parser_set_language(parser, language->grammar()))
-		return error_set(error, -ENOTSUP, "this libtree-sitter cannot use the %s grammar",
+		return error_set(error, -ENOTSUP, "tree-sitter cannot use the %s grammar",
 				 language->name);
 
-	file->tree = parse(parser, file->text, file->length);
+	ts_parser_set_cancellation_flag(parser, &feed.is_late);
+	file->tree = parse(parser, &feed, file->text);
 	if (!file->tree)
 		return error_set(error, -ETIMEDOUT, "parsing it as %s takes too long",
 				 language->name);
-	if (file->language == LANGUAGE_PYTHON && has_error(file->tree))
-		try_respelt(parser, file);
+	if (has_error(file->tree))
+		try_respelt(parser, &feed, file);
 	return 0;
 }
 
@@ -201,16 +205,6 @@ struct position source_position(const struct source_file *file, uint32_t offset)
 	return (struct position){ line,
 				  characters_before(file, MIN(offset, file->length)) -
 					  characters_before(file, file->line_starts[line - 1]) };
-}
-
-uint32_t source_offset(const struct source_file *file, struct position position)
-{
-	const struct span line = source_line(file, position.line);
-	uint32_t offset = line.start;
-
-	for (uint32_t column = 0; offset < line.end && column < position.column;)
-		column += starts_character(file->text[++offset]);
-	return offset;
 }
 
 struct span source_line(const struct source_file *file, uint32_t line)

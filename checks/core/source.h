@@ -48,8 +48,5 @@ void source_close(struct source_file *file);
 uint32_t source_line_number(const struct source_file *file, uint32_t offset);
 struct position source_position(const struct source_file *file, uint32_t offset);
 
-/* The reverse. A place past the end of its line, or of the file, is that end. */
-uint32_t source_offset(const struct source_file *file, struct position position);
-
 /* A line, counted from 1, without its \n. */
 struct span source_line(const struct source_file *file, uint32_t line);

@@ -1,5 +1,5 @@
 /*
- * tree-sitter 0.20 loops for ever, where no clock can stop it, on a repeat of something that may be
+ * tree-sitter may loop for ever, where no clock can stop it, on a repeat of something that may be
  * empty: ((a)?)*. It also parses a query by recursion. So the nesting is checked before it sees
  * one.
  */

@@ -105,7 +105,7 @@ int coverage_consult(struct check *check, struct error *error)
 	auto_json cJSON *answer = NULL;
 
 	/* A stub never runs. */
-	if (text_ends_with(check->file->path, ".pyi"))
+	if (strcasecmp(strrchr(check->file->path, '.'), ".pyi") == 0)
 		return 0;
 	return program_run(&pytest, check, &answer, error) ?: judge(check, &pytest, answer, error);
 }

@@ -107,7 +107,7 @@ def measure(target: str) -> dict[str, object]:
 
     meter = coverage.Coverage(data_file=None)
     aim(meter, target)
-    if is_omitted(meter, target) or not has_statements(meter, target):
+    if not has_statements(meter, target):
         return {"exempt": True}
 
     # As a wrapper, it comes before the hook of pytest-cov.
@@ -127,6 +127,8 @@ def measure(target: str) -> dict[str, object]:
         return {"failures": witness.failures[:MAX_FAILURES]}
     if status not in WENT_WELL:
         sys.exit(status)
+    if is_omitted(meter, target):
+        return {"exempt": True}
     return {"passed": witness.passed, **coverage_of(meter, target)}
 
 

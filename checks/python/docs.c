@@ -45,8 +45,7 @@ static void report(const struct subject *subject, enum check_rule_id rule, const
 					 .span = node_span(subject->function->name_node) };
 
 	if (check_wants(check, offence.rule, node_span(subject->string)))
-		check_report(check, &offence, "The docstring of `%.*s` %s%s",
-			     SLICE(subject->function->name), fault, names);
+		check_report(check, &offence, "%s%s", fault, names);
 }
 
 static void list_unmatched(void *record, void *list)
@@ -84,12 +83,10 @@ static void check_arguments(const struct subject *subject)
 
 	if (*missing.text && !(function->decorators & DECORATOR_ACCESSOR))
 		report(subject, RULE_REQUIRE_ARGS_SECTION,
-		       docstring->has[SECTION_ARGS] ? "leaves out of Args: "
-						    : "has no Args section for ",
+		       docstring->has[SECTION_ARGS] ? "Args lacks " : "No Args section for ",
 		       missing.text);
 	if (*stale.text && !takes_keywords)
-		report(subject, RULE_NO_STALE_DOCSTRING,
-		       "has Args that are not parameters: ", stale.text);
+		report(subject, RULE_NO_STALE_DOCSTRING, "Args has unknown ", stale.text);
 }
 
 static bool promises_value(const struct source_file *file, TSNode annotation)
@@ -115,19 +112,19 @@ static void check_result(const struct subject *subject, struct body body)
 				  slice_is(subject->function->name, "__new__");
 
 	if (body.yields_value && !tells_yield)
-		report(subject, RULE_REQUIRE_RETURNS_SECTION, "has no Yields section", "");
+		report(subject, RULE_REQUIRE_RETURNS_SECTION, "No Yields section", "");
 	else if (!body.yields && gives_value && !tells_return && !docstring->has[SECTION_YIELDS])
-		report(subject, RULE_REQUIRE_RETURNS_SECTION, "has no Returns section", "");
+		report(subject, RULE_REQUIRE_RETURNS_SECTION, "No Returns section", "");
 
 	if (body.is_stub || body.yields || body.returns_value || is_promised ||
 	    (subject->function->decorators & DECORATOR_ABSTRACT))
 		return;
 	if (docstring->has[SECTION_RETURNS] && !docstring->returns_none)
 		report(subject, RULE_NO_STALE_DOCSTRING,
-		       "has a Returns section, but nothing is returned", "");
+		       "A Returns section, but nothing is returned", "");
 	if (docstring->has[SECTION_YIELDS])
-		report(subject, RULE_NO_STALE_DOCSTRING,
-		       "has a Yields section, but nothing is yielded", "");
+		report(subject, RULE_NO_STALE_DOCSTRING, "A Yields section, but nothing is yielded",
+		       "");
 }
 
 static void note_exception(struct slice name, void *context)
@@ -155,8 +152,8 @@ static void check_sections(struct validator *validator, const struct definition 
 	}
 	if (*subject.unnamed_exceptions.text)
 		report(&subject, RULE_REQUIRE_RAISES_SECTION,
-		       subject.docstring.has[SECTION_RAISES] ? "leaves out of Raises: "
-							     : "has no Raises section for ",
+		       subject.docstring.has[SECTION_RAISES] ? "Raises lacks "
+							     : "No Raises section for ",
 		       subject.unnamed_exceptions.text);
 	docstring_clear(&subject.docstring);
 }

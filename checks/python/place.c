@@ -4,6 +4,8 @@
 
 #include "checks/python/outline.h"
 
+#define MAX_BLANKS 256
+
 static const char *const subscripts[] = { "subscript", "generic_type", NULL };
 static const char *const choosers[] = { "Optional", "Union", "Annotated", NULL };
 
@@ -88,6 +90,16 @@ struct place place_of(const struct typing_use *use)
 	return place;
 }
 
+/* After any blanks. So many that they would cost too much count as a yes, which pins an import. */
+static bool begins_with(const char *text, const char *start)
+{
+	for (int blanks = 0; *text == ' ' || *text == '\t'; text++) {
+		if (++blanks == MAX_BLANKS)
+			return true;
+	}
+	return strncmp(text, start, strlen(start)) == 0;
+}
+
 bool place_may_be_evaluated(const struct typing_use *use)
 {
 	const struct source_file *file = use->mention->file;
@@ -95,14 +107,12 @@ bool place_may_be_evaluated(const struct typing_use *use)
 	const char next = file->text[use->span.end];
 
 	if (node_is(mention_node(use->mention, 0), "comment"))
-		return strncmp(file->text + text.start + strspn(file->text + text.start, "# "),
-			       "type:", strlen("type:")) == 0;
+		return begins_with(file->text + text.start + 1, "type:");
 	if (!node_is(mention_node(use->mention, 2), "expression_statement"))
 		return next == '[' || use->span.end == text.end || next == ']' || next == ',';
 
 	const char *line =
 		file->text + source_line(file, source_line_number(file, use->span.start)).start;
 
-	line += strspn(line, " \t");
-	return strncmp(line, ">>>", 3) == 0 || strncmp(line, "...", 3) == 0;
+	return begins_with(line, ">>>") || begins_with(line, "...");
 }

@@ -5,10 +5,12 @@
 #include "checks/python/python.h"
 #include "checks/python/unions.h"
 
+#define MAX_QUOTED_BYTES 1000 /* of an annotation, before a bare Any */
+
 struct enforcer {
 	struct check *check;
 	struct typing_names names;
-	bool has_factories;
+	struct union_hazards hazards;
 	TSNode decorated; /* the last node whose decorators were read */
 	unsigned decorators;
 };
@@ -42,9 +44,9 @@ static void check_annotations(const struct definition *function, void *context)
 static bool is_within_quoted_brackets(const struct typing_use *use)
 {
 	const char *text = node_text(use->mention->file, mention_node(use->mention, 0)).start;
-	const char *bracket = memrchr(text, '[', use->mention->word.start - text);
+	const size_t before = use->mention->word.start - text;
 
-	return !use->is_code && bracket;
+	return !use->is_code && (before > MAX_QUOTED_BYTES || memchr(text, '[', before));
 }
 
 /* An override must take the types that its base class chose. */
@@ -92,7 +94,7 @@ static void plan_fix(const struct enforcer *enforcer, const struct typing_use *u
 			offence->replaced = use->span;
 		}
 	} else if (place.kind == PLACE_ANNOTATION &&
-		   union_rewrite(use, enforcer->has_factories, rewritten)) {
+		   union_rewrite(use, &enforcer->hazards, rewritten)) {
 		offence->replacement = rewritten->text;
 		offence->replaced = node_span(subscript);
 	}
@@ -152,9 +154,8 @@ static int check_typing(struct enforcer *enforcer)
 	if (r < 0 || enforcer->names.words.count == 0)
 		return r;
 
-	enforcer->has_factories =
-		strstr(file->text, "threading") || strstr(file->text, "multiprocessing");
-	r = typing_visit_uses(&enforcer->names, check_use, enforcer);
+	r = union_hazards_read(file, &enforcer->hazards)
+		    ?: typing_visit_uses(&enforcer->names, check_use, enforcer);
 	if (r == 0)
 		imports_check(enforcer->check, &enforcer->names);
 	return r;
@@ -169,6 +170,7 @@ int python_check_types(struct check *check, struct error *error)
 	const int r = check_typing(&enforcer);
 
 	typing_clear(&enforcer.names);
+	path_map_clear(&enforcer.hazards.values);
 	if (r == -ELOOP)
 		return error_set(error, r, "its expressions nest too deeply");
 	if (r == -E2BIG)

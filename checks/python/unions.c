@@ -4,6 +4,7 @@
 
 #include "checks/python/outline.h"
 #include "checks/python/place.h"
+#include "checks/python/values.h"
 #include "shared/base/text.h"
 
 /* Any other name in lower case, such as callable or numpy.array, may be a function. */
@@ -25,6 +26,16 @@ static const char *const factories[] = {
 
 static const char *const unions[] = { "union_type", "binary_operator", NULL };
 
+int union_hazards_read(const struct source_file *file, struct union_hazards *hazards)
+{
+	if (!strstr(file->text, "Optional") && !strstr(file->text, "Union"))
+		return 0;
+
+	hazards->has_factories =
+		strstr(file->text, "threading") || strstr(file->text, "multiprocessing");
+	return values_read(file, &hazards->values);
+}
+
 static bool has_any_of(struct slice text, const char *bytes)
 {
 	for (; *bytes; bytes++) {
@@ -35,7 +46,8 @@ static bool has_any_of(struct slice text, const char *bytes)
 }
 
 /* Whether OPERAND has an | operator, and stays whole without the brackets that were around it. */
-static bool takes_bar(const struct source_file *file, TSNode operand, bool has_factories)
+static bool takes_bar(const struct source_file *file, TSNode operand,
+		      const struct union_hazards *hazards)
 {
 	const struct slice name = outline_last_name(file, operand);
 
@@ -49,7 +61,8 @@ static bool takes_bar(const struct source_file *file, TSNode operand, bool has_f
 	if (node_is(operand, "call") || name.length == 0 ||
 	    has_any_of(node_text(file, operand), "\n"))
 		return false;
-	if (has_factories && slice_is_any(name, factories))
+	if ((hazards->has_factories && slice_is_any(name, factories)) ||
+	    values_have(&hazards->values, node_text(file, operand)))
 		return false;
 	return isupper((unsigned char)name.start[strspn(name.start, "_")]) ||
 	       slice_is_any(name, lower_case_classes);
@@ -74,7 +87,8 @@ static bool may_stand_beside_string(const struct typing_use *use)
 	return text.length > UNION_MAX_BYTES || has_any_of(text, "\"'");
 }
 
-bool union_rewrite(const struct typing_use *use, bool has_factories, struct union_text *ret_union)
+bool union_rewrite(const struct typing_use *use, const struct union_hazards *hazards,
+		   struct union_text *ret_union)
 {
 	const struct source_file *file = use->mention->file;
 	const TSNode subscript = place_subscript(use);
@@ -96,7 +110,7 @@ bool union_rewrite(const struct typing_use *use, bool has_factories, struct unio
 			continue;
 		if (node_is(operand, "none"))
 			has_none = true;
-		else if (takes_bar(file, operand, has_factories))
+		else if (takes_bar(file, operand, hazards))
 			end += sprintf(end, "%s%.*s", count++ > 0 ? " | " : "",
 				       SLICE(node_text(file, operand)));
 		else

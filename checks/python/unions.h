@@ -10,8 +10,15 @@ struct union_text {
 	char text[2 * UNION_MAX_BYTES + sizeof(OR_NONE)];
 };
 
-/*
- * False if it is not safe. HAS_FACTORIES says that names such as Lock and Queue may be functions
- * here, as they are in threading and multiprocessing.
- */
-bool union_rewrite(const struct typing_use *use, bool has_factories, struct union_text *ret_union);
+/* What in a file makes | fail where Optional and Union work. */
+struct union_hazards {
+	/* Names such as Lock and Queue may be functions, as in threading and multiprocessing. */
+	bool has_factories;
+	struct path_map values; /* see values.h */
+};
+
+int union_hazards_read(const struct source_file *file, struct union_hazards *hazards);
+
+/* False if it is not safe. */
+bool union_rewrite(const struct typing_use *use, const struct union_hazards *hazards,
+		   struct union_text *ret_union);

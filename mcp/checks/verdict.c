@@ -1,6 +1,7 @@
 #include "mcp/checks/verdict.h"
 
 #include "mcp/call.h"
+#include "shared/base/path_map.h"
 
 #define VIOLATION_FRAME_BYTES 150 /* its keys and numbers */
 
@@ -71,7 +72,18 @@ static bool add_filtered(cJSON *reply, size_t shown, size_t total)
 		cJSON_AddStringToObject(object, "rest", "fix these, or raise limitPerSeverity"));
 }
 
-static bool add_violation(cJSON *violations, const char *file, const struct finding *finding)
+/* Advice is given once. */
+static bool has_new_suggestion(struct path_map *given, const struct finding *finding)
+{
+	if (!finding->suggestion || path_map_get(given, finding->suggestion))
+		return false;
+
+	path_map_put(given, finding->suggestion, sizeof(struct path_key));
+	return true;
+}
+
+static bool add_violation(cJSON *violations, const char *file, const struct finding *finding,
+			  struct path_map *suggestions)
 {
 	cJSON *object = add_object(violations);
 
@@ -81,7 +93,7 @@ static bool add_violation(cJSON *violations, const char *file, const struct find
 	       cJSON_AddStringToObject(object, "severity", severity_names[finding->severity]) &&
 	       cJSON_AddStringToObject(object, "rule", finding->rule) &&
 	       cJSON_AddStringToObject(object, "message", finding->message) &&
-	       (!finding->suggestion ||
+	       (!has_new_suggestion(suggestions, finding) ||
 		cJSON_AddStringToObject(object, "suggestion", finding->suggestion)) &&
 	       cJSON_AddBoolToObject(object, "autoFixable", finding->replacement != NULL);
 }
@@ -105,6 +117,7 @@ cJSON *verdict_to_json(const char *file, struct check_result *result, size_t lim
 {
 	const struct statistics statistics = findings_count(&result->findings);
 	auto_json cJSON *reply = cJSON_CreateObject();
+	auto_path_map struct path_map suggestions = { 0 };
 
 	findings_cut(&result->findings, limit);
 
@@ -116,6 +129,6 @@ cJSON *verdict_to_json(const char *file, struct check_result *result, size_t lim
 	cJSON *violations = cJSON_AddArrayToObject(reply, "violations");
 
 	for (size_t i = 0; built && i < shown; i++)
-		built = add_violation(violations, file, &result->findings.items[i]);
+		built = add_violation(violations, file, &result->findings.items[i], &suggestions);
 	return built && violations ? take_ptr(&reply) : NULL;
 }

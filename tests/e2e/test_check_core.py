@@ -37,6 +37,37 @@ BROKEN = {
     "sound.py": "print >> a, b\nif a: b; c\nelse:\n\f  d; \\\n e\n   # f\n  g\n",
 }
 
+# Sound code that the grammars do not know. Each line is a file, in which ¶ ends a line.
+NEWER = {
+    "py": r"""
+        a = t"{b["("]} {c!r:>{d}}" + f"{e:=+9,.2f} {f["g"]}"
+        try: a¶except A, B, c.D: b¶try: a¶except* A, B: b
+        a = *(b), *[c]; d = b'\u' + b'\N'
+        class A:¶    @a¶# @b¶    def f(self): ...
+    """,
+    "ts": r"""
+        interface A<in out T, in U = 1, /** b */ out V> {}
+        export default function (): A;
+        let a: import("a").B<C>[] = await load<typeof import("./a")>();
+        declare module "a" {¶  global {¶    var b: C;¶  }¶}
+        export type * from "a"; export import b = require("b");
+        interface A {¶  (a: B): C¶  <T>(a: T): D¶  in: E¶  abstract: F¶}
+        const A = styled.div<{ b: C<D>; e: () => F }>`color: ${g}`;
+        type A = [symbol: string, any?: number];
+        abstract class A { abstract override readonly b: C; static [d: string]: E }
+        using a: B = c(); using = 1;
+    """,
+    "tsx": """
+        <a href="?b=1&c=2" className="[&_svg]:size-4">R&D</a>;
+        <code>a && b</code>;
+    """,
+    "js": r"""
+        export { a } from "a" with { type: "json" }; import b from "b" assert { type: "json" };
+        import defer * as a from "a"; await using b = c();
+        class A { static accessor b = String.raw`C:\users` }
+    """,
+}
+
 SILENCED = {
     "comments.py": """
         def a(x): ...  # noqa
@@ -88,6 +119,23 @@ def test_a_file_gives_the_same_findings_however_it_was_saved(world):
 
 def test_syntax_errors_are_findings(world):
     expect_marks(world, BROKEN, "security-scanner")
+
+
+def test_code_that_is_newer_than_the_grammars_is_read_whole(world):
+    samples = {
+        f"{number}.{extension}": line.strip().replace("¶", "\n") + "\neval(a)  "
+        + ("#! no-code-injection" if extension == "py" else "//#! no-code-injection")
+        for extension, lines in NEWER.items()
+        for number, line in enumerate(lines.strip().split("\n"))
+    }
+    samples["inside.py"] = 't"{eval(a)}"  #! no-code-injection'
+    samples["broken.ts"] = "interface A<out T> {}\nlet a = ;  //#! syntax-error"
+    expect_marks(world, samples, "security-scanner")
+
+
+def test_a_node_may_have_very_many_children(world):
+    samples = {"comments.js": "//\n" * 70_000, "open.js": "(" * 70_000 + "//#! syntax-error"}
+    expect_marks(world, samples, "security-scanner")
 
 
 def test_each_language_has_its_grammar(world):

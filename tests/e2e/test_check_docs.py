@@ -234,8 +234,8 @@ def test_messages_name_what_is_wrong(world):
     samples = {"arguments.py": ARGUMENTS, "exceptions.py": EXCEPTIONS}
     found = report_on(world, samples, "--checkers=doc-validator")["violations"]
     assert {item["message"] for item in found} >= {
-        "The docstring of `none` has no Args section for `a`",
-        "The docstring of `partly` leaves out of Args: `b`",
-        "The docstring of `renamed` has Args that are not parameters: `old`",
-        "The docstring of `partly` leaves out of Raises: `KeyError`",
+        "No Args section for `a`",
+        "Args lacks `b`",
+        "Args has unknown `old`",
+        "Raises lacks `KeyError`",
     }

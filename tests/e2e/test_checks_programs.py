@@ -3,7 +3,6 @@
 import os
 import signal
 import socket
-from pathlib import Path
 from textwrap import dedent
 
 import pytest
@@ -34,13 +33,7 @@ def stand_in_for_pyright(world, script):
 
 
 def running(world, program):
-    names = []
-    for pid in processes.started_in(world.root):
-        try:
-            names.append(Path(f"/proc/{pid}/comm").read_text())
-        except OSError:
-            pass
-    return names.count(f"{program}\n")
+    return len(processes.named(program, world.root))
 
 
 @pytest.mark.slow
@@ -155,6 +148,8 @@ def test_coverage_follows_the_projects_venv_and_configuration(world):
             (6, "no-untested-functions", "No test runs line 6.")
         ]
         assert client.findings("app/generated/table.py") == []
+        failing = client.findings("app/generated/test_it.py", code="def test_it(): assert False")
+        assert [rule for _, rule, _ in failing] == ["no-failing-tests"]
         assert client.findings("app/__init__.py", code='"""No statement."""') == []
 
 
@@ -229,6 +224,14 @@ def test_a_strange_report_is_kept_in_bounds(world):
         found = client.findings("a.py", code="x = 1\n")
     assert [(line, rule) for line, rule, _ in found] == [(1, "type-error")] * 2
     assert all(len(message) <= 500 for *_, message in found)
+
+
+def test_a_program_does_not_pass_on_another_files_secret(world):
+    token = "ghp_" + "a1B2c3D4e5F6" * 3
+    diagnostics = f'[{{"message": "{token}"}}, {{"rule": "reportA", "message": "{token}"}}]'
+    stand_in_for_pyright(world, CLEAN_REPORT.replace("[]", diagnostics))
+    with Enforcer(world, **ONLY_PYRIGHT) as client:
+        assert [message for *_, message in client.findings("a.py", code="")] == ["ghp_***"] * 2
 
 
 def test_a_slow_program_is_ended(world):

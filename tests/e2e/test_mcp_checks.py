@@ -54,6 +54,12 @@ def test_a_reply_is_cut_but_its_statistics_are_whole(world):
     assert len(short) < 0.08 * len(whole)
 
 
+def test_a_suggestion_is_made_once(world):
+    with Enforcer(world) as client:
+        found = client.enforce("a.js", code="eval(a); eval(b); db.query('a' + b)")["violations"]
+    assert ["suggestion" in each for each in found] == [True, False, True]
+
+
 def test_code_stands_in_for_the_file(world):
     world.write({"a.py": LEGACY})
     with Enforcer(world) as client:

@@ -206,6 +206,14 @@ static struct makeup weigh_call(struct flow *flow, TSNode call, int depth)
 	return unknown;
 }
 
+/* Unlike an f-string, t"{a}" keeps its values apart from its text. */
+static bool is_python_template(const struct flow *flow, TSNode string)
+{
+	const char *prefix = flow->forms.text + ts_node_start_byte(string);
+
+	return flow->forms.is_python && tolower((unsigned char)prefix[strspn(prefix, "rR")]) == 't';
+}
+
 /* After a $, what is put in is the number of a query's parameter: `$${index + 1}`. */
 static struct makeup weigh_substitution(struct flow *flow, TSNode node, int depth)
 {
@@ -230,7 +238,8 @@ static struct makeup weigh(struct flow *flow, TSNode node, int depth)
 	case FORM_TEXT:
 		return (struct makeup){ .sql_signs = sql_signs_in(form_text(&flow->forms, node)) };
 	case FORM_STRING:
-		return spliced(weigh_children(flow, node, depth));
+		return is_python_template(flow, node) ? constant
+						      : spliced(weigh_children(flow, node, depth));
 	case FORM_SUBSTITUTION:
 		return weigh_substitution(flow, node, depth);
 	case FORM_LIST:

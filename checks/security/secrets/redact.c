@@ -120,10 +120,9 @@ int secrets_redact(const struct source_file *file, struct check_result *result)
 		r = redact_text(&pieces, result->not_run[i].reason);
 	for (size_t i = 0; r == 0 && i < findings->count; i++) {
 		struct finding *finding = &findings->items[i];
-		const bool is_foreign = !check_rule_find(finding->rule);
 
 		/* Only a program can know what another file holds. */
-		if (may_quote(finding) && (pieces.count || is_foreign))
+		if (may_quote(finding) && (pieces.count || finding->is_from_program))
 			r = redact_text(&pieces, finding->message)
 				    ?: redact_text(&pieces, finding->suggestion);
 	}
