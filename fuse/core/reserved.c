@@ -1,6 +1,9 @@
 #include "fuse/core/reserved.h"
 
+#include "fuse/core/loop.h"
 #include "shared/base/file.h"
+
+#define WALK_PATIENCE_NS (5 * NS_PER_SECOND)
 
 static bool enter(struct request *rq)
 {
@@ -14,12 +17,16 @@ static bool may_have_other_name(const struct stat *status, bool is_astray)
 	return !S_ISDIR(status->st_mode) && status->st_nlink > (is_astray ? 0 : 1);
 }
 
-/* Finding a file's other names can take a walk, between whose parts other requests are served. */
+/*
+ * Finding a file's other names can take a walk, between whose parts other requests are served.
+ * If the tree keeps adding to it, the check itself does the rest at one go.
+ */
 static int gather_names(struct request *rq, const struct stat *status, bool is_astray)
 {
-	return !may_have_other_name(status, is_astray) || fence_gather_some(rq->guard->fence)
-		       ? 0
-		       : request_park(rq, clock_monotonic_ns() + NS_PER_MS, NULL);
+	if (!may_have_other_name(status, is_astray) || fence_gather_some(rq->guard->fence) ||
+	    rq->now_ns - loop_delivery()->arrived_ns > WALK_PATIENCE_NS)
+		return 0;
+	return request_park(rq, clock_monotonic_ns() + NS_PER_MS, NULL);
 }
 
 static int check_change(struct fence *fence, const char *path, const struct stat *status,

@@ -144,7 +144,7 @@ def is_refused(change):
     return False
 
 
-@pytest.mark.parametrize("move", ["mv spare/b docs", "mv spare docs", "ln spare/b docs; rm spare/b"])
+@pytest.mark.parametrize("move", ["mv spare/b docs", "mv spare docs", "ln spare/b docs;rm spare/b"])
 def test_handle_stops_when_its_file_is_moved_in_from_outside(world, alice, bob, move):
     alice.reserve("docs/")
     with (bob / "spare/b").open("ab", 0) as file:
