@@ -47,6 +47,14 @@ int places_state_folder(char ret_path[static PATH_MAX])
 	return xdg_folder("XDG_STATE_HOME", ".local/state/wardfs", ret_path);
 }
 
+bool places_other_state(const char *state_dir, char ret_path[static PATH_MAX])
+{
+	char usual[PATH_MAX];
+
+	return places_state_folder(usual) == 0 && !text_equal(usual, state_dir) &&
+	       path_resolve(usual, ret_path) >= 0 && !text_equal(ret_path, state_dir);
+}
+
 /* Leaves ".." in: only the filesystem knows where it leads after a link. */
 static int push_components(char path[static PATH_MAX], const char *components)
 {

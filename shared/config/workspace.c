@@ -4,6 +4,7 @@
 
 #include "shared/base/path.h"
 #include "shared/base/text.h"
+#include "shared/config/places.h"
 
 /* Projects do live below these. */
 static const char *const system_folders[] = { "/", "/home", "/root", "/usr", "/var" };
@@ -44,12 +45,14 @@ static bool is_among_credentials(const char *path)
 static const char *why_forbidden(const struct config *config)
 {
 	const char *root = config->workspace_root;
+	char other[PATH_MAX];
 
 	if (is_system_directory(root))
 		return "is a system directory";
 	if (is_among_credentials(root))
 		return "is in a folder of credentials";
-	if (path_below(root, config->state_dir))
+	if (path_below(root, config->state_dir) ||
+	    (places_other_state(config->state_dir, other) && path_below(root, other)))
 		return "is in wardfs's state directory";
 	for (size_t i = 0; i < config->own_paths.count; i++) {
 		if (path_below(root, config->own_paths.items[i].text))

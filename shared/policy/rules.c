@@ -5,6 +5,7 @@
 
 #include "shared/base/path.h"
 #include "shared/base/text.h"
+#include "shared/config/places.h"
 #include "shared/policy/names.h"
 #include "shared/policy/patterns.h"
 #include "shared/policy/presets.h"
@@ -53,6 +54,19 @@ static int add_own_path(struct rules *rules, const struct config *config, const 
 	return inside ? patterns_add_literal(&rules->protecting, inside, kind, error) : 0;
 }
 
+static int add_own_paths(struct rules *rules, const struct config *config, struct error *error)
+{
+	char other[PATH_MAX];
+
+	int r = add_own_path(rules, config, config->state_dir, RULE_OWN_STATE, error);
+	if (r == 0 && places_other_state(config->state_dir, other))
+		r = add_own_path(rules, config, other, RULE_OWN_STATE, error);
+	for (size_t i = 0; r == 0 && i < config->own_paths.count; i++)
+		r = add_own_path(rules, config, config->own_paths.items[i].text, RULE_OWN_CONFIG,
+				 error);
+	return r;
+}
+
 static int add_all(struct rules *rules, const struct config *config, struct error *error)
 {
 	const char *root = config->workspace_root;
@@ -83,10 +97,7 @@ static int add_all(struct rules *rules, const struct config *config, struct erro
 	};
 	/* clang-format on */
 
-	int r = add_own_path(rules, config, config->state_dir, RULE_OWN_STATE, error);
-	for (size_t i = 0; r == 0 && i < config->own_paths.count; i++)
-		r = add_own_path(rules, config, config->own_paths.items[i].text, RULE_OWN_CONFIG,
-				 error);
+	int r = add_own_paths(rules, config, error);
 	for (size_t i = 0; r == 0 && i < COUNT_OF(lists); i++)
 		r = patterns_add(lists[i].patterns, &lists[i].source, lists[i].root, error);
 	return r ?: add_subdirectories(rules, config, error);

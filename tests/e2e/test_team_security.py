@@ -3,6 +3,7 @@
 import json
 from contextlib import ExitStack
 
+from harness import error_line
 from harness.jails import jailed, jailed_python
 from harness.team import FOR_ALL, PROJECT, Agent, pair, team_folder, team_store
 
@@ -221,6 +222,13 @@ def test_the_store_is_in_reach_of_no_view_and_no_jail(world):
         alice.do("create_project", name="Demo")
     assert team_folder(world).stat().st_mode & 0o777 == 0o700
     jailed(world, f"test ! -e {team_folder(world)}/team.db", "--allow-read", world.home)
+
+    apart = ("--state-dir", world.root / "apart")
+    with Agent(world, "eve", *apart, workspace=world.home) as eve:
+        path = str(team_folder(world) / "team.db")
+        assert eve.error("read_media_file", path=path)["code"] == "FILE_NOT_FOUND"
+    refused = world.wardfs("mcp", *apart, team_folder(world), check=False)
+    assert "state directory" in error_line(refused)
 
 
 def test_the_audit_has_every_call_but_no_payload(world):
