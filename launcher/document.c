@@ -9,7 +9,8 @@
 
 int document_read(int folder_fd, const char *path, cJSON **ret_document, struct error *error)
 {
-	auto_close const int fd = checked(openat(folder_fd, path, O_RDONLY | O_CLOEXEC));
+	auto_close const int fd =
+		checked(openat(folder_fd, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC));
 	auto_free char *text = NULL;
 	struct error cause;
 

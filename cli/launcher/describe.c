@@ -4,9 +4,11 @@
 
 #include "cli/past.h"
 
-static const char *or_null(const char *text)
+/* TEXT has been escaped. */
+static bool add_known(cJSON *object, const char *key, const char *text)
 {
-	return *text ? text : NULL;
+	return *text ? cJSON_AddStringToObject(object, key, text)
+		     : cJSON_AddNullToObject(object, key);
 }
 
 static bool add_artifact(cJSON *object, const char *part, const struct artifact *artifact)
@@ -18,7 +20,7 @@ static bool add_artifact(cJSON *object, const char *part, const struct artifact 
 	snprintf(digest, sizeof(digest), "%s_digest", part);
 	snprintf(size, sizeof(size), "%s_size", part);
 	snprintf(cached, sizeof(cached), "%s_cached", part);
-	return json_add_escaped(object, digest, or_null(artifact->digest.text)) &&
+	return add_known(object, digest, artifact->digest.text) &&
 	       (artifact->size ? cJSON_AddNumberToObject(object, size, (double)artifact->size)
 			       : cJSON_AddNullToObject(object, size)) &&
 	       cJSON_AddBoolToObject(object, cached, artifact->is_cached);
@@ -35,17 +37,18 @@ cJSON *describe_package(const struct package *package)
 	/* The other kinds have their manifests within. */
 	manifest.is_cached |= package->kind != PACKAGE_V1 && package->bundle.is_cached;
 
-	const bool is_whole = cJSON_AddStringToObject(object, "package", package->name) &&
-			      json_add_escaped(object, "version", or_null(package->version)) &&
-			      cJSON_AddStringToObject(object, "kind", kinds[package->kind]) &&
-			      cJSON_AddStringToObject(object, "origin", package->origin) &&
-			      json_add_escaped(object, "git_sha", or_null(package->git_sha)) &&
-			      json_add_escaped(object, "status", or_null(package->status)) &&
-			      cJSON_AddNumberToObject(object, "certification_level",
-						      package->certification_level) &&
-			      add_artifact(object, "manifest", &manifest) &&
-			      add_artifact(object, "bundle", &package->bundle) &&
-			      json_add_escaped(object, "folder", or_null(package->folder));
+	const bool is_whole =
+		cJSON_AddStringToObject(object, "package", package->name) &&
+		add_known(object, "version", package->version) &&
+		cJSON_AddStringToObject(object, "kind", kinds[package->kind]) &&
+		cJSON_AddStringToObject(object, "origin", package->origin) &&
+		add_known(object, "git_sha", package->git_sha) &&
+		add_known(object, "status", package->status) &&
+		cJSON_AddNumberToObject(object, "certification_level",
+					package->certification_level) &&
+		add_artifact(object, "manifest", &manifest) &&
+		add_artifact(object, "bundle", &package->bundle) &&
+		json_add_escaped(object, "folder", *package->folder ? package->folder : NULL);
 
 	return is_whole ? take_ptr(&object) : NULL;
 }

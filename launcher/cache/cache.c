@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <sys/random.h>
 
+#include "launcher/cache/proof.h"
 #include "launcher/cache/tree.h"
 #include "launcher/document.h"
 #include "launcher/failure.h"
@@ -17,9 +18,30 @@
 #define FORMAT "1"
 #define MAX_TRIES 8
 
-static int check_folder(const struct cache *cache, struct error *error)
+/* Gives "" for an empty folder, and -ENOENT for one that holds something else. */
+static int read_format(int folder_fd, char ret_format[static PATH_MAX])
 {
 	auto_listing struct listing listing = { 0 };
+
+	/* The link is made first, so it is there if the listing has anything of ours. */
+	const bool is_empty = listing_read(folder_fd, "", &listing) >= 0 && listing.count == 0;
+
+	if (file_read_link(folder_fd, FORMAT_LINK, ret_format) >= 0)
+		return 0;
+	*ret_format = '\0';
+	return is_empty ? 0 : -ENOENT;
+}
+
+bool cache_is_foreign(const char *folder)
+{
+	auto_close const int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	char format[PATH_MAX];
+
+	return fd >= 0 && read_format(fd, format) < 0;
+}
+
+static int check_folder(const struct cache *cache, struct error *error)
+{
 	char format[PATH_MAX];
 	struct stat status;
 
@@ -28,16 +50,11 @@ static int check_folder(const struct cache *cache, struct error *error)
 		return error_set(error, FAILURE_USAGE,
 				 "others can write to the cache %s; choose a cache_dir of your own",
 				 cache->folder);
-
-	/* The link is made first, so it is there if the listing has anything of ours. */
-	const bool is_empty = listing_read(cache->fd, "", &listing) >= 0 && listing.count == 0;
-
-	if (file_read_link(cache->fd, FORMAT_LINK, format) < 0)
-		return is_empty ? 0
-				: error_set(error, FAILURE_USAGE,
-					    "%s is no cache of wardfs; choose another cache_dir",
-					    cache->folder);
-	if (!text_equal(format, FORMAT))
+	if (read_format(cache->fd, format) < 0)
+		return error_set(error, FAILURE_USAGE,
+				 "%s is no cache of wardfs; choose another cache_dir",
+				 cache->folder);
+	if (*format && !text_equal(format, FORMAT))
 		return error_set(error, FAILURE_USAGE,
 				 "the cache %s has format %.20s, and this wardfs knows " FORMAT
 				 "; update wardfs, or choose another cache_dir",
@@ -163,9 +180,8 @@ int cache_stage(struct cache *cache, struct cache_entry *ret_entry, struct error
 int cache_publish(const struct cache *cache, struct cache_entry *entry,
 		  const struct cache_path *path, const cJSON *record)
 {
-	/* Nothing is verified again later, so a power cut must not leave its files empty. */
 	const int r = document_write(entry->fd, CACHE_RECORD, record)
-			      ?: checked(syncfs(entry->fd))
+			      ?: proof_write(entry->fd)
 			      ?: checked(renameat(cache->fd, entry->path.text, cache->fd, path->text));
 	if (r == 0)
 		entry->path = *path;
@@ -174,8 +190,11 @@ int cache_publish(const struct cache *cache, struct cache_entry *entry,
 
 void cache_release(const struct cache *cache, struct cache_entry *entry)
 {
-	if (entry->fd >= 0 && text_after(entry->path.text, CACHE_STAGING "/"))
+	if (entry->fd >= 0 && text_after(entry->path.text, CACHE_STAGING "/")) {
+		/* From within first: npm's longest paths fit only below the entry itself. */
+		tree_remove(entry->fd, CACHE_FILES);
 		tree_remove(cache->fd, entry->path.text);
+	}
 	close_scoped(&entry->fd);
 	*entry = CACHE_ENTRY_NONE;
 }

@@ -3,6 +3,7 @@
  *
  *   format                     a link whose text is the format's number
  *   entries/TYPE-DIGEST/       record.json, and the content in files/; its mtime is its last use
+ *     proof, durable           links: "CHECKSUM BOOT", and that this was checked; see proof.h
  *   notes/HASH                 what a reference last led to; see notes.h
  *   staging/RANDOM/            an entry that is being made or removed
  *
@@ -43,6 +44,9 @@ struct cache_entry {
 
 int cache_open(const char *cache_dir, struct cache *ret_cache, struct error *error);
 void cache_close(struct cache *cache);
+
+/* Whether something other than a cache is at FOLDER, so that none can be made there. */
+bool cache_is_foreign(const char *folder);
 
 /* Makes an opened cache if there is none yet. */
 int cache_create(struct cache *cache, struct error *error);

@@ -49,8 +49,9 @@ void note_write(const struct cache *cache, const char *key, const cJSON *note)
 
 	path_join(draft, CACHE_NOTES, path_name(cache_spare_path().text));
 	cJSON_DeleteItemFromObjectCaseSensitive(copy, "key");
-	if (json_add_escaped(copy, "key", key) && document_write(cache->fd, draft, copy) == 0)
-		renameat(cache->fd, draft, cache->fd, path_of(key).text);
+	if (!json_add_escaped(copy, "key", key) || document_write(cache->fd, draft, copy) < 0 ||
+	    renameat(cache->fd, draft, cache->fd, path_of(key).text) < 0)
+		unlinkat(cache->fd, draft, 0);
 }
 
 void note_remove(const struct cache *cache, const char *key)

@@ -2,9 +2,10 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include "launcher/cache/notes.h"
-#include "launcher/cache/tree.h"
+#include "launcher/cache/proof.h"
 #include "launcher/document.h"
 #include "shared/base/clock.h"
 #include "shared/base/folder.h"
@@ -100,6 +101,19 @@ int cache_remove(const struct cache *cache, const struct cache_path *path)
 		entry.path = spare;
 	cache_release(cache, &entry);
 	return r;
+}
+
+bool cache_use(const struct cache *cache, const struct cache_path *path,
+	       struct cache_entry *ret_entry)
+{
+	if (cache_hold(cache, path, LOCK_SH, ret_entry) < 0)
+		return false;
+	if (proof_holds(ret_entry->fd))
+		return true;
+
+	cache_release(cache, ret_entry);
+	cache_remove(cache, path);
+	return false;
 }
 
 void cache_withdraw(const struct cache *cache, const struct cache_path *path)

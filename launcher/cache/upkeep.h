@@ -30,7 +30,12 @@ cJSON *cached_record(const char *package, const char *version, int64_t bytes);
 /* -EWOULDBLOCK while someone holds it. */
 int cache_remove(const struct cache *cache, const struct cache_path *path);
 
-/* Takes an entry out even so. Its holders keep its files. */
+/* Holds an entry for its use. One that a power cut has damaged is removed, and counts as missing.
+ */
+bool cache_use(const struct cache *cache, const struct cache_path *path,
+	       struct cache_entry *ret_entry);
+
+/* Takes an entry out even if it is held. Its holders keep its files. */
 void cache_withdraw(const struct cache *cache, const struct cache_path *path);
 
 /* Removes what dead processes left, and the notes that lead nowhere. */

@@ -1,6 +1,4 @@
 /* Bringing a package into the cache. */
-#include <sys/file.h>
-
 #include "launcher/cache/janitor.h"
 #include "launcher/cache/tree.h"
 #include "launcher/cache/upkeep.h"
@@ -23,7 +21,7 @@ static int publish(struct package *package, struct artifact *artifact, const cJS
 	if (r != -EEXIST)
 		return r;
 
-	if (!must_be_fresh && cache_hold(&package->cache, &path, LOCK_SH, &theirs) == 0) {
+	if (!must_be_fresh && cache_use(&package->cache, &path, &theirs)) {
 		cache_release(&package->cache, &artifact->held);
 		artifact->held = theirs;
 	}
@@ -53,15 +51,18 @@ static int keep(struct package *package, struct artifact *artifact, struct error
 
 typedef int fetch_step(struct package *package, struct error *error);
 
-static int prepare(struct package *package, const struct artifact *artifact, fetch_step *fill,
-		   fetch_step *inspect, struct error *error)
+/* It is inspected before it is kept, so that one which is refused leaves nothing. */
+static int make(struct package *package, struct artifact *artifact, fetch_step *fill,
+		fetch_step *inspect, struct error *error)
 {
 	UNUSED auto_janitor const pid_t janitor = janitor_start(&package->cache, &artifact->held);
 
-	return fill(package, error) ?: inspect(package, error);
+	const int r = fill(package, error) ?: inspect(package, error) ?: keep(package, artifact, error);
+	if (r < 0)
+		cache_release(&package->cache, &artifact->held);
+	return r;
 }
 
-/* A new artifact is inspected before it is kept, so that one which is refused leaves nothing. */
 static int bring(struct package *package, struct artifact *artifact, fetch_step *fill,
 		 fetch_step *inspect, struct error *error)
 {
@@ -71,13 +72,8 @@ static int bring(struct package *package, struct artifact *artifact, fetch_step 
 	}
 
 	cache_sweep(&package->cache);
-
-	const int r = cache_stage(&package->cache, &artifact->held, error)
-			      ?: prepare(package, artifact, fill, inspect, error)
-			      ?: keep(package, artifact, error);
-	if (r < 0)
-		cache_release(&package->cache, &artifact->held);
-	return r;
+	return cache_stage(&package->cache, &artifact->held, error)
+		       ?: make(package, artifact, fill, inspect, error);
 }
 
 static int bring_manifest(struct package *package, struct error *error)

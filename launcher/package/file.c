@@ -72,17 +72,7 @@ int file_resolve(struct package *package, struct error *error)
 		return error_wrap(error, r, "cannot read %s", path);
 
 	package_hold_cached(package);
-	return file_check_unchanged(package, error);
-}
-
-int file_check_unchanged(const struct package *package, struct error *error)
-{
-	struct stat status;
-
-	if (fstat(package->file_fd, &status) == 0 && stamp_matches(package->file_stamp, &status))
-		return 0;
-	return error_set(error, FAILURE_REFUSED, "%s changed while it was read; try again",
-			 package->request.reference.name);
+	return 0;
 }
 
 void file_remember(const struct package *package)

@@ -1,6 +1,10 @@
-/* Filling a staged entry. Bytes are verified before anything reads them as an archive. */
+/*
+ * Filling a staged entry. Bytes are verified before anything reads them as an archive, and where
+ * nobody else can change them: so a bundle on disk is copied first.
+ */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/sendfile.h>
 
 #include "launcher/document.h"
 #include "launcher/failure.h"
@@ -10,7 +14,7 @@
 #include "shared/base/file.h"
 #include "shared/base/path.h"
 
-#define DOWNLOAD "download"
+#define ARCHIVE "archive"
 
 int package_check_size(const struct package *package, int64_t bytes, struct error *error)
 {
@@ -24,11 +28,24 @@ int package_check_size(const struct package *package, int64_t bytes, struct erro
 			 package->name, max_bytes / (int64_t)MIB);
 }
 
+static int copy_file(const struct package *package, int fd, struct error *error)
+{
+	const off_t size = package->bundle.size;
+	ssize_t length = 1;
+
+	for (off_t at = 0; length > 0 && at < size;)
+		length = sendfile(fd, package->file_fd, &at, (size_t)(size - at));
+	return length < 0 ? error_wrap(error, last_error(), "cannot copy %s into the cache %s",
+				       package->name, package->cache.folder)
+			  : 0;
+}
+
 /* Returns a file of the staged entry with the artifact's verified bytes. */
-static int download(const struct package *package, struct artifact *artifact, const char *name,
-		    int64_t max_bytes, struct error *error)
+static int acquire(const struct package *package, struct artifact *artifact, const char *name,
+		   int64_t max_bytes, struct error *error)
 {
 	struct registry registry = package_registry(package);
+	const bool is_local = package->file_fd >= 0;
 	struct digest digest;
 
 	auto_close int fd =
@@ -36,18 +53,22 @@ static int download(const struct package *package, struct artifact *artifact, co
 	if (fd < 0)
 		return error_wrap(error, fd, "cannot write in the cache %s", package->cache.folder);
 
-	int r = registry_download(&registry, artifact->url, fd, max_bytes, error);
+	int r = is_local ? copy_file(package, fd, error)
+			 : registry_download(&registry, artifact->url, fd, max_bytes, error);
 	if (r < 0)
 		return r;
 	if ((r = digest_of_file(fd, &artifact->digest, &digest)) < 0)
-		return error_wrap(error, r, "cannot read the download");
-	if (!digest_equal(&digest, &artifact->digest))
-		return error_set(error, FAILURE_REFUSED,
-				 "a download of %s has the digest %s, not %s; it was discarded",
-				 package->name, digest.text, artifact->digest.text);
-
-	artifact->size = lseek(fd, 0, SEEK_END);
-	return take_fd(&fd);
+		return error_wrap(error, r, "cannot read in the cache %s", package->cache.folder);
+	if (digest_equal(&digest, &artifact->digest)) {
+		artifact->size = lseek(fd, 0, SEEK_END);
+		return take_fd(&fd);
+	}
+	if (is_local)
+		return error_set(error, FAILURE_REFUSED, "%s changed while it was read; try again",
+				 package->request.reference.name);
+	return error_set(error, FAILURE_REFUSED,
+			 "a download of %s has the digest %s, not %s; it was discarded",
+			 package->name, digest.text, artifact->digest.text);
 }
 
 static int unpack(const struct package *package, int archive_fd, struct error *error)
@@ -70,16 +91,16 @@ static int unpack(const struct package *package, int archive_fd, struct error *e
 		     : 0;
 }
 
-static int fill_from_registry(struct package *package, struct error *error)
+static int fill_from_archive(struct package *package, struct error *error)
 {
 	const int r = package_check_size(package, package->bundle.size, error);
 	if (r < 0)
 		return r;
 
-	auto_close const int fd = download(package, &package->bundle, DOWNLOAD,
-					   package->request.settings->max_bundle_bytes, error);
+	auto_close const int fd = acquire(package, &package->bundle, ARCHIVE,
+					  package->request.settings->max_bundle_bytes, error);
 
-	unlinkat(package->bundle.held.fd, DOWNLOAD, 0);
+	unlinkat(package->bundle.held.fd, ARCHIVE, 0);
 	if (fd == -EFBIG)
 		return package_check_size(package, INT64_MAX, error);
 	return fd < 0 ? fd : unpack(package, fd, error);
@@ -105,17 +126,14 @@ static int fill_from_npm(struct package *package, struct error *error)
 
 int fill_bundle(struct package *package, struct error *error)
 {
-	if (package->kind == PACKAGE_NPM)
-		return fill_from_npm(package, error);
-	if (package->file_fd < 0)
-		return fill_from_registry(package, error);
-	return unpack(package, package->file_fd, error) ?: file_check_unchanged(package, error);
+	return package->kind == PACKAGE_NPM ? fill_from_npm(package, error)
+					    : fill_from_archive(package, error);
 }
 
 int fill_manifest(struct package *package, struct error *error)
 {
 	auto_close const int fd =
-		download(package, &package->manifest, MANIFEST_IN_ENTRY, DOCUMENT_MAX_BYTES, error);
+		acquire(package, &package->manifest, MANIFEST_IN_ENTRY, DOCUMENT_MAX_BYTES, error);
 
 	if (fd == -EFBIG)
 		return error_set(error, FAILURE_REFUSED, "the manifest of %s is over 10 MiB",

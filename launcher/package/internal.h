@@ -40,9 +40,6 @@ void remote_remember(const struct package *package);
 int file_resolve(struct package *package, struct error *error);
 void file_remember(const struct package *package);
 
-/* Fails if the file is no longer what was hashed. */
-int file_check_unchanged(const struct package *package, struct error *error);
-
 /* Takes the bundle's digest from the note under KEY, if there is one; and makes such a note. */
 void package_recall_digest(struct package *package, const char *key);
 void package_note_digest(const struct package *package, const char *key);

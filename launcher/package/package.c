@@ -1,6 +1,5 @@
-#include <sys/file.h>
-
 #include "launcher/cache/notes.h"
+#include "launcher/cache/upkeep.h"
 #include "launcher/package/internal.h"
 #include "shared/base/text.h"
 
@@ -30,8 +29,7 @@ static bool hold(struct package *package, struct artifact *artifact)
 
 	if (package->request.freshness != PACKAGE_NO_CACHE && *artifact->digest.text &&
 	    !artifact->is_cached)
-		artifact->is_cached =
-			cache_hold(&package->cache, &path, LOCK_SH, &artifact->held) == 0;
+		artifact->is_cached = cache_use(&package->cache, &path, &artifact->held);
 	return artifact->is_cached;
 }
 

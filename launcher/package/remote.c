@@ -44,6 +44,18 @@ static struct remote_key npm_key_of(const struct package *package)
 	return key;
 }
 
+/* All that decides what runs. A /v1 manifest has the command, so it counts too. */
+static struct remote_key content_of(const struct package *package)
+{
+	struct remote_key key;
+
+	if (package->kind == PACKAGE_NPM)
+		return npm_key_of(package);
+	snprintf(key.text, sizeof(key.text), "%s %s", package->bundle.digest.text,
+		 package->manifest.digest.text);
+	return key;
+}
+
 static bool is_usable(const char *status)
 {
 	for (size_t i = 0; i < COUNT_OF(usable_statuses); i++) {
@@ -83,34 +95,45 @@ static bool is_recent(const struct package *package, const cJSON *note)
 	       age < package->request.settings->recheck_ns / NS_PER_SECOND;
 }
 
+/* The entry takes every note of it along. This one goes even if a full disk holds the entry. */
+static void withdraw(const struct package *package, const char *version)
+{
+	const struct remote_key key = key_of(package, version);
+	auto_json cJSON *note = note_read(&package->cache, key.text);
+	const struct cache_path path = note_entry(note);
+
+	note_remove(&package->cache, key.text);
+	cache_withdraw(&package->cache, &path);
+}
+
+/* The answer about a withdrawn version may no longer name its files. */
 static int refuse_withdrawn(struct package *package, struct error *error)
 {
 	const char *asked = package->request.reference.version;
-	auto_json cJSON *note = note_read(&package->cache, key_of(package, asked).text);
-	const struct cache_path paths[] = { note_entry(note),
-					    package_path_of(package, &package->bundle) };
+	const struct cache_path path = package_path_of(package, &package->bundle);
 
-	for (size_t i = 0; i < COUNT_OF(paths); i++)
-		cache_withdraw(&package->cache, &paths[i]);
+	withdraw(package, asked);
+	withdraw(package, package->version);
+	cache_withdraw(&package->cache, &path);
 	return error_set(error, FAILURE_REFUSED,
 			 "%s@%s is %s in its registry, so it is not used; choose another version",
 			 package->name, *package->version ? package->version : asked,
 			 package->status);
 }
 
-static int refuse_changed(const struct package *package, struct error *error)
+static int refuse_changed(const struct package *package, const char *version, struct error *error)
 {
-	auto_json cJSON *note = note_read(&package->cache, key_of(package, package->version).text);
+	auto_json cJSON *note = note_read(&package->cache, key_of(package, version).text);
+	const char *before = json_string(note, "content");
 
-	if (!note || package->kind == PACKAGE_NPM ||
-	    package->request.freshness == PACKAGE_NO_CACHE ||
-	    text_equal(note_entry(note).text, package_path_of(package, &package->bundle).text))
+	if (!before || package->request.freshness == PACKAGE_NO_CACHE ||
+	    text_equal(before, content_of(package).text))
 		return 0;
 	return error_set(
 		error, FAILURE_REFUSED,
 		"%s@%s has other content than when it was pulled; if you trust the change, "
 		"pull it with --no-cache",
-		package->name, package->version);
+		package->name, version);
 }
 
 static int take_answer(struct package *package, struct error *error)
@@ -124,7 +147,8 @@ static int take_answer(struct package *package, struct error *error)
 
 	package->is_worth_noting = true;
 	package_hold_cached(package);
-	return refuse_changed(package, error);
+	return refuse_changed(package, package->version, error)
+		       ?: refuse_changed(package, package->request.reference.version, error);
 }
 
 static bool may_warn(const struct package *package)
@@ -151,7 +175,7 @@ static int look_up(struct package *package, struct registry *registry, struct er
 	if (r == 0)
 		return take_answer(package, error);
 	if (registry->status == 404 || registry->status == 410)
-		note_remove(&package->cache, key.text);
+		withdraw(package, reference->version);
 	if (r != FAILURE_NETWORK || !is_cached || !registry_is_unavailable(registry))
 		return r;
 
@@ -189,6 +213,7 @@ void remote_remember(const struct package *package)
 		package_note_digest(package, npm_key_of(package).text);
 	if (!cJSON_AddStringToObject(note, "entry",
 				     package_path_of(package, &package->bundle).text) ||
+	    !cJSON_AddStringToObject(note, "content", content_of(package).text) ||
 	    !cJSON_AddNumberToObject(note, "time", (double)time(NULL)) ||
 	    !cJSON_AddItemReferenceToObject(note, "answer", package->answer))
 		return;

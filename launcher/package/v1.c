@@ -60,7 +60,7 @@ static bool is_what_was_asked(const struct package *package)
 	if (text_equal(without_v(asked), without_v(package->version)))
 		return true;
 	if (version_is_git_sha(asked))
-		return *package->git_sha &&
+		return version_is_git_sha(package->git_sha) &&
 		       strncasecmp(asked, package->git_sha,
 				   MIN(strlen(asked), strlen(package->git_sha))) == 0;
 	return !version_is_exact(asked);

@@ -20,6 +20,7 @@
 #include "shared/base/text.h"
 
 #define MAX_PATH_BYTES 1024
+#define MAX_FILTERS 2 /* gzip, and the file itself */
 #define BLOCK_BYTES (64 * KIB)
 
 /* clang-format off */
@@ -29,7 +30,7 @@
 	each(archive_read_support_format_zip_seekable) each(archive_read_set_seek_callback) \
 	each(archive_read_open) each(archive_read_next_header) each(archive_read_data) \
 	each(archive_entry_pathname) each(archive_entry_filetype) each(archive_entry_hardlink) \
-	each(archive_entry_mtime)
+	each(archive_entry_mtime) each(archive_filter_count)
 /* clang-format on */
 
 DEFINE_LIBRARY(lib, "libarchive.so.13", FUNCTIONS, NULL);
@@ -210,6 +211,9 @@ static int unpack_all(struct reader *reader)
 	lib.archive_read_set_seek_callback(reader->archive, seek);
 	if (lib.archive_read_open(reader->archive, reader, NULL, supply, NULL) != ARCHIVE_OK)
 		return refuse_damage(reader);
+	/* Layers of gzip would multiply what it reads between two of our checks. */
+	if (lib.archive_filter_count(reader->archive) > MAX_FILTERS)
+		return error_set(reader->error, FAILURE_REFUSED, "it is compressed twice");
 
 	for (int status;
 	     (status = lib.archive_read_next_header(reader->archive, &entry)) != ARCHIVE_EOF;) {

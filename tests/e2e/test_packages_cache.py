@@ -3,12 +3,15 @@
 import fcntl
 import json
 import os
+import random
 import threading
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 from harness import wait_until
 from harness.bundles import digest_of
+from harness.journal import mounted
 from harness.packages import answer, files_in, refusal, store_of, stored
 from harness.registry import configure
 
@@ -168,3 +171,38 @@ def test_a_folder_that_is_not_our_cache_is_left_alone(world, registry):
     marker.symlink_to("2")
     assert "update wardfs" in refusal(world, 1, "cache", "gc")
     assert stored(world) == before
+
+
+def as_after_a_restart(pulled):
+    proof = Path(pulled["folder"]).parent / "proof"
+    checksum, _ = os.readlink(proof).split()
+    proof.unlink()
+    proof.symlink_to(f"{checksum} an-earlier-boot")
+
+
+@pytest.mark.parametrize("damage", [None, "zeros", "empty", "lost", "no proof"])
+def test_what_a_power_cut_damaged_is_pulled_again(world, registry, damage):
+    files = {"server": b"one", "lib/data": b"two"}
+    registry.publish(files=files)
+    pulled = answer(world, "pull", "acme/tool")
+    data = Path(pulled["folder"]) / "lib/data"
+    as_after_a_restart(pulled)
+    if damage == "no proof":
+        (data.parents[2] / "proof").unlink()
+    elif damage:
+        data.unlink()
+    if damage in ("zeros", "empty"):
+        data.write_bytes(bytes(3 if damage == "zeros" else 0))
+
+    again = answer(world, "pull", "acme/tool")
+    assert again["was_cached"] == (not damage) and files_in(again["folder"]) == files
+    assert (data.parents[2] / "durable").is_symlink() == (not damage)
+
+
+def test_a_full_disk_is_named_and_leaves_nothing(world, registry):
+    noise = random.Random(1).randbytes(300_000)
+    with mounted(world, "-t", "tmpfs", "-o", "size=256k,mode=700", "tmpfs") as disk:
+        for content in (noise, bytes(300_000)):  # fails in the download, then in unpacking
+            registry.publish(files={"server": content})
+            assert "No space left" in refusal(world, 4, "pull", "--cache-dir", disk, "acme/tool")
+            assert list(disk.glob("wardfs/*/*")) == []

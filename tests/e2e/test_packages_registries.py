@@ -53,6 +53,7 @@ def test_info_gets_only_the_manifest(world, registry):
 
     resolved["git_sha"] = "\x1b[2J"
     assert "\\x1b[2J" in world.wardfs("info", TOOL).stdout
+    assert answer(world, "info", TOOL)["git_sha"] == "\\x1b[2J"
 
 
 def test_a_wrong_reference_asks_nobody(world, registry):
@@ -86,6 +87,10 @@ def test_the_registry_must_offer_what_was_asked(world, registry):
         registry.first[one.path.replace("1.0.0", ref)].append(Reply(body=two.answer))
         assert "offered something else" in refusal(world, 3, "pull", f"acme/tool@{ref}")
 
+    two.answer["resolved"]["git_sha"] = resolved["git_sha"][:1]
+    registry.routes[one.path.replace("1.0.0", resolved["git_sha"][:7])] = Reply(body=two.answer)
+    assert "something else" in refusal(world, 3, "pull", f"acme/tool@{resolved['git_sha'][:7]}")
+
     resolved["bundle"] = two.answer["resolved"]["bundle"]
     assert "another bundle" in refusal(world, 3, "pull", TOOL)
     registry.publish(package={"id": "evil/tool"})
@@ -101,6 +106,37 @@ def test_a_version_that_changes_its_content_needs_consent(world, registry):
     assert "other content" in refusal(world, 3, "pull", TOOL)
     world.wardfs("pull", "--no-cache", TOOL)
     assert files_in(answer(world, "pull", TOOL)["folder"]) == {"server": b"two"}
+
+
+def test_nor_may_its_command_or_its_kind_change(world, registry):
+    by_digest = f"acme/tool@{digest_of(registry.publish(files={'server': 'one'}).bundle)}"
+    world.wardfs("pull", by_digest)
+    other = [{"os": "linux", "command": "./server", "args": ["--other"]}]
+    for version, reference in [("1.0.0", TOOL), ("6.6.6", by_digest)]:
+        registry.publish(version=version, files={"server": "one"}, entrypoints=other)
+        assert "other content" in refusal(world, 3, "pull", reference)
+
+    registry.list_server(SERVER, registry.host_mcpb(mcpb()))
+    world.wardfs("pull", SERVER)
+    registry.list_server(SERVER, registry.host_npm("other", {}))
+    assert "other content" in refusal(world, 3, "pull", SERVER)
+
+
+@pytest.mark.parametrize("how", ["bare answer", "gone"])
+def test_a_withdrawal_reaches_every_name_of_a_version(world, registry, how):
+    tool = registry.publish()
+    by_sha = f"acme/tool@{tool.answer['resolved']['git_sha'][:7]}"
+    world.wardfs("pull", by_sha)
+    if how == "gone":
+        registry.routes[tool.path] = Reply(410)
+        refusal(world, 2, "pull", TOOL)
+    else:
+        tool.answer["resolved"] = {"version": "1.0.0", "status": "revoked"}
+        refusal(world, 3, "pull", "acme/tool@latest")
+
+    registry.go_down()
+    for reference in (TOOL, by_sha):
+        refusal(world, 2, "launch", reference)
 
 
 @pytest.mark.parametrize("status", ["revoked", "QUARANTINED", "new-kind"])
@@ -179,7 +215,7 @@ def test_redirects_are_bounded_and_stay_on_safe_ground(world, registry):
 
 def test_tls_is_verified_and_never_given_up(world, registry):
     authority, certificate = make_certificate(world.root / "right")
-    other_authority, misnamed = make_certificate(world.root / "wrong", "127.0.0.2")
+    other_authority, misnamed = make_certificate(world.root / "wrong", "IP:127.0.0.2")
 
     with Registry(certificate) as secure, Registry(misnamed) as impostor:
         tool = secure.publish()

@@ -1,6 +1,10 @@
 """Local bundles, and what an archive may hold."""
 
+import fcntl
+import gzip
 import json
+import mmap
+import os
 import random
 import stat
 import tarfile
@@ -9,7 +13,7 @@ from pathlib import Path
 import pytest
 from harness import wait_until
 from harness.bundles import Entry, digest_of, mcpb, mcpb_manifest, signed, tar_gz, zip_of
-from harness.packages import answer, files_in, refusal, stored
+from harness.packages import answer, files_in, refusal, store_of, stored
 from harness.registry import configure
 
 MANIFEST = Entry("manifest.json", json.dumps(mcpb_manifest()))
@@ -101,6 +105,7 @@ def test_what_is_no_bundle_is_refused_with_the_cause(world):
     cases = [
         ("no zip or tar.gz", b"<html>Not found</html>" * 100),
         ("no zip or tar.gz", b""),
+        ("compressed twice", gzip.compress(tar_gz([MANIFEST]))),
         ("damaged", sound[:-200]),
         ("damaged", sound[:2000] + bytes(10) + sound[2010:]),
         ("no manifest.json", zip_of([Entry("inner/manifest.json", "{}")])),
@@ -124,3 +129,25 @@ def test_a_file_is_read_again_only_when_it_has_changed(world):
 
     place(world, mcpb({"a": "two"}))
     assert files_in(answer(world, "pull", "server.mcpb")["folder"])["a"] == b"two"
+
+
+def test_a_file_that_changes_unseen_is_not_kept_under_its_former_digest(world):
+    good, bad = (tar_gz([MANIFEST, Entry("a", text)]).ljust(4096, b"\0") for text in ("1", "2"))
+    world.wardfs("pull", place(world, mcpb(), "first.mcpb"))
+    entry = store_of(world) / f"entries/bundle-{digest_of(good).replace(':', '-')}"
+    entry.mkdir()
+    lock = os.open(entry, os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_EX)  # stops the pull between hashing and unpacking
+
+    with open(world.workspace / place(world, good), "r+b") as file:
+        with mmap.mmap(file.fileno(), 0) as mapped:
+            mapped[:] = good  # only the first write to a page moves the file's times
+            pull = world.spawn(world.binary, "pull", "server.mcpb")
+            waiting = f"-> FLOCK  ADVISORY  READ {pull.pid} "
+            wait_until(lambda: waiting in Path("/proc/locks").read_text(), "the pull to wait")
+            mapped[:] = bad
+    entry.rmdir()
+    os.close(lock)
+
+    assert "changed while it was read" in pull.communicate()[1]
+    assert not entry.exists()

@@ -3,6 +3,8 @@
 import base64
 import hashlib
 import json
+import select
+import socket
 import ssl
 import subprocess
 import threading
@@ -57,6 +59,7 @@ class Registry:
         self.first: dict[str, list[Reply]] = defaultdict(list)  # each is given once, before those
         self.requests: list[Request] = []
         self.authorization: str | None = None  # what a GET must bring
+        self.tunnels: dict[str, int] = {}  # as a proxy, the port on loopback for a HOST:PORT
         self._server = _Server(self)
         self.port = self._server.server_address[1]
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.port}"
@@ -202,20 +205,35 @@ class _Handler(BaseHTTPRequestHandler):
         if not reply.cut:
             self.wfile.write(body[len(body) // 2:])
 
-    do_POST = do_CONNECT = do_GET
+    do_POST = do_GET
+
+    def do_CONNECT(self) -> None:
+        owner = self.server.owner
+        if self.path not in owner.tunnels:
+            return self.do_GET()
+
+        owner.requests.append(Request(self.path, None, b""))
+        with socket.create_connection(("127.0.0.1", owner.tunnels[self.path])) as far:
+            self.send_response(200)
+            self.end_headers()
+            other = {far: self.connection, self.connection: far}
+            while ready := select.select(list(other), [], [], COMMAND_SECONDS)[0]:
+                if not (data := ready[0].recv(65536)):
+                    break
+                other[ready[0]].sendall(data)
 
     def log_message(self, format: str, *args: Any) -> None:
         pass
 
 
-def make_certificate(folder: Path, address: str = "127.0.0.1") -> tuple[Path, Path]:
+def make_certificate(folder: Path, name: str = "IP:127.0.0.1") -> tuple[Path, Path]:
     """Returns a new authority's certificate, and a server's key and certificate from it."""
     folder.mkdir()
     new = "openssl req -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1"
     script = f"""
         {new} -subj /CN=authority -keyout ca.key -out ca.crt
         {new} -subj /CN=server -keyout server.key -out server.crt -CA ca.crt -CAkey ca.key \\
-            -addext subjectAltName=IP:{address} -addext basicConstraints=CA:false
+            -addext subjectAltName={name} -addext basicConstraints=CA:false
         cat server.key server.crt >server.pem"""
     subprocess.run(["sh", "-ec", script], cwd=folder, check=True, capture_output=True)
     return folder / "ca.crt", folder / "server.pem"
