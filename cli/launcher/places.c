@@ -1,60 +1,164 @@
+/*
+ * Other programs use ~/.mcp too, so nothing that is found there may stop a command. Each source
+ * counts, not only the strongest: a client may start the launcher with other variables than ours.
+ */
 #include "cli/launcher/places.h"
 
+#include <sys/stat.h>
+
 #include "launcher/cache/cache.h"
-#include "launcher/settings/settings.h"
-#include "shared/base/file.h"
+#include "launcher/settings/keys.h"
+#include "launcher/settings/yaml.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
+#include "shared/config/places.h"
 
-static void append(struct launcher_places *places, const char *path)
+/* Leaves room for what the guard and the jail put around a path. */
+#define MAX_PATH_BYTES (PATH_MAX / 2)
+
+struct finding {
+	struct launcher_places *places;
+	char home[PATH_MAX];
+	char file[PATH_MAX];
+	struct error trouble; /* why some place is left out; "" for none */
+};
+
+/* The first place, ~/.mcp, covers what is in it, unless a link leads elsewhere. */
+static bool is_covered(const struct launcher_places *places, const char *path)
 {
+	const char *inside = places->count ? path_below(path, places->paths[0]) : NULL;
+	char folder[PATH_MAX];
+	char name[NAME_MAX + 1];
+	struct stat status;
+
+	for (size_t i = 0; i < places->count; i++) {
+		if (text_equal(places->paths[i], path))
+			return true;
+	}
+	if (!inside)
+		return false;
+
+	text_copy(folder, sizeof(folder), places->paths[0]);
+	while (path_next(&inside, name) && !path_is_dots(name)) {
+		if (path_push(folder, name) < 0 || lstat(folder, &status) < 0)
+			return true;
+		if (S_ISLNK(status.st_mode))
+			return false;
+		if (!*inside)
+			return true;
+	}
+	return false;
+}
+
+static void add(struct finding *finding, const char *path)
+{
+	struct launcher_places *places = finding->places;
+
+	if (is_covered(places, path))
+		return;
+	if (places->count == LAUNCHER_MAX_PLACES || strlen(path) > MAX_PATH_BYTES) {
+		error_write(&finding->trouble, 0, "%.200s is too long, or one place too many",
+			    path);
+		return;
+	}
 	text_copy(places->buffers[places->count], PATH_MAX, path);
 	places->paths[places->count] = places->buffers[places->count];
 	places->paths[++places->count] = NULL;
 }
 
-/* The first place, ~/.mcp, covers what is in it, unless a link leads elsewhere. */
-static void add(struct launcher_places *places, const char *path)
+/* The launcher keeps nothing in a folder or a device of that name, and agents may need those. */
+static void add_file(struct finding *finding, const char *path)
 {
-	const char *inside = path_below(path, places->paths[0]);
-	char folder[PATH_MAX];
-	char name[NAME_MAX + 1];
 	struct stat status;
 
-	text_copy(folder, sizeof(folder), places->paths[0]);
-	while (inside && path_next(&inside, name) && !path_is_dots(name)) {
-		if (path_push(folder, name) < 0 || lstat(folder, &status) < 0)
-			return;
-		if (S_ISLNK(status.st_mode))
-			break;
-		if (!*inside)
-			return;
-	}
-	append(places, path);
+	if (!path_below(path, "/dev") && (stat(path, &status) < 0 || S_ISREG(status.st_mode)))
+		add(finding, path);
+}
+
+static void add_cache(struct finding *finding, const char *cache_dir)
+{
+	char path[PATH_MAX];
+
+	if (path_join(path, cache_dir, LAUNCHER_LOGINS) == 0 && access(path, F_OK) == 0)
+		add_file(finding, path);
+	if (path_join(path, cache_dir, CACHE_FOLDER) < 0 || is_covered(finding->places, path))
+		return;
+	if (cache_is_foreign(path))
+		error_write(&finding->trouble, 0, "%.200s is no cache of wardfs", path);
+	else
+		add(finding, path);
+}
+
+/* A relative TEXT is meant in FOLDER; NULL is the current one. */
+static void add_value(struct finding *finding, const struct key *key, const char *text,
+		      const char *folder)
+{
+	const bool is_cache = key == key_find("cache_dir");
+	char path[PATH_MAX];
+
+	if ((!is_cache && key != key_find("audit_log_file")) || !text || !*text ||
+	    places_locate(text, folder, path, &finding->trouble) < 0)
+		return;
+	(is_cache ? add_cache : add_file)(finding, path);
+}
+
+static void visit_value(const struct yaml_value *value, void *context)
+{
+	struct finding *finding = context;
+
+	if (!value->is_item)
+		add_value(finding, key_find(value->key), value->text, finding->home);
+}
+
+/* Most files do not, and are spared both libyaml and a warning. NULs mean UTF-16. */
+static bool may_name_place(const char *text, size_t length)
+{
+	return strcasestr(text, "cache") || strcasestr(text, "log_file") || strlen(text) < length;
+}
+
+static void read_file(struct finding *finding)
+{
+	auto_free char *text = NULL;
+	struct error cause;
+
+	/* A home that cannot be entered is another user's, left in the environment by sudo. */
+	if (access(finding->file, F_OK) < 0)
+		return;
+
+	const ssize_t length = yaml_load(finding->file, &text, &cause);
+
+	if (length < 0 || (text && may_name_place(text, (size_t)length) &&
+			   yaml_read(text, (size_t)length, visit_value, finding, &cause) < 0))
+		error_write(&finding->trouble, 0, "%s: %s", finding->file, cause.message);
 }
 
 void launcher_places_find(const struct invocation *invocation, struct launcher_places *ret_places)
 {
-	auto_launcher_settings struct launcher_settings *settings = launcher_settings_salvage();
-	const char *flag = invocation_option(invocation, "cache-dir");
-	char path[PATH_MAX];
-	struct error ignored;
+	static bool has_warned; /* a command may load several configs */
+	struct finding finding = { .places = ret_places };
+	char logins[PATH_MAX];
 
 	ret_places->count = 0;
 	ret_places->paths[0] = NULL;
-	if (!settings)
+	if (places_locate(LAUNCHER_HOME, NULL, finding.home, &finding.trouble) < 0 ||
+	    places_locate(LAUNCHER_CONFIG, NULL, finding.file, &finding.trouble) < 0 ||
+	    path_join(logins, finding.home, LAUNCHER_LOGINS) < 0)
 		return;
 
-	text_copy(path, sizeof(path), settings->config_file);
-	path_pop(path);
-	append(ret_places, path);
-	add(ret_places, settings->config_file);
-	add(ret_places, settings->login_file);
-	if (settings->cache_dir && path_join(path, settings->cache_dir, CACHE_FOLDER) == 0)
-		add(ret_places, path);
-	if (flag && launcher_settings_set(settings, "cache_dir", flag, "", &ignored) == 0 &&
-	    path_join(path, settings->cache_dir, CACHE_FOLDER) == 0)
-		add(ret_places, path);
-	if (settings->audit_log_file && !path_below(settings->audit_log_file, "/dev"))
-		add(ret_places, settings->audit_log_file);
+	add(&finding, finding.home);
+	add_file(&finding, finding.file);
+	add_file(&finding, logins);
+	add_value(&finding, key_find("cache_dir"), invocation_option(invocation, "cache-dir"),
+		  NULL);
+	for (const struct key *key = keys; key->name; key++) {
+		add_value(&finding, key, key->preset, NULL);
+		add_value(&finding, key, key->variable ? getenv(key->variable) : NULL, NULL);
+	}
+	read_file(&finding);
+
+	if (*finding.trouble.message && !has_warned)
+		log_line("warning: the launcher's cache or audit log may not be kept from agents: "
+			 "%s",
+			 finding.trouble.message);
+	has_warned |= *finding.trouble.message != '\0';
 }

@@ -5,7 +5,7 @@
 
 #include "cli/command.h"
 
-#define LAUNCHER_MAX_PLACES 6
+#define LAUNCHER_MAX_PLACES 12
 
 struct launcher_places {
 	const char *paths[LAUNCHER_MAX_PLACES + 1]; /* ends with NULL */
@@ -13,5 +13,5 @@ struct launcher_places {
 	size_t count;
 };
 
-/* A fault in the launcher's settings stops no other command. */
+/* A fault in the launcher's settings stops no other command, but may print a warning. */
 void launcher_places_find(const struct invocation *invocation, struct launcher_places *ret_places);

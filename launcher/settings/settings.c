@@ -1,17 +1,13 @@
 #include "launcher/settings/settings.h"
 
 #include <assert.h>
-#include <fcntl.h>
 
 #include "launcher/failure.h"
 #include "launcher/settings/value.h"
 #include "launcher/settings/yaml.h"
-#include "shared/base/file.h"
 #include "shared/base/text.h"
 #include "shared/config/places.h"
 #include "shared/config/spelling.h"
-
-#define MAX_FILE_BYTES MIB
 
 /* Reading goes on after a fault, for launcher_settings_salvage. The first one is reported. */
 struct loading {
@@ -101,16 +97,11 @@ static void visit_value(const struct yaml_value *value, void *context)
 
 static int read_file(struct loading *loading, struct error *error)
 {
-	auto_close const int fd =
-		checked(open(loading->settings->config_file, O_RDONLY | O_NONBLOCK | O_CLOEXEC));
 	auto_free char *text = NULL;
 
-	if (fd == -ENOENT || fd == -ENOTDIR)
-		return 0;
-
-	const ssize_t length = fd < 0 ? fd : file_read_all(fd, MAX_FILE_BYTES, &text);
-	if (length < 0)
-		return error_wrap(error, (int)length, "cannot read it");
+	const ssize_t length = yaml_load(loading->settings->config_file, &text, error);
+	if (length <= 0)
+		return (int)length;
 	return yaml_read(text, (size_t)length, visit_value, loading, error);
 }
 
@@ -143,7 +134,7 @@ static int load(struct loading *loading)
 		return error_wrap(error, -ENOMEM, "cannot load the settings");
 	if (places_locate(LAUNCHER_HOME, NULL, loading->home, error) < 0 ||
 	    places_locate(LAUNCHER_CONFIG, NULL, settings->config_file, error) < 0 ||
-	    places_locate("auth.json", loading->home, settings->login_file, error) < 0)
+	    places_locate(LAUNCHER_LOGINS, loading->home, settings->login_file, error) < 0)
 		return FAILURE_USAGE;
 
 	loading->settings = take_ptr(&settings);

@@ -10,6 +10,7 @@
 
 #define LAUNCHER_HOME "~/.mcp"
 #define LAUNCHER_CONFIG LAUNCHER_HOME "/config.yaml"
+#define LAUNCHER_LOGINS "auth.json"
 
 struct word_list {
 	char **items;

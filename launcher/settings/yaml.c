@@ -1,12 +1,15 @@
 #include "launcher/settings/yaml.h"
 
+#include <fcntl.h>
 #include <yaml.h>
 
 #include "launcher/failure.h"
+#include "shared/base/file.h"
 #include "shared/base/library.h"
 #include "shared/base/scope.h"
 #include "shared/base/text.h"
 
+#define MAX_FILE_BYTES MIB
 #define MAX_DEPTH 16
 #define ABOUT_ALIASES "aliases are not supported; put quotes around a value that begins with *"
 
@@ -128,6 +131,17 @@ static int read_node(struct reader *reader, int depth, bool is_item)
 	return 0;
 }
 /* NOLINTEND(misc-no-recursion) */
+
+ssize_t yaml_load(const char *path, char **ret_text, struct error *error)
+{
+	auto_close const int fd = checked(open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+	if (fd == -ENOENT || fd == -ENOTDIR)
+		return 0;
+
+	const ssize_t length = fd < 0 ? fd : file_read_all(fd, MAX_FILE_BYTES, ret_text);
+
+	return length < 0 ? error_wrap(error, (int)length, "cannot read it") : length;
+}
 
 int yaml_read(const char *text, size_t length,
 	      void (*visit)(const struct yaml_value *value, void *context), void *context,

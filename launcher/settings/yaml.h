@@ -2,7 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
+#include <sys/types.h>
 
 #include "shared/base/error.h"
 
@@ -12,6 +12,9 @@ struct yaml_value {
 	bool is_item;
 	size_t line;
 };
+
+/* Returns the length of the file's text, which stays NULL if there is no such file. */
+ssize_t yaml_load(const char *path, char **ret_text, struct error *error);
 
 /* Keys without a value are left out. What came before a syntax error has been visited. */
 int yaml_read(const char *text, size_t length,

@@ -87,7 +87,10 @@ def test_an_agent_cannot_reach_the_launchers_files(world, granted):
     settings = f"wrong: hush\ncache_dir: {base}/cache\naudit_log_file: {base}/launches\n"
     files = {"dotfiles/mcp.yaml": settings, "me/.mcp/auth.json": "hush", "launches": "hush"}
     others = {"me/.mcp/config.yaml": Link("../../dotfiles/mcp.yaml"), "cache/wardfs/x": "hush"}
-    world.write(files | others, base)
+    others |= {"cache/auth.json": "hush", "other/wardfs/x": "hush"}
+    formats = {f"{folder}/wardfs/format": Link("1") for folder in ("cache", "other")}
+    world.write(files | others | formats, base)
+    world.env["MCP_CACHE_DIR"] = str(base / "other")  # nor must a variable that overrides it
     targets = [*files, *others, "me/.mcp/cache/x", "cache/wardfs/entries/x"]
 
     script = ATTEMPTS.format(files=" ".join(f"{base}/{name}" for name in targets))
@@ -103,3 +106,32 @@ def test_an_agent_cannot_make_the_first_config(world):
     world.env["HOME"] = str(world.workspace)
     jailed(world, f"cd {world.workspace}; mkdir x; ! mkdir .mcp && ! mv x .mcp && ! ln -s x .mcp")
     assert not (world.workspace / ".mcp").exists()
+
+
+def test_no_foreign_file_stops_a_view_or_costs_protection_in_silence(world):
+    project = world.root / "src/wardfs"
+    world.write({"src/wardfs/a": "seen\n"}, world.root)
+    config = world.home / ".mcp/config.yaml"
+    for content, warning in [
+        ("- servers: &a [x]\n- *a\n\t{{", None),
+        (f"audit: {{log_file: {world.root}}}", None),
+        ("audit_log_file: /", None),
+        ("audit_log_file: /dev/stderr\ncache: {dir: [a], ttl: x}\ncache_dir: ''", None),
+        ('cache_dir: "/dev/null/a\\n*["\naudit_log_file: /proc/self/x', None),
+        (f"cache_dir: {project}/{'x' * 300}", None),
+        (Link("config.yaml"), None),
+        (Link(str(project)), "Is a directory"),
+        (f"cache_dir: {project.parent}", "is no cache of wardfs"),
+        ("a: *b\ncache_dir: ~/elsewhere", "line 1"),
+        ("cache_dir: /" + "x/" * 2040, "too long"),
+        ("cache_dir: /" + "x/" * 3000, "too long"),
+        ("".join(f"cache_dir: /x{number}\n" for number in range(20)), "too many"),
+        ("#" * 1_100_000, "too large"),
+    ]:
+        config.unlink(missing_ok=True)
+        world.write({".mcp/config.yaml": content}, world.home)
+        result = world.wardfs("run", "--", "cat", "a", cwd=project)
+        warnings = [line for line in result.stderr.splitlines() if "kept from agents" in line]
+        assert result.stdout == "seen\n"
+        assert len(warnings) == bool(warning), str(content)[:80]
+        assert all(warning in line for line in warnings)
