@@ -36,8 +36,11 @@ static int log_in(const struct invocation *invocation, const struct launcher_set
 		return r;
 	if (!user)
 		return login_store(settings, registry.url, secret, 0, error);
-	return is_basic ? password_store(&registry, user, secret, error)
-			: password_trade(&registry, user, secret, error);
+
+	const char *password = text_after(secret, LOGIN_BOM) ?: secret;
+
+	return is_basic ? password_store(&registry, user, password, error)
+			: password_trade(&registry, user, password, error);
 }
 
 static enum exit_code run_login(const struct invocation *invocation)
@@ -110,6 +113,7 @@ const struct command command_logout = {
 		(const struct command_option[]){
 			{ "all", 'a', NULL, "Remove those for every registry." },
 			OBTAIN_OPTION_REGISTRY,
+			OBTAIN_OPTION_CACHE_DIR,
 			{ 0 },
 		},
 	.run = run_logout,

@@ -133,8 +133,11 @@ static void conclude(const struct transfer *transfer, CURLcode code)
 	if (code != CURLE_OK && status < 300) {
 		reply->is_lasting =
 			code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
+		/* libcurl quotes the address of a proxy that it cannot use, password and all. */
+		const bool is_fit = *transfer->problem && !strchr(transfer->problem, '@');
+
 		text_copy(reply->text, sizeof(reply->text),
-			  *transfer->problem ? transfer->problem : curl.curl_easy_strerror(code));
+			  is_fit ? transfer->problem : curl.curl_easy_strerror(code));
 		return;
 	}
 	curl.curl_easy_getinfo(transfer->handle, CURLINFO_REDIRECT_URL, &location);

@@ -6,16 +6,18 @@
 
 #include "launcher/document.h"
 #include "launcher/failure.h"
+#include "shared/audit/period.h"
 #include "shared/base/clock.h"
 #include "shared/base/folder.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 
 #define FORMAT 1
-#define DRAFT "auth.json.new"
+#define DRAFT LAUNCHER_LOGINS ".new"
 #define SPACES " \t\r\n"
-#define BOM "\xef\xbb\xbf"
 #define TELLING_BYTES 6
+
+static const char *const kinds[] = { "Bearer", "Token", "Basic" };
 
 struct token {
 	const char *kind;
@@ -26,9 +28,7 @@ struct token {
 static int parse_token(const char *text, const char *source, struct token *ret_token,
 		       struct error *error)
 {
-	static const char *const kinds[] = { "Bearer", "Token", "Basic" };
-
-	text = text_after(text, BOM) ?: text;
+	text = text_after(text, LOGIN_BOM) ?: text;
 	text += strspn(text, SPACES);
 	ret_token->kind = strchr(text, ':') ? "Token" : "Bearer";
 	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
@@ -52,6 +52,7 @@ static int parse_token(const char *text, const char *source, struct token *ret_t
 	return 0;
 }
 
+/* KIND is NULL or what a file says; only a known one is sent. */
 static int authorize(struct login *login, const char *kind, const char *text, const char *source,
 		     struct error *error)
 {
@@ -60,14 +61,18 @@ static int authorize(struct login *login, const char *kind, const char *text, co
 	const int r = parse_token(text, source, &token, error);
 	if (r < 0)
 		return r;
-	if (asprintf(&login->authorization, "%s %s", kind ?: token.kind, token.secret) >= 0)
+	for (size_t i = 0; kind && i < COUNT_OF(kinds); i++) {
+		if (strcasecmp(kind, kinds[i]) == 0)
+			token.kind = kinds[i];
+	}
+	if (asprintf(&login->authorization, "%s %s", token.kind, token.secret) >= 0)
 		return 0;
 
 	login->authorization = NULL;
 	return error_wrap(error, -ENOMEM, "cannot read the login");
 }
 
-/* Gives the list of logins, which is empty if there is no file. */
+/* Gives the list of logins: empty if there is no file, and left NULL if it is not ours. */
 static int read_logins(const char *file, cJSON **ret_logins, struct error *error)
 {
 	auto_json cJSON *document = NULL;
@@ -83,12 +88,8 @@ static int read_logins(const char *file, cJSON **ret_logins, struct error *error
 	if (document_count(document, "format") > FORMAT)
 		return error_set(error, FAILURE_USAGE, "%s is from a newer wardfs; update this one",
 				 file);
-	if (!cJSON_IsArray(json_member(document, "logins")))
-		return error_set(error, FAILURE_USAGE,
-				 "%s holds no logins of wardfs; move it away, and log in again",
-				 file);
-
-	*ret_logins = cJSON_DetachItemFromObjectCaseSensitive(document, "logins");
+	if (cJSON_IsArray(json_member(document, "logins")))
+		*ret_logins = cJSON_DetachItemFromObjectCaseSensitive(document, "logins");
 	return 0;
 }
 
@@ -103,6 +104,45 @@ static cJSON *login_for(const cJSON *logins, const char *registry)
 	return login;
 }
 
+/* As the settings spell it, a registry has no final slash and its host is in lower case. */
+static bool is_spelling_of(const char *text, const char *registry)
+{
+	const size_t length = strlen(registry);
+
+	return strncasecmp(text, registry, length) == 0 &&
+	       !text[length + strspn(text + length, "/")];
+}
+
+/* Another launcher's login, if it is for REGISTRY or that is NULL. */
+static cJSON *read_inherited(const struct launcher_settings *settings, const char *registry,
+			     char ret_file[static PATH_MAX])
+{
+	auto_json cJSON *login = NULL;
+	struct error ignored;
+
+	if (path_join(ret_file, settings->cache_dir, LAUNCHER_LOGINS) == 0)
+		document_read(AT_FDCWD, ret_file, &login, &ignored);
+
+	const char *owner = json_string(login, "registry");
+
+	if (!owner || !json_string(login, "access_token") ||
+	    (registry && !is_spelling_of(owner, registry)))
+		return NULL;
+	return take_ptr(&login);
+}
+
+/* The registry is the judge of an expiry that cannot be read, as Go's year 1 for none. */
+static bool has_expired(const cJSON *login)
+{
+	const char *expiry = json_string(login, "expires_at");
+	const int64_t now_ms = clock_wall_ns() / NS_PER_MS;
+	struct period period;
+	struct error ignored;
+
+	return expiry && period_parse(expiry, now_ms, &period, &ignored) == 0 &&
+	       period.first_ms <= now_ms;
+}
+
 static struct iso_time time_text(time_t seconds)
 {
 	return clock_format((struct timespec){ .tv_sec = seconds });
@@ -113,6 +153,7 @@ int login_find(const struct launcher_settings *settings, const char *registry, b
 {
 	const char *variable = getenv(LOGIN_VARIABLE) ?: "";
 	auto_json cJSON *logins = NULL;
+	char file[PATH_MAX];
 
 	*ret_login = (struct login){
 		.is_from_variable = takes_variable && *variable &&
@@ -122,10 +163,10 @@ int login_find(const struct launcher_settings *settings, const char *registry, b
 		return authorize(ret_login, NULL, variable, LOGIN_VARIABLE, error);
 
 	const int r = read_logins(settings->login_file, &logins, error);
-	const cJSON *login = login_for(logins, registry);
-	const char *expiry = json_string(login, "expires_at");
+	auto_json cJSON *inherited = read_inherited(settings, registry, file);
+	const cJSON *login = login_for(logins, registry) ?: inherited;
 
-	ret_login->has_expired = expiry && strcmp(expiry, time_text(time(NULL)).text) <= 0;
+	ret_login->has_expired = has_expired(login);
 	if (r < 0 || !login || ret_login->has_expired)
 		return r;
 	return authorize(ret_login, json_string(login, "token_type"),
@@ -182,12 +223,17 @@ static int replace(const char *file, const char *registry, cJSON *added, struct 
 		return error_wrap(error, r, "cannot write in %s", folder);
 	if ((r = read_logins(file, &logins, error)) < 0)
 		return r;
+	if (!logins)
+		return error_set(error, FAILURE_USAGE,
+				 "%s holds no logins of wardfs; move it away, and log in again",
+				 file);
 
 	for (cJSON *login; (login = login_for(logins, registry)); count++)
 		cJSON_Delete(cJSON_DetachItemViaPointer(logins, login));
 	r = added && !cJSON_AddItemReferenceToArray(logins, added)
 		    ? -ENOMEM
 		    : write_logins(fd, path_name(file), logins);
+	unlinkat(fd, DRAFT, 0); /* left by a failure */
 	return r < 0 ? error_wrap(error, r, "cannot write %s", file) : count;
 }
 
@@ -214,5 +260,13 @@ int login_store(const struct launcher_settings *settings, const char *registry, 
 int login_forget(const struct launcher_settings *settings, const char *registry,
 		 struct error *error)
 {
-	return replace(settings->login_file, registry, NULL, error);
+	char file[PATH_MAX];
+	auto_json cJSON *inherited = read_inherited(settings, registry, file);
+
+	if (inherited && unlink(file) < 0)
+		return error_wrap(error, last_error(), "cannot remove %s", file);
+
+	const int count = replace(settings->login_file, registry, NULL, error);
+
+	return count < 0 ? count : count + (inherited != NULL);
 }

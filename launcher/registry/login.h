@@ -2,6 +2,8 @@
  * The person's logins, one for each registry, in ~/.mcp/auth.json (mode 0600):
  *
  *   {"format": 1, "logins": [{"registry", "token_type", "access_token", "expires_at"}]}
+ *
+ * Other launchers keep one such login as auth.json in the cache_dir. It serves where ours has none.
  */
 #pragma once
 
@@ -10,6 +12,7 @@
 #include "launcher/settings/settings.h"
 
 #define LOGIN_VARIABLE "MCP_REGISTRY_TOKEN"
+#define LOGIN_BOM "\xef\xbb\xbf" /* a secret may come from a file that begins with one */
 #define LOGIN_MAX_BYTES (16 * KIB)
 
 struct login {

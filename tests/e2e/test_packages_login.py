@@ -24,7 +24,7 @@ def sent_to(registry):
         (["--token", SECRET], "", f"Bearer {SECRET}"),
         ([], f"\ufeff id:{SECRET} \r\n", f"Token id:{SECRET}"),
         (["--token", "-"], f"bearer a:{SECRET}", f"Bearer a:{SECRET}"),
-        (["--username", "ada", "--basic"], "p w\n", f"Basic {BASIC}"),
+        (["--username", "ada", "--basic"], "\ufeffp w\r\n", f"Basic {BASIC}"),
     ],
 )
 def test_each_kind_of_login_is_sent_until_the_logout(world, registry, flags, typed, header):
@@ -127,3 +127,40 @@ def test_a_strange_file_of_logins_is_left_alone(world, registry, text, problem):
     world.write({".mcp/auth.json": text}, world.home)
     assert problem in refusal(world, 1, "login", "--token", "t")
     assert (world.home / ".mcp/auth.json").read_text() == text
+
+
+def test_another_programs_auth_json_stops_no_pull(world, registry):
+    registry.publish()
+    world.write({".mcp/auth.json": json.dumps({"token": SECRET})}, world.home)
+    world.wardfs("pull", TOOL)
+    assert sent_to(registry) == {None}
+
+
+def test_another_launchers_login_serves_its_registry_until_the_logout(world, registry):
+    def store(**members):
+        login = {"access_token": SECRET, "token_type": "bearer", "registry": f"{registry.url}/"}
+        world.write({".mcp/cache/auth.json": json.dumps(login | members)}, world.home)
+
+    registry.publish()
+    registry.authorization = f"Bearer {SECRET}"
+    for expiry in ("0001-01-01T00:00:00Z", "2099-01-02T03:04:05.123456789+01:00"):
+        store(expires_at=expiry, token_type="x\r\nHost: y")
+        world.wardfs("pull", TOOL)
+    store(expires_at="2020-01-02T03:04:05.123456789-08:00")
+    assert "has expired" in refusal(world, 2, "pull", TOOL)
+    for owner in (None, f"{registry.url}0", f"{registry.url}/other"):
+        store(registry=owner)
+        refusal(world, 2, "pull", TOOL)
+        assert registry.requests[-1].authorization is None
+        assert answer(world, "logout") == {"removed": 0}
+
+    store()
+    world.wardfs("pull", TOOL)
+    assert answer(world, "logout") == {"removed": 1}
+    refusal(world, 2, "pull", TOOL)
+
+
+def test_a_proxys_password_is_not_repeated(world, registry):
+    mistyped = {"https_proxy": f"htp://ada:{SECRET}@127.0.0.1:{registry.port}"}
+    message = refusal(world, 2, "pull", "--registry", "https://registry.test", TOOL, env=mistyped)
+    assert "cannot get" in message and SECRET not in message
