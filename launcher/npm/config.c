@@ -5,6 +5,7 @@
 
 #include "jail/net/address.h"
 #include "launcher/failure.h"
+#include "launcher/registry/login.h"
 #include "launcher/registry/url.h"
 #include "shared/base/clock.h"
 #include "shared/base/json.h"
@@ -47,51 +48,133 @@ static int take_registry(struct npm_config *config, const char *key, const char 
 	if (r < 0)
 		return r;
 
-	config->has_registry |= text_equal(key, "registry");
 	config->leaves_machine |= !url.is_loopback;
-	if (!url.is_loopback)
+	if (!url.is_loopback && !config->has_proxy)
 		allow_addresses(&config->registries, &url);
 	snprintf(target, sizeof(target), "%s:%s", url.host, url.port);
 	return allowlist_add(&config->registries, target, error);
 }
 
-static int take_setting(struct npm_config *config, const char *key, const char *value,
-			struct error *error)
+static void pass_on(struct npm_config *config, const char *key, const char *value)
 {
 	char variable[PATH_MAX];
 
-	if (text_equal(key, "registry") || (*key == '@' && text_ends_with(key, ":registry"))) {
-		const int r = take_registry(config, key, value, error);
-		if (r < 0)
-			return r;
-	} else if (text_equal(key, "proxy") || text_equal(key, "https-proxy")) {
-		if (text_has_url_password(value))
-			return 0;
-		config->has_proxy = true;
-	} else if (text_equal(key, "cafile")) {
-		text_copy(config->ca_file, sizeof(config->ca_file), value);
-	} else {
-		return 0;
-	}
 	snprintf(variable, sizeof(variable), "npm_config_%s", key);
 	environment_set(&config->variables, variable, value);
+}
+
+static const char *either_variable(const char *lower, const char *upper)
+{
+	const char *value = getenv(lower) ?: getenv(upper);
+
+	return value && *value ? value : NULL;
+}
+
+static void take_proxy(struct npm_config *config, const cJSON *settings)
+{
+	const char *proxy = json_string(settings, "https-proxy")
+				    ?: json_string(settings, "proxy")
+				    ?: either_variable("https_proxy", "HTTPS_PROXY");
+	const char *exempt =
+		json_string(settings, "noproxy") ?: either_variable("no_proxy", "NO_PROXY");
+
+	config->has_proxy = proxy && !text_has_url_password(proxy);
+	if (config->has_proxy)
+		pass_on(config, "https-proxy", proxy);
+	if (config->has_proxy && exempt)
+		pass_on(config, "noproxy", exempt);
+}
+
+static int take_settings(struct npm_config *config, const cJSON *settings, struct error *error)
+{
+	const char *ca_file = json_string(settings, "cafile");
+	const cJSON *setting;
+
+	if (!json_string(settings, "registry"))
+		return error_set(
+			error, FAILURE_USAGE,
+			"no npm registry has been chosen; run npm config set registry URL");
+	if (ca_file) {
+		text_copy(config->ca_file, sizeof(config->ca_file), ca_file);
+		pass_on(config, "cafile", ca_file);
+	}
+	take_proxy(config, settings);
+
+	cJSON_ArrayForEach(setting, settings) {
+		const char *key = setting->string;
+
+		if (!text_equal(key, "registry") &&
+		    !(*key == '@' && text_ends_with(key, ":registry")))
+			continue;
+
+		const int r = take_registry(config, key, setting->valuestring, error);
+		if (r < 0)
+			return r;
+		pass_on(config, key, setting->valuestring);
+	}
 	return 0;
 }
 
-/* KEY = JSON. One that another source overrides is a comment, and npm's defaults are left out. */
-static int take_line(struct npm_config *config, char *line, struct error *error)
+/* A list's items are joined with commas. */
+static bool add_setting(cJSON *settings, const char *key, const cJSON *value)
 {
-	char *equals = strstr(line, " = ");
-	auto_json cJSON *value = equals && *line != ';' ? cJSON_Parse(equals + 3) : NULL;
+	char joined[PATH_MAX] = "";
+	const cJSON *item;
 
-	if (!value || !cJSON_IsString(value))
-		return 0;
-	*equals = '\0';
-	return take_setting(config, line, value->valuestring, error);
+	cJSON_ArrayForEach(item, value) {
+		const size_t used = strlen(joined);
+
+		snprintf(joined + used, sizeof(joined) - used, "%s%s", used ? "," : "",
+			 cJSON_GetStringValue(item) ?: "");
+	}
+
+	const char *text = cJSON_GetStringValue(value) ?: joined;
+
+	return !*text || cJSON_AddStringToObject(settings, key, text);
+}
+
+/*
+ * Lines of KEY = JSON become an object of strings. One that another source overrides is a comment,
+ * and npm's defaults are left out.
+ */
+static cJSON *parse_settings(char *output)
+{
+	auto_json cJSON *settings = cJSON_CreateObject();
+
+	for (char *line; (line = strsep(&output, "\n"));) {
+		char *equals = strstr(line, " = ");
+		if (!equals || *line == ';')
+			continue;
+
+		auto_json cJSON *value = cJSON_Parse(equals + strlen(" = "));
+
+		*equals = '\0';
+		if (!add_setting(settings, line, value))
+			return NULL;
+	}
+	return take_ptr(&settings);
+}
+
+/* All but our login, which is none of npm's business. The caller frees the list. */
+static const char **variables_for_npm(void)
+{
+	size_t count = 0;
+
+	while (environ[count])
+		count++;
+
+	const char **list = (const char **)calloc(count + 1, sizeof(*list));
+
+	for (size_t i = 0, kept = 0; list && i < count; i++) {
+		if (!text_after(environ[i], LOGIN_VARIABLE "="))
+			list[kept++] = environ[i];
+	}
+	return list;
 }
 
 int npm_config_read(const char *npm, struct npm_config *config, struct error *error)
 {
+	auto_free const char **variables = variables_for_npm();
 	auto_close const int root_fd = open("/", O_PATH | O_CLOEXEC);
 	auto_free char *output = NULL;
 	int status = 0;
@@ -102,30 +185,20 @@ int npm_config_read(const char *npm, struct npm_config *config, struct error *er
 		.arguments = (const char *[]){ "npm", "config", "list", "--global", "--no-json",
 					       "--no-long", "--no-update-notifier", "--logs-max=0",
 					       NULL },
-		.environment = (const char *const *)environ,
+		.environment = variables,
 		.folder_fd = root_fd,
 		.stream = STDOUT_FILENO,
 		.timeout_ns = TIMEOUT_NS,
 		.max_bytes = MIB,
 	};
 
-	if (process_capture(&capture, &output, &status) < 0 || status != 0)
+	if (!variables || process_capture(&capture, &output, &status) < 0 || status != 0)
 		return error_set(error, -ENOEXEC, "`%s config list` fails; mend npm first", npm);
 
-	int r = 0;
+	auto_json cJSON *settings = parse_settings(output);
 
-	for (char *rest = output, *line; r == 0 && (line = strsep(&rest, "\n"));)
-		r = take_line(config, line, error);
-	if (r == 0 && !config->has_registry)
-		return error_set(
-			error, FAILURE_USAGE,
-			"no npm registry has been chosen; run npm config set registry URL");
-
-	const char *proxy = getenv("https_proxy") ?: getenv("HTTPS_PROXY");
-
-	if (r == 0 && !config->has_proxy && proxy && *proxy)
-		r = take_setting(config, "https-proxy", proxy, error);
-	return r;
+	return settings ? take_settings(config, settings, error)
+			: error_wrap(error, -ENOMEM, "cannot read npm's settings");
 }
 
 void npm_config_release(struct npm_config *config)

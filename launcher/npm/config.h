@@ -6,7 +6,6 @@
 struct npm_config {
 	struct environment variables; /* npm_config_... */
 	struct allowlist registries;
-	bool has_registry;
 	bool has_proxy;
 	bool leaves_machine; /* some registry is not on loopback */
 	char ca_file[PATH_MAX];

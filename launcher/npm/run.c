@@ -3,6 +3,7 @@
 #include <envz.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/mman.h>
 
 #include "jail/person/toolchains.h"
 #include "launcher/cache/cache.h"
@@ -10,6 +11,7 @@
 #include "launcher/failure.h"
 #include "launcher/npm/config.h"
 #include "shared/base/clock.h"
+#include "shared/base/file.h"
 #include "shared/base/path.h"
 #include "shared/base/process.h"
 #include "shared/base/text.h"
@@ -17,17 +19,29 @@
 #define PLACE "/tmp/package" /* the order's folder, in the jail */
 #define TIMEOUT_NS (10 * NS_PER_MINUTE)
 #define MEASURE_EVERY_MS 1000
+#define MAX_WARNINGS_BYTES (16 * MIB)
+#define TAR_WARNING "TAR_ENTRY_ERROR "
+#define MACHINE_CODES " ENOSPC EDQUOT EFBIG ENOMEM EMFILE ENFILE EROFS EIO "
 
 /* As variables, since an npm that is too old for one of them would stumble over its flag. */
 static const char *const switches[][2] = {
-	{ "npm_config_ignore_scripts", "true" }, { "npm_config_script_shell", "/bin/false" },
-	{ "npm_config_git", "/bin/false" },	 { "npm_config_allow_git", "none" },
-	{ "npm_config_allow_file", "none" },	 { "npm_config_allow_directory", "none" },
-	{ "npm_config_bin_links", "false" },	 { "npm_config_audit", "false" },
-	{ "npm_config_fund", "false" },		 { "npm_config_update_notifier", "false" },
-	{ "npm_config_package_lock", "true" },	 { "npm_config_lockfile_version", "3" },
-	{ "npm_config_strict_ssl", "true" },	 { "npm_config_cache", PLACE "/" NPM_DOWNLOADS },
-	{ "npm_config_logs_max", "0" },		 { "npm_config_fetch_retry_mintimeout", "500" },
+	{ "npm_config_ignore_scripts", "true" },
+	{ "npm_config_script_shell", "/bin/false" },
+	{ "npm_config_git", "/bin/false" },
+	{ "npm_config_allow_git", "none" },
+	{ "npm_config_allow_file", "none" },
+	{ "npm_config_allow_directory", "none" },
+	{ "npm_config_bin_links", "false" },
+	{ "npm_config_audit", "false" },
+	{ "npm_config_fund", "false" },
+	{ "npm_config_update_notifier", "false" },
+	{ "npm_config_package_lock", "true" },
+	{ "npm_config_lockfile_version", "3" },
+	{ "npm_config_strict_ssl", "true" },
+	{ "npm_config_cache", PLACE "/" NPM_DOWNLOADS },
+	{ "npm_config_logs_max", "0" },
+	{ "npm_config_loglevel", "warn" },
+	{ "npm_config_fetch_retry_mintimeout", "500" },
 };
 
 struct run {
@@ -37,6 +51,7 @@ struct run {
 	struct jail_spec spec;
 
 	char report[64 * KIB]; /* npm's JSON */
+	int warnings_fd;
 	char refused_host[sizeof(struct endpoint_text)];
 	bool is_too_large;
 	struct jail_outcome outcome;
@@ -81,9 +96,9 @@ static int plan_network(struct run *run, struct error *error)
 	run->spec.proxy = (struct proxy_options){ &config->registries, note_refusal, run };
 	if (run->spec.network == JAIL_NETWORK_PROXY) {
 		envz_remove(&config->variables.entries, &config->variables.size,
-			    "npm_config_proxy");
-		envz_remove(&config->variables.entries, &config->variables.size,
 			    "npm_config_https-proxy");
+		envz_remove(&config->variables.entries, &config->variables.size,
+			    "npm_config_noproxy");
 	}
 	for (size_t i = 0; i < hosts->count; i++) {
 		if (allowlist_add(&config->registries, hosts->items[i], error) < 0)
@@ -114,14 +129,18 @@ static int plan_jail(struct run *run, struct error *error)
 }
 
 /* Twice the limits leave room for npm's downloads. What it has installed is measured afterwards. */
-static bool has_outgrown(const struct npm_order *order)
+static bool has_outgrown(const struct run *run)
 {
+	const struct npm_order *order = run->order;
 	struct tree_size size;
+	struct stat warnings = { 0 };
 
+	fstat(run->warnings_fd, &warnings);
 	tree_measure(order->folder_fd, ".", &size);
 	observer_tell(order->observer, "installing with npm", (uint64_t)size.files, 0);
 	return size.bytes > 2 * order->settings->max_unpacked_bytes ||
-	       size.files > 2 * order->settings->max_files + 1000;
+	       size.files > 2 * order->settings->max_files + 1000 ||
+	       warnings.st_size > (off_t)MAX_WARNINGS_BYTES;
 }
 
 static void supervise(struct run *run, struct jail *jail, int output_fd)
@@ -131,7 +150,7 @@ static void supervise(struct run *run, struct jail *jail, int output_fd)
 
 	for (ssize_t length = 1; length > 0 && !run->is_too_large;) {
 		if (poll(&output, 1, MEASURE_EVERY_MS) <= 0) {
-			run->is_too_large = has_outgrown(run->order);
+			run->is_too_large = has_outgrown(run);
 			continue;
 		}
 		length = read(output_fd, run->report + used, sizeof(run->report) - 1 - used);
@@ -147,12 +166,13 @@ static int run_jail(struct run *run, struct error *error)
 	auto_jail struct jail *jail = NULL;
 	int ends[2];
 
-	if (null_fd < 0 || pipe2(ends, O_CLOEXEC) < 0)
+	if (null_fd < 0 || run->warnings_fd < 0 || pipe2(ends, O_CLOEXEC) < 0)
 		return error_wrap(error, last_error(), "cannot start npm");
 
 	auto_close int output_fd = ends[0];
 
-	memcpy(run->spec.stdio, (int[]){ null_fd, ends[1], null_fd }, sizeof(run->spec.stdio));
+	memcpy(run->spec.stdio, (int[]){ null_fd, ends[1], run->warnings_fd },
+	       sizeof(run->spec.stdio));
 
 	int r = jail_open(&run->spec, &jail, error);
 
@@ -169,15 +189,24 @@ static int run_jail(struct run *run, struct error *error)
 	return 0;
 }
 
-static bool is_about_network(const char *code)
+static bool is_among(const char *code, const char *codes)
 {
-	static const char codes[] =
-		" ETARGET ETIMEDOUT ENOTFOUND EAI_AGAIN ECONNREFUSED ECONNRESET ";
 	char word[64];
 
 	snprintf(word, sizeof(word), " %s ", code);
-	return strstr(codes, word) || strstr(code, "CERT") || strstr(code, "UNABLE_TO_") ||
-	       text_after(code, "E4") || text_after(code, "E5");
+	return strstr(codes, word);
+}
+
+/* Whose fault a CODE of npm's is. */
+static int blame_for(const char *code)
+{
+	if (is_among(code, MACHINE_CODES))
+		return -ECHILD;
+	if (is_among(code, " ETARGET ETIMEDOUT ENOTFOUND EAI_AGAIN ECONNREFUSED ECONNRESET ") ||
+	    strstr(code, "CERT") || strstr(code, "UNABLE_TO_") || text_after(code, "E4") ||
+	    text_after(code, "E5"))
+		return FAILURE_NETWORK;
+	return FAILURE_REFUSED;
 }
 
 static int explain(const struct run *run, struct error *error)
@@ -200,16 +229,39 @@ static int explain(const struct run *run, struct error *error)
 				 "installing %s led npm to %s, which is not its registry; if your "
 				 "registry keeps files there, add it to npm_hosts",
 				 name, run->refused_host);
+	return error_set(error, json_string(problem, "code") ? blame_for(code) : -ECHILD,
+			 "npm cannot install %s (%.40s): %.*s", name, code,
+			 (int)MIN(strcspn(summary, "\n"), 400), summary);
+}
 
-	const int blame = is_about_network(code) ? FAILURE_NETWORK : FAILURE_REFUSED;
+/* When npm cannot write a file of a tarball, it warns, goes on and succeeds. */
+static int check_warnings(const struct run *run, struct error *error)
+{
+	auto_free char *text = NULL;
+	char code[16];
 
-	return error_set(error, problem ? blame : -ECHILD, "npm cannot install %s (%.40s): %.*s",
-			 name, code, (int)MIN(strcspn(summary, "\n"), 400), summary);
+	lseek(run->warnings_fd, 0, SEEK_SET);
+
+	const ssize_t length = file_read_all(run->warnings_fd, MAX_WARNINGS_BYTES, &text);
+	if (length < 0)
+		return error_wrap(error, (int)length, "cannot read npm's warnings");
+
+	for (const char *at = text; (at = strstr(at, TAR_WARNING));) {
+		at += strlen(TAR_WARNING);
+		text_copy(code, MIN(sizeof(code), strcspn(at, ":") + 1), at);
+		if (is_among(code, MACHINE_CODES))
+			return error_set(
+				error, -ECHILD,
+				"npm could not write all of %s in the cache (%s); make room",
+				run->order->name, code);
+	}
+	return 0;
 }
 
 int npm_run_install(const struct npm_order *order, struct error *error)
 {
-	struct run run = { .order = order };
+	auto_close const int warnings_fd = memfd_create("warnings", MFD_CLOEXEC);
+	struct run run = { .order = order, .warnings_fd = warnings_fd };
 	char *const command[] = { run.npm, (char[]){ "install" }, (char[]){ "--json" }, NULL };
 
 	if (process_find_program("npm", order->folder, run.npm) < 0)
@@ -221,8 +273,9 @@ int npm_run_install(const struct npm_order *order, struct error *error)
 
 	int r = npm_config_read(run.npm, &run.config, error)
 			?: plan_jail(&run, error) ?: run_jail(&run, error);
-	if (r == 0 && (run.outcome.status != 0 || run.is_too_large))
-		r = explain(&run, error);
+	if (r == 0)
+		r = run.outcome.status != 0 || run.is_too_large ? explain(&run, error)
+								: check_warnings(&run, error);
 
 	jail_spec_release(&run.spec);
 	npm_config_release(&run.config);

@@ -1,9 +1,12 @@
 """npm packages, installed by the real npm from a registry on loopback."""
 
 import hashlib
+import shutil
+import threading
 from pathlib import Path
 
 import pytest
+from harness.journal import mounted
 from harness.packages import answer, files_in, refusal, stored
 from harness.registry import Registry, configure, make_certificate
 
@@ -17,6 +20,11 @@ def offer(registry, files=MAIN, **members):
     entry = registry.host_npm("@acme/server", files, **{"bin": {"serve": "./main.js"}, **members})
     registry.list_server(SERVER.partition("@")[0], entry)
     return entry
+
+
+def before_npm(world, line):
+    world.write({"bin/npm": f'#!/bin/sh\n{line}\nexec {shutil.which("npm")} "$@"\n'}, world.root)
+    (world.root / "bin/npm").chmod(0o755)
 
 
 def test_a_package_comes_with_its_dependencies_and_runs_no_script(world, registry):
@@ -103,3 +111,68 @@ def test_no_npm_registry_is_assumed(world, registry):
     del world.env["npm_config_registry"]
     assert "npm config set registry" in refusal(world, 1, "pull", SERVER)
     assert len(registry.requests) == 1
+
+
+def test_a_companys_proxy_is_used_but_for_what_is_exempt(world, registry):
+    authority, certificate = make_certificate(world.root / "tls", "DNS:npm.test")
+    with Registry(certificate) as public, Registry() as inner:
+        public.url = "https://npm.test"  # which only the proxy, our registry, can find
+        registry.tunnels["npm.test:443"] = public.port
+        public.host_npm("helper", {"index.js": ""})
+        registry.list_server(SERVER.partition("@")[0], offer(inner, dependencies={"helper": "1"}))
+        npmrc = f"@acme:registry={inner.url}/npm/\ncafile={authority}\nnoproxy=a.test,127.0.0.1\n"
+        world.write({".npmrc": npmrc}, world.home)
+
+        pulled = answer(world, "pull", SERVER, env={"npm_config_registry": f"{public.url}/npm/"})
+        assert "node_modules/helper/index.js" in files_in(pulled["folder"])
+        assert {request.path for request in registry.requests[1:]} == {"npm.test:443"}
+
+
+def test_a_mirrors_other_host_must_be_named(world, registry):
+    configure(world, max_attempts=1)
+    with Registry() as files:
+        offer(registry)
+        tarball = "/npm/@acme/server/-/1.0.0.tgz"
+        files.routes[tarball] = registry.routes.pop(tarball)
+        dist = registry.routes["/npm/@acme/server"].body["versions"]["1.0.0"]["dist"]
+
+        dist["tarball"] = "https://files.test" + tarball
+        assert "add it to npm_hosts" in refusal(world, 3, "pull", SERVER)
+        dist["tarball"] = files.url + tarball
+        refusal(world, 2, "pull", SERVER)  # the jail has a loopback of its own
+        assert files.requests == []
+        configure(world, npm_hosts=[f"127.0.0.1:{files.port}"])
+        assert answer(world, "pull", SERVER)["kind"] == "npm"
+
+
+def test_npm_is_stopped_once_it_has_outgrown_the_limit(world, registry):
+    configure(world, max_unpacked_size="1M")
+    registry.host_npm("helper", {})
+    offer(registry, MAIN | {"big": bytes(3_000_000)}, dependencies={"helper": "1"})
+    gate = registry.routes["/npm/helper/-/1.0.0.tgz"].gate = threading.Event()
+
+    assert "while npm installed it" in refusal(world, 3, "pull", SERVER)
+    gate.set()
+    assert stored(world) == []
+
+
+def test_a_file_that_npm_could_not_write_fails_the_pull(world, registry):
+    offer(registry, MAIN | {"big": bytes(3_000_000)})
+    with mounted(world, "-t", "tmpfs", "-o", "size=1m,mode=700", "tmpfs") as disk:
+        assert "ENOSPC" in refusal(world, 4, "pull", "--cache-dir", disk, SERVER)
+
+    # If there is room again by the end, this warning is all that shows.
+    before_npm(world, "echo 'npm warn tar TAR_ENTRY_ERROR ENOSPC: no space left, write' >&2")
+    assert "could not write all" in refusal(world, 4, "pull", SERVER)
+    assert stored(world) == []
+
+
+def test_the_longest_path_can_be_removed_and_npm_gets_no_token(world, registry):
+    before_npm(world, '[ -z "$MCP_REGISTRY_TOKEN" ] || exit 1')
+    longest = ("x" * 200 + "/") * 20 + "y" * 25
+    offer(registry, MAIN | {longest: ""})
+
+    pulled = answer(world, "pull", SERVER, env={"MCP_REGISTRY_TOKEN": "hush"})
+    assert world.sh("find . -name 'yy*'", cwd=Path(pulled["folder"]))
+    world.wardfs("cache", "rm", "--all")
+    assert stored(world) == []
