@@ -19,7 +19,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 string(REGEX MATCH "^[0-9]+\\.[0-9]+" git2_series ${GIT2_VERSION})
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
     "bubblewrap (>= 0.8), fuse3 (>= 3.14), git, libgit2-${git2_series}, \
-libarchive13, libcurl4, libyaml-0-2")
+libarchive13t64 | libarchive13, libcurl4t64 | libcurl4, libyaml-0-2")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, sqlite3")
 
 include(CPack)

@@ -62,8 +62,9 @@ def test_the_debian_package_is_whole(world):
     libraries = {name.decode() for name in re.findall(rb"lib[\w-]+\.so(?:\.\d+)+", program)}
     assert any("git2" in name for name in libraries)
     depends = world.run("dpkg-deb", "--field", package, "Depends").stdout.strip()
-    names = re.findall(r"(?:^|, )([^ ,]+)", depends)
-    files = {Path(line).name for line in world.run("dpkg", "-L", *names).stdout.splitlines()}
+    names = re.findall(r"(?:^|[,|] )([^ ,]+)", depends)
+    listed = world.run("dpkg", "-L", *names, check=False)  # of two alternatives, one is missing
+    files = {Path(line).name for line in listed.stdout.splitlines()}
     assert libraries | {"bwrap", "fusermount3", "git"} <= files
     world.run("dpkg-checkbuilddeps", "-I", "-d", depends, "/dev/null")
     check_main_job(world, prefix)
