@@ -54,11 +54,12 @@ int venue_load(struct venue *venue, const struct invocation *invocation, struct 
 {
 	const char *named = invocation_option(invocation, "workspace");
 
-	if (!named)
-		return refuse_policy(invocation, false, error)
-			       ?: load_own(venue, invocation, error);
-	if (jail_encloses_us())
-		return refuse_policy(invocation, true, error) ?: find_enclosing(venue, named, error) ?: load_own(venue, invocation, error);
+	if (!named || jail_encloses_us()) {
+		const int r = named ? find_enclosing(venue, named, error) : 0;
+
+		return r ?: refuse_policy(invocation, named != NULL, error)
+				 ?: load_own(venue, invocation, error);
+	}
 	if (run_views_load(&venue->views, invocation, error) < 0)
 		return FAILURE_USAGE;
 

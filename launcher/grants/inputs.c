@@ -232,10 +232,9 @@ static int decide_input(const struct manifest *manifest, const struct input *inp
 		return error_wrap(error, -ENOMEM, "cannot read %s", input->key);
 
 	const bool is_variable = gather(manifest, input, grants, texts);
-	const bool is_secret =
-		texts->child &&
-		(input->is_secret ||
-		 (is_variable && variable_looks_secret(input->key, texts->child->valuestring)));
+	const char *first = cJSON_GetStringValue(texts->child);
+	const bool looks_secret = first && is_variable && variable_looks_secret(input->key, first);
+	const bool is_secret = looks_secret || (first && input->is_secret);
 
 	if (is_secret)
 		grants->is_short_of_memory |= !cJSON_AddTrueToObject(grants->secrets, input->key);
