@@ -125,7 +125,8 @@ def test_start_end_and_error_are_audited_without_secrets(world: World) -> None:
     env = {"API_KEY": "hunter2"}
     launched(world, "'hunter2'", "--allow-env", "API_KEY", env=env)
     assert world.wardfs("launch", "--", "no-such-server", check=False).returncode == 4
-    assert world.wardfs("launch", "https://me:hunter2@localhost/x", check=False).returncode == 1
+    url = "https://me:{}@localhost/x".format("hunter2")
+    assert world.wardfs("launch", url, check=False).returncode == 1
     assert world.wardfs("launch", "--", "KEY=hunter2", "cat", check=False).returncode == 1
 
     lines = audit_lines(world)
