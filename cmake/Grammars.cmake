@@ -76,6 +76,14 @@ set_target_properties(grammars PROPERTIES EXPORT_COMPILE_COMMANDS OFF COMPILE_OP
 # many comments or open brackets make.
 unpack_package(tree-sitter 0.22.4 50f91e305aeb80284ffdcc383ab68cebbcf4d87d02ebceafe5b21a058fb93f18)
 set(runtime ${PROJECT_BINARY_DIR}/grammars/tree-sitter/package/vendor/tree-sitter/lib)
+# It limits the ways through its stack that it follows at once, but not those that it has finished.
+# So 100 KB of syntax errors would take over a gigabyte, in a loop that cannot be cancelled.
+file(READ ${runtime}/src/stack.c original)
+string(REPLACE "(self->iterators.size >= MAX_ITERATOR_COUNT)"
+       "(self->iterators.size + self->slices.size >= MAX_ITERATOR_COUNT)" mended "${original}")
+if(NOT mended STREQUAL original)
+  file(WRITE ${runtime}/src/stack.c "${mended}")
+endif()
 target_sources(grammars PRIVATE ${runtime}/src/lib.c)
 target_include_directories(grammars SYSTEM PUBLIC ${runtime}/include)
 set_source_files_properties(${runtime}/src/lib.c PROPERTIES INCLUDE_DIRECTORIES ${runtime}/src

@@ -138,6 +138,21 @@ def test_a_node_may_have_very_many_children(world):
     expect_marks(world, samples, "security-scanner")
 
 
+def test_many_syntax_errors_take_little_memory(world):
+    def peak(lines):
+        world.write({"a.ts": "let = = ;\n" * lines})
+        script = (
+            "import resource, subprocess, sys\n"
+            "assert subprocess.run(sys.argv[1:], capture_output=True).returncode == 3\n"
+            "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        )
+        quick_reuse = {"ASAN_OPTIONS": "quarantine_size_mb=0"}
+        command = ["/usr/bin/python3", "-c", script, world.binary, "check"]
+        return int(world.run(*command, env=quick_reuse).stdout)
+
+    assert peak(4000) < 4 * peak(1000)
+
+
 def test_each_language_has_its_grammar(world):
     typed, markup = "let a: number = 1;\n", "const a = <b>{1}</b>;\n"
     sound = {"a.mjs": markup, "b.JSX": markup, "c.cts": typed + "<T>a;\n", "d.tsx": typed + markup}
