@@ -21,8 +21,7 @@ struct checker {
 	const char *description;
 	unsigned languages; /* LANGUAGE_BITs */
 
-	/* In-process. It may depend only on the file and the settings, since its answer is cached.
-	 */
+	/* In-process. It may depend only on the file and the settings, as its answer is cached. */
 	check_function *inspect;
 
 	/* Runs a program, on a thread of its own, when the request has a host. */

@@ -10,8 +10,7 @@
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 
-/* Matched in any case against the name between underscores, with all punctuation made into those.
- */
+/* Matched in any case against the name between underscores, all punctuation counting as those. */
 static const char *const secret_names[] = {
 	"*TOKEN_*",
 	"*SECRET*",

@@ -85,8 +85,7 @@ void jail_close(struct jail *jail);
 DEFINE_SCOPED(struct jail, jail_close)
 #define auto_jail scoped(jail_close_scoped)
 
-/* With stdin closed, the next file to be opened would go into a jail in its place. Call it first.
- */
+/* With stdin closed, the next file to be opened would take its place in a jail. Call it first. */
 void jail_fill_standard_streams(void);
 
 bool jail_encloses_us(void);

@@ -30,8 +30,7 @@ TSNode place_subscript(const struct typing_use *use)
 		       : (TSNode){ 0 };
 }
 
-/* Whether what lies between these brackets is a value: any of Literal's, Annotated's but the first.
- */
+/* Whether these brackets hold a value: any of Literal's, Annotated's but the first. */
 static bool holds_value(const struct mention *mention, TSNode subscript, struct slice head)
 {
 	if (!slice_is(head, "Annotated"))

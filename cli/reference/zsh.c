@@ -107,8 +107,7 @@ static void put_operands(const struct command *command)
 
 	/* An operand with nothing to offer would keep zsh from completing options. */
 	if (offer.kind != OFFER_NOTHING || *offer.words) {
-		/* With three colons, the action sees the operands as a command line of their own.
-		 */
+		/* With three colons, the action sees the operands as their own command line. */
 		printf(NEXT_ARGUMENT "'%soperand:",
 		       command->operands_end_options ? "(-)*:::" : "*:");
 		put_action(offer);

@@ -1,5 +1,4 @@
-/* What an agent asks about its own run: its changes, checkpoints and undo. The guard is not locked.
- */
+/* An agent's own changes, checkpoints and undo. The guard is not locked. */
 #include "fuse/control/page.h"
 #include "fuse/journal/reversal.h"
 #include "shared/control/journal.h"

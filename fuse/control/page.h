@@ -18,8 +18,7 @@ struct page {
 void page_add_line(struct page *page, const char *bytes, size_t length);
 void page_add_format(struct page *page, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* PATH from the connection's folder, or NULL if the agent may not read it. Takes the guard's lock.
- */
+/* PATH from the connection's folder, or NULL if the agent may not read it. Locks the guard. */
 const char *page_show(const struct page *page, const char *path);
 
 /* With ONLY_LEFT, only the actions that tell of something not undone. */

@@ -70,8 +70,7 @@ static void compare_file(struct comparer *comparer, struct node *folder, const c
 		if (node->outdated ||
 		    (!node->writers && (written || !stamp_matches(node->told, status))))
 			drop_content(comparer, node);
-		/* It was renamed from outside, and processes may be standing in it or have it open.
-		 */
+		/* It was renamed from outside, and processes may stand in it or have it open. */
 		if (node->names && node->names->former &&
 		    (node->folder || !LIST_EMPTY(&node->handles)))
 			name_attach(nodes, folder, text, node);

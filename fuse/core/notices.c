@@ -54,8 +54,7 @@ static int send_one(const struct notice *notice, struct fuse_session *session)
 
 void notices_send(const struct notices *notices, struct fuse_session *session)
 {
-	/* Once the mount is gone each notice gets EINVAL, and a complaint from libfuse on stderr.
-	 */
+	/* Once the mount is gone each notice gets EINVAL, and libfuse complains on stderr. */
 	if (notices->count == 0 ||
 	    poll(&(struct pollfd){ .fd = fuse_session_fd(session) }, 1, 0) > 0)
 		return;

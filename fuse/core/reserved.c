@@ -101,8 +101,7 @@ static int spare_earlier_stores(struct request *rq, int refused)
 	struct fence *fence = rq->guard->fence;
 
 	if (!rq->is_write_back || !rq->refusal.rule || !fence_awaits_pages(fence)) {
-		/* A mapping keeps the bytes that were refused, and the next open must not get them.
-		 */
+		/* A mapping keeps the bytes that were refused; the next open must not get them. */
 		rq->node->pages_trusted = false;
 		return refused;
 	}

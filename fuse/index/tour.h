@@ -9,8 +9,7 @@ struct tour {
 	const struct query *query;
 	void *context;
 
-	/* Before the folder's entries, which it may change. *FOLDER may be NULL, before and after.
-	 */
+	/* Before its entries, which it may change. *FOLDER may be NULL, before and after. */
 	int (*at_folder)(struct tour *tour, struct inventory_folder *parent,
 			 struct inventory_folder **folder);
 	int (*at_file)(struct tour *tour, struct inventory_entry *file);

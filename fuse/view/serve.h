@@ -25,8 +25,7 @@ struct view_access {
 	int root_fd; /* of a private view; else negative */
 	char control_socket[PATH_MAX];
 
-	/* Of a jailed view: what to bind into the jail, and where the agent's socket belongs there.
-	 */
+	/* Of a jailed view: what to bind into the jail, and where the agent's socket goes. */
 	char mountpoint[PATH_MAX];
 	char agent_socket[PATH_MAX];
 	char socket_in_jail[PATH_MAX];

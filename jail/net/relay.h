@@ -18,8 +18,7 @@ struct relay {
 	uint64_t client_bytes; /* what the client sends beyond these is dropped */
 	bool one_response;     /* tell the client, in the server's HTTP response, to close */
 
-	/* May be NULL. Sees bytes before they go on; on a failure they do not, and their way ends.
-	 */
+	/* May be NULL. Sees bytes before they go on; a failure stops them, and their way. */
 	int (*watch)(void *context, const char *bytes, size_t length);
 	void *client_context;
 	void *server_context;

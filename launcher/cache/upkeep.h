@@ -30,8 +30,7 @@ cJSON *cached_record(const char *package, const char *version, int64_t bytes);
 /* -EWOULDBLOCK while someone holds it. */
 int cache_remove(const struct cache *cache, const struct cache_path *path);
 
-/* Holds an entry for its use. One that a power cut has damaged is removed, and counts as missing.
- */
+/* Holds an entry for its use. One that a power cut damaged is removed, and counts as missing. */
 bool cache_use(const struct cache *cache, const struct cache_path *path,
 	       struct cache_entry *ret_entry);
 

@@ -52,8 +52,7 @@ static int set_mode(int fd, mode_t mode)
 	return (status.st_mode & ALLPERMS) == mode ? 0 : checked(fchmod(fd, mode));
 }
 
-/* The guard names the draft, and refuses before the work. RET_OLD has no mode if nothing is there.
- */
+/* The guard names the draft, and refuses before the work. RET_OLD has no mode if none is there. */
 static int draft_announce(const struct call *call, const struct file_copy *copy,
 			  struct draft *draft, struct stat *ret_old)
 {

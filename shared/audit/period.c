@@ -204,8 +204,7 @@ static const char *skip_weekday(const char *text)
 	return rest ? skip_spaces(rest + (*rest == ',')) : text;
 }
 
-/* "Mar 14 09:30:15 CET 2026" as date prints it here, or "Mar 14 09:30:15 2026 +0100" as git does.
- */
+/* "Mar 14 09:30:15 CET 2026" as date prints it, or "Mar 14 09:30:15 2026 +0100" as git does. */
 static const char *read_with_year_last(const char *text, struct reading *reading)
 {
 	struct reading read = *reading;

@@ -8,8 +8,7 @@
 
 #define PAGE_EVENTS 1000
 
-/* ?1 and ?2 bound the ids. A link's target and an attribute's name are no paths in the workspace.
- */
+/* ?1 and ?2 bound the ids. A link's target and an attribute's name are not workspace paths. */
 #define FROM_MATCHING_EVENTS                                                                     \
 	" FROM events WHERE id > ?1 AND id <= ?2"                                                \
 	" AND (?3 = 0 OR run = ?3) AND (?4 IS NULL OR agent = ?4)"                               \

@@ -32,8 +32,7 @@ int file_stat_beneath(int folder_fd, const char *path, struct stat *ret_status)
 {
 	const char *name = path_name(path);
 
-	/* Asked by name, the kernel looks again when a view says that the file has been replaced.
-	 */
+	/* Asked by name, the kernel looks again when a view says the file was replaced. */
 	auto_close const int fd = path_is_dots(name) ? file_open_beneath(folder_fd, path, O_PATH)
 						     : file_open_parent(folder_fd, path);
 	if (fd < 0)

@@ -8,8 +8,7 @@
 /* PATH relative to FOLDER: "" for the folder itself, NULL when it lies elsewhere. */
 const char *path_below(const char *path, const char *folder);
 
-/* Appends a component. Returns the former length, at which to cut it off again, or -ENAMETOOLONG.
- */
+/* Appends a component. Returns the former length, to cut it off again, or -ENAMETOOLONG. */
 int path_push(char path[static PATH_MAX], const char *name);
 
 /* Removes the last component. "/" and "" stay as they are. */

@@ -25,8 +25,7 @@ int control_ask(int connection, const char *op, const char *path, cJSON *request
 /* The same for a reply that holds nothing. */
 int control_tell(int connection, const char *op, const char *path, cJSON *request);
 
-/* Gets no answer. The guard takes a connection's requests in order, so later ones see its effect.
- */
+/* Gets no answer. A connection's requests are taken in order, so later ones see its effect. */
 int control_tell_unheeded(int connection, const char *op, cJSON *request);
 
 /* The same for a reply that holds only a refusal, if that: 1 with RET_DENIAL, or 0. */

@@ -1,5 +1,4 @@
-/* What bounds the taking back of changes that the person did not ask for: a guard, or its policy.
- */
+/* What bounds an undo that the person did not ask for: a guard, or its policy. */
 #pragma once
 
 #include "shared/journal/format.h"

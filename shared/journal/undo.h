@@ -14,8 +14,7 @@ struct undo_options {
 	bool audited;
 };
 
-/* Undos of one workspace take turns: hold this from before the plan until the journal is released.
- */
+/* A workspace's undos take turns: hold this from before the plan until the journal is released. */
 int undo_lock(const struct journal *journal, struct error *error);
 
 /* What cannot be done is added to the plan's actions, and the rest goes on. */

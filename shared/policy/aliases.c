@@ -35,8 +35,7 @@ static const struct rule *rule_under_name(const struct policy *policy, const cha
 	struct subject named = { name, rules_walk(policy->rules, name, subject->is_folder),
 				 subject->is_folder, NULL };
 
-	/* What lifts a rule for the subject does so under every name, unless it is where it lies.
-	 */
+	/* What lifts a rule for the subject does so under every name, unless its place does. */
 	named.standing.granted = subject->standing.granted;
 	if (subject->standing.lifted && subject->standing.lifted->kind != RULE_DEPENDENCY)
 		named.standing.lifted = subject->standing.lifted;

@@ -25,8 +25,7 @@ static int enter(const struct policy *policy, struct destination *at, const char
 		strcpy(at->path, root);
 
 	at->inside = path_below(at->path, root);
-	/* Views are mounted there, and in a jail's home an agent could change where the way leads.
-	 */
+	/* Views are mounted there, and in a jail's home an agent could redirect the way. */
 	if (path_below(at->path, policy->config->state_dir)) {
 		at->strays = true;
 		return -EACCES;

@@ -200,8 +200,7 @@ const struct rule *names_sensitive_file(const char *name, const struct standing 
 	if (folder->in_tool_cache || (*extension && !any_of(data_extensions, is_named, extension)))
 		return NULL;
 
-	/* Git's own files have no extension, and lie in folders named after projects and branches.
-	 */
+	/* Git's own files have no extension, in folders named after projects and branches. */
 	const bool is_gits = !*extension && (folder->in_git_directory || text_equal(name, ".git"));
 	return names_word(name) ?: (is_gits ? NULL : folder->sensitive);
 }

@@ -9,8 +9,7 @@ const struct rule *names_always_blocked(const char *name);
 const struct rule *names_strict(const char *name, bool is_folder);
 const struct rule *names_dependency_folder(const char *name);
 
-/* Whether PATH is a folder in which a build tool names its own records after modules and targets.
- */
+/* Whether PATH is a folder in which a build tool names its records after modules and targets. */
 bool names_tool_cache(const char *path);
 
 /* The rule for a sensitive word in NAME. */

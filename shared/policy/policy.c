@@ -341,8 +341,7 @@ int policy_admit_draft(struct policy *policy, const char *draft, const struct su
 {
 	const struct verdict verdict = policy_judge(policy, target);
 
-	/* Git's configuration is refused a write, but may be replaced: the rename judges its keys.
-	 */
+	/* Git's configuration may be replaced but not written: the rename judges its keys. */
 	const bool is_git_config = verdict.rule && verdict.rule->kind == RULE_GIT_CONFIG;
 	const int r = is_git_config ? 0 : policy_permit(policy, &verdict, INTENT_CREATE, refusal);
 	if (r < 0)

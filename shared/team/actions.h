@@ -10,8 +10,7 @@ struct action {
 	bool is_for_anyone;	 /* even for an agent that stays without */
 	bool grows;		 /* so the project must still fit after the steps */
 
-	/* Which of the project's waiters it wakes: all of a kind, or those that an argument names.
-	 */
+	/* Which of the project's waiters it wakes: all of a kind, or those an argument names. */
 	enum bell_kind wakes;
 	const char *wakes_only;
 

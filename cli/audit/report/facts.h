@@ -10,8 +10,7 @@
 #include "shared/policy/rules.h"
 #include "shared/store/store.h"
 
-/* Adds "run", and a list for each file in queries/. RUN may be AUDIT_RUN_LAST; -ENOENT if unknown.
- */
+/* Adds "run", and a list per file in queries/. RUN may be AUDIT_RUN_LAST; -ENOENT if unknown. */
 int facts_add_audit(cJSON *report, struct store *store, int64_t run, struct error *error);
 
 /* Adds "diffs", whose "caveat" says why if the journal cannot give them. RULES tell secrets. */

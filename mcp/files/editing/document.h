@@ -24,8 +24,7 @@ int document_init(struct document *document, struct buffer raw);
 void document_release(struct document *document);
 #define auto_document scoped(document_release)
 
-/* Makes UTF-8 TEXT flat, in the document's encoding. -EILSEQ if that lacks one of its characters.
- */
+/* Makes UTF-8 TEXT flat, in the document's encoding. -EILSEQ if that lacks a character. */
 int document_import(const struct document *document, const char *text, struct buffer *ret_flat);
 
 /* Prints TEXT, which is in the document's encoding, as UTF-8. */

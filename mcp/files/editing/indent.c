@@ -17,8 +17,7 @@ struct scale {
 	int edit_step; /* so many columns of the edit... */
 	int file_step; /* ...are so many in the file */
 	bool file_has_tabs;
-	bool is_literal; /* the old text is indented as the file is, perhaps but for its first line
-			  */
+	bool is_literal; /* the old text is indented as the file, bar its first line */
 };
 
 static int depth_of(struct slice line)
@@ -124,8 +123,7 @@ static void learn_steps(struct scale *scale, const struct reindenting *job)
 		scale->edit_step = scale->file_step = 1;
 }
 
-/* Prints LINE, which is DEEPER columns of the edit deeper than one that the file indents by BASE.
- */
+/* Prints LINE, DEEPER columns of the edit deeper than one that the file indents by BASE. */
 static void print_shifted(const struct scale *scale, struct slice line, struct slice base,
 			  int deeper, FILE *out)
 {

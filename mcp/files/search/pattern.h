@@ -28,8 +28,7 @@ struct pattern {
 int pattern_compile(struct pattern *pattern, const char *text, enum pattern_flags flags,
 		    struct error *error);
 
-/* Passes over text in which nothing can match. Returns a place in the first line that may, or END.
- */
+/* Skips text in which nothing can match. Returns a place in the first line that may, or END. */
 const char *pattern_skip(const struct pattern *pattern, const char *text, const char *end);
 
 /* 1 with the match's start, 0, or -ETIME if it is too much work to tell. */

@@ -1,5 +1,4 @@
-/* The guard names the files that may match, and each is confirmed by reading it through the view.
- */
+/* The guard names the files that may match, and each is then read through the view. */
 #include <fcntl.h>
 
 #include "mcp/files/search/asking.h"

@@ -1,5 +1,4 @@
-/* The JSON is printed as the walk goes, laid out as by JavaScript's JSON.stringify(tree, null, 2).
- */
+/* The JSON is printed as the walk goes, laid out as by JSON.stringify(tree, null, 2). */
 #include "mcp/files/toolset.h"
 #include "mcp/files/trees/page.h"
 #include "shared/base/path.h"

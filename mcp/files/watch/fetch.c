@@ -84,8 +84,7 @@ static int report(struct call *call, struct session *session, int blindness)
 			     .room = call_integer(call, "limit", 0) };
 	HOLD(&session->sessions->lock);
 
-	/* Checked under the lock: a later cancellation finds the events taken, and takes them back.
-	 */
+	/* Checked under the lock: a later cancellation takes the events back. */
 	if (call->cancelled)
 		return -ECANCELED;
 	if (!page.rows || fill(&page, events) < 0 ||

@@ -119,8 +119,7 @@ struct name_at {
 	const char *name;
 };
 
-/* For filesystems without RENAME_NOREPLACE, such as NFS: claims the name, and replaces the claim.
- */
+/* For filesystems without RENAME_NOREPLACE, such as NFS: claims the name, then replaces it. */
 static int move_onto_claim(struct name_at from, struct name_at to, bool is_folder)
 {
 	int r = checked(is_folder ? mkdirat(to.folder_fd, to.name, 0700)

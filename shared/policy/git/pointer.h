@@ -13,8 +13,7 @@ bool git_is_pointer_name(const char *name);
 bool git_pointer_accepts(const struct policy *policy, const char *path,
 			 const struct content *content);
 
-/* Whether TARGET, named in the file at PATH, is in the workspace or the repository that it shares.
- */
+/* Whether TARGET, named in the file at PATH, is in the workspace or its shared repository. */
 bool git_pointer_stays_guarded(const struct policy *policy, const char *path, const char *target);
 
 /* Its meaning depends on where it is. One that already led outside may go on doing so. */
