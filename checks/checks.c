@@ -7,6 +7,9 @@
 #include "checks/security/secrets/redact.h"
 #include "checks/unknown.h"
 
+/* A smaller file is checked in about the time that a thread takes to start. */
+#define MIN_BYTES_FOR_THREADS (4 * KIB)
+
 /* One part of a checker, at work on a file. */
 struct job {
 	const struct checker *checker;
@@ -104,24 +107,43 @@ static int inspect_syntax(const struct checks *checks, const struct subject *sub
 	return check.failure == -ENOMEM ? -ENOMEM : 0;
 }
 
-/* These take a millisecond or two, so threads would gain them nothing. */
+static void start(struct job *job)
+{
+	job->has_thread = pthread_create(&job->thread, NULL, work, job) == 0;
+}
+
+/* A job that has no thread is done here. */
+static int finish(struct job *jobs, size_t count, struct check_result *result)
+{
+	int r = 0;
+
+	for (struct job *job = jobs; job < jobs + count; job++) {
+		if (job->has_thread)
+			pthread_join(job->thread, NULL);
+		else
+			work(job);
+		r = collect(job, result) ?: r;
+	}
+	return r;
+}
+
 static int inspect(const struct checks *checks, const struct subject *subject,
 		   struct check_result *result)
 {
-	int r = inspect_syntax(checks, subject, result);
+	struct job jobs[CHECKER_COUNT];
+	size_t count = 0;
 
-	for (const struct checker *checker = checkers; r == 0 && checker < checkers + CHECKER_COUNT;
+	for (const struct checker *checker = checkers; checker < checkers + CHECKER_COUNT;
 	     checker++) {
-		if (!checker->inspect ||
-		    !checker_applies(checker, checks->config, subject->file.language))
-			continue;
-
-		struct job job = job_for(checks, checker, subject);
-
-		work(&job);
-		r = collect(&job, result);
+		if (checker->inspect &&
+		    checker_applies(checker, checks->config, subject->file.language))
+			jobs[count++] = job_for(checks, checker, subject);
 	}
-	return r;
+	for (size_t i = 1; i < count && subject->file.length >= MIN_BYTES_FOR_THREADS; i++)
+		start(&jobs[i]);
+
+	const int r = inspect_syntax(checks, subject, result);
+	return finish(jobs, count, result) ?: r;
 }
 
 static size_t start_programs(const struct checks *checks, const struct subject *subject,
@@ -141,23 +163,9 @@ static size_t start_programs(const struct checks *checks, const struct subject *
 		*job = job_for(checks, checker, subject);
 		job->program = checker->program;
 		job->check.host = host;
-		job->has_thread = pthread_create(&job->thread, NULL, work, job) == 0;
+		start(job);
 	}
 	return count;
-}
-
-static int finish_programs(struct job *jobs, size_t count, struct check_result *result)
-{
-	int r = 0;
-
-	for (struct job *job = jobs; job < jobs + count; job++) {
-		if (job->has_thread)
-			pthread_join(job->thread, NULL);
-		else
-			work(job);
-		r = collect(job, result) ?: r;
-	}
-	return r;
 }
 
 static int run(struct checks *checks, const struct check_request *request,
@@ -185,7 +193,7 @@ static int run(struct checks *checks, const struct check_request *request,
 	/* What stopped a checker may have been passing, such as a busy machine. */
 	if (r == 0 && !cached && subject.outcome == 0 && result->not_run_count == 0)
 		check_cache_put(checks->cache, request, result);
-	r = finish_programs(jobs, job_count, result) ?: r;
+	r = finish(jobs, job_count, result) ?: r;
 	if (r == 0 && job_count > 0)
 		r = secrets_redact(&subject.file, result);
 	source_close(&subject.file);
