@@ -89,8 +89,9 @@ class World:
         if options.get("text", True):
             defaults.update(encoding="utf-8", errors="surrogateescape")
         # env enters the folder once the user has changed: root may not enter another's view.
+        # It also undoes the ignoring of keyboard signals that a background start brings.
         child = Popen(
-            ["env", "--chdir", cwd or self.workspace, *argv],
+            ["env", "--default-signal=INT,QUIT", "--chdir", cwd or self.workspace, *argv],
             env={**self.env, **(env or {})},
             user=self.user.uid,
             group=self.user.gid,
