@@ -32,6 +32,19 @@ static const struct {
 	{ "shift-jis", "CP932" },
 };
 
+static void respell_for_iconv(struct encoding *encoding)
+{
+	for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+		const char *rest = text_after(encoding->charset, spellings[i].python);
+
+		if (rest && (!*rest || *rest == '-')) {
+			text_copy(encoding->charset, sizeof(encoding->charset),
+				  spellings[i].charset);
+			return;
+		}
+	}
+}
+
 static void name_charset(const char *name, const char *end, struct encoding *encoding)
 {
 	char *charset = encoding->charset;
@@ -43,14 +56,7 @@ static void name_charset(const char *name, const char *end, struct encoding *enc
 			break;
 		charset[i] = (char)tolower(letter);
 	}
-	for (size_t i = 0; i < COUNT_OF(spellings); i++) {
-		const char *rest = text_after(charset, spellings[i].python);
-
-		if (rest && (!*rest || *rest == '-')) {
-			text_copy(charset, sizeof(encoding->charset), spellings[i].charset);
-			return;
-		}
-	}
+	respell_for_iconv(encoding);
 }
 
 static const char *skip(const char *at, const char *end, const char *set, bool is_in_set)
