@@ -117,7 +117,9 @@ static void keep_held(struct fence *fence)
 
 	live->count = fence->foreign_count = 0;
 	fence->next_expiry_ns = INT64_MAX;
-	for (const struct reservation *item = live->items; item < live->items + count; item++) {
+	for (size_t i = 0; i < count; i++) {
+		const struct reservation *item = &live->items[i];
+
 		if (item->ticket)
 			continue;
 		fence->foreign_count += item->holder != fence->board.holder;

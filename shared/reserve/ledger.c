@@ -131,7 +131,9 @@ static bool is_same_request(const struct reservation *item, void *context)
 /* What is held already is renewed, and keeps its place. */
 static int hold(struct reservations *live, struct reservation *item, bool only_extends)
 {
-	for (struct reservation *held = live->items; held < live->items + live->count; held++) {
+	for (size_t i = 0; i < live->count; i++) {
+		struct reservation *held = &live->items[i];
+
 		if (held->ticket || held->holder != item->holder ||
 		    !text_equal(held->pattern, item->pattern))
 			continue;
