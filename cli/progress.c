@@ -1,13 +1,13 @@
 #include "cli/progress.h"
 
 #include <inttypes.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/ioctl.h>
 
 #include "cli/terminal.h"
 #include "shared/base/clock.h"
 #include "shared/base/macros.h"
+#include "shared/base/thread.h"
 
 #define DELAY_NS (500 * NS_PER_MS)
 #define INTERVAL_NS (100 * NS_PER_MS)
@@ -73,20 +73,14 @@ static void *keep_painting(void *context)
 
 void progress_start(struct progress *progress, const char *doing)
 {
-	sigset_t all;
-	sigset_t former;
-
 	*progress = (struct progress){ .doing = doing };
 	if (!terminal_is_capable(STDERR_FILENO))
 		return;
 
-	/* Signals stay with the threads that expect them. Without a painter the work goes on. */
+	/* Without a painter the work goes on. */
 	sem_init(&progress->stop, 0, 0);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &former);
 	progress->is_running =
-		pthread_create(&progress->painter, NULL, keep_painting, progress) == 0;
-	pthread_sigmask(SIG_SETMASK, &former, NULL);
+		thread_start_masked(&progress->painter, keep_painting, progress) == 0;
 }
 
 void progress_set(struct progress *progress, uint64_t done, uint64_t total)

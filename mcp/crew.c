@@ -1,8 +1,7 @@
 #include "mcp/crew.h"
 
-#include <sched.h>
-
 #include "mcp/server.h"
+#include "shared/base/thread.h"
 #include "shared/control/client.h"
 
 struct crew {
@@ -70,21 +69,12 @@ static bool hire(struct crew *crew, pthread_t *ret_thread)
 	return false;
 }
 
-static size_t count_cores(void)
-{
-	cpu_set_t cores;
-
-	return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? (size_t)CPU_COUNT(&cores)
-								: CREW_MAX_THREADS;
-}
-
 int crew_run(struct call *call, size_t count, crew_work *work, void *context)
 {
 	struct crew crew = {
 		.call = call, .leader = gettid(), .count = count, .work = work, .context = context
 	};
-	const size_t cores = count_cores();
-	const size_t threads = MIN(MIN(count, cores), CREW_MAX_THREADS);
+	const size_t threads = thread_count_for(MIN(count, CREW_MAX_THREADS));
 	pthread_t hands[CREW_MAX_THREADS - 1];
 	size_t hired = 0;
 

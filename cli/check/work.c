@@ -1,11 +1,9 @@
 #include "cli/check/work.h"
 
-#include <sched.h>
 #include <stdatomic.h>
 
 #include "shared/base/file.h"
-
-#define MAX_THREADS 16
+#include "shared/base/thread.h"
 
 struct shift {
 	const struct work *work;
@@ -73,25 +71,9 @@ static void *take_files(void *context)
 	return NULL;
 }
 
-static size_t count_cores(void)
-{
-	cpu_set_t cores;
-
-	return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
-}
-
 void work_check(const struct work *work, struct check_host *host)
 {
-	const size_t cores = count_cores();
-	const size_t wanted = MIN(MIN(cores, MAX_THREADS), work->files->count);
 	struct shift shift = { .work = work, .host = host };
-	pthread_t threads[MAX_THREADS];
-	size_t started = 0;
 
-	while (started + 1 < wanted &&
-	       pthread_create(&threads[started], NULL, take_files, &shift) == 0)
-		started++;
-	take_files(&shift);
-	while (started > 0)
-		pthread_join(threads[--started], NULL);
+	thread_share(work->files->count, take_files, &shift);
 }

@@ -1,9 +1,9 @@
 #include "fuse/index/harvest.h"
 
 #include <fcntl.h>
-#include <sched.h>
 
 #include "shared/base/file.h"
+#include "shared/base/thread.h"
 
 #define MAX_THREADS 4 /* each takes about 10 MiB */
 
@@ -121,17 +121,6 @@ static void *index_ranges(void *context)
 	return NULL;
 }
 
-static size_t count_threads(const struct harvest *harvest)
-{
-	const size_t ranges = 1 + MAX((harvest->count - 1) / SEGMENT_SLOTS,
-				      (size_t)(harvest->bytes / SEGMENT_TEXT_BYTES));
-	cpu_set_t cores;
-
-	if (sched_getaffinity(0, sizeof(cores), &cores) < 0)
-		return 1;
-	return MIN(MIN(ranges, (size_t)CPU_COUNT(&cores)), MAX_THREADS);
-}
-
 int harvest_index(struct harvest *harvest, int root_fd, struct store *store)
 {
 	struct work work = { .harvest = harvest,
@@ -139,14 +128,9 @@ int harvest_index(struct harvest *harvest, int root_fd, struct store *store)
 			     .lock = PTHREAD_MUTEX_INITIALIZER,
 			     .store_lock = PTHREAD_MUTEX_INITIALIZER,
 			     .store = store };
-	const size_t wanted = count_threads(harvest) - 1;
-	pthread_t others[MAX_THREADS];
-	size_t started = 0;
+	const size_t ranges = 1 + MAX((harvest->count - 1) / SEGMENT_SLOTS,
+				      (size_t)(harvest->bytes / SEGMENT_TEXT_BYTES));
 
-	while (started < wanted && pthread_create(&others[started], NULL, index_ranges, &work) == 0)
-		started++;
-	index_ranges(&work);
-	while (started > 0)
-		pthread_join(others[--started], NULL);
+	thread_share(MIN(ranges, MAX_THREADS), index_ranges, &work);
 	return work.failure;
 }

@@ -4,7 +4,6 @@
  */
 #include "jail/net/proxy.h"
 
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 
@@ -13,6 +12,7 @@
 #include "jail/net/namespace.h"
 #include "jail/net/wait.h"
 #include "shared/base/clock.h"
+#include "shared/base/thread.h"
 
 #define SHORTAGE_PAUSE_NS (100 * NS_PER_MS)
 
@@ -126,9 +126,6 @@ static void *accept_until_stopped(void *argument)
 
 static int start_accepting(struct proxy *proxy)
 {
-	sigset_t all;
-	sigset_t before;
-
 	proxy->gate.stop_fd = checked(eventfd(0, EFD_CLOEXEC));
 	if (proxy->gate.stop_fd < 0)
 		return proxy->gate.stop_fd;
@@ -136,11 +133,7 @@ static int start_accepting(struct proxy *proxy)
 	if (!proxy->watched)
 		return -ENOMEM;
 
-	/* All the proxy's threads descend from this one, and inherit its mask. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	const int r = -pthread_create(&proxy->acceptor, NULL, accept_until_stopped, proxy);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	const int r = thread_start_masked(&proxy->acceptor, accept_until_stopped, proxy);
 	proxy->accepting = r == 0;
 	return r;
 }

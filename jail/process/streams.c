@@ -1,13 +1,13 @@
 #include "jail/process/streams.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <string.h>
 
 #include "shared/base/error.h"
 #include "shared/base/file.h"
 #include "shared/base/macros.h"
 #include "shared/base/scope.h"
+#include "shared/base/thread.h"
 
 #define CHUNK_BYTES (64 * KIB)
 
@@ -55,8 +55,6 @@ static void *copy(void *context)
 
 static int start(struct conduit *conduit, int file, bool is_input)
 {
-	pthread_attr_t attributes;
-	sigset_t all;
 	int ends[2];
 
 	if (pipe2(ends, O_CLOEXEC) < 0)
@@ -68,13 +66,9 @@ static int start(struct conduit *conduit, int file, bool is_input)
 	*conduit = (struct conduit){
 		.is_input = is_input, .file = file, .inner_end = inner_end, .outer_end = outer_end
 	};
-	sigfillset(&all);
-	pthread_attr_init(&attributes);
-	const int r = pthread_attr_setsigmask_np(&attributes, &all)
-			      ?: pthread_create(&conduit->thread, &attributes, copy, conduit);
-	pthread_attr_destroy(&attributes);
-	if (r != 0)
-		return -r;
+	const int r = thread_start_masked(&conduit->thread, copy, conduit);
+	if (r < 0)
+		return r;
 
 	conduit->is_running = true;
 	take_fd(&outer_end);

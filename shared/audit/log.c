@@ -5,7 +5,6 @@
  */
 #include "shared/audit/log.h"
 
-#include <signal.h>
 #include <stdatomic.h>
 
 #include "shared/audit/chain.h"
@@ -15,6 +14,7 @@
 #include "shared/base/clock.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
+#include "shared/base/thread.h"
 
 #define GATHER_NS (100 * NS_PER_MS)
 #define RETRY_NS NS_PER_SECOND
@@ -233,18 +233,6 @@ static void *run_committer(void *context)
 	return NULL;
 }
 
-static int start_committer(struct audit_log *log)
-{
-	sigset_t all;
-	sigset_t before;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	const int r = -pthread_create(&log->committer, NULL, run_committer, log);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return r;
-}
-
 static void stop_committer(struct audit_log *log)
 {
 	pthread_mutex_lock(&log->lock);
@@ -295,7 +283,7 @@ int audit_log_open(const struct audit_run *run, struct audit_log **ret_log, stru
 		return r;
 
 	spool_set_run(log->spool, run->number);
-	r = log_run_start(log, run) ?: start_committer(log);
+	r = log_run_start(log, run) ?: thread_start_masked(&log->committer, run_committer, log);
 	if (r < 0)
 		return error_wrap(error, r, "cannot start the audit");
 
