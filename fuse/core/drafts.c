@@ -39,7 +39,8 @@ static void sweep_note(struct guard *guard, const char *name)
 	struct draft_note note = { 0 };
 	struct stat status;
 
-	if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 || read(fd, &note, sizeof(note) - 1) < 0)
+	if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 || read(fd, &note, sizeof(note) - 1) < 0 ||
+	    note.version > DRAFT_NOTE_VERSION)
 		return;
 	if (draft_is_path(note.path))
 		remove_draft(guard, &note, 0, &status);
@@ -149,6 +150,7 @@ static int choose_path(const struct guard *guard, struct draft *draft, const cha
 {
 	const struct draft_name name = draft_name_new(policy_device(guard->policy));
 
+	draft->note.version = DRAFT_NOTE_VERSION;
 	draft->note.inode = 0;
 	draft->written = -1;
 	draft->has_strayed = draft->is_unrecorded = false;
@@ -204,7 +206,8 @@ static struct draft *draft_at(const struct request *rq, const char *path)
 void drafts_note_inode(struct draft *draft, ino_t inode)
 {
 	draft->note.inode = inode;
-	if (pwrite(draft->note_fd, &draft->note.inode, sizeof(draft->note.inode), 0) < 0)
+	if (pwrite(draft->note_fd, &draft->note.inode, sizeof(draft->note.inode),
+		   offsetof(struct draft_note, inode)) < 0)
 		log_line("cannot note the draft %s: %s", draft->note.path, strerror(errno));
 }
 

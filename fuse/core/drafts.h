@@ -4,7 +4,8 @@
  *
  * - What is still there when its call ends, however that ends, is removed.
  * - Before a draft can exist, the state folder has a note of its path, which its guard keeps
- *   locked. A starting guard removes the draft of each note that nobody holds.
+ *   locked. A starting guard removes the draft of each note that nobody holds, unless a newer
+ *   wardfs wrote it.
  * - The journal does not keep what is removed here. So a file that has been given a draft's name
  *   stays: the note also has the draft's inode, from before its first byte is written.
  *
@@ -17,7 +18,10 @@
 #include "fuse/core/request.h"
 #include "shared/base/draft.h"
 
+#define DRAFT_NOTE_VERSION 1
+
 struct draft_note {
+	uint64_t version;
 	uint64_t inode; /* 0 until the draft is made */
 	char path[PATH_MAX];
 };

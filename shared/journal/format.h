@@ -7,7 +7,7 @@
  *	journal/7.kept/640	the content that the step at offset 640 kept
  *	journal/7.spare/912	the same for dependency and build folders; may go at any time
  *	journal/batches/7	empty; run 7 may have a batch that is still open
- *	journal/undoing		the run, checkpoint and paths of the undo at work, each with a NUL
+ *	journal/undoing		the undo at work: version, run, checkpoint, paths, each with a NUL
  *
  * A step is written before what it describes, into a shared mapping, so it outlives the process
  * without a system call. It tells what the file was like before, and what the run left: later

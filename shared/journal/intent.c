@@ -8,7 +8,13 @@
 #include "shared/base/text.h"
 
 #define MAX_BYTES (16 * MIB) /* more than a command line holds */
-#define FIXED_WORDS 2
+
+enum word {
+	WORD_VERSION,
+	WORD_RUN,
+	WORD_CHECKPOINT,
+	FIXED_WORDS
+};
 
 void intent_note(const struct journal *journal, const struct history_query *query,
 		 const struct choice *choice)
@@ -17,8 +23,8 @@ void intent_note(const struct journal *journal, const struct history_query *quer
 						 O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
 
 	int r = MIN(fd, 0)
-			?: checked(dprintf(fd, "%" PRIu64 "%c%s%c", query->run, 0,
-					   query->checkpoint ?: "", 0));
+			?: checked(dprintf(fd, "%d%c%" PRIu64 "%c%s%c", JOURNAL_VERSION, 0,
+					   query->run, 0, query->checkpoint ?: "", 0));
 	for (size_t i = 0; r >= 0 && i < choice->count; i++)
 		r = file_write_all(fd, choice->paths[i], strlen(choice->paths[i]) + 1);
 	if (r < 0)
@@ -41,8 +47,9 @@ static bool has_names_aside(const struct history *history)
 static int finish(const struct journal *journal, char **words, size_t count,
 		  const struct undo_options *options, struct error *error)
 {
-	const struct history_query query = { .run = strtoull(words[0], NULL, 10),
-					     .checkpoint = *words[1] ? words[1] : NULL,
+	const char *checkpoint = words[WORD_CHECKPOINT];
+	const struct history_query query = { .run = strtoull(words[WORD_RUN], NULL, 10),
+					     .checkpoint = *checkpoint ? checkpoint : NULL,
 					     .with_undos = true };
 	const struct choice choice = { .paths = words + FIXED_WORDS, .count = count - FIXED_WORDS };
 	auto_plan struct plan plan = { 0 };

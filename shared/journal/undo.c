@@ -6,8 +6,10 @@
  */
 #include "shared/journal/undo.h"
 
+#include <fcntl.h>
 #include <sys/file.h>
 
+#include "shared/base/file.h"
 #include "shared/journal/groups.h"
 
 struct task {
@@ -178,6 +180,15 @@ static void interrupt_run(const struct history *history)
 		journal_mark(history->journal, history->runs[0]->header->number, "");
 }
 
+static bool has_newer_intent(const struct journal *journal)
+{
+	auto_close const int fd = file_open_beneath(journal->fd, JOURNAL_INTENT, O_RDONLY);
+	char version[24] = "";
+
+	return fd >= 0 && file_read_at(fd, version, sizeof(version) - 1, 0) > 0 &&
+	       strtoull(version, NULL, 10) > JOURNAL_VERSION;
+}
+
 int undo_lock(const struct journal *journal, struct error *error)
 {
 	const int r = checked(flock(journal->fd, LOCK_EX | LOCK_NB));
@@ -185,7 +196,13 @@ int undo_lock(const struct journal *journal, struct error *error)
 	if (r == -EWOULDBLOCK)
 		return error_set(error, r, "another undo is at work in %s; try again after it",
 				 journal->workspace);
-	return r < 0 ? error_wrap(error, r, "cannot lock the journal") : 0;
+	if (r < 0)
+		return error_wrap(error, r, "cannot lock the journal");
+	if (has_newer_intent(journal))
+		return error_set(error, -EPROTO,
+				 "an undo by a newer wardfs was killed; run `wardfs runs` of that "
+				 "version to finish it");
+	return 0;
 }
 
 int undo_perform(struct plan *plan, const struct undo_options *options, uint64_t *ret_run,

@@ -14,7 +14,10 @@ struct undo_options {
 	bool audited;
 };
 
-/* A workspace's undos take turns: hold this from before the plan until the journal is released. */
+/*
+ * A workspace's undos take turns: hold this from before the plan until the journal is released.
+ * -EPROTO while one that a newer wardfs began is unfinished.
+ */
 int undo_lock(const struct journal *journal, struct error *error);
 
 /* What cannot be done is added to the plan's actions, and the rest goes on. */

@@ -7,13 +7,14 @@ import os
 import random
 import re
 import signal
+import struct
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import processes, raises_errno, snapshot, wait_until
-from harness.journal import json_lines, listed, picture, run_script, undo
+from harness import error_line, processes, raises_errno, snapshot, wait_until
+from harness.journal import journal_folder, json_lines, listed, picture, run_script, undo
 from harness.mcp import NO_RATE_LIMIT, Client
 
 ROUNDS = int(os.environ.get("FAULT_ROUNDS", 4))
@@ -154,6 +155,25 @@ def test_the_next_start_finishes_just_the_undo_that_left_names_aside(world):
     assert "finished a killed undo of run 1" in world.wardfs("run", "true").stderr
     assert picture(world.workspace / "pair") == before
     assert (world.workspace / "unchosen").exists()
+
+
+def test_the_note_of_a_newer_undo_is_refused_untouched(world):
+    run_script(world, "touch a b")
+    undo_until_killed(world, ".", fcntl.DN_DELETE | fcntl.DN_RENAME, "1")
+    note = journal_folder(world) / "undoing"
+    assert note.read_bytes().startswith(b"1\0")
+    note.write_bytes(newer := b"2" + note.read_bytes()[1:])
+
+    assert "newer wardfs" in error_line(world.wardfs("undo", "--yes", "1", check=False))
+    assert note.read_bytes() == newer
+
+
+def test_the_note_of_a_newer_draft_is_left(world):
+    run_script(world, "true")
+    notes = journal_folder(world).parent / "drafts"
+    world.write({"known": struct.pack("Q", 1), "newer": struct.pack("Q", 2)}, notes)
+    run_script(world, "true")
+    assert os.listdir(notes) == ["newer"]
 
 
 def test_an_undo_that_left_no_name_aside_stays_stopped(world):
