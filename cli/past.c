@@ -6,28 +6,6 @@
 #include "shared/state/mounts.h"
 #include "shared/state/state.h"
 
-/* Unless a workspace was named, one of the folders above may be meant. */
-static int find_journal(struct past *past, struct error *error)
-{
-	const bool may_climb =
-		text_equal(past->config->sources[SETTING_WORKSPACE_ROOT], CONFIG_SOURCE_DEFAULT);
-	struct config config = *past->config;
-	char workspace[PATH_MAX];
-	char folder[PATH_MAX];
-
-	config.workspace_root = strcpy(workspace, config.workspace_root);
-	for (;;) {
-		const int r = state_find(&config, folder, error)
-				      ?: journal_load(&past->journal, folder, error);
-		if (r != -ENODATA || !may_climb || text_equal(workspace, "/"))
-			return r;
-
-		journal_release(&past->journal);
-		past->journal = (struct journal)JOURNAL_INIT;
-		path_pop(workspace);
-	}
-}
-
 static int recover(struct past *past, struct error *error)
 {
 	return journal_recover(past->journal.state_folder, past->config, error)
@@ -36,12 +14,13 @@ static int recover(struct past *past, struct error *error)
 
 enum exit_code past_open(const struct invocation *invocation, struct past *past)
 {
+	char folder[PATH_MAX];
 	struct error error;
 
 	if (invocation_load_config(invocation, NULL, &past->config, &error) < 0)
 		return command_fail(EXIT_USAGE, &error);
 
-	const int r = find_journal(past, &error) ?: recover(past, &error);
+	const int r = state_find_nearest(past->config, folder, &error) ?: journal_load(&past->journal, folder, &error) ?: recover(past, &error);
 	past->is_empty = r == -ENODATA;
 	if (past->is_empty)
 		log_line("no run is recorded for %s; name another workspace with --workspace",

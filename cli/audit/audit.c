@@ -26,7 +26,7 @@ enum exit_code audit_locate(const struct invocation *invocation, struct audit *a
 			      ? invocation_load_launcher_config(invocation, &audit->config, &error)
 			      : invocation_load_config(invocation, NULL, &audit->config, &error);
 
-	if (r < 0 || state_find(audit->config, audit->folder, &error) < 0 ||
+	if (r < 0 || state_find_nearest(audit->config, audit->folder, &error) < 0 ||
 	    audit_database_path(audit->folder, audit->database, &error) < 0)
 		return command_fail(EXIT_USAGE, &error);
 

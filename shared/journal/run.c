@@ -11,8 +11,9 @@
 #include "shared/base/folder.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
+#include "shared/state/state.h"
 
-#define COUNTER "../last-run"
+#define COUNTER "../" STATE_LAST_RUN
 #define DRAFT "log.new"
 #define LOG_SUFFIX ".log"
 #define MIN_GROWTH (64 * KIB)

@@ -8,6 +8,7 @@
 #include "shared/base/folder.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
+#include "shared/config/tighten.h"
 #include "shared/state/mounts.h"
 
 #define LABEL_LENGTH 32
@@ -80,5 +81,35 @@ int state_find(const struct config *config, char ret_folder[static PATH_MAX], st
 				 "this command is not available in a jail; run it outside");
 
 	state_of_socket(view.control_socket, ret_folder);
+	return 0;
+}
+
+static bool has_had_a_run(const char *folder)
+{
+	char path[PATH_MAX];
+
+	return path_join(path, folder, STATE_LAST_RUN) == 0 && access(path, F_OK) == 0;
+}
+
+int state_find_nearest(struct config *config, char ret_folder[static PATH_MAX], struct error *error)
+{
+	struct config above = *config;
+	char workspace[PATH_MAX];
+	char folder[PATH_MAX];
+
+	const int r = state_find(config, ret_folder, error);
+	if (r < 0 || has_had_a_run(ret_folder) ||
+	    !text_equal(config->sources[SETTING_WORKSPACE_ROOT], CONFIG_SOURCE_DEFAULT))
+		return r;
+
+	above.workspace_root = strcpy(workspace, config->workspace_root);
+	while (!text_equal(workspace, "/")) {
+		path_pop(workspace);
+		if (state_find(&above, folder, error) == 0 && has_had_a_run(folder)) {
+			strcpy(ret_folder, folder);
+			config->workspace_root[strlen(workspace)] = '\0';
+			return tighten_from_workspace(config, error);
+		}
+	}
 	return 0;
 }

@@ -23,6 +23,16 @@ int state_make_private(const char *folder, const char *child, struct error *erro
  */
 int state_find(const struct config *config, char ret_folder[static PATH_MAX], struct error *error);
 
+/*
+ * The same for those that look back. Unless a workspace was named, the nearest folder above that
+ * has had a run is meant, and CONFIG then becomes that workspace's.
+ */
+int state_find_nearest(struct config *config, char ret_folder[static PATH_MAX],
+		       struct error *error);
+
+/* The file that numbers a workspace's runs. */
+#define STATE_LAST_RUN "last-run"
+
 /* The folder, within a workspace's state, of its live views' sockets and private mountpoints. */
 #define STATE_VIEWS "views"
 

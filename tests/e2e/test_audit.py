@@ -282,3 +282,21 @@ def test_each_query_of_the_manual_gives_its_answer(world):
         [("read_text_file", "error", None, None)],
         [(head_id, head_hash.hex())],
     ]
+
+
+def test_a_folder_below_the_workspace_leads_to_its_audit(world):
+    world.write({"src/deep": None, "own": None, "notes": "private\n"})
+    run_as(world, "ann", "echo more >>notes")
+    world.write({".wardfs.json": '{"blockedPaths": ["notes"]}'})
+    below = world.workspace / "src/deep"
+
+    for command in (["path"], ["verify"], ["export"], ["--path", world.workspace / "notes"]):
+        assert world.wardfs("audit", *command, cwd=below).stdout == (
+            world.wardfs("audit", *command).stdout
+        )
+    assert "private" not in world.wardfs("audit", "report", cwd=below).stdout
+    assert "no audit yet" in world.wardfs("audit", "--workspace", ".", cwd=below).stderr
+
+    own = world.workspace / "own"
+    world.wardfs("run", "true", cwd=own, env={"WARDFS_ENABLE_AUDIT_LOG": "false"})
+    assert "no audit yet" in world.wardfs("audit", cwd=own).stderr
