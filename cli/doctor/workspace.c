@@ -5,10 +5,12 @@
 #include "cli/doctor/check.h"
 #include "shared/audit/chain.h"
 #include "shared/audit/database.h"
+#include "shared/audit/log.h"
 #include "shared/audit/spool.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 #include "shared/policy/policy.h"
+#include "shared/reserve/board.h"
 #include "shared/state/state.h"
 
 /* With less, a guard cannot count on room for its spool and the audit. */
@@ -66,6 +68,7 @@ static int check_writable(char *folder)
 enum status check_state(struct examination *examination, struct finding *finding)
 {
 	const struct config *config = examination->config;
+	auto_board struct board board = BOARD_INIT;
 	char folder[PATH_MAX];
 	struct statvfs disk = { 0 };
 	struct error error;
@@ -73,11 +76,16 @@ enum status check_state(struct examination *examination, struct finding *finding
 	if (state_locate(config, folder, &error) < 0)
 		return finding_from_error(finding, &error);
 
+	const bool has_board = board_exists(folder);
 	const int r = check_writable(folder) ?: checked(statvfs(folder, &disk));
 	if (r < 0) {
 		finding_advise(finding, "make it your own, or set stateDir to another folder");
 		return finding_say(finding, STATUS_BROKEN, "cannot keep the state in %s: %s",
 				   folder, strerror(-r));
+	}
+	if (has_board && board_open(&board, folder, &error) < 0) {
+		finding_advise(finding, "remove that folder while no view is live");
+		return finding_from_error(finding, &error);
 	}
 
 	const uint64_t room = (uint64_t)disk.f_bavail * disk.f_frsize;
@@ -121,6 +129,10 @@ enum status check_audit(struct examination *examination, struct finding *finding
 	if (state_locate(examination->config, folder, &error) < 0 ||
 	    audit_database_path(folder, path, &error) < 0)
 		return finding_from_error(finding, &error);
+	if (audit_recover(folder, &error) < 0) {
+		finding_advise(finding, "make the files in %s your own", folder);
+		return finding_from_error(finding, &error);
+	}
 	if (access(path, F_OK) < 0)
 		return finding_say(finding, STATUS_OK, "the first run will make it");
 

@@ -132,6 +132,19 @@ def test_an_audit_that_keeps_runs_from_starting_is_broken(world, damage, words):
     assert finding["status"] == "broken" and words in finding["fix"]
 
 
+@pytest.mark.parametrize(
+    "check, name, content",
+    [("audit", "left.spool", b"wardfsSP\2"), ("state", "reservations/board", b"\2")],
+)
+def test_a_newer_file_that_keeps_runs_from_starting_is_broken(world, check, name, content):
+    world.wardfs("run", "true")
+    world.write({name: content}, database(world).parent)
+    assert world.wardfs("run", "true", check=False).returncode == 4
+
+    finding = doctor(world)[check]
+    assert finding["status"] == "broken" and "newer" in finding["summary"]
+
+
 def test_a_wrong_config_does_not_stop_the_trials(world):
     world.write({".config/wardfs/config.json": '{"blockedPath": []}'}, world.home)
     findings = doctor(world)
