@@ -127,6 +127,25 @@ static const struct {
 	{ "bash", .print = reference_print_bash }, { "zsh", .print = reference_print_zsh },
 };
 
+static enum exit_code show_subcommand(const char *name, const char *word)
+{
+	struct error error;
+
+	const struct command *parent = command_find(name, &error);
+	if (!parent || !parent->subcommands) {
+		log_line("unexpected \"%.80s\"; \"%.80s\" has no subcommands (see wardfs help)",
+			 word, name);
+		return EXIT_USAGE;
+	}
+
+	const struct command *command = command_find_below(parent, word, &error);
+	if (!command)
+		return command_fail(EXIT_USAGE, &error);
+
+	usage_print_command(command);
+	return EXIT_OK;
+}
+
 static enum exit_code run(const struct invocation *invocation)
 {
 	const char *name = invocation->operands[0];
@@ -136,6 +155,8 @@ static enum exit_code run(const struct invocation *invocation)
 		usage_print_overview(stdout);
 		return EXIT_OK;
 	}
+	if (invocation->operands[1])
+		return show_subcommand(name, invocation->operands[1]);
 	for (size_t i = 0; i < COUNT_OF(topics); i++) {
 		spelling_offer(&spelling, topics[i].name);
 		if (!text_equal(name, topics[i].name))
@@ -159,8 +180,8 @@ static enum exit_code run(const struct invocation *invocation)
 
 const struct command command_help = {
 	.name = "help",
-	.operands = "[COMMAND|settings|schema|tools|man|bash|zsh]",
-	.max_operands = 1,
+	.operands = "[COMMAND [SUBCOMMAND]|settings|schema|tools|man|bash|zsh]",
+	.max_operands = 2,
 	.summary =
 		"Describe a command, the settings or the tools; print the man page or completions",
 	.example = "wardfs help settings --config team.json",

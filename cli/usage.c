@@ -65,8 +65,10 @@ void usage_print_overview(FILE *stream)
 
 void usage_print_command(const struct command *command)
 {
-	printf("Usage: wardfs %s [OPTION]... %s\n\n%s\n", command->name, command->operands ?: "",
-	       command->summary);
+	const char *operands = command->operands ?: "";
+
+	printf("Usage: wardfs %s [OPTION]...%s%s\n\n%s\n", command->name, *operands ? " " : "",
+	       operands, command->summary);
 	if (command->subcommands) {
 		puts("\nSubcommands, each with its own --help:");
 		print_commands(stdout, command->subcommands);

@@ -194,7 +194,7 @@ static enum exit_code run(const struct invocation *invocation)
 
 const struct command command_audit_export = {
 	.name = "audit export",
-	.summary = "Write all events as JSON Lines or CSV, for a log shipper or a spreadsheet.",
+	.summary = "Write all events as JSON Lines or CSV, for a log shipper or a spreadsheet",
 	.example = "wardfs audit export --after 18250 >> events.jsonl",
 	.options =
 		(const struct command_option[]){

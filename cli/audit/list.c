@@ -114,7 +114,7 @@ static enum exit_code run(const struct invocation *invocation)
 
 const struct command command_audit = {
 	.name = "audit",
-	.summary = "List what agents did and were refused.",
+	.summary = "List what agents did and were refused",
 	.example = "wardfs audit --result denied --since 1h",
 	.options =
 		(const struct command_option[]){

@@ -24,7 +24,7 @@ static enum exit_code run(const struct invocation *invocation)
 
 const struct command command_audit_path = {
 	.name = "audit path",
-	.summary = "Print the path of the audit's SQLite database.",
+	.summary = "Print the path of the audit's SQLite database",
 	.example = "sqlite3 \"$(wardfs audit path)\" 'select * from denials'",
 	.options = (const struct command_option[]){ AUDIT_OPTION_LAUNCHER, { 0 } },
 	.run = run,

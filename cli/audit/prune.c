@@ -146,7 +146,7 @@ static enum exit_code run(const struct invocation *invocation)
 
 const struct command command_audit_prune = {
 	.name = "audit prune",
-	.summary = "Remove the oldest rows: by age, by size, or as the settings say.",
+	.summary = "Remove the oldest rows: by age, by size, or as the settings say",
 	.example = "wardfs audit prune --before 30d --dry-run",
 	.options =
 		(const struct command_option[]){

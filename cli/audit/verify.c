@@ -125,7 +125,7 @@ static enum exit_code run(const struct invocation *invocation)
 
 const struct command command_audit_verify = {
 	.name = "audit verify",
-	.summary = "Check that no row was altered, removed or moved, and print the head.",
+	.summary = "Check that no row was altered, removed or moved, and print the head",
 	.example = "wardfs audit verify --head \"$(cat /mnt/safe/head)\"",
 	.options =
 		(const struct command_option[]){

@@ -111,7 +111,7 @@ const struct command command_team_break = {
 	.name = "team break",
 	.operands = "[PATH]...",
 	.max_operands = INT_MAX,
-	.summary = "End the reservations that have these patterns, or cover these paths.",
+	.summary = "End the reservations that have these patterns, or cover these paths",
 	.example = "wardfs team break src/parser.c",
 	.options =
 		(const struct command_option[]){

@@ -33,7 +33,7 @@ const struct command command_team_delete = {
 	.operands = "PROJECT",
 	.min_operands = 1,
 	.max_operands = 1,
-	.summary = "Delete a project for good, with its messages and resources.",
+	.summary = "Delete a project for good, with its messages and resources",
 	.example = "wardfs team delete parser",
 	.run = run,
 };

@@ -91,7 +91,7 @@ const struct command command_team_send = {
 	.operands = "TEXT",
 	.min_operands = 1,
 	.max_operands = 1,
-	.summary = "Send a message, as \"" TEAM_PERSON "\", to a project's agents.",
+	.summary = "Send a message, as \"" TEAM_PERSON "\", to a project's agents",
 	.example = "wardfs team send --to alice 'Stop after this test.'",
 	.options =
 		(const struct command_option[]){

@@ -28,7 +28,7 @@ def test_every_command_has_help_with_an_example(world):
     texts = helps(world)
     assert {"help", "audit path"} < set(texts)
     for name, text in texts.items():
-        assert " " in name or text == world.wardfs("help", name).stdout
+        assert text == world.wardfs("help", *name.split()).stdout
         assert text.startswith(f"Usage: wardfs {name} ")
         assert f"wardfs {name}" in text.split("Example:")[1]
 
@@ -41,6 +41,7 @@ def test_every_command_has_help_with_an_example(world):
         (["--json", "help"], "the command comes before --json"),
         (["help", "setings"], 'the nearest is "settings"'),
         (["help", "schema", "more"], 'unexpected "more"'),
+        (["help", "audit", "verfy"], 'the nearest is "verify"'),
         (["help", "--readonly"], "unknown option --readonly; the nearest is --read-only"),
         (["help", "--work=x"], "unknown option --work;"),
         (["help", "--conf"], "unknown option --conf;"),

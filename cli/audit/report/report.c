@@ -79,7 +79,7 @@ const struct command command_audit_report = {
 	.name = "audit report",
 	.operands = "[RUN]",
 	.max_operands = 1,
-	.summary = "Write one self-contained web page about a run, by default the latest.",
+	.summary = "Write one self-contained web page about a run, by default the latest",
 	.example = "wardfs audit report 12 > ~/run-12.html",
 	.run = run,
 };
