@@ -12,9 +12,10 @@ static bool identify(const struct exchange *exchange, struct team_agent *ret_age
 	const struct config *config = guard->config;
 
 	*ret_agent = (struct team_agent){
-		.is_given = exchange->connection->of_agent ||
-			    !text_equal(config->sources[SETTING_AGENT], CONFIG_SOURCE_DEFAULT),
+		.is_given = !text_equal(config->sources[SETTING_AGENT], CONFIG_SOURCE_DEFAULT),
+		.is_jailed = exchange->connection->of_agent,
 		.workspace = config->workspace_root,
+		.claim_fd = -EBADF,
 	};
 	if (!ret_agent->is_given && !guard->claim.is_made)
 		return false;
@@ -63,6 +64,7 @@ static int perform(struct exchange *exchange, const struct team_request *request
 
 	if (!had_name && *agent.name) {
 		text_copy(claim->name, sizeof(claim->name), agent.name);
+		claim->fd = agent.claim_fd;
 		claim->is_made = true;
 		guard_lock(exchange->guard);
 		fence_show_as(exchange->guard->fence, agent.name);

@@ -64,7 +64,7 @@ int guard_init(struct guard *guard, struct policy *policy, const struct audit_ru
 		.draft_notes_fd = -EBADF,
 		.max_open_files = claim_descriptors(),
 		.notifying = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
-		.claim.lock = PTHREAD_MUTEX_INITIALIZER,
+		.claim = { .lock = PTHREAD_MUTEX_INITIALIZER, .fd = -EBADF },
 		.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
 		.policy = policy,
 		.last_folder.fd = -EBADF,
@@ -87,6 +87,7 @@ int guard_init(struct guard *guard, struct policy *policy, const struct audit_ru
 
 int guard_release(struct guard *guard, struct error *error)
 {
+	close_scoped(&guard->claim.fd);
 	feed_free(guard->feed);
 	handles_close_all(guard);
 	fence_close_scoped(&guard->fence);

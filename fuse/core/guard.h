@@ -41,6 +41,7 @@ struct guard {
 		pthread_mutex_t lock;
 		atomic_bool is_made;
 		char name[TEAM_MAX_ID_BYTES + 1];
+		int fd; /* keeps it this run's, also while no server is connected */
 	} claim;
 
 	/* Shared by handlers whose notice may wait for other requests; taken whole before those

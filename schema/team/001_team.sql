@@ -6,6 +6,7 @@ CREATE TABLE agents (
     id         INTEGER PRIMARY KEY AUTOINCREMENT,
     name       TEXT NOT NULL UNIQUE,
     is_given   INTEGER NOT NULL, -- by the person, rather than claimed in a join
+    is_jailed  INTEGER NOT NULL,
     workspace  TEXT NOT NULL,
     arrived_at TEXT NOT NULL
 );

@@ -5,7 +5,7 @@
 
 struct task {
 	const struct action *action;
-	const struct team_agent *agent;
+	struct team_agent *agent;
 };
 
 static bool add_wait(const struct errand *errand)
@@ -39,6 +39,8 @@ static int transact(struct errand *errand, struct task *task)
 	if (r < 0 && !had_arrived) {
 		presence_drop(&team->presence, team->agent_byte);
 		team->agent_byte = 0;
+		close_scoped(&task->agent->claim_fd);
+		task->agent->claim_fd = -EBADF;
 	}
 	return r;
 }

@@ -8,7 +8,10 @@
 struct team_agent {
 	char name[TEAM_MAX_ID_BYTES + 2]; /* "" until it joins; cut so that too long stays so */
 	bool is_given;			  /* by the person, so no join can change it */
+	bool is_jailed;
 	const char *workspace;
+	int claim_fd; /* after the join that named it: keeps other joins from that name while open
+		       */
 };
 
 bool team_has_action(const char *name);

@@ -6,7 +6,7 @@
  *	:body, :me, :holder	the request's body, the agent's name, the handle's mark
  *	$max_unread, ...	a constant
  *	?			the next of the values that come with its name
- *	now(), uuid(), bytes_of(text), is_alive(byte of the presence file)
+ *	now(), uuid(), bytes_of(text), is_alive(byte of the presence file), is_in_use(agent's id)
  *
  * A statement whose first column is named "refusal" refuses the request if it gives a row. That
  * holds a code, a message, a remedy and, if the agent lacks the right, a rule for the audit.
@@ -33,7 +33,7 @@ struct errand {
 
 struct sql {
 	const char *name;
-	struct store_value values[2];
+	struct store_value values[3];
 };
 #define SQL(name, ...) (&(const struct sql){ name, { __VA_ARGS__ } })
 

@@ -53,29 +53,35 @@ int identity_resolve(struct errand *errand, const struct team_agent *agent,
 			 "this server has no agent name yet");
 }
 
-static int arrive(struct errand *errand, const struct team_agent *agent)
+static int arrive(struct errand *errand, struct team_agent *agent)
 {
 	char escaped[TEXT_ESCAPED_SIZE(PATH_MAX)];
 	const struct store_value workspace =
 		store_text(text_escape(agent->workspace, escaped, sizeof(escaped)));
+	const struct store_value is_jailed = store_integer(agent->is_jailed);
+	const bool is_claim = !*agent->name;
 	struct team *team = errand->team;
 	sqlite3_stmt *row;
 
-	int r = *agent->name ? 0 : errand_ask(errand, SQL("refuse_taken_name", workspace));
+	int r = is_claim ? errand_ask(errand, SQL("refuse_taken_name", is_jailed, workspace)) : 0;
 	if (r < 0)
 		return r;
 
-	r = errand_query(errand, SQL("arrive", store_integer(agent->is_given), workspace), &row);
+	r = errand_query(errand,
+			 SQL("arrive", store_integer(agent->is_given), is_jailed, workspace), &row);
 	if (r < 0)
 		return r;
 
 	team->agent_byte = sqlite3_column_int64(row, 0);
 	sqlite3_reset(row);
 	r = presence_hold(&team->presence, team->agent_byte);
+	if (r == 0 && is_claim)
+		r = agent->claim_fd =
+			presence_hold_apart(&team->presence, TEAM_CLAIM_BYTES + team->agent_byte);
 	return r < 0 ? error_wrap(errand->error, r, "cannot lock the team's presence file") : 0;
 }
 
-int identity_present(struct errand *errand, const struct team_agent *agent)
+int identity_present(struct errand *errand, struct team_agent *agent)
 {
 	const bool has_claimed = !agent->is_given && *agent->name;
 

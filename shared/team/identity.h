@@ -9,4 +9,4 @@ int identity_resolve(struct errand *errand, const struct team_agent *agent,
 		     const struct action *action);
 
 /* In the transaction: checks the name against the store, and has the handle show it as online. */
-int identity_present(struct errand *errand, const struct team_agent *agent);
+int identity_present(struct errand *errand, struct team_agent *agent);

@@ -6,6 +6,9 @@
 
 #define TEAM_MAX_STATEMENTS 128 /* more than sql/ has */
 
+/* In the presence file, an agent's id shows it as online, and this plus its id as claimed. */
+#define TEAM_CLAIM_BYTES (INT64_C(1) << 47)
+
 struct team {
 	struct store *store;
 	struct presence presence;

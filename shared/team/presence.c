@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "shared/base/error.h"
+#include "shared/base/file.h"
 #include "shared/base/scope.h"
 
 static int open_file(int folder_fd)
@@ -29,11 +30,23 @@ static struct flock lock_on(int64_t byte, short type)
 	return (struct flock){ .l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1 };
 }
 
-int presence_hold(const struct presence *presence, int64_t byte)
+static int hold(int fd, int64_t byte)
 {
 	const struct flock lock = lock_on(byte, F_RDLCK);
 
-	return checked(fcntl(presence->holding_fd, F_OFD_SETLK, &lock));
+	return checked(fcntl(fd, F_OFD_SETLK, &lock));
+}
+
+int presence_hold(const struct presence *presence, int64_t byte)
+{
+	return hold(presence->holding_fd, byte);
+}
+
+int presence_hold_apart(const struct presence *presence, int64_t byte)
+{
+	auto_close int fd = file_reopen(presence->holding_fd, O_RDWR);
+
+	return fd < 0 ? fd : hold(fd, byte) ?: take_fd(&fd);
 }
 
 void presence_drop(const struct presence *presence, int64_t byte)

@@ -21,3 +21,6 @@ void presence_close(struct presence *presence);
 int presence_hold(const struct presence *presence, int64_t byte);
 void presence_drop(const struct presence *presence, int64_t byte);
 bool presence_is_held(const struct presence *presence, int64_t byte);
+
+/* Returns a descriptor that holds BYTE until it is closed, whatever becomes of PRESENCE. */
+int presence_hold_apart(const struct presence *presence, int64_t byte);

@@ -37,6 +37,16 @@ static void sql_is_alive(sqlite3_context *context, UNUSED int count, sqlite3_val
 			   presence_is_held(&team->presence, sqlite3_value_int64(arguments[0])));
 }
 
+static void sql_is_in_use(sqlite3_context *context, UNUSED int count, sqlite3_value **arguments)
+{
+	const struct team *team = sqlite3_user_data(context);
+	const int64_t id = sqlite3_value_int64(arguments[0]);
+
+	sqlite3_result_int(context,
+			   presence_is_held(&team->presence, id) ||
+				   presence_is_held(&team->presence, TEAM_CLAIM_BYTES + id));
+}
+
 static void sql_bytes_of(sqlite3_context *context, UNUSED int count, sqlite3_value **arguments)
 {
 	sqlite3_result_int(context, sqlite3_value_bytes(arguments[0]));
@@ -62,9 +72,8 @@ int team_ready_sql(struct team *team, struct error *error)
 		int argument_count;
 		store_function *function;
 	} functions[] = {
-		{ "now", 0, sql_now },
-		{ "uuid", 0, sql_uuid },
-		{ "is_alive", 1, sql_is_alive },
+		{ "now", 0, sql_now },		 { "uuid", 0, sql_uuid },
+		{ "is_alive", 1, sql_is_alive }, { "is_in_use", 1, sql_is_in_use },
 		{ "bytes_of", 1, sql_bytes_of },
 	};
 	const char *const preparations[] = {

@@ -3,8 +3,9 @@
 import json
 from contextlib import ExitStack
 
-from harness import error_line
+from harness import error_line, wait_until
 from harness.jails import jailed, jailed_python
+from harness.mcp import Client
 from harness.team import FOR_ALL, PROJECT, Agent, pair, team_folder, team_store
 
 NOTE = {"payload": "hello", "reply_expected": False}
@@ -193,6 +194,38 @@ def test_from_a_jail_the_name_is_the_runs(world):
         assert last == "sent"
         (message,) = alice.do("receive_messages")["messages"]
         assert (message["from_agent"], message["payload"]) == ("bob", 3)
+
+
+def test_jails_without_a_name_each_take_their_own(world):
+    with Agent(world, None) as outside:
+        outside.do("create_project", name="Demo", created_by="alice")
+    with Agent(world, None, jailed=True) as bob, Agent(world, None, jailed=True) as carol:
+        assert bob.refusal("join_project") == "SESSION_NOT_INITIALIZED"
+        assert bob.refusal("join_project", agent_name="alice") == "AGENT_NAME_TAKEN"
+        bob.do("join_project", agent_name="bob")
+        assert carol.refusal("join_project", agent_name="bob") == "AGENT_NAME_TAKEN"
+        carol.do("join_project", agent_name="carol")
+        carol.say("for bob", to_agent="bob")
+        assert carol.heard() == []
+
+        bob.text("reserve_files", patterns=["held"])
+        assert "bob (run" in carol.error("write_file", path="held", content="x")["message"]
+    with Agent(world, None, jailed=True) as restarted:
+        restarted.do("join_project", agent_name="bob")
+        assert restarted.heard() == ["for bob"]
+
+
+def test_a_run_keeps_its_name_between_its_servers(world):
+    arguments = {"project_id": PROJECT, "name": "Demo", "created_by": "bob"}
+    call = {"method": "tools/call", "params": {"name": "create_project", "arguments": arguments}}
+    world.write({"first.json": json.dumps({"jsonrpc": "2.0", "id": 1, **call}) + "\n"})
+    script = "wardfs mcp --toolsets team <first.json >&2; exec wardfs mcp --toolsets team"
+    run = (world.binary, "run", "--workspace", world.workspace, "--", "sh", "-c", script)
+    with Client(world, server=run) as second, Agent(world, None, jailed=True) as other:
+        second.initialize()
+        wait_until(lambda: not other.online(), "the first server to be gone")
+        assert other.refusal("join_project", agent_name="bob") == "AGENT_NAME_TAKEN"
+        assert json.loads(second.text("status"))["agent_name"] == "bob"
 
 
 def test_enable_team_closes_the_way_and_a_workspace_cannot_open_it(world):

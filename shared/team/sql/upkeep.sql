@@ -18,7 +18,7 @@ WHERE NOT EXISTS (SELECT 1 FROM listeners WHERE project_id = c.project_id AND ch
 -- A name that has rights anywhere stays, so that nobody can claim it and them.
 DELETE FROM agents
 WHERE arrived_at < strftime('%Y-%m-%dT%H:%M:%fZ', julianday() - $idle_name_days)
-  AND NOT is_alive(id)
+  AND NOT is_in_use(id)
   AND name NOT IN (SELECT agent FROM members)
   AND name NOT IN (SELECT created_by FROM projects WHERE created_by NOT NULL)
   AND name NOT IN (SELECT created_by FROM resources)
