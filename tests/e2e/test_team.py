@@ -25,6 +25,8 @@ def test_a_project_from_its_creation_to_its_deletion(world):
             ("alice", [], {}),
             ("bob", ["tests"], {"model": "x"}),
         ]
+        assert info["project"]["schema_version"] == "1.0"
+        assert info["members"][1]["client_id"] == bob.do("status")["client_id"] == "bob"
         assert bob.do("heartbeat", online=False)["online"] is False
         assert alice.online() == {"alice"}
         bob.do("heartbeat")

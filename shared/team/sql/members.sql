@@ -32,7 +32,7 @@ FROM roster
 WHERE project_id = :project_id AND agent = :me;
 
 -- @members
-SELECT project_id, agent AS agent_name, agent_id, role,
+SELECT project_id, agent AS agent_name, agent_id, agent AS client_id, role,
        ifnull(capabilities, '[]') AS [capabilities{}], ifnull(labels, '{}') AS [labels{}],
        joined_at, last_seen, is_online AS [online?]
 FROM roster

@@ -26,7 +26,7 @@ SELECT 1 FROM projects WHERE project_id = :project_id;
 SELECT project_id, name, description, created_at, created_by, coordinator AS coordinator_agent,
        archived_at NOT NULL AS [archived?], archived_at,
        iif(archived_at IS NULL, NULL, created_by) AS archived_by, archive_reason,
-       context AS [context{}]
+       '1.0' AS schema_version, context AS [context{}]
 FROM projects LEFT JOIN contexts USING (project_id)
 WHERE project_id = :project_id;
 
