@@ -10,6 +10,7 @@
 #include "shared/base/path.h"
 #include "shared/control/reserving.h"
 #include "shared/reserve/reservation.h"
+#include "shared/team/page.h"
 
 #define DEFAULT_TTL_SECONDS 900
 
@@ -208,18 +209,22 @@ static int release(struct call *call)
 
 static int list(struct call *call)
 {
-	const int offset = (int)MIN(call_integer(call, "offset", 0), MAX_RESERVATIONS);
+	struct page page = { .offset = (int)MIN(call_integer(call, "offset", 0), MAX_RESERVATIONS),
+			     .limit = (int)call_integer(call, "limit", MAX_RESERVATIONS) };
 	auto_json cJSON *reply = NULL;
 
-	const int r = control_reservations(call->control, offset, &reply);
+	const int r = control_reservations(call->control, page.offset, &reply);
 	if (r < 0)
 		return r;
 
-	const int next = offset + cJSON_GetArraySize(json_member(reply, "reservations"));
-	if (next < cJSON_GetNumberValue(json_member(reply, "total")) &&
-	    !cJSON_AddNumberToObject(reply, "next_offset", next))
-		return -ENOMEM;
-	return call_add_json(call, reply);
+	auto_json cJSON *total = cJSON_DetachItemFromObjectCaseSensitive(reply, "total");
+	cJSON *rows = cJSON_GetObjectItemCaseSensitive(reply, "reservations");
+
+	while (cJSON_GetArrayItem(rows, page.limit))
+		cJSON_DeleteItemFromArray(rows, page.limit);
+	page.count = cJSON_GetArraySize(rows);
+	page.has_more = page.offset + page.count < cJSON_GetNumberValue(total);
+	return page_describe(&page, reply) ?: call_add_json(call, reply);
 }
 
 const struct tool tool_reserve_files = {

@@ -1,6 +1,7 @@
 #include "shared/team/rows.h"
 
 #include "shared/base/text.h"
+#include "shared/team/page.h"
 
 #define COLUMN_BYTES 32 /* its name and punctuation */
 
@@ -90,31 +91,26 @@ static int argument_or(const struct errand *errand, const char *name, int fallba
 
 int rows_page(struct errand *errand, const char *key, const struct sql *sql)
 {
-	const int limit = argument_or(errand, "limit", TEAM_MAX_PAGE_ROWS);
+	struct page page = { .offset = argument_or(errand, "offset", 0),
+			     .limit = argument_or(errand, "limit", TEAM_MAX_PAGE_ROWS) };
 	cJSON *array = cJSON_AddArrayToObject(errand->result, key);
 	sqlite3_stmt *row;
 	size_t bytes = 0;
-	int count = 0;
+
+	if (!array)
+		return -ENOMEM;
 
 	int r = errand_query(errand, sql, &row);
-	for (; r > 0 && count < limit; count++) {
+	for (; r > 0 && page.count < page.limit; page.count++) {
 		bytes += row_bytes(row);
-		if (count > 0 && bytes > TEAM_MAX_PAGE_BYTES)
+		if (page.count > 0 && bytes > TEAM_MAX_PAGE_BYTES)
 			break;
 		r = append_row(array, row) ?: store_step(row, errand->error);
 	}
 	if (r < 0)
 		return r;
+
 	sqlite3_reset(row);
-
-	const bool counted = array && cJSON_AddNumberToObject(errand->result, "count", count);
-	cJSON *page = cJSON_AddObjectToObject(errand->result, "pagination");
-	const bool built =
-		counted &&
-		cJSON_AddNumberToObject(page, "offset", argument_or(errand, "offset", 0)) &&
-		cJSON_AddNumberToObject(page, "limit", limit) &&
-		cJSON_AddNumberToObject(page, "returned", count) &&
-		cJSON_AddBoolToObject(page, "has_more", r > 0);
-
-	return built ? count : -ENOMEM;
+	page.has_more = r > 0;
+	return page_describe(&page, errand->result) ?: page.count;
 }

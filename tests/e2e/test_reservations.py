@@ -94,9 +94,14 @@ def test_workspace_takes_a_thousand_and_lists_them_in_pages(agents):
         alice.reserve(f"d{hundred}/f{{1..100}}")
     assert alice.refused("one-more")["code"] == "TOO_MANY_RESERVATIONS"
 
-    patterns, page = [], {"next_offset": 0}
-    while "next_offset" in page:
-        page = alice.ask("list_reservations", offset=page["next_offset"])
+    page = alice.ask("list_reservations", offset=997, limit=2)
+    assert [row["pattern"] for row in page.pop("reservations")] == ["d9/f98", "d9/f99"]
+    pagination = {"offset": 997, "limit": 2, "returned": 2, "has_more": True}
+    assert page == {"count": 2, "pagination": pagination}
+
+    patterns = []
+    while page["pagination"]["has_more"]:
+        page = alice.ask("list_reservations", offset=len(patterns), limit=1000)
         patterns += [row["pattern"] for row in page["reservations"]]
     assert patterns == [f"d{i}/f{j}" for i in range(10) for j in range(1, 101)]
 
