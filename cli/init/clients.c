@@ -3,6 +3,7 @@
 #include <unistr.h>
 
 #include "cli/options.h"
+#include "mcp/toolsets.h"
 #include "shared/base/path.h"
 #include "shared/base/process.h"
 #include "shared/base/text.h"
@@ -119,6 +120,16 @@ static void add_flag(struct words *words, const char *name, const char *value, b
 		add(words, is_path ? path : value);
 }
 
+static void add_toolsets(struct words *words, const char *names)
+{
+	toolset_choice choice;
+
+	if (!names || words->failure)
+		return;
+	words->failure = toolsets_choose(names, &choice, words->error);
+	add_flag(words, "toolsets", names, false);
+}
+
 static void add_settings(struct words *words, const struct invocation *invocation)
 {
 	const char *file = invocation_option(invocation, OPTION_CONFIG);
@@ -184,6 +195,7 @@ int client_describe_server(const struct client *client, const struct invocation 
 	else
 		add(&words, config->workspace_root);
 	add_settings(&words, invocation);
+	add_toolsets(&words, invocation_option(invocation, "toolsets"));
 	if (words.failure)
 		return words.failure;
 	if (client->forwarding_key && !forward_variables(client->forwarding_key, server))

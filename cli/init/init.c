@@ -227,6 +227,7 @@ const struct command command_init = {
 	.options =
 		(const struct command_option[]){
 			{ "print", 0, NULL, "Only show what would be added." },
+			{ "toolsets", 0, "NAME,...", "The toolsets that the server is to offer." },
 			{ 0 },
 		},
 	.run = run,

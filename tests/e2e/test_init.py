@@ -114,11 +114,18 @@ def test_flags_and_odd_paths_reach_the_server(world, client):
     world.write({odd: None, "team.json": "{}"}, world.root)
     world.workspace = world.root / odd
     flags = ["--agent", "ada", "--read-only", "--allow", ".env", "--allow", "*.pem"]
+    flags += ["--toolsets", "files,team"]
     world.wardfs("init", client, *flags, "--config", "../team.json")
 
     config = f"{world.workspace}/../team.json"
     expected = ["mcp", str(world.workspace), "--config", config, *flags]
     assert server_of(world, client)["args"] == expected
+
+
+def test_an_unknown_toolset_is_refused_before_anything_is_written(world):
+    result = world.wardfs("init", "claude", "--toolsets", "files,taem", check=False)
+    assert "taem" in error_line(result)
+    assert os.listdir(world.workspace) == []
 
 
 def test_the_settings_for_all_projects_are_left_alone(world):
