@@ -126,14 +126,22 @@ def test_a_handoff_goes_from_a_contributor_to_the_coordinator(world):
         assert refusal(alice, "handoff", True) == "HANDOFF_AUTHORITY_ERROR"
         assert refusal(bob, "handoff_accepted", False) == "HANDOFF_AUTHORITY_ERROR"
         assert refusal(bob, "handoff", False) == "HANDOFF_REPLY_EXPECTED_REQUIRED"
-        twice = '{"type": "note", "t\\u0079pe": "handoff_rejected"}'
-        assert send_raw(bob, twice)["error"]["code"] == "HANDOFF_AUTHORITY_ERROR"
+        twice = '{"type": "handoff", "t\\u0079pe": "handoff_rejected"}'
+        for agent, payload in [(alice, twice), (bob, twice), (bob, json.dumps(twice))]:
+            assert send_raw(agent, payload)["error"]["code"] == "HANDOFF_AUTHORITY_ERROR"
 
         bob.say({"type": "handoff"}, to_agent="alice", reply_expected=True)
         (alert,) = alice.do("receive_messages")["handoff_alerts"]
         assert (alert["from_agent"], alert["type"]) == ("bob", "handoff")
         alice.say({"type": "handoff_accepted"}, to_agent="bob")
         assert bob.do("receive_messages")["handoff_alerts"][0]["type"] == "handoff_accepted"
+
+        texts = ['{"type": "handoff"}', '{"type": "handoff"} is what you send']
+        for text in texts:
+            bob.say(text, to_agent="alice", reply_expected=True)
+        received = alice.do("receive_messages")
+        assert [message["payload"] for message in received["messages"]] == texts
+        assert [alert["type"] for alert in received["handoff_alerts"]] == ["handoff"]
 
 
 def raw_call(request, tool, members):

@@ -27,25 +27,29 @@ SELECT 'INBOX_FULL' AS refusal, printf('"%s" has %d unread messages', agent, unr
 FROM members
 WHERE project_id = :project_id AND agent = :to_agent AND unread >= $max_unread;
 
--- @refuse_wrong_role
--- Every member "type" counts, since readers differ on which of two wins.
-SELECT 'HANDOFF_AUTHORITY_ERROR' AS refusal, printf('a %s cannot send "%s"', role, atom),
-       'contributors send "handoff"; the coordinator "handoff_accepted" or "handoff_rejected"',
-       'team-permissions'
-FROM roster CROSS JOIN json_each(:body)
-WHERE project_id = :project_id AND agent = :me AND key = 'type'
-  AND iif(role = 'coordinator', atom = 'handoff', atom IN ('handoff_accepted', 'handoff_rejected'));
-
 -- @post
+-- Some clients send an object as a string of JSON, so a handoff may be in one. Readers differ on
+-- which of two members "type" wins, so one that the sender may not use is preferred, and refused.
 INSERT INTO messages (message_id, project_id, from_agent, to_agent, channel, reply_expected,
                       handoff, created_at, bytes, metadata, payload)
 VALUES (uuid(), :project_id, :me, :to_agent, :channel, :reply_expected,
-        (SELECT atom FROM json_each(:body)
-         WHERE key = 'type' AND atom IN ('handoff', 'handoff_accepted', 'handoff_rejected')),
+        (SELECT atom
+         FROM json_each(iif(:body GLOB '"{*' AND json_valid(json_extract(:body, '$')),
+                            json_extract(:body, '$'), :body))
+         WHERE key = 'type' AND atom IN ('handoff', 'handoff_accepted', 'handoff_rejected')
+         ORDER BY (atom = 'handoff')
+                  != (SELECT coordinator IS :me FROM projects WHERE project_id = :project_id)),
         now(),
         $row_bytes + bytes_of(:metadata) + bytes_of(:body) + $delivery_bytes
         * iif(:to_agent IS NULL, (SELECT count(*) FROM members WHERE project_id = :project_id), 1),
         :metadata, :body);
+
+-- @refuse_wrong_role
+SELECT 'HANDOFF_AUTHORITY_ERROR' AS refusal, printf('a %s cannot send "%s"', role, handoff),
+       'contributors send "handoff"; the coordinator "handoff_accepted" or "handoff_rejected"',
+       'team-permissions'
+FROM messages JOIN roster USING (project_id)
+WHERE id = last_insert_rowid() AND agent = :me AND (handoff = 'handoff') = (role = 'coordinator');
 
 -- @refuse_silent_handoff
 SELECT 'HANDOFF_REPLY_EXPECTED_REQUIRED' AS refusal, 'a handoff needs an answer',
