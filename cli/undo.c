@@ -3,6 +3,7 @@
 
 #include "cli/past.h"
 #include "cli/progress.h"
+#include "cli/team/trespass.h"
 #include "shared/journal/intent.h"
 
 #define LINES_OF_A_KIND 25
@@ -194,6 +195,7 @@ static enum exit_code run(const struct invocation *invocation)
 
 	if (plan.history && !invocation->json)
 		print_plan(&past, &plan, is_dry);
+	trespass_warn(past.journal.state_folder, &plan);
 	if (is_dry || !plan_has_work(&plan))
 		return invocation->json && print_json(&past, &plan, 0) < 0 ? EXIT_EXECUTION
 									   : EXIT_OK;

@@ -344,6 +344,18 @@ def test_undo_leaves_what_another_has_since_reserved(world, alice):
     assert world.sh("cat src/held.c src/new.c src/free.h; ls docs/guide") == "bob'sbob'sfree"
 
 
+def test_persons_undo_names_the_reservations_that_it_goes_against(world, alice):
+    jailed(world, "echo >src/held.c; echo >src/new.c; mv docs manual", "--agent", "bob")
+    alice.reserve("src/*.c", "manual/guide/*.md", "spare")
+
+    said = world.wardfs("undo", "--yes").stderr
+    assert said.splitlines() == [
+        "wardfs: alice has reserved src/*.c, and this undo changes src/held.c",
+        "wardfs: alice has reserved manual/guide/*.md, and this undo changes manual/",
+    ]
+    assert world.sh("cat src/*.c docs/guide/a.md") == "helda"
+
+
 def test_rollback_leaves_what_was_reserved_during_its_batch(world, alice):
     world.write({"props/gate": "shut"})
     world.run("truncate", "--size=90M", "props/huge")
