@@ -63,7 +63,9 @@ int links_resolve(const struct policy *policy, const char *link, const char *tex
 	/* The link's own components are the last OWN bytes of what is pending. */
 	size_t own = strlen(pending);
 	for (const char *rest = pending; path_next(&rest, name);) {
+		destination->rest = rest;
 		const int r = enter(policy, destination, name, next);
+		destination->rest = NULL;
 		if (r < 0)
 			return r;
 

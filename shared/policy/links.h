@@ -17,6 +17,7 @@ struct destination {
 	/* If set, told of each further link that is followed within the workspace. */
 	void (*on_link)(const char *path, void *context);
 	void *context;
+	const char *rest; /* meanwhile: what is to be followed from where that link leads */
 };
 
 /* Follows TEXT as if it were in a link at workspace path LINK, without entering the view. */

@@ -5,8 +5,8 @@
 #include "shared/reserve/reservation.h"
 
 /*
- * Adds copies of MODEL to WANTED. A folder stands for all in it, and a pattern that goes through a
- * symbolic link is also added as where that leads. -EINVAL comes with ERROR.
+ * Adds copies of MODEL to WANTED. A folder stands for all in it, and a pattern that goes through
+ * symbolic links is also added as where each leads. -EINVAL comes with ERROR.
  */
 int wish_add(struct policy *policy, const char *pattern, const struct reservation *model,
 	     struct reservations *wanted, struct error *error);

@@ -283,6 +283,21 @@ def test_reserving_through_a_symlink_holds_the_link_and_its_target(world, alice,
     assert alice.release("way/held.c") == ["way/held.c", "src/held.c"]
 
 
+def test_every_link_of_a_chain_is_held(world, alice, bob):
+    links = {"way": "./hop", "hop": "src", "one": "two", "two": "side/../b", "side": "spare/deep"}
+    world.write({"spare/deep": None, **{name: Link(text) for name, text in links.items()}})
+    assert alice.reserve("way/*.c")["reserved"] == ["way/*.c", "hop/*.c", "src/*.c"]
+    assert alice.reserve("one")["reserved"] == ["one", "two", "side", "spare/b"]
+
+    for name in links:
+        with raises_errno(EACCES):
+            (bob / name).unlink()
+    with Agent(world, "carol") as carol:
+        carol.reserve("way/free.h")
+    alice.release("way/*.c", "one")
+    assert alice.listed() == []
+
+
 def test_tools_are_refused_with_the_holder_reason_and_expiry(world, alice):
     expiry = alice.reserve("src/*.c", "docs", "spare/*.draft", reason="new parser")["expires_at"]
     before = picture(world.workspace)
