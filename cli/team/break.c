@@ -57,6 +57,8 @@ static enum exit_code print_broken(const struct reservations *broken, bool json)
 		return desk_print_json(desk_add_reservations(answer, "broken", broken) ? answer
 										       : NULL);
 	}
+	if (broken->count == 0)
+		puts("Nothing is reserved.");
 	for (size_t i = 0; i < broken->count; i++)
 		printf("Broke the reservation of %s by %s.\n",
 		       past_show(broken->items[i].pattern).text,
@@ -78,13 +80,14 @@ static enum exit_code break_targets(const struct desk *desk, struct target *targ
 		log_line("cannot change the reservations: %s", strerror(-r));
 		return EXIT_EXECUTION;
 	}
-	if (broken.count == 0) {
+	if (broken.count == 0 && (target->holder || *target->operands)) {
 		log_line("no such reservation is held in %s; wardfs team lists those that are",
 			 target->workspace);
 		return EXIT_USAGE;
 	}
 
-	record_broken(desk, &broken);
+	if (broken.count)
+		record_broken(desk, &broken);
 	return print_broken(&broken, json);
 }
 

@@ -43,7 +43,8 @@ def test_with_nothing_to_show_it_says_so_and_makes_nothing(world):
     }
     assert "no project yet" in refusal(world, "send", "hello")
     assert "no project yet" in refusal(world, "delete", "parser")
-    assert "no such reservation" in refusal(world, "break", "--all")
+    assert "no such reservation" in refusal(world, "break", "src")
+    assert json.loads(world.wardfs("team", "break", "--all", "--json").stdout) == {"broken": []}
     assert "--limit" in refusal(world, "--limit", "many")
     assert snapshot(world.home) == before
 
