@@ -1,9 +1,13 @@
 /* The agent's way to the team. Its name is settled here, since a jail can send anything. */
+#include <assert.h>
 #include <math.h>
 
 #include "fuse/control/exchange.h"
 #include "shared/base/text.h"
+#include "shared/config/setting.h"
 #include "shared/team/agent.h"
+
+static_assert(SETTING_MAX_NAME_BYTES <= TEAM_MAX_ID_BYTES, "a given name is never cut");
 
 /* False if the agent has yet to take a name by joining. */
 static bool identify(const struct exchange *exchange, struct team_agent *ret_agent)

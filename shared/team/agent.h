@@ -6,7 +6,7 @@
 #include "shared/team/team.h"
 
 struct team_agent {
-	char name[TEAM_MAX_ID_BYTES + 2]; /* "" until it joins; cut so that too long stays so */
+	char name[TEAM_MAX_ID_BYTES + 1]; /* "" until it joins */
 	bool is_given;			  /* by the person, so no join can change it */
 	bool is_jailed;
 	const char *workspace;

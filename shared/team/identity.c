@@ -39,7 +39,7 @@ int identity_resolve(struct errand *errand, const struct team_agent *agent,
 {
 	struct denial *failure = &errand->answer->failure;
 
-	if (*agent->name || agent->is_given)
+	if (*agent->name)
 		errand->me = agent->name;
 	else if (action->claim)
 		errand->me = errand_string(errand, action->claim);
