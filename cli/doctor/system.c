@@ -4,9 +4,6 @@
 #include "shared/base/process.h"
 #include "shared/control/wire.h"
 
-/* These programs are only found, never run, so no folder is distrusted. */
-#define NO_WORKSPACE "/dev/null"
-
 enum status check_fuse(UNUSED struct examination *examination, struct finding *finding)
 {
 	char helper[PATH_MAX];
@@ -14,7 +11,7 @@ enum status check_fuse(UNUSED struct examination *examination, struct finding *f
 
 	if (mountpoint_check_fuse(&error) < 0)
 		return finding_from_error(finding, &error);
-	if (process_find_program("fusermount3", NO_WORKSPACE, helper) == 0)
+	if (process_find_program("fusermount3", NULL, helper) == 0)
 		return finding_say(finding, STATUS_OK, "/dev/fuse opens, and there is %s", helper);
 	if (geteuid() == 0)
 		return finding_say(finding, STATUS_OK, "/dev/fuse opens, and root needs no helper");
@@ -60,7 +57,7 @@ enum status check_git(UNUSED struct examination *examination, struct finding *fi
 	free(hunks.text);
 	if (r < 0)
 		return finding_from_error(finding, &error);
-	if (process_find_program("git", NO_WORKSPACE, git) == 0)
+	if (process_find_program("git", NULL, git) == 0)
 		return finding_say(finding, STATUS_OK, "libgit2 loads, and there is %s", git);
 
 	finding_advise(finding, "install git");

@@ -13,14 +13,12 @@
 #define DISMISSAL SIGRTMAX
 #define DISMISSAL_NS (200 * NS_PER_MS)
 
-#define NO_FOLDER "/dev/null"
-
 static bool program_exists(const char *name)
 {
 	char path[PATH_MAX];
 
 	return strchr(name, '/') ? access(name, F_OK) == 0
-				 : process_find_program(name, NO_FOLDER, path) == 0;
+				 : process_find_program(name, NULL, path) == 0;
 }
 
 void command_become(const struct command_start *start)

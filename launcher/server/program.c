@@ -9,7 +9,6 @@
 #include "shared/base/text.h"
 #include "shared/config/places.h"
 
-#define NO_FOLDER "/dev/null"
 #define ENV_PROGRAM "/usr/bin/env"
 #define MANAGER_TIMEOUT_NS (20 * NS_PER_SECOND)
 
@@ -84,14 +83,14 @@ static int find_manager(const char *shim, char ret_path[static PATH_MAX])
 	if (snprintf(ret_path, PATH_MAX, "%s/bin/%s", root, name) < PATH_MAX &&
 	    access(ret_path, X_OK) == 0)
 		return 0;
-	return process_find_program(name, NO_FOLDER, ret_path);
+	return process_find_program(name, NULL, ret_path);
 }
 
 /* A manager is a script, which finds even its shell along PATH. The caller frees the variable. */
 static char *trusted_path_variable(struct layout *layout)
 {
 	auto_free char *folders = strdup(getenv("PATH") ?: "");
-	char *variable = folders ? malloc(sizeof("PATH=:" NO_FOLDER) + strlen(folders)) : NULL;
+	char *variable = folders ? malloc(sizeof("PATH=:/") + strlen(folders)) : NULL;
 	if (!variable)
 		return NULL;
 
@@ -100,7 +99,7 @@ static char *trusted_path_variable(struct layout *layout)
 	for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));)
 		if (is_trusted(layout, folder))
 			end = stpcpy(stpcpy(end, folder), ":");
-	strcpy(end, NO_FOLDER); /* an empty entry would mean the current folder */
+	strcpy(end, "/"); /* an empty entry would mean the current folder */
 	return variable;
 }
 
@@ -155,9 +154,8 @@ void program_settle(struct confinement *confinement, const struct package *packa
 		*name = path;
 		return;
 	}
-	if (process_find_program(*name, NO_FOLDER, path) < 0) {
-		if (!text_equal(*name, "python") ||
-		    process_find_program("python3", NO_FOLDER, path) < 0)
+	if (process_find_program(*name, NULL, path) < 0) {
+		if (!text_equal(*name, "python") || process_find_program("python3", NULL, path) < 0)
 			return;
 		*name = path;
 	}

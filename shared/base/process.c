@@ -92,6 +92,11 @@ ssize_t process_capture(const struct capture *capture, char **ret_output, int *r
 	return process_capture_finish(&capturing, ret_output, ret_status);
 }
 
+static bool lies_in(const char *path, const char *folder)
+{
+	return folder && path_below(path, folder);
+}
+
 int process_find_program(const char *name, const char *untrusted, char ret_path[static PATH_MAX])
 {
 	auto_free char *folders = strdup(getenv("PATH") ?: "/usr/bin:/bin");
@@ -100,11 +105,11 @@ int process_find_program(const char *name, const char *untrusted, char ret_path[
 	if (!folders)
 		return -ENOMEM;
 	for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
-		if (*folder != '/' || path_below(folder, untrusted) ||
+		if (*folder != '/' || lies_in(folder, untrusted) ||
 		    path_join(ret_path, folder, name) < 0)
 			continue;
 		if (access(ret_path, X_OK) == 0 && realpath(ret_path, real) &&
-		    !path_below(real, untrusted))
+		    !lies_in(real, untrusted))
 			return 0;
 	}
 	return -ENOENT;

@@ -34,7 +34,10 @@ struct capturing process_capture_start(const struct capture *capture);
 ssize_t process_capture_finish(const struct capturing *capturing, char **ret_output,
 			       int *ret_status);
 
-/* Looks along $PATH, but not in relative folders or under UNTRUSTED, where an agent can write. */
+/*
+ * Looks along $PATH, but not in relative folders or under UNTRUSTED, where an agent can write. That
+ * is NULL for a program that will not be run outside a jail.
+ */
 int process_find_program(const char *name, const char *untrusted, char ret_path[static PATH_MAX]);
 
 /* Waits until process PIDFD has ended, or gives -ETIMEDOUT. */
