@@ -18,6 +18,8 @@
 
 struct finding {
 	struct launcher_places *places;
+	const struct key *cache_key;
+	const struct key *log_key;
 	char home[PATH_MAX];
 	char file[PATH_MAX];
 	struct error trouble; /* why some place is left out; "" for none */
@@ -93,21 +95,26 @@ static void add_cache(struct finding *finding, const char *cache_dir)
 static void add_value(struct finding *finding, const struct key *key, const char *text,
 		      const char *folder)
 {
-	const bool is_cache = key == key_find("cache_dir");
 	char path[PATH_MAX];
 
-	if ((!is_cache && key != key_find("audit_log_file")) || !text || !*text ||
-	    places_locate(text, folder, path, &finding->trouble) < 0)
-		return;
-	(is_cache ? add_cache : add_file)(finding, path);
+	if (text && *text && places_locate(text, folder, path, &finding->trouble) == 0)
+		(key == finding->cache_key ? add_cache : add_file)(finding, path);
+}
+
+static void add_preset_and_variable(struct finding *finding, const struct key *key)
+{
+	add_value(finding, key, key->preset, NULL);
+	if (key->variable)
+		add_value(finding, key, getenv(key->variable), NULL);
 }
 
 static void visit_value(const struct yaml_value *value, void *context)
 {
 	struct finding *finding = context;
+	const struct key *key = key_find(value->key);
 
-	if (!value->is_item)
-		add_value(finding, key_find(value->key), value->text, finding->home);
+	if (!value->is_item && (key == finding->cache_key || key == finding->log_key))
+		add_value(finding, key, value->text, finding->home);
 }
 
 /* Most files do not, and are spared both libyaml and a warning. NULs mean UTF-16. */
@@ -135,7 +142,11 @@ static void read_file(struct finding *finding)
 void launcher_places_find(const struct invocation *invocation, struct launcher_places *ret_places)
 {
 	static bool has_warned; /* a command may load several configs */
-	struct finding finding = { .places = ret_places };
+	struct finding finding = {
+		.places = ret_places,
+		.cache_key = key_find("cache_dir"),
+		.log_key = key_find("audit_log_file"),
+	};
 	char logins[PATH_MAX];
 
 	ret_places->count = 0;
@@ -148,12 +159,9 @@ void launcher_places_find(const struct invocation *invocation, struct launcher_p
 	add(&finding, finding.home);
 	add_file(&finding, finding.file);
 	add_file(&finding, logins);
-	add_value(&finding, key_find("cache_dir"), invocation_option(invocation, "cache-dir"),
-		  NULL);
-	for (const struct key *key = keys; key->name; key++) {
-		add_value(&finding, key, key->preset, NULL);
-		add_value(&finding, key, key->variable ? getenv(key->variable) : NULL, NULL);
-	}
+	add_value(&finding, finding.cache_key, invocation_option(invocation, "cache-dir"), NULL);
+	add_preset_and_variable(&finding, finding.cache_key);
+	add_preset_and_variable(&finding, finding.log_key);
 	read_file(&finding);
 
 	if (*finding.trouble.message && !has_warned)
