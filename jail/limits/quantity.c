@@ -7,8 +7,8 @@
 
 #include "shared/base/clock.h"
 #include "shared/base/macros.h"
-#include "shared/base/text.h"
 
+#define NUMERALS "0123456789."
 #define SECONDS_PER_YEAR (INT64_C(366) * 24 * 3600)
 
 struct unit {
@@ -40,17 +40,13 @@ const struct quantity quantity_nanoseconds = { nanoseconds, NS_PER_MS,
 const struct quantity quantity_seconds = { seconds, 1, SECONDS_PER_YEAR,
 					   "a time in whole seconds, such as 90s, 10m or 2h" };
 
-static double factor_of(const struct unit *units, const char *text)
+static double factor_of(const struct unit *units, const char *text, size_t length)
 {
 	char spelling[16];
 
-	text += strspn(text, " ");
-
-	const int length = (int)strcspn(text, " ");
-
-	if (text[length + strspn(text + length, " ")] || length > 8)
+	if (length + sizeof("  ") > sizeof(spelling))
 		return NAN;
-	snprintf(spelling, sizeof(spelling), " %.*s ", length, text);
+	snprintf(spelling, sizeof(spelling), " %.*s ", (int)length, text);
 	for (; units->spellings; units++) {
 		if (strcasestr(units->spellings, spelling))
 			return units->factor;
@@ -58,15 +54,39 @@ static double factor_of(const struct unit *units, const char *text)
 	return NAN;
 }
 
+static const char *skip_spaces(const char *text)
+{
+	return text + strspn(text, " ");
+}
+
+/* The sum of its terms, or NAN. A number without a unit must stand alone: 1h30 is unclear. */
+static double amount_of(const struct unit *units, const char *text)
+{
+	const char *first = skip_spaces(text);
+	const char *term = first;
+	double sum = 0;
+
+	do {
+		char *end;
+		const double number = strtod(term, &end);
+		const char *unit = skip_spaces(end);
+		const size_t length = strcspn(unit, NUMERALS " ");
+
+		/* strtod also takes signs, exponents and hexadecimal. */
+		if (end == term || end != term + strspn(term, NUMERALS) ||
+		    (length == 0 && (term != first || *unit)))
+			return NAN;
+		sum += number * factor_of(units, unit, length);
+		term = skip_spaces(unit + length);
+	} while (*term);
+	return sum;
+}
+
 bool quantity_parse(const struct quantity *quantity, const char *text, int64_t *ret_value)
 {
-	char *unit;
-	const double number = strtod(text, &unit);
-	const double value = number * factor_of(quantity->units, unit);
+	const double value = amount_of(quantity->units, text);
 
-	/* strtod also takes signs, exponents and hexadecimal. */
-	if (unit > text + strspn(text, " 0123456789.") ||
-	    !(value >= (double)quantity->least && value <= (double)quantity->most))
+	if (!(value >= (double)quantity->least && value <= (double)quantity->most))
 		return false;
 
 	/* Where 1 is a real amount, rounding would change what was meant. */
@@ -74,25 +94,8 @@ bool quantity_parse(const struct quantity *quantity, const char *text, int64_t *
 	return quantity->least > 1 || (double)*ret_value == value;
 }
 
-bool quantity_parse_sum(const struct quantity *quantity, const char *text, int64_t *ret_value)
+bool quantity_parse_or_zero(const struct quantity *quantity, const char *text, int64_t *ret_value)
 {
-	static const char digits[] = "0123456789. ";
-	char part[32];
-
-	for (*ret_value = 0; *text;) {
-		const size_t number = strspn(text, digits);
-		const size_t length = number + strcspn(text + number, digits);
-		int64_t value = 0;
-
-		if (number == 0 || length >= sizeof(part))
-			return false;
-		text_copy(part, length + 1, text);
-		if (strspn(part, "0 ") < number && !quantity_parse(quantity, part, &value))
-			return false;
-		*ret_value += value;
-		if (*ret_value > quantity->most)
-			return false;
-		text += length;
-	}
-	return true;
+	*ret_value = 0;
+	return amount_of(quantity->units, text) == 0 || quantity_parse(quantity, text, ret_value);
 }

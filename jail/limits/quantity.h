@@ -1,4 +1,4 @@
-/* Limits as people write them: 1.5h, 512M, "2 GiB". */
+/* Limits as people write them: 1.5h, 1m30s, 512M, "2 GiB". */
 #pragma once
 
 #include <stdbool.h>
@@ -19,5 +19,5 @@ extern const struct quantity quantity_seconds;
 
 bool quantity_parse(const struct quantity *quantity, const char *text, int64_t *ret_value);
 
-/* Also takes a sum, as in 1h30m0s, and gives 0 for a zero or for no text at all. */
-bool quantity_parse_sum(const struct quantity *quantity, const char *text, int64_t *ret_value);
+/* Also takes a zero, which in a file stands for no limit. */
+bool quantity_parse_or_zero(const struct quantity *quantity, const char *text, int64_t *ret_value);

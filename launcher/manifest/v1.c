@@ -47,9 +47,10 @@ static const cJSON *choose_entrypoint(struct reader *reader, const cJSON *entryp
 static int64_t read_quantity(struct reader *reader, const cJSON *parent, const char *key,
 			     const struct quantity *quantity)
 {
+	const char *text = reader_text(reader, parent, key);
 	int64_t value = 0;
 
-	if (!quantity_parse_sum(quantity, reader_text(reader, parent, key) ?: "", &value))
+	if (text && *text && !quantity_parse_or_zero(quantity, text, &value))
 		reader_complain(reader, "\"%s\" must be %s", key, quantity->wanted);
 	return value;
 }

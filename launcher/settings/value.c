@@ -97,24 +97,14 @@ static int set_number(const struct key *key, int64_t *field, const char *text, s
 	return 0;
 }
 
-static bool is_zero(const char *text)
-{
-	return text[0] == '0' && !strpbrk(text, "123456789");
-}
-
 static int set_amount(const struct key *key, int64_t *field, const char *text, struct error *error)
 {
-	if (key->least == 0 && is_zero(text)) {
-		*field = 0;
+	const struct quantity *quantity =
+		key->type == KEY_TIME ? &quantity_nanoseconds : &quantity_bytes;
+
+	if (quantity_parse_or_zero(quantity, text, field) && *field >= key->least)
 		return 0;
-	}
-	if (key->type == KEY_TIME)
-		return quantity_parse_sum(&quantity_nanoseconds, text, field) && *field > 0
-			       ? 0
-			       : refuse(text, quantity_nanoseconds.wanted, error);
-	return quantity_parse(&quantity_bytes, text, field)
-		       ? 0
-		       : refuse(text, quantity_bytes.wanted, error);
+	return refuse(text, quantity->wanted, error);
 }
 
 static int add_word(struct word_list *list, const char *text, struct error *error)

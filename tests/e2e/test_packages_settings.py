@@ -53,6 +53,8 @@ def test_a_fault_is_named_with_its_line(world):
         ("policy:\n  alowed_packages: [a]", "the nearest is policy.allowed_packages"),
         ("timeout: 1m\nexecutor: {default_timeout: 2m}", "set twice"),
         ("max_memory: 512", "such as 512M"),
+        ("timeout: 1h30", "such as 90s"),
+        ("timeout: 0,5h", "such as 90s"),
         ("min_cert_level: 4", "from 0 to 3"),
         ("score_mode: off", "strict, warn, disabled"),
         ("cache_dir: [a]", "not a list"),
