@@ -55,6 +55,7 @@ int obtain_request(const struct invocation *invocation, const struct launcher_se
 	*ret_request = (struct package_request){
 		.settings = settings,
 		.freshness = anew ? PACKAGE_NO_CACHE : PACKAGE_PREFER_CACHE,
+		.workspace = invocation_option(invocation, "workspace"),
 		.observer = { show_progress },
 	};
 	return reference_parse(text, &ret_request->reference, error);

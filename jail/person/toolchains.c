@@ -231,3 +231,20 @@ void toolchains_lay_out(struct layout *layout, const struct home *home)
 	sort_settings(layout, home->real, home->place);
 	add_certificates(layout);
 }
+
+char *toolchains_trusted_path(struct layout *layout)
+{
+	auto_free char *folders = strdup(getenv("PATH") ?: "");
+	char *trusted = folders ? malloc(strlen(folders) + sizeof(":/")) : NULL;
+	char real[PATH_MAX];
+	char *end = trusted;
+
+	if (!trusted)
+		return NULL;
+	for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
+		if (layout_follow(layout, folder, real) == 0)
+			end = stpcpy(stpcpy(end, folder), ":");
+	}
+	strcpy(end, "/"); /* an empty entry would mean the current folder */
+	return trusted;
+}

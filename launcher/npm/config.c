@@ -155,33 +155,52 @@ static cJSON *parse_settings(char *output)
 	return take_ptr(&settings);
 }
 
-/* All but our login, which is none of npm's business. The caller frees the list. */
-static const char **variables_for_npm(void)
+static bool is_withheld(const char *entry)
+{
+	/* Our login is none of npm's business, and Yarn and pnpm aim Node's two at the project. */
+	static const char *const starts[] = { LOGIN_VARIABLE "=",
+					      "PATH=", "NODE_OPTIONS=", "NODE_PATH=" };
+
+	for (size_t i = 0; i < COUNT_OF(starts); i++) {
+		if (text_after(entry, starts[i]))
+			return true;
+	}
+	/* `npm run` and npx export the project's .npmrc. */
+	return text_after(entry, "npm_config_") && getenv("npm_execpath");
+}
+
+/* Ours, since the person's .npmrc may use any of them. The caller frees the list. */
+static const char **variables_for_npm(const char *path_entry)
 {
 	size_t count = 0;
 
 	while (environ[count])
 		count++;
 
-	const char **list = (const char **)calloc(count + 1, sizeof(*list));
+	const char **list = (const char **)calloc(count + 2, sizeof(*list));
+	if (!list)
+		return NULL;
 
-	for (size_t i = 0, kept = 0; list && i < count; i++) {
-		if (!text_after(environ[i], LOGIN_VARIABLE "="))
+	list[0] = path_entry;
+	for (size_t i = 0, kept = 1; i < count; i++) {
+		if (!is_withheld(environ[i]))
 			list[kept++] = environ[i];
 	}
 	return list;
 }
 
-int npm_config_read(const char *npm, struct npm_config *config, struct error *error)
+int npm_config_read(const struct npm_program *npm, struct npm_config *config, struct error *error)
 {
-	auto_free const char **variables = variables_for_npm();
+	char *text;
+	auto_free char *path_entry = asprintf(&text, "PATH=%s", npm->search_path) < 0 ? NULL : text;
+	auto_free const char **variables = path_entry ? variables_for_npm(path_entry) : NULL;
 	auto_close const int root_fd = open("/", O_PATH | O_CLOEXEC);
 	auto_free char *output = NULL;
 	int status = 0;
 
 	/* With --global, no project's .npmrc is read. */
 	const struct capture capture = {
-		.program = npm,
+		.program = npm->file,
 		.arguments = (const char *[]){ "npm", "config", "list", "--global", "--no-json",
 					       "--no-long", "--no-update-notifier", "--logs-max=0",
 					       NULL },
@@ -193,7 +212,8 @@ int npm_config_read(const char *npm, struct npm_config *config, struct error *er
 	};
 
 	if (!variables || process_capture(&capture, &output, &status) < 0 || status != 0)
-		return error_set(error, -ENOEXEC, "`%s config list` fails; mend npm first", npm);
+		return error_set(error, -ENOEXEC, "`%s config list` fails; mend npm first",
+				 npm->file);
 
 	auto_json cJSON *settings = parse_settings(output);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jail/jail.h"
+#include "launcher/npm/program.h"
 
 struct npm_config {
 	struct environment variables; /* npm_config_... */
@@ -11,7 +12,7 @@ struct npm_config {
 	char ca_file[PATH_MAX];
 };
 
-/* NPM is the program's path. Release the config even after a failure. */
-int npm_config_read(const char *npm, struct npm_config *config, struct error *error);
+/* Release the config even after a failure. */
+int npm_config_read(const struct npm_program *npm, struct npm_config *config, struct error *error);
 
 void npm_config_release(struct npm_config *config);

@@ -13,6 +13,7 @@ struct npm_order {
 	const char *file_sha256; /* of the package's own tarball, or NULL */
 	const char *folder;	 /* a staged entry of the cache */
 	int folder_fd;
+	const char *workspace; /* as the person named it, or NULL */
 	const struct observer *observer;
 };
 

@@ -13,7 +13,6 @@
 #include "shared/base/clock.h"
 #include "shared/base/file.h"
 #include "shared/base/path.h"
-#include "shared/base/process.h"
 #include "shared/base/text.h"
 
 #define PLACE "/tmp/package" /* the order's folder, in the jail */
@@ -46,7 +45,7 @@ static const char *const switches[][2] = {
 
 struct run {
 	const struct npm_order *order;
-	char npm[PATH_MAX];
+	struct npm_program npm;
 	struct npm_config config;
 	struct jail_spec spec;
 
@@ -68,13 +67,12 @@ static int note_refusal(const struct proxy_verdict *verdict, void *context)
 
 static void set_variables(struct run *run)
 {
-	static const char *const passed[] = { "PATH", "NODE_EXTRA_CA_CERTS" };
 	const struct environment *configured = &run->config.variables;
 	struct environment *environment = &run->spec.environment;
 	char retries[24];
 
-	for (size_t i = 0; i < COUNT_OF(passed); i++)
-		environment_pass(environment, passed[i]);
+	environment_set(environment, "PATH", run->npm.search_path);
+	environment_pass(environment, "NODE_EXTRA_CA_CERTS");
 	for (size_t i = 0; i < COUNT_OF(switches); i++)
 		environment_set(environment, switches[i][0], switches[i][1]);
 
@@ -209,6 +207,15 @@ static int blame_for(const char *code)
 	return FAILURE_REFUSED;
 }
 
+/* A private package is often denied as if it did not exist. */
+static const char *remedy_for(const char *code)
+{
+	if (!is_among(code, " E401 E403 E404 ENEEDAUTH "))
+		return "";
+	return "; wardfs gives npm no login, so if the package needs one, install it yourself and "
+	       "use wardfs launch -- COMMAND";
+}
+
 static int explain(const struct run *run, struct error *error)
 {
 	auto_json cJSON *report = cJSON_Parse(run->report);
@@ -230,8 +237,8 @@ static int explain(const struct run *run, struct error *error)
 				 "registry keeps files there, add it to npm_hosts",
 				 name, run->refused_host);
 	return error_set(error, json_string(problem, "code") ? blame_for(code) : -ECHILD,
-			 "npm cannot install %s (%.40s): %.*s", name, code,
-			 (int)MIN(strcspn(summary, "\n"), 400), summary);
+			 "npm cannot install %s (%.40s): %.*s%s", name, code,
+			 (int)MIN(strcspn(summary, "\n"), 400), summary, remedy_for(code));
 }
 
 /* When npm cannot write a file of a tarball, it warns, goes on and succeeds. */
@@ -262,22 +269,20 @@ int npm_run_install(const struct npm_order *order, struct error *error)
 {
 	auto_close const int warnings_fd = memfd_create("warnings", MFD_CLOEXEC);
 	struct run run = { .order = order, .warnings_fd = warnings_fd };
-	char *const command[] = { run.npm, (char[]){ "install" }, (char[]){ "--json" }, NULL };
-
-	if (process_find_program("npm", order->folder, run.npm) < 0)
-		return error_set(error, -ENOPKG, "%s is an npm package; install Node.js and npm",
-				 order->name);
+	char *const command[] = { run.npm.file, (char[]){ "install" }, (char[]){ "--json" }, NULL };
 
 	jail_spec_init(&run.spec);
 	run.spec.command = command;
 
-	int r = npm_config_read(run.npm, &run.config, error)
-			?: plan_jail(&run, error) ?: run_jail(&run, error);
+	int r = npm_program_find(order, &run.npm, error);
+	if (r == 0)
+		r = npm_config_read(&run.npm, &run.config, error) ?: plan_jail(&run, error) ?: run_jail(&run, error);
 	if (r == 0)
 		r = run.outcome.status != 0 || run.is_too_large ? explain(&run, error)
 								: check_warnings(&run, error);
 
 	jail_spec_release(&run.spec);
 	npm_config_release(&run.config);
+	free(run.npm.search_path);
 	return r;
 }

@@ -116,6 +116,7 @@ static int fill_from_npm(struct package *package, struct error *error)
 		.file_sha256 = json_string(package->entry, "fileSha256"),
 		.folder = folder,
 		.folder_fd = package->bundle.held.fd,
+		.workspace = package->request.workspace,
 		.observer = &package->request.observer,
 	};
 

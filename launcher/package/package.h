@@ -35,6 +35,7 @@ struct package_request {
 	const struct launcher_settings *settings; /* outlives the package */
 	struct reference reference;
 	enum package_freshness freshness;
+	const char *workspace;	  /* from which no program may be taken; NULL for none */
 	struct observer observer; /* may be zeroed */
 };
 

@@ -89,18 +89,10 @@ static int find_manager(const char *shim, char ret_path[static PATH_MAX])
 /* A manager is a script, which finds even its shell along PATH. The caller frees the variable. */
 static char *trusted_path_variable(struct layout *layout)
 {
-	auto_free char *folders = strdup(getenv("PATH") ?: "");
-	char *variable = folders ? malloc(sizeof("PATH=:/") + strlen(folders)) : NULL;
-	if (!variable)
-		return NULL;
+	auto_free char *folders = toolchains_trusted_path(layout);
+	char *variable;
 
-	char *end = stpcpy(variable, "PATH=");
-
-	for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));)
-		if (is_trusted(layout, folder))
-			end = stpcpy(stpcpy(end, folder), ":");
-	strcpy(end, "/"); /* an empty entry would mean the current folder */
-	return variable;
+	return folders && asprintf(&variable, "PATH=%s", folders) >= 0 ? variable : NULL;
 }
 
 /* It is asked in the root folder, where no server can have left it a file of settings. */

@@ -36,7 +36,7 @@ ssize_t process_capture_finish(const struct capturing *capturing, char **ret_out
 
 /*
  * Looks along $PATH, but not in relative folders or under UNTRUSTED, where an agent can write. That
- * is NULL for a program that will not be run outside a jail.
+ * may be NULL.
  */
 int process_find_program(const char *name, const char *untrusted, char ret_path[static PATH_MAX]);
 

@@ -16,7 +16,7 @@ static const char *const system_trees[] = {
 
 static const char *const credential_folders[] = { ".aws", ".gnupg", ".kube", ".ssh" };
 
-static bool is_system_directory(const char *path)
+bool workspace_is_system_directory(const char *path)
 {
 	for (size_t i = 0; i < COUNT_OF(system_folders); i++) {
 		if (text_equal(path, system_folders[i]))
@@ -47,7 +47,7 @@ static const char *why_forbidden(const struct config *config)
 	const char *root = config->workspace_root;
 	char other[PATH_MAX];
 
-	if (is_system_directory(root))
+	if (workspace_is_system_directory(root))
 		return "is a system directory";
 	if (is_among_credentials(root))
 		return "is in a folder of credentials";

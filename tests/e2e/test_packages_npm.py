@@ -1,6 +1,7 @@
 """npm packages, installed by the real npm from a registry on loopback."""
 
 import hashlib
+import json
 import shutil
 import threading
 from pathlib import Path
@@ -111,6 +112,49 @@ def test_no_npm_registry_is_assumed(world, registry):
     del world.env["npm_config_registry"]
     assert "npm config set registry" in refusal(world, 1, "pull", SERVER)
     assert len(registry.requests) == 1
+
+
+def plant(world, *programs):
+    """Each leaves a mark if it runs outside a jail, and fails wherever it runs."""
+    for program in programs:
+        world.write({program: f"#!/bin/sh\n: >{world.root}/ran\nexit 1\n"}, world.root)
+        (world.root / program).chmod(0o755)
+
+
+def test_nothing_that_an_agent_can_write_runs_as_npm_or_node(world, registry):
+    offer(registry)
+    configure(world, allow_write=[str(world.root / "data")])
+    folders = ["workspace/bin", "named/bin", "data", "other/node_modules/.bin"]
+    plant(world, *(f"{folder}/{name}" for folder in folders for name in ("npm", "node")))
+    (world.root / "bin/npm").symlink_to(world.workspace / "bin/npm")
+    world.write({"hook.js": "process.exit(1)"})
+    planted = ":".join(f"{world.root}/{folder}" for folder in folders)
+    env = {
+        "PATH": f"{planted}:{world.env['PATH']}",
+        "NODE_OPTIONS": f"--require {world.workspace}/hook.js",
+    }
+    pull = "pull", "--workspace", world.root / "named", SERVER
+
+    alone = world.run("env", f"PATH={planted}", world.binary, *pull, check=False)
+    assert alone.returncode == 4 and "an agent could have written" in alone.stderr
+    assert answer(world, *pull, env=env)["kind"] == "npm"
+    assert not (world.root / "ran").exists()
+
+
+def test_a_projects_npmrc_does_not_come_in_by_way_of_npm_run(world, registry):
+    offer(registry)
+    world.write({".npmrc": f"registry={world.env.pop('npm_config_registry')}"}, world.home)
+    project = json.dumps({"scripts": {"pull": f"wardfs pull {SERVER}"}})
+    world.write({".npmrc": f"registry={registry.url}/planted/", "package.json": project})
+
+    world.run("npm", "run", "--no-update-notifier", "pull")
+    assert not [request for request in registry.requests if "planted" in request.path]
+
+
+def test_a_package_that_needs_a_login_names_the_way_round(world, registry):
+    offer(registry)
+    registry.routes["/npm/@acme/server"].status = 401
+    assert "wardfs launch -- COMMAND" in refusal(world, 2, "pull", SERVER)
 
 
 def test_a_companys_proxy_is_used_but_for_what_is_exempt(world, registry):
