@@ -7,6 +7,7 @@
 #include "shared/base/macros.h"
 #include "shared/base/scope.h"
 #include "shared/base/text.h"
+#include "shared/config/setting.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 
@@ -81,7 +82,6 @@ static const char *const host_names[] = {
 	"GIT_CONFIG_COUNT",
 	"GIT_CONFIG_VALUE_*",
 	"GIT_CONFIG_PARAMETERS",
-	"WARDFS_CONFIG",
 };
 
 static bool matches_any(const char *const *patterns, size_t count, const char *text, int flags)
@@ -142,6 +142,18 @@ int environment_check_name(const char *name, struct error *error)
 			 "set its value outside, and repeat the option for more");
 }
 
+/* These have had their effect. So one that is found in a jail was set there. */
+static bool is_wardfs_setting(const char *name)
+{
+	if (!text_after(name, SETTING_VARIABLE_PREFIX))
+		return false;
+	for (const struct setting *setting = settings; setting < SETTINGS_END; setting++) {
+		if (text_equal(setting_variable(setting).text, name))
+			return true;
+	}
+	return false;
+}
+
 void environment_inherit(struct environment *environment)
 {
 	for (char **entry = environ; *entry; entry++) {
@@ -154,7 +166,7 @@ void environment_inherit(struct environment *environment)
 		if (!name)
 			environment->failure = -ENOMEM;
 		else if (!matches_any(host_names, COUNT_OF(host_names), name, FNM_CASEFOLD) &&
-			 !variable_looks_secret(name, equals + 1))
+			 !is_wardfs_setting(name) && !variable_looks_secret(name, equals + 1))
 			environment_set(environment, name, equals + 1);
 	}
 }

@@ -21,7 +21,7 @@ void environment_pass(struct environment *environment, const char *name);
 /* Refuses what --allow-env cannot mean as one variable's name. */
 int environment_check_name(const char *name, struct error *error);
 
-/* Copies those of ours that look like no credential, and name no place that a jail lacks. */
+/* Copies ours, but for credentials, places that a jail lacks, and the settings of wardfs. */
 void environment_inherit(struct environment *environment);
 
 void environment_prepend_path(struct environment *environment, const char *folder);

@@ -1,6 +1,5 @@
 #include "cli/launcher/venue.h"
 
-#include "cli/options.h"
 #include "jail/tree/guards.h"
 #include "launcher/failure.h"
 #include "shared/base/path.h"
@@ -32,22 +31,32 @@ static int find_enclosing(struct venue *venue, const char *named, struct error *
 	return 0;
 }
 
-/* With no view of our own nothing applies a policy, but another's view can be shown read-only. */
-static int refuse_policy(const struct invocation *invocation, bool is_nested, struct error *error)
+/*
+ * With no view of our own nothing applies a policy, but another's view can be shown read-only.
+ * Without any workspace, the person's file and variables are meant for their other commands.
+ */
+static int refuse_policy(const struct venue *venue, struct error *error)
 {
-	const char *flag =
-		is_nested && invocation_option(invocation, OPTION_CONFIG) ? OPTION_CONFIG : NULL;
+	const bool is_nested = venue->workspace;
 
-	for (const struct setting *setting = settings; setting < SETTINGS_END; setting++)
-		if (setting->flag && setting->tightening != TIGHTEN_NEVER &&
-		    !(is_nested && setting->id == SETTING_READ_ONLY) &&
-		    invocation_option(invocation, setting->flag))
-			flag = setting->flag;
-	if (!flag)
-		return 0;
-	return error_set(error, FAILURE_USAGE, "--%s would have no effect; %s", flag,
-			 is_nested ? "in a jail, the outer command sets the workspace's policy"
-				   : "it is for a workspace, so add --workspace or leave it out");
+	for (const struct setting *setting = settings; setting < SETTINGS_END; setting++) {
+		const char *source = venue->own->sources[setting->id];
+
+		if (setting->tightening == TIGHTEN_NEVER)
+			continue;
+		if (!is_nested && text_after(source, "--"))
+			return error_set(error, FAILURE_USAGE,
+					 "%s would have no effect; it is for a workspace, so add "
+					 "--workspace or leave it out",
+					 source);
+		if (is_nested && setting->id != SETTING_READ_ONLY &&
+		    !text_equal(source, CONFIG_SOURCE_DEFAULT))
+			return error_set(error, FAILURE_USAGE,
+					 "%s (%s) would have no effect; in a jail, the outer "
+					 "command sets the workspace's policy",
+					 setting->key, source);
+	}
+	return 0;
 }
 
 int venue_load(struct venue *venue, const struct invocation *invocation, struct error *error)
@@ -57,8 +66,7 @@ int venue_load(struct venue *venue, const struct invocation *invocation, struct 
 	if (!named || jail_encloses_us()) {
 		const int r = named ? find_enclosing(venue, named, error) : 0;
 
-		return r ?: refuse_policy(invocation, named != NULL, error)
-				 ?: load_own(venue, invocation, error);
+		return r ?: load_own(venue, invocation, error) ?: refuse_policy(venue, error);
 	}
 	if (run_views_load(&venue->views, invocation, error) < 0)
 		return FAILURE_USAGE;

@@ -381,15 +381,20 @@ def test_a_server_can_be_launched_within_a_jail(user_world: World) -> None:
 
 
 def test_a_policy_that_would_not_apply_is_refused(user_world: World) -> None:
-    user_world.write({"notes": "mine", "rules.json": "{}"})
+    user_world.write({"notes": "mine", "rules.json": '{"readOnlyPaths": ["notes"]}'})
     script = """
+        try() { wardfs launch --workspace . $1 -- rm notes 2>&1 | grep -o 'no effect\\|Read-only'; }
         for flag in --profile=strict --allow=.env --config=rules.json --read-only; do
-            wardfs launch --workspace . $flag -- rm notes 2>&1 | grep -o 'no effect\\|Read-only'
+            try $flag
         done
+        WARDFS_BLOCKED_PATHS='["notes"]' try
+        WARDFS_READ_ONLY=true try
     """
-    nested = user_world.wardfs("run", "--", "sh", "-c", script).stdout
-    assert nested.splitlines() == ["no effect"] * 3 + ["Read-only"]
+    outer = {"WARDFS_MAX_FILE_SIZE": "1000000"}  # which does apply, through the outer view
+    nested = user_world.wardfs("run", "--", "bash", "-c", script, env=outer).stdout
+    assert nested.splitlines() == ["no effect"] * 3 + ["Read-only", "no effect", "Read-only"]
 
+    launched(user_world, "", env=outer)
     alone = launched(user_world, "", "--read-only", check=False)
     assert alone.returncode == 1 and "add --workspace" in error_line(alone)
 
