@@ -62,8 +62,7 @@ static enum exit_code run(const struct invocation *invocation)
 	int r = obtain_settings(invocation, &settings, &error)
 			?: offer_read(invocation, settings, &offer, &error)
 			?: obtain_checked(invocation, settings, &package, &error)
-			?: package_fetch_manifest(package, &error)
-			?: manifest_read(package, &manifest, &error);
+			?: obtain_manifest(package, &manifest, &error);
 	if (r != 0)
 		return obtain_fail(r, &error);
 

@@ -5,7 +5,6 @@
 #include "cli/launcher/venue.h"
 #include "jail/job.h"
 #include "launcher/failure.h"
-#include "launcher/grants/admission.h"
 #include "launcher/server/confine.h"
 #include "launcher/server/session.h"
 #include "shared/base/clock.h"
@@ -48,21 +47,18 @@ static int obtain(struct launch *launch, struct error *error)
 	const struct launcher_settings *settings = launch->settings;
 	struct package_request request;
 
-	int r = obtain_request(launch->invocation, settings, launch->invocation->operands[0],
-			       &request, error)
-			?: obtain_admitted(&request, &launch->package, error);
+	const int r = obtain_request(launch->invocation, settings, launch->invocation->operands[0],
+				     &request, error)
+			      ?: obtain_admitted(&request, &launch->package, error);
 	struct package *package = launch->package;
 
 	launch->logbook.package = package;
-	r = r ?: package_fetch_manifest(package, error);
 	if (r < 0)
 		return r;
 
 	launch->logbook.name = launch->offer.name = package->name;
 	launch->offer.reference = package->request.reference.name;
-	r = manifest_read(package, &launch->manifest, error)
-		    ?: admission_check_manifest(package, launch->manifest, error);
-	return r < 0 || *package->folder ? r : package_fetch(package, error);
+	return obtain_whole(package, &launch->manifest, error);
 }
 
 static void tell_withheld(const struct launch *launch)

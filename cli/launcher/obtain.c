@@ -82,6 +82,27 @@ int obtain_checked(const struct invocation *invocation, const struct launcher_se
 	return r ?: obtain_admitted(&request, ret_package, error);
 }
 
+int obtain_manifest(struct package *package, struct manifest **ret_manifest, struct error *error)
+{
+	int r = package_fetch_manifest(package, error);
+	if (r < 0)
+		return r;
+
+	r = manifest_read(package, ret_manifest, error);
+	if (r == FAILURE_REFUSED)
+		package_drop_manifest(package);
+	return r;
+}
+
+int obtain_whole(struct package *package, struct manifest **ret_manifest, struct error *error)
+{
+	const int r = obtain_manifest(package, ret_manifest, error);
+	if (r < 0)
+		return r;
+	return admission_check_manifest(package, *ret_manifest, error)
+		       ?: package_fetch(package, error);
+}
+
 enum exit_code obtain_fail(int code, const struct error *error)
 {
 	switch (code) {

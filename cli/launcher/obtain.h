@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "launcher/manifest/manifest.h"
 #include "launcher/package/package.h"
 
 /* Rows for a command's table of options. */
@@ -35,6 +36,12 @@ int obtain_admitted(const struct package_request *request, struct package **ret_
 /* The same for the command's operand, with the registry's latest word on it. */
 int obtain_checked(const struct invocation *invocation, const struct launcher_settings *settings,
 		   struct package **ret_package, struct error *error);
+
+/* Fetches and reads its manifest. One that cannot be launched does not stay in the cache. */
+int obtain_manifest(struct package *package, struct manifest **ret_manifest, struct error *error);
+
+/* The same, and the rest if policy admits it. RET_MANIFEST may be set on failure too. */
+int obtain_whole(struct package *package, struct manifest **ret_manifest, struct error *error);
 
 /* Prints the error, and gives the exit code for a CODE of launcher/failure.h. */
 enum exit_code obtain_fail(int code, const struct error *error);

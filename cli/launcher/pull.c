@@ -5,6 +5,7 @@ static enum exit_code run(const struct invocation *invocation)
 {
 	auto_launcher_settings struct launcher_settings *settings = NULL;
 	auto_package struct package *package = NULL;
+	auto_manifest struct manifest *manifest = NULL;
 	struct error error;
 
 	int r = obtain_settings(invocation, &settings, &error)
@@ -14,7 +15,7 @@ static enum exit_code run(const struct invocation *invocation)
 
 	const bool was_cached = package->bundle.is_cached;
 
-	r = package_fetch(package, &error);
+	r = obtain_whole(package, &manifest, &error);
 	if (r < 0)
 		return obtain_fail(r, &error);
 

@@ -68,8 +68,9 @@ static void read_server(struct reader *reader, const cJSON *server)
 	if (!server)
 		reader_complain(reader, "\"server\" is missing");
 	if (text_equal(type, "uv"))
-		reader_complain(reader, "a server of type uv fetches unverified code as it starts; "
-					"install it yourself, and use wardfs launch -- COMMAND");
+		reader_complain(reader,
+				"a server of type uv fetches unverified code as it starts; "
+				"unzip it, run uv sync there, and use wardfs launch -- COMMAND");
 
 	if (command && *command)
 		reader_add_argument(reader, (struct word){ NULL, command, WORD_MCPB });

@@ -95,16 +95,15 @@ static int locate(struct package *package, struct error *error)
 	return 0;
 }
 
-/* Of a package that failed, the manifest does not stay either. */
-static void drop_manifest(struct package *package)
+static void drop(struct package *package, struct artifact *artifact)
 {
-	const struct cache_path path = package->manifest.held.path;
+	const struct cache_path path = artifact->held.path;
 
-	if (package->manifest.is_cached && !package->bundle.is_cached) {
-		cache_release(&package->cache, &package->manifest.held);
-		package->manifest.is_cached = false;
-		cache_remove(&package->cache, &path);
-	}
+	if (!artifact->is_cached)
+		return;
+	cache_release(&package->cache, &artifact->held);
+	artifact->is_cached = false;
+	cache_remove(&package->cache, &path);
 }
 
 int package_fetch(struct package *package, struct error *error)
@@ -116,9 +115,10 @@ int package_fetch(struct package *package, struct error *error)
 			      ?: bring(package, &package->bundle, fill_bundle, inspect_bundle, error)
 			      ?: locate(package, error);
 
-	if (r < 0)
-		drop_manifest(package);
-	else if (package->is_worth_noting)
+	/* Of a package that failed, the manifest does not stay either. */
+	if (r < 0 && !package->bundle.is_cached)
+		drop(package, &package->manifest);
+	if (r == 0 && package->is_worth_noting)
 		(package->file_fd >= 0 ? file_remember : remote_remember)(package);
 	return r;
 }
@@ -127,4 +127,10 @@ int package_fetch_manifest(struct package *package, struct error *error)
 {
 	return package->kind == PACKAGE_V1 ? bring_manifest(package, error)
 					   : package_fetch(package, error);
+}
+
+void package_drop_manifest(struct package *package)
+{
+	drop(package, package->kind == PACKAGE_V1 ? &package->manifest : &package->bundle);
+	cache_sweep(&package->cache);
 }

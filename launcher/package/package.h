@@ -83,6 +83,9 @@ int package_resolve(const struct package_request *request, struct package **ret_
 /* Gets at least the manifest. Only PACKAGE_V1 has one apart from its files. */
 int package_fetch_manifest(struct package *package, struct error *error);
 
+/* Takes what that got out of the cache again. The package is then only fit to be freed. */
+void package_drop_manifest(struct package *package);
+
 int package_fetch(struct package *package, struct error *error);
 
 void package_free(struct package *package);

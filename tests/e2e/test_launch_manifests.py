@@ -9,6 +9,7 @@ from harness import World
 from harness.bundles import Entry, mcpb, tar_gz
 from harness.checks import error_line
 from harness.launches import audit_lines, own_audit
+from harness.packages import refusal, stored
 from harness.registry import Registry, configure
 from harness.world import Argument
 
@@ -280,6 +281,18 @@ def test_a_wrong_input_is_refused(world: World, flag: str, cause: str) -> None:
 def test_an_unfit_bundle_is_refused(world: World, content: bytes, cause: str) -> None:
     result = launch(world, saved(world, content), "--allow-env=API_KEY", env=SECRET)
     assert result.returncode == 3 and cause in error_line(result)
+
+
+@pytest.mark.parametrize("command", ["pull", "info"])
+def test_what_cannot_be_launched_is_not_kept(
+    world: World, registry: Registry, command: str
+) -> None:
+    registry.publish(entrypoints=[{"os": "windows", "command": "server.exe"}])
+    file = saved(world, bundle([], server={"type": "uv", "entry_point": "main.py"}))
+
+    assert "none for Linux" in refusal(world, 3, command, "acme/tool@1.0.0")
+    assert "wardfs launch -- COMMAND" in refusal(world, 3, command, file)
+    assert stored(world) == []
 
 
 ENTRY = {
