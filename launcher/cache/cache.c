@@ -5,7 +5,7 @@
 #include <sys/random.h>
 
 #include "launcher/cache/proof.h"
-#include "launcher/cache/tree.h"
+#include "launcher/cache/subtree.h"
 #include "launcher/document.h"
 #include "launcher/failure.h"
 #include "shared/base/file.h"
@@ -192,8 +192,8 @@ void cache_release(const struct cache *cache, struct cache_entry *entry)
 {
 	if (entry->fd >= 0 && text_after(entry->path.text, CACHE_STAGING "/")) {
 		/* From within first: npm's longest paths fit only below the entry itself. */
-		tree_remove(entry->fd, CACHE_FILES);
-		tree_remove(cache->fd, entry->path.text);
+		subtree_remove(entry->fd, CACHE_FILES);
+		subtree_remove(cache->fd, entry->path.text);
 	}
 	close_scoped(&entry->fd);
 	*entry = CACHE_ENTRY_NONE;

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "launcher/cache/cache.h"
-#include "launcher/cache/tree.h"
+#include "launcher/cache/subtree.h"
 #include "shared/base/file.h"
 #include "shared/base/text.h"
 
@@ -53,7 +53,7 @@ int proof_write(int entry_fd)
 	char text[WORD_DIGITS + 1 + sizeof(struct boot)];
 	uint64_t sum = 0;
 
-	const int r = tree_visit(entry_fd, CACHE_FILES, add_file, &sum);
+	const int r = subtree_visit(entry_fd, CACHE_FILES, add_file, &sum);
 
 	snprintf(text, sizeof(text), "%" PRIx64 " %s", sum, this_boot().id);
 	return r ?: checked(symlinkat(text, entry_fd, PROOF_LINK));
@@ -77,7 +77,7 @@ bool proof_holds(int entry_fd)
 
 	if (knows_boots && text_equal(made_in, boot.id))
 		return true;
-	if (tree_visit(entry_fd, CACHE_FILES, add_file, &sum) < 0 || sum != expected)
+	if (subtree_visit(entry_fd, CACHE_FILES, add_file, &sum) < 0 || sum != expected)
 		return false;
 	if (knows_boots)
 		(void)!symlinkat("yes", entry_fd, DURABLE_LINK);

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "launcher/cache/cache.h"
-#include "launcher/cache/tree.h"
+#include "launcher/cache/subtree.h"
 #include "launcher/document.h"
 #include "launcher/failure.h"
 #include "launcher/npm/lock.h"
@@ -61,10 +61,10 @@ static int seal_file(int root_fd, const char *path, const struct stat *status, U
 /* Holds what npm made to the rules for any other package. */
 static int seal(const struct npm_order *order, struct error *error)
 {
-	struct tree_size size = { 0 };
+	struct subtree_size size = { 0 };
 
-	const int r = tree_visit(order->folder_fd, CACHE_FILES, seal_file, NULL)
-			      ?: tree_measure(order->folder_fd, CACHE_FILES, &size);
+	const int r = subtree_visit(order->folder_fd, CACHE_FILES, seal_file, NULL)
+			      ?: subtree_measure(order->folder_fd, CACHE_FILES, &size);
 	if (r == FAILURE_REFUSED)
 		return error_set(error, r, "%s, as installed, has a link or a device", order->name);
 	if (r < 0)
@@ -118,7 +118,7 @@ int npm_install(const struct npm_order *order, struct digest *ret_digest, struct
 	const int r = write_project(order, error)
 			      ?: npm_run_install(order, error) ?: verify(order, ret_digest, error);
 
-	tree_remove(order->folder_fd, NPM_DOWNLOADS);
+	subtree_remove(order->folder_fd, NPM_DOWNLOADS);
 	return r;
 }
 

@@ -7,7 +7,7 @@
 
 #include "jail/person/toolchains.h"
 #include "launcher/cache/cache.h"
-#include "launcher/cache/tree.h"
+#include "launcher/cache/subtree.h"
 #include "launcher/failure.h"
 #include "launcher/npm/config.h"
 #include "shared/base/clock.h"
@@ -130,11 +130,11 @@ static int plan_jail(struct run *run, struct error *error)
 static bool has_outgrown(const struct run *run)
 {
 	const struct npm_order *order = run->order;
-	struct tree_size size;
+	struct subtree_size size;
 	struct stat warnings = { 0 };
 
 	fstat(run->warnings_fd, &warnings);
-	tree_measure(order->folder_fd, ".", &size);
+	subtree_measure(order->folder_fd, ".", &size);
 	observer_tell(order->observer, "installing with npm", (uint64_t)size.files, 0);
 	return size.bytes > 2 * order->settings->max_unpacked_bytes ||
 	       size.files > 2 * order->settings->max_files + 1000 ||

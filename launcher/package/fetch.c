@@ -1,6 +1,6 @@
 /* Bringing a package into the cache. */
 #include "launcher/cache/janitor.h"
-#include "launcher/cache/tree.h"
+#include "launcher/cache/subtree.h"
 #include "launcher/cache/upkeep.h"
 #include "launcher/failure.h"
 #include "launcher/package/internal.h"
@@ -31,9 +31,9 @@ static int publish(struct package *package, struct artifact *artifact, const cJS
 static int keep(struct package *package, struct artifact *artifact, struct error *error)
 {
 	struct trimming trimming = { .max_bytes = package->request.settings->max_cache_bytes };
-	struct tree_size size;
+	struct subtree_size size;
 
-	int r = tree_measure(artifact->held.fd, CACHE_FILES, &size);
+	int r = subtree_measure(artifact->held.fd, CACHE_FILES, &size);
 	if (r == 0 && size.bytes > trimming.max_bytes)
 		return error_set(error, FAILURE_REFUSED,
 				 "%s is larger than the whole cache may be; raise cache_max_size",

@@ -1,4 +1,4 @@
-#include "launcher/cache/tree.h"
+#include "launcher/cache/subtree.h"
 
 #include <fcntl.h>
 
@@ -9,7 +9,7 @@
 
 /* What vanishes meanwhile is passed over. */
 /* NOLINTNEXTLINE(misc-no-recursion): PATH_MAX bounds the depth */
-static int descend(int root_fd, char path[static PATH_MAX], tree_visitor *visit, void *context)
+static int descend(int root_fd, char path[static PATH_MAX], subtree_visitor *visit, void *context)
 {
 	auto_listing struct listing listing = { 0 };
 	struct stat status;
@@ -31,7 +31,7 @@ static int descend(int root_fd, char path[static PATH_MAX], tree_visitor *visit,
 	return r == -ENOENT ? 0 : r;
 }
 
-int tree_visit(int root_fd, const char *path, tree_visitor *visit, void *context)
+int subtree_visit(int root_fd, const char *path, subtree_visitor *visit, void *context)
 {
 	char buffer[PATH_MAX];
 
@@ -45,23 +45,23 @@ static int remove_one(int root_fd, const char *path, const struct stat *status,
 	return checked(unlinkat(root_fd, path, S_ISDIR(status->st_mode) ? AT_REMOVEDIR : 0));
 }
 
-int tree_remove(int root_fd, const char *path)
+int subtree_remove(int root_fd, const char *path)
 {
-	return tree_visit(root_fd, path, remove_one, NULL);
+	return subtree_visit(root_fd, path, remove_one, NULL);
 }
 
 static int measure_one(UNUSED int root_fd, UNUSED const char *path, const struct stat *status,
 		       void *context)
 {
-	struct tree_size *size = context;
+	struct subtree_size *size = context;
 
 	size->files++;
 	size->bytes += S_ISREG(status->st_mode) ? status->st_size : 0;
 	return 0;
 }
 
-int tree_measure(int root_fd, const char *path, struct tree_size *ret_size)
+int subtree_measure(int root_fd, const char *path, struct subtree_size *ret_size)
 {
-	*ret_size = (struct tree_size){ 0 };
-	return tree_visit(root_fd, path, measure_one, ret_size);
+	*ret_size = (struct subtree_size){ 0 };
+	return subtree_visit(root_fd, path, measure_one, ret_size);
 }
