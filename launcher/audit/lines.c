@@ -4,6 +4,8 @@
 
 #include "shared/base/clock.h"
 #include "shared/base/file.h"
+#include "shared/base/folder.h"
+#include "shared/base/path.h"
 #include "shared/base/text.h"
 
 int lines_open(const char *path)
@@ -11,10 +13,9 @@ int lines_open(const char *path)
 	char folder[PATH_MAX];
 
 	/* Whatever goes wrong here, the open reports it. */
-	for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
-		text_copy(folder, MIN(sizeof(folder), (size_t)(slash - path) + 1), path);
-		mkdir(folder, 0700);
-	}
+	text_copy(folder, sizeof(folder), path);
+	path_pop(folder);
+	folder_make_all(AT_FDCWD, folder, 0700);
 	return checked(open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOCTTY | O_NONBLOCK | O_CLOEXEC,
 			    0600));
 }
