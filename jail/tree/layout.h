@@ -44,8 +44,12 @@ struct layout {
 	int failure;
 };
 
-/* Replaces what is at PATH, with no questions asked. SOURCE is NULL for a kind that has none. */
-void layout_put(struct layout *layout, enum mount_kind kind, const char *source, const char *path);
+/*
+ * Replaces what is at PATH, with no questions asked. SOURCE is NULL for a kind that has none.
+ * Returns NULL if it could not be added.
+ */
+struct mount *layout_put(struct layout *layout, enum mount_kind kind, const char *source,
+			 const char *path);
 
 /* Hides a host path wherever a folder above it is shown, unless it was granted itself. */
 void layout_mask(struct layout *layout, const char *path);
