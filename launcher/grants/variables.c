@@ -1,9 +1,11 @@
 /* The person's variables: those that they name, and those of their env file. */
 #include <argz.h>
 
+#include "launcher/failure.h"
 #include "launcher/grants/env_file.h"
 #include "launcher/grants/internal.h"
 #include "shared/base/text.h"
+#include "shared/config/places.h"
 
 static bool is_allowed_by_name(const struct word_list *allowed, const char *name)
 {
@@ -28,8 +30,12 @@ static int take_env_file(const struct manifest *manifest, struct grants *grants,
 {
 	const struct word_list *allowed = &grants->offer->settings->policy.allow_env;
 	scoped(environment_release) struct environment file = { 0 };
+	char path[PATH_MAX];
 
-	const int r = env_file_read(grants->offer->env_file, &file, error);
+	if (places_locate(grants->offer->env_file, NULL, path, error) < 0)
+		return FAILURE_USAGE;
+
+	const int r = env_file_read(path, &file, error);
 	if (r < 0)
 		return r;
 

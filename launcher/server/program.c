@@ -14,11 +14,17 @@
 
 static const char *const script_suffixes[] = { ".js", ".mjs", ".cjs", ".ts", ".py" };
 
-static bool is_script(const char *word)
+/* A link in node_modules/.bin has no suffix, but its target has. */
+static bool is_script(const char *path)
 {
+	char real[PATH_MAX];
+
+	if (!realpath(path, real) || access(real, R_OK) < 0)
+		return false;
 	for (size_t i = 0; i < COUNT_OF(script_suffixes); i++)
-		if (text_ends_with(word, script_suffixes[i]))
-			return access(word, R_OK) == 0;
+		if (text_ends_with(path, script_suffixes[i]) ||
+		    text_ends_with(real, script_suffixes[i]))
+			return true;
 	return false;
 }
 
@@ -52,8 +58,8 @@ void program_show_installed(struct confinement *confinement)
 
 	while (*script && **script == '-')
 		script++;
-	if (*script && is_script(*script) &&
-	    places_locate(*script, NULL, confinement->script, &ignored) == 0) {
+	if (*script && places_locate(*script, NULL, confinement->script, &ignored) == 0 &&
+	    is_script(confinement->script)) {
 		*script = confinement->script;
 		show_script(layout, *script);
 	}

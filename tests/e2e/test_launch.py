@@ -94,6 +94,17 @@ def test_threads_work_but_processes_need_a_grant(any_world: World) -> None:
     assert launched(any_world, script, "--allow-subprocess").stdout.endswith("True True True\n")
 
 
+def test_paths_mean_in_a_clients_config_what_they_do_in_a_shell(world: World) -> None:
+    server = "import os; print(os.environ['WORD'])"
+    files = {"words.env": "WORD=up", "node_modules/tool/main.py": server, "node_modules/.bin": None}
+    world.write(files, world.home)
+    (world.home / "node_modules/.bin/tool").symlink_to("../tool/main.py")
+
+    for script in ("~/node_modules/tool/main.py", "~/node_modules/.bin/tool"):
+        launch = "launch", "--env-file", "~/words.env", "--", "/usr/bin/python3", script
+        assert world.wardfs(*launch).stdout == "up\n"
+
+
 PYENV = {
     "home/.pyenv/shims/python": '#!/bin/sh\nexec "$(pyenv which python)" "$@"\n',
     "home/.pyenv/bin/pyenv": "#!/usr/bin/env sh\necho /usr/bin/python3\n",
