@@ -12,6 +12,7 @@
 
 #define FAILURE_TIMEOUT (-ETIME)
 #define STATUS_NOT_FOUND 127
+#define FEW_THREADS 32
 
 struct launch {
 	const struct invocation *invocation;
@@ -108,6 +109,7 @@ static int record_start(struct launch *launch, struct error *error)
 static int explain_failure(const struct launch *launch, struct error *error)
 {
 	const int status = launch->session.outcome.status;
+	const int64_t processes = launch->grants.limits.processes;
 	const bool has_run = WEXITSTATUS(status) != STATUS_NOT_FOUND;
 	const char *files = has_run && !launch->package
 				    ? "; if it misses files of its own, add --allow-read FOLDER"
@@ -115,12 +117,17 @@ static int explain_failure(const struct launch *launch, struct error *error)
 	const char *programs = has_run && !launch->grants.subprocess
 				       ? "; if it has to start programs, add --allow-subprocess"
 				       : "";
+	/* Node aborts without a word when it cannot start a thread. */
+	const char *threads =
+		has_run && processes && processes < FEW_THREADS
+			? "; its limit on processes counts threads, and may be too low"
+			: "";
 
 	if (WIFSIGNALED(status))
-		return error_set(error, -ECHILD, "%s was ended by a signal: %s", launch->offer.name,
-				 strsignal(WTERMSIG(status)));
-	return error_set(error, -ECHILD, "%s exited with %d%s%s", launch->offer.name,
-			 WEXITSTATUS(status), files, programs);
+		return error_set(error, -ECHILD, "%s was ended by a signal: %s%s",
+				 launch->offer.name, strsignal(WTERMSIG(status)), threads);
+	return error_set(error, -ECHILD, "%s exited with %d%s%s%s", launch->offer.name,
+			 WEXITSTATUS(status), files, programs, threads);
 }
 
 /* A server that was told to end, or whose client stopped listening, has not failed. */

@@ -94,6 +94,13 @@ def test_threads_work_but_processes_need_a_grant(any_world: World) -> None:
     assert launched(any_world, script, "--allow-subprocess").stdout.endswith("True True True\n")
 
 
+def test_a_crash_under_a_low_limit_on_threads_points_to_it(user_world: World) -> None:
+    for limit, is_named in [("10", True), ("100", False)]:
+        flag = f"--max-processes={limit}"
+        result = launched(user_world, "import os; os.abort()", flag, check=False)
+        assert result.returncode == 4 and ("counts threads" in result.stderr) == is_named
+
+
 def test_paths_mean_in_a_clients_config_what_they_do_in_a_shell(world: World) -> None:
     server = "import os; print(os.environ['WORD'])"
     files = {"words.env": "WORD=up", "node_modules/tool/main.py": server, "node_modules/.bin": None}
