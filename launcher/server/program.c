@@ -1,5 +1,6 @@
 #include "launcher/server/program.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 
 #include "jail/person/toolchains.h"
@@ -73,9 +74,16 @@ static bool is_trusted(struct layout *layout, const char *path)
 	return layout_follow(layout, path, real) == 0;
 }
 
+struct manager {
+	char program[PATH_MAX];
+	char root_variable[NAME_MAX + sizeof("_ROOT=") + PATH_MAX]; /* as its shims set it */
+};
+
 /* ~/.pyenv/shims/python is pyenv's, and rbenv, nodenv, asdf and mise have theirs likewise. */
-static int find_manager(const char *shim, char ret_path[static PATH_MAX])
+static int find_manager(const char *shim, struct manager *ret_manager)
 {
+	char *program = ret_manager->program;
+	char *variable = ret_manager->root_variable;
 	char root[PATH_MAX];
 
 	text_copy(root, sizeof(root), shim);
@@ -86,10 +94,13 @@ static int find_manager(const char *shim, char ret_path[static PATH_MAX])
 
 	const char *name = path_name(root) + (*path_name(root) == '.');
 
-	if (snprintf(ret_path, PATH_MAX, "%s/bin/%s", root, name) < PATH_MAX &&
-	    access(ret_path, X_OK) == 0)
+	snprintf(variable, sizeof(ret_manager->root_variable), "%s_ROOT=%s", name, root);
+	for (char *at = variable; *at != '='; at++)
+		*at = (char)toupper((unsigned char)*at);
+	if (snprintf(program, PATH_MAX, "%s/bin/%s", root, name) < PATH_MAX &&
+	    access(program, X_OK) == 0)
 		return 0;
-	return process_find_program(name, NULL, ret_path);
+	return process_find_program(name, NULL, program);
 }
 
 /* A manager is a script, which finds even its shell along PATH. The caller frees the variable. */
@@ -104,20 +115,20 @@ static char *trusted_path_variable(struct layout *layout)
 /* It is asked in the root folder, where no server can have left it a file of settings. */
 static bool resolve_shim(struct layout *layout, char shim[static PATH_MAX])
 {
-	char manager[PATH_MAX];
+	struct manager manager;
 	auto_free char *answer = NULL;
 	int status;
 
-	if (find_manager(shim, manager) < 0 || !is_trusted(layout, shim) ||
-	    !is_trusted(layout, manager))
+	if (find_manager(shim, &manager) < 0 || !is_trusted(layout, shim) ||
+	    !is_trusted(layout, manager.program))
 		return false;
 
 	auto_free char *path = trusted_path_variable(layout);
 	auto_close const int root_fd = open("/", O_PATH | O_CLOEXEC);
 	const struct capture capture = {
 		.program = ENV_PROGRAM,
-		.arguments =
-			(const char *[]){ "env", path, manager, "which", path_name(shim), NULL },
+		.arguments = (const char *[]){ "env", path, manager.root_variable, manager.program,
+					       "which", path_name(shim), NULL },
 		.environment = (const char *const *)environ,
 		.folder_fd = root_fd,
 		.stream = STDOUT_FILENO,

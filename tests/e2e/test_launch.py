@@ -131,6 +131,8 @@ def launch_python(
 
 def test_a_version_managers_shim_starts_without_subprocesses(world: World) -> None:
     assert launch_python(world, {}).stdout == "up\n"
+    needs_root = '#!/bin/sh\n[ -d "$PYENV_ROOT/shims" ] && echo /usr/bin/python3\n'
+    assert launch_python(world, {"home/.pyenv/bin/pyenv": needs_root}).stdout == "up\n"
     venv = {"workspace/bin/python": "#!/bin/sh\necho venv"}
     assert launch_python(world, venv, "--workspace=.").stdout == "venv\n"
 
