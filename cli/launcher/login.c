@@ -48,8 +48,9 @@ static enum exit_code run_login(const struct invocation *invocation)
 	auto_launcher_settings struct launcher_settings *settings = NULL;
 	struct error error;
 
-	const int r = obtain_settings(invocation, &settings, &error)
-			      ?: need_registry(settings, &error) ?: log_in(invocation, settings, &error);
+	int r = obtain_settings(invocation, &settings, &error);
+	if (r == 0)
+		r = need_registry(settings, &error) ?: log_in(invocation, settings, &error);
 	if (r < 0)
 		return obtain_fail(r, &error);
 

@@ -117,11 +117,12 @@ int venue_open_jail(struct venue *venue, struct jail_spec *spec, struct logbook 
 		    struct jail **ret_jail, struct error *error)
 {
 	struct run_views *views = &venue->views;
+	const char *control_socket = views->each[0].access.control_socket;
 
 	if (!venue->own)
 		return run_views_open(views, error)
 			       ?: run_views_open_jail(views, spec, ret_jail, error)
-			       ?: logbook_join_guard(logbook, views->each[0].access.control_socket, error);
+			       ?: logbook_join_guard(logbook, control_socket, error);
 
 	if (venue->workspace)
 		layout_put(&spec->layout, venue->own->read_only ? MOUNT_READ : MOUNT_VIEW,

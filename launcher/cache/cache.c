@@ -97,7 +97,7 @@ static int unless_present(int result)
 	return result < 0 && errno != EEXIST ? last_error() : 0;
 }
 
-int cache_create(struct cache *cache, struct error *error)
+static int cache_create(struct cache *cache, struct error *error)
 {
 	static const char *const parts[] = { CACHE_ENTRIES, CACHE_NOTES, CACHE_STAGING };
 	int r = 0;
@@ -180,9 +180,9 @@ int cache_stage(struct cache *cache, struct cache_entry *ret_entry, struct error
 int cache_publish(const struct cache *cache, struct cache_entry *entry,
 		  const struct cache_path *path, const cJSON *record)
 {
-	const int r = document_write(entry->fd, CACHE_RECORD, record)
-			      ?: proof_write(entry->fd)
-			      ?: checked(renameat(cache->fd, entry->path.text, cache->fd, path->text));
+	int r = document_write(entry->fd, CACHE_RECORD, record) ?: proof_write(entry->fd);
+	if (r == 0)
+		r = checked(renameat(cache->fd, entry->path.text, cache->fd, path->text));
 	if (r == 0)
 		entry->path = *path;
 	return r == -ENOTEMPTY ? -EEXIST : r;

@@ -48,9 +48,6 @@ void cache_close(struct cache *cache);
 /* Whether something other than a cache is at FOLDER, so that none can be made there. */
 bool cache_is_foreign(const char *folder);
 
-/* Makes an opened cache if there is none yet. */
-int cache_create(struct cache *cache, struct error *error);
-
 /* TYPE is "manifest", "bundle" or "npm": equal bytes that are used differently stay apart. */
 struct cache_path cache_path_of(const char *type, const struct digest *digest);
 

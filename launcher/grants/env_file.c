@@ -114,7 +114,8 @@ static const char *read_assignment(struct cursor *cursor, struct environment *en
 	return NULL;
 }
 
-int env_file_parse(char *text, size_t length, struct environment *environment, struct error *error)
+/* TEXT has LENGTH bytes and a NUL, and is overwritten. */
+static int parse(char *text, size_t length, struct environment *environment, struct error *error)
 {
 	struct cursor cursor = { text, 1 };
 	int count = 0;
@@ -152,7 +153,7 @@ int env_file_read(const char *path, struct environment *environment, struct erro
 		error_write(&cause, 0, "it is over %zu KiB", ENV_FILE_MAX_BYTES / KIB);
 	else if (length < 0)
 		error_write(&cause, 0, "%s", strerror((int)-length));
-	else if (env_file_parse(text, (size_t)length, environment, &cause) == 0)
+	else if (parse(text, (size_t)length, environment, &cause) == 0)
 		return 0;
 	return error_set(error, FAILURE_USAGE, "--env-file %s: %s", path, cause.message);
 }

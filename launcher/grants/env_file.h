@@ -9,6 +9,3 @@
 
 /* A failure names the line, and never shows what is on it. */
 int env_file_read(const char *path, struct environment *environment, struct error *error);
-
-/* The same for a TEXT of LENGTH bytes and a NUL, which it overwrites. */
-int env_file_parse(char *text, size_t length, struct environment *environment, struct error *error);

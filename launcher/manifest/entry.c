@@ -70,7 +70,8 @@ static void read_argument(struct reader *reader, const cJSON *item)
 	const char *name = is_named ? reader_needed_text(reader, item, "name") : NULL;
 	const char *hint =
 		reader_text(reader, item, "valueHint") ?: reader_text(reader, item, "name");
-	struct word word = read_word(reader, item, name, name ? name + strspn(name, "-") : hint ?: "");
+	const char *key = name ? name + strspn(name, "-") : hint;
+	struct word word = read_word(reader, item, name, key ?: "");
 
 	if (name && word.syntax == WORD_INPUT &&
 	    text_equal(json_string(item, "format") ?: "", "boolean"))

@@ -44,8 +44,8 @@ static const cJSON *choose_entrypoint(struct reader *reader, const cJSON *entryp
 	return spare;
 }
 
-static int64_t read_quantity(struct reader *reader, const cJSON *parent, const char *key,
-			     const struct quantity *quantity)
+static int64_t read_amount(struct reader *reader, const cJSON *parent, const char *key,
+			   const struct quantity *quantity)
 {
 	const char *text = reader_text(reader, parent, key);
 	int64_t value = 0;
@@ -82,8 +82,8 @@ static void read_first_form(struct reader *reader, const cJSON *document)
 		.writable = reader_texts(reader, permissions, "filesystem"),
 		.subprocess = reader_boolean(reader, permissions, "subprocess"),
 		.limits = {
-			.time_ns = read_quantity(reader, limits, "timeout", &quantity_nanoseconds),
-			.memory_bytes = read_quantity(reader, limits, "max_memory", &quantity_bytes),
+			.time_ns = read_amount(reader, limits, "timeout", &quantity_nanoseconds),
+			.memory_bytes = read_amount(reader, limits, "max_memory", &quantity_bytes),
 			.processes = reader_count(reader, limits, "max_pids"),
 			.open_files = reader_count(reader, limits, "max_fds"),
 			.millicores = reader_count(reader, limits, "max_cpu"),
@@ -105,8 +105,10 @@ static void read_later_form(struct reader *reader, const cJSON *document)
 	const cJSON *entrypoint = reader_object(reader, document, "entrypoint");
 	const cJSON *command = reader_texts(reader, entrypoint, "command");
 	const cJSON *permissions = reader_object(reader, document, "permissions");
+	const cJSON *network = reader_object(reader, permissions, "network");
 	const cJSON *files = reader_object(reader, permissions, "filesystem");
 	const cJSON *resources = reader_object(reader, document, "resources");
+	const int64_t seconds = reader_count(reader, resources, "timeout_seconds");
 
 	if (!json_first(command))
 		reader_complain(reader, "\"entrypoint\" has no \"command\"");
@@ -119,13 +121,13 @@ static void read_later_form(struct reader *reader, const cJSON *document)
 	reader_add_variables(reader, reader_object(reader, entrypoint, "env"), WORD_LITERAL);
 	read_workdir(reader, reader_text(reader, entrypoint, "workdir"));
 	reader->manifest->requests = (struct requests){
-		.hosts = reader_texts(reader, reader_object(reader, permissions, "network"), "outbound"),
+		.hosts = reader_texts(reader, network, "outbound"),
 		.variables = reader_texts(reader, permissions, "env_vars"),
 		.readable = reader_texts(reader, files, "read"),
 		.writable = reader_texts(reader, files, "write"),
 		.subprocess = json_first(reader_texts(reader, files, "execute")) != NULL,
 		.limits = {
-			.time_ns = reader_count(reader, resources, "timeout_seconds") * NS_PER_SECOND,
+			.time_ns = seconds * NS_PER_SECOND,
 			.memory_bytes = reader_count(reader, resources, "memory_mb") * (int64_t)MIB,
 			.millicores = reader_count(reader, resources, "cpu_millicores"),
 		},

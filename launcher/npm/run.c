@@ -276,7 +276,9 @@ int npm_run_install(const struct npm_order *order, struct error *error)
 
 	int r = npm_program_find(order, &run.npm, error);
 	if (r == 0)
-		r = npm_config_read(&run.npm, &run.config, error) ?: plan_jail(&run, error) ?: run_jail(&run, error);
+		r = npm_config_read(&run.npm, &run.config, error);
+	if (r == 0)
+		r = plan_jail(&run, error) ?: run_jail(&run, error);
 	if (r == 0)
 		r = run.outcome.status != 0 || run.is_too_large ? explain(&run, error)
 								: check_warnings(&run, error);

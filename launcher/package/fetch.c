@@ -57,7 +57,9 @@ static int make(struct package *package, struct artifact *artifact, fetch_step *
 {
 	UNUSED auto_janitor const pid_t janitor = janitor_start(&package->cache, &artifact->held);
 
-	const int r = fill(package, error) ?: inspect(package, error) ?: keep(package, artifact, error);
+	int r = fill(package, error) ?: inspect(package, error);
+	if (r == 0)
+		r = keep(package, artifact, error);
 	if (r < 0)
 		cache_release(&package->cache, &artifact->held);
 	return r;
@@ -111,9 +113,9 @@ int package_fetch(struct package *package, struct error *error)
 	if (*package->folder)
 		return 0;
 
-	const int r = bring_manifest(package, error)
-			      ?: bring(package, &package->bundle, fill_bundle, inspect_bundle, error)
-			      ?: locate(package, error);
+	int r = bring_manifest(package, error)
+			?: bring(package, &package->bundle, fill_bundle, inspect_bundle, error)
+			?: locate(package, error);
 
 	/* Of a package that failed, the manifest does not stay either. */
 	if (r < 0 && !package->bundle.is_cached)
