@@ -1,7 +1,8 @@
 #include "cli/launcher/describe.h"
 #include "cli/launcher/obtain.h"
 #include "cli/launcher/offer.h"
-#include "shared/config/places.h"
+#include "cli/launcher/venue.h"
+#include "launcher/server/confine.h"
 
 static void print_row(const char *label, const char *text)
 {
@@ -45,30 +46,39 @@ static enum exit_code print(const struct invocation *invocation, const struct pa
 	return EXIT_OK;
 }
 
+/* What a launch would refuse is not shown as granted. */
+static int check_paths(const struct venue *venue, const struct grants *grants, struct error *error)
+{
+	scoped(jail_spec_release) struct jail_spec spec;
+
+	jail_spec_init(&spec);
+	venue_guard(venue, &spec.layout);
+	return confine_paths(&spec.layout, grants, error);
+}
+
 static enum exit_code run(const struct invocation *invocation)
 {
-	const char *named = invocation_option(invocation, "workspace");
 	auto_launcher_settings struct launcher_settings *settings = NULL;
+	scoped(venue_release) struct venue venue = { 0 };
 	auto_package struct package *package = NULL;
 	auto_manifest struct manifest *manifest = NULL;
 	auto_grants struct grants grants = { 0 };
-	char workspace[PATH_MAX];
-	struct offer offer = { .workspace = named ? workspace : NULL };
+	struct offer offer = { 0 };
 	struct error error;
-
-	if (named && places_resolve(named, NULL, workspace, &error) < 0)
-		return command_fail(EXIT_USAGE, &error);
 
 	int r = obtain_settings(invocation, &settings, &error)
 			?: offer_read(invocation, settings, &offer, &error)
+			?: venue_load(&venue, invocation, &error)
 			?: obtain_checked(invocation, settings, &package, &error)
 			?: obtain_manifest(package, &manifest, &error);
 	if (r != 0)
 		return obtain_fail(r, &error);
 
+	offer.workspace = venue.workspace;
 	offer.name = package->name;
 	offer.reference = package->request.reference.name;
-	r = grants_decide(manifest, &offer, &grants, &error);
+	r = grants_decide(manifest, &offer, &grants, &error)
+		    ?: check_paths(&venue, &grants, &error);
 	return r < 0 ? obtain_fail(r, &error) : print(invocation, package, manifest, &grants);
 }
 

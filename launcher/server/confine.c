@@ -15,6 +15,13 @@ static int grant_paths(struct layout *layout, const cJSON *paths, bool writable,
 	return 0;
 }
 
+int confine_paths(struct layout *layout, const struct grants *grants, struct error *error)
+{
+	/* Of a path that is given both ways, the narrower grant stays. */
+	return grant_paths(layout, grants->writable, true, error)
+		       ?: grant_paths(layout, grants->readable, false, error);
+}
+
 static void choose_folder(struct confinement *confinement, const struct manifest *manifest,
 			  const char *workspace, const struct home *home)
 {
@@ -40,12 +47,10 @@ int confine(struct confinement *confinement, const struct package *package,
 	spec->limits = grants->limits;
 	spec->is_alone = !grants->subprocess;
 
-	/* Of a path that is given both ways, the narrower grant stays. */
 	const int r = words_make_command(manifest, grants, &confinement->line, error)
 			      ?: home_lay_out(spec, NULL, &home, error)
 			      ?: words_make_environment(manifest, grants, &spec->environment, error)
-			      ?: grant_paths(&spec->layout, grants->writable, true, error)
-			      ?: grant_paths(&spec->layout, grants->readable, false, error);
+			      ?: confine_paths(&spec->layout, grants, error);
 	if (r < 0)
 		return r;
 

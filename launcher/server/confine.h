@@ -18,4 +18,7 @@ struct confinement {
 int confine(struct confinement *confinement, const struct package *package,
 	    const struct manifest *manifest, const struct grants *grants, struct error *error);
 
+/* The step of that which shows the granted paths, or refuses one. */
+int confine_paths(struct layout *layout, const struct grants *grants, struct error *error);
+
 void confinement_release(struct confinement *confinement);

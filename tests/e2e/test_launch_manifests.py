@@ -81,6 +81,11 @@ def test_a_manifest_only_requests(world: World, registry: Registry) -> None:
     assert withheld == ["the variable TOKEN", f"writing {data}"]
     assert f"--allow-write {data}" in world.wardfs("info", "acme/tool@1.0.0").stdout
 
+    for refused in ("--allow-write", world.home / ".mcp"), ("--workspace", world.home / "missing"):
+        launch = world.wardfs("launch", "acme/tool@1.0.0", *refused, check=False)
+        shown = world.wardfs("info", "acme/tool@1.0.0", *refused, check=False)
+        assert (shown.returncode, shown.stdout, shown.stderr) == (1, "", launch.stderr)
+
 
 def test_the_stricter_limit_wins(world: World, registry: Registry) -> None:
     limits = {"max_memory": "300M", "max_fds": 500, "timeout": "1h30m0s", "max_cpu": 1000}
