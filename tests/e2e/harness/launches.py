@@ -1,6 +1,7 @@
 """Servers under `wardfs launch`."""
 
 import json
+import os
 import sqlite3
 from contextlib import closing
 from subprocess import CompletedProcess, Popen
@@ -21,8 +22,16 @@ SERVER = """
 
 
 def launched(world: World, script: str, *flags: Argument, **options: Any) -> CompletedProcess[str]:
-    """Runs a Python script as a server, to its end."""
-    return world.wardfs("launch", *flags, "--", *PYTHON, dedent(script), **options)
+    """Runs a Python script as a server, to its end.
+
+    Unless it has an input to give, the client stays: a server has only seconds once that has gone.
+    """
+    command = ("launch", *flags, "--", *PYTHON, dedent(script))
+    if "input" in options:
+        return world.wardfs(*command, **options)
+    theirs, ours = os.pipe()
+    with open(ours, "wb"), open(theirs, "rb") as silence:
+        return world.wardfs(*command, stdin=silence, **options)
 
 
 def started(world: World, script: str, *flags: Argument, **options: Any) -> Popen[str]:
