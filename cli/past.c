@@ -1,6 +1,7 @@
 #include "cli/past.h"
 
 #include "shared/base/path.h"
+#include "shared/base/text.h"
 #include "shared/journal/recover.h"
 #include "shared/journal/tally.h"
 #include "shared/state/mounts.h"
@@ -44,7 +45,7 @@ enum exit_code past_fail(int code, const struct error *error)
 
 uint64_t past_parse_number(const char *text)
 {
-	return text && !text[strspn(text, "0123456789")] ? strtoull(text, NULL, 10) : 0;
+	return text && !text[strspn(text, TEXT_DIGITS)] ? strtoull(text, NULL, 10) : 0;
 }
 
 static const char *within_workspace(const struct past *past, const char *path)

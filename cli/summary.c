@@ -8,7 +8,7 @@
 #include "shared/state/state.h"
 
 #define REFUSALS_SHOWN 5
-#define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-+/:@"
+#define SHELL_SAFE TEXT_ALPHANUMERIC "._-+/:@"
 
 cJSON *summary_collect(const char *control_socket)
 {

@@ -37,7 +37,7 @@ bool digest_parse(const char *text, struct digest *ret_digest)
 	const struct algorithm *algorithm = algorithm_of(&digest);
 	const char *hex = text_after(digest.text, algorithm->prefix);
 
-	if (!hex || strspn(hex, "0123456789abcdef") != algorithm->digits || hex[algorithm->digits])
+	if (!hex || strspn(hex, TEXT_LOWER_HEX) != algorithm->digits || hex[algorithm->digits])
 		return false;
 	*ret_digest = digest;
 	return true;

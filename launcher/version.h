@@ -3,9 +3,6 @@
 
 #include <stdbool.h>
 
-#define DIGITS "0123456789"
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-
 /* As 1.2.3 or v1.2.3-rc.1; not 1.2, nor a range. */
 bool version_is_exact(const char *text);
 

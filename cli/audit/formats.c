@@ -8,8 +8,6 @@
 
 #include "shared/base/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf" /* without it, Excel does not read UTF-8 */
-#define DIGITS "0123456789"
 #define DATE_SEPARATORS " -./,:"
 
 static void put_json_text(FILE *out, const char *text)
@@ -51,10 +49,10 @@ static bool is_like_date(const char *text)
 {
 	static const char months[] = " jan feb mar apr may jun jul aug sep oct nov dec mrz mai okt "
 				     "dez ene abr ago dic avr jui gen mag giu lug set ott fev out ";
-	const char *number = strpbrk(text, DIGITS);
+	const char *number = strpbrk(text, TEXT_DIGITS);
 	char start[sizeof(" jan ")];
 
-	if (!number || number[strspn(number, DIGITS DATE_SEPARATORS)])
+	if (!number || number[strspn(number, TEXT_DIGITS DATE_SEPARATORS)])
 		return false;
 	snprintf(start, sizeof(start), " %.3s ", text);
 	return strcasestr(months, start);
@@ -111,7 +109,7 @@ static void put_csv_row(FILE *out, const struct cell *cells, size_t count)
 
 static void put_csv_heading(FILE *out, const struct cell *cells, size_t count)
 {
-	fputs(BYTE_ORDER_MARK, out);
+	fputs(TEXT_BOM, out);
 	for (size_t i = 0; i < count; i++)
 		fprintf(out, "%s%s", cells[i].name, i + 1 < count ? "," : "\r\n");
 }

@@ -6,7 +6,6 @@
 #include "shared/config/places.h"
 #include "shared/policy/rules.h"
 
-#define BOM "\xef\xbb\xbf"
 #define STARTER_FILE ".wardfs.json"
 
 static const char starter[] = "{\n"
@@ -114,7 +113,7 @@ static int compose(const struct client *client, const cJSON *server, const char 
 		   char **ret_text, cJSON **ret_present, struct error *error)
 {
 	const struct addition addition = {
-		.text = text_after(text, BOM) ?: text,
+		.text = text_after(text, TEXT_BOM) ?: text,
 		.line_end = line_end_of(text),
 		.section = client->section,
 		.server = server,
@@ -125,7 +124,7 @@ static int compose(const struct client *client, const cJSON *server, const char 
 	if (!out)
 		return error_wrap(error, last_error(), "cannot add the server");
 
-	fputs(addition.text == text ? "" : BOM, out);
+	fputs(addition.text == text ? "" : TEXT_BOM, out);
 	const int r = client->add(&addition, out, ret_present, error);
 	const bool has_failed = ferror(out);
 

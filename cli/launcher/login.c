@@ -37,7 +37,7 @@ static int log_in(const struct invocation *invocation, const struct launcher_set
 	if (!user)
 		return login_store(settings, registry.url, secret, 0, error);
 
-	const char *password = text_after(secret, LOGIN_BOM) ?: secret;
+	const char *password = text_after(secret, TEXT_BOM) ?: secret;
 
 	return is_basic ? password_store(&registry, user, password, error)
 			: password_trade(&registry, user, password, error);

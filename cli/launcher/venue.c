@@ -7,7 +7,7 @@
 #include "shared/config/places.h"
 #include "shared/config/setting.h"
 
-#define AGENT_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+#define AGENT_CHARACTERS TEXT_ALPHANUMERIC "._-"
 #define MAX_AGENT 64
 
 static int load_own(struct venue *venue, const struct invocation *invocation, struct error *error)

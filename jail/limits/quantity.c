@@ -7,8 +7,9 @@
 
 #include "shared/base/clock.h"
 #include "shared/base/macros.h"
+#include "shared/base/text.h"
 
-#define NUMERALS "0123456789."
+#define NUMERALS TEXT_DIGITS "."
 #define SECONDS_PER_YEAR (INT64_C(366) * 24 * 3600)
 
 struct unit {

@@ -42,8 +42,7 @@ static bool is_address_range(const char *text)
 {
 	const char *slash = strchr(text, '/');
 
-	return slash && isdigit((unsigned char)slash[1]) &&
-	       !text[strspn(text, "0123456789abcdefABCDEF.:/")];
+	return slash && isdigit((unsigned char)slash[1]) && !text[strspn(text, TEXT_HEX ".:/")];
 }
 
 /* Names the usual mistakes, which would otherwise all be "not a host". */

@@ -9,13 +9,12 @@
 #include "jail/net/address.h"
 #include "shared/base/text.h"
 
-#define DIGITS "0123456789"
-#define LABEL_CHARACTERS "abcdefghijklmnopqrstuvwxyz" DIGITS "-_"
+#define LABEL_CHARACTERS "abcdefghijklmnopqrstuvwxyz" TEXT_DIGITS "-_"
 #define MAX_LABEL 63
 
 static int parse_port(const char *text)
 {
-	if (text[strspn(text, DIGITS)])
+	if (text[strspn(text, TEXT_DIGITS)])
 		return -ERANGE;
 
 	const unsigned long port = strtoul(text, NULL, 10);
@@ -62,7 +61,7 @@ static int parse_name_or_v4(char *host, struct endpoint *ret_endpoint)
 		*ret_endpoint = endpoint_from_address(&address, 0);
 		return 0;
 	}
-	if (!last[strspn(last, DIGITS)])
+	if (!last[strspn(last, TEXT_DIGITS)])
 		return -EINVAL; /* a faulty address, such as 10.0.0.256 */
 
 	*ret_endpoint = (struct endpoint){ .numeric = false };

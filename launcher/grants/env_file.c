@@ -8,8 +8,7 @@
 #include "shared/base/text.h"
 
 #define BLANKS " \t"
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NAME_CHARACTERS TEXT_ALPHANUMERIC "_.-"
 
 struct cursor {
 	char *at;
@@ -123,8 +122,8 @@ static int parse(char *text, size_t length, struct environment *environment, str
 	if (strlen(text) < length)
 		return error_set(error, FAILURE_USAGE,
 				 "it is UTF-16, or no text; save it as UTF-8");
-	if (text_after(text, BYTE_ORDER_MARK))
-		cursor.at += strlen(BYTE_ORDER_MARK);
+	if (text_after(text, TEXT_BOM))
+		cursor.at += strlen(TEXT_BOM);
 
 	for (unify_line_ends(text); *cursor.at;) {
 		const int line = cursor.line;

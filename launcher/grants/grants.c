@@ -6,8 +6,9 @@
 #include "launcher/failure.h"
 #include "launcher/grants/internal.h"
 #include "shared/base/path.h"
+#include "shared/base/text.h"
 
-#define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-+/:@~*"
+#define PLAIN TEXT_ALPHANUMERIC "._-+/:@~*"
 
 void grants_withhold(struct grants *grants, const char *remedy, const char *format, ...)
 {

@@ -19,7 +19,7 @@
 
 static const char *skip_word(const char *text)
 {
-	const size_t length = strspn(text, LETTERS DIGITS "._-");
+	const size_t length = strspn(text, TEXT_ALPHANUMERIC "._-");
 
 	return length && *text != '.' ? text + length : NULL;
 }

@@ -22,7 +22,7 @@ static bool names_file(const char *text)
 /* What follows one part of a name, or NULL. A part is safe in a URL's path as it is. */
 static const char *skip_part(const char *text)
 {
-	return isalnum((unsigned char)*text) ? text + strspn(text, LETTERS DIGITS "._-") : NULL;
+	return isalnum((unsigned char)*text) ? text + strspn(text, TEXT_ALPHANUMERIC "._-") : NULL;
 }
 
 static int parse_version(const char *text, struct reference *reference, struct error *error)
@@ -38,7 +38,7 @@ static int parse_version(const char *text, struct reference *reference, struct e
 				? "%.200s is no digest; write sha256: and all 64 digits"
 				: "the official registry cannot look up %.200s; give a version",
 			text);
-	else if (!isalnum((unsigned char)*text) || text[strspn(text, LETTERS DIGITS ".+_-")] ||
+	else if (!isalnum((unsigned char)*text) || text[strspn(text, TEXT_ALPHANUMERIC ".+_-")] ||
 		 strlen(text) > REFERENCE_MAX_VERSION)
 		return error_set(
 			error, FAILURE_USAGE,

@@ -28,7 +28,7 @@ struct token {
 static int parse_token(const char *text, const char *source, struct token *ret_token,
 		       struct error *error)
 {
-	text = text_after(text, LOGIN_BOM) ?: text;
+	text = text_after(text, TEXT_BOM) ?: text;
 	text += strspn(text, SPACES);
 	ret_token->kind = strchr(text, ':') ? "Token" : "Bearer";
 	for (size_t i = 0; i < COUNT_OF(kinds); i++) {

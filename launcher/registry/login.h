@@ -12,7 +12,6 @@
 #include "launcher/settings/settings.h"
 
 #define LOGIN_VARIABLE "MCP_REGISTRY_TOKEN"
-#define LOGIN_BOM "\xef\xbb\xbf" /* a secret may come from a file that begins with one */
 #define LOGIN_MAX_BYTES (16 * KIB)
 
 struct login {

@@ -9,7 +9,7 @@ static bool is_well_formed(const char *number)
 {
 	const char *digits = number + (*number == '-');
 	const char *point = strchr(number, '.');
-	const size_t count = strspn(digits, "0123456789");
+	const size_t count = strspn(digits, TEXT_DIGITS);
 
 	return (count == 1 || (count > 1 && *digits != '0')) &&
 	       (!point || isdigit((unsigned char)point[1]));

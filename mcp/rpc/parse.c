@@ -1,6 +1,7 @@
 #include "mcp/rpc/parse.h"
 
 #include "mcp/rpc/span.h"
+#include "shared/base/text.h"
 
 /* TEXT is outside a string, in valid JSON that has a number left. */
 static const char *next_number(const char *text)
@@ -20,7 +21,7 @@ static int keep_spellings(cJSON *value, const char *text)
 		if (cJSON_IsNumber(value)) {
 			const char *number = next_number(text);
 
-			text = number + strspn(number, "0123456789+-.eE");
+			text = number + strspn(number, TEXT_DIGITS "+-.eE");
 			value->valuestring = strndup(number, (size_t)(text - number));
 			if (!value->valuestring)
 				return -ENOMEM;

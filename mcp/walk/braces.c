@@ -5,6 +5,7 @@
 
 #include "shared/base/macros.h"
 #include "shared/base/scope.h"
+#include "shared/base/text.h"
 
 #define MAX_DIGITS 9
 
@@ -48,7 +49,7 @@ static const char *find_outer(const char *text, const char *stops)
 /* Returns what follows the number, or NULL if there is none. */
 static const char *read_number(const char *text, long *ret_number, int *width)
 {
-	const int digits = (int)strspn(text, "0123456789");
+	const int digits = (int)strspn(text, TEXT_DIGITS);
 
 	if (digits == 0 || digits > MAX_DIGITS)
 		return NULL;

@@ -12,7 +12,6 @@
 #define HOUR_MS (60 * MINUTE_MS)
 #define DAY_MS (24 * HOUR_MS)
 #define FIRST_YEAR (1970 - 1900)
-#define DIGITS "0123456789"
 
 /* A date and time as written, before the time zone is applied. */
 struct reading {
@@ -98,7 +97,7 @@ static bool read_duration(const char *text, double *ret_ms)
 			return false;
 
 		const double amount = strtod(rest, &end);
-		if (end != rest + strspn(rest, DIGITS "."))
+		if (end != rest + strspn(rest, TEXT_DIGITS "."))
 			return false;
 		rest = read_unit(skip_spaces(end), &unit_ms);
 		if (!rest)
@@ -131,7 +130,7 @@ static const char *read_date(const char *text, struct tm *fields)
 		timegm(fields);
 		return rest;
 	}
-	if (strspn(text, DIGITS) == strlen("YYYYMMDD"))
+	if (strspn(text, TEXT_DIGITS) == strlen("YYYYMMDD"))
 		return read_format(text, "%Y%m%d", fields);
 
 	rest = after_word(text, "today");
@@ -173,7 +172,7 @@ static const char *read_time_after_date(const char *text, struct reading *readin
 {
 	const char *time =
 		skip_spaces(text + (toupper((unsigned char)*text) == 'T' || *text == ','));
-	const size_t digits = strspn(time, DIGITS);
+	const size_t digits = strspn(time, TEXT_DIGITS);
 
 	if (digits == strlen("HHMMSS")) {
 		reading->precision_ms = SECOND_MS;
@@ -320,7 +319,7 @@ static int resolve(const char *text, struct reading *reading, struct period *ret
 
 static const char *describe_problem(const char *text)
 {
-	const size_t digits = strspn(text, DIGITS);
+	const size_t digits = strspn(text, TEXT_DIGITS);
 
 	if (digits > 0 && !*skip_spaces(text + digits))
 		return "has no unit";

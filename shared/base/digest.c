@@ -5,9 +5,11 @@
 
 #include <openssl/sha.h>
 
+#include "shared/base/text.h"
+
 void hex_encode(const unsigned char *bytes, size_t length, char *ret_hex)
 {
-	static const char digits[] = "0123456789abcdef";
+	static const char digits[] = TEXT_LOWER_HEX;
 
 	for (size_t i = 0; i < length; i++) {
 		*ret_hex++ = digits[bytes[i] >> 4];

@@ -25,7 +25,7 @@ bool draft_is_path(const char *path)
 {
 	const char *digits = text_after(path_name(path), PREFIX);
 
-	return digits && strspn(digits, "0123456789abcdef") == DIGITS &&
+	return digits && strspn(digits, TEXT_LOWER_HEX) == DIGITS &&
 	       text_equal(digits + DIGITS, SUFFIX);
 }
 

@@ -36,7 +36,7 @@ static long unicode_escape_value(const char *at, const char *end)
 	if (end - at < UNICODE_ESCAPE_LENGTH)
 		return -1;
 	memcpy(digits, at + 2, 4);
-	return strspn(digits, "0123456789abcdefABCDEF") == 4 ? strtol(digits, NULL, 16) : -1;
+	return strspn(digits, TEXT_HEX) == 4 ? strtol(digits, NULL, 16) : -1;
 }
 
 /* Copies TEXT for cJSON, with JSON_NUL for each \u0000, and bounds its depth. */

@@ -9,6 +9,12 @@
 #include <stddef.h>
 #include <string.h>
 
+#define TEXT_BOM "\xef\xbb\xbf" /* of UTF-8 */
+#define TEXT_DIGITS "0123456789"
+#define TEXT_LOWER_HEX TEXT_DIGITS "abcdef"
+#define TEXT_HEX TEXT_LOWER_HEX "ABCDEF"
+#define TEXT_ALPHANUMERIC TEXT_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
 #define TEXT_ESCAPED_SIZE(bytes) (4 * (size_t)(bytes) + 1)
 
 /* Returns BUFFER. A short buffer cuts the text between two characters. */

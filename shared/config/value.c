@@ -59,7 +59,7 @@ static cJSON *convert(const struct setting *setting, char *text)
 		return cJSON_CreateFalse();
 	if (setting->nullable && find_word(null_words, text) >= 0)
 		return cJSON_CreateNull();
-	if (setting->type == VALUE_INTEGER && *text && !text[strspn(text, "0123456789")])
+	if (setting->type == VALUE_INTEGER && *text && !text[strspn(text, TEXT_DIGITS)])
 		return cJSON_CreateNumber(strtod(text, NULL));
 	return cJSON_CreateString(text);
 }

@@ -114,7 +114,7 @@ static int parse_file(char **text, struct ignore_file **ret_file)
 	file->text = take_ptr(text);
 	file->weight = lines + strlen(file->text) / BYTES_PER_WEIGHT;
 
-	for (const char *line = text_after(file->text, "\xef\xbb\xbf") ?: file->text; *line;) {
+	for (const char *line = text_after(file->text, TEXT_BOM) ?: file->text; *line;) {
 		const int r = add_rule(file, line);
 		if (r < 0) {
 			free_file(file);

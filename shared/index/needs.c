@@ -15,7 +15,7 @@
 
 #define MAX_DEPTH 16
 #define MAX_LITERAL_BYTES 64
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+#define NAME_CHARACTERS TEXT_ALPHANUMERIC "_"
 
 struct parser {
 	const char *at;
@@ -78,7 +78,7 @@ static void add_clause(struct needs *needs, const char *clause)
 /* What one version or another of PCRE2 takes for a count, such as {2,} and { ,3}. */
 static size_t count_length(const char *text)
 {
-	const size_t inside = *text == '{' ? strspn(text + 1, "0123456789, \t") : 0;
+	const size_t inside = *text == '{' ? strspn(text + 1, TEXT_DIGITS ", \t") : 0;
 
 	return inside > 0 && text[inside + 1] == '}' ? inside + 2 : 0;
 }

@@ -4,6 +4,7 @@
 #include <unistr.h>
 
 #include "shared/base/error.h"
+#include "shared/base/text.h"
 
 #define READ_BYTES (128 * KIB)
 #define BLOCK_BYTES (512 * KIB)
@@ -91,7 +92,7 @@ static size_t take_mark(struct reader *reader, const uint8_t *text, size_t lengt
 		const char *bytes;
 		enum encoding encoding;
 	} marks[] = {
-		{ "\xef\xbb\xbf", ENCODING_BYTES },
+		{ TEXT_BOM, ENCODING_BYTES },
 		{ "\xff\xfe", ENCODING_UTF16_LE },
 		{ "\xfe\xff", ENCODING_UTF16_BE },
 	};

@@ -6,7 +6,7 @@
 #include "shared/base/text.h"
 #include "shared/team/limits.h"
 
-#define ID_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
+#define ID_CHARACTERS TEXT_ALPHANUMERIC "_-"
 #define ID_REMEDY "use 1 to 256 of the characters A-Z a-z 0-9 _ -"
 
 struct field {

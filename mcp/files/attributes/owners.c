@@ -39,5 +39,5 @@ bool owner_parse(const char *text, enum owner_kind kind, id_t *ret_id)
 
 	const unsigned long long number = strtoull(text, NULL, 10);
 	*ret_id = (id_t)number;
-	return *text && !text[strspn(text, "0123456789")] && number < (id_t)-1;
+	return *text && !text[strspn(text, TEXT_DIGITS)] && number < (id_t)-1;
 }

@@ -3,6 +3,7 @@
 #include "mcp/files/checksums/checksum.h"
 #include "mcp/files/toolset.h"
 #include "mcp/workspace.h"
+#include "shared/base/text.h"
 
 #define MAX_GIVEN_BYTES 512
 
@@ -43,7 +44,7 @@ static bool add_note(cJSON *result, const char *algorithm, const char *expected,
 {
 	char note[128];
 
-	if (strlen(expected) == digits && strspn(expected, "0123456789abcdef") == digits)
+	if (strlen(expected) == digits && strspn(expected, TEXT_LOWER_HEX) == digits)
 		return true;
 
 	snprintf(note, sizeof(note), "No file can match: a %s checksum is %zu hexadecimal digits.",

@@ -7,8 +7,6 @@
 #include "shared/base/file.h"
 #include "shared/base/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 struct edit {
 	char name[48]; /* as in "edit 2 of 3" */
 	struct buffer old;
@@ -54,9 +52,9 @@ static int edit_read(struct call *call, const struct document *document, const c
 static struct slice searched_part(const struct document *document, const struct edit *edit)
 {
 	const struct slice all = buffer_slice(&document->flat);
-	const char *after_mark = text_after(all.start, BYTE_ORDER_MARK);
+	const char *after_mark = text_after(all.start, TEXT_BOM);
 
-	if (!after_mark || text_after(edit->old.bytes, BYTE_ORDER_MARK))
+	if (!after_mark || text_after(edit->old.bytes, TEXT_BOM))
 		return all;
 	return slice_between(after_mark, slice_end(all));
 }

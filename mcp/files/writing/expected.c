@@ -4,13 +4,14 @@
 #include <strings.h>
 
 #include "mcp/files/checksums/checksum.h"
+#include "shared/base/text.h"
 
 #define MIN_DIGITS 8
 #define MAX_DIGITS (2 * SHA256_DIGEST_LENGTH)
 
 static int check_form(struct call *call, const char *expected)
 {
-	const size_t digits = strspn(expected, "0123456789abcdefABCDEF");
+	const size_t digits = strspn(expected, TEXT_HEX);
 
 	if (!expected[digits] && digits >= MIN_DIGITS && digits <= (size_t)MAX_DIGITS)
 		return 0;

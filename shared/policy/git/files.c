@@ -84,7 +84,7 @@ bool git_record_is_plausible(int fd)
 		return length == 0;
 	start[length] = '\0';
 
-	const size_t digits = strspn(start, "0123456789abcdef");
+	const size_t digits = strspn(start, TEXT_LOWER_HEX);
 	if (digits == SHA1_DIGITS || digits == SHA256_DIGITS)
 		return isspace((unsigned char)start[digits]);
 
