@@ -47,3 +47,9 @@ bool checker_applies(const struct checker *checker, const struct config *config,
 	return (checker->languages & LANGUAGE_BIT(language)) &&
 	       !check_name_is_disabled(config, checker->name);
 }
+
+bool checker_has_program(const struct checker *checker, const struct config *config)
+{
+	return checker->consult && !check_name_is_disabled(config, checker->name) &&
+	       !check_name_is_disabled(config, checker->program);
+}

@@ -34,3 +34,6 @@ extern const struct checker checkers[CHECKER_COUNT];
 /* Whether it takes files of this language, and is not disabled. */
 bool checker_applies(const struct checker *checker, const struct config *config,
 		     enum language language);
+
+/* Whether it runs a program, and neither of the two is disabled. */
+bool checker_has_program(const struct checker *checker, const struct config *config);

@@ -1,6 +1,7 @@
 #include "checks/checks.h"
 
 #include "checks/cache.h"
+#include "checks/core/silence.h"
 #include "checks/core/syntax.h"
 #include "checks/custom/custom.h"
 #include "checks/python/python.h"
@@ -10,10 +11,25 @@
 /* A smaller file is checked in about the time that a thread takes to start. */
 #define MIN_BYTES_FOR_THREADS (4 * KIB)
 
+/* What all jobs share of a file, and why it could not be opened or parsed, if so. */
+struct subject {
+	struct source_file file;
+	struct secrets secrets;
+	int outcome;
+	struct error error;
+};
+
+static void subject_release(struct subject *subject)
+{
+	source_close(&subject->file);
+	secrets_release(&subject->secrets);
+}
+
 /* One part of a checker, at work on a file. */
 struct job {
 	const struct checker *checker;
 	const char *program; /* NULL for the in-process part */
+	const struct subject *subject;
 	struct check check;
 	int outcome;
 	bool has_thread;
@@ -21,11 +37,9 @@ struct job {
 	struct error error;
 };
 
-/* A file, and why it could not be opened or parsed, if so. */
-struct subject {
-	struct source_file file;
-	int outcome;
-	struct error error;
+struct jobs {
+	struct job items[CHECKER_COUNT];
+	size_t count;
 };
 
 int checks_open(const struct config *config, struct checks **ret_checks, struct error *error)
@@ -50,15 +64,32 @@ void checks_close(struct checks *checks)
 	free(checks);
 }
 
-static struct job job_for(const struct checks *checks, const struct checker *checker,
-			  const struct subject *subject)
+static struct check check_of(const struct checks *checks, const struct subject *subject,
+			     struct check_host *host)
 {
-	return (struct job){
-		.checker = checker,
-		.check = { .checks = checks, .config = checks->config, .file = &subject->file },
-		.outcome = subject->outcome,
-		.error = subject->error,
-	};
+	return (struct check){ .checks = checks,
+			       .config = checks->config,
+			       .file = &subject->file,
+			       .secrets = &subject->secrets,
+			       .host = host };
+}
+
+/* With a HOST the programs that take LANGUAGE, else the in-process parts. */
+static void plan(const struct checks *checks, const struct subject *subject, enum language language,
+		 struct check_host *host, struct jobs *jobs)
+{
+	for (const struct checker *checker = checkers; checker < checkers + CHECKER_COUNT;
+	     checker++) {
+		if (checker_applies(checker, checks->config, language) &&
+		    (host ? checker_has_program(checker, checks->config)
+			  : checker->inspect != NULL))
+			jobs->items[jobs->count++] = (struct job){
+				.checker = checker,
+				.program = host ? checker->program : NULL,
+				.subject = subject,
+				.check = check_of(checks, subject, host),
+			};
+	}
 }
 
 static void *work(void *context)
@@ -66,8 +97,8 @@ static void *work(void *context)
 	struct job *job = context;
 	check_function *function = job->program ? job->checker->consult : job->checker->inspect;
 
-	if (job->outcome == 0)
-		job->outcome = function(&job->check, &job->error);
+	job->error = job->subject->error;
+	job->outcome = job->subject->outcome ?: function(&job->check, &job->error);
 	if (job->check.failure == -E2BIG)
 		job->outcome = error_set(&job->error, -E2BIG, "it stopped at %d findings",
 					 CHECK_MAX_FINDINGS);
@@ -94,7 +125,7 @@ static int collect(struct job *job, struct check_result *result)
 static int inspect_syntax(const struct checks *checks, const struct subject *subject,
 			  struct check_result *result)
 {
-	struct check check = job_for(checks, NULL, subject).check;
+	struct check check = check_of(checks, subject, NULL);
 
 	if (!subject->file.tree)
 		return 0;
@@ -107,17 +138,18 @@ static int inspect_syntax(const struct checks *checks, const struct subject *sub
 	return check.failure == -ENOMEM ? -ENOMEM : 0;
 }
 
-static void start(struct job *job)
+static void start(struct jobs *jobs, size_t first)
 {
-	job->has_thread = pthread_create(&job->thread, NULL, work, job) == 0;
+	for (struct job *job = jobs->items + first; job < jobs->items + jobs->count; job++)
+		job->has_thread = pthread_create(&job->thread, NULL, work, job) == 0;
 }
 
 /* A job that has no thread is done here. */
-static int finish(struct job *jobs, size_t count, struct check_result *result)
+static int finish(struct jobs *jobs, struct check_result *result)
 {
 	int r = 0;
 
-	for (struct job *job = jobs; job < jobs + count; job++) {
+	for (struct job *job = jobs->items; job < jobs->items + jobs->count; job++) {
 		if (job->has_thread)
 			pthread_join(job->thread, NULL);
 		else
@@ -130,74 +162,59 @@ static int finish(struct job *jobs, size_t count, struct check_result *result)
 static int inspect(const struct checks *checks, const struct subject *subject,
 		   struct check_result *result)
 {
-	struct job jobs[CHECKER_COUNT];
-	size_t count = 0;
+	struct jobs jobs = { 0 };
 
-	for (const struct checker *checker = checkers; checker < checkers + CHECKER_COUNT;
-	     checker++) {
-		if (checker->inspect &&
-		    checker_applies(checker, checks->config, subject->file.language))
-			jobs[count++] = job_for(checks, checker, subject);
-	}
-	for (size_t i = 1; i < count && subject->file.length >= MIN_BYTES_FOR_THREADS; i++)
-		start(&jobs[i]);
+	plan(checks, subject, subject->file.language, NULL, &jobs);
+	if (subject->file.length >= MIN_BYTES_FOR_THREADS)
+		start(&jobs, 1);
 
 	const int r = inspect_syntax(checks, subject, result);
-	return finish(jobs, count, result) ?: r;
+	return finish(&jobs, result) ?: r ?: secrets_redact(&subject->secrets, result);
 }
 
-static size_t start_programs(const struct checks *checks, const struct subject *subject,
-			     struct check_host *host, struct job jobs[static CHECKER_COUNT])
+/* Programs need the tree only to tell which of their findings a comment silences. */
+static int prepare(const struct check_request *request, bool is_only_for_programs,
+		   struct subject *subject, struct error *error)
 {
-	size_t count = 0;
+	struct source_file *file = &subject->file;
 
-	for (const struct checker *checker = checkers; host && checker < checkers + CHECKER_COUNT;
-	     checker++) {
-		if (!checker->consult ||
-		    !checker_applies(checker, checks->config, subject->file.language) ||
-		    check_name_is_disabled(checks->config, checker->program))
-			continue;
+	subject->outcome =
+		source_open(request->path, request->bytes, request->length, file, &subject->error);
+	if (subject->outcome == -EILSEQ && file->language == LANGUAGE_TEXT)
+		return error_set(error, -EILSEQ, "%s", subject->error.message);
+	if (subject->outcome < 0)
+		return 0;
 
-		struct job *job = &jobs[count++];
-
-		*job = job_for(checks, checker, subject);
-		job->program = checker->program;
-		job->check.host = host;
-		start(job);
-	}
-	return count;
+	if (!is_only_for_programs || silence_is_possible(file))
+		subject->outcome = source_parse(file, &subject->error);
+	return secrets_find(file->path, file->text, file->length, &subject->secrets);
 }
 
 static int run(struct checks *checks, const struct check_request *request,
 	       struct check_result *result, struct error *error)
 {
-	struct subject subject = { 0 };
-	struct job jobs[CHECKER_COUNT];
+	scoped(subject_release) struct subject subject = { 0 };
+	struct jobs programs = { 0 };
+
+	if (request->host)
+		plan(checks, &subject, language_of(request->path), request->host, &programs);
 
 	const int cached = check_cache_get(checks->cache, request, result);
-	if (cached < 0 || (cached && !request->host))
+	if (cached < 0 || (cached && programs.count == 0))
 		return MIN(cached, 0);
 
-	subject.outcome = source_open(request->path, request->bytes, request->length, &subject.file,
-				      &subject.error);
-	if (subject.outcome == -EILSEQ && subject.file.language == LANGUAGE_TEXT) {
-		source_close(&subject.file);
-		return error_set(error, -EILSEQ, "%s", subject.error.message);
-	}
-	if (subject.outcome == 0)
-		subject.outcome = source_parse(&subject.file, &subject.error);
+	int r = prepare(request, cached, &subject, error);
+	if (r < 0)
+		return r;
 
-	const size_t job_count = start_programs(checks, &subject, request->host, jobs);
-	int r = cached ? 0 : inspect(checks, &subject, result) ?: secrets_redact(&subject.file, result);
+	start(&programs, 0);
+	r = cached ? 0 : inspect(checks, &subject, result);
 
 	/* What stopped a checker may have been passing, such as a busy machine. */
 	if (r == 0 && !cached && subject.outcome == 0 && result->not_run_count == 0)
 		check_cache_put(checks->cache, request, result);
-	r = finish(jobs, job_count, result) ?: r;
-	if (r == 0 && job_count > 0)
-		r = secrets_redact(&subject.file, result);
-	source_close(&subject.file);
-	return r;
+	r = finish(&programs, result) ?: r;
+	return r == 0 && programs.count > 0 ? secrets_redact(&subject.secrets, result) : r;
 }
 
 int checks_run(struct checks *checks, const struct check_request *request,

@@ -7,14 +7,16 @@
 #define CHECK_MAX_FINDINGS 100000
 
 struct checks;
+struct secrets;
 struct check_host; /* what programs need in order to run; the core only passes it on */
 
 struct check {
 	const struct checks *checks;
 	const struct config *config;
 	const struct source_file
-		*file;		 /* parsed, if it has a grammar and the check is in-process */
-	struct check_host *host; /* NULL for an in-process check */
+		*file;		       /* an in-process check has its tree, if there is a grammar */
+	const struct secrets *secrets; /* that it holds */
+	struct check_host *host;       /* NULL for an in-process check */
 	struct findings findings;
 	bool has_syntax_error; /* even if that rule is off */
 	int failure;	       /* of reporting; the check then counts as not run */

@@ -96,3 +96,8 @@ bool silence_covers(const struct source_file *file, const struct check_rule *rul
 
 	return line_covers(file, rule, first) || (last != first && line_covers(file, rule, last));
 }
+
+bool silence_is_possible(const struct source_file *file)
+{
+	return strcasestr(file->text, WORD);
+}

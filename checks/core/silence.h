@@ -7,3 +7,6 @@
 /* Looks on the first and last lines of SPAN. */
 bool silence_covers(const struct source_file *file, const struct check_rule *rule,
 		    struct span span);
+
+/* If not, silence_covers needs no tree. */
+bool silence_is_possible(const struct source_file *file);

@@ -78,14 +78,10 @@ static int report_injections(struct check *check)
 	return r;
 }
 
-static int report_secrets(struct check *check)
+static void report_secrets(struct check *check)
 {
-	const struct source_file *file = check->file;
-	auto_secrets struct secrets secrets = { 0 };
-
-	const int r = secrets_find(file->path, file->text, file->length, &secrets);
-	for (size_t i = 0; i < secrets.count; i++) {
-		const struct secret *secret = &secrets.items[i];
+	for (size_t i = 0; i < check->secrets->count; i++) {
+		const struct secret *secret = &check->secrets->items[i];
 		const struct offence offence = {
 			.rule = &check_rules[RULE_NO_HARDCODED_SECRETS],
 			.span = { secret->match_start, secret->end },
@@ -95,14 +91,12 @@ static int report_secrets(struct check *check)
 
 		check_report(check, &offence, "This looks like %s", secret->format->name);
 	}
-	return r;
 }
 
 int security_inspect(struct check *check, struct error *error)
 {
-	int r = report_secrets(check);
+	report_secrets(check);
 
-	if (r == 0 && check->file->tree)
-		r = report_injections(check);
+	const int r = check->file->tree ? report_injections(check) : 0;
 	return r < 0 ? error_wrap(error, r, "it stopped") : 0;
 }

@@ -34,7 +34,7 @@ static const struct format *find_format(const struct invocation *invocation, str
 static bool has_programs(const struct config *config)
 {
 	for (size_t i = 0; i < CHECKER_COUNT; i++)
-		if (choice_has_program(&checkers[i], config))
+		if (checker_has_program(&checkers[i], config))
 			return true;
 	return false;
 }

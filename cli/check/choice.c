@@ -27,7 +27,7 @@ static int choose(const char *name, const struct config *config,
 		chosen[i].checker = true;
 		chosen[i].program |= is_program || !checker->inspect;
 		if (check_name_is_disabled(config, checker->name) ||
-		    (chosen[i].program && !choice_has_program(checker, config)))
+		    (chosen[i].program && !checker_has_program(checker, config)))
 			return error_set(error, -EINVAL, "--checkers names %s, but %s", name,
 					 i == CHECKER_CUSTOM_RULES && !config->rule_files.count
 						 ? "the setting ruleFiles is empty"
@@ -69,10 +69,4 @@ int choice_apply(const char *names, struct config *config, struct error *error)
 			r = error_wrap(error, -ENOMEM, "--checkers");
 	}
 	return r;
-}
-
-bool choice_has_program(const struct checker *checker, const struct config *config)
-{
-	return checker->consult && !check_name_is_disabled(config, checker->name) &&
-	       !check_name_is_disabled(config, checker->program);
 }

@@ -8,5 +8,3 @@
  * take seconds for each file.
  */
 int choice_apply(const char *names, struct config *config, struct error *error);
-
-bool choice_has_program(const struct checker *checker, const struct config *config);

@@ -110,7 +110,7 @@ int secrets_find(const char *path, const char *text, size_t size, struct secrets
 	const bool is_settings = holds_settings(path);
 	int r = match ? 0 : -ENOMEM;
 
-	*ret_secrets = (struct secrets){ 0 };
+	*ret_secrets = (struct secrets){ .text = text };
 	pthread_once(&compiled_once, compile_formats);
 	for (size_t i = 0; r == 0 && secret_formats[i].name; i++)
 		if (is_settings || !secret_formats[i].is_for_settings)

@@ -16,6 +16,7 @@ struct secret {
 
 /* In the text's order, and without overlaps. */
 struct secrets {
+	const char *text;
 	struct secret *items;
 	size_t count;
 	size_t capacity;

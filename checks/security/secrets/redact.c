@@ -1,6 +1,5 @@
 #include "checks/security/secrets/redact.h"
 
-#include "checks/security/secrets/find.h"
 #include "shared/base/text.h"
 #include "shared/base/tree.h"
 
@@ -21,8 +20,7 @@ static int compare_pieces(const void *left, const void *right)
 	return TREE_COMPARE(a->length, b->length) ?: memcmp(a->start, b->start, a->length);
 }
 
-static int cut_into_pieces(const char *text, const struct secrets *secrets,
-			   struct pieces *ret_pieces)
+static int cut_into_pieces(const struct secrets *secrets, struct pieces *ret_pieces)
 {
 	size_t most = 1;
 
@@ -38,7 +36,7 @@ static int cut_into_pieces(const char *text, const struct secrets *secrets,
 
 		for (size_t at = secret->start; at + length <= secret->end; at++)
 			ret_pieces->items[ret_pieces->count++] =
-				(struct slice){ text + at, length };
+				(struct slice){ secrets->text + at, length };
 	}
 	qsort(ret_pieces->items, ret_pieces->count, sizeof(struct slice), compare_pieces);
 	return 0;
@@ -102,20 +100,18 @@ static bool may_quote(const struct finding *finding)
 	return !text_equal(finding->rule, check_rules[RULE_NO_HARDCODED_SECRETS].name);
 }
 
-int secrets_redact(const struct source_file *file, struct check_result *result)
+int secrets_redact(const struct secrets *secrets, struct check_result *result)
 {
 	scoped(pieces_release) struct pieces pieces = { 0 };
-	auto_secrets struct secrets secrets = { 0 };
 	struct findings *findings = &result->findings;
 	bool has_work = result->not_run_count > 0;
 
 	for (size_t i = 0; !has_work && i < findings->count; i++)
 		has_work = may_quote(&findings->items[i]);
-	if (!has_work || !file->text)
+	if (!has_work)
 		return 0;
 
-	int r = secrets_find(file->path, file->text, file->length, &secrets)
-			?: cut_into_pieces(file->text, &secrets, &pieces);
+	int r = cut_into_pieces(secrets, &pieces);
 	for (size_t i = 0; r == 0 && i < result->not_run_count; i++)
 		r = redact_text(&pieces, result->not_run[i].reason);
 	for (size_t i = 0; r == 0 && i < findings->count; i++) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "checks/result.h"
+#include "checks/security/secrets/find.h"
 
-/* Hides FILE's secrets, and any other that a text gives away by its format, under asterisks. */
-int secrets_redact(const struct source_file *file, struct check_result *result);
+/* Hides a file's SECRETS, and any other that a text gives away by its format, under asterisks. */
+int secrets_redact(const struct secrets *secrets, struct check_result *result);
