@@ -141,13 +141,9 @@ static void try_respelt(TSParser *parser, struct feed *feed, struct source_file 
 	}
 }
 
-int source_parse(struct source_file *file, struct error *error)
+static int grow_tree(struct source_file *file, struct error *error)
 {
 	const struct language_info *language = &languages[file->language];
-
-	if (file->tree || !language->grammar)
-		return 0;
-
 	const int64_t budget_ns = PARSE_BASE_CPU_NS + (int64_t)file->length * PARSE_CPU_NS_PER_BYTE;
 	struct feed feed = { .length = file->length,
 			     .deadline_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + budget_ns };
@@ -166,9 +162,21 @@ int source_parse(struct source_file *file, struct error *error)
 	return 0;
 }
 
+int source_parse(struct source_file *file, struct error *error)
+{
+	if (!languages[file->language].grammar)
+		return 0;
+
+	pool_enter(&file->pool);
+	const int r = grow_tree(file, error);
+	pool_leave();
+	return r;
+}
+
 void source_close(struct source_file *file)
 {
-	ts_tree_delete(take_ptr(&file->tree));
+	file->tree = NULL;
+	pool_clear(&file->pool);
 	free(take_ptr(&file->text));
 	free(take_ptr(&file->line_starts));
 	free(take_ptr(&file->block_characters));
