@@ -125,8 +125,8 @@ static void try_respelt(TSParser *parser, struct feed *feed, struct source_file 
 	auto_free char *text = strdup(file->text);
 
 	for (enum respelling respelling = RESPELLING_SAFE;
-	     text && respelling <= RESPELLING_BOLD && has_error(file->tree); respelling++) {
-		if (!respell(text, file->language, respelling))
+	     text && respelling < RESPELLING_COUNT && has_error(file->tree); respelling++) {
+		if (!respell(text, file->language, respelling, file->tree))
 			continue;
 
 		TSTree *tree = parse(parser, feed, text);

@@ -33,6 +33,7 @@ BROKEN = {
     "defaults.py": "class A[T: int = str, *Ts = B]: ...\ntype C[T = int] = T\ndef f[T=A](a=1): ...",
     "template.py": "cursor.execute(t'select {a}', rt'\\{b}', f'{c:=^9}')\n",
     "outdented.py": "def f():\n    a = (b +\n  c)  # it's (\n    return '(', a\n",
+    "annotation.py": "a: A[B] C = 1  #! syntax-error\n",
     "python2.py": "print 'a'  #! syntax-error\n",
     "sound.py": "print >> a, b\nif a: b; c\nelse:\n\f  d; \\\n e\n   # f\n  g\n",
 }
@@ -44,6 +45,10 @@ NEWER = {
         try: a¶except A, B, c.D: b¶try: a¶except* A, B: b
         a = *(b), *[c]; d = b'\u' + b'\N'
         class A:¶    @a¶# @b¶    def f(self): ...
+        z: A[B][C] = 1¶b: A[B] | C[D][E] = 1¶type F = A[B].C[D]
+        a: A[B] if c else D
+        def f(a: A[:, 3], b: list[A[B](c)] = 1) -> tuple[int, *d.E[F]]: ...
+        class A[T: B[C][D]]:¶    a: Annotated[¶        int, LIMITS["a"] + 1¶    ]
     """,
     "ts": r"""
         interface A<in out T, in U = 1, /** b */ out V> {}

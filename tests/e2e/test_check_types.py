@@ -185,6 +185,7 @@ UNSAFE = [
     ("Union", "a: Union[None, None]"),
     ("Union", "a = b is Union"),
     ("List", "a = b is List"),
+    ("List", "a: List[T][int]"),
     ("List", "type(a).b = List"),
     ("List", "class A(List[T]): ..."),
     ("List", "list = 1\na: List"),

@@ -5,6 +5,7 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
+#include "checks/core/respell/annotations.h"
 #include "checks/core/respell/brackets.h"
 #include "shared/base/macros.h"
 #include "shared/base/scope.h"
@@ -130,7 +131,7 @@ static void apply(size_t index, char *text, size_t length, pcre2_match_data *mat
 		overwrite(text + found[0], text + found[1], rows[index].spelling);
 }
 
-bool respell(char *text, enum language language, enum respelling respelling)
+bool respell(char *text, enum language language, enum respelling respelling, const TSTree *tree)
 {
 	scoped(pcre2_match_data_free_scoped) pcre2_match_data *match =
 		pcre2_match_data_create(1, NULL);
@@ -145,5 +146,7 @@ bool respell(char *text, enum language language, enum respelling respelling)
 	}
 	if (language == LANGUAGE_PYTHON && respelling == RESPELLING_BOLD)
 		respell_python_brackets(text);
+	if (language == LANGUAGE_PYTHON && respelling == RESPELLING_LOSSY)
+		respell_python_annotations(text, tree);
 	return !before || strcmp(before, text) != 0;
 }

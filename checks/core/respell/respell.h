@@ -10,9 +10,11 @@
 #include "checks/core/language.h"
 
 enum respelling {
-	RESPELLING_SAFE, /* it leaves other code as it is, or as good as */
-	RESPELLING_BOLD, /* only a flawless tree shows that it did no harm */
+	RESPELLING_SAFE,  /* it leaves other code as it is, or as good as */
+	RESPELLING_BOLD,  /* only a flawless tree shows that it did no harm */
+	RESPELLING_LOSSY, /* the same, and it hides something from the rules */
+	RESPELLING_COUNT,
 };
 
-/* Returns whether anything may have changed. */
-bool respell(char *text, enum language language, enum respelling respelling);
+/* TREE is the best so far. Returns whether anything may have changed. */
+bool respell(char *text, enum language language, enum respelling respelling, const TSTree *tree);
