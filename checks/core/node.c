@@ -57,7 +57,8 @@ void node_walk(TSNode node, bool (*visit)(TSNode node, void *context), void *con
 	scoped(ts_tree_cursor_delete) TSTreeCursor cursor = ts_tree_cursor_new(node);
 
 	for (;;) {
-		if (visit(ts_tree_cursor_current_node(&cursor), context) &&
+		node = ts_tree_cursor_current_node(&cursor);
+		if ((ts_node_is_named(node) || ts_node_is_missing(node)) && visit(node, context) &&
 		    ts_tree_cursor_goto_first_child(&cursor))
 			continue;
 		while (!ts_tree_cursor_goto_next_sibling(&cursor)) {

@@ -1,6 +1,7 @@
 /* Nodes of a file's tree. Everything here takes a null node, as a missing field gives. */
 #pragma once
 
+#include <ctype.h>
 #include <string.h>
 
 #include "checks/core/source.h"
@@ -34,6 +35,12 @@ static inline bool slice_is_any(struct slice slice, const char *const *texts)
 	while (*texts && !slice_is(slice, *texts))
 		texts++;
 	return *texts;
+}
+
+/* Whether BYTE may be part of a name in Python. */
+static inline bool is_in_name(char byte)
+{
+	return isalnum((unsigned char)byte) || byte == '_' || (byte & 0x80);
 }
 
 static inline bool node_exists(TSNode node)
@@ -86,5 +93,8 @@ void children_end(struct children *children);
 		for (TSNode child; children_next(                                     \
 			     &child##_rest, &(child));) /* NOLINT(bugprone-macro-parentheses) */
 
-/* Visits NODE and all below it in order, with no recursion. VISIT says whether to go deeper. */
+/*
+ * Visits NODE and all below it in order, with no recursion, but for the signs and keywords that are
+ * there. VISIT says whether to go deeper.
+ */
 void node_walk(TSNode node, bool (*visit)(TSNode node, void *context), void *context);

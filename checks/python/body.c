@@ -148,7 +148,7 @@ static bool step(TSNode node, void *context)
 					      NULL };
 	struct reader *reader = context;
 
-	if (!ts_node_is_named(node) || node_is_any(node, scopes))
+	if (node_is_any(node, scopes))
 		return false;
 
 	track_guards(reader, node);

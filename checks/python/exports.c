@@ -23,7 +23,7 @@ static bool read_names(TSNode node, void *context)
 	struct reader *reader = context;
 	char name[NAME_MAX + 1];
 
-	if (node_is_any(node, literals) || !ts_node_is_named(node) || ts_node_is_extra(node))
+	if (node_is_any(node, literals) || ts_node_is_extra(node))
 		return true;
 	if (!node_is(node, "string")) {
 		reader->is_computed |= !slice_is(node_text(reader->file, node), "__all__");

@@ -1,7 +1,5 @@
 #include "checks/python/mentions.h"
 
-#include <ctype.h>
-
 #define MAX_DEPTH 1000
 
 struct search {
@@ -9,13 +7,14 @@ struct search {
 	int (*visit)(const struct mention *mention, void *context);
 	void *context;
 	struct mention mention; /* the next one; its span is empty at the file's end */
+	char initials[MENTIONS_MAX_WORDS + 1];
 	TSNode trail[MAX_DEPTH];
 	int outcome;
 };
 
 const char *word_end(const char *at)
 {
-	while (isalnum((unsigned char)*at) || *at == '_' || (*at & 0x80))
+	while (is_in_name(*at))
 		at++;
 	return at;
 }
@@ -39,17 +38,25 @@ int words_add(struct words *words, struct slice word)
 	return 0;
 }
 
+static bool is_wanted(const struct search *search, struct slice word)
+{
+	return word.length > 0 &&
+	       (word.start == search->mention.file->text || !is_in_name(word.start[-1])) &&
+	       words_have(search->words, word);
+}
+
 static void find_next(struct search *search)
 {
 	struct mention *mention = &search->mention;
 	const char *text = mention->file->text;
 	const char *at = text + mention->span.end;
 
-	for (;; at += MAX(mention->word.length, 1)) {
+	do {
+		at += strcspn(at, search->initials);
 		mention->word = (struct slice){ at, word_end(at) - at };
-		if (!*at || (mention->word.length > 0 && words_have(search->words, mention->word)))
-			break;
-	}
+		at += MAX(mention->word.length, 1);
+	} while (*mention->word.start && !is_wanted(search, mention->word));
+	at = mention->word.start;
 	mention->span = (struct span){ at - text, at - text + mention->word.length };
 }
 
@@ -85,6 +92,8 @@ int mentions_visit(const struct source_file *file, const struct words *words,
 {
 	struct search search = { words, visit, context, .mention.file = file };
 
+	for (size_t i = 0; i < words->count; i++)
+		strncat(search.initials, words->items[i].start, 1);
 	search.mention.trail = search.trail;
 	find_next(&search);
 	if (search.mention.word.length > 0)

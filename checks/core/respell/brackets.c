@@ -1,8 +1,6 @@
 #include "checks/core/respell/brackets.h"
 
-#include <ctype.h>
-#include <string.h>
-
+#include "checks/core/node.h"
 #include "shared/base/text.h"
 
 struct speller {
@@ -15,11 +13,6 @@ struct speller {
 static bool is_quote(char byte)
 {
 	return byte == '"' || byte == '\'';
-}
-
-static bool is_in_word(char byte)
-{
-	return isalnum((unsigned char)byte) || byte == '_' || (byte & 0x80);
 }
 
 static void pass_string(struct speller *speller)
@@ -37,7 +30,7 @@ static void pass_word(struct speller *speller)
 {
 	const char *word = speller->at;
 
-	while (is_in_word(*speller->at))
+	while (is_in_name(*speller->at))
 		speller->at++;
 	if (text_after(word, "def ") || text_after(word, "class ") || text_after(word, "type "))
 		speller->words_since_keyword = 1;
@@ -76,7 +69,7 @@ void respell_python_brackets(char *text)
 	for (speller.at = text; *speller.at;) {
 		if (is_quote(*speller.at))
 			pass_string(&speller);
-		else if (is_in_word(*speller.at))
+		else if (is_in_name(*speller.at))
 			pass_word(&speller);
 		else if (*speller.at == '#')
 			pass_comment(&speller);
