@@ -80,7 +80,7 @@ int check_cache_get(struct check_cache *cache, const struct check_request *reque
 
 static size_t cost_of(const struct findings *findings)
 {
-	size_t cost = findings->capacity * sizeof(struct finding);
+	size_t cost = 2 * findings->count * sizeof(struct finding); /* with room to grow */
 
 	for (size_t i = 0; i < findings->count; i++) {
 		const struct finding *finding = &findings->items[i];

@@ -1,5 +1,6 @@
 #include "checks/core/finding.h"
 
+#include "shared/base/array.h"
 #include "shared/base/path_map.h"
 #include "shared/base/text.h"
 
@@ -19,15 +20,8 @@ static bool own(char **text)
 
 int findings_add(struct findings *findings, const struct finding *finding)
 {
-	if (findings->count == findings->capacity) {
-		const size_t capacity = MAX(16, 2 * findings->capacity);
-		struct finding *items = reallocarray(findings->items, capacity, sizeof(*items));
-
-		if (!items)
-			return -ENOMEM;
-		findings->items = items;
-		findings->capacity = capacity;
-	}
+	if (!ARRAY_MAKE_ROOM(findings->items, findings->count))
+		return -ENOMEM;
 
 	struct finding copy = *finding;
 	char **const texts[] = { &copy.rule, &copy.message, &copy.suggestion, &copy.replacement };

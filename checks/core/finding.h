@@ -19,7 +19,6 @@ struct finding {
 struct findings {
 	struct finding *items;
 	size_t count;
-	size_t capacity;
 };
 
 struct statistics {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "checks/python/scopes.h"
+#include "shared/base/array.h"
 
 static const struct typing_member members[] = {
 	{ "List", "list", RULE_NO_LEGACY_LIST, true },
@@ -63,21 +64,6 @@ static int bind_name(struct typing_names *names, uint32_t scope, struct slice na
 		       : r;
 }
 
-static int add_import(struct typing_names *names, const struct typing_import *import)
-{
-	const size_t count = names->import_count;
-
-	if ((count & (count - 1)) == 0) {
-		struct typing_import *imports =
-			reallocarray(names->imports, MAX(1, 2 * count), sizeof(*imports));
-		if (!imports)
-			return -ENOMEM;
-		names->imports = imports;
-	}
-	names->imports[names->import_count++] = *import;
-	return 0;
-}
-
 static int read_item(struct typing_names *names, const struct mention *module, uint32_t scope,
 		     TSNode item)
 {
@@ -97,7 +83,9 @@ static int read_item(struct typing_names *names, const struct mention *module, u
 	if (r < 0)
 		return r;
 
-	const struct typing_import import = {
+	if (!ARRAY_MAKE_ROOM(names->imports, names->import_count))
+		return -ENOMEM;
+	names->imports[names->import_count++] = (struct typing_import){
 		.statement = mention_node(module, 2),
 		.item = item,
 		.member = member,
@@ -105,8 +93,7 @@ static int read_item(struct typing_names *names, const struct mention *module, u
 		.is_exported = has_alias && slice_equal(name, local),
 		.is_in_block = !node_is(mention_node(module, 3), "module"),
 	};
-
-	return add_import(names, &import);
+	return 0;
 }
 
 static int read_import(const struct mention *module, void *context)

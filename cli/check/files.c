@@ -1,16 +1,11 @@
 #include "cli/check/files.h"
 
+#include "shared/base/array.h"
+
 int files_add(struct checked_files *files, const char *path, struct checked_file file)
 {
-	if (files->count == files->capacity) {
-		const size_t capacity = 2 * files->capacity + 16;
-		struct checked_file *items = reallocarray(files->items, capacity, sizeof(*items));
-
-		if (!items)
-			return -ENOMEM;
-		files->items = items;
-		files->capacity = capacity;
-	}
+	if (!ARRAY_MAKE_ROOM(files->items, files->count))
+		return -ENOMEM;
 	file.path = strdup(path);
 	if (!file.path)
 		return -ENOMEM;

@@ -27,7 +27,6 @@ struct checked_file {
 struct checked_files {
 	struct checked_file *items;
 	size_t count;
-	size_t capacity;
 };
 
 int files_add(struct checked_files *files, const char *path, struct checked_file file);

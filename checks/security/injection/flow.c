@@ -3,26 +3,20 @@
 #include <string.h>
 
 #include "checks/security/injection/binders.h"
+#include "shared/base/array.h"
 #include "shared/base/macros.h"
 #include "shared/base/tree.h"
 
 /* Deeper blocks count as part of the one around them, which bounds the cost of a look-up. */
 #define MAX_DEPTH 64
-#define FIRST_CAPACITY 64
 
-/* Makes room for one more. The capacity of an array follows from its count. */
-#define ROOM_IN(flow, array, count) make_room(flow, (void **)&(array), count, sizeof(*(array)))
-
-static bool make_room(struct flow *flow, void **array, size_t count, size_t item_size)
+static bool note_room(struct flow *flow, bool has_room)
 {
-	if (count && (count < FIRST_CAPACITY || (count & (count - 1))))
-		return true;
-
-	void *grown = reallocarray(*array, MAX(2 * count, FIRST_CAPACITY), item_size);
-	*array = grown ?: *array;
-	flow->is_out_of_memory |= !grown;
-	return grown;
+	flow->is_out_of_memory |= !has_room;
+	return has_room;
 }
+
+#define ROOM_IN(flow, array, count) note_room(flow, ARRAY_MAKE_ROOM(array, count))
 
 static bool region_holds(const struct region *region, uint32_t byte)
 {

@@ -6,6 +6,7 @@
 #include <pcre2.h>
 
 #include "checks/security/secrets/plausible.h"
+#include "shared/base/array.h"
 #include "shared/base/macros.h"
 #include "shared/base/path.h"
 #include "shared/base/tree.h"
@@ -43,15 +44,8 @@ static bool holds_settings(const char *path)
 
 static int add(struct secrets *secrets, struct secret secret)
 {
-	if (secrets->count == secrets->capacity) {
-		const size_t capacity = 2 * secrets->capacity + 8;
-		struct secret *items = reallocarray(secrets->items, capacity, sizeof(*items));
-
-		if (!items)
-			return -ENOMEM;
-		secrets->items = items;
-		secrets->capacity = capacity;
-	}
+	if (!ARRAY_MAKE_ROOM(secrets->items, secrets->count))
+		return -ENOMEM;
 	secrets->items[secrets->count++] = secret;
 	return 0;
 }

@@ -19,7 +19,6 @@ struct secrets {
 	const char *text;
 	struct secret *items;
 	size_t count;
-	size_t capacity;
 };
 
 /* PATH only tells what kind of file it is. */
