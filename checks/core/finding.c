@@ -3,6 +3,7 @@
 #include "shared/base/array.h"
 #include "shared/base/path_map.h"
 #include "shared/base/text.h"
+#include "shared/base/tree.h"
 
 static void release(struct finding *finding)
 {
@@ -46,24 +47,16 @@ int findings_extend(struct findings *findings, const struct findings *more)
 	return r;
 }
 
-static int order(uint32_t a, uint32_t b)
-{
-	return (a > b) - (a < b);
-}
-
 static int compare(const void *left, const void *right)
 {
 	const struct finding *a = left;
 	const struct finding *b = right;
-	int r = order(a->severity, b->severity);
 
-	if (r == 0)
-		r = order(a->start.line, b->start.line);
-	if (r == 0)
-		r = order(a->start.column, b->start.column);
-	if (r == 0)
-		r = strcmp(a->rule, b->rule);
-	return r ?: strcmp(a->message, b->message);
+	return TREE_COMPARE(a->severity, b->severity)
+		?: TREE_COMPARE(a->start.line, b->start.line)
+		?: TREE_COMPARE(a->start.column, b->start.column)
+		?: strcmp(a->rule, b->rule)
+		?: strcmp(a->message, b->message);
 }
 
 void findings_sort(struct findings *findings)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "shared/base/tree.h"
+
 /* Goes through the decoded bytes, whose line ends are as saved, in step with the file's text. */
 struct splicer {
 	const char *at;
@@ -37,8 +39,7 @@ static int compare_starts(const void *left, const void *right)
 	const struct span a = ((const struct finding *)left)->replaced;
 	const struct span b = ((const struct finding *)right)->replaced;
 
-	return a.start != b.start ? (a.start > b.start) - (a.start < b.start)
-				  : (a.end < b.end) - (a.end > b.end);
+	return TREE_COMPARE(a.start, b.start) ?: TREE_COMPARE(b.end, a.end);
 }
 
 static int splice_all(const struct source_file *file, const char *decoded,

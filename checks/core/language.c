@@ -19,9 +19,14 @@ const struct language_info languages[LANGUAGE_COUNT] = {
 	[LANGUAGE_TSX] = { "tsx", { ".tsx" }, tree_sitter_tsx },
 };
 
+static const char *extension_of(const char *path)
+{
+	return strrchr(path_name(path), '.') ?: "";
+}
+
 enum language language_of(const char *path)
 {
-	const char *extension = strrchr(path_name(path), '.') ?: "";
+	const char *extension = extension_of(path);
 
 	for (enum language language = 0; language < LANGUAGE_COUNT; language++) {
 		for (const char *const *known = languages[language].extensions; *known; known++) {
@@ -30,4 +35,9 @@ enum language language_of(const char *path)
 		}
 	}
 	return LANGUAGE_TEXT;
+}
+
+bool language_is_stub(const char *path)
+{
+	return strcasecmp(extension_of(path), ".pyi") == 0;
 }

@@ -1,6 +1,7 @@
 /* The languages that have a grammar, and the names by which their files are known. */
 #pragma once
 
+#include <stdbool.h>
 #include <tree_sitter/api.h>
 
 enum language {
@@ -25,3 +26,6 @@ extern const struct language_info languages[LANGUAGE_COUNT];
 
 /* By the extension, in any letter case. */
 enum language language_of(const char *path);
+
+/* A stub of Python's only describes a module, and never runs. */
+bool language_is_stub(const char *path);

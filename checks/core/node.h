@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "checks/core/source.h"
@@ -35,6 +36,25 @@ static inline bool slice_is_any(struct slice slice, const char *const *texts)
 	while (*texts && !slice_is(slice, *texts))
 		texts++;
 	return *texts;
+}
+
+/* A name as a key in a map. One that is longer than any in real code is cut. */
+struct slice_key {
+	char text[256];
+};
+
+static inline struct slice_key slice_key(struct slice slice)
+{
+	struct slice_key key;
+
+	snprintf(key.text, sizeof(key.text), "%.*s", SLICE(slice));
+	return key;
+}
+
+/* As the names of classes are, after any underscores. */
+static inline bool slice_is_capitalised(struct slice name)
+{
+	return name.length > 0 && isupper((unsigned char)name.start[strspn(name.start, "_")]);
 }
 
 /* Whether BYTE may be part of a name in Python. */

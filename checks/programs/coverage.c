@@ -104,8 +104,7 @@ int coverage_consult(struct check *check, struct error *error)
 	};
 	auto_json cJSON *answer = NULL;
 
-	/* A stub never runs. */
-	if (strcasecmp(strrchr(check->file->path, '.'), ".pyi") == 0)
+	if (language_is_stub(check->file->path))
 		return 0;
 	return program_run(&pytest, check, &answer, error) ?: judge(check, &pytest, answer, error);
 }

@@ -1,7 +1,5 @@
 #include "checks/python/body.h"
 
-#include <ctype.h>
-
 #include "checks/python/outline.h"
 
 #define MAX_BLOCKS 20  /* of try and except, within each other, as in Python */
@@ -86,13 +84,11 @@ static bool statement_catches(const struct source_file *file, TSNode statement, 
 static void note_raise(const struct reader *reader, TSNode exception)
 {
 	const struct slice name = outline_last_name(reader->file, exception);
-	const bool is_class =
-		name.length > 0 && isupper((unsigned char)name.start[strspn(name.start, "_")]);
 	const bool is_made =
 		node_is(exception, "call") && slice_is(name, "error") &&
 		!slice_is(node_text(reader->file, node_first(exception)), "self.error");
 
-	if (!(is_class || is_made) || slice_is(name, "NotImplementedError"))
+	if (!(slice_is_capitalised(name) || is_made) || slice_is(name, "NotImplementedError"))
 		return;
 	for (size_t i = 0; i < reader->depth; i++) {
 		if (node_is(reader->guards[i].node, "try_statement") &&

@@ -1,6 +1,4 @@
 /* The rules of doc-validator. */
-#include <strings.h>
-
 #include "checks/python/body.h"
 #include "checks/python/docstring.h"
 #include "checks/python/exports.h"
@@ -196,7 +194,7 @@ int python_check_docs(struct check *check, struct error *error)
 	struct validator validator = { .check = check };
 
 	/* A stub's documentation is in the module that it describes. */
-	if (strcasecmp(strrchr(check->file->path, '.'), ".pyi") == 0)
+	if (language_is_stub(check->file->path))
 		return 0;
 
 	validator.outcome = exports_read(check->file, &validator.exports);

@@ -44,28 +44,16 @@ struct reader {
 	size_t entry_indent; /* SIZE_MAX before the section's first line */
 };
 
-struct entry_key {
-	char text[256];
-};
-
-static struct entry_key key_of(struct slice name)
-{
-	struct entry_key key;
-
-	snprintf(key.text, sizeof(key.text), "%.*s", SLICE(name));
-	return key;
-}
-
 struct docstring_entry *docstring_entry(const struct docstring *docstring, enum section section,
 					struct slice name)
 {
-	return path_map_get(&docstring->entries[section], key_of(name).text);
+	return path_map_get(&docstring->entries[section], slice_key(name).text);
 }
 
 struct docstring_entry *docstring_add(struct docstring *docstring, enum section section,
 				      struct slice name)
 {
-	return path_map_put(&docstring->entries[section], key_of(name).text,
+	return path_map_put(&docstring->entries[section], slice_key(name).text,
 			    sizeof(struct docstring_entry));
 }
 

@@ -1,7 +1,5 @@
 #include "checks/python/exports.h"
 
-#include <limits.h>
-
 #include "checks/python/mentions.h"
 
 struct reader {
@@ -21,7 +19,6 @@ static bool read_names(TSNode node, void *context)
 						"binary_operator",
 						NULL };
 	struct reader *reader = context;
-	char name[NAME_MAX + 1];
 
 	if (node_is_any(node, literals) || ts_node_is_extra(node))
 		return true;
@@ -30,9 +27,9 @@ static bool read_names(TSNode node, void *context)
 		return false;
 	}
 
-	snprintf(name, sizeof(name), "%.*s",
-		 SLICE(node_text(reader->file, ts_node_named_child(node, 1))));
-	if (!path_map_put(&reader->exports->names, name, sizeof(struct path_key)))
+	const struct slice name = node_text(reader->file, ts_node_named_child(node, 1));
+
+	if (!path_map_put(&reader->exports->names, slice_key(name).text, sizeof(struct path_key)))
 		reader->outcome = -ENOMEM;
 	return false;
 }
@@ -70,8 +67,5 @@ int exports_read(const struct source_file *file, struct exports *ret_exports)
 
 bool exports_have(const struct exports *exports, struct slice name)
 {
-	char key[NAME_MAX + 1];
-
-	snprintf(key, sizeof(key), "%.*s", SLICE(name));
-	return !exports->are_listed || path_map_get(&exports->names, key);
+	return !exports->are_listed || path_map_get(&exports->names, slice_key(name).text);
 }

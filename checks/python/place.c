@@ -1,7 +1,5 @@
 #include "checks/python/place.h"
 
-#include <ctype.h>
-
 #include "checks/python/outline.h"
 
 #define MAX_BLANKS 256
@@ -45,10 +43,10 @@ static bool holds_value(const struct mention *mention, TSNode subscript, struct 
 static bool is_alias(const struct mention *mention, size_t level)
 {
 	const TSNode target = node_field(mention_node(mention, level + 1), "left");
-	const char *name = node_text(mention->file, target).start;
 
 	return node_is(mention_node(mention, level + 1), "assignment") &&
-	       node_is(target, "identifier") && isupper((unsigned char)name[strspn(name, "_")]) &&
+	       node_is(target, "identifier") &&
+	       slice_is_capitalised(node_text(mention->file, target)) &&
 	       !node_is_any(mention_node(mention, level), sequences);
 }
 

@@ -1,7 +1,5 @@
 #include "checks/python/unions.h"
 
-#include <ctype.h>
-
 #include "checks/python/outline.h"
 #include "checks/python/place.h"
 #include "checks/python/values.h"
@@ -64,8 +62,7 @@ static bool takes_bar(const struct source_file *file, TSNode operand,
 	if ((hazards->has_factories && slice_is_any(name, factories)) ||
 	    values_have(&hazards->values, node_text(file, operand)))
 		return false;
-	return isupper((unsigned char)name.start[strspn(name.start, "_")]) ||
-	       slice_is_any(name, lower_case_classes);
+	return slice_is_capitalised(name) || slice_is_any(name, lower_case_classes);
 }
 
 /* In Optional[X] | "Y" it is Optional that makes the string a type. */

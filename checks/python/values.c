@@ -1,7 +1,5 @@
 #include "checks/python/values.h"
 
-#include <ctype.h>
-
 #include "checks/python/outline.h"
 
 struct reader {
@@ -10,21 +8,9 @@ struct reader {
 	int outcome;
 };
 
-struct key {
-	char text[NAME_MAX + 1];
-};
-
-static struct key key_of(struct slice name)
-{
-	struct key key;
-
-	snprintf(key.text, sizeof(key.text), "%.*s", SLICE(name));
-	return key;
-}
-
 static void note(struct reader *reader, TSNode name)
 {
-	if (!path_map_put(reader->names, key_of(node_text(reader->file, name)).text,
+	if (!path_map_put(reader->names, slice_key(node_text(reader->file, name)).text,
 			  sizeof(struct path_key)))
 		reader->outcome = -ENOMEM;
 }
@@ -33,13 +19,13 @@ static void note(struct reader *reader, TSNode name)
 static bool assigns_value(const struct source_file *file, TSNode assignment)
 {
 	static const char *const literals[] = { "none", "string", "integer", NULL };
-	const char *name = node_text(file, node_first(assignment)).start;
+	const struct slice name = node_text(file, node_first(assignment));
 	const TSNode annotation = node_field(assignment, "type");
 	const TSNode value = node_field(assignment, "right");
 
 	if (!node_exists(value))
 		return false;
-	if (node_is_any(value, literals) || !isupper((unsigned char)name[strspn(name, "_")]))
+	if (node_is_any(value, literals) || !slice_is_capitalised(name))
 		return true;
 	return node_exists(annotation) &&
 	       !slice_is(outline_last_name(file, annotation), "TypeAlias");
@@ -73,5 +59,5 @@ int values_read(const struct source_file *file, struct path_map *names)
 
 bool values_have(const struct path_map *names, struct slice name)
 {
-	return path_map_get(names, key_of(name).text);
+	return path_map_get(names, slice_key(name).text);
 }

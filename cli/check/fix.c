@@ -55,22 +55,12 @@ static int fix_file(const struct work *work, struct checked_file *file)
 	return file->fix_failure ? 0 : -ENOMEM;
 }
 
-static bool is_fixable(const struct checked_file *file)
-{
-	const struct findings *findings = &file->result.findings;
-
-	for (size_t i = 0; i < findings->count; i++)
-		if (findings->items[i].replacement)
-			return true;
-	return false;
-}
-
 static int fix_each(const struct work *work)
 {
 	int r = 0;
 
 	for (size_t i = 0; r == 0 && i < work->files->count; i++) {
-		if (is_fixable(&work->files->items[i]))
+		if (findings_count(&work->files->items[i].result.findings).fixable > 0)
 			r = fix_file(work, &work->files->items[i]);
 		progress_set(work->progress, i + 1, work->files->count);
 	}
