@@ -79,6 +79,18 @@ void findings_cut(struct findings *findings, size_t limit)
 	findings->count = kept;
 }
 
+bool finding_add_to_json(cJSON *object, const struct finding *finding, bool with_suggestion)
+{
+	return cJSON_AddNumberToObject(object, "line", finding->start.line) &&
+	       cJSON_AddNumberToObject(object, "column", finding->start.column) &&
+	       cJSON_AddStringToObject(object, "severity", severity_names[finding->severity]) &&
+	       cJSON_AddStringToObject(object, "rule", finding->rule) &&
+	       cJSON_AddStringToObject(object, "message", finding->message) &&
+	       (!with_suggestion || !finding->suggestion ||
+		cJSON_AddStringToObject(object, "suggestion", finding->suggestion)) &&
+	       cJSON_AddBoolToObject(object, "autoFixable", finding->replacement != NULL);
+}
+
 struct statistics findings_count(const struct findings *findings)
 {
 	struct statistics statistics = { .total = findings->count };

@@ -3,6 +3,7 @@
 
 #include "checks/core/rule.h"
 #include "checks/core/source.h"
+#include "shared/base/json.h"
 
 struct finding {
 	char *rule;
@@ -37,6 +38,9 @@ void findings_sort(struct findings *findings);
 
 /* Keeps the first LIMIT of each severity. */
 void findings_cut(struct findings *findings, size_t limit);
+
+/* Adds all but the file to OBJECT, which may be NULL. False when out of memory. */
+bool finding_add_to_json(cJSON *object, const struct finding *finding, bool with_suggestion);
 
 struct statistics findings_count(const struct findings *findings);
 

@@ -16,18 +16,9 @@ static int print_finding(struct json_list *list, const char *path, const struct 
 {
 	cJSON *item = cJSON_CreateObject();
 
-	return json_list_print(
-		list, item,
-		json_add_escaped(item, "file", path) &&
-			cJSON_AddNumberToObject(item, "line", finding->start.line) &&
-			cJSON_AddNumberToObject(item, "column", finding->start.column) &&
-			cJSON_AddStringToObject(item, "severity",
-						severity_names[finding->severity]) &&
-			cJSON_AddStringToObject(item, "rule", finding->rule) &&
-			cJSON_AddStringToObject(item, "message", finding->message) &&
-			(!finding->suggestion ||
-			 cJSON_AddStringToObject(item, "suggestion", finding->suggestion)) &&
-			cJSON_AddBoolToObject(item, "autoFixable", finding->replacement != NULL));
+	return json_list_print(list, item,
+			       json_add_escaped(item, "file", path) &&
+				       finding_add_to_json(item, finding, true));
 }
 
 static int print_omission(const struct omission *omission, void *list)

@@ -88,14 +88,7 @@ static bool add_violation(cJSON *violations, const char *file, const struct find
 	cJSON *object = add_object(violations);
 
 	return cJSON_AddStringToObject(object, "file", file) &&
-	       add_count(object, "line", finding->start.line) &&
-	       add_count(object, "column", finding->start.column) &&
-	       cJSON_AddStringToObject(object, "severity", severity_names[finding->severity]) &&
-	       cJSON_AddStringToObject(object, "rule", finding->rule) &&
-	       cJSON_AddStringToObject(object, "message", finding->message) &&
-	       (!has_new_suggestion(suggestions, finding) ||
-		cJSON_AddStringToObject(object, "suggestion", finding->suggestion)) &&
-	       cJSON_AddBoolToObject(object, "autoFixable", finding->replacement != NULL);
+	       finding_add_to_json(object, finding, has_new_suggestion(suggestions, finding));
 }
 
 static size_t count_fitting(const char *file, const struct findings *findings)
