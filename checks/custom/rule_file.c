@@ -65,17 +65,22 @@ static int set_severity(struct rule_file *file, char *value, struct error *error
 			 value);
 }
 
+static char *trim(char *text)
+{
+	for (char *end = strchr(text, '\0'); end > text && isspace((unsigned char)end[-1]);)
+		*--end = '\0';
+	return text + strspn(text, BLANKS);
+}
+
 /* A comment that starts with none of the keys is only a comment. */
 static int read_comment(struct rule_file *file, char *comment, struct error *error)
 {
 	char *value = comment;
-	const char *key = strsep(&value, ":");
+	const char *key = trim(strsep(&value, ":"));
 
 	if (!value)
 		return 0;
-	value += strspn(value, BLANKS);
-	for (char *end = strchr(value, '\0'); end > value && isspace((unsigned char)end[-1]);)
-		*--end = '\0';
+	value = trim(value);
 
 	if (strcasecmp(key, "rule") == 0)
 		return set_name(file, value, error);

@@ -3,6 +3,8 @@
 #include "shared/base/text.h"
 #include "shared/config/spelling.h"
 
+#define SEPARATORS ", \t"
+
 struct choice_of_checker {
 	bool checker;
 	bool program;
@@ -39,25 +41,33 @@ static int choose(const char *name, const struct config *config,
 			 name, spelling.nearest);
 }
 
+/* Returns 1 if all are chosen. */
 static int choose_each(const char *names, const struct config *config,
 		       struct choice_of_checker chosen[static CHECKER_COUNT], struct error *error)
 {
 	auto_free char *copy = strdup(names);
-	int r = copy ? 0 : error_wrap(error, -ENOMEM, "--checkers");
+	bool has_all = false;
+	char *rest = NULL;
+	int r = 0;
 
-	for (char *rest = copy; r == 0 && rest;) {
-		rest += strspn(rest, " ");
-		r = choose(strsep(&rest, ","), config, chosen, error);
+	if (!copy)
+		return error_wrap(error, -ENOMEM, "--checkers");
+	if (!names[strspn(names, SEPARATORS)])
+		return error_set(error, -EINVAL, "--checkers names none; see wardfs help check");
+
+	for (char *name = strtok_r(copy, SEPARATORS, &rest); r == 0 && name;
+	     name = strtok_r(NULL, SEPARATORS, &rest)) {
+		if (strcasecmp(name, "all") == 0)
+			has_all = true;
+		else
+			r = choose(name, config, chosen, error);
 	}
-	return r;
+	return r ?: has_all;
 }
 
 int choice_apply(const char *names, struct config *config, struct error *error)
 {
 	struct choice_of_checker chosen[CHECKER_COUNT] = { 0 };
-
-	if (names && strcasecmp(names, "all") == 0)
-		return 0;
 
 	int r = names ? choose_each(names, config, chosen, error) : 0;
 	for (size_t i = 0; r == 0 && i < CHECKER_COUNT; i++) {
@@ -68,5 +78,5 @@ int choice_apply(const char *names, struct config *config, struct error *error)
 		    config_list_add(&config->disabled_rules, left_out, "--checkers") < 0)
 			r = error_wrap(error, -ENOMEM, "--checkers");
 	}
-	return r;
+	return MIN(r, 0);
 }

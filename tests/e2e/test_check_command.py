@@ -106,7 +106,7 @@ def test_what_could_not_be_checked_is_never_clean(user_world):
     (["--format", "xml"], "use text, json or sarif"),
     (["--json", "--format", "sarif"], "disagree"),
     (["--checkers", "security-scan"], 'the nearest is "security-scanner"'),
-    (["--checkers", ""], "unknown checker"),
+    (["--checkers", ""], "names none"),
     (["--checkers", "custom-rules"], "ruleFiles is empty"),
     (["--run", "one"], "a number from wardfs runs"),
     (["--run", "last"], "no run is recorded"),
@@ -125,6 +125,9 @@ def test_checkers_can_be_chosen(world):
     assert rules() == {"no-legacy-list", "no-code-injection"}
     assert rules("--checkers", "type-enforcer,doc-validator") == {"no-legacy-list"}
     assert rules("--checkers", "security-scanner") == {"no-code-injection"}
+    assert rules("--checkers", " Type-Enforcer , doc-validator,") == {"no-legacy-list"}
+    without_programs = world.config_file({"disabledRules": ["pyright", "pytest"]})
+    assert rules("--checkers", "doc-validator,all", "--config", without_programs) == rules()
 
 
 def test_a_run_narrows_the_check_to_what_it_changed(world):

@@ -28,7 +28,8 @@ def with_rules(world, rules, code):
     NO_PRINT.encode(),
     NO_PRINT.replace("\n", "\r\n").encode("utf-8-sig"),
     NO_PRINT.encode("utf-16"),
-], ids=["plain", "windows", "utf-16"])
+    NO_PRINT.replace("severity:", "Severity :").encode(),
+], ids=["plain", "windows", "utf-16", "typed"])
 def test_a_query_file_is_a_rule_like_any_other(world, saved):
     code = "a = print(1)\nlog(1)\n# print(1)\nprint(1)  # noqa: no-print\n"
     with_rules(world, {"rules/a.scm": saved}, {"a.py": code, "b.js": "print(1)"})
