@@ -76,7 +76,7 @@ static void check_any(struct enforcer *enforcer, const struct typing_use *use, s
 		return;
 	if (node_is(mention_node(mention, function_level), "function_definition") &&
 	    !is_override(enforcer, mention_node(mention, function_level + 1)))
-		check_report(enforcer->check, &offence, "`Any` turns off type checking of this %s",
+		check_report(enforcer->check, &offence, "This %s is `Any`",
 			     is_parameter ? "parameter" : "result");
 }
 
