@@ -13,10 +13,9 @@ struct check_host; /* what programs need in order to run; the core only passes i
 struct check {
 	const struct checks *checks;
 	const struct config *config;
-	const struct source_file
-		*file;		       /* an in-process check has its tree, if there is a grammar */
-	const struct secrets *secrets; /* that it holds */
-	struct check_host *host;       /* NULL for an in-process check */
+	const struct source_file *file; /* with any tree, for an in-process check */
+	const struct secrets *secrets;	/* that it holds */
+	struct check_host *host;	/* NULL for an in-process check */
 	struct findings findings;
 	bool has_syntax_error; /* even if that rule is off */
 	int failure;	       /* of reporting; the check then counts as not run */

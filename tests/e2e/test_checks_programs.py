@@ -45,10 +45,11 @@ def test_pyright_judges_the_given_code_by_the_projects_venv_and_settings(world):
         "api/pyrightconfig.json": '{"reportUnusedImport": "warning"}',
         "api/app.py": "stale: int = ''",
     })
-    code = "\ufeffimport os\r\nfrom only_here import double\r\n'😀', double('2')\r\n"
+    code = "\ufeffimport os\r\nfrom only_here import double\r\n'😀', double('2 # noqa')\r\n"
     code += "double('3')  # noqa: reportArgumentType\r\n"
 
     with Enforcer(world, **ONLY_PYRIGHT) as client:
+        client.enforce("api/app.py", code=code, quick=True)  # so only Pyright is left to run
         reply = client.enforce("api/app.py", code=code)
     assert "notRun" not in reply
     places = [(v["line"], v["column"], v["severity"], v["rule"]) for v in reply["violations"]]
