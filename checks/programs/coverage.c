@@ -29,7 +29,7 @@ static void report_failure(struct check *check, const cJSON *failure)
 
 static void report_no_tests(struct check *check)
 {
-	struct offence offence = at_line(check, RULE_REQUIRE_TESTS, 1);
+	struct offence offence = at_line(check, RULE_REQUIRE_MINIMUM_COVERAGE, 1);
 
 	offence.suggestion = "Add a test_*.py, or correct pytest's testpaths.";
 	check_report(check, &offence, "pytest found no test to run.");

@@ -158,7 +158,9 @@ def test_coverage_follows_the_projects_venv_and_configuration(world):
 def test_failing_and_absent_tests_are_not_low_coverage(world):
     world.write({"sign.py": SIGN})
     with Enforcer(world, **ONLY_PYTEST) as client:
-        assert [rule for _, rule, _ in client.findings("sign.py")] == ["require-tests"]
+        assert client.findings("sign.py") == [
+            (1, "require-minimum-coverage", "pytest found no test to run.")
+        ]
 
         world.write({"test_sign.py": TEST_SIGN})
         assert client.findings("sign.py", code="def sign(_):\n    return 1 / 0\n") == [(
