@@ -8,8 +8,8 @@
 #include "checks/security/secrets/redact.h"
 #include "checks/unknown.h"
 
-/* A smaller file is checked in about the time that a thread takes to start. */
-#define MIN_BYTES_FOR_THREADS (4 * KIB)
+/* For a smaller file, waking a core and moving the tree to its cache costs all that is gained. */
+#define MIN_BYTES_FOR_THREADS (64 * KIB)
 
 /* What all jobs share of a file, and why it could not be opened or parsed, if so. */
 struct subject {
