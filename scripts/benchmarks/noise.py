@@ -1,0 +1,21 @@
+"""Tells when a virtual machine's host took its cores away, which voids the figures."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+STOLEN = 7  # the column of /proc/stat; those after it repeat earlier ones
+TOLERATED_SHARE = 0.03
+
+
+def _ticks() -> list[int]:
+    return [int(word) for word in Path("/proc/stat").read_text().split()[1:][:STOLEN + 1]]
+
+
+@contextmanager
+def noise_reported() -> Iterator[None]:
+    before = _ticks()
+    yield
+    spent = [now - then for now, then in zip(_ticks(), before)]
+    if (share := spent[STOLEN] / max(sum(spent), 1)) > TOLERATED_SHARE:
+        print(f"\nUnreliable: the host took {share:.0%} of the cores' time. Run this row again.")
