@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "shared/base/array.h"
 #include "shared/base/macros.h"
 
 /* Events come in runs for one folder or file, so looking this far back finds most repeats. */
@@ -12,16 +13,10 @@
 
 static void add(struct notices *notices, struct notice notice)
 {
-	if (notices->count == notices->capacity) {
-		const size_t capacity = MAX(64, 2 * notices->capacity);
-		struct notice *items = reallocarray(notices->items, capacity, sizeof(*items));
-		if (!items) {
-			free(notice.name);
-			notices->incomplete = true;
-			return;
-		}
-		notices->items = items;
-		notices->capacity = capacity;
+	if (!ARRAY_MAKE_ROOM(notices->items, notices->count)) {
+		free(notice.name);
+		notices->incomplete = true;
+		return;
 	}
 	notices->items[notices->count++] = notice;
 }

@@ -14,7 +14,6 @@ struct notice {
 struct notices {
 	struct notice *items;
 	size_t count;
-	size_t capacity;
 	bool incomplete; /* memory ran out, so everything has to be checked */
 };
 

@@ -5,6 +5,7 @@
 
 #include "jail/limits/quantity.h"
 #include "launcher/failure.h"
+#include "shared/base/array.h"
 #include "shared/base/text.h"
 #include "shared/config/places.h"
 
@@ -113,15 +114,13 @@ static int add_word(struct word_list *list, const char *text, struct error *erro
 		return error_set(error, FAILURE_USAGE, "it may have %d items at most",
 				 MAX_LIST_ITEMS);
 
-	char **items = reallocarray((void *)list->items, list->count + 1, sizeof(*items));
-	if (!items)
+	if (!ARRAY_MAKE_ROOM(list->items, list->count))
 		return error_set(error, -ENOMEM, "out of memory");
 
-	list->items = items;
 	list->is_set = true;
-	items[list->count] = NULL;
+	list->items[list->count] = NULL;
 
-	const int r = keep(&items[list->count], text, error);
+	const int r = keep(&list->items[list->count], text, error);
 
 	list->count += r == 0;
 	return r;

@@ -2,6 +2,7 @@
 #include "mcp/copy/tree.h"
 #include "mcp/walk/walk.h"
 #include "mcp/workspace.h"
+#include "shared/base/array.h"
 #include "shared/base/file.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
@@ -137,14 +138,8 @@ static int add_item(struct call *call, struct tree_copy *copy, const struct pair
 				 "%s has more than %d entries to copy", path_or_dot(copy->source),
 				 TREE_COPY_MAX_ENTRIES);
 
-	if (copy->item_count == copy->item_capacity) {
-		const size_t capacity = MAX(2 * copy->item_capacity, 64);
-		struct tree_copy_item *items = reallocarray(copy->items, capacity, sizeof(*items));
-		if (!items)
-			return -ENOMEM;
-		copy->items = items;
-		copy->item_capacity = capacity;
-	}
+	if (!ARRAY_MAKE_ROOM(copy->items, copy->item_count))
+		return -ENOMEM;
 
 	char *path = strdup(pair->relative);
 	if (!path)

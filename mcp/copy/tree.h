@@ -39,7 +39,6 @@ struct tree_copy {
 	/* The plan. */
 	struct tree_copy_item *items; /* each folder before its entries */
 	size_t item_count;
-	size_t item_capacity;
 	int64_t bytes;	       /* without holes */
 	int64_t current_count; /* of the files that only_newer leaves alone */
 	struct losses losses;

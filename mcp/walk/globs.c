@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "mcp/walk/braces.h"
+#include "shared/base/array.h"
 #include "shared/base/text.h"
 
 struct pattern {
@@ -26,12 +27,10 @@ static int add_glob(const struct addition *addition, const char *text, enum glob
 				 "there are more than %d patterns, once braces are expanded",
 				 GLOBS_MAX_COUNT);
 
-	struct pattern *items = reallocarray(globs->items, globs->count + 1, sizeof(*items));
-	if (!items)
+	if (!ARRAY_MAKE_ROOM(globs->items, globs->count))
 		return -ENOMEM;
-	globs->items = items;
 
-	struct pattern *pattern = &items[globs->count];
+	struct pattern *pattern = &globs->items[globs->count];
 	pattern->takes_contents = text_ends_with(text, "/**") || text_equal(text, "**");
 
 	const int r = glob_compile(&pattern->glob, text,

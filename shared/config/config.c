@@ -1,18 +1,13 @@
 #include "shared/config/config.h"
 
+#include "shared/base/array.h"
 #include "shared/base/text.h"
 #include "shared/config/field.h"
 
 int config_list_add(struct config_list *list, const char *text, const char *source)
 {
-	/* Room doubles, so a list is full when its count is 0 or a power of two. */
-	if (powerof2(list->count)) {
-		struct config_item *items =
-			reallocarray(list->items, MAX(2 * list->count, 1), sizeof(*items));
-		if (!items)
-			return -ENOMEM;
-		list->items = items;
-	}
+	if (!ARRAY_MAKE_ROOM(list->items, list->count))
+		return -ENOMEM;
 
 	char *copy = strdup(text);
 	if (!copy)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "shared/base/array.h"
 #include "shared/base/error.h"
 
 #define CHUNK_BYTES 900 /* four fit in a page of SQLite's */
@@ -102,16 +103,13 @@ static int add_chunk(struct segment *segment, uint8_t *bytes, size_t size, uint1
 	sum = segment_checksum(bytes + sizeof(sum), size - sizeof(sum), last_key);
 	memcpy(bytes, &sum, sizeof(sum));
 
-	struct chunk *chunks =
-		reallocarray(segment->chunks, segment->chunk_count + 1, sizeof(*chunks));
-	if (!chunks)
+	if (!ARRAY_MAKE_ROOM(segment->chunks, segment->chunk_count))
 		return -ENOMEM;
-	segment->chunks = chunks;
 
 	uint8_t *copy = malloc(size);
 	if (!copy)
 		return -ENOMEM;
-	chunks[segment->chunk_count++] =
+	segment->chunks[segment->chunk_count++] =
 		(struct chunk){ last_key, (uint32_t)size, memcpy(copy, bytes, size) };
 	return 0;
 }

@@ -1,5 +1,7 @@
 #include "shared/index/selection.h"
 
+#include "shared/base/array.h"
+
 struct evaluation {
 	struct store *store;
 	sqlite3_stmt *chunk;
@@ -83,14 +85,13 @@ static int add_segment(struct selection *selection, const struct evaluation *eva
 		return store_fail_damaged(evaluation->store, "a segment has no valid id",
 					  evaluation->error);
 
-	struct selected *grown =
-		reallocarray(selection->segments, selection->count + 1, sizeof(*grown));
-	if (!grown)
+	if (!ARRAY_MAKE_ROOM(selection->segments, selection->count))
 		return -ENOMEM;
 
-	selection->segments = grown;
-	grown[selection->count].segment = evaluation->segment;
-	return evaluate(evaluation, needs, &grown[selection->count++].slots);
+	struct selected *selected = &selection->segments[selection->count++];
+
+	selected->segment = evaluation->segment;
+	return evaluate(evaluation, needs, &selected->slots);
 }
 
 int selection_make(struct store *store, const struct needs *needs, struct selection *ret_selection,

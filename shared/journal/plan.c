@@ -1,3 +1,4 @@
+#include "shared/base/array.h"
 #include "shared/base/file.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
@@ -89,21 +90,16 @@ static void choose_groups(const struct history *history, const struct choice *ch
 void plan_add_action(struct plan *plan, enum action_kind kind, const char *path, const char *other,
 		     const char *reason)
 {
-	const size_t count = plan->action_count;
-	const bool is_full = (count & (count - 1)) == 0;
-	struct action *actions =
-		is_full ? reallocarray(plan->actions, MAX(2 * count, 1), sizeof(*actions))
-			: plan->actions;
 	auto_free char *own_path = strdup(path);
 	auto_free char *own_other = other ? strdup(other) : NULL;
 
-	plan->actions = actions ?: plan->actions;
 	plan->counts[kind]++;
-	if (!actions || !own_path || (other && !own_other)) {
+	if (!ARRAY_MAKE_ROOM(plan->actions, plan->action_count) || !own_path ||
+	    (other && !own_other)) {
 		plan->is_incomplete = true;
 		return;
 	}
-	actions[plan->action_count++] =
+	plan->actions[plan->action_count++] =
 		(struct action){ kind, take_ptr(&own_path), take_ptr(&own_other), reason };
 }
 
