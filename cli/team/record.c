@@ -2,7 +2,7 @@
 
 #include "shared/base/path_map.h"
 #include "shared/base/text.h"
-#include "shared/journal/recorder.h"
+#include "shared/journal/own_run.h"
 #include "shared/state/state.h"
 
 struct report {
@@ -29,20 +29,13 @@ static int add_events(struct audit_log *log, const struct report *report)
 	return r;
 }
 
-/* The run's number comes from the journal, like every other's. */
 static int write_run(const struct report *report, struct error *error)
 {
 	const struct run_plan plan = { report->workspace, TEAM_PERSON, "team", 0 };
 	scoped(recorder_close_scoped) struct recorder *recorder = NULL;
 	struct audit_log *log;
 
-	int r = recorder_open(report->state_folder, &plan, INT64_MAX, &recorder, error);
-	if (r < 0)
-		return r;
-
-	const struct audit_run run = { report->state_folder, plan.workspace,	     plan.agent,
-				       plan.command,	     recorder_run(recorder), NULL };
-	r = audit_log_open(&run, &log, error);
+	int r = own_run_open(report->state_folder, &plan, &recorder, &log, error);
 	if (r < 0)
 		return r;
 

@@ -12,6 +12,7 @@
 #include "shared/base/path.h"
 #include "shared/journal/deeds.h"
 #include "shared/journal/intent.h"
+#include "shared/journal/own_run.h"
 
 struct recovery {
 	struct host host;
@@ -30,18 +31,8 @@ static int open_audit(struct recovery *recovery, struct error *error)
 	if (!recovery->config.enable_audit_log || recovery->audit)
 		return 0;
 
-	const int r =
-		recorder_open(journal->state_folder, &plan, INT64_MAX, &recovery->numberer, error);
-	if (r < 0)
-		return r;
-
-	const struct audit_run run = { journal->state_folder,
-				       plan.workspace,
-				       plan.agent,
-				       plan.command,
-				       recorder_run(recovery->numberer),
-				       NULL };
-	return audit_log_open(&run, &recovery->audit, error);
+	return own_run_open(journal->state_folder, &plan, &recovery->numberer, &recovery->audit,
+			    error);
 }
 
 static int permit(struct host *host, const struct deed *deed)

@@ -11,6 +11,7 @@
 
 #include "shared/base/file.h"
 #include "shared/journal/groups.h"
+#include "shared/journal/own_run.h"
 
 struct task {
 	struct slot *slot; /* NULL for the root */
@@ -215,17 +216,12 @@ int undo_perform(struct plan *plan, const struct undo_options *options, uint64_t
 	scoped(recorder_close_scoped) struct recorder *recorder = NULL;
 	struct hands hands = { .history = history };
 
-	/* A way back is never refused for the budget's sake. The next run makes room. */
-	int r = recorder_open(journal->state_folder, &run, INT64_MAX, &recorder, error);
+	int r = own_run_open(journal->state_folder, &run, &recorder,
+			     options->audited ? &hands.audit : NULL, error);
 	if (r < 0)
 		return r;
 
-	const struct audit_run audited = { journal->state_folder, journal->workspace,	  run.agent,
-					   run.command,		  recorder_run(recorder), NULL };
-	if (options->audited && (r = audit_log_open(&audited, &hands.audit, error)) < 0)
-		return r;
-
-	*ret_run = audited.number;
+	*ret_run = recorder_run(recorder);
 	hands.recorder = recorder;
 	interrupt_run(history);
 	r = undo_carry_out(plan, &hands);
