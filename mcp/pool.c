@@ -65,12 +65,15 @@ int pool_new(const struct mcp_view *view, struct pool **ret_pool)
 	return 0;
 }
 
-/* NULL tells the worker to end. */
+/*
+ * NULL tells the worker to end. None does while there is a job: the guard gives up a waiting call
+ * when the connection on which it paused is closed.
+ */
 static struct job *job_take(struct pool *pool)
 {
 	HOLD(&pool->lock);
 
-	while (!pool->first_queued && !pool->finishing)
+	while (!pool->first_queued && (!pool->finishing || pool->job_count > 0))
 		pthread_cond_wait(&pool->changed, &pool->lock);
 
 	struct job *job = pool->first_queued;
@@ -88,6 +91,8 @@ static void job_remove(struct pool *pool, struct job *job)
 	TAILQ_REMOVE(&pool->jobs, job, link);
 	pool->job_count--;
 	pool->job_bytes -= job->call.request.bytes;
+	if (pool->finishing && pool->job_count == 0)
+		pthread_cond_broadcast(&pool->changed);
 }
 
 /* Needs the lock. */

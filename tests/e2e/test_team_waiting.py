@@ -50,9 +50,13 @@ def test_a_wait_ends_at_its_time_or_with_the_input(world):
         assert alice.do("get_resource", resource_id="r", wait=True, timeout_seconds=0)["timeout"]
         assert "300" in alice.error("receive_messages", timeout_seconds=301)["message"]
 
-        waiting = alice.begin("receive_messages", wait=True, timeout_seconds=300)
+        waits = [alice.begin("receive_messages", wait=True, timeout_seconds=300) for _ in range(20)]
+        wait_for_waiters(world, len(waits))
+        for waiting in waits[4:]:
+            alice.cancel(waiting)
         alice.close()
-        assert alice.outcome(waiting)["timeout"]
+        assert all(alice.outcome(waiting)["timeout"] for waiting in waits[:4])
+    assert world.audit("select id from tool_calls where code = 'SERVER_GONE'") == []
 
 
 def test_a_hundred_waits_leave_the_files_served(world):
