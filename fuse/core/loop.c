@@ -10,16 +10,6 @@
 #include "shared/base/error.h"
 #include "shared/base/scope.h"
 
-#define POLLING_NS (100 * NS_PER_US)
-
-/*
- * Losing the core for this long means that others need it. Polling then pauses: briefly for a
- * passing neighbour such as the audit's committer, and ever longer on a machine that stays busy.
- */
-#define CROWDED_NS (500 * NS_PER_US)
-#define SHORTEST_PAUSE_NS (8 * NS_PER_MS)
-#define LONGEST_PAUSE_NS NS_PER_SECOND
-
 #define TICK_NS (2 * NS_PER_MS)
 #define HEADER_ROOM (4 * KIB)
 
@@ -112,32 +102,11 @@ static void end(struct loop *loop)
 	pthread_cond_broadcast(&loop->for_spares);
 }
 
-struct pause {
-	int64_t length_ns;
-	int64_t ends_ns;
-};
-
-/* A sleeper is woken ahead of others, but one who yields waits out their turns. */
-static void yield(struct pause *pause, int64_t before_ns)
-{
-	sched_yield();
-
-	const int64_t after_ns = clock_monotonic_ns();
-	if (after_ns - before_ns <= CROWDED_NS)
-		return;
-
-	const bool is_lasting = before_ns - pause->ends_ns < SHORTEST_PAUSE_NS;
-	pause->length_ns =
-		is_lasting ? MIN(4 * pause->length_ns, LONGEST_PAUSE_NS) : SHORTEST_PAUSE_NS;
-	pause->ends_ns = after_ns + pause->length_ns;
-}
-
 static void lead(struct worker *worker)
 {
 	struct loop *loop = worker->loop;
 	const int device = fuse_session_fd(loop->session);
 	int64_t idle_since_ns = NEVER_NS;
-	struct pause pause = { 0 };
 
 	for (bool leading = true; leading && !loop->stopping;) {
 		const int64_t now_ns = clock_monotonic_ns();
@@ -149,6 +118,7 @@ static void lead(struct worker *worker)
 
 		const ssize_t size = read(device, worker->request, sizeof(worker->request));
 		if (size > 0) {
+			polling_note_request(&loop->polling, now_ns);
 			leading = serve(worker, &(struct delivery){ .bytes = worker->request,
 								    .size = (size_t)size,
 								    .arrived_ns = now_ns });
@@ -161,10 +131,12 @@ static void lead(struct worker *worker)
 		}
 
 		idle_since_ns = MIN(idle_since_ns, now_ns);
-		if (now_ns - idle_since_ns >= POLLING_NS || now_ns < pause.ends_ns)
+		if (polling_is_due(&loop->polling, idle_since_ns, now_ns)) {
+			sched_yield();
+			polling_note_yield(&loop->polling, now_ns, clock_monotonic_ns());
+		} else {
 			sleep_until_work(loop, now_ns);
-		else
-			yield(&pause, now_ns);
+		}
 	}
 }
 
@@ -196,6 +168,8 @@ static void *work(void *context)
 {
 	struct worker *worker = current = context;
 	struct loop *loop = worker->loop;
+
+	polling_ask_for_short_turns();
 	HOLD(&loop->lock);
 
 	while (!loop->stopping) {

@@ -10,6 +10,7 @@
 
 #include "fuse/core/libfuse.h"
 #include "fuse/core/parking.h"
+#include "fuse/core/polling.h"
 
 #define MAX_WORKERS 256
 
@@ -17,6 +18,8 @@ struct loop {
 	struct fuse_session *session;
 	struct parking *parking;
 	int ended_fd; /* readable once the mount is gone, or the loop is told to stop */
+
+	struct polling polling; /* the leader's, between its requests */
 
 	_Atomic uint64_t turn; /* odd while the leader is in a request */
 	atomic_bool deputy_dormant;
