@@ -1,4 +1,4 @@
-"""Tells when a virtual machine's host took its cores away, which voids the figures."""
+"""Tells when a virtual machine's host held its cores back, which costs a mount more than a folder."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,4 +18,4 @@ def noise_reported() -> Iterator[None]:
     yield
     spent = [now - then for now, then in zip(_ticks(), before)]
     if (share := spent[STOLEN] / max(sum(spent), 1)) > TOLERATED_SHARE:
-        print(f"\nUnreliable: the host took {share:.0%} of the cores' time. Run this row again.")
+        print(f"\nThe host took {share:.0%} of the cores' time, so these figures are inflated.")
