@@ -18,4 +18,4 @@ def noise_reported() -> Iterator[None]:
     yield
     spent = [now - then for now, then in zip(_ticks(), before)]
     if (share := spent[STOLEN] / max(sum(spent), 1)) > TOLERATED_SHARE:
-        print(f"\nThe host took {share:.0%} of the cores' time, so these figures are inflated.")
+        print(f"\nThe host took {share:.0%} of the cores' time, so times are inflated.")
