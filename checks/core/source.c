@@ -167,16 +167,16 @@ int source_parse(struct source_file *file, struct error *error)
 	if (!languages[file->language].grammar)
 		return 0;
 
-	pool_enter(&file->pool);
+	arena_enter(&file->arena);
 	const int r = grow_tree(file, error);
-	pool_leave();
+	arena_leave();
 	return r;
 }
 
 void source_close(struct source_file *file)
 {
 	file->tree = NULL;
-	pool_clear(&file->pool);
+	arena_clear(&file->arena);
 	free(take_ptr(&file->text));
 	free(take_ptr(&file->line_starts));
 	free(take_ptr(&file->block_characters));

@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "checks/core/arena.h"
 #include "checks/core/encoding.h"
 #include "checks/core/language.h"
-#include "checks/core/pool.h"
 #include "shared/base/scope.h"
 
 #define SOURCE_MAX_BYTES (8 * MIB)
@@ -33,8 +33,8 @@ struct source_file {
 	uint32_t line_count;
 	uint32_t *block_characters; /* before each block of bytes: columns are quick on any line */
 	bool is_ascii;
-	TSTree *tree;	  /* NULL until it is parsed, and for plain text */
-	struct pool pool; /* holds the tree */
+	TSTree *tree;	    /* NULL until it is parsed, and for plain text */
+	struct arena arena; /* holds the tree */
 };
 
 /* PATH and BYTES must outlive the file. -EFBIG past the limit, -EILSEQ for a binary file. */
