@@ -1,4 +1,4 @@
-"""Tells when a virtual machine's host held its cores back, which costs a mount more than a folder."""
+"""Tells when a virtual machine's host held its cores back, which slows a mount most."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
