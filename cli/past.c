@@ -21,7 +21,9 @@ enum exit_code past_open(const struct invocation *invocation, struct past *past)
 	if (invocation_load_config(invocation, NULL, &past->config, &error) < 0)
 		return command_fail(EXIT_USAGE, &error);
 
-	const int r = state_find_nearest(past->config, folder, &error) ?: journal_load(&past->journal, folder, &error) ?: recover(past, &error);
+	int r = state_find_nearest(past->config, folder, &error);
+	if (r == 0)
+		r = journal_load(&past->journal, folder, &error) ?: recover(past, &error);
 	past->is_empty = r == -ENODATA;
 	if (past->is_empty)
 		log_line("no run is recorded for %s; name another workspace with --workspace",

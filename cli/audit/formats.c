@@ -109,7 +109,7 @@ static void put_csv_row(FILE *out, const struct cell *cells, size_t count)
 
 static void put_csv_heading(FILE *out, const struct cell *cells, size_t count)
 {
-	fputs(TEXT_BOM, out);
+	fputs(TEXT_BOM, out); /* without it, Excel does not read UTF-8 */
 	for (size_t i = 0; i < count; i++)
 		fprintf(out, "%s%s", cells[i].name, i + 1 < count ? "," : "\r\n");
 }

@@ -178,7 +178,9 @@ int drafts_begin(struct guard *guard, struct call *call, const char *target,
 	struct draft *draft = call->draft;
 	draft->basis = *basis;
 
-	const int r = choose_path(guard, draft, target) ?: admit(guard, call, target) ?: write_note(guard, draft);
+	int r = choose_path(guard, draft, target) ?: admit(guard, call, target);
+	if (r == 0)
+		r = write_note(guard, draft);
 	if (r < 0) {
 		policy_dismiss_draft(guard->policy, draft->note.path);
 		release_draft(guard, call);

@@ -82,7 +82,9 @@ int guard_init(struct guard *guard, struct policy *policy, const struct audit_ru
 	const int r = parking ?: nodes ?: MIN(guard->notices_fd, 0);
 	if (r < 0 || !guard->feed)
 		return error_wrap(error, r ?: -ENOMEM, "cannot start the guard");
-	return open_records(guard, *run, error) ?: drafts_open(guard, run->state_folder, error) ?: open_fence(guard, run->state_folder, error);
+	const int opened =
+		open_records(guard, *run, error) ?: drafts_open(guard, run->state_folder, error);
+	return opened ?: open_fence(guard, run->state_folder, error);
 }
 
 int guard_release(struct guard *guard, struct error *error)
