@@ -49,7 +49,6 @@ static int plan_jail(struct run *run, struct error *error)
 	spec->command = run->invocation->operands;
 
 	environment_inherit(&spec->environment);
-	environment_set(&spec->environment, "HUSKY", "0");
 	/* Root's tar gives files to their archived owners, which root cannot do in a jail. */
 	if (geteuid() == 0 && !getenv("TAR_OPTIONS"))
 		environment_set(&spec->environment, "TAR_OPTIONS", "--no-same-owner");
@@ -74,8 +73,7 @@ static int furnish(struct run *run, struct error *error)
 	if (path_from(path, run->folder, run->spec.command[0]) == 0)
 		toolchains_add_program(layout, path);
 	git_offer_ignore_list(layout, &run->home);
-	if (run_views_git_directory(&run->views, path) == 0)
-		git_offer_worktree_marks(layout, path);
+	run_views_lay_out_repository(&run->views, &run->spec);
 	return presets_apply(&run->spec, &run->home, error)
 		       ?: home_bring_git_identity(&run->home, workspace_of(run), error);
 }
@@ -83,28 +81,6 @@ static int furnish(struct run *run, struct error *error)
 static int record_host(const struct proxy_verdict *verdict, void *connection)
 {
 	return control_record_host(*(int *)connection, verdict->target, verdict->rule);
-}
-
-static bool is_checkout(const char *folder)
-{
-	char path[PATH_MAX];
-
-	return path_join(path, folder, ".git") == 0 && access(path, F_OK) == 0;
-}
-
-/* Git would only say that there is none. One at the home is for dotfiles, and no project. */
-static void mention_repository_above(const struct run *run)
-{
-	char folder[PATH_MAX];
-
-	text_copy(folder, sizeof(folder), workspace_of(run));
-	while (*path_name(folder) && !is_checkout(folder))
-		path_pop(folder);
-	if (*path_name(folder) && !text_equal(folder, workspace_of(run)) &&
-	    !path_below(run->home.real, folder))
-		log_line("only this part of the repository is in the jail, so git will not work; "
-			 "for all of it, use --workspace %s",
-			 folder);
 }
 
 static int run_jail(struct run *run, struct job *job, struct error *error)
@@ -126,7 +102,7 @@ static int run_jail(struct run *run, struct job *job, struct error *error)
 
 	if (*jail_describe_limits(jail))
 		log_line("limits: %s", jail_describe_limits(jail));
-	mention_repository_above(run);
+	run_views_mention_repository(&run->views, run->home.real);
 	run->began = true;
 	job_run(job, jail, &run->outcome);
 	return 0;

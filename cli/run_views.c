@@ -2,8 +2,10 @@
 
 #include "cli/progress.h"
 #include "cli/summary.h"
+#include "jail/person/git.h"
 #include "jail/tree/guards.h"
 #include "shared/base/path.h"
+#include "shared/base/text.h"
 #include "shared/policy/git/files.h"
 #include "shared/policy/rules.h"
 
@@ -49,6 +51,37 @@ int run_views_git_directory(const struct run_views *views, char ret_path[static 
 	const char *last = views->each[views->count - 1].config->workspace_root;
 
 	return path_join(ret_path, last, views->count > 1 ? "" : ".git");
+}
+
+void run_views_lay_out_repository(const struct run_views *views, struct jail_spec *spec)
+{
+	char path[PATH_MAX];
+
+	environment_set(&spec->environment, "HUSKY", "0");
+	if (run_views_git_directory(views, path) == 0)
+		git_offer_worktree_marks(&spec->layout, path);
+}
+
+static bool is_checkout(const char *folder)
+{
+	char path[PATH_MAX];
+
+	return path_join(path, folder, ".git") == 0 && access(path, F_OK) == 0;
+}
+
+/* Git would only say that there is none. One at the home is for dotfiles, and no project. */
+void run_views_mention_repository(const struct run_views *views, const char *home)
+{
+	const char *workspace = views->each[0].config->workspace_root;
+	char folder[PATH_MAX];
+
+	text_copy(folder, sizeof(folder), workspace);
+	while (*path_name(folder) && !is_checkout(folder))
+		path_pop(folder);
+	if (*path_name(folder) && !text_equal(folder, workspace) && !path_below(home, folder))
+		log_line("only this part of the repository is in the jail, so git will not work; "
+			 "for all of it, use --workspace %s",
+			 folder);
 }
 
 void run_views_guard(const struct run_views *views, struct layout *layout)

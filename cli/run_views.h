@@ -25,6 +25,12 @@ int run_views_load(struct run_views *views, const struct invocation *invocation,
 /* Where the repository keeps its history, if the workspace has one. */
 int run_views_git_directory(const struct run_views *views, char ret_path[static PATH_MAX]);
 
+/* Gives a jail what git needs of the repository, beyond the views. */
+void run_views_lay_out_repository(const struct run_views *views, struct jail_spec *spec);
+
+/* Says so if the workspace is only part of a repository. HOME is the person's. */
+void run_views_mention_repository(const struct run_views *views, const char *home);
+
 /* Keeps a jail from reaching their folders, the state or the person's config in any other way. */
 void run_views_guard(const struct run_views *views, struct layout *layout);
 
