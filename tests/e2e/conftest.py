@@ -9,6 +9,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import World, mounts, users  # noqa: E402
+from harness.agents import agents, agents_path, model  # noqa: E402, F401
 from harness.jails import any_world  # noqa: E402, F401
 from harness.registry import registry  # noqa: E402, F401
 

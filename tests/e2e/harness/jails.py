@@ -5,7 +5,7 @@ import re
 import select
 import termios
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from fcntl import ioctl
 from struct import pack
 from subprocess import CompletedProcess
@@ -19,6 +19,8 @@ from .world import PYTHON, Argument, World
 
 PROMPT = "outside> "
 WAIT_SECONDS = 20
+# A full-screen program may put these between any two characters, and draw a space by moving.
+ESCAPES = r"(?:\x1b\[[0-9;?]*[A-Za-z]| )*"
 
 
 @pytest.fixture(params=["current", "ordinary"])
@@ -42,13 +44,14 @@ def jailed_python(
 class Terminal:
     """An interactive bash on a pseudo-terminal of its own."""
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, env: Mapping[str, str] | None = None) -> None:
         self._master, self._slave = os.openpty()
         self._unread = ""
         os.fchown(self._slave, world.user.uid, -1)
         # The first terminal that a session's leader opens becomes its controlling one.
         start = f'PS1="{PROMPT}" exec bash --norc --noediting -ib <>"$0" >&0 2>&0'
-        self._shell = world.spawn("sh", "-c", start, os.ttyname(self._slave), env={"TERM": "xterm"})
+        env = {"TERM": "xterm", **(env or {})}
+        self._shell = world.spawn("sh", "-c", start, os.ttyname(self._slave), env=env)
         self.expect(PROMPT)
 
     def __enter__(self) -> "Terminal":
@@ -80,6 +83,17 @@ class Terminal:
             self._unread += os.read(self._master, 65536).decode(errors="replace")
         seen, self._unread = self._unread[: found.end()], self._unread[found.end():]
         return seen
+
+    def expect_on_screen(self, text: str) -> None:
+        """Waits for a full-screen program to draw TEXT."""
+        self.expect(ESCAPES.join(map(re.escape, text.replace(" ", ""))))
+
+    def submit(self, line: str) -> None:
+        """Pastes a line into a full-screen program, and presses Enter."""
+        self.press(f"\x1b[200~{line}\x1b[201~")
+        self.expect_on_screen(line)
+        time.sleep(0.3)  # agents take an Enter that follows at once for part of the paste
+        self.press("\r")
 
     def status(self) -> int:
         """Waits for the prompt, and returns the last command's status."""

@@ -1,16 +1,22 @@
 """System calls that Python does not wrap."""
 
 import ctypes
+import fcntl
 import os
+import socket
+import struct
 from pathlib import Path
 
 AT_FDCWD = -100
+CLONE_NEWNET = 0x40000000
 CLONE_NEWNS = 0x20000
 FALLOC_FL_KEEP_SIZE = 1
 FALLOC_FL_PUNCH_HOLE = 2
+IFF_UP = 1
 IN_CREATE = 0x100
 RENAME_NOREPLACE = 1
 RENAME_EXCHANGE = 2
+SIOCSIFFLAGS = 0x8914
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -40,6 +46,15 @@ def rename(old: Path, new: Path, flags: int) -> None:
 
 def unshare(flags: int) -> None:
     _call("unshare", flags)
+
+
+def setns(fd: int, kind: int) -> None:
+    _call("setns", fd, kind)
+
+
+def bring_up_loopback() -> None:
+    with socket.socket() as any_socket:
+        fcntl.ioctl(any_socket, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
 
 
 def dirty_pages(path: Path) -> int:
