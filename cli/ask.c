@@ -95,7 +95,8 @@ static int put_question(int connection, void *json)
 {
 	auto_json cJSON *question = NULL;
 	enum answer answer = ANSWER_PENDING;
-	char line[64];
+	auto_free char *line = NULL;
+	size_t size = 0;
 
 	if (control_question(connection, &question) < 0 || !question)
 		return 0;
@@ -104,7 +105,7 @@ static int put_question(int connection, void *json)
 		show(question, *(const bool *)json);
 		if (!await_line(connection, question))
 			break;
-		if (!fgets(line, sizeof(line), stdin))
+		if (getline(&line, &size, stdin) < 0)
 			return INPUT_ENDED;
 		answer = parse_answer(line);
 	}

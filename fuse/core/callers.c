@@ -10,6 +10,7 @@
 #include "shared/base/clock.h"
 #include "shared/base/error.h"
 #include "shared/base/folder.h"
+#include "shared/base/process.h"
 #include "shared/base/text.h"
 
 /* Bounds how long a reused thread id can be taken for its predecessor. */
@@ -26,13 +27,11 @@ static int open_proc(pid_t pid, const char *file)
 /* The last number on the line that begins with LABEL. */
 static int status_field(pid_t thread, const char *label, int base, unsigned long long *ret_value)
 {
-	auto_close const int fd = open_proc(thread, "status");
-	char status[4 * KIB];
+	auto_free char *status = NULL;
 
-	const ssize_t length = fd < 0 ? fd : read(fd, status, sizeof(status) - 1);
-	if (length < 0)
-		return -ESRCH;
-	status[length] = '\0';
+	const int r = process_read_status(thread, &status);
+	if (r < 0)
+		return r;
 
 	char *field = strstr(status, label);
 	if (!field)

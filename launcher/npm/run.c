@@ -49,7 +49,8 @@ struct run {
 	struct npm_config config;
 	struct jail_spec spec;
 
-	char report[64 * KIB]; /* npm's JSON */
+	/* The start of npm's JSON. That of a failure is short; a success lists every package. */
+	char report[64 * KIB];
 	int warnings_fd;
 	char refused_host[sizeof(struct endpoint_text)];
 	bool is_too_large;
@@ -144,6 +145,7 @@ static bool has_outgrown(const struct run *run)
 static void supervise(struct run *run, struct jail *jail, int output_fd)
 {
 	struct pollfd output = { .fd = output_fd, .events = POLLIN };
+	char chunk[16 * KIB];
 	size_t used = 0;
 
 	for (ssize_t length = 1; length > 0 && !run->is_too_large;) {
@@ -151,8 +153,11 @@ static void supervise(struct run *run, struct jail *jail, int output_fd)
 			run->is_too_large = has_outgrown(run);
 			continue;
 		}
-		length = read(output_fd, run->report + used, sizeof(run->report) - 1 - used);
-		used += (size_t)MAX(length, 0);
+		length = read(output_fd, chunk, sizeof(chunk));
+
+		const size_t kept = MIN((size_t)MAX(length, 0), sizeof(run->report) - 1 - used);
+		memcpy(run->report + used, chunk, kept);
+		used += kept;
 	}
 	if (run->is_too_large)
 		jail_signal(jail, SIGKILL);

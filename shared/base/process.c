@@ -14,6 +14,9 @@
 #include "shared/base/path.h"
 #include "shared/base/scope.h"
 
+/* A status lists the process's groups: up to 65,536, of 11 bytes each. */
+#define MAX_STATUS_BYTES MIB
+
 int process_open(pid_t pid)
 {
 	return checked((int)syscall(SYS_pidfd_open, pid, 0));
@@ -115,12 +118,22 @@ int process_find_program(const char *name, const char *untrusted, char ret_path[
 	return -ENOENT;
 }
 
-bool process_is_zombie(pid_t pid)
+int process_read_status(pid_t pid, char **ret_text)
 {
 	char path[32];
-	auto_free char *status = NULL;
 
 	snprintf(path, sizeof(path), "/proc/%d/status", pid);
 	auto_close const int fd = open(path, O_RDONLY | O_CLOEXEC);
-	return fd >= 0 && file_read_all(fd, MIB, &status) > 0 && strstr(status, "\nState:\tZ");
+	if (fd < 0)
+		return -ESRCH;
+
+	const ssize_t length = file_read_all(fd, MAX_STATUS_BYTES, ret_text);
+	return length < 0 ? (int)length : 0;
+}
+
+bool process_is_zombie(pid_t pid)
+{
+	auto_free char *status = NULL;
+
+	return process_read_status(pid, &status) == 0 && strstr(status, "\nState:\tZ");
 }

@@ -45,5 +45,8 @@ int process_await(int pidfd, int64_t timeout_ns);
 
 int process_open(pid_t pid);
 
+/* The text of /proc/PID/status, where PID may be a thread. -ESRCH if it has gone. */
+int process_read_status(pid_t pid, char **ret_text);
+
 /* Whether its main thread has ended, whatever has become of the others. */
 bool process_is_zombie(pid_t pid);

@@ -48,6 +48,15 @@ def test_open_waits_for_the_answer_while_other_work_goes_on(asking):
     assert rows == [("consent", "ok"), ("read", "ok"), ("read", "denied")] + rows[:2]
 
 
+def test_the_end_of_a_long_line_is_no_answer(asking):
+    reader = start(asking, "cat deploy/prod.conf")
+    person = asking.spawn(asking.binary, "ask", "--json")
+
+    answer(person, "x" * 63 + "yes")
+    answer(person, "no")
+    assert "Permission denied" in reader.communicate()[1]
+
+
 def test_answer_for_the_run_covers_that_path_alone(asking):
     writer = start(asking, "echo a >> deploy/prod.conf; mv deploy/prod.conf moved; cat moved")
     person = asking.spawn(asking.binary, "ask", "--json")

@@ -5,7 +5,9 @@ import threading
 
 import pytest
 
+from harness.mcp import Client
 from harness.surroundings import private_namespaces
+from harness.world import PYTHON
 
 
 @pytest.fixture
@@ -99,3 +101,14 @@ def test_a_caller_that_the_guard_cannot_see_is_served_and_recorded_as_unknown(wo
     assert world.run(*enter, "cat", world.mountpoint / "file").stdout == "content"
     assert host.communicate("\n") == ("", "")
     assert world.audit("select pid from events where op = 'read' and path = 'file'") == [(None,)]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to join groups")
+def test_a_user_in_as_many_groups_as_there_can_be_calls_tools(world):
+    world.write({"file": "content"})
+    join = (
+        "import os, sys; os.setgroups(range(10**9, 10**9 + 65536));"
+        "os.execv(sys.argv[1], sys.argv[1:])"
+    )
+    with Client(world, server=(*PYTHON, join, world.binary, "mcp")) as client:
+        assert client.text("read_text_file", path="file") == "content"

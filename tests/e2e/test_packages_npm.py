@@ -51,6 +51,13 @@ def test_a_package_comes_with_its_dependencies_and_runs_no_script(world, registr
     assert (again["folder"], again["was_cached"]) == (pulled["folder"], True)
 
 
+def test_npm_may_report_on_thousands_of_packages(world, registry):
+    offer(registry)
+    before_npm(world, 'test "$1" != install || printf %999999s "" || exit 1')
+
+    assert answer(world, "pull", SERVER)["kind"] == "npm"
+
+
 def test_a_scope_may_have_its_own_registry_behind_a_private_authority(world, registry):
     authority, certificate = make_certificate(world.root / "tls")
     with Registry(certificate) as scoped:
