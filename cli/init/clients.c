@@ -18,7 +18,7 @@ static const struct client clients[] = {
 		.file = ".mcp.json",
 		.section = "mcpServers",
 		.add = jsonc_add_server,
-		.wants_type = true,
+		.type = "stdio",
 		.expands_dollars = true,
 		.next_step = "Start claude here, and approve the server when it asks.",
 	},
@@ -36,7 +36,7 @@ static const struct client clients[] = {
 		.section = "mcpServers",
 		.add = jsonc_add_server,
 		.workspace_variable = "${workspaceFolder}",
-		.wants_type = true,
+		.type = "stdio",
 		.expands_dollars = true,
 		.next_step = "Open this folder in Cursor, and turn the server on in its settings.",
 	},
@@ -46,7 +46,7 @@ static const struct client clients[] = {
 		.section = "servers",
 		.add = jsonc_add_server,
 		.workspace_variable = "${workspaceFolder}",
-		.wants_type = true,
+		.type = "stdio",
 		.expands_dollars = true,
 		.next_step = "Open this folder in VS Code, and trust the server when it asks.",
 	},
@@ -57,6 +57,15 @@ static const struct client clients[] = {
 		.add = jsonc_add_server,
 		.expands_dollars = true,
 		.next_step = "Start gemini here, and trust the folder when it asks.",
+	},
+	{
+		.name = "opencode",
+		.file = "opencode.json",
+		.section = "mcp",
+		.add = jsonc_add_server,
+		.type = "local",
+		.joins_command = true,
+		.next_step = "Start opencode here.",
 	},
 };
 
@@ -183,12 +192,15 @@ int client_describe_server(const struct client *client, const struct invocation 
 	const int r = name_program(config->workspace_root, command);
 	if (r < 0)
 		return error_wrap(error, r, "cannot find wardfs's own program");
-	if ((client->wants_type && !cJSON_AddStringToObject(server, "type", "stdio")) ||
-	    !cJSON_AddStringToObject(server, "command", command))
+	if ((client->type && !cJSON_AddStringToObject(server, "type", client->type)) ||
+	    (!client->joins_command && !cJSON_AddStringToObject(server, "command", command)))
 		return error_wrap(error, -ENOMEM, "cannot describe the server");
 
-	struct words words = { client, cJSON_AddArrayToObject(server, "args"), 0, error };
+	const char *list = client->joins_command ? "command" : "args";
+	struct words words = { client, cJSON_AddArrayToObject(server, list), 0, error };
 
+	if (client->joins_command)
+		add(&words, command);
 	add(&words, command_mcp.name);
 	if (client->workspace_variable)
 		add_verbatim(&words, client->workspace_variable);

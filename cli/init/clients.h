@@ -10,7 +10,8 @@ struct client {
 	const char *section;
 	format_add *add;
 	const char *workspace_variable; /* NULL if the client has none */
-	bool wants_type;
+	const char *type;		/* its word for a server on stdio; NULL if it wants none */
+	bool joins_command;		/* the program and its arguments are one list */
 	bool expands_dollars;
 	const char
 		*forwarding_key; /* for a client that passes on only the variables listed there */

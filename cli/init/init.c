@@ -133,10 +133,17 @@ static int compose(const struct client *client, const cJSON *server, const char 
 	return r;
 }
 
+static bool have_same(const cJSON *a, const cJSON *b, const char *key)
+{
+	const cJSON *left = json_member(a, key);
+	const cJSON *right = json_member(b, key);
+
+	return (!left && !right) || cJSON_Compare(left, right, true);
+}
+
 static bool starts_alike(const cJSON *a, const cJSON *b)
 {
-	return cJSON_Compare(json_member(a, "command"), json_member(b, "command"), true) &&
-	       cJSON_Compare(json_member(a, "args"), json_member(b, "args"), true);
+	return have_same(a, b, "command") && have_same(a, b, "args");
 }
 
 static enum outcome add_server(const struct client *client, const cJSON *server,
@@ -219,7 +226,7 @@ static enum exit_code run(const struct invocation *invocation)
 
 const struct command command_init = {
 	.name = "init",
-	.operands = "[claude|codex|cursor|vscode|gemini]",
+	.operands = "[claude|codex|cursor|vscode|gemini|opencode]",
 	.max_operands = 1,
 	.summary = "Write a starter config, and add the MCP server to a client's settings",
 	.example = "wardfs init claude",

@@ -37,6 +37,7 @@ static const struct config_item presets[] = {
 	PRESET(".aider.conf.yml"),
 	PRESET(".opencode"),
 	PRESET("opencode.json"),
+	PRESET("opencode.jsonc"),
 
 	/* Editors. */
 	PRESET(".vscode/launch.json"),

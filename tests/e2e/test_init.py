@@ -17,6 +17,7 @@ CLIENTS = {
     "cursor": (".cursor/mcp.json", "mcpServers"),
     "vscode": (".vscode/mcp.json", "servers"),
     "gemini": (".gemini/settings.json", "mcpServers"),
+    "opencode": ("opencode.json", "mcp"),
 }
 READ_NOTES = {
     "jsonrpc": "2.0",
@@ -67,12 +68,14 @@ def test_the_server_starts_as_the_clients_file_says(world, client):
     world.write({"notes": "hello"})
     world.wardfs("init", client)
     server = server_of(world, client)
-    words = [word.replace("${workspaceFolder}", str(world.workspace)) for word in server["args"]]
+    argv = server["command"] if client == "opencode" else [server["command"], *server["args"]]
+    words = [word.replace("${workspaceFolder}", str(world.workspace)) for word in argv]
 
     request = json.dumps(READ_NOTES) + "\n"
-    reply = world.run(server["command"], *words, cwd=world.root, input=request)
+    reply = world.run(*words, cwd=world.root, input=request)
     assert json.loads(reply.stdout)["result"]["content"][0]["text"] == "hello"
     assert world.audit("select agent from events where op = 'read'") == [(client,)]
+    assert "Wrote" not in world.wardfs("init", client).stdout
 
 
 def test_codex_is_told_to_pass_on_where_the_config_and_state_are(world):
