@@ -72,6 +72,7 @@ static enum exit_code dispatch(int argc, char *const *argv)
 int main(int argc, char **argv)
 {
 	jail_enter_if_init(argv);
+	jail_refuse_if_bubblewrap(argv);
 
 	const enum exit_code code = dispatch(argc - 1, argv + 1);
 

@@ -11,7 +11,10 @@
 #include "jail/tree/system.h"
 #include "shared/base/channel.h"
 #include "shared/base/file.h"
+#include "shared/base/path.h"
 #include "shared/base/text.h"
+
+#define BUBBLEWRAP_NAME "bwrap"
 
 void jail_spec_init(struct jail_spec *spec)
 {
@@ -53,6 +56,8 @@ static int complete_spec(struct jail_spec *spec, struct error *error)
 	if (!realpath("/proc/self/exe", self))
 		return error_wrap(error, last_error(), "cannot find wardfs's own program");
 	layout_put(&spec->layout, MOUNT_READ, self, INIT_PROGRAM);
+	if (geteuid() == 0)
+		layout_put(&spec->layout, MOUNT_READ, self, INIT_FOLDER "/" BUBBLEWRAP_NAME);
 
 	environment_prepend_path(&spec->environment, INIT_FOLDER);
 	environment_set(&spec->environment, "PWD", spec->folder);
@@ -245,4 +250,28 @@ int jail_check_nesting(struct error *error)
 	return error_set(error, -EOPNOTSUPP,
 			 "a jail that root started cannot hold another; start wardfs as an "
 			 "ordinary user");
+}
+
+/*
+ * In root's jail the real bubblewrap fails with ENOSPC, and blames the kernel's limits. Agents show
+ * that complaint just when their sandbox is wanted, so that is where the remedy belongs.
+ */
+void jail_refuse_if_bubblewrap(char *const *argv)
+{
+	struct error error;
+
+	if (!argv[0] || !text_equal(path_name(argv[0]), BUBBLEWRAP_NAME) ||
+	    jail_check_nesting(&error) == 0)
+		return;
+
+	/* Codex reads the help, and unless it is the real one turns to a bubblewrap of its own. */
+	const char *own_folder = strstr(getenv("PATH") ?: "", INIT_FOLDER ":");
+	if (own_folder && argv[1] && text_equal(argv[1], "--help")) {
+		setenv("PATH", own_folder + strlen(INIT_FOLDER ":"), true);
+		execvp(BUBBLEWRAP_NAME, argv);
+	}
+
+	/* Codex takes the word "sandbox" for a denial, and does not show such output. */
+	log_line("%s, or turn off the agent's own isolation of commands", error.message);
+	exit(EXIT_FAILURE);
 }

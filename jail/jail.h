@@ -93,5 +93,8 @@ bool jail_encloses_us(void);
 /* Fails in a jail that cannot hold another. */
 int jail_check_nesting(struct error *error);
 
+/* Root's jail has wardfs on its PATH as bwrap too. Started so, this says why not, and exits. */
+void jail_refuse_if_bubblewrap(char *const *argv);
+
 /* Call it first in main. It does not return if this process was started for a jail or stage. */
 void jail_enter_if_init(char *const *argv);
