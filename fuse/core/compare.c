@@ -88,6 +88,8 @@ static void compare_name(struct comparer *comparer, struct node *folder, const c
 		return;
 
 	const bool exists = fd >= 0 && fstatat(fd, text, &status, AT_SYMLINK_NOFOLLOW) == 0;
+	if (name && !exists && name->node->mount_point)
+		return;
 	if (name && (!exists || !node_is(name->node, &status)))
 		drop_name(comparer, name);
 	else if (!name && (exists || fd < 0))

@@ -32,6 +32,8 @@ double entry_present(const struct guard *guard, struct node *node, struct stat *
 	node_observe(node, status);
 	if (node->kept)
 		status->st_nlink = 0;
+	if (node->mount_point)
+		mount_point_present(guard, node, status);
 	status->st_ino = entry_inode_number(guard, node->id);
 	if (node->folder)
 		return timeout(guard, node_is_watched(node));

@@ -94,6 +94,7 @@ int guard_release(struct guard *guard, struct error *error)
 	handles_close_all(guard);
 	fence_close_scoped(&guard->fence);
 	parking_release(&guard->parking);
+	mount_points_release(guard);
 	nodes_release(&guard->nodes);
 	last_folder_drop(&guard->last_folder);
 	view_journal_close(&guard->journal);

@@ -11,6 +11,7 @@
 #include "fuse/core/calls.h"
 #include "fuse/core/last_folder.h"
 #include "fuse/core/mappings.h"
+#include "fuse/core/mount_points.h"
 #include "fuse/core/nodes.h"
 #include "fuse/core/notices.h"
 #include "fuse/core/parking.h"
@@ -53,6 +54,7 @@ struct guard {
 	struct fence *fence;
 	struct nodes nodes;
 	struct last_folder last_folder;
+	struct mount_point mount_points[MAX_MOUNT_POINTS];
 	struct view_journal journal;
 	struct indexer *indexer;      /* NULL until the first search */
 	LIST_HEAD(, handle) mappable; /* those that allow a shared, writable mapping */

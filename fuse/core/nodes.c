@@ -126,6 +126,18 @@ void nodes_retire(struct nodes *nodes, struct node *node)
 	}
 }
 
+void nodes_rebind(struct nodes *nodes, struct node *node, const struct stat *status)
+{
+	struct node *stale = nodes_find(nodes, status, node->protection);
+
+	if (stale)
+		nodes_retire(nodes, stale);
+	nodes_retire(nodes, node);
+	node->id = file_id_of(status);
+	node->told = stamp_of(status);
+	node->retired = !tsearch(node, &nodes->by_id, compare_ids);
+}
+
 static void unpin(struct nodes *nodes, struct node *node)
 {
 	if (!node || !node->pin)

@@ -59,6 +59,7 @@ struct node {
 	bool retired : 1;	 /* its inode number may be another file's by now */
 	bool kept : 1;		 /* it was removed by moving it into the journal */
 	bool refunded : 1;	 /* its size no longer counts as growth */
+	uint16_t mount_point;	 /* 1 + its slot among the guard's mount points, or 0 */
 
 	struct name *names;
 	struct folder *folder; /* NULL for other types */
@@ -105,6 +106,9 @@ struct node *nodes_add(struct nodes *nodes, const struct stat *status, enum prot
 
 /* Watches the folder that FD refers to. False if that is not the one NODE has been watching. */
 bool nodes_watch(struct nodes *nodes, struct node *node, int fd);
+
+/* Makes NODE stand for another file, of the same type. */
+void nodes_rebind(struct nodes *nodes, struct node *node, const struct stat *status);
 
 void nodes_retire(struct nodes *nodes, struct node *node);
 void nodes_forget(struct nodes *nodes, struct node *node, uint64_t lookups);

@@ -50,6 +50,11 @@ static int open_node(const struct request *rq, int flags, char path[static PATH_
 	const struct name *name = node->names;
 	int fd;
 
+	if (node->mount_point) {
+		*ret_name = name;
+		return name_path(name, path) ?: mount_point_open(rq->guard, node, ret_status);
+	}
+
 	do {
 		*ret_name = name;
 		fd = name_path(name, path) ?: open_verified(guard, node, path, flags, ret_status);
@@ -90,6 +95,7 @@ static void judge_node(struct request *rq, const struct name *name, struct place
 	const bool is_folder = node->folder;
 	const int64_t modified_ns = timespec_to_ns(place->status.st_mtim);
 
+	place->is_mount_point = node->mount_point;
 	place->subject = (struct subject){
 		.path = rq->path,
 		.standing = is_folder ? *guard_standing(guard, node, rq->path)
@@ -129,6 +135,11 @@ static int ask_policy(struct request *rq, struct place *place, enum intent inten
 	struct policy *policy = rq->guard->policy;
 	const struct verdict asking = place->verdict;
 
+	if (place->is_mount_point && intent < INTENT_CHANGE)
+		return 0;
+	/* Of a folder, only access() gets here: a change makes it real first. */
+	if (place->is_mount_point && !place->subject.is_folder)
+		return mount_point_refuse(rq, place);
 	if (rule_protection(asking.rule) != PROTECTION_ASK || asking.of_folder ||
 	    intent == INTENT_LOOK)
 		return policy_permit(policy, &asking, intent, &rq->refusal);
@@ -152,15 +163,25 @@ int place_permit_new(struct request *rq, struct place *place)
 	if (place->subject.status &&
 	    policy_permit(rq->guard->policy, &place->verdict, INTENT_LOOK, &unrecorded) == 0)
 		return -EEXIST;
-	return place_permit(rq, place, INTENT_CREATE)
-		       ?: git_directory_check_arrival(rq->guard->policy, place->subject.path,
-						      &rq->refusal);
+
+	int r = place_permit(rq, place, INTENT_CREATE);
+	if (r == 0)
+		r = git_directory_check_arrival(rq->guard->policy, place->subject.path,
+						&rq->refusal);
+	if (r < 0)
+		return r;
+	return mount_point_make_real(rq, rq->node);
 }
 
 int place_permit_node(struct request *rq, enum intent intent, struct place *place)
 {
 	if (rq->node->kept && intent == INTENT_CHANGE)
 		return request_retry(rq);
+	if (rq->node->folder && intent >= INTENT_CHANGE && !(rq->operation->traits & OP_PREDICTS)) {
+		const int r = mount_point_make_real(rq, rq->node);
+		if (r < 0)
+			return r;
+	}
 	return place_of_node(rq, O_PATH, place) ?: place_permit(rq, place, intent);
 }
 
@@ -169,6 +190,10 @@ static int open_folder(struct guard *guard, const struct node *folder, const cha
 {
 	struct last_folder *last = &guard->last_folder;
 
+	if (folder->mount_point) {
+		place->fd = mount_point_open(guard, folder, &place->status);
+		return MIN(place->fd, 0);
+	}
 	if (!last_folder_is(last, guard->policy, folder->id, path)) {
 		place->fd =
 			open_verified(guard, folder, path, O_PATH | O_DIRECTORY, &place->status);
@@ -204,6 +229,8 @@ int place_in_folder(struct request *rq, struct node *folder, const char *name, b
 	int r = enter_folder(rq, folder, path, place);
 	if (path_push(path, name) < 0)
 		return -ENAMETOOLONG;
+	if (r == 0 && folder->mount_point)
+		r = -ENOENT;
 	r = r ?: checked(fstatat(place->fd, name, &place->status, AT_SYMLINK_NOFOLLOW));
 
 	const bool exists = r == 0;
@@ -243,6 +270,9 @@ int place_recheck_handle(struct request *rq, enum intent intent)
 
 	judge_node(rq, name, &place);
 	r = ask_policy(rq, &place, intent);
+	/* Its maker wanted a real file. The refusal must not leave an empty one in its place. */
+	if (r < 0 && place.is_mount_point)
+		mount_point_remove(rq->guard, handle->node);
 	if (r < 0)
 		return r == -ENOENT ? -EACCES : r;
 

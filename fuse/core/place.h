@@ -10,7 +10,8 @@ struct place {
 	struct stat status;
 	struct subject subject; /* whose status is NULL where nothing exists */
 	struct verdict verdict;
-	bool is_astray; /* an open file that is no longer at its path */
+	bool is_astray;	     /* an open file that is no longer at its path */
+	bool is_mount_point; /* of a node; a name's place knows only the disk */
 };
 
 #define PLACE_INIT           \
@@ -44,7 +45,7 @@ int place_in_folder(struct request *rq, struct node *folder, const char *name, b
 /* The same for the request's own name. */
 int place_of_name(struct request *rq, bool as_folder, struct place *place);
 
-/* Refuses a name that is taken (-EEXIST), or that policy does not let be created. */
+/* Refuses a name that is taken (-EEXIST), or that policy does not let be created. May park. */
 int place_permit_new(struct request *rq, struct place *place);
 
 /* Asks policy and, for a change, others' reservations. */

@@ -140,6 +140,8 @@ static int list(struct request *rq, off_t offset, struct page *page)
 			      ?: place_permit(rq, &folder, INTENT_READ);
 	if (r < 0)
 		return r == -ESTALE ? -ENOENT : r; /* the kernel does not retry a listing */
+	if (folder.is_mount_point)
+		return 0;
 	if (offset && lseek(folder.fd, offset, SEEK_SET) < 0)
 		return last_error();
 

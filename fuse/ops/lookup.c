@@ -39,6 +39,12 @@ static int look_up(struct request *rq, struct fuse_entry_param *entry)
 	auto_close int pin = -EBADF;
 
 	int r = find_name(rq, &place, &pin);
+	if (r == 0 && !place.subject.status) {
+		const struct node *mount_point = mount_point_find(rq->node, rq->name);
+
+		if (mount_point)
+			return mount_point_look_up(rq, mount_point, entry);
+	}
 	if (r == 0)
 		r = place.subject.status ? place_permit(rq, &place, INTENT_LOOK) : -ENOENT;
 	if (r == -ENOENT)

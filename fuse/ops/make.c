@@ -26,7 +26,13 @@ static int make_node(struct request *rq, mode_t mode, struct fuse_entry_param *e
 {
 	auto_place struct place place = PLACE_INIT;
 
-	int r = place_of_name(rq, S_ISDIR(mode), &place) ?: place_permit_new(rq, &place);
+	int r = place_of_name(rq, S_ISDIR(mode), &place);
+	if (r < 0)
+		return r;
+	if (mount_point_is_wanted(rq, &place, mode, O_EXCL))
+		return mount_point_make(rq, mode, entry);
+
+	r = place_permit_new(rq, &place);
 	if (r < 0)
 		return r;
 	if (S_ISCHR(mode) || S_ISBLK(mode))
@@ -110,6 +116,12 @@ static int make_link(struct request *rq, struct node *folder, const char *name,
 	const struct deed deed = { STEP_LINK, rq->path, &from.status, path, 0 };
 
 	int r = place_of_node(rq, O_PATH, &from);
+	if (r < 0)
+		return r;
+	if (from.is_mount_point)
+		return mount_point_refuse(rq, &from);
+
+	r = mount_point_make_real(rq, folder);
 	if (r < 0)
 		return r;
 

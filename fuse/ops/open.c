@@ -145,6 +145,39 @@ static int make_file(struct request *rq, struct place *place, int flags, mode_t 
 	return r ?: take_fd(&fd);
 }
 
+static int open_mount_point(struct request *rq, struct fuse_file_info *info)
+{
+	struct stat status;
+
+	auto_close int fd = mount_point_open(rq->guard, rq->node, &status);
+	if (fd < 0)
+		return fd;
+
+	const int r = handle_open(rq, &fd, info->flags, NULL);
+	if (r < 0)
+		return r;
+
+	rq->handle->judged_epoch = 0; /* so that a write is judged, and refused */
+	describe_handle(rq->handle, info);
+	return 0;
+}
+
+static int create_mount_point(struct request *rq, mode_t mode, struct fuse_file_info *info,
+			      struct fuse_entry_param *entry)
+{
+	struct nodes *nodes = &rq->guard->nodes;
+
+	int r = mount_point_make(rq, mode, entry);
+	if (r < 0)
+		return r;
+
+	rq->node = nodes_get(nodes, entry->ino);
+	r = open_mount_point(rq, info);
+	if (r < 0)
+		nodes_forget(nodes, rq->node, 1);
+	return r;
+}
+
 static int create_file(struct request *rq, mode_t mode, struct fuse_file_info *info,
 		       struct fuse_entry_param *entry)
 {
@@ -154,7 +187,11 @@ static int create_file(struct request *rq, mode_t mode, struct fuse_file_info *i
 
 	int r = check_room(rq);
 	if (r == 0)
-		r = place_of_name(rq, false, &place) ?: place_permit_new(rq, &place);
+		r = place_of_name(rq, false, &place);
+	if (r == 0 && mount_point_is_wanted(rq, &place, mode, info->flags))
+		return create_mount_point(rq, mode, info, entry);
+	if (r == 0)
+		r = place_permit_new(rq, &place);
 
 	auto_close int fd = r ?: make_file(rq, &place, flags_on_disk(info->flags), mode);
 	/* It was made from outside while the kernel believed it missing. */
@@ -172,6 +209,8 @@ static int create_file(struct request *rq, mode_t mode, struct fuse_file_info *i
 		nodes_forget(nodes, rq->node, 1);
 		return r;
 	}
+	/* It was an open too. */
+	rq->sequel = is_for_writing(info->flags) ? "write" : "read";
 	handle_count_written(rq->handle, 0);
 	describe_handle(rq->handle, info);
 	/* This is how tar, cp and npm make files, and no local disk has news for their close. */
@@ -188,8 +227,6 @@ void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
 	const int r = request_begin(&rq, req, &operation, parent, name, NULL)
 			      ?: create_file(&rq, mode, info, &entry);
 
-	/* It was an open too. */
-	rq.sequel = is_for_writing(info->flags) ? "write" : "read";
 	if (request_end(&rq, r))
 		fuse_reply_create(req, &entry, info);
 }

@@ -78,13 +78,23 @@ static void complete_loss(struct request *rq, struct end *end)
 	}
 }
 
+static int remove_missing_name(struct request *rq)
+{
+	const struct node *mount_point = mount_point_find(rq->node, rq->name);
+
+	if (!mount_point)
+		return -ENOENT;
+	mount_point_unlink(rq, mount_point);
+	return 0;
+}
+
 static int remove_name(struct request *rq, int flags)
 {
 	scoped(end_release) struct end end = END_INIT(rq->node, rq->name);
 
 	int r = place_of_name(rq, false, &end.place);
 	if (r == 0 && !end.place.subject.status)
-		r = -ENOENT;
+		return remove_missing_name(rq);
 	if (r == 0)
 		r = place_permit(rq, &end.place, INTENT_DELETE);
 	if (r == 0)
@@ -233,8 +243,16 @@ static int move_name(struct request *rq, struct node *folder, const char *name, 
 	scoped(carried_release) struct carried carried = { 0 };
 
 	int r = place_of_name(rq, false, &from.place);
-	if (r < 0 || !from.place.subject.status)
-		return r ?: -ENOENT;
+	if (r < 0)
+		return r;
+	if (!from.place.subject.status && mount_point_find(rq->node, rq->name))
+		return mount_point_refuse(rq, &from.place);
+	if (!from.place.subject.status)
+		return -ENOENT;
+
+	r = mount_point_make_real(rq, folder);
+	if (r < 0)
+		return r;
 
 	rq->path2 = path;
 	r = place_in_folder(rq, folder, name, from.place.subject.is_folder, path, &to.place);

@@ -44,9 +44,3 @@ static inline bool verdict_is_by_name(const struct verdict *verdict)
 {
 	return verdict->rule && verdict->rule->kind == RULE_BY_NAME;
 }
-
-/* Git's hooks and config may be deleted, which plants nothing. */
-static inline bool rule_is_gits(const struct rule *rule)
-{
-	return rule && (rule->kind == RULE_GIT_HOOK || rule->kind == RULE_GIT_CONFIG);
-}

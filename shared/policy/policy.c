@@ -143,6 +143,11 @@ const struct config *policy_config(const struct policy *policy)
 	return policy->config;
 }
 
+bool policy_is_jailed(const struct policy *policy)
+{
+	return policy->jailed;
+}
+
 dev_t policy_device(const struct policy *policy)
 {
 	return policy->device;

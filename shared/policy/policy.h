@@ -83,6 +83,7 @@ bool policy_follows_folder(const struct policy *policy, const char *path);
 unsigned policy_folders_epoch(const struct policy *policy);
 
 int policy_root_fd(const struct policy *policy);
+bool policy_is_jailed(const struct policy *policy);
 dev_t policy_device(const struct policy *policy);
 const struct config *policy_config(const struct policy *policy);
 

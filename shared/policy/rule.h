@@ -48,6 +48,7 @@ enum rule_kind {
 	RULE_GIT_UNREADABLE,
 	RULE_DEVICE,
 	RULE_SET_ID,
+	RULE_MOUNT_POINT,
 	RULE_SHARED_MEMORY,
 	RULE_RESERVED,
 	RULE_MAX_FILE_SIZE,
@@ -95,6 +96,12 @@ const struct rule *rule_of(enum rule_kind kind);
 
 /* RULE may be NULL, which protects nothing. */
 enum protection rule_protection(const struct rule *rule);
+
+/* Git's hooks and config may be deleted, which plants nothing. */
+static inline bool rule_is_gits(const struct rule *rule)
+{
+	return rule && (rule->kind == RULE_GIT_HOOK || rule->kind == RULE_GIT_CONFIG);
+}
 
 /* Fill in a refusal and return the negative errno that goes with its rule. */
 int refuse(struct refusal *refusal, enum rule_kind kind);
