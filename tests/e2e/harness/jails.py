@@ -47,6 +47,7 @@ class Terminal:
     def __init__(self, world: World, env: Mapping[str, str] | None = None) -> None:
         self._master, self._slave = os.openpty()
         self._unread = ""
+        self.transcript = ""  # all that `expect` has passed
         os.fchown(self._slave, world.user.uid, -1)
         # The first terminal that a session's leader opens becomes its controlling one.
         start = f'PS1="{PROMPT}" exec bash --norc --noediting -ib <>"$0" >&0 2>&0'
@@ -82,6 +83,7 @@ class Terminal:
             assert select.select([self._master], [], [], left)[0], (pattern, self._unread)
             self._unread += os.read(self._master, 65536).decode(errors="replace")
         seen, self._unread = self._unread[: found.end()], self._unread[found.end():]
+        self.transcript += seen
         return seen
 
     def expect_on_screen(self, text: str) -> None:

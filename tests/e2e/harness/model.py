@@ -28,11 +28,11 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True)
 class Call:
-    """A call of the tool whose name ends in TOOL: each agent has its own prefix for MCP tools."""
+    """A call of one of the agent's own tools, or of one that an MCP server offers."""
 
     tool: str
     arguments: Mapping[str, object]
-    namespace: str | None = None
+    server: str | None = None  # in a reply, the namespace that Codex gave it
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ class _OpenAI:
                 "type": "function_call",
                 "call_id": f"call_{number}",
                 "name": call.tool,
-                "namespace": call.namespace,
+                "namespace": call.server,
                 "arguments": json.dumps(call.arguments),
             }
         response = {"id": f"resp_{number}"}
@@ -172,12 +172,17 @@ _APIS: dict[str, _Anthropic | _OpenAI | _Google] = {
 }
 
 
+def _is_named(call: Call, name: str) -> bool:
+    """Each agent joins the names of an MCP server and its tool in its own way."""
+    return name.endswith(call.tool) and (call.server or "") in name
+
+
 def _address(step: str | Call, tools: Mapping[str, str | None]) -> Call | None:
     """STEP as a call of one of the TOOLS on offer, if any fits."""
     for name, namespace in tools.items():
         if isinstance(step, str) and name in SHELL_TOOLS:
             return Call(name, {SHELL_TOOLS[name]: step}, namespace)
-        if isinstance(step, Call) and name.endswith(step.tool):
+        if isinstance(step, Call) and _is_named(step, f"{namespace or ''}{name}"):
             return Call(name, step.arguments, namespace)
     return None
 
