@@ -73,8 +73,7 @@ static int furnish(struct run *run, struct error *error)
 	if (path_from(path, run->folder, run->spec.command[0]) == 0)
 		toolchains_add_program(layout, path);
 	git_offer_ignore_list(layout, &run->home);
-	run_views_lay_out_repository(&run->views, &run->spec);
-	return presets_apply(&run->spec, &run->home, error)
+	return run_views_lay_out_repository(&run->views, &run->spec, error) ?: presets_apply(&run->spec, &run->home, error)
 		       ?: home_bring_git_identity(&run->home, workspace_of(run), error);
 }
 
@@ -102,7 +101,6 @@ static int run_jail(struct run *run, struct job *job, struct error *error)
 
 	if (*jail_describe_limits(jail))
 		log_line("limits: %s", jail_describe_limits(jail));
-	run_views_mention_repository(&run->views, run->home.real);
 	run->began = true;
 	job_run(job, jail, &run->outcome);
 	return 0;

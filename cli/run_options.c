@@ -8,6 +8,7 @@
 enum {
 	ALLOW_READ,
 	ALLOW_WRITE,
+	ALLOW_GIT,
 	ALLOW_ENV,
 	ALLOW_NET,
 	NO_NET,
@@ -22,6 +23,10 @@ const struct command_option run_options[] = {
 	[ALLOW_WRITE] = { .name = "allow-write",
 			  .value = "PATH",
 			  .help = "Show it writable, with no policy, audit or undo." },
+	[ALLOW_GIT] = { .name = "allow-git",
+			.value = "PATH",
+			.help = "Give git the directories and objects in this folder that the "
+				"repository points to." },
 	[ALLOW_ENV] = { .name = "allow-env",
 			.value = "NAME",
 			.help = "Pass on this variable although it looks like a credential." },
@@ -34,8 +39,10 @@ const struct command_option run_options[] = {
 	{ 0 },
 };
 
-static int grant_paths(const struct invocation *invocation, int option, struct layout *layout,
-		       struct error *error)
+typedef int path_taker(const char *path, void *context, struct error *error);
+
+static int each_path(const struct invocation *invocation, int option, path_taker *take,
+		     void *context, struct error *error)
 {
 	const char *name = run_options[option].name;
 	char path[PATH_MAX];
@@ -46,12 +53,48 @@ static int grant_paths(const struct invocation *invocation, int option, struct l
 		if (!*text)
 			return error_set(error, -EINVAL, "--%s is empty; give it a path", name);
 
-		const int r = places_locate(text, NULL, path, &cause)
-				      ?: layout_grant(layout, path, option == ALLOW_WRITE, &cause);
+		int r = places_locate(text, NULL, path, &cause);
+		if (r == 0)
+			r = take(path, context, &cause);
 		if (r < 0)
 			return error_set(error, r, "--%s: %s", name, cause.message);
 	}
 	return 0;
+}
+
+static int grant_reading(const char *path, void *layout, struct error *error)
+{
+	return layout_grant(layout, path, false, error);
+}
+
+static int grant_writing(const char *path, void *layout, struct error *error)
+{
+	return layout_grant(layout, path, true, error);
+}
+
+static int collect(const char *path, void *paths, struct error *error)
+{
+	char real[PATH_MAX];
+
+	if (!realpath(path, real) || !path_map_put(paths, real, sizeof(struct path_key)))
+		return error_wrap(error, last_error(), "cannot bring %s into the jail", path);
+	return 0;
+}
+
+int run_options_git_folders(const struct invocation *invocation, struct path_map *ret_folders,
+			    struct error *error)
+{
+	return each_path(invocation, ALLOW_GIT, collect, ret_folders, error);
+}
+
+bool run_options_show(const struct invocation *invocation, const char *path)
+{
+	auto_path_map struct path_map granted = { 0 };
+	struct error ignored;
+
+	each_path(invocation, ALLOW_READ, collect, &granted, &ignored);
+	each_path(invocation, ALLOW_WRITE, collect, &granted, &ignored);
+	return path_map_nearest(&granted, path);
 }
 
 static int pass_variables(const struct invocation *invocation, struct environment *environment,
@@ -98,6 +141,6 @@ int run_options_apply(const struct invocation *invocation, struct jail_spec *spe
 	return limit_options_read(invocation, &spec->limits, error)
 		       ?: choose_network(invocation, spec, allowlist, error)
 		       ?: pass_variables(invocation, &spec->environment, error)
-		       ?: grant_paths(invocation, ALLOW_WRITE, &spec->layout, error)
-		       ?: grant_paths(invocation, ALLOW_READ, &spec->layout, error);
+		       ?: each_path(invocation, ALLOW_WRITE, grant_writing, &spec->layout, error)
+		       ?: each_path(invocation, ALLOW_READ, grant_reading, &spec->layout, error);
 }

@@ -1,12 +1,13 @@
 #include "cli/run_views.h"
 
+#include "cli/git/outside.h"
+#include "cli/git/view_config.h"
 #include "cli/progress.h"
+#include "cli/run_options.h"
 #include "cli/summary.h"
-#include "jail/person/git.h"
 #include "jail/tree/guards.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
-#include "shared/policy/git/files.h"
 #include "shared/policy/rules.h"
 
 static int add(struct run_views *views, const struct invocation *invocation, const char *folder,
@@ -27,61 +28,73 @@ static int add(struct run_views *views, const struct invocation *invocation, con
 		.companion = folder ? views->each[0].config->workspace_root : NULL,
 	};
 	views->count++;
+	if (folder && view_config_narrow(&views->repository, view->config) < 0)
+		return error_wrap(error, -ENOMEM, "cannot guard %s", folder);
 	return rules_check(view->config, error);
+}
+
+/* Git would take the files that it cannot see for deleted, and commit that. */
+static int protect_git_directory(struct run_views *views, struct error *error)
+{
+	const char *directory = views->repository.directory;
+
+	views->is_git_read_only = true;
+	for (size_t i = 0; i < views->count; i++) {
+		const int r = view_config_protect(views->each[i].config, directory);
+		if (r < 0)
+			return error_wrap(error, r, "cannot guard %s", directory);
+	}
+	return 0;
 }
 
 int run_views_load(struct run_views *views, const struct invocation *invocation,
 		   struct error *error)
 {
-	char common[PATH_MAX];
+	struct repository *repository = &views->repository;
 
-	const int r = add(views, invocation, NULL, error);
+	int r = add(views, invocation, NULL, error);
+	if (r == 0)
+		r = run_options_git_folders(invocation, &repository->allowed, error);
 	if (r < 0)
 		return r;
 
-	const char *workspace = views->each[0].config->workspace_root;
+	repository->config = views->each[0].config;
+	repository->is_for_stranger = views->is_for_stranger;
+	repository_find(repository);
+	for (size_t i = 0; r == 0 && i < repository->folder_count; i++)
+		r = add(views, invocation, repository->folders[i], error);
+	if (r < 0 || !repository->is_usable)
+		return r;
 
-	if (git_common_directory(workspace, common) <= 0 || path_below(common, workspace))
-		return 0;
-	return add(views, invocation, common, error);
+	if (repository->folder_count)
+		views->each[0].plan.companion = repository->folders[0];
+	if (*repository->stray_top && !run_options_show(invocation, repository->stray_top))
+		return protect_git_directory(views, error);
+	return 0;
 }
 
 int run_views_git_directory(const struct run_views *views, char ret_path[static PATH_MAX])
 {
-	const char *last = views->each[views->count - 1].config->workspace_root;
+	if (!*views->repository.common)
+		return path_join(ret_path, views->each[0].config->workspace_root, ".git");
 
-	return path_join(ret_path, last, views->count > 1 ? "" : ".git");
+	strcpy(ret_path, views->repository.common);
+	return 0;
 }
 
-void run_views_lay_out_repository(const struct run_views *views, struct jail_spec *spec)
+int run_views_lay_out_repository(struct run_views *views, struct jail_spec *spec,
+				 struct error *error)
 {
-	char path[PATH_MAX];
+	const struct repository *repository = &views->repository;
 
-	environment_set(&spec->environment, "HUSKY", "0");
-	if (run_views_git_directory(views, path) == 0)
-		git_offer_worktree_marks(&spec->layout, path);
-}
-
-static bool is_checkout(const char *folder)
-{
-	char path[PATH_MAX];
-
-	return path_join(path, folder, ".git") == 0 && access(path, F_OK) == 0;
-}
-
-/* Git would only say that there is none. One at the home is for dotfiles, and no project. */
-void run_views_mention_repository(const struct run_views *views, const char *home)
-{
-	const char *workspace = views->each[0].config->workspace_root;
-	char folder[PATH_MAX];
-
-	text_copy(folder, sizeof(folder), workspace);
-	while (*path_name(folder) && !is_checkout(folder))
-		path_pop(folder);
-	if (*path_name(folder) && !text_equal(folder, workspace) && !path_below(home, folder))
-		log_line("only this part of the repository is in the jail, so git will not work; "
-			 "for all of it, use --workspace %s",
-			 folder);
+	outside_lay_out(repository, spec);
+	if (views->is_git_read_only)
+		log_line("git's work tree is not in the jail, so the repository is read-only; "
+			 "if you set that up, add --allow-read %s",
+			 repository->stray_top);
+	if (repository->is_usable && repository->is_partial)
+		return subfolder_lay_out(&views->subfolder, repository, spec, error);
+	return 0;
 }
 
 void run_views_guard(const struct run_views *views, struct layout *layout)
@@ -119,9 +132,11 @@ int run_views_open_jail(struct run_views *views, struct jail_spec *spec, struct 
 
 	for (size_t i = 0; i < views->count; i++) {
 		const struct run_view *view = &views->each[i];
+		const char *place = view->config->workspace_root;
 
-		layout_put(&spec->layout, MOUNT_VIEW, view->access.mountpoint,
-			   view->config->workspace_root);
+		if (*views->subfolder.view_place && text_equal(place, views->repository.common))
+			place = views->subfolder.view_place;
+		layout_put(&spec->layout, MOUNT_VIEW, view->access.mountpoint, place);
 		if (!views->is_for_stranger)
 			layout_put(&spec->layout, MOUNT_READ, view->access.agent_socket,
 				   view->access.socket_in_jail);
@@ -153,11 +168,15 @@ int run_views_close(struct run_views *views, bool summarize, struct error *error
 		if (summarize)
 			summary_print(view->config, summary, i == 0);
 	}
+	if (summarize)
+		subfolder_report(&views->subfolder, &views->repository);
 	return failure;
 }
 
 void run_views_release(struct run_views *views)
 {
+	subfolder_release(&views->subfolder);
+	repository_release(&views->repository);
 	for (size_t i = 0; i < views->count; i++)
 		config_free(views->each[i].config);
 }

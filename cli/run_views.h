@@ -1,7 +1,8 @@
-/* The views of a run: the workspace, and the git directory that a linked worktree shares. */
+/* The views of a run: the workspace, and the git directories that it uses outside. */
 #pragma once
 
 #include "cli/command.h"
+#include "cli/git/subfolder.h"
 #include "fuse/view.h"
 #include "jail/jail.h"
 
@@ -14,9 +15,12 @@ struct run_view {
 };
 
 struct run_views {
-	struct run_view each[2]; /* the workspace's comes first */
+	struct run_view each[1 + REPOSITORY_MAX_FOLDERS]; /* the workspace's comes first */
 	size_t count;
-	bool is_for_stranger; /* whose jail gets no way to talk to the guards */
+	bool is_for_stranger; /* whose jail gets no way to talk to the guards; set before loading */
+	struct repository repository;
+	struct subfolder subfolder;
+	bool is_git_read_only; /* since its work tree is not in the jail */
 };
 
 int run_views_load(struct run_views *views, const struct invocation *invocation,
@@ -25,11 +29,9 @@ int run_views_load(struct run_views *views, const struct invocation *invocation,
 /* Where the repository keeps its history, if the workspace has one. */
 int run_views_git_directory(const struct run_views *views, char ret_path[static PATH_MAX]);
 
-/* Gives a jail what git needs of the repository, beyond the views. */
-void run_views_lay_out_repository(const struct run_views *views, struct jail_spec *spec);
-
-/* Says so if the workspace is only part of a repository. HOME is the person's. */
-void run_views_mention_repository(const struct run_views *views, const char *home);
+/* Gives a jail what git needs of the repository, beyond the views, and says what it lacks. */
+int run_views_lay_out_repository(struct run_views *views, struct jail_spec *spec,
+				 struct error *error);
 
 /* Keeps a jail from reaching their folders, the state or the person's config in any other way. */
 void run_views_guard(const struct run_views *views, struct layout *layout);

@@ -68,10 +68,10 @@ int venue_load(struct venue *venue, const struct invocation *invocation, struct 
 
 		return r ?: load_own(venue, invocation, error) ?: refuse_policy(venue, error);
 	}
+	venue->views.is_for_stranger = true;
 	if (run_views_load(&venue->views, invocation, error) < 0)
 		return FAILURE_USAGE;
 
-	venue->views.is_for_stranger = true;
 	venue->workspace = venue->views.each[0].config->workspace_root;
 	return 0;
 }

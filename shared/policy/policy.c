@@ -9,6 +9,7 @@
 #include "shared/base/text.h"
 #include "shared/policy/git/config.h"
 #include "shared/policy/git/directory.h"
+#include "shared/policy/git/layout.h"
 #include "shared/policy/git/tracked.h"
 #include "shared/policy/internal.h"
 
@@ -75,7 +76,7 @@ int policy_start(struct policy *policy, const struct surroundings *surroundings,
 	policy->jailed = surroundings->jailed;
 	if (surroundings->mountpoint && !(policy->mountpoint = strdup(surroundings->mountpoint)))
 		r = -ENOMEM;
-	if (git_common_directory(root, policy->companion) <= 0)
+	if (!git_layout_confirm(root, policy->companion))
 		text_copy(policy->companion, PATH_MAX, surroundings->companion ?: "");
 	if (process_find_program("git", root, policy->git) < 0)
 		*policy->git = '\0';

@@ -143,7 +143,7 @@ def test_credential_variables_are_dropped_unless_named(world):
            "KEPT_SECRET": "named", "PLAIN": "a=b\nc"}
     output = jailed(world, "env -0", "--allow-env", "KEPT_SECRET", env=env).stdout
     assert MARK not in output
-    assert {"KEPT_SECRET=named", "PLAIN=a=b\nc", "HUSKY=0"} <= set(output.split("\0"))
+    assert {"KEPT_SECRET=named", "PLAIN=a=b\nc"} <= set(output.split("\0"))
 
 
 def test_only_the_agents_socket_is_inside_and_it_decides_nothing(any_world):

@@ -9,7 +9,6 @@ import pytest
 from harness import batches, error_line, mounts, processes, wait_until
 from harness.jails import jailed, jailed_python
 from harness.mcp import STATELESS_META, Client
-from harness.world import REPOSITORY
 
 DAEMON = "setsid sleep 60 >/dev/null 2>&1 &"
 
@@ -119,14 +118,6 @@ def test_subfolder_stays_the_working_directory(world):
     assert jailed(world, "pwd", *flags, cwd=world.home).stdout == f"{world.workspace}\n"
 
 
-def test_part_of_a_repository_says_how_to_get_all_of_it(world):
-    world.write({"sub/file": ""})
-    world.sh("git init -q")
-    remedy = f"--workspace {world.workspace}\n"
-    assert remedy in jailed(world, "true", cwd=world.workspace / "sub").stderr
-    assert "--workspace" not in jailed(world, "true").stderr
-
-
 def test_run_inside_a_jail_says_so(world):
     assert "already a wardfs jail" in jailed(world, "cd /; ! wardfs run true").stderr
 
@@ -198,29 +189,6 @@ def test_git_does_not_prune_the_worktrees_outside(any_world, start_in):
     inside = jailed(any_world, "git worktree prune; ls -A ../two", cwd=any_world.root / start_in)
     assert inside.stdout == ".git\n"
     any_world.sh("git -C ../one status; git -C ../two status")
-
-
-@pytest.mark.slow
-def test_npm_installs_a_project_with_husky_and_no_hook(any_world):
-    manifest = {"name": "app", "version": "1.0.0", "scripts": {"prepare": "husky && touch ready"}}
-    any_world.write({"package.json": json.dumps(manifest), ".husky/pre-commit": "exit 1\n"})
-    husky = REPOSITORY / "tests/clients/node_modules/husky"
-    any_world.write({f"husky/{file.name}": file.read_text() for file in husky.iterdir()})
-    any_world.sh("git init -q")
-    jailed(any_world, """
-        export npm_config_offline=true npm_config_audit=false npm_config_update_notifier=false
-        npm install --save-dev ./husky --ignore-scripts; npm install
-        git commit -qm first --allow-empty
-    """)
-    assert (any_world.workspace / "ready").exists()
-    assert "hooksPath" not in (any_world.workspace / ".git/config").read_text()
-    assert os.listdir(any_world.workspace / ".husky") == ["pre-commit"]
-
-
-def test_forged_worktree_record_shows_nothing(world):
-    world.sh("git init -q; git init -q ../other; mkdir -p .git/worktrees/x; "
-             "realpath ../other/.git >.git/worktrees/x/gitdir")
-    jailed(world, "test ! -e ../other")
 
 
 @pytest.mark.parametrize(

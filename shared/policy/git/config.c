@@ -8,6 +8,7 @@
 #include "shared/base/process.h"
 #include "shared/base/text.h"
 #include "shared/policy/git/keys.h"
+#include "shared/policy/git/layout.h"
 #include "shared/policy/git/pointer.h"
 #include "shared/policy/internal.h"
 #include "shared/policy/links.h"
@@ -35,15 +36,14 @@ static void entries_release(struct entries *entries)
 }
 #define auto_entries scoped(entries_release)
 
-static int parse(const struct policy *policy, const struct content *config,
-		 struct entries *ret_entries)
+static int parse(const char *git, const struct content *config, struct entries *ret_entries)
 {
 	auto_close const int input = checked(memfd_create("config", MFD_CLOEXEC));
-	if (input < 0 || !*policy->git)
+	if (input < 0 || !*git)
 		return -ENOEXEC;
 
 	const struct capture capture = {
-		.program = policy->git,
+		.program = git,
 		.arguments = (const char *[]){ "git", "config", "--file", "/dev/stdin",
 					       "--no-includes", "--list", "-z", NULL },
 		/* So that it looks for no repository, and reads no other config. */
@@ -112,12 +112,12 @@ int git_config_check(const struct policy *policy, const char *path, const struct
 	struct git_entry was;
 	struct git_entry is;
 
-	if (parse(policy, after, &new) < 0)
+	if (parse(policy->git, after, &new) < 0)
 		return refuse(refusal, RULE_GIT_UNREADABLE);
 
 	/* One that git cannot read has nothing to keep. */
 	if (before)
-		parse(policy, before, &old);
+		parse(policy->git, before, &old);
 
 	for (;;) {
 		const bool has_new = next_risky(policy, path, &new, &is);
@@ -136,6 +136,7 @@ struct trail {
 	struct policy *policy;
 	const char *top; /* of the checkout, where git runs its hooks */
 	int files_left;
+	int depth;
 	int result;
 	enum rule_kind kind;
 };
@@ -149,18 +150,24 @@ static void protect(const char *path, void *context)
 		trail->result = policy_protect(trail->policy, path, trail->kind);
 }
 
+bool git_config_locate(const char *folder, const char *value, char ret_path[static PATH_MAX])
+{
+	const char *in_home = text_after(value, "~/");
+	const int r = in_home ? path_join(ret_path, getenv("HOME") ?: "/", in_home)
+			      : path_from(ret_path, folder, value);
+
+	return r == 0 && *value && *ret_path == '/';
+}
+
 /* Protects where VALUE leads from FOLDER, and every link on the way. */
 static bool protect_named(struct trail *trail, const char *folder, const char *value,
 			  enum rule_kind kind, struct destination *destination)
 {
-	const char *in_home = text_after(value, "~/");
 	char path[PATH_MAX];
 
 	*destination = (struct destination){ .on_link = protect, .context = trail };
 	trail->kind = kind;
-	const int r = in_home ? path_join(path, getenv("HOME") ?: "/", in_home)
-			      : path_from(path, folder, value);
-	if (r < 0 || !*value || *path != '/' ||
+	if (!git_config_locate(folder, value, path) ||
 	    links_resolve(trail->policy, "link", path, destination) < 0)
 		return false;
 	if (destination->inside)
@@ -187,7 +194,7 @@ bool git_config_names_paths(const struct policy *policy, const char *path)
 
 	if (git_file_read(policy->root_fd, path, &config) < 0 || !may_name_paths(&config))
 		return false;
-	if (parse(policy, &config, &entries) < 0)
+	if (parse(policy->git, &config, &entries) < 0)
 		return true;
 
 	for (struct git_entry entry; next_entry(&entries, &entry);)
@@ -208,36 +215,46 @@ static void protect_hooks(struct trail *trail, const char *value)
 		protect_named(trail, directory, value, RULE_GIT_HOOK, &destination);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): DEPTH bounds it */
-static void follow(struct trail *trail, const char *file, int depth)
+void git_config_each_path(const char *git, const char *file, git_path_visitor *visit, void *context)
 {
 	auto_content struct content config = { 0 };
 	auto_entries struct entries entries = { 0 };
-	struct destination destination;
 	char folder[PATH_MAX];
 
-	if (depth > MAX_INCLUDE_DEPTH || trail->files_left-- <= 0 ||
-	    git_file_read(AT_FDCWD, file, &config) < 0 || !may_name_paths(&config) ||
-	    parse(trail->policy, &config, &entries) < 0)
+	if (git_file_read(AT_FDCWD, file, &config) < 0 || !may_name_paths(&config) ||
+	    parse(git, &config, &entries) < 0)
 		return;
 
 	path_pop(strcpy(folder, file));
 	for (struct git_entry entry; next_entry(&entries, &entry);) {
 		if (text_equal(entry.key, "core.hookspath"))
-			protect_hooks(trail, entry.value);
-		else if (is_include(entry.key) &&
-			 protect_named(trail, folder, entry.value, RULE_GIT_CONFIG, &destination))
-			follow(trail, destination.path, depth + 1);
+			visit(GIT_KEY_HOOKS_PATH, folder, entry.value, context);
+		else if (is_include(entry.key))
+			visit(GIT_KEY_INCLUDE, folder, entry.value, context);
 	}
+}
+
+static void follow(enum git_path_key key, const char *folder, const char *value, void *context)
+{
+	struct trail *trail = context;
+	struct destination destination;
+
+	if (key == GIT_KEY_HOOKS_PATH)
+		return protect_hooks(trail, value);
+	if (!protect_named(trail, folder, value, RULE_GIT_CONFIG, &destination) ||
+	    trail->depth > MAX_INCLUDE_DEPTH || trail->files_left-- <= 0)
+		return;
+
+	trail->depth++;
+	git_config_each_path(trail->policy->git, destination.path, follow, trail);
+	trail->depth--;
 }
 
 static int follow_from(struct policy *policy, const char *top, const char *folder, const char *name)
 {
 	struct trail trail = { .policy = policy, .top = top, .files_left = MAX_FILES_FOLLOWED };
-	struct destination destination;
 
-	if (protect_named(&trail, folder, name, RULE_GIT_CONFIG, &destination))
-		follow(&trail, destination.path, 0);
+	follow(GIT_KEY_INCLUDE, folder, name, &trail);
 	return trail.result;
 }
 
@@ -254,7 +271,7 @@ int git_config_follow(struct policy *policy, const char *path)
 	if (text_equal(path_name(top), ".git"))
 		path_pop(top);
 	trail.top = top;
-	follow(&trail, file, 0);
+	git_config_each_path(policy->git, file, follow, &trail);
 	return trail.result;
 }
 
@@ -262,6 +279,11 @@ int git_config_follow_outer(struct policy *policy)
 {
 	const char *root = policy->config->workspace_root;
 	const char *config_home = getenv("XDG_CONFIG_HOME");
+	char directory[PATH_MAX];
+
+	if (!git_layout_directory(root, directory) || path_below(directory, root))
+		*directory = '\0';
+
 	const struct {
 		const char *folder;
 		const char *name;
@@ -271,6 +293,7 @@ int git_config_follow_outer(struct policy *policy)
 		{ "/", "~/.config/git/config" },
 		{ config_home ?: "", "git/config" },
 		{ policy->companion, "config" },
+		{ directory, "config.worktree" },
 	};
 	char above[PATH_MAX];
 	int r = 0;

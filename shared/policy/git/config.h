@@ -11,6 +11,20 @@ int git_config_check(const struct policy *policy, const char *path, const struct
 /* Whether it has a hooks path or an include that is relative. */
 bool git_config_names_paths(const struct policy *policy, const char *path);
 
+enum git_path_key {
+	GIT_KEY_HOOKS_PATH,
+	GIT_KEY_INCLUDE,
+};
+
+/* Visits those keys of FILE, which lies in FOLDER, without following an include. GIT parses it. */
+typedef void git_path_visitor(enum git_path_key key, const char *folder, const char *value,
+			      void *context);
+void git_config_each_path(const char *git, const char *file, git_path_visitor *visit,
+			  void *context);
+
+/* The absolute path that such a VALUE names, if a relative one starts in FOLDER. */
+bool git_config_locate(const char *folder, const char *value, char ret_path[static PATH_MAX]);
+
 /* Protects the hooks folder and the included files that the config at a workspace path names. */
 int git_config_follow(struct policy *policy, const char *path);
 

@@ -39,9 +39,3 @@ bool git_record_is_plausible(int fd);
 
 /* Whether the content is that blob, or would be with its line endings as git stores them. */
 bool git_blob_matches(int fd, const char *object_id);
-
-/*
- * For a linked worktree or a submodule, the git directory that holds its history: 1 with its real
- * path, or 0. A pointer that the git directory does not return is not believed.
- */
-int git_common_directory(const char *workspace, char ret_path[static PATH_MAX]);

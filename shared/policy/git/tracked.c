@@ -6,12 +6,11 @@
 #include "shared/base/path.h"
 #include "shared/base/process.h"
 #include "shared/base/text.h"
+#include "shared/policy/git/command.h"
 #include "shared/policy/git/files.h"
 #include "shared/policy/internal.h"
 #include "shared/policy/names.h"
 
-#define GIT_TIMEOUT_NS (10 * NS_PER_SECOND)
-#define MAX_INDEX_BYTES GIB
 #define MAX_NESTED_CHECKOUTS 256
 
 struct inquiry {
@@ -25,7 +24,6 @@ struct inquiry {
 	struct standing standing;
 };
 
-/* An agent may have written the repository's config, so git gets no chance to run anything. */
 static struct capturing start_listing(const struct policy *policy, const char *checkout)
 {
 	auto_close const int folder_fd =
@@ -33,23 +31,17 @@ static struct capturing start_listing(const struct policy *policy, const char *c
 	if (folder_fd < 0 || !*policy->git || policy->config->profile == PROFILE_STRICT)
 		return (struct capturing){ .pid = -ENOENT, .output_fd = -EBADF };
 
-	/* The person's own config may vouch for a repository that someone else owns. */
-	char home[PATH_MAX];
-	snprintf(home, sizeof(home), "HOME=%s", getenv("HOME") ?: "/");
+	const char *named = *checkout ? NULL : getenv("GIT_DIR");
+	char variable[PATH_MAX + sizeof("GIT_DIR=")];
+	struct git_command command = { .program = policy->git,
+				       .folder_fd = folder_fd,
+				       .arguments = { "ls-files", "--stage", "-z" } };
 
-	const struct capture capture = {
-		.program = policy->git,
-		.arguments = (const char *[]){ "git", "-c", "core.fsmonitor=false", "-c",
-					       "core.hooksPath=/dev/null", "ls-files", "--stage",
-					       "-z", NULL },
-		.environment = (const char *[]){ home, "GIT_ALLOW_PROTOCOL=", "GIT_NO_LAZY_FETCH=1",
-						 NULL },
-		.folder_fd = folder_fd,
-		.stream = STDOUT_FILENO,
-		.timeout_ns = GIT_TIMEOUT_NS,
-		.max_bytes = MAX_INDEX_BYTES,
-	};
-	return process_capture_start(&capture);
+	if (named && policy->jailed) {
+		snprintf(variable, sizeof(variable), "GIT_DIR=%s", named);
+		command.variable = variable;
+	}
+	return git_command_start(&command);
 }
 
 static bool is_blocked_by_name(struct inquiry *inquiry, const char *path)
