@@ -63,6 +63,8 @@ static const struct client clients[] = {
 		.file = "opencode.json",
 		.section = "mcp",
 		.add = jsonc_add_server,
+		/* Without this line it rewrites the file at each start, which a jail refuses. */
+		.new_file = "{\n  \"$schema\": \"https://opencode.ai/config.json\"\n}\n",
 		.type = "local",
 		.joins_command = true,
 		.next_step = "Start opencode here.",

@@ -9,6 +9,7 @@ struct client {
 	const char *file; /* in the workspace */
 	const char *section;
 	format_add *add;
+	const char *new_file;		/* what a new file starts with; may be NULL */
 	const char *workspace_variable; /* NULL if the client has none */
 	const char *type;		/* its word for a server on stdio; NULL if it wants none */
 	bool joins_command;		/* the program and its arguments are one list */

@@ -108,10 +108,13 @@ static const char *line_end_of(const char *text)
 	return strchr(text, '\r') && !strchr(text, '\n') ? "\r" : "\n";
 }
 
-/* TEXT with the server in it; or, in RET_PRESENT, the server that it has already. */
+/* TEXT, or for NULL a new file, with the server in it; or in RET_PRESENT the one that it has. */
 static int compose(const struct client *client, const cJSON *server, const char *text,
 		   char **ret_text, cJSON **ret_present, struct error *error)
 {
+	if (!text)
+		text = client->new_file ?: "";
+
 	const struct addition addition = {
 		.text = text_after(text, TEXT_BOM) ?: text,
 		.line_end = line_end_of(text),
@@ -154,7 +157,7 @@ static enum outcome add_server(const struct client *client, const cJSON *server,
 	auto_free char *text = NULL;
 
 	if (original_read(workspace, client->file, &original, error) < 0 ||
-	    compose(client, server, original.text ?: "", &text, &present, error) < 0)
+	    compose(client, server, original.text, &text, &present, error) < 0)
 		return OUTCOME_REFUSED;
 	if (!present)
 		return original_replace(&original, text, error) < 0 ? OUTCOME_REFUSED
@@ -176,7 +179,7 @@ static enum exit_code set_up_client(const struct invocation *invocation,
 	struct error error;
 
 	if (client_describe_server(client, invocation, config, &server, &error) < 0 ||
-	    compose(client, server, "", &snippet, &none, &error) < 0)
+	    compose(client, server, NULL, &snippet, &none, &error) < 0)
 		return command_fail(EXIT_USAGE, &error);
 
 	struct result result = { client->file, "it starts the server \"" SERVER_NAME "\"", snippet,
