@@ -57,9 +57,16 @@ static struct mount_point *find_free_slot(struct guard *guard)
 	return found;
 }
 
-static bool guards_code(const struct rule *rule)
+/* What sandboxes cover as well: files that run code, and folders of credentials such as .aws. */
+static bool is_protected_by_default(const struct place *place)
 {
-	return rule && (rule->kind == RULE_RUNS_CODE || rule_is_gits(rule));
+	const struct rule *rule = place->verdict.rule;
+
+	if (!rule)
+		return false;
+	if (rule->kind == RULE_ALWAYS_BLOCKED || rule->kind == RULE_STRICT)
+		return place->subject.is_folder;
+	return rule->kind == RULE_RUNS_CODE || rule_is_gits(rule);
 }
 
 /* Not by request_caller, which names nobody while the audit is off. */
@@ -83,7 +90,7 @@ static bool is_one_of_claudes(struct request *rq, const struct subject *subject)
 }
 
 /*
- * Where policy guards code, anyone may make one. A shell's redirection, which is neither exclusive
+ * At a protected path anyone may make one. A shell's redirection, which is neither exclusive
  * nor read-only, is spared the detour and refused at once; so is a tool, which must not report a
  * success. Elsewhere only the program tells a mount point from a file that is meant to stay.
  */
@@ -93,7 +100,7 @@ static bool looks_like_one(struct request *rq, const struct place *place, mode_t
 
 	if (!takes_no_data && !(flags & O_EXCL))
 		return false;
-	if (guards_code(place->verdict.rule))
+	if (is_protected_by_default(place))
 		return !calls_find(&rq->guard->calls, rq->thread);
 	return is_one_of_claudes(rq, &place->subject) || (takes_no_data && is_from(rq, "bwrap"));
 }

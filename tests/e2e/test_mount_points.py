@@ -120,9 +120,13 @@ def test_a_copy_is_refused_by_the_paths_own_rule_and_leaves_no_empty_file(projec
     assert "refused .mcp.json (runs-code" in result.stderr
 
 
-def test_a_protected_folder_takes_nothing(project):
+@pytest.mark.parametrize("folder", [".codex", ".aws"])
+def test_a_protected_folder_takes_nothing(project, folder):
+    project.write({"payload": "x"})
     before = snapshot(project.workspace)
-    jailed(project, "mkdir .codex; ! echo x > .codex/config.toml && ! ln -s x .codex/link")
+    routes = ["cp payload", "mv payload", "ln payload", "ln -s ../payload", "chmod 700"]
+    refusals = " && ".join(f"! {route} {folder}/" for route in routes)
+    jailed(project, f"mkdir {folder}; {refusals} && rmdir {folder}")
     assert snapshot(project.workspace) == before
 
 
