@@ -40,8 +40,10 @@ static enum exit_code run(const struct invocation *invocation)
 	    mountpoint_prepare(config, invocation->operands[1], mountpoint, &error) < 0)
 		return command_fail(EXIT_USAGE, &error);
 
-	const struct view_plan plan = { config, command_mount.name, VIEW_MOUNTED, mountpoint,
-					NULL };
+	const struct view_plan plan = { .config = config,
+					.command = command_mount.name,
+					.kind = VIEW_MOUNTED,
+					.mountpoint = mountpoint };
 	if (mount_view(&plan, invocation_option(invocation, "foreground"), &error) < 0)
 		return command_fail(EXIT_EXECUTION, &error);
 	return EXIT_OK;

@@ -6,6 +6,7 @@
 #include "cli/run_options.h"
 #include "cli/summary.h"
 #include "jail/tree/guards.h"
+#include "jail/tree/internal.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 #include "shared/policy/rules.h"
@@ -25,6 +26,7 @@ static int add(struct run_views *views, const struct invocation *invocation, con
 		.config = view->config,
 		.command = invocation->command->name,
 		.kind = VIEW_JAILED,
+		.shown = views->shown,
 		.companion = folder ? views->each[0].config->workspace_root : NULL,
 	};
 	views->count++;
@@ -51,6 +53,10 @@ int run_views_load(struct run_views *views, const struct invocation *invocation,
 		   struct error *error)
 {
 	struct repository *repository = &views->repository;
+
+	views->shown = shown_paths_new();
+	if (!views->shown)
+		return error_wrap(error, -ENOMEM, "cannot plan the views");
 
 	int r = add(views, invocation, NULL, error);
 	if (r == 0)
@@ -125,6 +131,33 @@ int run_views_open(struct run_views *views, struct error *error)
 	return r;
 }
 
+/* Builds link to installed programs and their data. Settings and caches are not for that. */
+static bool holds_installations(const char *path)
+{
+	static const char *const folders[] = { "/usr", "/opt", "/nix/store", "/gnu/store" };
+
+	for (size_t i = 0; i < COUNT_OF(folders); i++) {
+		if (path_below(path, folders[i]))
+			return true;
+	}
+	return false;
+}
+
+static void list_mount(void *record, void *shown)
+{
+	const struct mount *mount = record;
+	const char *path = mount->key.path;
+
+	if (mount->kind == MOUNT_LINK)
+		return;
+	if (!mount_shows_host(mount))
+		shown_paths_add(shown, path, SHOWN_NOT);
+	else if (mount->kind == MOUNT_WRITE)
+		shown_paths_add(shown, path, SHOWN_WRITABLE);
+	else if (mount->granted || holds_installations(path))
+		shown_paths_add(shown, path, SHOWN_READ_ONLY);
+}
+
 int run_views_open_jail(struct run_views *views, struct jail_spec *spec, struct jail **ret_jail,
 			struct error *error)
 {
@@ -142,6 +175,7 @@ int run_views_open_jail(struct run_views *views, struct jail_spec *spec, struct 
 				   view->access.socket_in_jail);
 	}
 
+	path_map_each(&spec->layout.mounts, list_mount, views->shown);
 	progress_start(&progress, "scanning the workspace");
 	const int opened = jail_open(spec, ret_jail, error);
 	int r = 0;
@@ -177,6 +211,7 @@ void run_views_release(struct run_views *views)
 {
 	subfolder_release(&views->subfolder);
 	repository_release(&views->repository);
+	shown_paths_free(views->shown);
 	for (size_t i = 0; i < views->count; i++)
 		config_free(views->each[i].config);
 }

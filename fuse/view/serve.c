@@ -14,6 +14,7 @@
 #include "fuse/view/session.h"
 #include "shared/base/path.h"
 #include "shared/journal/recover.h"
+#include "shared/policy/moves/outward.h"
 #include "shared/state/state.h"
 
 struct server {
@@ -152,7 +153,7 @@ static int scan_and_mount(struct server *server, struct policy *policy, struct e
 {
 	const struct view_plan *plan = server->plan;
 	const struct surroundings surroundings = { plan->mountpoint, plan->companion,
-						   plan->kind == VIEW_JAILED };
+						   plan->kind == VIEW_JAILED, plan->shown };
 
 	if (!surroundings.jailed)
 		return policy_start(policy, &surroundings, error) ?: mount_view(server, error);
@@ -231,6 +232,7 @@ static int serve(struct server *server, struct policy *policy, struct error *err
 
 	r = guard_init(&server->guard, policy, &audit, error) ?: run_threads(server, error);
 	unmount_view(server);
+	outward_check_targets(policy);
 
 	const int released = guard_release(&server->guard, r < 0 ? &later : error);
 	return r ?: released;

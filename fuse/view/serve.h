@@ -5,6 +5,7 @@
 
 #include "shared/base/error.h"
 #include "shared/config/config.h"
+#include "shared/policy/shown.h"
 
 enum view_kind {
 	VIEW_MOUNTED, /* at a mountpoint of the person's choice; outlives its command */
@@ -19,6 +20,7 @@ struct view_plan {
 	enum view_kind kind;
 	const char *mountpoint; /* of a mounted view; prepared */
 	const char *companion; /* for a view of a shared git directory, the worktree that uses it */
+	const struct shown_paths *shown; /* of a jailed view */
 };
 
 struct view_access {

@@ -6,6 +6,7 @@
 #include "shared/policy/aliases.h"
 #include "shared/policy/exemptions.h"
 #include "shared/policy/inodes.h"
+#include "shared/policy/moves/outward.h"
 #include "shared/policy/policy.h"
 #include "shared/policy/survey.h"
 
@@ -15,8 +16,9 @@ struct policy {
 	int root_fd;
 	char *mountpoint; /* NULL unless people reach the view by a path */
 	bool jailed;
-	char companion[PATH_MAX]; /* guarded ground outside the workspace, or "" */
-	char git[PATH_MAX];	  /* "" if there is none */
+	const struct shown_paths *shown; /* NULL without a jail */
+	char companion[PATH_MAX];	 /* guarded ground outside the workspace, or "" */
+	char git[PATH_MAX];		 /* "" if there is none */
 	unsigned epoch;
 	unsigned hiding_epoch;
 	struct path_map granted;
@@ -26,6 +28,7 @@ struct policy {
 	struct aliases aliases;
 	struct inodes inodes;
 	struct exemptions exemptions;
+	struct outward_links outward;
 };
 
 /* Adds a read-only default. */

@@ -9,6 +9,18 @@
 
 #define MAX_LINKS_FOLLOWED 40 /* as in the kernel */
 
+static bool read_link(const struct policy *policy, const struct destination *at,
+		      char ret_text[static PATH_MAX])
+{
+	if (!at->inside)
+		return file_read_link(policy->root_fd, at->path, ret_text) == 0;
+	if (!at->supposed_link || !text_equal(at->inside, at->supposed_link))
+		return file_read_link(policy->root_fd, path_or_dot(at->inside), ret_text) == 0;
+
+	text_copy(ret_text, PATH_MAX, at->supposed_text);
+	return true;
+}
+
 /* Moves by one component. Returns 1 with RET_TEXT if that is a link, which is then not entered. */
 static int enter(const struct policy *policy, struct destination *at, const char *name,
 		 char ret_text[static PATH_MAX])
@@ -30,12 +42,13 @@ static int enter(const struct policy *policy, struct destination *at, const char
 		at->strays = true;
 		return -EACCES;
 	}
-	if (at->inside && at->supposed_link && text_equal(at->inside, at->supposed_link))
-		text_copy(ret_text, PATH_MAX, at->supposed_text);
-	else if (file_read_link(policy->root_fd, at->inside ? path_or_dot(at->inside) : at->path,
-				ret_text) < 0)
-		return 0;
 
+	const bool is_link = read_link(policy, at, ret_text);
+
+	if (at->on_step && !path_is_dots(name))
+		at->on_step(at, is_link);
+	if (!is_link)
+		return 0;
 	if (at->inside && at->on_link)
 		at->on_link(at->inside, at->context);
 	path_pop(at->path);

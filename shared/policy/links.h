@@ -16,6 +16,8 @@ struct destination {
 
 	/* If set, told of each further link that is followed within the workspace. */
 	void (*on_link)(const char *path, void *context);
+	/* If set, told of each name that is entered, anywhere. */
+	void (*on_step)(const struct destination *at, bool is_link);
 	void *context;
 	const char *rest; /* meanwhile: what is to be followed from where that link leads */
 };

@@ -59,6 +59,7 @@ void policy_free(struct policy *policy)
 	aliases_release(&policy->aliases);
 	inodes_release(&policy->inodes);
 	exemptions_release(&policy->exemptions);
+	outward_release(&policy->outward);
 	path_map_clear(&policy->granted);
 	path_map_clear(&policy->drafts);
 	rules_free_scoped(&policy->rules);
@@ -74,6 +75,7 @@ int policy_start(struct policy *policy, const struct surroundings *surroundings,
 	int r = 0;
 
 	policy->jailed = surroundings->jailed;
+	policy->shown = surroundings->shown;
 	if (surroundings->mountpoint && !(policy->mountpoint = strdup(surroundings->mountpoint)))
 		r = -ENOMEM;
 	if (!git_layout_confirm(root, policy->companion))

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "shared/policy/rules.h"
+#include "shared/policy/shown.h"
 
 enum intent {
 	INTENT_LOOK, /* to see that it exists, and its attributes */
@@ -50,6 +51,7 @@ struct surroundings {
 	const char *mountpoint;
 	const char *companion; /* for a shared git directory, the worktree that uses it */
 	bool jailed;	       /* a namespace confines links, so they read as they are */
+	const struct shown_paths *shown;
 };
 
 /* Scans the workspace and asks git. Call once, before any verdict. */

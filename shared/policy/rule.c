@@ -100,7 +100,7 @@ static const struct kind kinds[RULE_KIND_COUNT] = {
 	KIND(RULE_LINK_ESCAPE, BUILT_IN, "symlink-escape",
 	     PROTECTION_NONE, EACCES, "SYMLINK_ESCAPE",
 	     "the link leads out of the workspace",
-	     "copy the target into the workspace, or add it to allowedLinkTargets"),
+	     "copy the target in, add it to allowedLinkTargets, or show it to a jail with --allow-read"),
 	KIND(RULE_UNCHECKED, BUILT_IN, "unchecked-folder",
 	     PROTECTION_NONE, EACCES, "PERMISSION_DENIED",
 	     "a folder that cannot be read cannot be checked for protected files",

@@ -1,10 +1,12 @@
 """Links that lead out of the workspace, or around the view."""
 
+import json
 import os
 from errno import EACCES, ELOOP
 
 import pytest
 from harness import Link, raises_errno
+from harness.jails import jailed
 
 
 @pytest.fixture
@@ -83,3 +85,96 @@ def test_folder_swapped_for_a_link_leads_nowhere(world, outside):
     finally:
         os.close(folder)
     assert (outside / "file").read_text() == "outside"
+
+
+@pytest.fixture
+def project(user_world):
+    """A project in the home, beside a library and the person's keys."""
+    manifest = {"name": "lib", "version": "1.0.0", "bin": {"tool": "tool"}}
+    user_world.write(
+        {"app/a/b": None, "lib/package.json": json.dumps(manifest), "lib/tool": "#!/bin/sh\n",
+         "lib/keys": Link("../.ssh"), ".ssh/key": "secret", "notes": "private"},
+        user_world.home,
+    )
+    return user_world.home / "app"
+
+
+@pytest.mark.parametrize("option", ["--allow-read", "--allow-write"])
+def test_link_into_an_allowed_folder_is_made_moved_and_checked_out(user_world, project, option):
+    result = jailed(user_world, """
+        ln -s ../lib shared; ln -s ~/lib/tool a/tool; mv shared library; mv a/tool .; mv a c
+        git init -q; git add .; git commit -qm one; rm library tool; git checkout -q .
+        cat tool library/tool
+    """, option, "../lib", cwd=project)
+    assert result.stdout == "#!/bin/sh\n" * 2
+    assert "refused" not in result.stderr
+
+
+@pytest.mark.slow
+def test_npm_links_a_dependency_in_an_allowed_folder(user_world, project):
+    manifest = {"name": "app", "version": "1.0.0", "dependencies": {"lib": "file:../lib"}}
+    user_world.write({"package.json": json.dumps(manifest)}, project)
+    script = "npm install --offline --no-audit; npm ci --offline --no-audit; node_modules/.bin/tool"
+    jailed(user_world, script, "--allow-write", "../lib", cwd=project)
+    assert (project / "node_modules/lib/tool").exists()
+
+
+@pytest.mark.parametrize(
+    "grant, script",
+    [
+        ("--allow-read ~", "ln -s ~/.ssh/key l"),
+        ("--allow-read ~", "ln -s ~/.aws/missing l"),
+        ("--allow-read ~", "ln -s ~/.config l"),
+        ("--allow-read ~", "ln -s .. l"),
+        ("--allow-read ~", "ln -s ../lib/keys/key l"),
+        ("--allow-read ~/lib", "ln -s ../notes l"),
+        ("--allow-read ~/lib", "ln -s /etc/passwd l"),
+        ("--allow-read ~/lib", "ln -s ../../lib a/l\nmv a/l l"),
+        ("--allow-read ~/lib", "ln -s hop/../notes l\nln -s ../lib hop"),
+        ("--allow-read ~/lib", "ln -s b/../../notes a/l; mv a c; rmdir c/b\nln -s . c/b"),
+        ("--allow-write ~/lib", "ln -s ~/notes ../lib/hop\nln -s ../lib/hop l"),
+        ("--allow-write ~/lib", "ln -s tool ../lib/hop\nln -s ../lib/hop l"),
+        ("--allow-write ~/lib", "ln -s ~/app ../lib/hop\nln -s ../lib/hop l"),
+        ("--allow-write ~/lib", "ln -s ../lib/hop/../notes l"),
+        ("--allow-write ~/lib", "ln -s ../lib .claude"),
+        ("--allow-write ~/lib", "ln -s ../lib l\nmv l .claude"),
+        ("--allow-write ~/lib", "ln -s hop .claude\nln -s ../lib hop"),
+        ("--allow-write ~/lib", "git init -q\nln -s ../../lib .git/modules"),
+    ],
+)
+def test_link_to_what_the_jail_cannot_see_or_guard_is_refused(user_world, project, grant, script):
+    preparation, _, last = script.rpartition("\n")
+    result = jailed(user_world, f"{preparation}\n! {last}", *grant.split(), cwd=project)
+    assert "(symlink-escape)" in result.stderr
+
+
+def test_target_that_becomes_a_link_afterwards_leads_no_further(user_world, project):
+    result = jailed(user_world, """
+        ln -s ../lib/later bad; ln -s ~/.ssh/key ../lib/later
+        ln -s ../lib/other good; ln -s tool ../lib/other
+    """, "--allow-write", "../lib", cwd=project)
+    assert f"removed the link {user_world.home}/lib/later" in result.stderr
+    assert not (project / "bad").exists() and (project / "good").exists()
+
+
+def test_persons_own_link_is_checked_out_again_but_not_redirected(user_world, project):
+    user_world.sh("ln -s ~/notes mine; git init -q; git add mine; git commit -qm one", project)
+    jailed(user_world, """
+        rm mine; git checkout -q mine; git worktree add -q tree; mv mine moved
+        if ln -s ~/.ssh mine || ln -s ~/notes new || mv moved .claude; then exit 1; fi
+    """, cwd=project)
+    assert (project / "tree/mine").read_text() == (project / "moved").read_text() == "private"
+
+
+def test_link_that_led_nowhere_cannot_be_moved_to_where_it_reaches_something(user_world, project):
+    user_world.write({"l": Link("../../notes")}, project)
+    jailed(user_world, "mv l renamed; ! mv renamed a", cwd=project)
+
+
+def test_links_to_installed_programs_and_to_a_python_in_the_jails_home(user_world, project):
+    result = jailed(user_world, """
+        ln -s /usr/bin/env run; ./run echo one
+        mkdir -p ~/.local/share/uv/3.13/bin; cp /bin/echo ~/.local/share/uv/3.13/bin/python3.13
+        ln -s ~/.local/share/uv/3.13/bin/python3.13 a/python; a/python two
+    """, cwd=project)
+    assert result.stdout == "one\ntwo\n"

@@ -111,14 +111,6 @@ int linking_check_passenger(const struct policy *policy, const char *from, const
 	return check_alias(&inspection, (struct alias){ to, destination.inside });
 }
 
-static bool escapes(const struct policy *policy, const char *link, const char *text)
-{
-	struct refusal unused;
-	char shown[PATH_MAX];
-
-	return links_confine(policy, link, strcpy(shown, text), &unused) < 0;
-}
-
 /* A link in a pointer's place would lead git anywhere, with no write to judge. */
 static int check_not_pointer(const struct policy *policy, const char *path, struct refusal *refusal)
 {
@@ -127,17 +119,17 @@ static int check_not_pointer(const struct policy *policy, const char *path, stru
 	return refuse(refusal, RULE_GIT_POINTER);
 }
 
-int linking_check_arrival(const struct policy *policy, const char *from, const char *to,
+int linking_check_arrival(struct policy *policy, const char *from, const char *to,
 			  struct refusal *refusal)
 {
 	char text[PATH_MAX];
 
-	const int r = check_not_pointer(policy, to, refusal)
-			      ?: file_read_link(policy->root_fd, from, text);
+	int r = check_not_pointer(policy, to, refusal)
+			?: file_read_link(policy->root_fd, from, text);
+	if (r == 0)
+		r = outward_check(policy, from, to, text, refusal);
 	if (r < 0)
 		return r;
-	if (escapes(policy, to, text) && !escapes(policy, from, text))
-		return refuse(refusal, RULE_LINK_ESCAPE);
 	return check_link_effect(policy, to, text, BEARING_PLANTS, refusal);
 }
 
@@ -158,6 +150,8 @@ int moves_check_removal(struct policy *policy, const struct subject *subject,
 {
 	if (!S_ISLNK(subject->status->st_mode))
 		return 0;
+
+	outward_note_removal(policy, subject->path);
 	return linking_check_removal(policy, subject->path, refusal);
 }
 
@@ -203,12 +197,12 @@ int moves_check_symlink(struct policy *policy, const struct subject *link, const
 	/* Exemptions rest on content, which a link does not have. */
 	const struct verdict verdict = policy_judge_names(policy, link);
 
-	const int r = policy_permit(policy, &verdict, INTENT_CREATE, refusal)
-			      ?: check_not_pointer(policy, link->path, refusal);
+	int r = policy_permit(policy, &verdict, INTENT_CREATE, refusal)
+			?: check_not_pointer(policy, link->path, refusal);
+	if (r == 0)
+		r = outward_check(policy, NULL, link->path, text, refusal);
 	if (r < 0)
 		return r;
-	if (escapes(policy, link->path, text))
-		return refuse(refusal, RULE_LINK_ESCAPE);
 	return check_link_effect(policy, link->path, text, BEARING_PLANTS, refusal);
 }
 

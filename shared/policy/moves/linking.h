@@ -5,8 +5,8 @@
 
 int linking_check_removal(const struct policy *policy, const char *link, struct refusal *refusal);
 
-/* Gives the link at FROM the further name TO. One that already led outside may go on doing so. */
-int linking_check_arrival(const struct policy *policy, const char *from, const char *to,
+/* Gives the link at FROM the further name TO. */
+int linking_check_arrival(struct policy *policy, const char *from, const char *to,
 			  struct refusal *refusal);
 
 /* For a link that moves with FOLDER, and may lead to what has not moved yet. */

@@ -141,7 +141,7 @@ static bool is_remarkable(const struct policy *policy, const struct subject *fol
 {
 	return folder->standing.aliased || folder->standing.in_hooks ||
 	       folder->standing.in_git_records || strcasestr(folder->path, ".git") ||
-	       rules_reach_into(policy->rules, folder->path) ||
+	       rules_reach_into(policy->rules, folder->path) || policy->outward.turns.count ||
 	       path_map_any_within(&policy->aliases.links, folder->path) ||
 	       path_map_any_within(&policy->aliases.targets, folder->path) ||
 	       path_map_any_within(&policy->exemptions.grants, folder->path);
