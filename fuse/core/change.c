@@ -1,5 +1,6 @@
 #include "fuse/core/change.h"
 
+#include "fuse/core/hard_links.h"
 #include "fuse/core/reserved.h"
 #include "fuse/journal/hooks.h"
 #include "shared/policy/git/pointer.h"
@@ -10,8 +11,15 @@ int change_prepare(struct request *rq, struct change *change)
 		return last_error();
 
 	node_observe(rq->node, &change->status);
-	const int r = rq->handle ? reserved_check_handle(rq, &change->status) : 0;
-	return r ?: journal_keep(rq, change->fd, &change->status, STEP_WRITTEN);
+	int r = rq->handle ? reserved_check_handle(rq, &change->status) : 0;
+	if (r < 0)
+		return r;
+
+	/* The open has seen to the links that the file had then. */
+	r = hard_links_break(rq, change->fd, &change->status, change->provisional);
+	if (r < 0)
+		return r;
+	return journal_keep(rq, change->fd, &change->status, STEP_WRITTEN);
 }
 
 int change_prepare_handle(struct request *rq, struct change *ret_change)

@@ -22,9 +22,10 @@ double entry_name_timeout(const struct guard *guard, const struct node *folder)
 
 ino_t entry_inode_number(const struct guard *guard, struct file_id id)
 {
-	const uint64_t device = id.device ^ guard->nodes.root->id.device;
+	const struct file_id shown = nodes_shown_id(&guard->nodes, id);
+	const uint64_t device = shown.device ^ guard->nodes.root->id.device;
 
-	return id.inode ^ (device * UINT64_C(0x9e3779b97f4a7c15) >> 48 << 48);
+	return shown.inode ^ (device * UINT64_C(0x9e3779b97f4a7c15) >> 48 << 48);
 }
 
 double entry_present(const struct guard *guard, struct node *node, struct stat *status)

@@ -97,6 +97,7 @@ int guard_release(struct guard *guard, struct error *error)
 	mount_points_release(guard);
 	nodes_release(&guard->nodes);
 	last_folder_drop(&guard->last_folder);
+	link_index_release(&guard->link_index);
 	view_journal_close(&guard->journal);
 	callers_release(&guard->callers);
 	questions_release(&guard->questions);

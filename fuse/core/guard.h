@@ -19,6 +19,7 @@
 #include "fuse/feed/feed.h"
 #include "fuse/journal/view_journal.h"
 #include "shared/audit/log.h"
+#include "shared/journal/link_index.h"
 #include "shared/limits/bucket.h"
 #include "shared/reserve/fence.h"
 #include "shared/team/limits.h"
@@ -56,6 +57,7 @@ struct guard {
 	struct last_folder last_folder;
 	struct mount_point mount_points[MAX_MOUNT_POINTS];
 	struct view_journal journal;
+	struct link_index link_index; /* empty until a hard-linked file is to be changed */
 	struct indexer *indexer;      /* NULL until the first search */
 	LIST_HEAD(, handle) mappable; /* those that allow a shared, writable mapping */
 	struct flusher flusher;

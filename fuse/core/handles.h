@@ -1,4 +1,4 @@
-/* Open files. Guarded by guard->lock, but for FD and FLAGS, which never change. */
+/* Open files. Guarded by guard->lock, but for FD's number and FLAGS, which never change. */
 #pragma once
 
 #include <fcntl.h>
@@ -21,7 +21,8 @@ struct handle {
 	/* Its verdict stands until a path or a link changes, unless that is provisional. */
 	unsigned judged_epoch;
 	const struct rule *provisional;
-	unsigned free_epoch; /* in which nobody else had reserved its file; see reserved.h */
+	nlink_t links_within; /* its file's link count when all were last found in the workspace */
+	unsigned free_epoch;  /* in which nobody else had reserved its file; see reserved.h */
 };
 
 static inline struct handle *handle_of(const struct fuse_file_info *info)

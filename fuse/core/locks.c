@@ -1,5 +1,7 @@
 #include "fuse/core/locks.h"
 
+#include <sys/file.h>
+
 #include "shared/base/file.h"
 #include "shared/base/text.h"
 
@@ -166,6 +168,57 @@ void locks_drop_handle(struct guard *guard, const struct handle *handle)
 		close_scoped(&node->locks->claim_fd);
 		free(take_ptr(&node->locks));
 	}
+}
+
+void locks_each_fd(const struct node *node, void (*visit)(int fd, void *context), void *context)
+{
+	const struct owner *owner;
+
+	if (!node->locks)
+		return;
+	LIST_FOREACH(owner, &node->locks->owners, in_file)
+		visit(owner->fd, context);
+	if (locks_is_shared_memory(node))
+		visit(node->locks->claim_fd, context);
+}
+
+/* LINE is from fdinfo, where a lock reads "lock: 1: OFDLCK ADVISORY WRITE -1 08:01:77 0 EOF". */
+static int take_listed_lock(const char *line, int fd)
+{
+	char kind[16];
+	char type[16];
+	char first[24];
+	char last[24];
+
+	if (sscanf(line, "lock: %*s %15s %*s %15s %*s %*s %23s %23s", kind, type, first, last) != 4)
+		return 0;
+
+	const bool is_exclusive = text_equal(type, "WRITE");
+	if (text_equal(kind, "FLOCK"))
+		return checked(flock(fd, (is_exclusive ? LOCK_EX : LOCK_SH) | LOCK_NB));
+
+	struct flock lock = { .l_type = is_exclusive ? F_WRLCK : F_RDLCK,
+			      .l_start = strtoll(first, NULL, 10) };
+	if (!text_equal(last, "EOF"))
+		lock.l_len = strtoll(last, NULL, 10) - lock.l_start + 1;
+	return checked(fcntl(fd, F_OFD_SETLK, &lock));
+}
+
+int locks_copy(int from_fd, int to_fd)
+{
+	auto_free char *line = NULL;
+	size_t size = 0;
+	char path[48];
+	int r = 0;
+
+	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", from_fd);
+	auto_fclose FILE *lines = fopen(path, "re");
+	if (!lines)
+		return last_error();
+
+	while (r == 0 && getline(&line, &size, lines) > 0)
+		r = take_listed_lock(line, to_fd);
+	return r;
 }
 
 int locks_claim_shared_memory(struct request *rq, int fd)

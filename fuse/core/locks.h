@@ -22,6 +22,12 @@ void locks_drop_owner(struct guard *guard, struct node *node, uint64_t owner_id)
 /* Ends the locks last taken through a handle that is already off its node's list. */
 void locks_drop_handle(struct guard *guard, const struct handle *handle);
 
+/* Visits the descriptors, other than those of handles, through which NODE is locked. */
+void locks_each_fd(const struct node *node, void (*visit)(int fd, void *context), void *context);
+
+/* Takes through TO_FD the record locks and the flock that FROM_FD holds on another file. */
+int locks_copy(int from_fd, int to_fd);
+
 /* For the request's node, open as FD, if its name is that of a -shm file. */
 int locks_claim_shared_memory(struct request *rq, int fd);
 bool locks_is_shared_memory(const struct node *node);

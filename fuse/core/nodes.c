@@ -138,6 +138,51 @@ void nodes_rebind(struct nodes *nodes, struct node *node, const struct stat *sta
 	node->retired = !tsearch(node, &nodes->by_id, compare_ids);
 }
 
+struct shown_id {
+	struct file_id id;
+	struct file_id shown;
+};
+
+static int compare_shown_ids(const void *a, const void *b)
+{
+	return file_id_compare(*(const struct file_id *)a, *(const struct file_id *)b);
+}
+
+static struct shown_id *obtain_shown_id(struct nodes *nodes, struct file_id id)
+{
+	struct shown_id *known = tree_find(&nodes->shown_ids, &id, compare_shown_ids);
+	if (known || nodes->shown_id_count == MAX_SHOWN_IDS)
+		return known;
+
+	auto_free struct shown_id *added = malloc(sizeof(*added));
+	if (!added)
+		return NULL;
+	*added = (struct shown_id){ id, id };
+	if (!tsearch(added, &nodes->shown_ids, compare_shown_ids))
+		return NULL;
+	nodes->shown_id_count++;
+	return take_ptr(&added);
+}
+
+void nodes_swap_shown_ids(struct nodes *nodes, struct file_id a, struct file_id b)
+{
+	struct shown_id *first = obtain_shown_id(nodes, a);
+	struct shown_id *second = obtain_shown_id(nodes, b);
+	if (!first || !second)
+		return;
+
+	const struct file_id shown = first->shown;
+	first->shown = second->shown;
+	second->shown = shown;
+}
+
+struct file_id nodes_shown_id(const struct nodes *nodes, struct file_id id)
+{
+	const struct shown_id *known = tree_find(&nodes->shown_ids, &id, compare_shown_ids);
+
+	return known ? known->shown : id;
+}
+
 static void unpin(struct nodes *nodes, struct node *node)
 {
 	if (!node || !node->pin)
@@ -314,6 +359,7 @@ void node_observe(struct node *node, const struct stat *status)
 		node->pages_trusted = false;
 	}
 	node->told = stamp_of(status);
+	node->had_links |= status->st_nlink > 1;
 }
 
 bool node_keeps_pages(struct node *node, const struct stat *status)
@@ -364,5 +410,6 @@ void nodes_release(struct nodes *nodes)
 	janitor_stop(&nodes->janitor);
 	tree_release(&nodes->by_id);
 	tree_release(&nodes->by_watch);
+	tdestroy(nodes->shown_ids, free);
 	inotify_discard(nodes->inotify_fd);
 }

@@ -24,6 +24,7 @@
 #include "shared/policy/policy.h"
 
 #define MAX_PINS 64
+#define MAX_SHOWN_IDS 1000000 /* past that, a private copy shows its own inode number */
 
 struct name {
 	struct node *parent;
@@ -59,7 +60,9 @@ struct node {
 	bool retired : 1;	 /* its inode number may be another file's by now */
 	bool kept : 1;		 /* it was removed by moving it into the journal */
 	bool refunded : 1;	 /* its size no longer counts as growth */
-	uint16_t mount_point;	 /* 1 + its slot among the guard's mount points, or 0 */
+	bool had_links : 1; /* it has had several names since they were last all accounted for */
+	bool is_breaking_links : 1; /* changes to it have to wait; see hard_links.h */
+	uint16_t mount_point : 14;  /* 1 + its slot among the guard's mount points, or 0 */
 
 	struct name *names;
 	struct folder *folder; /* NULL for other types */
@@ -75,6 +78,8 @@ struct nodes {
 	struct node *root;
 	void *by_id;
 	void *by_watch;
+	void *shown_ids; /* of the files that the view shows under another's inode number */
+	size_t shown_id_count;
 	LIST_HEAD(, node) all;
 	int inotify_fd;
 	bool warned_unwatched;
@@ -109,6 +114,10 @@ bool nodes_watch(struct nodes *nodes, struct node *node, int fd);
 
 /* Makes NODE stand for another file, of the same type. */
 void nodes_rebind(struct nodes *nodes, struct node *node, const struct stat *status);
+
+/* Each of two files shows the other's inode number from now on, so all numbers stay unique. */
+void nodes_swap_shown_ids(struct nodes *nodes, struct file_id a, struct file_id b);
+struct file_id nodes_shown_id(const struct nodes *nodes, struct file_id id);
 
 void nodes_retire(struct nodes *nodes, struct node *node);
 void nodes_forget(struct nodes *nodes, struct node *node, uint64_t lookups);

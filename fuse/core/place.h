@@ -58,6 +58,12 @@ int place_recheck_handle(struct request *rq, enum intent intent);
 void place_settle(struct request *rq, struct node *node, const struct rule *provisional,
 		  const struct stat *status);
 
+/* Whether the guard has an owner's rights over the file. */
+static inline bool place_is_ours(const struct place *place)
+{
+	return geteuid() == 0 || place->status.st_uid == geteuid();
+}
+
 static inline const struct rule *place_provisional(const struct place *place)
 {
 	return place->verdict.provisional ? place->verdict.exemption : NULL;

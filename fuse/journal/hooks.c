@@ -110,6 +110,12 @@ void journal_changed(struct request *rq, const struct stat *status)
 	recorder_changed(recorder_of(rq), status, 0);
 }
 
+void journal_replaced(struct request *rq, const char *path, const struct stat *original,
+		      const struct stat *copy)
+{
+	recorder_replaced(recorder_of(rq), path, original, copy);
+}
+
 /* A file has a node for each level of protection among its names. */
 static struct node *node_of(const struct request *rq, const struct place *place,
 			    enum protection level)

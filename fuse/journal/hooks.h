@@ -16,6 +16,10 @@ int journal_keep(struct request *rq, int fd, const struct stat *status, unsigned
 void journal_changing(struct request *rq, const struct stat *status, unsigned effect);
 void journal_changed(struct request *rq, const struct stat *status);
 
+/* After a private COPY has taken over PATH, and all other names of the request's node. */
+void journal_replaced(struct request *rq, const char *path, const struct stat *original,
+		      const struct stat *copy);
+
 /* Around the call that makes the request's name. STATUS is NULL if that failed. */
 int journal_creating(struct request *rq, const struct place *place);
 void journal_created(struct request *rq, const struct stat *status);

@@ -3,12 +3,18 @@
 
 #include "fuse/core/change.h"
 #include "fuse/core/entry.h"
+#include "fuse/core/hard_links.h"
 #include "fuse/journal/hooks.h"
 #include "fuse/ops/ops.h"
 #include "shared/base/file.h"
+#include "shared/base/path.h"
+#include "shared/base/text.h"
 #include "shared/policy/moves.h"
 
 #define SEARCHABLE (S_IRUSR | S_IXUSR)
+#define TOUCH_FIELDS                                                           \
+	(FUSE_SET_ATTR_ATIME | FUSE_SET_ATTR_ATIME_NOW | FUSE_SET_ATTR_MTIME | \
+	 FUSE_SET_ATTR_MTIME_NOW)
 
 struct attributes {
 	struct stat status;
@@ -107,6 +113,69 @@ static int set_fields(struct request *rq, const struct place *place, const struc
 	return r;
 }
 
+static bool times_differ(struct timespec a, struct timespec b)
+{
+	return a.tv_sec != b.tv_sec || a.tv_nsec != b.tv_nsec;
+}
+
+static bool would_change(const struct stat *status, const struct stat *wanted, int fields)
+{
+	return (fields &
+		(FUSE_SET_ATTR_SIZE | FUSE_SET_ATTR_ATIME_NOW | FUSE_SET_ATTR_MTIME_NOW)) ||
+	       ((fields & FUSE_SET_ATTR_MODE) &&
+		((wanted->st_mode ^ status->st_mode) & ALLPERMS)) ||
+	       ((fields & FUSE_SET_ATTR_UID) && wanted->st_uid != status->st_uid) ||
+	       ((fields & FUSE_SET_ATTR_GID) && wanted->st_gid != status->st_gid) ||
+	       ((fields & FUSE_SET_ATTR_ATIME) && times_differ(wanted->st_atim, status->st_atim)) ||
+	       ((fields & FUSE_SET_ATTR_MTIME) && times_differ(wanted->st_mtim, status->st_mtim));
+}
+
+/* Git's objects and packs are read-only files in the subfolders of one named objects. */
+static bool is_git_object(const struct place *place)
+{
+	char folder[PATH_MAX];
+
+	text_copy(folder, sizeof(folder), place->subject.path);
+	path_pop(folder);
+	path_pop(folder);
+	return !(place->status.st_mode & S_IWUSR) && text_equal(path_name(folder), "objects");
+}
+
+/* Returns 1 if the request is to succeed without a change, since that is not worth a copy. */
+static int protect_hard_links(struct request *rq, const struct place *place,
+			      const struct stat *wanted, int fields)
+{
+	const bool is_touch = fields == TOUCH_FIELDS;
+
+	if (hard_links_are_possible(rq->node, &place->status) && place_is_ours(place)) {
+		if (!would_change(&place->status, wanted, fields))
+			return 1;
+		/* Git touches an object that it has instead of writing it again, even a whole pack.
+		 */
+		if (is_touch && is_git_object(place))
+			return hard_links_lead_outside(rq, &place->status);
+	}
+	return hard_links_break_for_attributes(rq, place,
+					       !is_touch && !(fields & FUSE_SET_ATTR_SIZE));
+}
+
+static int change_attributes(struct request *rq, struct place *place, const struct stat *wanted,
+			     int fields)
+{
+	int r = protect_hard_links(rq, place, wanted, fields);
+	if (r != 0)
+		return MIN(r, 0);
+
+	r = journal_keep(rq, place->fd, &place->status,
+			 fields & FUSE_SET_ATTR_SIZE ? STEP_WRITTEN : STEP_ALTERED);
+	if (r < 0)
+		return r;
+
+	node_observe(rq->node, &place->status);
+	journal_changing(rq, &place->status, STEP_ALTERED);
+	return change_finish_attributes(rq, place, set_fields(rq, place, wanted, fields));
+}
+
 static int set_attributes(struct request *rq, const struct stat *wanted, int fields,
 			  struct attributes *reply)
 {
@@ -115,15 +184,11 @@ static int set_attributes(struct request *rq, const struct stat *wanted, int fie
 	const bool only_mode = (fields & ~FUSE_SET_ATTR_CTIME) == FUSE_SET_ATTR_MODE &&
 			       !(wanted->st_mode & S_IWOTH);
 
-	int r = place_permit_node(rq, only_mode ? INTENT_CHMOD : INTENT_CHANGE, &place)
-			?: journal_keep(rq, place.fd, &place.status,
-					fields & FUSE_SET_ATTR_SIZE ? STEP_WRITTEN : STEP_ALTERED);
+	int r = place_permit_node(rq, only_mode ? INTENT_CHMOD : INTENT_CHANGE, &place);
 	if (r < 0)
 		return r;
 
-	node_observe(rq->node, &place.status);
-	journal_changing(rq, &place.status, STEP_ALTERED);
-	r = change_finish_attributes(rq, &place, set_fields(rq, &place, wanted, fields));
+	r = change_attributes(rq, &place, wanted, fields);
 	if (r < 0)
 		return r;
 

@@ -3,6 +3,7 @@
 #include "fuse/core/change.h"
 #include "fuse/core/drafts.h"
 #include "fuse/core/entry.h"
+#include "fuse/core/hard_links.h"
 #include "fuse/core/locks.h"
 #include "fuse/core/loop.h"
 #include "fuse/core/preload.h"
@@ -96,8 +97,12 @@ static int open_file(struct request *rq, struct fuse_file_info *info, bool *ret_
 	if (fd < 0)
 		return fd;
 
-	/* Keeping may start the request over, so it comes before a retry is used up. */
-	int r = info->flags & O_TRUNC ? journal_keep(rq, fd, &place.status, STEP_WRITTEN) : 0;
+	/* These two may start the request over, so they come before a retry is used up. */
+	int r = 0;
+	if (is_for_writing(info->flags))
+		r = hard_links_break(rq, fd, &place.status, place_provisional(&place));
+	if (r == 0 && (info->flags & O_TRUNC))
+		r = journal_keep(rq, fd, &place.status, STEP_WRITTEN);
 	if (r == 0)
 		r = check_freshness(rq, &place.status, ret_stale);
 	if (r == 0)

@@ -1,6 +1,7 @@
 #include <sys/xattr.h>
 
 #include "fuse/core/change.h"
+#include "fuse/core/hard_links.h"
 #include "fuse/core/loop.h"
 #include "fuse/journal/hooks.h"
 #include "fuse/ops/ops.h"
@@ -63,6 +64,22 @@ void op_listxattr(fuse_req_t req, fuse_ino_t ino, size_t size)
 	reply_with(req, &operation, ino, NULL, size);
 }
 
+/* What setting or removing an attribute would give if that changes nothing; else 1. */
+static int result_without_change(int fd, const char *name, const char *value, size_t size,
+				 int flags)
+{
+	const int length =
+		checked((int)getxattr(file_path_of(fd).text, name, loop_scratch(), XATTR_SIZE_MAX));
+
+	if (length == -ENODATA && text_after(name, "user.") && (!value || (flags & XATTR_REPLACE)))
+		return -ENODATA;
+	if (length < 0 || !value)
+		return 1;
+	if (flags & XATTR_CREATE)
+		return -EEXIST;
+	return (size_t)length != size || memcmp(value, loop_scratch(), size) != 0;
+}
+
 /* With no VALUE, removes the attribute. */
 static int set(struct request *rq, const char *name, const char *value, size_t size, int flags)
 {
@@ -74,7 +91,19 @@ static int set(struct request *rq, const char *name, const char *value, size_t s
 		r = refuse(&rq->refusal, RULE_SET_ID);
 	if (r == 0 && value && rq->node->folder && text_equal(name, ACCESS_ACL))
 		r = moves_check_concealment(rq->guard->policy, rq->path, &rq->refusal);
-	r = r ?: journal_keep(rq, place.fd, &place.status, STEP_ALTERED);
+	if (r < 0)
+		return r;
+
+	if (hard_links_are_possible(rq->node, &place.status)) {
+		r = result_without_change(place.fd, name, value, size, flags);
+		if (r <= 0)
+			return r;
+	}
+	r = hard_links_break_for_attributes(rq, &place, text_equal(name, ACCESS_ACL));
+	if (r < 0)
+		return r;
+
+	r = journal_keep(rq, place.fd, &place.status, STEP_ALTERED);
 	if (r < 0)
 		return r;
 

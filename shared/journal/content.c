@@ -13,20 +13,14 @@
 
 #define MAX_XATTRS_BYTES (16 * MIB)
 
-/* A permission that the owner lends itself until the end of a scope. */
-struct loan {
-	int fd; /* negative while nothing is lent */
-	mode_t mode;
-};
-
-static void loan_return(const struct loan *loan)
+void loan_return(const struct loan *loan)
 {
 	if (loan->fd >= 0)
 		chmod(file_path_of(loan->fd).text, loan->mode);
 }
 #define auto_loan scoped(loan_return)
 
-static bool borrow(struct loan *loan, int fd, mode_t bits)
+bool loan_take(struct loan *loan, int fd, mode_t bits)
 {
 	struct stat status;
 
@@ -42,7 +36,8 @@ int content_open(int fd, int access)
 	auto_loan struct loan loan = { .fd = -EBADF };
 
 	const int opened = file_reopen(fd, access | O_NONBLOCK);
-	if (opened == -EACCES && borrow(&loan, fd, access == O_RDONLY ? S_IRUSR : S_IWUSR))
+	if (opened == -EACCES &&
+	    loan_take(&loan, fd, access == O_RDONLY ? S_IRUSR : S_IRUSR | S_IWUSR))
 		return file_reopen(fd, access | O_NONBLOCK);
 	return opened;
 }
@@ -129,7 +124,7 @@ int xattrs_read(int fd, struct xattrs *ret_xattrs)
 
 	for (int at = 0; r == 0 && at < length; at += (int)strlen(names + at) + 1) {
 		r = add_value(fd, names + at, ret_xattrs);
-		if (r == -EACCES && borrow(&loan, fd, S_IRUSR))
+		if (r == -EACCES && loan_take(&loan, fd, S_IRUSR))
 			r = add_value(fd, names + at, ret_xattrs);
 	}
 	return r;
@@ -175,7 +170,7 @@ int xattrs_write(int fd, const char *bytes, size_t size)
 		return length;
 
 	int r = 0;
-	borrow(&loan, fd, S_IWUSR);
+	loan_take(&loan, fd, S_IWUSR);
 	for (int at = 0; r == 0 && at < length; at += (int)strlen(names + at) + 1)
 		r = unless_privileged(names + at, removexattr(path.text, names + at));
 

@@ -1,7 +1,9 @@
 /* What a file holds. FD may be an O_PATH descriptor, and the file closed to its own owner. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <sys/types.h>
 
 #include "shared/base/scope.h"
 
@@ -11,7 +13,17 @@ struct xattrs {
 	size_t size;
 };
 
-/* Opens a regular file anew, with O_RDONLY or O_WRONLY. */
+/* A permission that the owner lends itself for a while. */
+struct loan {
+	int fd; /* negative while nothing is lent */
+	mode_t mode;
+};
+
+/* Adds BITS to the mode of FD. False if that cannot be done. */
+bool loan_take(struct loan *loan, int fd, mode_t bits);
+void loan_return(const struct loan *loan);
+
+/* Opens a regular file anew, with an access mode or O_PATH. */
 int content_open(int fd, int access);
 
 /* Into an empty file: by reflink where that works, and leaving holes as they are. */

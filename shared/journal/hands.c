@@ -4,6 +4,7 @@
 
 #include "shared/base/path.h"
 #include "shared/journal/grip.h"
+#include "shared/journal/private_copy.h"
 #include "shared/journal/reinstate.h"
 
 /* After a chore it has to start over, since the name may lead to another file by then. */
@@ -181,6 +182,63 @@ int hands_create(struct hands *hands, struct slot *slot)
 	return grip_note(hands, r, S_ISREG(mode) ? "create" : "mknod", site.file.path, NULL);
 }
 
+static void find_names(const struct link_scope *scope, const struct link_index *index,
+		       const struct held *file, struct link_names *names)
+{
+	link_names_release(names);
+	link_names_add_indexed(names, scope, index, file->status.st_ino, &file->status);
+	link_names_add(names, scope, file->path, &file->status);
+}
+
+/* Leaves COPY empty if all the file's names are in the workspace. */
+static int copy_if_linked_outside(const struct link_scope *scope, struct link_index *index,
+				  const struct held *file, struct link_names *names,
+				  struct private_copy *copy)
+{
+	find_names(scope, index, file, names);
+	if (!link_names_are_all(names, &file->status) &&
+	    link_index_is_outdated(index, names, &file->status)) {
+		link_index_release(index);
+		const int r = link_index_build(scope, index);
+		if (r < 0)
+			return r;
+		find_names(scope, index, file, names);
+	}
+	if (link_names_are_all(names, &file->status))
+		return 0;
+	if (names->paths.count == 0)
+		return -ESTALE;
+	return private_copy_make(copy, scope, file->fd, &file->status, names);
+}
+
+/* Afterwards FILE has no name outside the workspace, and may be a copy of what it was. */
+static int break_outside_links(struct hands *hands, struct held *file)
+{
+	const struct journal *journal = hands->history->journal;
+	const struct link_scope scope = { journal->root_fd, journal->workspace,
+					  journal->state_folder };
+	const struct stat original = file->status;
+	auto_link_names struct link_names names = { 0 };
+	auto_private_copy struct private_copy copy = PRIVATE_COPY_INIT;
+
+	grip_leave_host(hands);
+	int r = copy_if_linked_outside(&scope, &hands->history->link_index, file, &names, &copy);
+	grip_enter_host(hands);
+	if (r < 0 || copy.fd < 0)
+		return r;
+
+	r = private_copy_install(&copy, &scope, file->fd, &original, &names);
+	if (r < 0)
+		return r;
+
+	close(file->fd);
+	file->fd = take_fd(&copy.fd);
+	if (fstat(file->fd, &file->status) < 0)
+		return last_error();
+	recorder_replaced(hands->recorder, file->path, &original, &file->status);
+	return 0;
+}
+
 int hands_rewrite(struct hands *hands, struct slot *slot)
 {
 	const bool writes = slot->now->is_written;
@@ -189,6 +247,8 @@ int hands_rewrite(struct hands *hands, struct slot *slot)
 
 	int r = grip_locate(hands, slot, &site)
 			?: grip_permit_change(hands, &site.file, slot->now->was.mode);
+	if (r == 0 && site.file.status.st_nlink > 1)
+		r = break_outside_links(hands, &site.file);
 	if (r == 0)
 		r = restore_file(hands, &site.file, slot->now, writes);
 	return grip_note(hands, r, writes ? "write" : "chmod", site.file.path, NULL);

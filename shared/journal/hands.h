@@ -27,7 +27,10 @@ int hands_link(struct hands *hands, struct slot *from, struct slot *to);
 /* Makes anew what the slot held. A folder gets its attributes when it is finished. */
 int hands_create(struct hands *hands, struct slot *slot);
 
-/* In place, so that its other names, and whoever has it open, see it too. */
+/*
+ * In place, so that its other names, and whoever has it open, see it too. Its hard links with files
+ * outside the workspace are broken first.
+ */
 int hands_rewrite(struct hands *hands, struct slot *slot);
 
 int hands_finish_folder(struct hands *hands, struct item *folder);

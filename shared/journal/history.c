@@ -18,6 +18,7 @@ static int compare_slots(const void *a, const void *b)
 void history_free(struct history *history)
 {
 	tree_release(&history->by_id);
+	link_index_release(&history->link_index);
 	for (struct item *item = history->items, *next; item; item = next) {
 		next = item->next;
 		tdestroy(item->children, free);

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "shared/journal/journal.h"
+#include "shared/journal/link_index.h"
 
 /* The step that kept something. */
 struct source {
@@ -69,6 +70,7 @@ struct history {
 	struct slot *slots; /* oldest first */
 	struct slot **last_slot;
 	void *by_id;
+	struct link_index link_index; /* made when an undo first rewrites a hard-linked file */
 };
 
 struct history_query {

@@ -103,6 +103,10 @@ void recorder_created(struct recorder *recorder, const struct stat *status);
 /* Tells that a file which was just created stands in for an earlier one. */
 void recorder_succeed(struct recorder *recorder, const struct stat *status, struct file_id earlier);
 
+/* Tells that a private copy has taken over PATH, and all other names of the file ORIGINAL. */
+void recorder_replaced(struct recorder *recorder, const char *path, const struct stat *original,
+		       const struct stat *copy);
+
 /* These make the system call too. 1 means that the file which lost its name lives on, kept. */
 int recorder_remove(struct recorder *recorder, const struct spot *spot, struct chore *chore);
 int recorder_move(struct recorder *recorder, const struct spot *from, const struct spot *to,

@@ -74,6 +74,17 @@ void recorder_succeed(struct recorder *recorder, const struct stat *status, stru
 		run_step(recorder->run, file->step)->before.inode = earlier.inode;
 }
 
+void recorder_replaced(struct recorder *recorder, const char *path, const struct stat *original,
+		       const struct stat *copy)
+{
+	const struct known_file *file = recorder_find(recorder, file_id_of(original));
+
+	/* The step joins what is known under either inode number. Without it an undo goes by name.
+	 */
+	if (file && describe(recorder, path, original) == 0)
+		run_step(recorder->run, file->step)->after = image_of(copy);
+}
+
 /* A name that is about to go. */
 struct loss {
 	const struct spot *spot;

@@ -220,6 +220,8 @@ def test_reservations_folders_are_walked_once_for_hard_links(world, alice):
     alice.reserve("**/*.md")
     with raises_errno(EACCES):
         (bob / "deep").write_text("x")
+    # Knowing both its names, the guard need not look for one outside the workspace either.
+    assert (bob / "header").samefile(bob / "src/free.h")
 
     with open(libc.inotify_watch(world.workspace / "node_modules/9", IN_OPEN), "rb") as openings:
         (bob / "header").write_text("free so far")
