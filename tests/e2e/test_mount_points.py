@@ -4,7 +4,7 @@ import os
 from contextlib import contextmanager
 
 import pytest
-from harness import processes, snapshot
+from harness import Link, processes, snapshot
 from harness.jails import jailed, jailed_python
 
 SANDBOX = "bwrap --dev-bind / / "
@@ -24,10 +24,10 @@ def project(user_world):
 
 
 @contextmanager
-def waiting_sandbox(world, then="true"):
+def waiting_sandbox(world, then="true", *flags):
     """A run whose sandbox is up, and which does THEN in it when given a line."""
     script = f"{COVERING} sh -ec 'echo ready; read line; {then}'"
-    run = world.spawn("wardfs", "run", "--", "sh", "-c", script)
+    run = world.spawn("wardfs", "run", *flags, "--", "sh", "-c", script)
     assert run.stdout.readline() == "ready\n"
     yield run
 
@@ -68,6 +68,15 @@ def test_two_runs_keep_their_own(project):
     with waiting_sandbox(project, "test -c .mcp.json") as first:
         jailed(project, f"test ! -e .mcp.json; {COVERING} true; rm -r {ALL}")
         finish(first)
+
+
+def test_mounts_outlast_a_comparison_of_the_whole_view_with_the_disk(project):
+    project.write({"target": ""})
+    config = project.config_file({"hiddenPaths": ["hidden"]})
+    then = "while test -e target; do sleep 0.02; done; sleep 0.1; test -c .mcp.json"
+    with waiting_sandbox(project, then, "--config", config) as run:
+        project.write({"hidden": Link("target")})  # hides its target, which starts a comparison
+        finish(run)
 
 
 def test_what_the_person_makes_meanwhile_takes_its_place(project):
