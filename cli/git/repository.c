@@ -192,7 +192,7 @@ static bool may_use_outer_repository(const struct repository *repository)
 	if (repository->config->profile == PROFILE_STRICT &&
 	    !repository_is_allowed(repository, repository->common))
 		return false;
-	return subfolder_is_supported(repository);
+	return subfolder_is_tracked(repository);
 }
 
 void repository_find(struct repository *repository)

@@ -1,5 +1,6 @@
 #include "cli/git/subfolder.h"
 
+#include <envz.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -31,6 +32,11 @@ static const char *prefix_of(const struct repository *repository)
 	return path_below(repository->config->workspace_root, repository->top);
 }
 
+static void write_pathspec_of_rest(const struct repository *repository, char ret[static TEXT_SIZE])
+{
+	snprintf(ret, TEXT_SIZE, ":(exclude,literal)%s", prefix_of(repository));
+}
+
 /* Runs git at the top of the checkout. RET_OUTPUT may be NULL. */
 static int run_git(const struct repository *repository, struct git_command command,
 		   struct content *ret_output)
@@ -54,11 +60,18 @@ static int run_git(const struct repository *repository, struct git_command comma
 	return status == 0 ? 0 : -EIO;
 }
 
-static int resolve(const struct repository *repository, const char *revision,
+/* DIRECTORY is a git directory, or NULL for the checkout's own. */
+static int resolve(const struct repository *repository, const char *directory, const char *revision,
 		   char ret_id[static GIT_OBJECT_ID_SIZE])
 {
-	const struct git_command command = { .arguments = { "rev-parse", "--verify", revision } };
+	struct git_command command = { .arguments = { "rev-parse", "--verify", revision } };
 	auto_content struct content output = { 0 };
+	char variable[TEXT_SIZE];
+
+	if (directory) {
+		snprintf(variable, sizeof(variable), "GIT_DIR=%s", directory);
+		command.variable = variable;
+	}
 
 	const int r = run_git(repository, command, &output);
 	if (r < 0)
@@ -69,18 +82,14 @@ static int resolve(const struct repository *repository, const char *revision,
 	return 0;
 }
 
-bool subfolder_is_supported(const struct repository *repository)
+bool subfolder_is_tracked(const struct repository *repository)
 {
-	char text[TEXT_SIZE];
+	char revision[TEXT_SIZE];
 	char tree[GIT_OBJECT_ID_SIZE];
 
-	snprintf(text, sizeof(text), "%s/reftable", repository->common);
-	if (access(text, F_OK) == 0)
-		return false;
-
 	/* With the final slash, a submodule does not count. */
-	snprintf(text, sizeof(text), "HEAD:%s/", prefix_of(repository));
-	return resolve(repository, text, tree) == 0;
+	snprintf(revision, sizeof(revision), "HEAD:%s/", prefix_of(repository));
+	return resolve(repository, NULL, revision, tree) == 0;
 }
 
 /* A record that nobody has locked is that of a run which was killed. */
@@ -157,7 +166,7 @@ static int make_index(const struct subfolder *subfolder, const struct repository
 	char rest[TEXT_SIZE];
 
 	snprintf(index, sizeof(index), "GIT_INDEX_FILE=%s/index", subfolder->record);
-	snprintf(rest, sizeof(rest), ":(exclude,literal)%s", prefix_of(repository));
+	write_pathspec_of_rest(repository, rest);
 
 	const struct git_command reset = {
 		.arguments = { "-c", "core.splitIndex=false", "reset", "-q", subfolder->start, "--",
@@ -187,6 +196,41 @@ static int make_index(const struct subfolder *subfolder, const struct repository
 	return run_git(repository, skip, NULL);
 }
 
+/* Makes the record one that git can use outside the jail, with nothing of the agent's to obey. */
+static int attach_to_host(const struct subfolder *subfolder, const struct repository *repository)
+{
+	const int r = kept_replace(subfolder->record, "commondir", repository->common);
+
+	return r < 0 ? r : kept_replace(subfolder->record, "config.worktree", "");
+}
+
+/* Git writes it, since with reftable the file of that name is only a stub. */
+static int make_head(const struct subfolder *subfolder, const struct repository *repository)
+{
+	const struct git_command detach = { .arguments = { "--git-dir", subfolder->record,
+							   "update-ref", "--no-deref", "HEAD",
+							   subfolder->start } };
+
+	int r = attach_to_host(subfolder, repository);
+	if (r == 0)
+		r = kept_seed(subfolder->record, "HEAD", "ref: refs/heads/.invalid\n");
+	if (r == 0)
+		r = kept_make_mountpoint(subfolder->record, "reftable", true);
+	return r < 0 ? r : run_git(repository, detach, NULL);
+}
+
+/* Links NAME in the record to the same in FOLDER, as the jail sees that. */
+static int link_to_shared(const struct subfolder *subfolder, const struct repository *repository,
+			  const char *folder, const char *name)
+{
+	const char *inside = path_below(folder, repository->common);
+	char text[TEXT_SIZE];
+
+	snprintf(text, sizeof(text), SHARED "/%s/%s/%s", path_name(repository->common),
+		 inside ?: "", name);
+	return kept_make_link(subfolder->record, name, text);
+}
+
 static int write_files(const struct subfolder *subfolder, const struct repository *repository)
 {
 	char pattern[PATH_MAX];
@@ -200,7 +244,6 @@ static int write_files(const struct subfolder *subfolder, const struct repositor
 		const char *before;
 		const char *value;
 	} files[] = {
-		{ "HEAD", "", subfolder->start },
 		{ "commondir", SHARED "/", path_name(repository->common) },
 		{ "info/sparse-checkout", "/", pattern },
 		{ "pointer", GIT_POINTER_PREFIX, SPARE_PLACE },
@@ -210,14 +253,12 @@ static int write_files(const struct subfolder *subfolder, const struct repositor
 
 	for (size_t i = 0; r == 0 && i < COUNT_OF(files); i++) {
 		snprintf(text, sizeof(text), "%s%s\n", files[i].before, files[i].value);
-		r = kept_seed(subfolder->record, files[i].name, text);
+		r = kept_replace(subfolder->record, files[i].name, text);
 	}
-	if (r < 0)
-		return r;
-
+	if (r == 0)
+		r = link_to_shared(subfolder, repository, repository->directory, "config.worktree");
 	/* A submodule's .git file leads here. */
-	snprintf(text, sizeof(text), SHARED "/%s/modules", path_name(repository->common));
-	return kept_make_link(subfolder->record, "modules", text);
+	return r < 0 ? r : link_to_shared(subfolder, repository, repository->directory, "modules");
 }
 
 struct neighbours {
@@ -244,16 +285,23 @@ static void link_neighbour(void *record, void *context)
 /* Git's variables count for every repository, so these hold on a condition. */
 static void include_settings(struct environment *environment, const char *place)
 {
+	const char *former = envz_get(environment->entries, environment->size, "GIT_CONFIG_COUNT");
+	const unsigned long count = strtoul(former ?: "0", NULL, 10);
+	char name[64];
 	char pattern[PATH_MAX];
 	char text[TEXT_SIZE];
 
 	text_copy(pattern, sizeof(pattern), place);
 	view_config_disarm_glob(pattern);
-	environment_set(environment, "GIT_CONFIG_COUNT", "1");
+
+	snprintf(name, sizeof(name), "GIT_CONFIG_KEY_%lu", count);
 	snprintf(text, sizeof(text), "includeIf.gitdir:%s.path", pattern);
-	environment_set(environment, "GIT_CONFIG_KEY_0", text);
+	environment_set(environment, name, text);
+	snprintf(name, sizeof(name), "GIT_CONFIG_VALUE_%lu", count);
 	snprintf(text, sizeof(text), "%s/" SETTINGS_FILE, place);
-	environment_set(environment, "GIT_CONFIG_VALUE_0", text);
+	environment_set(environment, name, text);
+	snprintf(text, sizeof(text), "%lu", count + 1);
+	environment_set(environment, "GIT_CONFIG_COUNT", text);
 }
 
 /* Where the checkout is shown, its .git can be covered only by something of the same type. */
@@ -297,7 +345,9 @@ int subfolder_lay_out(struct subfolder *subfolder, const struct repository *repo
 
 	r = make_record(subfolder, state);
 	if (r == 0)
-		r = resolve(repository, "HEAD", subfolder->start);
+		r = resolve(repository, NULL, "HEAD", subfolder->start);
+	if (r == 0)
+		r = make_head(subfolder, repository);
 	if (r == 0)
 		r = make_index(subfolder, repository);
 	if (r == 0)
@@ -316,21 +366,31 @@ int subfolder_lay_out(struct subfolder *subfolder, const struct repository *repo
 	return 0;
 }
 
+static bool changes_the_rest(const struct repository *repository, const char *start,
+			     const char *commit)
+{
+	char rest[TEXT_SIZE];
+	const struct git_command compare = { .arguments = { "diff-tree", "--quiet", "-r", start,
+							    commit, "--", rest } };
+
+	write_pathspec_of_rest(repository, rest);
+	return run_git(repository, compare, NULL) < 0;
+}
+
 void subfolder_report(const struct subfolder *subfolder, const struct repository *repository)
 {
-	auto_content struct content head = { 0 };
 	char commit[GIT_OBJECT_ID_SIZE];
 
-	if (!*subfolder->record || git_file_read(subfolder->lock_fd, "HEAD", &head) < 0)
-		return;
-
-	/* The agent wrote this, so only what git resolves it to is shown. */
-	git_trim_line_ends(head.bytes);
-	const char *revision = text_after(head.bytes, "ref: ") ?: head.bytes;
-	if (*revision == '-' || resolve(repository, revision, commit) < 0 ||
+	if (!*subfolder->record || attach_to_host(subfolder, repository) < 0 ||
+	    resolve(repository, subfolder->record, "HEAD^{commit}", commit) < 0 ||
 	    text_equal(commit, subfolder->start))
 		return;
 
+	if (changes_the_rest(repository, subfolder->start, commit))
+		return log_line(
+			"your branch has not moved; the jail's HEAD differs from it outside "
+			"the workspace too, so look first: git diff --stat %.12s %.12s",
+			subfolder->start, commit);
 	log_line("your branch has not moved; put the jail's commits on it from the workspace with: "
 		 "git restore --staged --source %.12s . && git merge --ff-only %.12s",
 		 commit, commit);

@@ -20,8 +20,8 @@ struct subfolder {
 	char view_place[PATH_MAX]; /* where the common directory's view goes in the jail */
 };
 
-/* Whether HEAD tracks the workspace as a folder, in a repository that keeps its refs in files. */
-bool subfolder_is_supported(const struct repository *repository);
+/* Whether HEAD tracks the workspace as a folder. */
+bool subfolder_is_tracked(const struct repository *repository);
 
 /* Makes the record, and puts it where git will look. Call it after outside_lay_out. */
 int subfolder_lay_out(struct subfolder *subfolder, const struct repository *repository,

@@ -56,6 +56,7 @@ struct guard {
 	struct nodes nodes;
 	struct last_folder last_folder;
 	struct mount_point mount_points[MAX_MOUNT_POINTS];
+	struct path_map removed_hooks; /* see hook_rewrites.h */
 	struct view_journal journal;
 	struct link_index link_index; /* empty until a hard-linked file is to be changed */
 	struct indexer *indexer;      /* NULL until the first search */

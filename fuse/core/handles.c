@@ -48,6 +48,7 @@ int handle_close(struct guard *guard, struct handle *handle)
 	const int fd = handle->fd;
 	struct stat status;
 
+	hook_rewrite_close(guard, handle);
 	if (handle->written >= 0)
 		record_close(guard, handle);
 	if ((handle->flags & O_ACCMODE) != O_RDONLY)

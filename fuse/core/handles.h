@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "fuse/core/callers.h"
+#include "fuse/core/hook_rewrites.h"
 #include "fuse/core/nodes.h"
 
 struct request;
@@ -17,6 +18,7 @@ struct handle {
 	LIST_ENTRY(handle) in_mappable;
 	struct caller opener; /* the kernel names nobody at release or write-back */
 	int64_t written;      /* negative while the file has not been changed through it */
+	enum hook_rewrite hook_rewrite;
 
 	/* Its verdict stands until a path or a link changes, unless that is provisional. */
 	unsigned judged_epoch;

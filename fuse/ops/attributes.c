@@ -185,10 +185,10 @@ static int set_attributes(struct request *rq, const struct stat *wanted, int fie
 			       !(wanted->st_mode & S_IWOTH);
 
 	int r = place_permit_node(rq, only_mode ? INTENT_CHMOD : INTENT_CHANGE, &place);
-	if (r < 0)
-		return r;
-
-	r = change_attributes(rq, &place, wanted, fields);
+	if (r == 0)
+		r = change_attributes(rq, &place, wanted, fields);
+	else if (hook_rewrite_skips_attributes(rq, &place, wanted, fields))
+		r = 0;
 	if (r < 0)
 		return r;
 

@@ -74,6 +74,9 @@ static int write_data(struct request *rq, const struct iovec *data, off_t offset
 {
 	struct change change;
 
+	if (rq->handle->hook_rewrite)
+		return hook_rewrite_write(rq, data, offset);
+
 	int r = change_prepare_handle(rq, &change);
 	const off_t start = flags & RWF_APPEND ? change.status.st_size : offset;
 
@@ -233,7 +236,8 @@ static int copy_data(struct request *rq, struct copy *copy)
 	if (r < 0)
 		return r;
 	/* The kernel then copies by reading and writing, where each piece is judged. */
-	if (from->provisional || git_is_pointer_name(copy->to->node->names->text))
+	if (from->provisional || copy->to->hook_rewrite ||
+	    git_is_pointer_name(copy->to->node->names->text))
 		return -EOPNOTSUPP;
 
 	/* Callers ask for far more than there is. */

@@ -90,10 +90,22 @@ static int truncate_on_open(struct request *rq)
 	return r;
 }
 
+static int open_to_rewrite(struct request *rq, const struct place *place,
+			   struct fuse_file_info *info)
+{
+	const int r = hook_rewrite_open(rq, place, info->flags);
+
+	if (r == 0)
+		describe_handle(rq->handle, info);
+	return r;
+}
+
 static int open_file(struct request *rq, struct fuse_file_info *info, bool *ret_stale)
 {
 	auto_place struct place place = PLACE_INIT;
 	auto_close int fd = check_room(rq) ?: open_judged(rq, info->flags, &place);
+	if (fd < 0 && hook_rewrite_admits_open(rq, &place, info->flags))
+		return open_to_rewrite(rq, &place, info);
 	if (fd < 0)
 		return fd;
 
@@ -145,7 +157,9 @@ static int make_file(struct request *rq, struct place *place, int flags, mode_t 
 	entry_adopt_umask(rq);
 	auto_close int fd =
 		checked(openat(place->fd, rq->name, flags | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-	r = fd < 0 ? fd : checked(fstat(fd, &place->status));
+	r = fd < 0 ? fd : hook_rewrite_restore(rq, place, fd);
+	if (r == 0)
+		r = checked(fstat(fd, &place->status));
 	journal_created(rq, r == 0 ? &place->status : NULL);
 	return r ?: take_fd(&fd);
 }
@@ -198,6 +212,10 @@ static int create_file(struct request *rq, mode_t mode, struct fuse_file_info *i
 	if (r == 0)
 		r = place_permit_new(rq, &place);
 
+	const bool rewrites_hook = r < 0 && hook_rewrite_admits_creation(rq, &place, info->flags);
+	if (rewrites_hook)
+		r = mount_point_make_real(rq, rq->node);
+
 	auto_close int fd = r ?: make_file(rq, &place, flags_on_disk(info->flags), mode);
 	/* It was made from outside while the kernel believed it missing. */
 	if (fd == -EEXIST && !(info->flags & O_EXCL))
@@ -214,6 +232,8 @@ static int create_file(struct request *rq, mode_t mode, struct fuse_file_info *i
 		nodes_forget(nodes, rq->node, 1);
 		return r;
 	}
+	if (rewrites_hook)
+		hook_rewrite_await(rq, &place);
 	/* It was an open too. */
 	rq->sequel = is_for_writing(info->flags) ? "write" : "read";
 	handle_count_written(rq->handle, 0);

@@ -96,11 +96,11 @@ static int remove_name(struct request *rq, int flags)
 	if (r == 0 && !end.place.subject.status)
 		return remove_missing_name(rq);
 	if (r == 0)
-		r = place_permit(rq, &end.place, INTENT_DELETE);
+		r = hook_rewrite_permit_removal(rq, &end.place);
 	if (r == 0)
 		r = moves_check_removal(rq->guard->policy, &end.place.subject, &rq->refusal);
-	if (r < 0)
-		return r;
+	if (r != 0)
+		return MIN(r, 0);
 
 	find_node(&end);
 	prepare_loss(&end);

@@ -40,7 +40,7 @@ void shown_paths_add(struct shown_paths *shown, const char *path, enum shown_kin
 
 struct shown_place shown_paths_find(const struct shown_paths *shown, const char *path)
 {
-	struct shown_place place = { SHOWN_NOT };
+	struct shown_place place = { .kind = SHOWN_NOT };
 
 	if (!shown || shown->overflowed)
 		return place;

@@ -246,7 +246,9 @@ def test_checkout_from_a_subfolder_changes_neither_the_rest_nor_the_persons_head
     top = make(user_world, MONOREPO) / "origin"
     script = """git switch -q next; git status -s; test ! -e ../lib
         test -e ../../.git/shared/.git/HEAD; ! echo >../../.git/shared/.git/HEAD"""
-    assert jailed(user_world, script, cwd=top / "packages/app").stdout == ""
+    result = jailed(user_world, script, cwd=top / "packages/app")
+    assert result.stdout == ""
+    assert "outside the workspace too" in result.stderr and "merge" not in result.stderr
     assert user_world.sh("git status -sb -uno", top) == "## main\n"
 
 

@@ -48,7 +48,7 @@ static const struct {
 	{ "fetch.@(parallel|prune|prunetags|recursesubmodules|writecommitgraph)", NULL },
 	{ "gc.@(auto|autodetach|autopacklimit|pruneexpire|reflogexpire|writecommitgraph)", NULL },
 	{ "init.defaultbranch", NULL },
-	{ "lfs.repositoryformatversion", NULL },
+	{ "lfs.@(repositoryformatversion|locksverify|*.access|*.locksverify)", NULL },
 	{ "log.@(abbrevcommit|date|decorate|follow)", NULL },
 	{ "maintenance.auto", NULL },
 	{ "merge.@(autostash|conflictstyle|ff|log|renamelimit|renames)", NULL },
