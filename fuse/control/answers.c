@@ -11,6 +11,12 @@ enum traits {
 	CATCHES_UP_IF_STALE = 1 << 4, /* after -ESTALE, for the next attempt */
 };
 
+static int answer_unmounting(struct exchange *exchange)
+{
+	event_thread_pause(&exchange->guard->event_thread);
+	return 0;
+}
+
 static const struct answerer {
 	const char *op;
 	int (*answer)(struct exchange *exchange);
@@ -46,6 +52,7 @@ static const struct answerer {
 	{ "settle", answer_settle, FOR_AGENTS | TAKES_LONG },
 	{ "link", answer_link, NEEDS_PATH },
 	{ "summary", answer_summary, 0 },
+	{ "unmounting", answer_unmounting, TAKES_LONG },
 	{ "checkpoint", answer_checkpoint, 0 },
 	{ "host", answer_host, 0 },
 	{ "relayed-event", answer_relayed_event, 0 },

@@ -1,7 +1,7 @@
 /* What an MCP server asks for its watches. These run with the guard unlocked. */
 #include "fuse/control/exchange.h"
+#include "fuse/core/sight.h"
 #include "fuse/watch/follower.h"
-#include "fuse/watch/sight.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 #include "shared/journal/authors.h"

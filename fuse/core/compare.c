@@ -28,6 +28,8 @@ static void drop_name(struct comparer *comparer, struct name *name)
 {
 	drop_entry(comparer, name->parent, name->text);
 	drop_content(comparer, name->node);
+	if (name->node->folder)
+		name->node->folder->was_entered = false;
 	name->node->doubted_round = comparer->guard->nodes.round + 1;
 	name_detach(&comparer->guard->nodes, name);
 }
@@ -77,6 +79,55 @@ static void compare_file(struct comparer *comparer, struct node *folder, const c
 	}
 }
 
+/* Whether the events in MASK, on the file of NODE, came of a change from outside. */
+static bool is_from_outside(const struct guard *guard, const struct node *folder, const char *text,
+			    const struct node *node, uint32_t mask)
+{
+	if (event_queue_had_own(&guard->events, folder, text))
+		return false;
+	if (!node)
+		return true;
+	if (node->writers || node->own_round == guard->nodes.round)
+		return false;
+	/* The guard's own close of a file can come any number of rounds late. */
+	return mask != IN_CLOSE_WRITE || node->awaits_close ||
+	       event_queue_has(&guard->events, folder, text);
+}
+
+/* Tells the view's watchers of a change to the file itself. NODE is NULL if it has none. */
+static void queue_change(struct comparer *comparer, struct node *folder, const char *text,
+			 struct node *node, uint32_t mask, const struct stat *status)
+{
+	struct guard *guard = comparer->guard;
+	const bool differs =
+		node && !node->folder &&
+		(node->changed_outside || (!node->writers && !stamp_matches(node->told, status)));
+
+	mask &= S_ISDIR(status->st_mode) ? IN_ATTRIB : WRITES | IN_ATTRIB;
+	if (differs && comparer->has_overflowed)
+		mask |= WRITES;
+	if (!mask || !(differs || is_from_outside(guard, folder, text, node, mask)))
+		return;
+
+	event_queue_add(&guard->events, folder, text, mask, 0);
+	if (node)
+		node->changed_outside = false;
+}
+
+/* Tells them of a name that has come, gone or been replaced, if inotify has lost that. */
+static void queue_unreported(struct comparer *comparer, struct node *folder, const char *text,
+			     const struct name *lost, const struct stat *status)
+{
+	uint32_t mask = 0;
+
+	if (lost)
+		mask |= IN_DELETE | (lost->node->folder ? IN_ISDIR : 0);
+	if (status && (lost || timespec_to_ns(status->st_ctim) >= comparer->since_ns))
+		mask |= EVENTS_OF_NEW_FILE;
+	if (mask && comparer->has_overflowed)
+		event_queue_add(&comparer->guard->events, folder, text, mask, 0);
+}
+
 static void compare_name(struct comparer *comparer, struct node *folder, const char *text,
 			 uint32_t mask)
 {
@@ -84,16 +135,27 @@ static void compare_name(struct comparer *comparer, struct node *folder, const c
 	struct name *name = name_find(folder, text);
 	struct stat status;
 
-	if (!name && !(mask & ARRIVALS))
+	if (!name && !(mask & ~DEPARTURES))
 		return;
 
 	const bool exists = fd >= 0 && fstatat(fd, text, &status, AT_SYMLINK_NOFOLLOW) == 0;
 	if (name && !exists && name->node->mount_point)
 		return;
-	if (name && (!exists || !node_is(name->node, &status)))
+
+	const bool is_known = exists && name && node_is(name->node, &status);
+	if (exists)
+		queue_change(comparer, folder, text, is_known ? name->node : NULL, mask, &status);
+	if (!name && !(mask & ARRIVALS))
+		return;
+
+	if (!is_known)
+		queue_unreported(comparer, folder, text, name, exists ? &status : NULL);
+	if (name && !is_known) {
+		event_queue_add_loss(&comparer->guard->events, name->node);
 		drop_name(comparer, name);
-	else if (!name && (exists || fd < 0))
+	} else if (!name && (exists || fd < 0)) {
 		drop_entry(comparer, folder, text); /* the kernel may believe it missing */
+	}
 	if (exists)
 		compare_file(comparer, folder, text, mask, &status);
 }
@@ -145,6 +207,8 @@ static void compare_folder(struct comparer *comparer, struct node *folder)
 /* The folder is gone, though its inode number may be in use again. */
 static void retire_folder(struct comparer *comparer, struct node *folder)
 {
+	if (folder->names)
+		event_queue_add_loss(&comparer->guard->events, folder);
 	if (folder->names && !folder->names->former)
 		drop_name(comparer, folder->names);
 	drop_content(comparer, folder);
@@ -183,6 +247,23 @@ static void compare_pending(struct comparer *comparer)
 	nodes_unhold(nodes, folder);
 }
 
+/* Tells the view's watchers of a name that has come or gone. A move counts as both. */
+static void queue_naming(struct guard *guard, const struct inotify_event *event)
+{
+	struct node *folder = nodes_find_watched(&guard->nodes, event->wd);
+	uint32_t mask = IN_CREATE;
+
+	if (!folder || event_queue_take_own(&guard->events, folder, event->name))
+		return;
+	if (event->mask & DEPARTURES)
+		mask = IN_DELETE | (event->mask & IN_ISDIR);
+	if (event->mask & IN_MOVED_TO)
+		mask = EVENTS_OF_NEW_FILE;
+	event_queue_add(&guard->events, folder, event->name, mask, 0);
+	if (event->mask & IN_ISDIR)
+		event_queue_note_move(&guard->events, folder, event->name, event->cookie);
+}
+
 void compare_event(struct comparer *comparer, const struct inotify_event *event)
 {
 	const char *name = event->len ? event->name : "";
@@ -190,7 +271,10 @@ void compare_event(struct comparer *comparer, const struct inotify_event *event)
 	if (event->wd != comparer->pending.watch || !text_equal(name, comparer->pending.name))
 		compare_pending(comparer);
 
-	comparer->lost_track |= (event->mask & IN_Q_OVERFLOW) != 0;
+	if (event->mask & (ARRIVALS | DEPARTURES))
+		queue_naming(comparer->guard, event);
+	if (event->mask & IN_Q_OVERFLOW)
+		comparer->lost_track = comparer->has_overflowed = true;
 	comparer->pending.watch = event->wd;
 	comparer->pending.mask |= event->mask;
 	text_copy(comparer->pending.name, sizeof(comparer->pending.name), name);
@@ -227,6 +311,7 @@ void compare_finish(struct comparer *comparer)
 {
 	compare_pending(comparer);
 	comparer->guard->nodes.round++;
+	event_queue_end_round(&comparer->guard->events);
 	if (comparer->lost_track)
 		compare_everything(comparer);
 	close_scoped(&comparer->folder_fd);

@@ -8,7 +8,9 @@
 struct comparer {
 	struct guard *guard;
 	struct notices notices;
-	bool lost_track; /* events are missing, so everything has to be compared */
+	bool lost_track;     /* events are missing, so everything has to be compared */
+	bool has_overflowed; /* so the view's watchers can only be told what the comparison finds */
+	int64_t since_ns;    /* when the round before began, by the clock that stamps files */
 
 	/* Events come in runs for one folder, and for one name, which is then compared once. */
 	int watch;

@@ -101,6 +101,10 @@ int entry_make(struct request *rq, struct node *folder, const char *name, struct
 	if (!node)
 		return -ENOMEM;
 
+	const struct name *replaced = name_find(folder, name);
+	if (replaced && !node_is(replaced->node, &place->status))
+		event_queue_add_loss(&guard->events, replaced->node);
+
 	const int r = name_attach(&guard->nodes, folder, name, node);
 	if (r == 0) {
 		node->lookups++;

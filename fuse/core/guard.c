@@ -96,6 +96,7 @@ int guard_release(struct guard *guard, struct error *error)
 	parking_release(&guard->parking);
 	mount_points_release(guard);
 	path_map_clear(&guard->removed_hooks);
+	event_queue_release(&guard->events);
 	nodes_release(&guard->nodes);
 	last_folder_drop(&guard->last_folder);
 	link_index_release(&guard->link_index);

@@ -9,6 +9,8 @@
 
 #include "fuse/core/callers.h"
 #include "fuse/core/calls.h"
+#include "fuse/core/event_queue.h"
+#include "fuse/core/event_thread.h"
 #include "fuse/core/last_folder.h"
 #include "fuse/core/mappings.h"
 #include "fuse/core/mount_points.h"
@@ -37,6 +39,7 @@ struct guard {
 	size_t max_open_files;
 
 	struct parking parking;
+	struct event_thread event_thread;
 
 	/* The name in the team that a join gave to an agent that had none. It is set once. */
 	struct name_claim {
@@ -54,6 +57,7 @@ struct guard {
 	struct policy *policy;
 	struct fence *fence;
 	struct nodes nodes;
+	struct event_queue events;
 	struct last_folder last_folder;
 	struct mount_point mount_points[MAX_MOUNT_POINTS];
 	struct path_map removed_hooks; /* see hook_rewrites.h */

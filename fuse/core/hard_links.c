@@ -185,6 +185,20 @@ static void original_release(struct original *original)
 	link_names_release(&original->names);
 }
 
+/* The copy's arrival at a name is no change from outside. */
+static void count_own(void *record, void *context)
+{
+	const struct link_name *name = record;
+	struct guard *guard = context;
+	const struct stat status = { .st_dev = name->folder.device,
+				     .st_ino = name->folder.inode,
+				     .st_mode = S_IFDIR };
+	const struct node *folder = nodes_find(&guard->nodes, &status, PROTECTION_NONE);
+
+	if (folder)
+		event_queue_count_own(&guard->events, folder, path_name(name->key.path));
+}
+
 /* All that can fail is done before the first name changes. */
 static int switch_to_copy(struct request *rq, const struct original *original,
 			  struct private_copy *copy)
@@ -217,6 +231,7 @@ static int switch_to_copy(struct request *rq, const struct original *original,
 		place_settle(rq, nodes.each[i], i == 0 ? original->provisional : NULL, &status);
 	}
 
+	path_map_each(&original->names.paths, count_own, rq->guard);
 	const struct link_name *name = path_map_any_within(&original->names.paths, "");
 	if (name)
 		journal_replaced(rq, name->key.path, original->status, &status);

@@ -244,6 +244,7 @@ static int make_folder(struct request *rq, struct node *folder)
 		return r;
 
 	/* The node stays the same to the kernel, which would drop the mounts on a new one. */
+	event_queue_count_own(&guard->events, rq->node, name);
 	nodes_rebind(&guard->nodes, folder, &place.status);
 	nodes_watch(&guard->nodes, folder, fd);
 	free_slot(guard, slot_of(guard, folder));

@@ -356,6 +356,8 @@ void node_observe(struct node *node, const struct stat *status)
 {
 	if (!node->writers && !stamp_matches(node->told, status)) {
 		node->outdated = true;
+		node->changed_outside |= node->told.size != status->st_size ||
+					 node->told.modified_ns != timespec_to_ns(status->st_mtim);
 		node->pages_trusted = false;
 	}
 	node->told = stamp_of(status);

@@ -39,6 +39,7 @@ struct folder {
 	int watch;	/* negative when outside changes go unnoticed */
 	unsigned standing_epoch;
 	struct standing standing;
+	bool was_entered; /* so it may be a process's working directory */
 };
 
 /* There is one for every file that was ever listed, so its fields leave no gaps. */
@@ -62,7 +63,9 @@ struct node {
 	bool refunded : 1;	 /* its size no longer counts as growth */
 	bool had_links : 1; /* it has had several names since they were last all accounted for */
 	bool is_breaking_links : 1; /* changes to it have to wait; see hard_links.h */
-	uint16_t mount_point : 14;  /* 1 + its slot among the guard's mount points, or 0 */
+	bool changed_outside : 1;   /* a request has seen that, and the watcher has not yet */
+	bool awaits_close : 1; /* its watchers have heard of an outside write, but not of its end */
+	uint16_t mount_point : 14; /* 1 + its slot among the guard's mount points, or 0 */
 
 	struct name *names;
 	struct folder *folder; /* NULL for other types */

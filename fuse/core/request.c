@@ -19,6 +19,7 @@ int request_begin(struct request *rq, fuse_req_t req, const struct operation *op
 	rq->operation = operation;
 	rq->thread = fuse_req_ctx(req)->pid;
 	rq->node = nodes_get(&guard->nodes, node);
+	rq->folder = name ? rq->node : NULL;
 	rq->name = name;
 	rq->handle = info ? handle_of(info) : NULL;
 	rq->passage.mark = 0;
@@ -35,7 +36,11 @@ int request_begin(struct request *rq, fuse_req_t req, const struct operation *op
 	if (operation->traits & OP_LETS_GO)
 		return 0;
 
-	const int r = admission_check(rq);
+	const bool is_replayed = request_is_replayed(guard, rq->thread);
+	if (is_replayed && (operation->traits & OP_RECORDED))
+		return -EPERM;
+
+	const int r = is_replayed ? 0 : admission_check(rq);
 	if (r < 0 || (operation->traits & OP_NO_VERDICT))
 		return r;
 	return policy_refresh(guard->policy) < 0 ? -EIO : 0;
@@ -101,11 +106,16 @@ bool request_end(struct request *rq, int result)
 	if (may_find_room_soon(rq, result))
 		result = request_park(rq, clock_monotonic_ns() + NS_PER_MS, NULL);
 
-	const bool refused = result < 0 && rq->refusal.rule;
+	const enum operation_traits traits = rq->operation->traits;
+	const bool counts = !request_is_replayed(rq->guard, rq->thread);
+	const bool refused = counts && result < 0 && rq->refusal.rule;
 	const bool comes_again = result == REQUEST_PARKED || result == -ESTALE;
-	const bool recorded = refused || rq->guard->config->audit_level == AUDIT_LEVEL_ALL ||
-			      (rq->operation->traits & OP_RECORDED);
+	const bool recorded =
+		counts && (refused || rq->guard->config->audit_level == AUDIT_LEVEL_ALL ||
+			   (traits & OP_RECORDED));
 
+	if (result >= 0 && rq->name && (traits & OP_RECORDED))
+		event_queue_count_own(&rq->guard->events, rq->folder, rq->name);
 	fence_leave(rq->guard->fence, &rq->passage);
 	if (result != REQUEST_PARKED)
 		consent_conclude(rq);

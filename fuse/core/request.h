@@ -39,6 +39,8 @@ struct request {
 	pid_t thread;
 	int64_t now_ns;
 	struct node *node; /* the subject, or the folder that holds NAME */
+	const struct node
+		*folder; /* of NAME, also once a create has made the new file the subject */
 	const char *name;
 	struct handle *handle;
 	struct passage passage;
@@ -54,6 +56,12 @@ struct request {
 	bool has_path;
 	char path[PATH_MAX];
 };
+
+/* Whether THREAD only repeats a change from outside, which is neither limited nor recorded. */
+static inline bool request_is_replayed(const struct guard *guard, pid_t thread)
+{
+	return thread > 0 && thread == guard->event_thread.id;
+}
 
 /* NAME and INFO may be NULL. */
 int request_begin(struct request *rq, fuse_req_t req, const struct operation *operation,

@@ -4,10 +4,11 @@
 #include <sys/eventfd.h>
 
 #include "fuse/core/compare.h"
+#include "fuse/core/event_replayer.h"
 #include "shared/base/inotify.h"
 
 /* Lets a burst gather, so that each file in it is looked at once. */
-#define PAUSE_MS 10
+#define PAUSE_NS (10 * NS_PER_MS)
 
 static void repeat(struct comparer *comparer, const struct notices *earlier)
 {
@@ -55,6 +56,8 @@ static void run_round(struct watcher *watcher, bool repeating)
 	HOLD(&watcher->round);
 
 	guard_lock(guard);
+	comparer.since_ns = watcher->last_round_ns;
+	watcher->last_round_ns = clock_ns(CLOCK_REALTIME_COARSE);
 	last_folder_drop(&guard->last_folder);
 	policy_refresh(guard->policy);
 	comparer.lost_track = watcher->hiding_epoch != policy_hiding_epoch(guard->policy);
@@ -94,8 +97,15 @@ static void *watch(void *context)
 	};
 
 	for (;;) {
-		poll(sources, COUNT_OF(sources), -1);
-		if (poll(sources, 1, PAUSE_MS) > 0)
+		if (!event_replayer_has_work(guard))
+			poll(sources, COUNT_OF(sources), -1);
+
+		const int64_t end_ns = clock_monotonic_ns() + PAUSE_NS;
+		event_replayer_work(guard, &watcher->round, end_ns);
+
+		const struct timespec rest =
+			timespec_from_ns(MAX(end_ns - clock_monotonic_ns(), 0));
+		if (ppoll(sources, 1, &rest, NULL) > 0)
 			return NULL;
 		run_round(watcher, true);
 	}
@@ -112,6 +122,7 @@ int watcher_start(struct watcher *watcher, struct guard *guard)
 		.stop_fd = stop_fd,
 		.round = PTHREAD_MUTEX_INITIALIZER,
 		.hiding_epoch = policy_hiding_epoch(guard->policy),
+		.last_round_ns = clock_ns(CLOCK_REALTIME_COARSE),
 	};
 	const int r = -pthread_create(&watcher->thread, NULL, watch, watcher);
 	if (r < 0)

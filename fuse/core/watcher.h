@@ -7,6 +7,8 @@
  *
  * A reply that was on its way can reach the kernel after the invalidation that it should have
  * preceded, so each one is sent again a round later.
+ *
+ * Between rounds it has what came from outside replayed for the view's own watchers.
  */
 #pragma once
 
@@ -18,6 +20,7 @@ struct watcher {
 	int stop_fd;
 	pthread_mutex_t round; /* held through a round; taken before the guard's lock */
 	unsigned hiding_epoch;
+	int64_t last_round_ns; /* by the clock that stamps files */
 };
 
 int watcher_start(struct watcher *watcher, struct guard *guard);

@@ -176,6 +176,12 @@ int journal_remove(struct request *rq, struct named name, int flags)
 			     outcome(rq, recorder_remove(recorder_of(rq), &spot, &chore), &chore));
 }
 
+/* For an inotify event other than that of the request's own name, which request_end counts. */
+static void count_own(const struct request *rq, struct named name)
+{
+	event_queue_count_own(&rq->guard->events, name.folder, path_name(name.place->subject.path));
+}
+
 /* Whether a move would take something to where it could be deleted without being kept. */
 static bool hides(const struct request *rq, const struct place *from, const struct place *to)
 {
@@ -184,7 +190,7 @@ static bool hides(const struct request *rq, const struct place *from, const stru
 	return from->subject.is_folder || !recorder_has_made(recorder_of(rq), &from->status);
 }
 
-int journal_rename(struct request *rq, struct named from, struct named to, unsigned flags)
+static int rename_name(struct request *rq, struct named from, struct named to, unsigned flags)
 {
 	const struct spot source = spot_of(rq, from);
 	const struct spot target = spot_of(rq, to);
@@ -213,7 +219,21 @@ int journal_rename(struct request *rq, struct named from, struct named to, unsig
 	return conclude_loss(rq, to.place, r);
 }
 
-int journal_link(struct request *rq, const struct place *from, struct named to)
+int journal_rename(struct request *rq, struct named from, struct named to, unsigned flags)
+{
+	const int r = rename_name(rq, from, to, flags);
+	if (r < 0)
+		return r;
+
+	count_own(rq, to);
+	if (flags & RENAME_EXCHANGE) {
+		count_own(rq, from);
+		count_own(rq, to);
+	}
+	return r;
+}
+
+static int link_name(struct request *rq, const struct place *from, struct named to)
 {
 	const struct spot target = spot_of(rq, to);
 	const bool is_named = rq->node->names && !rq->node->names->former;
@@ -227,4 +247,13 @@ int journal_link(struct request *rq, const struct place *from, struct named to)
 		       recorder_link(recorder_of(rq), from->fd,
 				     is_named ? from->subject.path : NULL, &from->status, &target),
 		       NULL);
+}
+
+int journal_link(struct request *rq, const struct place *from, struct named to)
+{
+	const int r = link_name(rq, from, to);
+
+	if (r == 0)
+		count_own(rq, to);
+	return r;
 }

@@ -235,6 +235,9 @@ static int check_access(struct request *rq, int mask)
 	auto_place struct place place = PLACE_INIT;
 	const enum intent intent = mask & W_OK ? INTENT_CHANGE : mask ? INTENT_READ : INTENT_LOOK;
 
+	/* This is how the kernel asks before a chdir. */
+	if (rq->node->folder && mask == X_OK)
+		rq->node->folder->was_entered = true;
 	return place_permit_node(rq, intent, &place)
 		       ?: checked(access(file_path_of(place.fd).text, mask));
 }

@@ -47,12 +47,18 @@ static int look_up(struct request *rq, struct fuse_entry_param *entry)
 	}
 	if (r == 0)
 		r = place.subject.status ? place_permit(rq, &place, INTENT_LOOK) : -ENOENT;
-	if (r == -ENOENT)
-		name_detach(nodes, name_find(rq->node, rq->name));
+
+	struct name *gone = r == -ENOENT ? name_find(rq->node, rq->name) : NULL;
+	if (gone && !rq->refusal.rule)
+		event_queue_add_loss(&rq->guard->events, gone->node);
+	name_detach(nodes, gone);
 
 	/* That a name is missing may be cached. That it is hidden is recorded each time. */
 	if (r == -ENOENT && !rq->refusal.rule) {
 		request_end_retry(rq);
+		/* The replayer has to be asked for a name whose deletion it is about to repeat. */
+		if (event_queue_is_current(&rq->guard->events, rq->node, rq->name))
+			return r;
 		entry->entry_timeout = entry_name_timeout(rq->guard, rq->node);
 		return entry->entry_timeout > 0 ? 0 : r;
 	}

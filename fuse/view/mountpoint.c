@@ -13,7 +13,7 @@
 #include "shared/base/path.h"
 #include "shared/base/process.h"
 #include "shared/base/text.h"
-#include "shared/control/wire.h"
+#include "shared/control/client.h"
 #include "shared/state/state.h"
 
 #define HELPER "fusermount3"
@@ -249,6 +249,16 @@ static int stop_guard(int guard, const char *path, struct error *error)
 		     : 0;
 }
 
+/* The guard itself is in the view while it replays changes from outside. */
+static void ask_guard_to_leave(const struct view_mount *view)
+{
+	auto_close const int connection = wire_connect(view->control_socket);
+	auto_json cJSON *request = cJSON_CreateObject();
+
+	if (connection >= 0)
+		control_tell(connection, "unmounting", NULL, request);
+}
+
 int mountpoint_unmount(const char *typed, bool lazily, struct error *error)
 {
 	char path[PATH_MAX];
@@ -270,6 +280,10 @@ int mountpoint_unmount(const char *typed, bool lazily, struct error *error)
 
 	auto_close const int guard = open_guard(&view);
 	r = mountpoint_detach(path, lazily || guard < 0, error);
+	if (r == -EBUSY) {
+		ask_guard_to_leave(&view);
+		r = mountpoint_detach(path, lazily, error);
+	}
 	if (r == 0 && guard >= 0)
 		r = stop_guard(guard, path, error);
 	if (r < 0)

@@ -6,6 +6,7 @@
 #include <sys/signalfd.h>
 
 #include "fuse/control/listener.h"
+#include "fuse/core/event_replayer.h"
 #include "fuse/core/loop.h"
 #include "fuse/index/indexer.h"
 #include "fuse/view/breaker.h"
@@ -24,6 +25,7 @@ struct server {
 	char own_path[PATH_MAX]; /* the stem of its sockets; its mountpoint, if it has no other */
 	struct view_access access;
 	int signal_fd;
+	int jailed_root_fd; /* for the replayer, since a jailed view leaves its mountpoint */
 	struct lifeline *lifeline;
 	struct guard guard;
 	struct loop loop;
@@ -85,9 +87,20 @@ static int mount_for_jail(struct server *server, struct error *error)
 	snprintf(access->socket_in_jail, PATH_MAX, VIEW_SOCKETS_IN_JAIL "/%s",
 		 path_name(access->control_socket));
 	server->for_agent.for_agent = true;
-	return open_listener(&server->for_agent, server->own_path, VIEW_AGENT_SUFFIX,
-			     access->agent_socket, error)
-		       ?: mount_in_state(server, access->socket_in_jail, error);
+
+	int r = open_listener(&server->for_agent, server->own_path, VIEW_AGENT_SUFFIX,
+			      access->agent_socket, error);
+	if (r < 0)
+		return r;
+
+	r = mount_in_state(server, access->socket_in_jail, error);
+	if (r < 0)
+		return r;
+
+	server->jailed_root_fd = open(server->own_path, O_PATH | O_CLOEXEC);
+	if (server->jailed_root_fd < 0)
+		return error_wrap(error, last_error(), "cannot open the view");
+	return 0;
 }
 
 static int mount_as_planned(struct server *server, struct error *error)
@@ -141,6 +154,7 @@ static void unmount_view(struct server *server)
 	listener_stop(&server->for_agent);
 	listener_stop(&server->for_person);
 	lifeline_dismiss(server->lifeline);
+	close_scoped(&server->jailed_root_fd);
 	session_close(&server->guard);
 	close_scoped(&server->access.root_fd);
 	close_scoped(&server->signal_fd);
@@ -189,19 +203,36 @@ static void stop_threads(struct server *server)
 	listener_stop(&server->for_person);
 	indexer_free(server->guard.indexer);
 	watcher_stop(&server->watcher);
+	event_thread_stop(&server->guard.event_thread);
 	mappings_stop(&server->guard);
 	pthread_rwlock_wrlock(&server->guard.notifying);
 	loop_stop(&server->loop);
 	pthread_rwlock_unlock(&server->guard.notifying);
 }
 
+static int start_threads(struct server *server)
+{
+	const char *mountpoint = server->plan->mountpoint;
+	struct guard *guard = &server->guard;
+	int r = 0;
+
+	/* Nobody can watch a private view. */
+	if (mountpoint || server->jailed_root_fd >= 0)
+		r = event_replayer_start(guard, mountpoint, server->jailed_root_fd);
+	if (r < 0)
+		return r;
+
+	r = loop_start(&server->loop, guard->session, &guard->parking);
+	if (r < 0)
+		return r;
+	return watcher_start(&server->watcher, guard);
+}
+
 static int run_threads(struct server *server, struct error *error)
 {
 	const struct serve_hooks *hooks = server->hooks;
-	struct guard *guard = &server->guard;
 
-	int r = loop_start(&server->loop, guard->session, &guard->parking)
-			?: watcher_start(&server->watcher, guard);
+	int r = start_threads(server);
 	if (r < 0)
 		error_wrap(error, r, "cannot start the guard's threads");
 	if (r == 0 && (r = hooks->ready(&server->access, hooks->context)) < 0)
@@ -252,7 +283,7 @@ int serve_view(const struct view_plan *plan, const struct serve_hooks *hooks, st
 	server->plan = plan;
 	server->hooks = hooks;
 	server->lifeline = &lifeline;
-	server->signal_fd = server->access.root_fd = -EBADF;
+	server->signal_fd = server->jailed_root_fd = server->access.root_fd = -EBADF;
 	server->for_person.fd = server->for_agent.fd = -EBADF;
 
 	r = policy_new(config, &policy, error) ?: state_create(config, server->state_folder, error);

@@ -1,6 +1,6 @@
 #include "fuse/watch/follower.h"
 
-#include "fuse/watch/sight.h"
+#include "fuse/core/sight.h"
 #include "shared/base/text.h"
 #include "shared/control/wire.h"
 

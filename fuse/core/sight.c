@@ -1,4 +1,4 @@
-#include "fuse/watch/sight.h"
+#include "fuse/core/sight.h"
 
 #include "shared/base/draft.h"
 #include "shared/base/path.h"
