@@ -1,15 +1,10 @@
 #include "cli/run_options.h"
 #include "cli/run_views.h"
 #include "jail/job.h"
-#include "jail/person/git.h"
-#include "jail/person/presets.h"
-#include "jail/person/toolchains.h"
+#include "jail/person/person.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 #include "shared/control/person.h"
-#include "shared/state/state.h"
-
-#define KEPT_HOME "home" /* in the workspace's state */
 
 struct run {
 	const struct invocation *invocation;
@@ -17,8 +12,7 @@ struct run {
 	struct jail_spec spec;
 	struct allowlist allowlist;
 	char folder[PATH_MAX];
-	char kept_home[PATH_MAX];
-	struct home home;
+	struct person person;
 
 	bool began;
 	struct jail_outcome outcome;
@@ -53,28 +47,41 @@ static int plan_jail(struct run *run, struct error *error)
 	if (geteuid() == 0 && !getenv("TAR_OPTIONS"))
 		environment_set(&spec->environment, "TAR_OPTIONS", "--no-same-owner");
 
-	const int r = state_create(run->views.each[0].config, run->kept_home, error);
-	if (r < 0)
-		return r;
-	if (path_push(run->kept_home, KEPT_HOME) < 0)
-		return error_wrap(error, -ENAMETOOLONG, "state folder %s", run->kept_home);
-
 	run_views_guard(&run->views, &spec->layout);
-	return home_lay_out(spec, run->kept_home, &run->home, error)
-		       ?: run_options_apply(run->invocation, spec, &run->allowlist, error);
+
+	const int r = person_lay_out_home(&run->person, spec, error);
+
+	return r < 0 ? r : run_options_apply(run->invocation, spec, &run->allowlist, error);
 }
 
 static int furnish(struct run *run, struct error *error)
 {
-	struct layout *layout = &run->spec.layout;
-	char path[PATH_MAX];
+	int r = person_bring(&run->person, &run->spec, error);
 
-	toolchains_lay_out(layout, &run->home);
-	if (path_from(path, run->folder, run->spec.command[0]) == 0)
-		toolchains_add_program(layout, path);
-	git_offer_ignore_list(layout, &run->home);
-	return run_views_lay_out_repository(&run->views, &run->spec, error) ?: presets_apply(&run->spec, &run->home, error)
-		       ?: home_bring_git_identity(&run->home, workspace_of(run), error);
+	if (r == 0)
+		r = run_views_lay_out_repository(&run->views, &run->spec, error);
+	return r;
+}
+
+static int load(struct run *run, struct error *error)
+{
+	char *const *command = run->invocation->operands;
+
+	int r = refuse_nesting(error);
+	if (r == 0)
+		r = run_views_load(&run->views, run->invocation, error);
+	if (r == 0)
+		r = person_load(&run->person, run->views.each[0].config, command, error);
+	if (r < 0)
+		return r;
+
+	for (size_t i = 0; i < run->views.count; i++) {
+		r = config_name_agent(run->views.each[i].config,
+				      person_agent_name(&run->person) ?: command[0]);
+		if (r < 0)
+			return error_wrap(error, r, "cannot name the agent");
+	}
+	return 0;
 }
 
 static int record_host(const struct proxy_verdict *verdict, void *connection)
@@ -95,7 +102,9 @@ static int run_jail(struct run *run, struct job *job, struct error *error)
 		run->spec.proxy.context = &connection;
 	}
 
-	const int r = run_views_open_jail(&run->views, &run->spec, &jail, error);
+	int r = run_views_open_jail(&run->views, &run->spec, &jail, error);
+	if (r == 0)
+		r = person_begin(&run->person, error);
 	if (r < 0)
 		return r;
 
@@ -126,7 +135,7 @@ static enum exit_code carry_out(struct run *run)
 	struct error error;
 	struct error closing;
 
-	if (refuse_nesting(&error) < 0 || run_views_load(&run->views, run->invocation, &error) < 0)
+	if (load(run, &error) < 0)
 		return command_fail(EXIT_USAGE, &error);
 
 	/* The guards scan the workspace while the jail is planned. */
@@ -140,7 +149,11 @@ static enum exit_code carry_out(struct run *run)
 	if (run->outcome.timed_out)
 		log_line("%s was ended: it ran past --timeout", run->spec.command[0]);
 
+	person_end(&run->person);
 	const int closed = run_views_close(&run->views, run->began, &closing);
+
+	if (run->began)
+		person_summarize(&run->person);
 
 	if (is_misused)
 		return command_fail(EXIT_USAGE, &error);
@@ -157,6 +170,7 @@ static enum exit_code run_command(const struct invocation *invocation)
 
 	const enum exit_code code = carry_out(&run);
 
+	person_release(&run.person);
 	jail_spec_release(&run.spec);
 	allowlist_release(&run.allowlist);
 	run_views_release(&run.views);

@@ -7,35 +7,19 @@
 #include "shared/base/macros.h"
 #include "shared/base/scope.h"
 #include "shared/base/text.h"
+#include "shared/base/text_list.h"
 #include "shared/config/setting.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 
 /* Matched in any case against the name between underscores, all punctuation counting as those. */
 static const char *const secret_names[] = {
-	"*TOKEN_*",
-	"*SECRET*",
-	"*PASSWORD*",
-	"*PASSWD*",
-	"*PASSPHRASE*",
-	"*CREDENTIAL*",
-	"*KEY_*",
-	"*_KEYS_*",
-	"*_PASS_*",
-	"_?*_PWD_*",
-	"*_PW_*",
-	"*AUTH_*",
-	"*_CREDS_*",
-	"*_COOKIE*",
-	"*_PAT_*",
-	"*_JWT_*",
-	"*_BEARER_*",
-	"*_DSN_*",
-	"*_WEBHOOK_*",
-	"_BW_SESSION_",
-	"_OP_SESSION_*",
-	"*_AUTHORIZATION_*",
-	"*_CONNECTION_STRING_*",
+	"*TOKEN_*",	 "*SECRET*",	      "*PASSWORD*",   "*PASSWD*",
+	"*PASSPHRASE*",	 "*CREDENTIAL*",      "*KEY_*",	      "*_KEYS_*",
+	"*_PASS_*",	 "_?*_PWD_*",	      "*_PW_*",	      "*AUTH_*",
+	"*_CREDS_*",	 "*_COOKIE*",	      "*_PAT_*",      "*_JWT_*",
+	"*_BEARER_*",	 "*_DSN_*",	      "*_WEBHOOK_*",  "_BW_SESSION_",
+	"_OP_SESSION_*", "*_AUTHORIZATION_*", "*AUTHIDENT_*", "*_CONNECTION_STRING_*",
 };
 
 static const char *const secret_values[] = {
@@ -107,9 +91,11 @@ bool text_has_url_password(const char *text)
 
 bool variable_looks_secret(const char *name, const char *value)
 {
-	char words[256];
+	auto_free char *words = malloc(strlen(name) + sizeof("__"));
+	if (!words)
+		return true;
 
-	snprintf(words, sizeof(words), "_%s_", name);
+	stpcpy(stpcpy(stpcpy(words, "_"), name), "_");
 	for (char *at = words; *at; at++) {
 		if (!isalpha((unsigned char)*at))
 			*at = '_';
@@ -117,6 +103,12 @@ bool variable_looks_secret(const char *name, const char *value)
 	return matches_any(secret_names, COUNT_OF(secret_names), words, FNM_CASEFOLD) ||
 	       matches_any(secret_values, COUNT_OF(secret_values), value, 0) ||
 	       text_has_url_password(value);
+}
+
+bool value_is_switch(const char *value)
+{
+	return fnmatch("@(true|false|yes|no|on|off|[0-9])", value, FNM_EXTMATCH | FNM_CASEFOLD) ==
+	       0;
 }
 
 void environment_set(struct environment *environment, const char *name, const char *value)
@@ -154,6 +146,14 @@ static bool is_wardfs_setting(const char *name)
 	return false;
 }
 
+static bool is_inherited(const char *name, const char *value)
+{
+	if (matches_any(host_names, COUNT_OF(host_names), name, FNM_CASEFOLD) ||
+	    is_wardfs_setting(name))
+		return false;
+	return value_is_switch(value) || !variable_looks_secret(name, value);
+}
+
 void environment_inherit(struct environment *environment)
 {
 	for (char **entry = environ; *entry; entry++) {
@@ -165,15 +165,35 @@ void environment_inherit(struct environment *environment)
 
 		if (!name)
 			environment->failure = -ENOMEM;
-		else if (!matches_any(host_names, COUNT_OF(host_names), name, FNM_CASEFOLD) &&
-			 !is_wardfs_setting(name) && !variable_looks_secret(name, equals + 1))
+		else if (is_inherited(name, equals + 1))
 			environment_set(environment, name, equals + 1);
 	}
 }
 
+const char *environment_get(const struct environment *environment, const char *name)
+{
+	return envz_get(environment->entries, environment->size, name);
+}
+
+void environment_report_dropped(const struct environment *environment)
+{
+	auto_text_list struct text_list names = { 0 };
+
+	for (char **entry = environ; *entry; entry++) {
+		const size_t length = strcspn(*entry, "=");
+		auto_free char *name = strndup(*entry, length);
+
+		if (name && (*entry)[length] && (*entry)[length + 1] &&
+		    !environment_get(environment, name) && !is_wardfs_setting(name) &&
+		    !text_equal(name, "OLDPWD"))
+			text_list_add(&names, name);
+	}
+	text_list_log(&names, "dropped ", "; --allow-env NAME passes one on");
+}
+
 void environment_prepend_path(struct environment *environment, const char *folder)
 {
-	const char *former = envz_get(environment->entries, environment->size, "PATH");
+	const char *former = environment_get(environment, "PATH");
 	char *path;
 
 	if (asprintf(&path, "%s:%s", folder, former && *former ? former : DEFAULT_PATH) < 0) {

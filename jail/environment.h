@@ -24,11 +24,20 @@ int environment_check_name(const char *name, struct error *error);
 /* Copies ours, but for credentials, places that a jail lacks, and the settings of wardfs. */
 void environment_inherit(struct environment *environment);
 
+/* One of its variables, or NULL. */
+const char *environment_get(const struct environment *environment, const char *name);
+
+/* Says which of our variables it lacks. */
+void environment_report_dropped(const struct environment *environment);
+
 void environment_prepend_path(struct environment *environment, const char *folder);
 
 void environment_release(struct environment *environment);
 
 bool variable_looks_secret(const char *name, const char *value);
+
+/* Whether it is a word such as "true", or a small number, and so no secret under any name. */
+bool value_is_switch(const char *value);
 
 /* Whether TEXT holds something like https://user:password@host. */
 bool text_has_url_password(const char *text);

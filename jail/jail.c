@@ -8,6 +8,7 @@
 #include "jail/internal.h"
 #include "jail/net/preload.h"
 #include "jail/process/bubblewrap.h"
+#include "jail/tree/overlays.h"
 #include "jail/tree/system.h"
 #include "shared/base/channel.h"
 #include "shared/base/file.h"
@@ -88,6 +89,7 @@ static int launch(struct jail *jail, const struct jail_spec *spec, int complaint
 		  struct error *error)
 {
 	struct setup setup = { .listens = spec->network == JAIL_NETWORK_PROXY,
+			       .has_overlays = overlays_are_wanted(&spec->layout),
 			       .steers_node = spec->steers_node,
 			       .shares_terminal = spec->shares_terminal,
 			       .is_alone = spec->is_alone };
@@ -137,6 +139,15 @@ int jail_open(struct jail_spec *spec, struct jail **ret_jail, struct error *erro
 	int r = complete_spec(spec, error) ?: launch(jail, spec, complaints_fd, error);
 	if (r < 0)
 		return r;
+	if (overlays_are_wanted(&spec->layout)) {
+		auto_close int namespace = -EBADF;
+
+		if (channel_receive(jail->channel, &ready, sizeof(ready), &namespace) < 0)
+			return bubblewrap_explain(complaints_fd, error);
+		r = overlays_mount(&spec->layout, namespace);
+		if (r < 0)
+			return error_wrap(error, r, "cannot set up the jail's caches");
+	}
 	if (channel_receive(jail->channel, &ready, sizeof(ready), &listener) < 0)
 		return bubblewrap_explain(complaints_fd, error);
 	if (spec->network == JAIL_NETWORK_PROXY &&

@@ -21,6 +21,9 @@
 /* Inside, this holds the sockets of views, and a bin folder with wardfs itself. */
 #define JAIL_OWN_FOLDER VIEW_SOCKETS_IN_JAIL
 
+/* A scratch folder in here is for XDG_RUNTIME_DIR, and so is closed to others. */
+#define JAIL_RUNTIME_FOLDERS "/run/user"
+
 enum jail_network {
 	JAIL_NETWORK_NONE,
 	JAIL_NETWORK_PROXY,

@@ -7,9 +7,6 @@
 #include "shared/config/places.h"
 #include "shared/config/setting.h"
 
-#define AGENT_CHARACTERS TEXT_ALPHANUMERIC "._-"
-#define MAX_AGENT 64
-
 static int load_own(struct venue *venue, const struct invocation *invocation, struct error *error)
 {
 	return invocation_load_launcher_config(invocation, &venue->own, error) < 0 ? FAILURE_USAGE
@@ -76,28 +73,12 @@ int venue_load(struct venue *venue, const struct invocation *invocation, struct 
 	return 0;
 }
 
-static int name_agent(struct config *config, const char *name)
-{
-	if (!text_equal(config->sources[SETTING_AGENT], CONFIG_SOURCE_DEFAULT) || !*path_name(name))
-		return 0;
-
-	char *agent = strndup(path_name(name), MAX_AGENT);
-	if (!agent)
-		return -ENOMEM;
-
-	for (char *at = agent; *(at += strspn(at, AGENT_CHARACTERS));)
-		*at = '_';
-	free(config->agent);
-	config->agent = agent;
-	return 0;
-}
-
 int venue_start(struct venue *venue, const char *name, struct error *error)
 {
-	int r = venue->own ? name_agent(venue->own, name) : 0;
+	int r = venue->own ? config_name_agent(venue->own, name) : 0;
 
 	for (size_t i = 0; r == 0 && i < venue->views.count; i++)
-		r = name_agent(venue->views.each[i].config, name);
+		r = config_name_agent(venue->views.each[i].config, name);
 	if (r < 0)
 		return error_wrap(error, r, "cannot name the agent");
 	return run_views_spawn(&venue->views, error) < 0 ? -EIO : 0;

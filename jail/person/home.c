@@ -2,39 +2,14 @@
 
 #include <fcntl.h>
 
+#include "jail/person/credentials.h"
 #include "jail/tree/kept.h"
-#include "shared/base/clock.h"
-#include "shared/base/file.h"
+#include "shared/base/folder.h"
 #include "shared/base/path.h"
-#include "shared/base/process.h"
 #include "shared/base/text.h"
 #include "shared/config/places.h"
 
 #define SPARE_PLACE JAIL_OWN_FOLDER "/home"
-#define IDENTITY_FILE ".gitconfig.person"
-#define GIT_TIMEOUT_NS (2 * NS_PER_SECOND)
-#define MAX_IDENTITY_BYTES (64 * KIB)
-
-/* Out of sight even when the person shows a folder above them, unless they are named themselves. */
-static const char *const credentials[] = {
-	".ssh",
-	".aws",
-	".azure",
-	".kube",
-	".gnupg",
-	".docker",
-	".mcp",
-	".netrc",
-	".git-credentials",
-	".pypirc",
-	".password-store",
-	".config/gcloud",
-	".config/gh",
-	".config/git/credentials",
-	".local/share/keyrings",
-	".cargo/credentials",
-	".cargo/credentials.toml",
-};
 
 /* The workspace may be the home, or hold it; and HOME may be / or /tmp. */
 static bool can_replace(struct layout *layout, struct home *home, const char *named)
@@ -50,7 +25,6 @@ int home_lay_out(struct jail_spec *spec, const char *kept, struct home *ret_home
 		 struct error *error)
 {
 	char named[PATH_MAX];
-	char path[PATH_MAX];
 
 	int r = places_locate("~", NULL, named, error)
 			?: places_resolve(named, NULL, ret_home->real, error);
@@ -65,79 +39,75 @@ int home_lay_out(struct jail_spec *spec, const char *kept, struct home *ret_home
 	text_copy(ret_home->place, PATH_MAX, in_place ? ret_home->real : SPARE_PLACE);
 	layout_put(&spec->layout, kept ? MOUNT_KEPT : MOUNT_SCRATCH, kept, ret_home->place);
 	environment_set(&spec->environment, "HOME", in_place ? named : SPARE_PLACE);
-
-	for (size_t i = 0; i < COUNT_OF(credentials); i++) {
-		if (path_join(path, ret_home->real, credentials[i]) == 0)
-			layout_mask(&spec->layout, path);
-	}
+	credentials_mask(&spec->layout, ret_home->real);
 	return 0;
 }
 
-/* Entries of "KEY\nVALUE\0". Running in FOLDER lets the person's includeIf sections apply. */
-static ssize_t ask_git(const char *folder, char **ret_entries)
+int home_place_of(const struct home *home, const char *path, char ret_place[static PATH_MAX])
 {
-	auto_close const int folder_fd = open(folder, O_PATH | O_CLOEXEC);
-	char git[PATH_MAX];
-	int status;
+	const char *rest = path_below(path, home->real);
 
-	if (process_find_program("git", folder, git) < 0)
+	if (!rest || text_equal(home->place, home->real))
+		return path_join(ret_place, path, "");
+	return path_join(ret_place, home->place, rest + (*rest == '/'));
+}
+
+struct home_path home_abbreviate(const struct home *home, const char *path)
+{
+	const char *rest = *path_name(home->real) ? path_below(path, home->real) : NULL;
+	struct home_path shown;
+
+	path_join(shown.text, rest ? "~" : "", rest ?: path);
+	return shown;
+}
+
+/* A new folder takes over what jails have stored so far at its place, or at the usual one. */
+static int make_kept_folder(const struct home *home, const struct mount *holder, const char *place,
+			    const char *usual, char ret_path[static PATH_MAX])
+{
+	if (path_join(ret_path, home->folders, kept_name_for(place).text) < 0)
+		return -ENAMETOOLONG;
+	if (access(ret_path, F_OK) == 0)
 		return 0;
 
-	const struct capture capture = {
-		.program = git,
-		.arguments = (const char *[]){ "git", "config", "--null", "--get-regexp",
-					       "^user\\.(name|email)$", NULL },
-		.environment = (const char *const *)environ,
-		.folder_fd = folder_fd,
-		.stream = STDOUT_FILENO,
-		.timeout_ns = GIT_TIMEOUT_NS,
-		.max_bytes = MAX_IDENTITY_BYTES,
-	};
-
-	return process_capture(&capture, ret_entries, &status);
+	if (holder && holder->kind == MOUNT_KEPT &&
+	    kept_move_out(holder->source, path_below(place, holder->key.path), ret_path) == 0)
+		return 0;
+	if (usual && kept_move_out(home->kept, usual, ret_path) == 0)
+		return 0;
+	return MIN(folder_make_all(AT_FDCWD, ret_path, 0700), 0);
 }
 
-static void write_setting(FILE *file, const char *entry)
+int home_keep(const struct home *home, struct layout *layout, const struct home_folder *folder,
+	      char ret_real[static PATH_MAX], char ret_place[static PATH_MAX])
 {
-	const char *key = text_after(entry, "user.");
-	const char *value = strchr(entry, '\n');
+	const char *usual = folder->usual ? text_after(folder->usual, "~/") : NULL;
+	char kept[PATH_MAX];
 
-	if (!key || !value)
-		return;
-	fprintf(file, "[user]\n\t%.*s = \"", (int)(value - key), key);
-	while (*++value) {
-		if (strchr("\"\\\n", *value))
-			fputc('\\', file);
-		fputc(*value == '\n' ? 'n' : *value, file);
-	}
-	fputs("\"\n", file);
-}
+	int r = layout_locate(layout, folder->path, ret_real);
+	if (r == 0)
+		r = home_place_of(home, ret_real, ret_place);
+	if (r < 0)
+		return r;
 
-static char *identity_as_config(const char *folder)
-{
-	auto_free char *entries = NULL;
-	const ssize_t length = ask_git(folder, &entries);
-	char *config = NULL;
-	size_t size;
+	const struct mount *holder = layout_holder(layout, ret_place);
+	const bool is_kept = holder && holder->kind == MOUNT_KEPT;
+	const bool has_moved =
+		usual && !text_equal(path_below(ret_place, home->place) ?: "", usual);
 
-	FILE *file = open_memstream(&config, &size);
-	if (!file)
-		return NULL;
-	for (ssize_t at = 0; at < length; at += (ssize_t)strlen(entries + at) + 1)
-		write_setting(file, entries + at);
-	fclose(file);
-	return config;
-}
+	if (!*path_name(ret_real) || layout_is_masked(layout, ret_real))
+		return -EACCES;
+	if (holder && text_equal(holder->key.path, ret_place))
+		return is_kept ? 0 : -EEXIST;
+	if (!folder->is_separate && holder && holder->granted)
+		return -EEXIST;
+	if (!folder->is_separate && is_kept && !has_moved)
+		return 0;
+	if (layout_shows(layout, ret_place) && access(ret_real, F_OK) < 0)
+		return -ENOENT; /* there is no mountpoint, and none can be made */
 
-int home_bring_git_identity(const struct home *home, const char *folder, struct error *error)
-{
-	auto_free char *config = identity_as_config(folder);
-
-	/* In a file of its own, it follows the person's changes and leaves the agent's alone. */
-	const int r = !config ? -ENOMEM :
-				kept_replace(home->kept, IDENTITY_FILE, config)
-					?: kept_seed(home->kept, ".gitconfig",
-						     "[include]\n\tpath = " IDENTITY_FILE "\n");
-
-	return r < 0 ? error_wrap(error, r, "cannot write in the jail's home %s", home->kept) : 0;
+	r = make_kept_folder(home, holder, ret_place, usual, kept);
+	if (r < 0)
+		return r;
+	return layout_put(layout, MOUNT_KEPT, kept, ret_place) ? 0 : layout->failure;
 }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "jail/person/credentials.h"
 #include "shared/base/file.h"
 #include "shared/base/folder.h"
 #include "shared/base/path.h"
@@ -56,8 +57,6 @@ static const char *const settings_files[] = {
 	".config/mise/config.toml",
 };
 
-static const char *const login_words[] = { "token", "auth", "password", "secret", "/t/" };
-
 static bool exists_in(const char *folder, const char *name, char ret_path[static PATH_MAX])
 {
 	return path_join(ret_path, folder, name) == 0 && access(ret_path, F_OK) == 0;
@@ -65,16 +64,10 @@ static bool exists_in(const char *folder, const char *name, char ret_path[static
 
 static bool holds_no_login(const char *path)
 {
-	auto_close const int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	auto_free char *text = NULL;
 
-	if (fd < 0 || file_read_all(fd, MAX_SETTINGS_BYTES, &text) < 0)
-		return false;
-	for (size_t i = 0; i < COUNT_OF(login_words); i++) {
-		if (strcasestr(text, login_words[i]))
-			return false;
-	}
-	return !text_has_url_password(text);
+	return file_read_path(path, MAX_SETTINGS_BYTES, &text) >= 0 &&
+	       !credentials_are_in_settings(text);
 }
 
 /* PLACE is where the folder's harmless settings belong, or NULL if they are there already. */
@@ -228,7 +221,8 @@ void toolchains_lay_out(struct layout *layout, const struct home *home)
 		add_root(layout, getenv(root_variables[i]) ?: "");
 	for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));)
 		add_path_folder(layout, folder);
-	sort_settings(layout, home->real, home->place);
+	/* A kept home gets copies of these, from the presets. */
+	sort_settings(layout, home->real, home->kept ? NULL : home->place);
 	add_certificates(layout);
 }
 

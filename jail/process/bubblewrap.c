@@ -41,6 +41,8 @@ static void say_scratch(const struct writer *writer, const char *path)
 	snprintf(size, sizeof(size), "%" PRId64, bytes);
 	if (bytes)
 		SAY(writer, "--size", size);
+	if (path_below(path, JAIL_RUNTIME_FOLDERS))
+		SAY(writer, "--perms", "0700");
 	SAY(writer, "--tmpfs", path);
 }
 
@@ -63,6 +65,7 @@ static void say_mount(void *record, void *context)
 
 	switch (mount->kind) {
 	case MOUNT_READ:
+	case MOUNT_OVERLAY:
 		return SAY(writer, "--ro-bind", mount->source, path);
 	case MOUNT_WRITE:
 	case MOUNT_VIEW:

@@ -91,12 +91,22 @@ static int catch_signals(void)
 	return checked(signalfd(-1, &signals, SFD_CLOEXEC));
 }
 
+static void report_namespace(void)
+{
+	auto_close const int fd = checked(open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC));
+
+	require(fd, "open the jail's mount namespace");
+	report(REPORT_NAMESPACE, 0, fd);
+}
+
 static void prepare(struct init *init)
 {
 	auto_close int listener = -EBADF;
 
 	require(checked(prctl(PR_SET_DUMPABLE, 0)), "shield the jail's init");
 	require(receive_setup(init), "read the jail's setup");
+	if (init->setup.has_overlays)
+		report_namespace();
 	require(init->signal_fd = catch_signals(), "catch signals");
 	/* Otherwise /dev/tty would open it, whatever the standard streams are. */
 	if (!init->setup.shares_terminal)

@@ -19,6 +19,7 @@ enum {
 struct setup {
 	struct limits limits; /* those that no cgroup keeps */
 	bool listens;	      /* for the proxy; the socket goes out with REPORT_READY */
+	bool has_overlays;    /* REPORT_NAMESPACE comes first */
 	bool steers_node;
 	bool shares_terminal;
 	bool is_alone;
@@ -37,6 +38,7 @@ struct order {
 };
 
 enum report_kind {
+	REPORT_NAMESPACE, /* with the jail's mount namespace */
 	REPORT_READY,
 	REPORT_TERMINAL_SIGNAL, /* the terminal sent this signal to the command's group */
 	REPORT_STOPPED,		/* by this signal */

@@ -16,7 +16,8 @@ static bool is_agents(const struct layout *layout, const char *path)
 }
 
 /* If REAL is a link, adds it, goes to where its text starts, and returns 1 with that text. */
-static int take_link(struct layout *layout, char *real, char ret_text[static PATH_MAX])
+static int take_link(const struct layout *layout, struct layout *linked, char *real,
+		     char ret_text[static PATH_MAX])
 {
 	const int r = file_read_link(AT_FDCWD, real, ret_text);
 	if (r < 0)
@@ -24,16 +25,20 @@ static int take_link(struct layout *layout, char *real, char ret_text[static PAT
 	if (is_agents(layout, real))
 		return -EPERM;
 
-	if (!path_map_get(&layout->mounts, real))
-		layout_put(layout, MOUNT_LINK, ret_text, real);
+	if (linked && !path_map_get(&layout->mounts, real))
+		layout_put(linked, MOUNT_LINK, ret_text, real);
 	path_pop(real);
 	if (*ret_text == '/')
 		real[1] = '\0';
 	return 1;
 }
 
-/* Resolves PATH as the kernel would. -EPERM at a link that an agent may have made. */
-static int walk(struct layout *layout, const char *path, char real[static PATH_MAX])
+/*
+ * Resolves PATH as the kernel would, and adds the links to LINKED unless that is NULL. -EPERM at a
+ * link that an agent may have made.
+ */
+static int walk(const struct layout *layout, struct layout *linked, const char *path,
+		char real[static PATH_MAX])
 {
 	char way[PATH_MAX];
 	char text[PATH_MAX];
@@ -48,8 +53,8 @@ static int walk(struct layout *layout, const char *path, char real[static PATH_M
 		if (path_is_dots(name))
 			continue;
 
-		const int r =
-			path_push(real, name) < 0 ? -ENAMETOOLONG : take_link(layout, real, text);
+		const int r = path_push(real, name) < 0 ? -ENAMETOOLONG
+							: take_link(layout, linked, real, text);
 		if (r < 0)
 			return r;
 		if (r == 0)
@@ -67,7 +72,28 @@ int layout_follow(struct layout *layout, const char *path, char ret_real[static 
 {
 	if (*path != '/')
 		return -EINVAL;
-	return walk(layout, path, ret_real) ?: is_agents(layout, ret_real) ? -EPERM : 0;
+	return walk(layout, layout, path, ret_real) ?: is_agents(layout, ret_real) ? -EPERM : 0;
+}
+
+int layout_locate(struct layout *layout, const char *path, char ret_real[static PATH_MAX])
+{
+	const int r = layout_follow(layout, path, ret_real);
+	if (r != -ENOENT)
+		return r;
+	if (path_resolve(path, ret_real) < 0)
+		return r;
+	return is_agents(layout, ret_real) ? -EPERM : 0;
+}
+
+int layout_resolve(const struct layout *layout, const char *path, char ret_real[static PATH_MAX])
+{
+	if (*path != '/')
+		return -EINVAL;
+
+	const int r = walk(layout, NULL, path, ret_real);
+	if (r < 0)
+		return r;
+	return is_agents(layout, ret_real) ? -EPERM : 0;
 }
 
 /* The host's versions of these lead to its processes, devices and sockets. */
@@ -88,7 +114,7 @@ int layout_grant(struct layout *layout, const char *path, bool writable, struct 
 {
 	char real[PATH_MAX];
 
-	const int r = walk(layout, path, real);
+	const int r = walk(layout, layout, path, real);
 	const struct guarded *around = layout_find_at_or_above(&layout->guarded, real, NULL);
 	const struct guarded *within = path_map_any_within(&layout->guarded, real);
 
@@ -131,26 +157,35 @@ static bool is_private(const struct mount *mount)
 }
 
 struct search {
-	const char *folder;
-	bool found;
+	bool has_private;
+	bool has_mask;
 };
 
-static void find_private(void *record, void *context)
+static void note_mount(void *record, void *context)
 {
 	const struct mount *mount = record;
 	struct search *search = context;
 
-	search->found |= is_private(mount) && path_below(mount->key.path, search->folder);
+	search->has_private |= is_private(mount);
+	search->has_mask |= mount->kind == MOUNT_MASK;
 }
 
 /* PATH may well name the home folder, or /tmp. */
 static bool holds_private(const struct layout *layout, const char *folder)
 {
-	struct search search = { folder, false };
+	struct search search = { 0 };
 
-	if (path_map_any_within(&layout->mounts, folder))
-		path_map_each(&layout->mounts, find_private, &search);
-	return search.found;
+	path_map_each_within(&layout->mounts, folder, note_mount, &search);
+	return search.has_private;
+}
+
+bool layout_hides_within(const struct layout *layout, const char *folder)
+{
+	struct search search = { 0 };
+
+	path_map_each_within(&layout->mounts, folder, note_mount, &search);
+	return search.has_private || search.has_mask || is_jails_own(folder) ||
+	       path_map_any_within(&layout->guarded, folder);
 }
 
 bool layout_offer(struct layout *layout, const char *path)
@@ -169,16 +204,11 @@ bool layout_offer(struct layout *layout, const char *path)
 void layout_offer_at(struct layout *layout, enum mount_kind kind, const char *path,
 		     const char *place)
 {
-	struct layout scratch = { .guarded = layout->guarded };
+	const struct mount *holder = layout_holder(layout, place);
 	char real[PATH_MAX];
 
-	/* The links are not wanted, and no mask would follow to the new place. */
-	if (layout_follow(&scratch, path, real) == 0 && !is_jails_own(real) &&
-	    !path_map_any_within(&layout->guarded, real) && !holds_private(layout, real)) {
-		const struct mount *holder = layout_holder(layout, place);
-
-		if (holder && is_private(holder))
-			layout_put(layout, kind, real, place);
-	}
-	path_map_clear(&scratch.mounts);
+	/* No mask would follow to the new place. */
+	if (holder && is_private(holder) && layout_resolve(layout, path, real) == 0 &&
+	    !layout_hides_within(layout, real))
+		layout_put(layout, kind, real, place);
 }

@@ -16,6 +16,8 @@ void *layout_find_at_or_above(const struct path_map *map, const char *path,
 /* Whether it shows the host's own files of that path. */
 static inline bool mount_shows_host(const struct mount *mount)
 {
-	return mount && (mount->kind == MOUNT_READ || mount->kind == MOUNT_WRITE) &&
+	return mount &&
+	       (mount->kind == MOUNT_READ || mount->kind == MOUNT_WRITE ||
+		mount->kind == MOUNT_OVERLAY) &&
 	       text_equal(mount->source, mount->key.path);
 }

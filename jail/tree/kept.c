@@ -2,8 +2,9 @@
 
 #include <fcntl.h>
 
+#include "shared/base/digest.h"
 #include "shared/base/error.h"
-#include "shared/base/file.h"
+#include "shared/base/folder.h"
 #include "shared/base/path.h"
 #include "shared/base/scope.h"
 #include "shared/base/text.h"
@@ -35,10 +36,8 @@ static int keep_only(int folder_fd, const char *name, mode_t type)
 /* Returns FD. An agent may have closed the folder to its owner. */
 static int make_usable(int fd)
 {
-	struct stat status;
-
-	if (fd >= 0 && fstat(fd, &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU)
-		chmod(file_path_of(fd).text, S_IRWXU);
+	if (fd >= 0)
+		folder_open_to_owner(fd);
 	return fd;
 }
 
@@ -52,9 +51,14 @@ static int enter(int folder_fd, const char *name)
 		       : make_usable(file_open_beneath(folder_fd, name, O_PATH | O_DIRECTORY));
 }
 
+static int open_root(const char *root)
+{
+	return make_usable(checked(open(root, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)));
+}
+
 static int open_parent(const char *root, const char *path)
 {
-	int fd = make_usable(checked(open(root, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)));
+	int fd = open_root(root);
 	char name[NAME_MAX + 1];
 
 	while (fd >= 0 && path_next(&path, name) && *path) {
@@ -88,25 +92,79 @@ int kept_seed(const char *root, const char *path, const char *content)
 		      : unless_exists(keep_only(fd, name, S_IFREG) ?: create(fd, name, content));
 }
 
-int kept_replace(const char *root, const char *path, const char *content)
+int kept_write(const char *root, const char *path, const struct file_content *content)
 {
 	auto_close const int fd = open_parent(root, path);
-	const char *name = path_name(path);
-	const struct name draft = unused_name(name);
-
 	if (fd < 0)
 		return fd;
-	return MIN(keep_only(fd, name, S_IFREG), 0)
-		       ?: create(fd, draft.text, content)
-		       ?: checked(renameat(fd, draft.text, fd, name));
+
+	const int r = keep_only(fd, path_name(path), S_IFREG);
+
+	return r < 0 ? r : file_replace(fd, path_name(path), content);
 }
 
-bool kept_has_file(const char *root, const char *path)
+int kept_replace(const char *root, const char *path, const char *text)
 {
-	auto_close const int fd = open(root, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	return kept_write(
+		root, path,
+		&(struct file_content){ .bytes = text, .length = strlen(text), .mode = 0600 });
+}
+
+static int find_parent(const char *root, const char *path)
+{
+	auto_close const int fd = open_root(root);
+
+	return fd < 0 ? fd : file_open_parent(fd, path);
+}
+
+int kept_stat(const char *root, const char *path, struct stat *ret_status)
+{
+	auto_close const int fd = open_root(root);
+
+	return fd < 0 ? fd : file_stat_beneath(fd, path, ret_status);
+}
+
+ssize_t kept_read(const char *root, const char *path, size_t max_bytes, char **ret_bytes)
+{
+	auto_close const int root_fd = open_root(root);
+	auto_close const int fd = root_fd < 0 ? root_fd : file_open_beneath(root_fd, path, O_PATH);
+
+	return fd < 0 ? fd : file_read_path(file_path_of(fd).text, max_bytes, ret_bytes);
+}
+
+void kept_remove(const char *root, const char *path)
+{
+	auto_close const int fd = find_parent(root, path);
+
+	if (fd >= 0 && unlinkat(fd, path_name(path), 0) < 0)
+		unlinkat(fd, path_name(path), AT_REMOVEDIR);
+}
+
+void kept_back_up(const char *root, const char *path)
+{
+	auto_close const int fd = find_parent(root, path);
+	struct name backup;
+
+	snprintf(backup.text, sizeof(backup.text), "%.254s~", path_name(path));
+	if (fd >= 0)
+		renameat(fd, path_name(path), fd, backup.text);
+}
+
+int kept_move_out(const char *root, const char *path, const char *destination)
+{
+	auto_close const int fd = find_parent(root, path);
 	struct stat status;
 
-	return file_stat_beneath(fd, path, &status) == 0 && S_ISREG(status.st_mode);
+	const int r = fd < 0 ? fd : checked(renameat(fd, path_name(path), AT_FDCWD, destination));
+	if (r < 0)
+		return r;
+
+	/* Looked at only now, since a live jail could have swapped it for a link. */
+	if (lstat(destination, &status) == 0 && S_ISDIR(status.st_mode))
+		return 0;
+	renameat(AT_FDCWD, destination, fd, path_name(path));
+	unlink(destination);
+	return -ENOTDIR;
 }
 
 int kept_make_mountpoint(const char *root, const char *path, bool is_folder)
@@ -132,4 +190,16 @@ int kept_make_link(const char *root, const char *path, const char *text)
 	return MIN(keep_only(fd, name, S_IFLNK), 0)
 		       ?: checked(symlinkat(text, fd, draft.text))
 		       ?: checked(renameat(fd, draft.text, fd, name));
+}
+
+struct kept_name kept_name_for(const char *place)
+{
+	const char *label = path_name(place) + strspn(path_name(place), ".");
+	const size_t length = strspn(label, TEXT_ALPHANUMERIC "-_");
+	char hash[DIGEST_HEX_SIZE];
+	struct kept_name name;
+
+	sha256_hex(place, strlen(place), hash);
+	snprintf(name.text, sizeof(name.text), "%.*s-%.16s", (int)MIN(length, 24), label, hash);
+	return name;
 }

@@ -47,6 +47,23 @@ bool layout_is_guarded(const struct layout *layout, const char *path)
 	return layout_find_at_or_above(&layout->guarded, path, NULL);
 }
 
+static bool is_no_link(const void *record)
+{
+	return ((const struct mount *)record)->kind != MOUNT_LINK;
+}
+
+bool layout_is_masked(const struct layout *layout, const char *path)
+{
+	const struct mount *nearest = layout_find_at_or_above(&layout->mounts, path, is_no_link);
+
+	return nearest && nearest->kind == MOUNT_MASK;
+}
+
+bool layout_shows(const struct layout *layout, const char *path)
+{
+	return mount_shows_host(layout_find_at_or_above(&layout->mounts, path, is_no_link));
+}
+
 struct mount *layout_put(struct layout *layout, enum mount_kind kind, const char *source,
 			 const char *path)
 {
@@ -57,8 +74,7 @@ struct mount *layout_put(struct layout *layout, enum mount_kind kind, const char
 		layout->failure = full ? -E2BIG : -ENOMEM;
 		return NULL;
 	}
-	mount->kind = kind;
-	mount->granted = false;
+	*mount = (struct mount){ .key = mount->key, .kind = kind };
 	text_copy(mount->source, sizeof(mount->source), source ?: "");
 	return mount;
 }

@@ -21,6 +21,7 @@ enum mount_kind {
 	MOUNT_WRITE,
 	MOUNT_VIEW,    /* a guarded workspace; nothing is mounted within it */
 	MOUNT_KEPT,    /* a host folder that belongs to the jail, and so is not to be trusted */
+	MOUNT_OVERLAY, /* a host folder, copy-on-write; see overlays.h */
 	MOUNT_SCRATCH, /* empty, and gone with the jail */
 	MOUNT_LINK,
 	MOUNT_MASK, /* covers what a mount above it would show */
@@ -33,6 +34,8 @@ struct mount {
 	enum mount_kind kind;
 	char source[PATH_MAX]; /* a host path, or a link's text */
 	bool granted;	       /* the person named it */
+	bool is_settings;      /* of an overlay: if that fails, read-only is better than missing */
+	int failure;	       /* of an overlay, once the jail is open */
 	bool needed;	       /* this and the rest are known once the layout is settled */
 	bool is_folder;
 	bool in_view; /* or is one */
@@ -66,6 +69,12 @@ int layout_grant(struct layout *layout, const char *path, bool writable, struct 
  */
 int layout_follow(struct layout *layout, const char *path, char ret_real[static PATH_MAX]);
 
+/* The same, but its last components may be missing. */
+int layout_locate(struct layout *layout, const char *path, char ret_real[static PATH_MAX]);
+
+/* The same as layout_follow, but it adds no link. */
+int layout_resolve(const struct layout *layout, const char *path, char ret_real[static PATH_MAX]);
+
 /* Shows a host path read-only, if that is harmless. Returns whether it was not shown before. */
 bool layout_offer(struct layout *layout, const char *path);
 
@@ -77,6 +86,15 @@ void layout_offer_at(struct layout *layout, enum mount_kind kind, const char *pa
 const struct mount *layout_holder(const struct layout *layout, const char *path);
 
 bool layout_is_guarded(const struct layout *layout, const char *path);
+
+/* Whether a real PATH lies under a mask. */
+bool layout_is_masked(const struct layout *layout, const char *path);
+
+/* Whether the jail has the host's own file at a real PATH. */
+bool layout_shows(const struct layout *layout, const char *path);
+
+/* Whether a real FOLDER holds something that is guarded, masked or the jail's own. */
+bool layout_hides_within(const struct layout *layout, const char *folder);
 
 /* Decides which mounts are needed, and makes their mountpoints in kept folders. */
 int layout_settle(struct layout *layout, struct error *error);

@@ -26,13 +26,19 @@ static void unescape(char *text)
 	*to = '\0';
 }
 
+/* Escaped, a path can be four times as long as PATH_MAX. */
 static bool next_mount(FILE *table, struct host_mount *ret_mount)
 {
-	if (fscanf(table, "%*s %*s %31s %4095s %4095s%*[^\n]", ret_mount->device, ret_mount->root,
-		   ret_mount->mountpoint) != 3)
+	auto_free char *root = NULL;
+	auto_free char *mountpoint = NULL;
+
+	if (fscanf(table, "%*s %*s %31s %ms %ms%*[^\n]", ret_mount->device, &root, &mountpoint) !=
+	    3)
 		return false;
-	unescape(ret_mount->root);
-	unescape(ret_mount->mountpoint);
+	unescape(root);
+	unescape(mountpoint);
+	text_copy(ret_mount->root, sizeof(ret_mount->root), root);
+	text_copy(ret_mount->mountpoint, sizeof(ret_mount->mountpoint), mountpoint);
 	return true;
 }
 

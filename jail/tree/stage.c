@@ -84,15 +84,23 @@ void stage_open(const char *view, const char *workspace, struct stage *ret_stage
 	ret_stage->fd = open_namespace(view, workspace, &ret_stage->failure);
 }
 
-/* Whoever made a namespace has every right in it. A copy keeps our mounts from other jails. */
+/* Whoever made a namespace has every right in it. */
+int namespace_enter_mounts(int fd)
+{
+	auto_close const int owner = checked(ioctl(fd, NS_GET_USERNS));
+	if (owner < 0)
+		return owner;
+	if (setns(owner, CLONE_NEWUSER) < 0)
+		return last_error();
+	return checked(setns(fd, CLONE_NEWNS));
+}
+
+/* A copy keeps our mounts from other jails. */
 static int enter_copy(const struct stage *stage)
 {
-	auto_close const int owner = checked(ioctl(stage->fd, NS_GET_USERNS));
+	const int r = namespace_enter_mounts(stage->fd);
 
-	return MIN(owner, 0)
-		       ?: checked(setns(owner, CLONE_NEWUSER))
-		       ?: checked(setns(stage->fd, CLONE_NEWNS))
-		       ?: checked(unshare(CLONE_NEWNS));
+	return r < 0 ? r : checked(unshare(CLONE_NEWNS));
 }
 
 static int make_folders_above(char *path)

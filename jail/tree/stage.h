@@ -25,6 +25,9 @@ void stage_open(const char *view, const char *workspace, struct stage *ret_stage
 /* Does not return if this process was started by stage_open. */
 void stage_hand_over_if_asked(char *const *argv);
 
+/* Moves a process with one thread into a mount namespace that bubblewrap made for us. */
+int namespace_enter_mounts(int fd);
+
 /* One file of an overlay has other content than in the view, where it need not exist. */
 struct overlay {
 	const struct stage *stage;

@@ -192,8 +192,8 @@ void cache_release(const struct cache *cache, struct cache_entry *entry)
 {
 	if (entry->fd >= 0 && text_after(entry->path.text, CACHE_STAGING "/")) {
 		/* From within first: npm's longest paths fit only below the entry itself. */
-		subtree_remove(entry->fd, CACHE_FILES);
-		subtree_remove(cache->fd, entry->path.text);
+		folder_remove_all(entry->fd, CACHE_FILES);
+		folder_remove_all(cache->fd, entry->path.text);
 	}
 	close_scoped(&entry->fd);
 	*entry = CACHE_ENTRY_NONE;

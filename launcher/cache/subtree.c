@@ -39,15 +39,9 @@ int subtree_visit(int root_fd, const char *path, subtree_visitor *visit, void *c
 	return descend(root_fd, buffer, visit, context);
 }
 
-static int remove_one(int root_fd, const char *path, const struct stat *status,
-		      UNUSED void *context)
-{
-	return checked(unlinkat(root_fd, path, S_ISDIR(status->st_mode) ? AT_REMOVEDIR : 0));
-}
-
 int subtree_remove(int root_fd, const char *path)
 {
-	return subtree_visit(root_fd, path, remove_one, NULL);
+	return folder_remove_all(root_fd, path);
 }
 
 static int measure_one(UNUSED int root_fd, UNUSED const char *path, const struct stat *status,

@@ -11,6 +11,7 @@
 #include "launcher/unpack/archive.h"
 #include "launcher/version.h"
 #include "shared/base/file.h"
+#include "shared/base/folder.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 
@@ -118,7 +119,7 @@ int npm_install(const struct npm_order *order, struct digest *ret_digest, struct
 	const int r = write_project(order, error)
 			      ?: npm_run_install(order, error) ?: verify(order, ret_digest, error);
 
-	subtree_remove(order->folder_fd, NPM_DOWNLOADS);
+	folder_remove_all(order->folder_fd, NPM_DOWNLOADS);
 	return r;
 }
 

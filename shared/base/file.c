@@ -92,6 +92,24 @@ ssize_t file_read_all(int fd, size_t max_bytes, char **ret_bytes)
 	return -EFBIG;
 }
 
+ssize_t file_read_path(const char *path, size_t max_bytes, char **ret_bytes)
+{
+	/* Opening a FIFO or a device may do something, so its kind is looked at first. */
+	auto_close const int place = checked(open(path, O_PATH | O_CLOEXEC));
+	struct stat status;
+
+	if (place < 0)
+		return place;
+	if (fstat(place, &status) < 0 || !S_ISREG(status.st_mode))
+		return -EINVAL;
+	if ((size_t)status.st_size > max_bytes)
+		return -EFBIG;
+
+	auto_close const int fd = file_reopen(place, O_RDONLY);
+
+	return fd < 0 ? fd : file_read_all(fd, max_bytes, ret_bytes);
+}
+
 ssize_t file_read_at(int fd, void *bytes, size_t length, off_t offset)
 {
 	size_t done = 0;
@@ -118,4 +136,36 @@ int file_write_all(int fd, const void *bytes, size_t length)
 		done += (size_t)wrote;
 	}
 	return 0;
+}
+
+static int fill(int fd, const struct file_content *content)
+{
+	const int r = file_write_all(fd, content->bytes, content->length);
+	if (r < 0)
+		return r;
+	if (fchmod(fd, content->mode) < 0)
+		return last_error();
+	if (content->modified &&
+	    futimens(fd, (struct timespec[]){ *content->modified, *content->modified }) < 0)
+		return last_error();
+	return content->is_durable ? checked(fsync(fd)) : 0;
+}
+
+int file_replace(int folder_fd, const char *name, const struct file_content *content)
+{
+	char draft[NAME_MAX + 1];
+
+	snprintf(draft, sizeof(draft), ".%.200s.%08x.tmp", name, arc4random());
+
+	auto_close const int fd =
+		checked(openat(folder_fd, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+	if (fd < 0)
+		return fd;
+
+	int r = fill(fd, content);
+	if (r == 0)
+		r = checked(renameat(folder_fd, draft, folder_fd, name));
+	if (r < 0)
+		unlinkat(folder_fd, draft, 0);
+	return r;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/stat.h>
 #include <sys/types.h>
@@ -33,7 +34,21 @@ int file_reopen(int fd, int flags);
 /* Reads to the end and adds a NUL. Returns the length, or -EFBIG past MAX_BYTES. */
 ssize_t file_read_all(int fd, size_t max_bytes, char **ret_bytes);
 
+/* The same for the regular file at PATH, through any links. -EINVAL for another kind of file. */
+ssize_t file_read_path(const char *path, size_t max_bytes, char **ret_bytes);
+
 /* Returns how much it read, which is less than LENGTH only at the file's end. */
 ssize_t file_read_at(int fd, void *bytes, size_t length, off_t offset);
 
 int file_write_all(int fd, const void *bytes, size_t length);
+
+struct file_content {
+	const char *bytes;
+	size_t length;
+	mode_t mode;
+	const struct timespec *modified; /* NULL for now */
+	bool is_durable;		 /* it is on the disk before it has its name */
+};
+
+/* Gives NAME that content at once, by a rename. A link of that name is replaced, not followed. */
+int file_replace(int folder_fd, const char *name, const struct file_content *content);

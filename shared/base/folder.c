@@ -6,6 +6,7 @@
 #include "shared/base/error.h"
 #include "shared/base/file.h"
 #include "shared/base/path.h"
+#include "shared/base/text.h"
 
 static int is_child(const struct dirent *entry)
 {
@@ -76,4 +77,79 @@ int folder_make_all(int root_fd, const char *path, mode_t mode)
 	char copy[PATH_MAX];
 
 	return path_join(copy, path, "") ?: make_chain(root_fd, copy, mode);
+}
+
+struct pruning {
+	folder_keeper *keeps;
+	void *context;
+	char path[PATH_MAX];
+};
+
+static int prune_within(int fd, struct pruning *pruning);
+
+/* NOLINTNEXTLINE(misc-no-recursion): PATH_MAX bounds the depth */
+static int prune_entry(int folder_fd, const char *name, struct pruning *pruning)
+{
+	if (pruning->keeps && pruning->keeps(folder_fd, name, pruning->path, pruning->context))
+		return 0;
+	if (unlinkat(folder_fd, name, 0) == 0 || errno == ENOENT)
+		return 0;
+	if (errno != EISDIR)
+		return last_error();
+
+	auto_close const int fd = file_open_beneath(folder_fd, name, O_PATH | O_DIRECTORY);
+	if (fd < 0)
+		return fd;
+
+	const int r = prune_within(fd, pruning);
+	if (r < 0)
+		return r;
+	if (unlinkat(folder_fd, name, AT_REMOVEDIR) < 0 && !(errno == ENOTEMPTY && pruning->keeps))
+		return last_error();
+	return 0;
+}
+
+/* Goes on past a failure, and returns the first. */
+/* NOLINTNEXTLINE(misc-no-recursion): PATH_MAX bounds the depth */
+static int prune_within(int fd, struct pruning *pruning)
+{
+	auto_listing struct listing listing = { 0 };
+
+	folder_open_to_owner(fd);
+	int failure = listing_read(fd, "", &listing);
+
+	for (int i = 0; i < listing.count; i++) {
+		const char *name = listing.entries[i]->d_name;
+		const int length = path_push(pruning->path, name);
+		const int r = length < 0 ? length : prune_entry(fd, name, pruning);
+
+		if (length >= 0)
+			pruning->path[length] = '\0';
+		if (failure == 0)
+			failure = r;
+	}
+	return failure;
+}
+
+int folder_prune(int fd, const char *path, folder_keeper *keeps, void *context)
+{
+	struct pruning pruning = { .keeps = keeps, .context = context };
+
+	text_copy(pruning.path, sizeof(pruning.path), path);
+	return prune_within(fd, &pruning);
+}
+
+int folder_remove_all(int root_fd, const char *path)
+{
+	struct pruning pruning = { 0 };
+
+	return prune_entry(root_fd, path, &pruning);
+}
+
+void folder_open_to_owner(int fd)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU)
+		chmod(file_path_of(fd).text, (status.st_mode & ALLPERMS) | S_IRWXU);
 }

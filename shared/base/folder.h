@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dirent.h>
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "shared/base/scope.h"
@@ -18,3 +19,18 @@ void listing_release(struct listing *listing);
 
 /* Makes PATH and the folders above it. Returns how many were missing. */
 int folder_make_all(int root_fd, const char *path, mode_t mode);
+
+/* Whether an entry stays, with all that is in it. NAME is in FOLDER_FD, and ends PATH. */
+typedef bool folder_keeper(int folder_fd, const char *name, const char *path, void *context);
+
+/*
+ * Removes what is in a folder, read-only parts too, but for what KEEPS, which may be NULL, and the
+ * way to that. PATH is what to call the folder. No link is followed.
+ */
+int folder_prune(int fd, const char *path, folder_keeper *keeps, void *context);
+
+/* Removes PATH and all below it in that way. It may be missing. */
+int folder_remove_all(int root_fd, const char *path);
+
+/* Lets a folder's owner list and change it, whatever mode a program gave it. */
+void folder_open_to_owner(int fd);

@@ -1,8 +1,12 @@
 #include "shared/config/config.h"
 
 #include "shared/base/array.h"
+#include "shared/base/path.h"
 #include "shared/base/text.h"
 #include "shared/config/field.h"
+
+#define AGENT_CHARACTERS TEXT_ALPHANUMERIC "._-"
+#define MAX_AGENT_BYTES 64
 
 int config_list_add(struct config_list *list, const char *text, const char *source)
 {
@@ -45,4 +49,21 @@ void config_free(struct config *config)
 	config_list_clear(&config->own_paths);
 	config_list_clear(&config->source_names);
 	free(config);
+}
+
+int config_name_agent(struct config *config, const char *program)
+{
+	if (!text_equal(config->sources[SETTING_AGENT], CONFIG_SOURCE_DEFAULT) ||
+	    !*path_name(program))
+		return 0;
+
+	char *agent = strndup(path_name(program), MAX_AGENT_BYTES);
+	if (!agent)
+		return -ENOMEM;
+
+	for (char *at = agent; *(at += strspn(at, AGENT_CHARACTERS));)
+		*at = '_';
+	free(config->agent);
+	config->agent = agent;
+	return 0;
 }

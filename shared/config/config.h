@@ -49,6 +49,8 @@ struct config {
 	char *workspace_root; /* absolute and resolved; an existing folder, and no system one */
 	char *state_dir;      /* absolute and resolved; may not exist yet */
 	char *agent;
+	struct config_list presets; /* each item is a JSON object */
+	struct config_list use_presets;
 	enum profile profile;
 	bool read_only;
 
@@ -108,6 +110,9 @@ void config_list_clear(struct config_list *list);
 
 /* CONFIG's one copy of a source's name; NULL when out of memory. */
 const char *config_keep_source(struct config *config, const char *name);
+
+/* Calls the agent after PROGRAM, a name or a path, unless the person has named it. */
+int config_name_agent(struct config *config, const char *program);
 
 void config_free(struct config *config);
 DEFINE_SCOPED(struct config, config_free)

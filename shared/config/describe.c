@@ -47,6 +47,13 @@ static bool add_integer_schema(cJSON *schema, const struct setting *setting)
 	       add(schema, "maximum", value_from_number(setting, setting->max));
 }
 
+static bool add_item_schema(cJSON *schema, const struct setting *setting)
+{
+	if (setting->has_objects)
+		return cJSON_AddStringToObject(schema, "type", "object");
+	return add_string_schema(schema, SETTING_MAX_TEXT_BYTES);
+}
+
 static bool add_type_schema(cJSON *schema, const struct setting *setting)
 {
 	int choices = 0;
@@ -67,8 +74,7 @@ static bool add_type_schema(cJSON *schema, const struct setting *setting)
 	case VALUE_LIST:
 		return cJSON_AddStringToObject(schema, "type", "array") &&
 		       cJSON_AddNumberToObject(schema, "maxItems", SETTING_MAX_ITEMS) &&
-		       add_string_schema(cJSON_AddObjectToObject(schema, "items"),
-					 SETTING_MAX_TEXT_BYTES);
+		       add_item_schema(cJSON_AddObjectToObject(schema, "items"), setting);
 	}
 	return false;
 }
@@ -92,7 +98,7 @@ cJSON *describe_schema(void)
 	return take_ptr(&root);
 }
 
-static bool add_items(cJSON *entry, const struct config_list *list)
+static bool add_items(cJSON *entry, const struct config_list *list, bool has_objects)
 {
 	cJSON *texts = cJSON_AddArrayToObject(entry, "value");
 	cJSON *sources = cJSON_AddArrayToObject(entry, "itemSources");
@@ -102,7 +108,8 @@ static bool add_items(cJSON *entry, const struct config_list *list)
 		return false;
 	for (size_t i = 0; i < list->count; i++) {
 		text_escape(list->items[i].text, escaped, sizeof(escaped));
-		if (!cJSON_AddItemToArray(texts, cJSON_CreateString(escaped)))
+		if (!cJSON_AddItemToArray(texts, has_objects ? cJSON_Parse(list->items[i].text)
+							     : cJSON_CreateString(escaped)))
 			return false;
 		text_escape(list->items[i].source, escaped, sizeof(escaped));
 		if (!cJSON_AddItemToArray(sources, cJSON_CreateString(escaped)))
@@ -116,7 +123,7 @@ static bool add_value(cJSON *entry, const struct config *config, const struct se
 	if (!json_add_escaped(entry, "source", config->sources[setting->id]))
 		return false;
 	if (setting->type == VALUE_LIST)
-		return add_items(entry, field_list(config, setting));
+		return add_items(entry, field_list(config, setting), setting->has_objects);
 	if (setting->type == VALUE_NAME || setting->type == VALUE_PATH)
 		return json_add_escaped(entry, "value", field_text(config, setting));
 	return add(entry, "value", value_from_number(setting, field_number(config, setting)));

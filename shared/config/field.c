@@ -76,7 +76,10 @@ int field_extend(struct config *config, const struct setting *setting, const cJS
 		return r;
 
 	cJSON_ArrayForEach(item, items) {
-		if (config_list_add(list, item->valuestring, config->sources[setting->id]) < 0)
+		auto_free char *object = setting->has_objects ? cJSON_PrintUnformatted(item) : NULL;
+		const char *text = setting->has_objects ? object : item->valuestring;
+
+		if (!text || config_list_add(list, text, config->sources[setting->id]) < 0)
 			return out_of_memory(setting, error);
 	}
 	return 0;

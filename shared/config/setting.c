@@ -87,7 +87,8 @@ struct setting_words setting_accepts(const struct setting *setting)
 	case VALUE_PATH:
 		return (struct setting_words){ "a path" };
 	case VALUE_LIST:
-		return (struct setting_words){ "a list of strings" };
+		append(&words, "a list of %s", setting->has_objects ? "objects" : "strings");
+		break;
 	}
 	return words;
 }

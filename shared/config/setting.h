@@ -41,8 +41,9 @@ struct setting {
 	enum setting_id id;
 	enum value_type type;
 	enum tightening tightening;
-	bool nullable; /* null stands for CONFIG_UNLIMITED */
-	bool adds_up;  /* over all sources; otherwise the strongest source wins */
+	bool has_objects; /* a list of JSON objects, which it keeps as text */
+	bool nullable;	  /* null stands for CONFIG_UNLIMITED */
+	bool adds_up;	  /* over all sources; otherwise the strongest source wins */
 };
 
 extern const struct setting settings[SETTING_COUNT];

@@ -166,7 +166,19 @@ static int check_item(const cJSON *item, const char *subject, struct error *erro
 	return 0;
 }
 
-static int check_items(const cJSON *list, const char *subject, struct error *error)
+static int check_object(const cJSON *item, const char *subject, struct error *error)
+{
+	if (!cJSON_IsObject(item))
+		return refuse(item, subject, "an object", error);
+
+	auto_free char *text = cJSON_PrintUnformatted(item);
+	if (!text)
+		return error_wrap(error, -ENOMEM, "cannot read %s", subject);
+	return check_text(text, SETTING_MAX_TEXT_BYTES, subject, error);
+}
+
+static int check_items(const struct setting *setting, const cJSON *list, const char *subject,
+		       struct error *error)
 {
 	const cJSON *item;
 	size_t number = 0;
@@ -175,7 +187,8 @@ static int check_items(const cJSON *list, const char *subject, struct error *err
 		char place[sizeof(error->message)];
 
 		snprintf(place, sizeof(place), "%s item %zu", subject, ++number);
-		const int r = check_item(item, place, error);
+		const int r =
+			(setting->has_objects ? check_object : check_item)(item, place, error);
 		if (r < 0)
 			return r;
 	}
@@ -194,7 +207,7 @@ int value_check(const struct setting *setting, const cJSON *value, const char *s
 	case VALUE_PATH:
 		return check_text(value->valuestring, SETTING_MAX_TEXT_BYTES, subject, error);
 	case VALUE_LIST:
-		return check_items(value, subject, error);
+		return check_items(setting, value, subject, error);
 	default:
 		return 0;
 	}

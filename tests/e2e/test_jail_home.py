@@ -39,15 +39,6 @@ def test_workspace_under_the_home_or_the_home_itself(world):
     jailed(world, script, cwd=world.home)
 
 
-def test_git_identity_follows_the_persons_and_nothing_else_does(world):
-    world.sh("""git config --global user.name 'Zoë "Z" \\o/'; git config --global alias.x y""")
-    script = "git config user.name; git config user.email || true; git config alias.x || true"
-    assert jailed(world, script).stdout == 'Zoë "Z" \\o/\n'
-    world.sh("git config --global user.email z@example.org")
-    jailed(world, "git config --global alias.x inside")
-    assert jailed(world, script).stdout.splitlines()[1:] == ["z@example.org", "inside"]
-
-
 def test_toolchains_come_with_their_roots_and_without_credentials(any_world):
     install(any_world, {
         ".pyenv/shims/py": '#!/bin/sh\nexec "$HOME/.pyenv/versions/3/bin/py"',

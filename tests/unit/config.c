@@ -69,7 +69,8 @@ Test(config, rows_are_consistent)
 
 		cr_expect_eq(setting_find(setting->key), setting);
 		cr_expect(setting->preset || setting->id == SETTING_STATE_DIR, "%s", setting->key);
-		cr_expect_eq(setting->adds_up, setting->tightening == TIGHTEN_ADD, "%s",
+		cr_expect_eq(setting->adds_up,
+			     setting->tightening == TIGHTEN_ADD || setting->has_objects, "%s",
 			     setting->key);
 		if (setting->tightening != TIGHTEN_NEVER)
 			cr_expect_eq(setting->tightening >= TIGHTEN_ADD, is_list, "%s",
@@ -152,6 +153,8 @@ static cJSON *random_value(const struct setting *setting, unsigned *seed)
 
 	switch (setting->type) {
 	case VALUE_LIST:
+		if (setting->has_objects)
+			return cJSON_Parse(pick ? "[{}]" : "[]");
 		return cJSON_CreateStringArray(texts + pick, rand_r(seed) % 3);
 	case VALUE_NAME:
 	case VALUE_PATH:
