@@ -4,14 +4,14 @@ import os
 
 import pytest
 from harness import snapshot
-from harness.agents import PROMPT, Agents
+from harness.agents import KINDS, PROMPT, Agents
 from harness.model import ANSWER, Call
 
 SANDBOXES = {
     "claude": {"sandbox": {"enabled": True, "failIfUnavailable": True}},
     "codex": {"sandbox_mode": "workspace-write"},
 }
-PLAIN = [pytest.param(command, {}, id=command) for command in SANDBOXES]
+PLAIN = [pytest.param(command, {}, id=command) for command in KINDS]
 SANDBOXED = [pytest.param(*each, id=f"{each[0]}-sandboxed") for each in SANDBOXES.items()]
 TASK = [
     "echo two >> notes && mkdir src && echo new > src/new && rm old",
@@ -78,7 +78,20 @@ def test_a_task_in_a_terminal(agents, project, command, settings):
     check_task(agents, before, terminal.transcript, bool(settings))
 
 
-@pytest.mark.parametrize("command", SANDBOXES)
+def test_codex_asks_once_whether_to_trust_the_folder(agents, project):
+    agents.model.script = ["echo made > made"]
+    agent = agents.set_up("codex", {"projects": None, **SANDBOXES["codex"]})
+    with agent.terminal() as terminal:
+        terminal.expect_on_screen("Trust this folder")
+        terminal.confirm()
+        assert agent.converse(terminal) == 0
+    assert (project.workspace / "made").read_text() == "made\n"
+
+    with agent.terminal() as terminal:
+        assert agent.converse(terminal) == 0
+
+
+@pytest.mark.parametrize("command", KINDS)
 def test_the_mcp_tools_that_init_adds(agents, project, command):
     project.wardfs("init", command)
     before = files_of(project)

@@ -94,7 +94,11 @@ class Terminal:
         """Pastes a line into a full-screen program, and presses Enter."""
         self.press(f"\x1b[200~{line}\x1b[201~")
         self.expect_on_screen(line)
-        time.sleep(0.3)  # agents take an Enter that follows at once for part of the paste
+        self.confirm()
+
+    def confirm(self) -> None:
+        """Presses Enter after a pause. Without one, agents take it for a paste or type-ahead."""
+        time.sleep(0.3)
         self.press("\r")
 
     def status(self) -> int:
