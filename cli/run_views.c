@@ -150,7 +150,8 @@ static void list_mount(void *record, void *shown)
 
 	if (mount->kind == MOUNT_LINK)
 		return;
-	if (!mount_shows_host(mount))
+	/* An overlay may hide files that the host has there. */
+	if (!mount_shows_host(mount) || mount->kind == MOUNT_OVERLAY)
 		shown_paths_add(shown, path, SHOWN_NOT);
 	else if (mount->kind == MOUNT_WRITE)
 		shown_paths_add(shown, path, SHOWN_WRITABLE);

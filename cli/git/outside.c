@@ -1,9 +1,8 @@
 #include "cli/git/outside.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 
-#include "jail/tree/internal.h"
+#include "jail/person/credentials.h"
 #include "shared/base/path.h"
 #include "shared/base/process.h"
 #include "shared/base/text.h"
@@ -12,7 +11,6 @@
 
 #define MAX_ALTERNATE_DEPTH 6 /* as in git */
 #define MAX_FILES_READ 256
-#define HOLDS_CREDENTIAL "*@(extraheader|password|smtppass|token|http?(s)://+([!/[:space:]])[@])*"
 
 struct outside {
 	const struct repository *repository;
@@ -30,8 +28,7 @@ static bool is_reachable(const struct outside *outside, const char *path)
 	layout_follow(outside->layout, path, real);
 	if (path_resolve(path, real) < 0)
 		return false;
-	return repository_guards(outside->repository, real) ||
-	       mount_shows_host(path_map_nearest(&outside->layout->mounts, real));
+	return repository_guards(outside->repository, real) || layout_shows(outside->layout, real);
 }
 
 static bool is_missed(const struct outside *outside, const char *path)
@@ -165,7 +162,7 @@ static void show_include(const struct outside *outside, const char *path)
 
 	if (!is_missed(outside, path) || git_file_read(AT_FDCWD, path, &config) < 0)
 		return;
-	if (fnmatch(HOLDS_CREDENTIAL, config.bytes, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+	if (strcasestr(config.bytes, "extraheader") || credentials_are_in_settings(config.bytes))
 		report_missing("an included config that seems to hold a credential", path,
 			       "allow-read");
 	else

@@ -203,10 +203,14 @@ def test_hooks_and_includes_outside_the_workspace_hold(user_world, setup):
     assert result.stdout == "gate\n"
 
 
-def test_included_credential_stays_out_and_is_named(user_world):
-    base = make(user_world, "git config -f a.conf http.extraHeader 'Authorization: x';"
+@pytest.mark.parametrize(
+    "key, value",
+    [("http.extraHeader", "Authorization: x"), ("remote.a.url", "https://me:pw@example.org/a")],
+)
+def test_included_credential_stays_out_and_is_named(user_world, key, value):
+    base = make(user_world, f"git config -f a.conf {key} '{value}';"
                 "git -C origin config include.path $PWD/a.conf")
-    result = jailed(user_world, "! git config http.extraHeader", cwd=base / "origin")
+    result = jailed(user_world, f"! git config {key}", cwd=base / "origin")
     assert f"--allow-read {base}/a.conf\n" in result.stderr
 
 
