@@ -153,7 +153,7 @@ static struct span find(const char *text, const char *from, bool is_code)
 	for (const char *at = from; *at && !found.start; at++) {
 		if (text_after(at, "://"))
 			found = match_url(text, at + strlen("://"));
-		else if (*at == '=' || *at == ':')
+		else if (*at == '=' || (*at == ':' && at[1] && strchr(" \t\"'", at[1])))
 			found = match_assignment(text, at, is_code);
 		else if (at == text || !strchr(WORD_CHARACTERS, at[-1]))
 			found = match_word(at);

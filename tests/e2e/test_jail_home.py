@@ -1,25 +1,14 @@
-"""What a jail has of the person's: toolchains, git identity, and their agents' logins."""
+"""What a jail has of the person's: toolchains and variables; and its own home and /tmp."""
 
-import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 from harness import Link, snapshot
+from harness.homes import MARK, install, path_with
 from harness.jails import jailed
-
-MARK = "not-for-the-agent"
-
-
-def install(world, tree):
-    """Writes TREE into the home; its scripts become programs."""
-    world.write(tree, world.home)
-    world.sh("grep -rlZ '^#!' ~ | xargs -0 chmod +x")
-
-
-def path_with(world, *folders):
-    return {"PATH": ":".join([*(str(world.home / name) for name in folders), "/usr/bin:/bin"])}
 
 
 def test_home_is_private_and_kept_but_tmp_is_not(any_world):
@@ -40,32 +29,41 @@ def test_workspace_under_the_home_or_the_home_itself(world):
 
 
 def test_toolchains_come_with_their_roots_and_without_credentials(any_world):
-    install(any_world, {
-        ".pyenv/shims/py": '#!/bin/sh\nexec "$HOME/.pyenv/versions/3/bin/py"',
-        ".pyenv/versions/3/bin/py": "#!/bin/sh\necho pyenv",
-        ".nvm/versions/node/v1/bin/tool": Link("../lib/node_modules/tool/cli"),
-        ".nvm/versions/node/v1/lib/node_modules/tool/cli": "#!/bin/sh\necho nvm",
-        ".cargo/bin/crate": '#!/bin/sh\nmkdir ~/.cargo/registry && cat ~/.rustup/name',
-        ".cargo/credentials.toml": MARK,
-        ".rustup/name": "rustup\n",
-        "forge/bin/snake": "#!/bin/sh\ncat ~/forge/share/name",
-        "forge/share/name": "conda\n",
-        "forge/conda-meta": None,
-        "forge/.condarc": f"channels: [https://me:{MARK}@example.org]",
-        ".local/bin/piped": Link("../apps/current/bin/piped"),
-        ".local/apps/current": Link("1.0"),
-        ".local/apps/1.0/bin/piped": "#!/bin/sh\nexec ~/.local/apps/1.0/bin/python",
-        ".local/apps/1.0/bin/python": Link(any_world.home / "own/bin/python"),
-        ".local/apps/1.0/pyvenv.cfg": "",
-        ".local/share/notes": MARK,
-        "own/bin/python": "#!/bin/sh\ncat ~/own/lib/name",
-        "own/lib/name": "pipx\n",
-        "own/.env": MARK,
-        ".npmrc": f"//example.org/:_authToken={MARK}",
-        ".config/pip/pip.conf": "mirror\n",
-    })
-    env = path_with(any_world, ".pyenv/shims", ".nvm/versions/node/v1/bin", ".cargo/bin",
-                    "forge/bin", ".local/bin")
+    install(
+        any_world,
+        {
+            ".pyenv/shims/py": '#!/bin/sh\nexec "$HOME/.pyenv/versions/3/bin/py"',
+            ".pyenv/versions/3/bin/py": "#!/bin/sh\necho pyenv",
+            ".nvm/versions/node/v1/bin/tool": Link("../lib/node_modules/tool/cli"),
+            ".nvm/versions/node/v1/lib/node_modules/tool/cli": "#!/bin/sh\necho nvm",
+            ".cargo/bin/crate": "#!/bin/sh\nmkdir ~/.cargo/registry && cat ~/.rustup/name",
+            ".cargo/credentials.toml": MARK,
+            ".rustup/name": "rustup\n",
+            "forge/bin/snake": "#!/bin/sh\ncat ~/forge/share/name",
+            "forge/share/name": "conda\n",
+            "forge/conda-meta": None,
+            "forge/.condarc": f"channels: [https://me:{MARK}@example.org]",
+            ".local/bin/piped": Link("../apps/current/bin/piped"),
+            ".local/apps/current": Link("1.0"),
+            ".local/apps/1.0/bin/piped": "#!/bin/sh\nexec ~/.local/apps/1.0/bin/python",
+            ".local/apps/1.0/bin/python": Link(any_world.home / "own/bin/python"),
+            ".local/apps/1.0/pyvenv.cfg": "",
+            ".local/share/notes": MARK,
+            "own/bin/python": "#!/bin/sh\ncat ~/own/lib/name",
+            "own/lib/name": "pipx\n",
+            "own/.env": MARK,
+            ".npmrc": f"//example.org/:_authToken={MARK}",
+            ".config/pip/pip.conf": "mirror\n",
+        },
+    )
+    env = path_with(
+        any_world,
+        ".pyenv/shims",
+        ".nvm/versions/node/v1/bin",
+        ".cargo/bin",
+        "forge/bin",
+        ".local/bin",
+    )
     script = f"""
         py; tool; crate; snake; piped; cat ~/.config/pip/pip.conf
         test ! -w ~/.pyenv/shims/py; grep -rls {MARK} ~ || true
@@ -79,8 +77,11 @@ def test_toolchains_come_with_their_roots_and_without_credentials(any_world):
     [
         ("python3", "python3 -m venv --without-pip v; v/bin/python -c 'import json; print(42)'"),
         ("npm", "npm init -y >/dev/null; npm pack >/dev/null; npm cache add ./*.tgz; node -p 42"),
-        ("cargo", "cargo init -q --vcs none --name a; echo 'fn main() { print!(\"42\") }' "
-                  ">src/main.rs; cargo run -q --offline"),
+        (
+            "cargo",
+            "cargo init -q --vcs none --name a; echo 'fn main() { print!(\"42\") }' "
+            ">src/main.rs; cargo run -q --offline",
+        ),
     ],
 )
 @pytest.mark.slow
@@ -92,41 +93,6 @@ def test_this_machines_own_toolchains_work(world, program, script):
     assert jailed(world, script, env=env).stdout.strip() == "42"
 
 
-@pytest.mark.parametrize(
-    "agent, variable, login, settings",
-    [
-        ("claude", "ANTHROPIC_API_KEY", ".claude/.credentials.json", ".claude/settings.json"),
-        ("codex", "OPENAI_API_KEY", ".codex/auth.json", ".codex/config.toml"),
-        ("gemini", "GEMINI_API_KEY", ".gemini/oauth_creds.json", ".gemini/settings.json"),
-    ],
-)
-def test_preset_brings_login_and_settings(any_world, agent, variable, login, settings):
-    install(any_world, {f"bin/{agent}": '#!/bin/sh\neval "$1"', login: "old ", settings: "mine "})
-    env = path_with(any_world, "bin") | {variable: "key", "OTHER_API_KEY": "other"}
-    show = f"cd; cat {login} {settings}; echo ${variable}$OTHER_API_KEY"
-    change = f"echo renewed >{login}; echo x >{settings}; rm {settings}; touch .{agent}/hook"
-    folder = any_world.home / f".{agent}"
-    before = snapshot(folder)
-
-    result = any_world.wardfs("run", agent, f"{show}; {change}", env=env)
-    assert result.stdout == "old mine key\n"
-    after = snapshot(folder)
-    assert after.pop(Path(login).name)[1] == b"renewed\n"
-    assert after == {Path(settings).name: before[Path(settings).name]}
-
-    other = any_world.wardfs("run", "sh", "-c", show, env=env).stdout
-    assert not {"renewed", "mine", "key"} & set(other.split())
-
-
-def test_claude_gets_its_own_copy_of_its_state(world):
-    state = {"theme": "dark", "projects": {str(world.workspace): {}, "/elsewhere": {}}}
-    install(world, {"bin/claude": '#!/bin/sh\neval "$1"', ".claude.json": json.dumps(state)})
-    script = "cat ~/.claude.json; echo {} >~/.claude.json"
-    inside = world.wardfs("run", "claude", script, env=path_with(world, "bin")).stdout
-    assert json.loads(inside) == {"theme": "dark", "projects": {str(world.workspace): {}}}
-    assert json.loads((world.home / ".claude.json").read_text()) == state
-
-
 def test_settings_with_a_login_are_shown_once_named(world):
     world.write({".npmrc": f"//example.org/:_authToken={MARK}"}, world.home)
     assert MARK in jailed(world, "cat ~/.npmrc", "--allow-read", world.home / ".npmrc").stdout
@@ -135,12 +101,110 @@ def test_settings_with_a_login_are_shown_once_named(world):
 
 def test_certificates_that_a_variable_names_come_along(world):
     world.write({"trust/company.pem": "trusted", "trust/other": MARK}, world.home)
-    env = {"NODE_EXTRA_CA_CERTS": f"{world.home}/trust/company.pem",
-           "SSL_CERT_FILE": f"{world.home}/trust"}
+    env = {
+        "NODE_EXTRA_CA_CERTS": f"{world.home}/trust/company.pem",
+        "SSL_CERT_FILE": f"{world.home}/trust",
+    }
     assert jailed(world, "cat ~/trust/*", env=env).stdout == "trusted"
 
 
-def test_git_ignores_what_the_person_always_ignores(world):
-    world.write({".config/git/ignore": ".env\n"}, world.home)
-    world.write({".env": MARK, "file": ""})
-    assert jailed(world, "git init -q; git add -A; git ls-files").stdout == "file\n"
+def test_dropped_variables_are_named_without_their_values(user_world):
+    long_name = "A" * 3000 + "_TOKEN"
+    env = {
+        "GH_TOKEN": MARK,
+        "DISPLAY": ":0",
+        long_name: MARK,
+        "KEPT_TOKEN": "given",
+        "CLAUDE_CODE_SKIP_BEDROCK_AUTH": "1",
+        "EMPTY_TOKEN": "",
+        "PLAIN": "text",
+    }
+    result = jailed(user_world, "env", "--allow-env", "KEPT_TOKEN", env=env)
+    assert result.stderr == (
+        f"wardfs: dropped GH_TOKEN, DISPLAY, {long_name}; --allow-env NAME passes one on\n"
+    )
+    assert MARK not in result.stdout
+    assert "CLAUDE_CODE_SKIP_BEDROCK_AUTH=1" in result.stdout.split()
+
+
+def test_temporary_and_runtime_folders_are_the_jails_own(user_world):
+    script = 'touch "$TMPDIR/a" "$XDG_RUNTIME_DIR/b"; stat -c %a "$TMPDIR" "$XDG_RUNTIME_DIR"'
+    result = jailed(user_world, script)
+    assert (result.stdout.split(), result.stderr) == (["1777", "700"], "")
+    assert not [*(user_world.root / "tmp").iterdir(), *(user_world.root / "run").iterdir()]
+
+
+def project_in_home(world):
+    world.write({"src/project/app.c": "1"}, world.home)
+    project = world.home / "src/project"
+    world.sh("git init -q; git add -A; git commit -qm base", cwd=project)
+    return project
+
+
+def kept_at(stderr, place):
+    return Path(re.findall(rf"wardfs: {place} is outside .*; it is kept in (.*)", stderr)[0])
+
+
+@pytest.mark.parametrize(
+    "where, top",
+    [
+        ("../fix", "{home}/src/fix"),
+        ("~/fix", "{home}/fix"),
+        ("/tmp/fix", "/tmp/fix"),
+        ("/var/tmp/a/b/fix", "/var/tmp/a"),
+    ],
+)
+def test_a_worktree_outside_the_workspace_is_kept_and_named(user_world, where, top):
+    project = project_in_home(user_world)
+    work = f"git worktree add -q {where}; echo hour >{where}/app.c; echo junk >/tmp/junk"
+    kept = kept_at(jailed(user_world, work, cwd=project).stderr, top.format(home=user_world.home))
+    assert [path.read_text() for path in kept.rglob("app.c")] == ["hour\n"]
+
+    later = jailed(user_world, f"cat {where}/app.c; test ! -e /tmp/junk", cwd=project)
+    assert (later.stdout, later.stderr) == ("hour\n", "")
+    jailed(user_world, f"git worktree remove --force {where}", cwd=project)
+    assert not list(kept.rglob("app.c"))
+
+
+def test_other_work_beside_the_workspace_is_kept_and_scratch_is_not(user_world):
+    user_world.sh("git init -q; git commit -q --allow-empty -m base")
+    script = """
+        mkdir ../notes; echo plan >../notes/a; git clone -q . /tmp/clone; git init -q /tmp/other
+        mkdir -p /tmp/closed/in ~/.cache/tool; touch /tmp/closed/in/a ~/.cache/tool/a
+        chmod 0 /tmp/closed/in /tmp/closed
+    """
+    stderr = jailed(user_world, script).stderr
+    assert (kept_at(stderr, user_world.root / "notes") / "a").read_text() == "plan\n"
+    assert stderr.count("is outside the workspace") == 2
+    left = {path.name for path in kept_at(stderr, "/tmp/clone").parent.iterdir()}
+    assert left == {"clone", user_world.root.name}
+
+
+def test_a_worktree_in_tmp_outlives_a_kill(user_world):
+    project = project_in_home(user_world)
+    script = "git worktree add -q /tmp/fix; echo hour >/tmp/fix/app.c; touch /tmp/junk; echo; cat"
+    child = user_world.spawn("wardfs", "run", "bash", "-ec", script, cwd=project)
+    child.stdout.readline()
+    child.kill()
+    child.communicate()
+    assert (
+        jailed(user_world, "cat /tmp/fix/app.c; test ! -e /tmp/junk", cwd=project).stdout
+        == "hour\n"
+    )
+
+
+def test_two_runs_at_once_have_a_tmp_each(user_world):
+    child = user_world.spawn("wardfs", "run", "bash", "-ec", "touch /tmp/a; echo; cat; ls /tmp/a")
+    child.stdout.readline()
+    jailed(user_world, "test ! -e /tmp/a")
+    assert child.communicate()[0] == "/tmp/a\n"
+
+
+def test_a_newer_store_is_refused_untouched(user_world):
+    jailed(user_world, "true")
+    mark = Path(user_world.wardfs("audit", "path").stdout.strip()).parent / "jail/format"
+    user_world.sh(f"ln -sfn 2 {mark}")
+    before = snapshot(mark.parent)
+    result = jailed(user_world, "touch ran", check=False)
+    assert result.returncode != 0 and "has format 2" in result.stderr
+    assert snapshot(mark.parent) == before and not (user_world.workspace / "ran").exists()
