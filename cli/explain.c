@@ -53,6 +53,10 @@ static int ask_guard(const struct view_mount *view, const char *path, cJSON **re
 			      : control_explain(connection, path_below(path, view->mountpoint),
 						ret_explanation);
 
+	if (r == -EPERM)
+		return error_set(error, r,
+				 "a sandbox keeps this command from the guard's socket; run it "
+				 "outside that sandbox");
 	if (r < 0)
 		return error_set(error, r, "the guard of %s does not answer (%s); mount it again",
 				 view->mountpoint, strerror(-r));

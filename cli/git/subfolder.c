@@ -1,13 +1,11 @@
 #include "cli/git/subfolder.h"
 
-#include <envz.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 
 #include "cli/git/view_config.h"
 #include "jail/tree/kept.h"
-#include "launcher/cache/subtree.h"
 #include "shared/base/file.h"
 #include "shared/base/folder.h"
 #include "shared/base/path.h"
@@ -103,7 +101,7 @@ static void sweep_records(int records_fd)
 		auto_close const int fd = file_open_beneath(records_fd, name, O_RDONLY);
 
 		if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
-			subtree_remove(records_fd, name);
+			folder_remove_all(records_fd, name);
 	}
 }
 
@@ -285,7 +283,7 @@ static void link_neighbour(void *record, void *context)
 /* Git's variables count for every repository, so these hold on a condition. */
 static void include_settings(struct environment *environment, const char *place)
 {
-	const char *former = envz_get(environment->entries, environment->size, "GIT_CONFIG_COUNT");
+	const char *former = environment_get(environment, "GIT_CONFIG_COUNT");
 	const unsigned long count = strtoul(former ?: "0", NULL, 10);
 	char name[64];
 	char pattern[PATH_MAX];
@@ -405,6 +403,6 @@ void subfolder_release(struct subfolder *subfolder)
 
 	path_pop(strcpy(records, subfolder->record));
 	auto_close const int records_fd = open(records, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	subtree_remove(records_fd, path_name(subfolder->record));
+	folder_remove_all(records_fd, path_name(subfolder->record));
 	close_scoped(&subfolder->lock_fd);
 }

@@ -8,7 +8,6 @@
 #include "shared/base/text.h"
 #include "shared/policy/git/files.h"
 
-#define SOURCE "the repository's layout"
 #define MAX_SEARCH_DEPTH 4
 #define UNSEARCHED "@(objects|refs|logs|lfs|modules|rr-cache|annex)"
 
@@ -41,7 +40,7 @@ static int add_path(const struct config *config, struct config_list *list, const
 		return -ENAMETOOLONG;
 
 	view_config_disarm_glob(pattern);
-	return config_list_add(list, pattern, SOURCE);
+	return config_list_add(list, pattern, CONFIG_SOURCE_REPOSITORY);
 }
 
 int view_config_protect(struct config *config, const char *path)
@@ -115,8 +114,8 @@ static int show_only_git_names(const struct repository *repository, struct confi
 
 	for (size_t i = 0; i < COUNT_OF(git_names); i++) {
 		snprintf(pattern, sizeof(pattern), "worktrees/*/%s", git_names[i]);
-		if (config_list_add(shown, git_names[i], SOURCE) < 0 ||
-		    config_list_add(shown, pattern, SOURCE) < 0)
+		if (config_list_add(shown, git_names[i], CONFIG_SOURCE_REPOSITORY) < 0 ||
+		    config_list_add(shown, pattern, CONFIG_SOURCE_REPOSITORY) < 0)
 			return -ENOMEM;
 	}
 	if (!text_equal(repository->directory, repository->common))
@@ -133,7 +132,8 @@ static int protect_checkouts(struct config *config)
 	static const char *const names[] = { "/HEAD", "/index", "/worktrees" };
 
 	for (size_t i = 0; i < COUNT_OF(names); i++) {
-		if (config_list_add(&config->read_only_paths, names[i], SOURCE) < 0)
+		if (config_list_add(&config->read_only_paths, names[i], CONFIG_SOURCE_REPOSITORY) <
+		    0)
 			return -ENOMEM;
 	}
 	return 0;

@@ -39,11 +39,6 @@ int subtree_visit(int root_fd, const char *path, subtree_visitor *visit, void *c
 	return descend(root_fd, buffer, visit, context);
 }
 
-int subtree_remove(int root_fd, const char *path)
-{
-	return folder_remove_all(root_fd, path);
-}
-
 static int measure_one(UNUSED int root_fd, UNUSED const char *path, const struct stat *status,
 		       void *context)
 {

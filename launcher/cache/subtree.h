@@ -15,5 +15,4 @@ typedef int subtree_visitor(int root_fd, const char *path, const struct stat *st
 /* Visits all below PATH and then PATH itself, up to the first negative result. */
 int subtree_visit(int root_fd, const char *path, subtree_visitor *visit, void *context);
 
-int subtree_remove(int root_fd, const char *path);
 int subtree_measure(int root_fd, const char *path, struct subtree_size *ret_size);

@@ -34,6 +34,7 @@ enum audit_level {
 /* A source is one of these, a flag ("--allow"), a variable ("WARDFS_AGENT") or a file's path. */
 #define CONFIG_SOURCE_DEFAULT "default"
 #define CONFIG_SOURCE_OPERAND "command line"
+#define CONFIG_SOURCE_REPOSITORY "the repository's layout"
 
 struct config_item {
 	char *text;

@@ -252,6 +252,11 @@ void refusal_describe(const struct refusal *refusal, const struct config *config
 	text_copy(ret_denial->code, sizeof(ret_denial->code), kind->code ?: "");
 	text_copy(ret_denial->source, sizeof(ret_denial->source), rule->source ?: source);
 	text_copy(ret_denial->remedy, sizeof(ret_denial->remedy), kind->remedy ?: "");
+	/* The person did not write such a rule, so the setting's own remedy would mislead. */
+	if (text_equal(ret_denial->source, CONFIG_SOURCE_REPOSITORY))
+		text_copy(ret_denial->remedy, sizeof(ret_denial->remedy),
+			  "that belongs to another checkout; start wardfs there, or in a folder "
+			  "above both");
 }
 
 bool rule_describe_named(const char *name, struct denial *ret_denial)
