@@ -11,34 +11,97 @@
 #define PNPM_STORE_VARIABLE "pnpm_config_store_dir"
 #define MAX_SETTINGS_BYTES MIB
 
+/* Of PATH, or of the nearest folder above it that exists. */
+static uint64_t mount_id_of(const char *path)
+{
+	struct statx status = { 0 };
+	char folder[PATH_MAX];
+
+	text_copy(folder, sizeof(folder), path);
+	while (statx(AT_FDCWD, folder, 0, STATX_MNT_ID, &status) < 0 && *path_name(folder))
+		path_pop(folder);
+	return status.stx_mnt_id;
+}
+
+static bool is_folder(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static bool is_provided(const struct layout *layout, const char *place)
+{
+	const struct mount *holder = layout_holder(layout, place);
+
+	return holder && (holder->kind == MOUNT_OVERLAY ||
+			  (holder->granted && text_equal(holder->key.path, place)));
+}
+
+/* A cache that a variable or a link moves has an empty folder by now, which hides no secret. */
+static int add_overlay(struct caches *caches, const char *real, const char *place, bool is_settings)
+{
+	struct layout *layout = &caches->spec->layout;
+	struct mount *own = path_map_get(&layout->mounts, place);
+
+	if (!own || own->kind != MOUNT_KEPT || !path_below(own->source, caches->home->folders))
+		return overlays_add(layout, real, place, is_settings);
+
+	own->kind = MOUNT_OVERLAY;
+	const int r = overlays_add(layout, real, place, is_settings);
+	if (r < 0)
+		own->kind = MOUNT_KEPT;
+	return r;
+}
+
+/*
+ * npm and Go clean a cache by removing its folder, which a mountpoint would refuse. So where the
+ * folder above is theirs too, the overlay goes there. Returns whether it did.
+ */
+static bool add_folder_above(struct caches *caches, const char *real)
+{
+	char above[PATH_MAX];
+	char place[PATH_MAX];
+
+	if (!text_ends_with(real, "/.npm/_cacache") && !text_ends_with(real, "/go/pkg/mod"))
+		return false;
+
+	text_copy(above, sizeof(above), real);
+	path_pop(above);
+	if (!is_folder(above) || mount_id_of(above) != mount_id_of(real) ||
+	    home_place_of(caches->home, above, place) < 0)
+		return false;
+
+	const struct layout *layout = &caches->spec->layout;
+	const struct mount *holder = layout_holder(layout, place);
+
+	/* The overlay would cover whatever else is mounted there. */
+	if (path_map_any_within(&layout->mounts, place) || (holder && holder->granted))
+		return false;
+	return add_overlay(caches, above, place, false) == 0 &&
+	       text_list_add(&caches->places, place) >= 0;
+}
+
 int caches_add(struct caches *caches, const char *path, bool is_settings)
 {
 	struct layout *layout = &caches->spec->layout;
 	char real[PATH_MAX];
 	char place[PATH_MAX];
-	struct stat status;
 
 	if (layout_locate(layout, path, real) < 0 || home_place_of(caches->home, real, place) < 0)
 		return 0;
-
-	const struct mount *holder = layout_holder(layout, place);
-
-	if (holder && (holder->kind == MOUNT_OVERLAY ||
-		       (holder->granted && text_equal(holder->key.path, place))))
+	if (is_provided(layout, place) || add_folder_above(caches, real))
 		return 0;
 	if (text_list_add(&caches->places, place) < 0)
 		return -ENOMEM;
-	if (stat(real, &status) < 0 || !S_ISDIR(status.st_mode)) {
-		home_keep(caches->home, layout, &(struct home_folder){ .path = path }, real, place);
-		return 0;
+
+	if (is_folder(real)) {
+		const int r = add_overlay(caches, real, place, is_settings);
+		if (r != -EPERM)
+			return r;
+		log_line("%s holds what a jail must not see, so the jail has an empty one",
+			 home_abbreviate(caches->home, real).text);
 	}
-
-	const int r = overlays_add(layout, real, place, is_settings);
-	if (r != -EPERM)
-		return r;
-
-	log_line("%s holds what a jail must not see, so the jail has an empty one",
-		 home_abbreviate(caches->home, real).text);
 	home_keep(caches->home, layout, &(struct home_folder){ .path = path }, real, place);
 	return 0;
 }
@@ -58,18 +121,6 @@ static bool project_names_store(const char *workspace)
 	    file_read_path(path, MAX_SETTINGS_BYTES, &text) > 0)
 		setting_values_each(text, find_store_key, &found);
 	return found;
-}
-
-/* Of PATH, or of the nearest folder above it that exists. */
-static uint64_t mount_id_of(const char *path)
-{
-	struct statx status = { 0 };
-	char folder[PATH_MAX];
-
-	text_copy(folder, sizeof(folder), path);
-	while (statx(AT_FDCWD, folder, 0, STATX_MNT_ID, &status) < 0 && *path_name(folder))
-		path_pop(folder);
-	return status.stx_mnt_id;
 }
 
 /* As pnpm chooses: the home's, or one in the highest writable folder of the project's mount. */

@@ -12,10 +12,12 @@
 #include "shared/base/clock.h"
 #include "shared/base/folder.h"
 #include "shared/base/path.h"
+#include "shared/base/text.h"
 #include "shared/state/mounts.h"
 
 #define LAYERS_IN_JAIL VIEW_SOCKETS_IN_JAIL "/layers"
 #define MAX_DEPTH 64
+#define NPM_LOGS "_logs"
 
 /* The kernel's marks on a layer's folder: it hides the host's, or was copied from the host's. */
 #define OPAQUE_MARK "user.overlay.opaque"
@@ -73,6 +75,8 @@ static void refresh_entry(int upper_fd, int lower_fd, const struct dirent *entry
 			folder_remove_all(upper_fd, name);
 	} else if (is_folder && S_ISDIR(lower.st_mode)) {
 		refresh_folder(upper_fd, lower_fd, name, depth + 1);
+		/* An emptied one would outlast the host's, and be read again at every start. */
+		unlinkat(upper_fd, name, AT_REMOVEDIR);
 	} else if (fstatat(upper_fd, name, &upper, AT_SYMLINK_NOFOLLOW) == 0 &&
 		   timespec_to_ns(lower.st_ctim) > timespec_to_ns(upper.st_ctim)) {
 		drop_file(upper_fd, name);
@@ -92,6 +96,20 @@ static void refresh_folder(int upper_fd, int lower_fd, const char *name, int dep
 		fremovexattr(upper, OPAQUE_MARK);
 	for (int i = 0; i < listing.count; i++)
 		refresh_entry(upper, lower, listing.entries[i], depth);
+}
+
+/* npm keeps the command lines of all the person's projects beside its cache. */
+static int hide_npm_logs(int upper_fd, int lower_fd, const char *source)
+{
+	if (!text_ends_with(source, "/.npm") && faccessat(lower_fd, NPM_LOGS, F_OK, 0) < 0)
+		return 0;
+
+	unlinkat(upper_fd, NPM_LOGS, 0);
+	mkdirat(upper_fd, NPM_LOGS, 0700);
+
+	auto_close const int fd = file_open_beneath(upper_fd, NPM_LOGS, O_RDONLY | O_DIRECTORY);
+
+	return fd >= 0 && fsetxattr(fd, OPAQUE_MARK, "y", 1, 0) == 0 ? 0 : -EPERM;
 }
 
 /* A layer is never synced, so one that was in use when the machine stopped may be damaged. */
@@ -144,7 +162,7 @@ static int prepare_layer(const struct layout *layout, const char *source, const 
 	auto_close const int lower = open(source, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 	refresh_folder(upper, lower, "", 0);
-	return 0;
+	return hide_npm_logs(upper, lower, source);
 }
 
 int overlays_add(struct layout *layout, const char *source, const char *place, bool is_settings)
@@ -182,8 +200,7 @@ static int mount_overlay(const struct mount *overlay)
 	if (fchdir(fd) < 0)
 		return last_error();
 
-	/* Without volatile, the end of a run would wait for all that is to be written to the disk.
-	 */
+	/* Without volatile, the end of a run would wait for the whole disk to be synced. */
 	snprintf(options, sizeof(options),
 		 "lowerdir=.,upperdir=%s/%s/upper,workdir=%s/%s/work,userxattr,volatile",
 		 LAYERS_IN_JAIL, layer.text, LAYERS_IN_JAIL, layer.text);
