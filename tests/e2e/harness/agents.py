@@ -260,7 +260,7 @@ class Agents:
 
 
 @contextmanager
-def _open_to_all(folder: Path) -> Iterator[Path]:
+def open_to_all(folder: Path) -> Iterator[Path]:
     """FOLDER at a path that an ordinary user can reach, as root's checkout may not be."""
     if os.geteuid() != 0:
         yield folder
@@ -298,9 +298,9 @@ def agents_path(private_namespace: None) -> Iterator[str]:
     assert PACKAGES.is_dir(), f"{PACKAGES} is missing: scripts/test installs it"
     node = Path(find_node(20))
     with ExitStack() as stack:
-        folders = [stack.enter_context(_open_to_all(PACKAGES.resolve())) / ".bin"]
+        folders = [stack.enter_context(open_to_all(PACKAGES.resolve())) / ".bin"]
         if node.is_absolute():
-            folders.append(stack.enter_context(_open_to_all(node.resolve().parents[1])) / "bin")
+            folders.append(stack.enter_context(open_to_all(node.resolve().parents[1])) / "bin")
         yield ":".join(map(str, folders))
 
 
