@@ -1,17 +1,25 @@
 #include "jail/person/named.h"
 
+#include <envz.h>
+#include <glob.h>
+
 #include "jail/person/presets.h"
 #include "jail/person/setting_values.h"
 #include "shared/base/path.h"
 #include "shared/base/text.h"
 #include "shared/config/places.h"
 
+#define FILE_PLACEHOLDER "{file:"
+#define MAX_MATCHES 512 /* of one pattern */
+
 struct scan {
 	const cJSON *preset;
 	struct references *references;
 	struct caches *caches;
-	char folder[PATH_MAX];	    /* of the file that is being read */
-	struct text_list providers; /* those that the settings turn on */
+	char folder[PATH_MAX];	      /* of the file that is being read */
+	struct text_list providers;   /* those that the settings turn on */
+	struct text_list credentials; /* NAME=VALUE, for those that the settings hold */
+	const char *inner_key;	      /* the one key that counts in the file that is being read */
 	int failure;
 };
 
@@ -20,10 +28,62 @@ static bool is_on(const char *value)
 	return value && *value && !text_equal(value, "0") && strcasecmp(value, "false") != 0;
 }
 
+/* A provider is a switch, or the value that chooses it. */
 static void note_provider(struct scan *scan, const char *key, const char *value)
 {
-	if (json_member(json_member(scan->preset, "providers"), key) && is_on(value))
-		text_list_add(&scan->providers, key);
+	const cJSON *item;
+
+	PRESET_EACH(provider, scan->preset, "providers") {
+		if (text_equal(provider->string, value) ||
+		    (text_equal(provider->string, key) && is_on(value)))
+			text_list_add(&scan->providers, provider->string);
+		cJSON_ArrayForEach(item, provider) {
+			if (text_equal(item->valuestring, key) &&
+			    envz_add(&scan->credentials.items, &scan->credentials.size, key,
+				     value) != 0)
+				scan->failure = -ENOMEM;
+		}
+	}
+}
+
+static void each_match(struct scan *scan, const char *pattern,
+		       void (*visit)(struct scan *scan, const char *path))
+{
+	scoped(globfree) glob_t found = { 0 };
+
+	if (glob(pattern, 0, NULL, &found) != 0)
+		return;
+	for (size_t i = 0; i < MIN(found.gl_pathc, (size_t)MAX_MATCHES); i++)
+		visit(scan, found.gl_pathv[i]);
+}
+
+static void add_path(struct scan *scan, const char *path)
+{
+	references_add_path(scan->references, scan->folder, path);
+}
+
+/* A relative pattern is for the project, which the jail has. */
+static void add_paths(struct scan *scan, const char *value)
+{
+	char pattern[PATH_MAX];
+	struct error ignored;
+
+	add_path(scan, value);
+	if (strchr(value, '*') && (*value == '/' || *value == '~') &&
+	    places_locate(value, NULL, pattern, &ignored) == 0)
+		each_match(scan, pattern, add_path);
+}
+
+/* Any of OpenCode's values may hold {file:PATH}. It could be a key, so it counts as an argument. */
+static void add_inserted_files(struct scan *scan, const char *value)
+{
+	char path[PATH_MAX];
+
+	for (const char *at = value; (at = strstr(at, FILE_PLACEHOLDER));) {
+		at += strlen(FILE_PLACEHOLDER);
+		text_copy(path, MIN(sizeof(path), strcspn(at, "}") + 1), at);
+		references_add_command(scan->references, path);
+	}
 }
 
 /* As NAME, or as {env:NAME}. */
@@ -52,10 +112,11 @@ static void take_persons_value(const char *key, const char *value, void *context
 	struct scan *scan = context;
 
 	note_provider(scan, key, value);
+	add_inserted_files(scan, value);
 	if (preset_matches(scan->preset, "commandKeys", key))
 		references_add_command(scan->references, value);
 	if (preset_matches(scan->preset, "pathKeys", key))
-		references_add_path(scan->references, scan->folder, value);
+		add_paths(scan, value);
 	if (preset_matches(scan->preset, "variableKeys", key))
 		pass_variable(scan, value);
 	if (preset_matches(scan->preset, "cacheKeys", key))
@@ -93,6 +154,44 @@ static void scan_persons_file(struct scan *scan, const char *real)
 		scan_file(scan, real, take_persons_value);
 }
 
+static void take_inner_value(const char *key, const char *value, void *context)
+{
+	struct scan *scan = context;
+
+	if (text_equal(key, scan->inner_key))
+		add_path(scan, value);
+}
+
+static void scan_inner_file(struct scan *scan, const char *path)
+{
+	char real[PATH_MAX];
+
+	if (layout_resolve(scan->references->layout, path, real) < 0)
+		return;
+	if (*scan->inner_key)
+		scan_file(scan, real, take_inner_value);
+	else
+		scan_persons_file(scan, real);
+}
+
+/*
+ * An item of "pathKeys" such as ~/.tool/plugins/list.json:source is for files below the top of a
+ * folder. Without a key, they are read like those at the top.
+ */
+static void scan_inner_files(struct scan *scan, const char *item)
+{
+	const size_t length = strcspn(item, ":");
+	char usual[PATH_MAX];
+	char pattern[PATH_MAX];
+
+	text_copy(usual, MIN(sizeof(usual), length + 1), item);
+	scan->inner_key = text_after(item + length, ":") ?: "";
+	/* Only the preset's own variables move these files. */
+	if (text_after(usual, "~/") &&
+	    preset_locate(&(struct presets){ 0 }, scan->preset, usual, pattern) == 0)
+		each_match(scan, pattern, scan_inner_file);
+}
+
 /* Those of the person's, in the folders above the workspace. A link there could lead anywhere. */
 static void bring_inherited(struct scan *scan, const char *workspace, const char *name)
 {
@@ -125,14 +224,16 @@ static bool check_credential(const struct scan *scan, const char *item, FILE *op
 {
 	const struct jail_spec *spec = scan->caches->spec;
 	const bool is_variable = *item != '~' && *item != '/';
-	const char *value = is_variable ? getenv(item) : item;
+	const char *setting = envz_get(scan->credentials.items, scan->credentials.size, item);
+	const char *value = is_variable ? setting ?: getenv(item) : item;
 	char real[PATH_MAX];
 	struct error ignored;
 
-	if (!value)
+	if (!is_on(value))
 		return false;
 
-	const bool lacks_variable = is_variable && !environment_get(&spec->environment, item);
+	const bool lacks_variable =
+		is_variable && !setting && !environment_get(&spec->environment, item);
 	const bool is_file = (*value == '/' || *value == '~') &&
 			     places_resolve(value, NULL, real, &ignored) == 0 &&
 			     access(real, F_OK) == 0;
@@ -186,6 +287,8 @@ int named_bring(const cJSON *preset, const struct settings *settings, struct cac
 		TEXT_LIST_EACH(file, &source->top_files)
 			scan_persons_file(&scan, file);
 	}
+	PRESET_EACH(item, preset, "pathKeys")
+		scan_inner_files(&scan, item->valuestring);
 	PRESET_EACH(name, preset, "pathVariables")
 		bring_variables_file(&scan, name->valuestring);
 	PRESET_EACH(name, preset, "inherited")
@@ -197,5 +300,6 @@ int named_bring(const cJSON *preset, const struct settings *settings, struct cac
 	PRESET_EACH(provider, preset, "providers")
 		check_provider(&scan, provider);
 	text_list_release(&scan.providers);
+	text_list_release(&scan.credentials);
 	return scan.failure;
 }
