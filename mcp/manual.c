@@ -4,7 +4,6 @@
 
 static const char introduction[] =
 	"# Tools\n\n"
-	"<!-- Generated: wardfs help tools > docs/tools.md -->\n\n"
 	"Each tool of [the MCP server](mcp.md), as it describes itself to a model. An unknown "
 	"argument is\nrefused, and `null` counts as left out. With `readOnly`, only the tools that "
 	"change no file are\noffered.\n";

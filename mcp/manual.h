@@ -1,4 +1,4 @@
-/* The reference of all tools, in Markdown: docs/tools.md. */
+/* The reference of all tools, in Markdown. scripts/docs makes docs/tools.md from it. */
 #pragma once
 
 #include <stdio.h>

@@ -3,14 +3,12 @@
 import ast
 import json
 import random
-import re
 import sysconfig
 from pathlib import Path
 from textwrap import dedent
 
 import pytest
 from harness.marks import expect_marks, report_on
-from harness.world import REPOSITORY
 from test_check_docs import ARGUMENTS, EXCEPTIONS, RESULTS
 from test_check_types import LEGACY
 
@@ -230,22 +228,6 @@ def test_what_is_past_a_limit_is_not_run(world):
     reasons = {item["file"]: item["reason"] for item in not_run}
     words = ["8 MiB", "NUL", "klingon", "not in ascii", "too deeply"]
     assert all(word in reasons[name] for name, word in zip(files, words, strict=True)), reasons
-
-
-def test_the_manual_lists_every_rule_as_it_is():
-    rows = ""
-    for rule in (REPOSITORY / "checks/rules.def").read_text().split("RULE(RULE_")[1:]:
-        row = dict(re.findall(r'\.(\w+) =\s+"?(.*?)"?[,)]$', re.sub(r'"\s+"', "", rule), re.M))
-        name = f"`{row['name']}`" + " †" * ("must_be_named" in row)
-        checker = row.get("checker", "").lower().replace("_", "-")
-        grade = row["severity"].removeprefix("SEVERITY_").lower() + ", fixable" * (
-            "is_fixable" in row
-        )
-        meaning = row["description"].replace("|", r"\|")
-        rows += f"| {name} | {checker} | {grade} | {meaning} | {row.get('codes', '')} |\n"
-    assert f"---|\n{rows}\n" in (REPOSITORY / "docs/checks.md").read_text(), (
-        f"it should read:\n{rows}"
-    )
 
 
 @pytest.mark.slow

@@ -51,23 +51,6 @@ def test_the_published_schema_is_current(world):
     )
 
 
-def table_row(key, entry):
-    default = entry["default"]
-    texts = default if isinstance(default, list) else [default]
-    shown = ", ".join(f"`{text if isinstance(text, str) else json.dumps(text)}`" for text in texts)
-    if default is None and entry["accepts"] == "a path":
-        shown = ""
-    name = f"`{key}`" + (f", `--{entry['flag']}`" if entry["flag"] else "")
-    cells = [name, entry["help"], entry["accepts"], shown, entry["workspaceMay"]]
-    return f"| {' | '.join(cells)} |\n"
-
-
-def test_the_manual_lists_every_setting_as_it_is(world):
-    table = "".join(table_row(key, entry) for key, entry in described(world).items())
-    manual = (REPOSITORY / "docs/configuration.md").read_text()
-    assert f"---|\n{table}\n" in manual, f"the table of settings should read:\n{table}"
-
-
 def test_the_defaults_load_as_a_config(world):
     schema = json.loads(world.wardfs("help", "schema").stdout)["$defs"]["settings"]["properties"]
     defaults = {key: entry["default"] for key, entry in schema.items() if "default" in entry}

@@ -5,7 +5,6 @@ import os
 
 from harness import snapshot
 from harness.mcp import NO_RATE_LIMIT, STATELESS_META, Client
-from harness.world import REPOSITORY
 
 # Whether each tool that writes is (destructive, idempotent).
 WRITERS = {
@@ -27,12 +26,6 @@ WRITERS = {
 
 def list_tools(client):
     return {tool["name"]: tool for tool in client.request("tools/list")["result"]["tools"]}
-
-
-def test_the_manual_is_current(world):
-    assert (REPOSITORY / "docs/tools.md").read_text() == world.wardfs("help", "tools").stdout, (
-        "run: build/wardfs help tools > docs/tools.md"
-    )
 
 
 def test_the_manual_has_every_tool_and_argument(world):
