@@ -38,23 +38,68 @@ void overlays_init(struct layout *layout, const char *layers)
 	layout_put(layout, MOUNT_KEPT, layers, LAYERS_IN_JAIL);
 }
 
-/* SQLite would apply these to the host's database, which they do not belong to. */
-static void drop_file(int upper_fd, const char *name)
+static bool was_copied_up(int upper_fd, const char *name)
+{
+	auto_close const int fd = file_open_beneath(upper_fd, name, O_RDONLY | O_DIRECTORY);
+
+	return fd >= 0 && fgetxattr(fd, ORIGIN_MARK, NULL, 0) >= 0;
+}
+
+static bool changed_after(int folder_fd, const char *name, struct statx_timestamp time)
+{
+	struct stat status;
+
+	return fstatat(folder_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       timespec_to_ns(status.st_ctim) >
+		       timespec_to_ns((struct timespec){ time.tv_sec, time.tv_nsec });
+}
+
+/*
+ * SQLite's files belong together, so all are the jail's or all the host's. The jail's lack whatever
+ * the host has added since they were copied, however late their last write.
+ */
+static void refresh_database(int upper_fd, int lower_fd, const char *name,
+			     struct statx_timestamp copied)
 {
 	static const char *const suffixes[] = { "", "-wal", "-shm", "-journal" };
 	char path[PATH_MAX];
 
+	snprintf(path, sizeof(path), "%s-wal", name);
+	if (!changed_after(lower_fd, name, copied) && !changed_after(lower_fd, path, copied))
+		return;
 	for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
 		snprintf(path, sizeof(path), "%s%s", name, suffixes[i]);
 		folder_remove_all(upper_fd, path);
 	}
 }
 
-static bool was_copied_up(int upper_fd, const char *name)
+/* The whiteout of one stays too, or the host's log would be applied to the jail's database. */
+static bool goes_with_database(int upper_fd, const char *name)
 {
-	auto_close const int fd = file_open_beneath(upper_fd, name, O_RDONLY | O_DIRECTORY);
+	const char *suffix = strstr(name, ".db-");
+	char database[NAME_MAX + 1];
+	struct stat status;
 
-	return fd >= 0 && fgetxattr(fd, ORIGIN_MARK, NULL, 0) >= 0;
+	if (!suffix)
+		return false;
+	text_copy(database, (size_t)(suffix - name) + sizeof(".db"), name);
+	return fstatat(upper_fd, database, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       S_ISREG(status.st_mode);
+}
+
+static void refresh_file(int upper_fd, int lower_fd, const char *name)
+{
+	struct statx upper;
+
+	if (statx(upper_fd, name, AT_SYMLINK_NOFOLLOW, STATX_CTIME | STATX_BTIME, &upper) < 0)
+		return;
+	if (!(upper.stx_mask & STATX_BTIME))
+		upper.stx_btime = upper.stx_ctime;
+
+	if (text_ends_with(name, ".db"))
+		refresh_database(upper_fd, lower_fd, name, upper.stx_btime);
+	else if (changed_after(lower_fd, name, upper.stx_ctime))
+		folder_remove_all(upper_fd, name);
 }
 
 static void refresh_folder(int upper_fd, int lower_fd, const char *name, int depth);
@@ -65,8 +110,9 @@ static void refresh_entry(int upper_fd, int lower_fd, const struct dirent *entry
 	const char *name = entry->d_name;
 	const bool is_folder = entry->d_type == DT_DIR;
 	struct stat lower;
-	struct stat upper;
 
+	if (goes_with_database(upper_fd, name))
+		return;
 	if (entry->d_type == DT_CHR) {
 		unlinkat(upper_fd, name, 0); /* a whiteout */
 	} else if (fstatat(lower_fd, name, &lower, AT_SYMLINK_NOFOLLOW) < 0) {
@@ -77,9 +123,8 @@ static void refresh_entry(int upper_fd, int lower_fd, const struct dirent *entry
 		refresh_folder(upper_fd, lower_fd, name, depth + 1);
 		/* An emptied one would outlast the host's, and be read again at every start. */
 		unlinkat(upper_fd, name, AT_REMOVEDIR);
-	} else if (fstatat(upper_fd, name, &upper, AT_SYMLINK_NOFOLLOW) == 0 &&
-		   timespec_to_ns(lower.st_ctim) > timespec_to_ns(upper.st_ctim)) {
-		drop_file(upper_fd, name);
+	} else {
+		refresh_file(upper_fd, lower_fd, name);
 	}
 }
 

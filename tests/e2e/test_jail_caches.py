@@ -77,6 +77,12 @@ def append(world, name, text):
         file.write(text)
 
 
+def check_moved(person):
+    person.uses("first")
+    assert not person.cache.exists()
+    person.uses_in_jail("first")
+
+
 @contextmanager
 def mounted(world, kind, options):
     folder = world.root / kind
@@ -150,6 +156,17 @@ def test_package_that_both_fetched_goes_with_the_persons(home_world):
     assert jailed(home_world, "ls ~/.cargo/registry").stdout == ""
 
 
+def test_what_the_person_fetches_during_a_run_is_there_in_the_next(home_world):
+    person = Person(home_world, "pnpm")
+    person.uses("first")
+    script = f"({person.script('first')}) >&2; echo ready; read; {person.script('second')}"
+    live = home_world.spawn("wardfs", "run", "--", "bash", "-ec", script)
+    assert live.stdout.readline() == "ready\n"
+    person.uses("third")
+    assert "from second" in live.communicate("\n")[0]
+    person.uses_in_jail("third")
+
+
 def test_runs_at_once_and_after_a_kill(home_world):
     person = Person(home_world, "uv")
     person.uses("first")
@@ -182,10 +199,7 @@ def test_cache_moved_by_a_variable(home_world, manager, variable):
     if variable == "CARGO_HOME":
         home_world.sh(f"mv ~/.cargo/config.toml {moved}")
     home_world.env[variable] = str(moved)
-    person = Person(home_world, manager)
-    person.uses("first")
-    assert not person.cache.exists()
-    person.uses_in_jail("first")
+    check_moved(Person(home_world, manager))
 
 
 @pytest.mark.parametrize(
@@ -199,10 +213,7 @@ def test_cache_moved_by_a_variable(home_world, manager, variable):
 )
 def test_cache_moved_by_a_setting(home_world, manager, file, line):
     append(home_world, file, line.format(home_world.root / "moved") + "\n")
-    person = Person(home_world, manager)
-    person.uses("first")
-    assert not person.cache.exists()
-    person.uses_in_jail("first")
+    check_moved(Person(home_world, manager))
 
 
 @pytest.mark.parametrize(
