@@ -2,7 +2,7 @@
 
 #include <sys/queue.h>
 
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define MAX_ENTRIES 128
 #define MAX_BYTES (32 * MIB)

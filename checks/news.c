@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "shared/base/path_map.h"
+#include "shared/fs/path_map.h"
 
 #define MAX_LINE_BYTES 256 /* that are compared; minified code would cost too much */
 

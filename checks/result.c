@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 int check_result_add_not_run(struct check_result *result, const char *checker, const char *program,
 			     const char *reason)

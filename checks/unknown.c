@@ -3,9 +3,10 @@
 #include <strings.h>
 
 #include "checks/custom/custom.h"
-#include "shared/base/text.h"
 #include "shared/config/field.h"
 #include "shared/config/spelling.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 #define PYRIGHT_RULE_PREFIX "report"
 

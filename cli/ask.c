@@ -4,12 +4,13 @@
 #include <termios.h>
 
 #include "cli/command.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
-#include "shared/control/person.h"
-#include "shared/control/views.h"
+#include "control/person.h"
+#include "control/views.h"
+#include "shared/fs/path.h"
 #include "shared/state/mounts.h"
 #include "shared/state/state.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 #define LOOK_EVERY_MS 100
 #define INPUT_ENDED 1

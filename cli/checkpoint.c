@@ -1,6 +1,8 @@
 #include <inttypes.h>
 
 #include "cli/past.h"
+#include "control/views.h"
+#include "shared/text/log.h"
 
 /* The one live run of a view, or the one that --run names. */
 static int find_live(const struct journal *journal, uint64_t wanted, struct run **ret_run,
@@ -63,7 +65,7 @@ static enum exit_code run(const struct invocation *invocation)
 		return r == -EINVAL || r == -EEXIST ? command_fail(EXIT_USAGE, &error)
 						    : past_fail(r, &error);
 
-	r = journal_mark(&past.journal, live->header->number, name);
+	r = control_mark_checkpoint(past.journal.state_folder, live->header->number, name);
 	if (r < 0) {
 		log_line("the guard of run %" PRIu64 " cannot mark a checkpoint: %s",
 			 live->header->number, strerror(-r));

@@ -1,7 +1,8 @@
 #include "cli/command.h"
 
-#include "shared/base/text.h"
 #include "shared/config/spelling.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 /* In the order that the help shows them. */
 /* clang-format off */

@@ -1,7 +1,8 @@
 #include "cli/past.h"
-#include "cli/progress.h"
-#include "cli/terminal.h"
-#include "shared/journal/patch.h"
+#include "journal/patch.h"
+#include "shared/text/log.h"
+#include "shared/text/progress.h"
+#include "shared/text/terminal.h"
 
 struct printer {
 	bool json;

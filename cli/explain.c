@@ -1,13 +1,13 @@
-#include "shared/policy/explain.h"
+#include "policy/explain.h"
 #include "cli/command.h"
-#include "cli/progress.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
-#include "shared/control/client.h"
-#include "shared/control/views.h"
-#include "shared/reserve/fence.h"
+#include "control/client.h"
+#include "control/views.h"
+#include "shared/fs/path.h"
 #include "shared/state/mounts.h"
 #include "shared/state/state.h"
+#include "shared/text/progress.h"
+#include "shared/text/text.h"
+#include "team/reserve/fence.h"
 
 /* The policy for paths that lie in no view, made when the first such path comes. */
 struct offline {

@@ -2,11 +2,12 @@
 #include "cli/reference/reference.h"
 #include "cli/usage.h"
 #include "mcp/manual.h"
-#include "shared/base/text.h"
 #include "shared/config/describe.h"
 #include "shared/config/field.h"
 #include "shared/config/spelling.h"
 #include "shared/config/value.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 static enum exit_code out_of_memory(void)
 {

@@ -5,9 +5,9 @@
 #include "cli/launcher/places.h"
 #include "cli/options.h"
 #include "launcher/settings/settings.h"
-#include "shared/base/text.h"
 #include "shared/config/load.h"
 #include "shared/config/spelling.h"
+#include "shared/text/text.h"
 
 /* What getopt_long returns, besides an option's letter. */
 enum {

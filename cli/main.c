@@ -1,7 +1,8 @@
 #include "cli/invocation.h"
 #include "cli/usage.h"
 #include "jail/jail.h"
-#include "shared/base/text.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 /* NOLINTBEGIN(misc-no-recursion): the depth is that of the table of commands */
 static enum exit_code run_command(const struct command *command, int argc, char *const *argv);

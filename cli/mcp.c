@@ -1,13 +1,14 @@
 #include <fcntl.h>
 
 #include "cli/command.h"
-#include "cli/staging.h"
+#include "control/client.h"
+#include "control/settings.h"
 #include "mcp/server.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
-#include "shared/control/client.h"
-#include "shared/control/settings.h"
-#include "shared/policy/rules.h"
+#include "policy/rules.h"
+#include "run/checker_view.h"
+#include "shared/fs/path.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 struct own_view {
 	struct view_plan plan;

@@ -1,7 +1,7 @@
 #include "cli/command.h"
-#include "cli/progress.h"
 #include "fuse/view.h"
-#include "shared/policy/rules.h"
+#include "policy/rules.h"
+#include "shared/text/progress.h"
 
 static int stay(UNUSED const struct view_access *access, UNUSED void *context)
 {

@@ -1,11 +1,12 @@
 #include "cli/past.h"
 
-#include "shared/base/path.h"
-#include "shared/base/text.h"
-#include "shared/journal/recover.h"
-#include "shared/journal/tally.h"
+#include "journal/recover.h"
+#include "journal/tally.h"
+#include "shared/fs/path.h"
 #include "shared/state/mounts.h"
 #include "shared/state/state.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 static int recover(struct past *past, struct error *error)
 {

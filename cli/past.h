@@ -2,9 +2,9 @@
 #pragma once
 
 #include "cli/command.h"
-#include "shared/base/json.h"
-#include "shared/base/text.h"
-#include "shared/journal/changes.h"
+#include "journal/changes.h"
+#include "shared/json/json.h"
+#include "shared/text/text.h"
 
 struct past {
 	struct config *config;

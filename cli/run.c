@@ -1,10 +1,11 @@
 #include "cli/run_options.h"
 #include "cli/run_views.h"
+#include "control/person.h"
 #include "jail/job.h"
-#include "jail/person/person.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
-#include "shared/control/person.h"
+#include "run/home/person.h"
+#include "shared/fs/path.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 struct run {
 	const struct invocation *invocation;

@@ -1,15 +1,16 @@
 #include "cli/run_views.h"
 
-#include "cli/git/outside.h"
-#include "cli/git/view_config.h"
-#include "cli/progress.h"
 #include "cli/run_options.h"
-#include "cli/summary.h"
 #include "jail/tree/guards.h"
 #include "jail/tree/internal.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
-#include "shared/policy/rules.h"
+#include "policy/rules.h"
+#include "run/git/outside.h"
+#include "run/git/view_config.h"
+#include "run/summary.h"
+#include "shared/fs/path.h"
+#include "shared/text/log.h"
+#include "shared/text/progress.h"
+#include "shared/text/text.h"
 
 static int add(struct run_views *views, const struct invocation *invocation, const char *folder,
 	       struct error *error)

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "cli/command.h"
-#include "cli/git/subfolder.h"
 #include "fuse/view.h"
 #include "jail/jail.h"
+#include "run/git/subfolder.h"
 
 struct run_view {
 	struct config *config;

@@ -1,7 +1,8 @@
 #include <inttypes.h>
 
 #include "cli/past.h"
-#include "shared/journal/tally.h"
+#include "journal/tally.h"
+#include "shared/text/log.h"
 
 #define DEFAULT_LIMIT 20
 #define ROW "%4s  %-20s  %-7s  %-7s  %-12s  "

@@ -2,9 +2,10 @@
 #include <strings.h>
 
 #include "cli/past.h"
-#include "cli/progress.h"
 #include "cli/team/trespass.h"
-#include "shared/journal/intent.h"
+#include "journal/intent.h"
+#include "shared/text/log.h"
+#include "shared/text/progress.h"
 
 #define LINES_OF_A_KIND 25
 

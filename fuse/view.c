@@ -5,10 +5,11 @@
 #include <sys/wait.h>
 
 #include "shared/base/channel.h"
-#include "shared/base/path.h"
 #include "shared/base/scope.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
 #include "shared/state/state.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 #define GUARD_LOG "guard.log"
 #define CHANNEL_FD 3

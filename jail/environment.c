@@ -6,9 +6,9 @@
 
 #include "shared/base/macros.h"
 #include "shared/base/scope.h"
-#include "shared/base/text.h"
-#include "shared/base/text_list.h"
 #include "shared/config/setting.h"
+#include "shared/text/text.h"
+#include "shared/text/text_list.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 

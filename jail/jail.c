@@ -11,9 +11,10 @@
 #include "jail/tree/overlays.h"
 #include "jail/tree/system.h"
 #include "shared/base/channel.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 #define BUBBLEWRAP_NAME "bwrap"
 

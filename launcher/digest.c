@@ -2,10 +2,10 @@
 
 #include <ctype.h>
 
-#include "shared/base/file.h"
 #include "shared/base/macros.h"
 #include "shared/base/scope.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/text/text.h"
 
 DEFINE_SCOPED(EVP_MD_CTX, EVP_MD_CTX_free)
 

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "shared/base/digest.h"
+#include "shared/text/digest.h"
 
 struct digest {
 	char text[sizeof("sha512:") + DIGEST_HEX_SIZE]; /* "" for none */

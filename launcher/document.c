@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
-#include "shared/base/file.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/text/text.h"
 
 #define MAX_COUNT 0x1p53
 

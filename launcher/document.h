@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "shared/base/json.h"
+#include "shared/json/json.h"
 
 #define DOCUMENT_MAX_BYTES (10 * MIB)
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 bool version_is_exact(const char *text)
 {

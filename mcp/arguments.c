@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "mcp/rpc/span.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 /* Up to here a double holds every integer. */
 #define MAX_EXACT_INTEGER 9007199254740991.0

@@ -2,12 +2,12 @@
 
 #include <stdarg.h>
 
+#include "control/client.h"
 #include "mcp/failure.h"
 #include "mcp/revision.h"
 #include "shared/base/clock.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
-#include "shared/control/client.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 #define PROGRESS_INTERVAL_NS (100 * NS_PER_MS)
 

@@ -10,8 +10,8 @@
 #include "mcp/confirm/state.h"
 #include "mcp/rpc/exchange.h"
 #include "mcp/tool.h"
+#include "policy/denial.h"
 #include "shared/config/config.h"
-#include "shared/policy/denial.h"
 
 /* The most text that a result should hold. Escaping can make it six times as long. */
 #define CALL_MAX_TEXT_BYTES MIB

@@ -2,7 +2,7 @@
 
 #include "mcp/arguments.h"
 #include "shared/base/embedded.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 extern const struct embedded_file tool_schemas[];
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "mcp/toolsets.h"
-#include "shared/base/json.h"
+#include "shared/json/json.h"
 
 struct catalog_entry {
 	const struct tool *tool;

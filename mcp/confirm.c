@@ -1,7 +1,7 @@
 #include "mcp/confirm.h"
 
 #include "mcp/revision.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define TOKEN_ARGUMENT "confirmationToken"
 

@@ -1,6 +1,7 @@
 #include "mcp/connection.h"
 
 #include "mcp/revision.h"
+#include "shared/text/log.h"
 
 /* Fails the call, and tries again at the next, if the view cannot be had. */
 static int open_view(struct connection *connection, struct call *call)

@@ -1,8 +1,8 @@
 #include "mcp/crew.h"
 
+#include "control/client.h"
 #include "mcp/server.h"
 #include "shared/base/thread.h"
-#include "shared/control/client.h"
 
 struct crew {
 	struct call *call;

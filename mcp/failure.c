@@ -1,6 +1,6 @@
 #include "mcp/failure.h"
 
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 /* A missing reason is the errno's description. */
 static const struct wording {

@@ -1,8 +1,8 @@
 /* How tools word a failure. It has the form of a denial, with a rule only if one refused it. */
 #pragma once
 
-#include "shared/base/json.h"
-#include "shared/policy/denial.h"
+#include "policy/denial.h"
+#include "shared/json/json.h"
 
 /* ERROR is a negative errno. */
 struct denial failure_from_errno(int error);

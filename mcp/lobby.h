@@ -1,8 +1,8 @@
 /* Where calls wait (see wait.h): one thread, started for the first of them, looks after all. */
 #pragma once
 
+#include "control/pauses.h"
 #include "mcp/call.h"
-#include "shared/control/pauses.h"
 
 struct lobby {
 	void (*hand_back)(struct call *call, void *context); /* called with no lock held */

@@ -7,7 +7,7 @@
 #include "mcp/team/prompts.h"
 #include "mcp/team/receipts.h"
 #include "mcp/watch/watches.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 static bool add_capabilities(const struct connection *connection, cJSON *result)
 {

@@ -4,11 +4,12 @@
 #include <sys/eventfd.h>
 #include <sys/queue.h>
 
+#include "control/client.h"
 #include "mcp/crew.h"
 #include "mcp/lobby.h"
 #include "mcp/runner.h"
-#include "shared/base/text.h"
-#include "shared/control/client.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 static_assert(POOL_MAX_WORKERS + CREW_MAX_HANDS <= CONTROL_MAX_CONNECTIONS,
 	      "each thread has a connection");

@@ -1,6 +1,6 @@
 #include "mcp/revision.h"
 
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define META_VERSION "io.modelcontextprotocol/protocolVersion"
 #define META_CAPABILITIES "io.modelcontextprotocol/clientCapabilities"

@@ -1,14 +1,14 @@
 #include "mcp/runner.h"
 
+#include "control/client.h"
+#include "control/pauses.h"
 #include "mcp/arguments.h"
 #include "mcp/confirm.h"
 #include "mcp/failure.h"
 #include "mcp/workspace.h"
 #include "shared/base/clock.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
-#include "shared/control/client.h"
-#include "shared/control/pauses.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 static int refuse_read_only(struct call *call)
 {

@@ -1,8 +1,8 @@
 #include "mcp/toolsets.h"
 
 #include "shared/base/scope.h"
-#include "shared/base/text.h"
 #include "shared/config/spelling.h"
+#include "shared/text/text.h"
 
 const struct toolset toolsets[] = {
 	{ "files", toolset_files },

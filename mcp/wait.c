@@ -1,7 +1,7 @@
 #include "mcp/wait.h"
 
+#include "control/pauses.h"
 #include "shared/base/clock.h"
-#include "shared/control/pauses.h"
 
 int64_t wait_left_ns(const struct call *call, int64_t timeout_ns)
 {

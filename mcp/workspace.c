@@ -4,10 +4,10 @@
 #include <linux/openat2.h>
 #include <sys/syscall.h>
 
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
-#include "shared/control/person.h"
+#include "control/person.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 #define MAX_LINKS 40 /* as in the kernel */
 

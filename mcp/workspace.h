@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "mcp/call.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 enum path_verdict {
 	PATH_INSIDE,

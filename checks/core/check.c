@@ -3,7 +3,7 @@
 #include <stdarg.h>
 
 #include "checks/core/silence.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define MAX_TEXT_BYTES 500
 

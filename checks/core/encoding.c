@@ -4,7 +4,7 @@
 #include <iconv.h>
 
 #include "shared/base/scope.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define MAX_GROWTH 4 /* bytes for a byte, between any two character sets */
 

@@ -1,9 +1,9 @@
 #include "checks/core/finding.h"
 
 #include "shared/base/array.h"
-#include "shared/base/path_map.h"
-#include "shared/base/text.h"
 #include "shared/base/tree.h"
+#include "shared/fs/path_map.h"
+#include "shared/text/text.h"
 
 static void release(struct finding *finding)
 {

@@ -3,7 +3,7 @@
 
 #include "checks/core/rule.h"
 #include "checks/core/source.h"
-#include "shared/base/json.h"
+#include "shared/json/json.h"
 
 struct finding {
 	char *rule;

@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-#include "shared/base/path.h"
+#include "shared/fs/path.h"
 
 const TSLanguage *tree_sitter_python(void);
 const TSLanguage *tree_sitter_javascript(void);

@@ -3,7 +3,7 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 /* PCRE2's own limit is for each place at which a match may start, so it bounds no long text. */
 #define MAX_REGEX_STEPS 100000

@@ -1,7 +1,7 @@
 #include "checks/core/query.h"
 
 #include "checks/core/predicate.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 /* Of matches that are under way at once. Each costs time at every node. */
 #define MAX_OPEN_MATCHES 4096

@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 const char *const severity_names[SEVERITY_COUNT] = { "error", "warning", "info" };
 

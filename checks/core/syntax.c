@@ -1,6 +1,6 @@
 #include "checks/core/syntax.h"
 
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 void syntax_report(struct check *check, struct span span, const char *message)
 {

@@ -3,7 +3,7 @@
 #include "checks/checks.h"
 #include "checks/custom/rule_file.h"
 #include "shared/base/clock.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 /* For all rules on one file. A plain query takes about a hundredth of the second part. */
 #define BASE_NS (2 * NS_PER_SECOND)

@@ -5,9 +5,9 @@
 
 #include "checks/checkers.h"
 #include "checks/custom/nesting.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 #define EXTENSION ".scm"
 #define PULSE_PATTERN "(_)"

@@ -5,7 +5,7 @@
 #include "checks/programs/program.h"
 #include "checks/programs/programs.h"
 #include "shared/base/embedded.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 extern const struct embedded_file coverage_driver[];
 

@@ -7,12 +7,12 @@
 #include "checks/programs/ending.h"
 #include "checks/programs/host.h"
 #include "checks/programs/project.h"
-#include "jail/person/toolchains.h"
 #include "jail/tree/guards.h"
+#include "run/home/toolchains.h"
 #include "shared/base/clock.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
 #include "shared/config/field.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 #define MAX_REPORT_BYTES (16 * MIB)
 #define MAX_JAILS 4 /* at once, since each may take all of maxCheckerMemoryBytes */

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "checks/core/check.h"
-#include "shared/base/json.h"
+#include "shared/json/json.h"
 
 struct program {
 	const char *name;

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 const char *project_find(int root_fd, const char *file, const char *const *marks,
 			 char ret_folder[static PATH_MAX])

@@ -2,7 +2,7 @@
 
 #include "checks/programs/program.h"
 #include "checks/programs/programs.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define MAX_RULE_BYTES 64
 

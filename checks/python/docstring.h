@@ -2,7 +2,7 @@
 #pragma once
 
 #include "checks/core/node.h"
-#include "shared/base/path_map.h"
+#include "shared/fs/path_map.h"
 
 enum section {
 	SECTION_ARGS,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "checks/core/node.h"
-#include "shared/base/path_map.h"
+#include "shared/fs/path_map.h"
 
 struct exports {
 	bool are_listed; /* __all__ is set, and only from literal strings */

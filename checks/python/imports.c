@@ -6,7 +6,7 @@
 
 #include <strings.h>
 
-#include "shared/base/path.h"
+#include "shared/fs/path.h"
 
 #define BLANKS " \t"
 

@@ -3,7 +3,7 @@
 
 #include "checks/core/rule.h"
 #include "checks/python/mentions.h"
-#include "shared/base/path_map.h"
+#include "shared/fs/path_map.h"
 
 struct typing_member {
 	const char *name;

@@ -3,7 +3,7 @@
 #include "checks/python/outline.h"
 #include "checks/python/place.h"
 #include "checks/python/values.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 /* Any other name in lower case, such as callable or numpy.array, may be a function. */
 static const char *const lower_case_classes[] = {

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "checks/core/node.h"
-#include "shared/base/path_map.h"
+#include "shared/fs/path_map.h"
 
 /* Fills NAMES with bare keys. Their scopes are not told apart. */
 int values_read(const struct source_file *file, struct path_map *names);

@@ -2,9 +2,10 @@
 
 #include <poll.h>
 
-#include "shared/audit/database.h"
-#include "shared/audit/log.h"
+#include "audit/database.h"
+#include "audit/log.h"
 #include "shared/state/state.h"
+#include "shared/text/log.h"
 
 #define FOLLOW_INTERVAL_MS 200
 

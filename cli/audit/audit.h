@@ -4,7 +4,7 @@
 #include <limits.h>
 
 #include "cli/command.h"
-#include "shared/store/store.h"
+#include "shared/sqlite/store.h"
 
 /* A row for a command's table of options. */
 #define AUDIT_OPTION_LAUNCHER                                                       \

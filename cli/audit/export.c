@@ -6,8 +6,9 @@
 #include "cli/audit/audit.h"
 #include "cli/audit/formats.h"
 #include "cli/audit/selection.h"
-#include "cli/progress.h"
-#include "shared/base/file.h"
+#include "shared/fs/file.h"
+#include "shared/text/log.h"
+#include "shared/text/progress.h"
 
 /* The first two say where a row is from. The others are those of audit_query_visit_page. */
 static const char *const column_names[] = {

@@ -6,7 +6,7 @@
 #include <unictype.h>
 #include <unistr.h>
 
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define DATE_SEPARATORS " -./,:"
 

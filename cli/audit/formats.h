@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "shared/store/value.h"
+#include "shared/sqlite/value.h"
 
 struct cell {
 	const char *name;

@@ -4,6 +4,7 @@
 #include "cli/audit/selection.h"
 #include "cli/audit/table.h"
 #include "cli/past.h"
+#include "shared/text/log.h"
 
 struct printer {
 	bool json;

@@ -1,13 +1,14 @@
-#include "shared/audit/prune.h"
+#include "audit/prune.h"
 
 #include <inttypes.h>
 
+#include "audit/period.h"
 #include "cli/audit/audit.h"
 #include "cli/past.h"
-#include "cli/progress.h"
 #include "jail/limits/quantity.h"
-#include "shared/audit/period.h"
 #include "shared/base/clock.h"
+#include "shared/text/log.h"
+#include "shared/text/progress.h"
 
 #define US_PER_MS 1000
 #define READERS_WAIT_MS 250 /* guards wait too meanwhile */

@@ -3,9 +3,9 @@
 #include <ctype.h>
 #include <strings.h>
 
-#include "shared/audit/period.h"
+#include "audit/period.h"
 #include "shared/base/clock.h"
-#include "shared/base/path.h"
+#include "shared/fs/path.h"
 
 #define DEFAULT_LIMIT 50
 #define LAST_MS INT64_C(253402300799999) /* of the year 9999, past which SQLite knows no dates */

@@ -3,9 +3,9 @@
 
 #include <limits.h>
 
+#include "audit/query.h"
 #include "cli/command.h"
-#include "shared/audit/query.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define AUDIT_NO_LIMIT INT64_MAX
 #define AUDIT_FROM_START (-1)

@@ -1,7 +1,7 @@
 /* Events as an aligned table on stdout. */
 #pragma once
 
-#include "shared/base/json.h"
+#include "shared/json/json.h"
 
 #define AUDIT_TABLE_COLUMNS 7 /* before the path, which comes last and is not padded */
 

@@ -1,11 +1,12 @@
-#include "shared/audit/verify.h"
+#include "audit/verify.h"
 
 #include <inttypes.h>
 
+#include "audit/database.h"
 #include "cli/audit/audit.h"
 #include "cli/past.h"
-#include "cli/progress.h"
-#include "shared/audit/database.h"
+#include "shared/text/log.h"
+#include "shared/text/progress.h"
 
 static const char *const flaw_names[] = {
 	[FLAW_NONE] = NULL,	      [FLAW_ALTERED] = "altered",

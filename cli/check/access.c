@@ -3,12 +3,13 @@
 #include <fcntl.h>
 
 #include "cli/command.h"
-#include "cli/staging.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
-#include "shared/control/client.h"
-#include "shared/control/settings.h"
+#include "control/client.h"
+#include "control/settings.h"
+#include "run/checker_view.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 static int connect_to_guard(struct access *access, struct error *error)
 {

@@ -8,7 +8,7 @@
 #include "checks/programs/host.h"
 #include "fuse/view.h"
 #include "mcp/server.h"
-#include "shared/policy/policy.h"
+#include "policy/policy.h"
 
 struct access {
 	const struct config *config;

@@ -3,8 +3,9 @@
 #include "cli/check/report.h"
 #include "cli/check/targets.h"
 #include "cli/check/work.h"
-#include "shared/base/text.h"
-#include "shared/policy/rules.h"
+#include "policy/rules.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 static const struct format {
 	const char *name;

@@ -1,7 +1,7 @@
 #include "cli/check/choice.h"
 
-#include "shared/base/text.h"
 #include "shared/config/spelling.h"
+#include "shared/text/text.h"
 
 #define SEPARATORS ", \t"
 

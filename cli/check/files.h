@@ -2,7 +2,7 @@
 #pragma once
 
 #include "checks/result.h"
-#include "shared/base/path_map.h"
+#include "shared/fs/path_map.h"
 
 enum file_state {
 	FILE_WAITING,

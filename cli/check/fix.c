@@ -1,8 +1,8 @@
 #include "cli/check/work.h"
+#include "control/client.h"
 #include "mcp/files/writing/replace.h"
-#include "shared/base/file.h"
-#include "shared/base/text.h"
-#include "shared/control/client.h"
+#include "shared/fs/file.h"
+#include "shared/text/text.h"
 
 #define CALL_NAME "check"
 

@@ -1,5 +1,5 @@
 #include "cli/check/report.h"
-#include "shared/base/path.h"
+#include "shared/fs/path.h"
 
 int json_list_print(struct json_list *list, cJSON *item, bool is_whole)
 {

@@ -3,7 +3,7 @@
 
 #include "checks/checks.h"
 #include "cli/check/files.h"
-#include "shared/base/json.h"
+#include "shared/json/json.h"
 
 struct report {
 	const struct checks *checks;

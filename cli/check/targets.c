@@ -1,7 +1,8 @@
 #include "cli/check/targets.h"
 
 #include "cli/past.h"
-#include "shared/base/path.h"
+#include "shared/fs/path.h"
+#include "shared/text/log.h"
 
 static int add_key(struct path_map *map, const char *path)
 {

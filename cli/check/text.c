@@ -1,7 +1,7 @@
 #include "cli/check/report.h"
 #include "cli/past.h"
-#include "cli/terminal.h"
-#include "shared/base/path.h"
+#include "shared/fs/path.h"
+#include "shared/text/terminal.h"
 
 struct printer {
 	const char *workspace;

@@ -2,11 +2,11 @@
 #include <fcntl.h>
 
 #include "cli/check/targets.h"
-#include "shared/base/file.h"
-#include "shared/base/folder.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
-#include "shared/index/ignores.h"
+#include "search/ignores.h"
+#include "shared/fs/file.h"
+#include "shared/fs/folder.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 struct walker {
 	const struct targets *targets;

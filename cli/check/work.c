@@ -2,8 +2,8 @@
 
 #include <stdatomic.h>
 
-#include "shared/base/file.h"
 #include "shared/base/thread.h"
+#include "shared/fs/file.h"
 
 struct shift {
 	const struct work *work;

@@ -4,7 +4,7 @@
 #include "checks/checks.h"
 #include "cli/check/access.h"
 #include "cli/check/files.h"
-#include "cli/progress.h"
+#include "shared/text/progress.h"
 
 struct work {
 	struct access *access;

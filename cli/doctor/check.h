@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "shared/base/json.h"
+#include "shared/json/json.h"
 
 /* What a check has shown to work, for the later ones that build on it. */
 enum ground {

@@ -1,8 +1,9 @@
 #include "cli/doctor/check.h"
 #include "cli/past.h"
-#include "cli/progress.h"
-#include "cli/terminal.h"
 #include "jail/jail.h"
+#include "shared/text/log.h"
+#include "shared/text/progress.h"
+#include "shared/text/terminal.h"
 
 #define PATHS_SHOWN 20
 #define MARGIN 25

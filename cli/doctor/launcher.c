@@ -2,8 +2,8 @@
 #include "launcher/registry/exchange.h"
 #include "launcher/settings/settings.h"
 #include "launcher/unpack/archive.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 /* Whether PATH can be written, or else made. */
 static int try_place(const char *path)

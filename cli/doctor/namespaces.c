@@ -1,7 +1,7 @@
 #include "cli/doctor/check.h"
 #include "jail/process/bubblewrap.h"
 #include "shared/base/clock.h"
-#include "shared/base/process.h"
+#include "shared/fs/process.h"
 
 #define TIMEOUT_NS (30 * NS_PER_SECOND)
 

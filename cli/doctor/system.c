@@ -1,8 +1,8 @@
 #include "cli/doctor/check.h"
+#include "control/wire.h"
 #include "fuse/view/mountpoint.h"
-#include "shared/base/hunks.h"
-#include "shared/base/process.h"
-#include "shared/control/wire.h"
+#include "shared/fs/process.h"
+#include "shared/text/hunks.h"
 
 enum status check_fuse(UNUSED struct examination *examination, struct finding *finding)
 {

@@ -7,10 +7,10 @@
 
 #include "cli/doctor/check.h"
 #include "shared/base/clock.h"
-#include "shared/base/path.h"
-#include "shared/base/process.h"
-#include "shared/base/text.h"
 #include "shared/config/setting.h"
+#include "shared/fs/path.h"
+#include "shared/fs/process.h"
+#include "shared/text/text.h"
 
 #define TIMEOUT_NS (60 * NS_PER_SECOND)
 #define WORKSPACE "workspace"

@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 
 #include "cli/doctor/check.h"
-#include "shared/base/folder.h"
-#include "shared/base/inotify.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/folder.h"
+#include "shared/fs/inotify.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 /* The policy, the kernel's caches and the feed of changes each watch through an instance. */
 #define INSTANCES_OF_A_VIEW 3

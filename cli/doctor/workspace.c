@@ -2,16 +2,16 @@
 #include <inttypes.h>
 #include <sys/statvfs.h>
 
+#include "audit/chain.h"
+#include "audit/database.h"
+#include "audit/log.h"
+#include "audit/spool.h"
 #include "cli/doctor/check.h"
-#include "shared/audit/chain.h"
-#include "shared/audit/database.h"
-#include "shared/audit/log.h"
-#include "shared/audit/spool.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
-#include "shared/policy/policy.h"
-#include "shared/reserve/board.h"
+#include "policy/policy.h"
+#include "shared/fs/path.h"
 #include "shared/state/state.h"
+#include "shared/text/text.h"
+#include "team/reserve/board.h"
 
 /* With less, a guard cannot count on room for its spool and the audit. */
 #define LEAST_ROOM_BYTES (SPOOL_RING_BYTES + 16 * MIB)

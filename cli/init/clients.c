@@ -4,11 +4,11 @@
 
 #include "cli/options.h"
 #include "mcp/toolsets.h"
-#include "shared/base/path.h"
-#include "shared/base/process.h"
-#include "shared/base/text.h"
 #include "shared/config/places.h"
 #include "shared/config/spelling.h"
+#include "shared/fs/path.h"
+#include "shared/fs/process.h"
+#include "shared/text/text.h"
 
 #define PROGRAM "wardfs"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "shared/base/json.h"
+#include "shared/json/json.h"
 
 #define SERVER_NAME "wardfs"
 

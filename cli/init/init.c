@@ -1,10 +1,11 @@
 #include "cli/init/clients.h"
 #include "cli/init/original.h"
 #include "cli/past.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "policy/rules.h"
 #include "shared/config/places.h"
-#include "shared/policy/rules.h"
+#include "shared/fs/path.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 #define STARTER_FILE ".wardfs.json"
 

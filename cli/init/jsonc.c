@@ -3,7 +3,7 @@
  * in which every offset is that of the original.
  */
 #include "cli/init/format.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define BLANKS " \t\r\n\f\v"
 #define LINE_ENDS "\r\n"

@@ -3,12 +3,12 @@
 #include <fcntl.h>
 #include <unistr.h>
 
-#include "shared/base/draft.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/base/stamp.h"
-#include "shared/base/text.h"
-#include "shared/base/xattrs.h"
+#include "shared/fs/draft.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
+#include "shared/fs/stamp.h"
+#include "shared/fs/xattrs.h"
+#include "shared/text/text.h"
 
 /* A link may be the person's, into their dotfiles. It may also have come with the repository. */
 static int locate(const char *workspace, const char *name, char ret_path[static PATH_MAX],

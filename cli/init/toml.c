@@ -6,7 +6,7 @@
 #include <ctype.h>
 
 #include "cli/init/format.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define MAX_DEPTH 100
 #define KEPT_KEY_PARTS 3

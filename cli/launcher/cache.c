@@ -2,7 +2,8 @@
 #include "cli/launcher/obtain.h"
 #include "launcher/cache/upkeep.h"
 #include "launcher/failure.h"
-#include "shared/base/text.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 #define SHORT_DIGITS 12
 #define MIN_DIGITS 4

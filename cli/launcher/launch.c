@@ -8,7 +8,8 @@
 #include "launcher/server/confine.h"
 #include "launcher/server/session.h"
 #include "shared/base/clock.h"
-#include "shared/base/path.h"
+#include "shared/fs/path.h"
+#include "shared/text/log.h"
 
 #define FAILURE_TIMEOUT (-ETIME)
 #define STATUS_NOT_FOUND 127

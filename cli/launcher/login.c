@@ -5,7 +5,7 @@
 #include "cli/launcher/secret.h"
 #include "launcher/failure.h"
 #include "launcher/registry/password.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 static int need_registry(const struct launcher_settings *settings, struct error *error)
 {

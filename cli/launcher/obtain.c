@@ -1,8 +1,8 @@
 #include "cli/launcher/obtain.h"
 
-#include "cli/progress.h"
 #include "launcher/failure.h"
 #include "launcher/grants/admission.h"
+#include "shared/text/progress.h"
 
 int obtain_settings(const struct invocation *invocation, struct launcher_settings **ret_settings,
 		    struct error *error)

@@ -9,9 +9,10 @@
 #include "launcher/cache/cache.h"
 #include "launcher/settings/keys.h"
 #include "launcher/settings/yaml.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
 #include "shared/config/places.h"
+#include "shared/fs/path.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 /* Leaves room for what the guard and the jail put around a path. */
 #define MAX_PATH_BYTES (PATH_MAX / 2)

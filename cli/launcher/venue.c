@@ -2,10 +2,10 @@
 
 #include "jail/tree/guards.h"
 #include "launcher/failure.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
 #include "shared/config/places.h"
 #include "shared/config/setting.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 static int load_own(struct venue *venue, const struct invocation *invocation, struct error *error)
 {

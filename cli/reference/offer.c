@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define SEPARATORS " []|.,"
 

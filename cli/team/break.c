@@ -1,8 +1,9 @@
 #include "cli/past.h"
 #include "cli/team/record.h"
-#include "shared/base/path.h"
-#include "shared/reserve/claim.h"
-#include "shared/reserve/ledger.h"
+#include "shared/fs/path.h"
+#include "shared/text/log.h"
+#include "team/reserve/claim.h"
+#include "team/reserve/ledger.h"
 
 struct target {
 	const char *workspace;

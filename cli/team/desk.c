@@ -2,9 +2,10 @@
 
 #include <unistr.h>
 
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
 #include "shared/state/state.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 enum exit_code desk_open(const struct invocation *invocation, struct desk *desk)
 {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/command.h"
-#include "shared/reserve/board.h"
-#include "shared/team/person.h"
+#include "team/person.h"
+#include "team/reserve/board.h"
 
 struct desk {
 	struct config *config;

@@ -1,9 +1,10 @@
 #include "cli/team/record.h"
 
-#include "shared/base/path_map.h"
-#include "shared/base/text.h"
-#include "shared/journal/own_run.h"
+#include "journal/own_run.h"
+#include "shared/fs/path_map.h"
 #include "shared/state/state.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 struct report {
 	const char *state_folder;

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "audit/log.h"
 #include "cli/team/desk.h"
-#include "shared/audit/log.h"
 
 void record_broken(const struct desk *desk, const struct reservations *broken);
 

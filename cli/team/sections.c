@@ -2,7 +2,7 @@
 
 #include <uniwidth.h>
 
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define MAX_COLUMNS 6
 #define GAP 2

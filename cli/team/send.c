@@ -1,6 +1,7 @@
 #include <unistr.h>
 
 #include "cli/team/record.h"
+#include "shared/text/log.h"
 
 static int find_only_project(struct team *team, cJSON **ret_projects, const char **ret_project,
 			     struct error *error)

@@ -1,6 +1,7 @@
 #include "cli/past.h"
 #include "cli/team/desk.h"
 #include "cli/team/sections.h"
+#include "shared/text/log.h"
 
 #define DEFAULT_MESSAGES 10
 #define MAX_MESSAGES 1000

@@ -1,8 +1,9 @@
 #include "cli/team/trespass.h"
 
-#include "shared/base/text.h"
-#include "shared/reserve/board.h"
-#include "shared/reserve/claims.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
+#include "team/reserve/board.h"
+#include "team/reserve/claims.h"
 
 struct holdings {
 	struct table table;

@@ -1,7 +1,7 @@
 /* The person's undo is not held back by reservations, but says which it goes against. */
 #pragma once
 
-#include "shared/journal/plan.h"
+#include "journal/plan.h"
 
 /* A line on stderr for each reservation that covers something which PLAN changes. */
 void trespass_warn(const char *state_folder, const struct plan *plan);

@@ -1,7 +1,7 @@
 #include "fuse/control/answers.h"
 
 #include "fuse/control/exchange.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 enum traits {
 	FOR_AGENTS = 1 << 0,	      /* also answered on the socket that a jail can reach */

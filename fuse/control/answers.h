@@ -1,4 +1,4 @@
-/* What the guard answers on the control socket (see shared/control/client.h). */
+/* What the guard answers on the control socket (see control/client.h). */
 #pragma once
 
 #include "fuse/control/listener.h"

@@ -1,8 +1,9 @@
 /* What a tool asks that works all or nothing. A batch lives no longer than its call. */
+#include "control/journal.h"
 #include "fuse/control/page.h"
 #include "fuse/journal/reversal.h"
-#include "shared/control/journal.h"
-#include "shared/journal/deeds.h"
+#include "policy/fs_change.h"
+#include "shared/text/log.h"
 
 int answer_batch(struct exchange *exchange)
 {

@@ -1,7 +1,7 @@
 #include "fuse/control/exchange.h"
 
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 static const char *unescape(const char *text, char ret_bytes[static PATH_MAX])
 {

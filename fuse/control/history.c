@@ -1,10 +1,10 @@
 /* An agent's own changes, checkpoints and undo. The guard is not locked. */
+#include "control/journal.h"
 #include "fuse/control/page.h"
 #include "fuse/journal/reversal.h"
-#include "shared/control/journal.h"
-#include "shared/journal/patch.h"
-#include "shared/journal/tally.h"
-#include "shared/journal/undo.h"
+#include "journal/patch.h"
+#include "journal/tally.h"
+#include "journal/undo.h"
 
 struct inquiry {
 	struct reversal reversal;

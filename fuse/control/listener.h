@@ -1,9 +1,9 @@
 /* The guard's end of the control socket: a thread for each connection. */
 #pragma once
 
+#include "control/parcel.h"
+#include "control/wire.h"
 #include "fuse/core/watcher.h"
-#include "shared/control/parcel.h"
-#include "shared/control/wire.h"
 
 struct connection {
 	struct watcher *watcher; /* NULL for a free place */

@@ -2,9 +2,9 @@
 
 #include <stdarg.h>
 
-#include "shared/base/path.h"
-#include "shared/base/text.h"
-#include "shared/journal/deeds.h"
+#include "policy/fs_change.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 #define MAX_LINE_BYTES (2 * PATH_MAX + 256)
 #define CUT_MARK " [cut]"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "fuse/control/exchange.h"
-#include "shared/journal/plan.h"
+#include "journal/plan.h"
 
 struct page {
 	struct exchange *exchange;

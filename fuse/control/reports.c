@@ -1,8 +1,8 @@
 /* What wardfs explain and wardfs run ask. */
 #include "fuse/control/exchange.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
-#include "shared/policy/explain.h"
+#include "policy/explain.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 #define TALLIES_REPORTED 32
 

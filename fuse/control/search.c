@@ -1,7 +1,7 @@
 #include "fuse/control/exchange.h"
 #include "fuse/index/indexer.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 int answer_query(struct exchange *exchange)
 {

@@ -3,9 +3,9 @@
 #include <math.h>
 
 #include "fuse/control/exchange.h"
-#include "shared/base/text.h"
 #include "shared/config/setting.h"
-#include "shared/team/agent.h"
+#include "shared/text/text.h"
+#include "team/agent.h"
 
 static_assert(SETTING_MAX_NAME_BYTES <= TEAM_MAX_ID_BYTES, "a given name is never cut");
 

@@ -1,13 +1,13 @@
 /* What an MCP server asks. */
 #include <fcntl.h>
 
+#include "control/settings.h"
 #include "fuse/control/exchange.h"
 #include "fuse/core/drafts.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
-#include "shared/control/settings.h"
-#include "shared/policy/explain.h"
+#include "policy/explain.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 /* With 0 for NUMBER, a free place. */
 static struct waiting_call *find_waiting(struct calls *calls, uint64_t number)

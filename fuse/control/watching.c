@@ -2,10 +2,10 @@
 #include "fuse/control/exchange.h"
 #include "fuse/core/sight.h"
 #include "fuse/watch/follower.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
-#include "shared/journal/authors.h"
+#include "journal/authors.h"
+#include "shared/fs/path.h"
 #include "shared/state/state.h"
+#include "shared/text/text.h"
 
 static bool flag_in(const cJSON *object, const char *key)
 {
@@ -91,8 +91,7 @@ int answer_news(struct exchange *exchange)
 	if (r < 0)
 		return r;
 
-	STAILQ_FOREACH(bulletin, &taken, link)
-	{
+	STAILQ_FOREACH(bulletin, &taken, link) {
 		if (!add_news(exchange, bulletin->news, rows))
 			return -ENOMEM;
 		count++;

@@ -9,9 +9,9 @@
 
 #include "shared/base/clock.h"
 #include "shared/base/error.h"
-#include "shared/base/folder.h"
-#include "shared/base/process.h"
-#include "shared/base/text.h"
+#include "shared/fs/folder.h"
+#include "shared/fs/process.h"
+#include "shared/text/text.h"
 
 /* Bounds how long a reused thread id can be taken for its predecessor. */
 #define THREAD_LIFETIME_NS NS_PER_SECOND

@@ -1,6 +1,6 @@
 #include "fuse/core/calls.h"
 
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 void calls_release(struct calls *calls)
 {

@@ -5,9 +5,9 @@
 #include <sys/queue.h>
 #include <sys/types.h>
 
-#include "shared/base/path_map.h"
-#include "shared/control/pauses.h"
-#include "shared/policy/rule.h"
+#include "control/pauses.h"
+#include "policy/rule.h"
+#include "shared/fs/path_map.h"
 
 #define REFUSALS_KEPT 64
 #define PATHS_TALLIED 1000

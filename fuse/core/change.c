@@ -3,7 +3,7 @@
 #include "fuse/core/hard_links.h"
 #include "fuse/core/reserved.h"
 #include "fuse/journal/hooks.h"
-#include "shared/policy/git/pointer.h"
+#include "policy/git/pointer.h"
 
 int change_prepare(struct request *rq, struct change *change)
 {

@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 
-#include "shared/base/file.h"
-#include "shared/base/folder.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/fs/folder.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 #define ARRIVALS (IN_CREATE | IN_MOVED_TO)
 #define WRITES (IN_MODIFY | IN_CLOSE_WRITE) /* the second is all that a mapping gives */

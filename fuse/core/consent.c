@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "fuse/core/loop.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define RECHECK_NS (20 * NS_PER_MS)
 

@@ -1,8 +1,8 @@
 #include "fuse/core/draft_audit.h"
 
 #include "fuse/core/drafts.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 static struct draft *find_draft(const struct guard *guard, const struct audit_event *event,
 				uint64_t *ret_call)

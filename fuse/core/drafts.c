@@ -6,11 +6,12 @@
 #include "fuse/core/change.h"
 #include "fuse/core/draft_audit.h"
 #include "fuse/core/entry.h"
-#include "shared/base/file.h"
-#include "shared/base/folder.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/fs/folder.h"
+#include "shared/fs/path.h"
 #include "shared/state/state.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 /* The watcher tells the kernel, and an undo passes over a created file that has gone. */
 static int remove_draft(struct guard *guard, const struct draft_note *note, uint64_t call,

@@ -16,7 +16,7 @@
 #pragma once
 
 #include "fuse/core/request.h"
-#include "shared/base/draft.h"
+#include "shared/fs/draft.h"
 
 #define DRAFT_NOTE_VERSION 1
 

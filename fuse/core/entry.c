@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "shared/base/file.h"
+#include "shared/fs/file.h"
 
 /* In seconds: where the watcher reports outside changes, and where nothing does. */
 #define WATCHED_TIMEOUT 86400.0

@@ -4,8 +4,9 @@
 #include <sys/eventfd.h>
 
 #include "shared/base/error.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 struct own_change {
 	struct path_key key;

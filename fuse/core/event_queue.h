@@ -13,7 +13,7 @@
 #include <sys/inotify.h>
 
 #include "fuse/core/nodes.h"
-#include "shared/base/path_map.h"
+#include "shared/fs/path_map.h"
 
 /* Past this, the events of a folder become one event on that folder. */
 #define MAX_QUEUED_EVENTS 65536

@@ -1,10 +1,10 @@
 #include "fuse/core/event_replayer.h"
 
 #include "fuse/core/sight.h"
-#include "shared/base/file.h"
-#include "shared/base/folder.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/fs/folder.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 /* A job waits for any folder or file that a program has locked, but the watcher must go on. */
 #define PATIENCE_NS (20 * NS_PER_MS)

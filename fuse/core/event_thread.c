@@ -9,8 +9,8 @@
 
 #include "shared/base/clock.h"
 #include "shared/base/error.h"
-#include "shared/base/path.h"
 #include "shared/base/scope.h"
+#include "shared/fs/path.h"
 
 #define LINGER_NS NS_PER_MS /* in the view, after a job */
 #define PAUSE_NS (2 * NS_PER_SECOND)

@@ -17,7 +17,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "shared/base/draft.h"
+#include "shared/fs/draft.h"
 
 /* The name in the private folder under which the subject of IN_DELETE_SELF is found. */
 #define EVENT_LOST_NAME "lost"

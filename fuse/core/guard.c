@@ -6,7 +6,7 @@
 #include "fuse/core/draft_audit.h"
 #include "fuse/core/drafts.h"
 #include "fuse/core/handles.h"
-#include "shared/base/path.h"
+#include "shared/fs/path.h"
 
 /* For pins, callers, control connections, the audit, and the paths that requests are opening. */
 #define RESERVED_DESCRIPTORS 256

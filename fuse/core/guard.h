@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "audit/log.h"
 #include "fuse/core/callers.h"
 #include "fuse/core/calls.h"
 #include "fuse/core/event_queue.h"
@@ -20,11 +21,10 @@
 #include "fuse/core/questions.h"
 #include "fuse/feed/feed.h"
 #include "fuse/journal/view_journal.h"
-#include "shared/audit/log.h"
-#include "shared/journal/link_index.h"
-#include "shared/limits/bucket.h"
-#include "shared/reserve/fence.h"
-#include "shared/team/limits.h"
+#include "journal/link_index.h"
+#include "policy/bucket.h"
+#include "team/limits.h"
+#include "team/reserve/fence.h"
 
 #define RETRIES_KEPT 64
 

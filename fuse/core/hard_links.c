@@ -3,11 +3,11 @@
 #include "fuse/core/locks.h"
 #include "fuse/core/loop.h"
 #include "fuse/journal/hooks.h"
+#include "journal/content.h"
+#include "journal/private_copy.h"
 #include "shared/base/array.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/journal/content.h"
-#include "shared/journal/private_copy.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
 
 /* For how long a file that changes while it is being copied is copied again. */
 #define PATIENCE_NS (5 * NS_PER_SECOND)

@@ -1,10 +1,10 @@
 #include "fuse/core/hook_rewrites.h"
 
 #include "fuse/core/change.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
-#include "shared/policy/git/lfs.h"
+#include "policy/git/lfs.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 #define HUSKY_STUBS ".husky/_"
 

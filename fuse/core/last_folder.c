@@ -1,6 +1,6 @@
 #include "fuse/core/last_folder.h"
 
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 bool last_folder_is(const struct last_folder *last, const struct policy *policy, struct file_id id,
 		    const char *path)

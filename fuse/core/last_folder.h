@@ -7,8 +7,8 @@
 
 #include <limits.h>
 
-#include "shared/base/stamp.h"
-#include "shared/policy/policy.h"
+#include "policy/policy.h"
+#include "shared/fs/stamp.h"
 
 struct last_folder {
 	int fd; /* negative when there is none */

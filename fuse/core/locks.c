@@ -2,8 +2,8 @@
 
 #include <sys/file.h>
 
-#include "shared/base/file.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/text/text.h"
 
 #define CLAIMED_BYTES ((off_t)1 << 40)
 

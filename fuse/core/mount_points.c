@@ -6,10 +6,10 @@
 
 #include "fuse/core/entry.h"
 #include "fuse/journal/hooks.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
-#include "shared/policy/git/directory.h"
+#include "policy/git/directory.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 #define WRITE_BITS (S_IWUSR | S_IWGRP | S_IWOTH)
 

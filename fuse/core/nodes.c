@@ -4,8 +4,9 @@
 #include <stddef.h>
 
 #include "fuse/core/handles.h"
-#include "shared/base/inotify.h"
-#include "shared/base/path.h"
+#include "shared/fs/inotify.h"
+#include "shared/fs/path.h"
+#include "shared/text/log.h"
 
 #define WATCHED_EVENTS                                                                 \
 	(IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO | IN_MODIFY | IN_ATTRIB | \

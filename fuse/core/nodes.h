@@ -20,8 +20,8 @@
 
 #include "fuse/core/janitor.h"
 #include "fuse/core/libfuse.h"
-#include "shared/base/stamp.h"
-#include "shared/policy/policy.h"
+#include "policy/policy.h"
+#include "shared/fs/stamp.h"
 
 #define MAX_PINS 64
 #define MAX_SHOWN_IDS 1000000 /* past that, a private copy shows its own inode number */

@@ -4,9 +4,9 @@
 
 #include "fuse/core/consent.h"
 #include "fuse/core/reserved.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/policy/git/directory.h"
+#include "policy/git/directory.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
 
 static bool means_gone(int code)
 {

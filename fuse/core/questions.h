@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <sys/queue.h>
 
+#include "control/answer.h"
 #include "fuse/core/callers.h"
-#include "shared/control/answer.h"
 
 #define MAX_QUESTIONS 256
 

@@ -3,7 +3,7 @@
 #include "fuse/core/admission.h"
 #include "fuse/core/consent.h"
 #include "fuse/core/loop.h"
-#include "shared/base/path.h"
+#include "shared/fs/path.h"
 
 #define RETRY_LIFETIME_NS (2 * NS_PER_SECOND)
 #define ROOM_PATIENCE_NS (2 * NS_PER_SECOND)

@@ -1,7 +1,7 @@
 #include "fuse/core/reserved.h"
 
 #include "fuse/core/loop.h"
-#include "shared/base/file.h"
+#include "shared/fs/file.h"
 
 #define WALK_PATIENCE_NS (5 * NS_PER_SECOND)
 

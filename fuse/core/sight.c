@@ -1,8 +1,8 @@
 #include "fuse/core/sight.h"
 
-#include "shared/base/draft.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/draft.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 static bool permits(struct policy *policy, const struct subject *subject, enum intent intent)
 {

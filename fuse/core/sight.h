@@ -1,7 +1,7 @@
 /* What a watch may tell of: whatever listing folders and asking for attributes would show. */
 #pragma once
 
-#include "shared/policy/policy.h"
+#include "policy/policy.h"
 
 /* Whether the view lists what is in FOLDER. */
 bool sight_enters(struct policy *policy, const char *folder);

@@ -5,7 +5,7 @@
 
 #include "fuse/core/compare.h"
 #include "fuse/core/event_replayer.h"
-#include "shared/base/inotify.h"
+#include "shared/fs/inotify.h"
 
 /* Lets a burst gather, so that each file in it is looked at once. */
 #define PAUSE_NS (10 * NS_PER_MS)

@@ -1,6 +1,6 @@
 /* Who is told what. */
 #include "fuse/feed/internal.h"
-#include "shared/base/path.h"
+#include "shared/fs/path.h"
 
 static const struct feed_subscriber *first_of(const struct feed *feed, audience listeners)
 {

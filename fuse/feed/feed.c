@@ -3,8 +3,8 @@
 
 #include "fuse/feed/internal.h"
 #include "shared/base/error.h"
-#include "shared/base/inotify.h"
 #include "shared/base/scope.h"
+#include "shared/fs/inotify.h"
 
 /* After a round, so that a burst costs few wake-ups. */
 #define PAUSE_MS 10

@@ -3,9 +3,9 @@
 #include <fcntl.h>
 
 #include "fuse/feed/internal.h"
-#include "shared/base/file.h"
 #include "shared/base/scope.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/text/text.h"
 
 static bool is_of_type(const struct item *item, const struct inotify_event *event)
 {

@@ -8,7 +8,7 @@
 #include <stdint.h>
 #include <sys/queue.h>
 
-#include "shared/base/stamp.h"
+#include "shared/fs/stamp.h"
 
 /* A bit for each subscriber. */
 typedef uint64_t audience;

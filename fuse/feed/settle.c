@@ -3,9 +3,9 @@
 
 #include "fuse/feed/internal.h"
 #include "shared/base/error.h"
-#include "shared/base/file.h"
-#include "shared/base/folder.h"
-#include "shared/base/inotify.h"
+#include "shared/fs/file.h"
+#include "shared/fs/folder.h"
+#include "shared/fs/inotify.h"
 
 #define EVENTS \
 	(IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB | IN_EXCL_UNLINK)

@@ -1,7 +1,7 @@
 /* What the indexer asks of the guard. It records nothing, and raises no question. */
 #include "fuse/core/handles.h"
 #include "fuse/index/internal.h"
-#include "shared/base/file.h"
+#include "shared/fs/file.h"
 
 static bool is_readable(struct policy *policy, const struct subject *subject)
 {

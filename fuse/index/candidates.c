@@ -1,6 +1,6 @@
 #include "fuse/index/internal.h"
 #include "fuse/index/tour.h"
-#include "shared/base/path.h"
+#include "shared/fs/path.h"
 
 /* With one more path of the longest kind, an answer still fits in a packet. */
 #define MAX_ANSWER_BYTES (96 * KIB)

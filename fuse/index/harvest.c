@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
-#include "shared/base/file.h"
 #include "shared/base/thread.h"
+#include "shared/fs/file.h"
 
 #define MAX_THREADS 4 /* each takes about 10 MiB */
 

@@ -10,7 +10,7 @@
 #pragma once
 
 #include "fuse/core/guard.h"
-#include "shared/index/query.h"
+#include "search/query.h"
 
 /* Touches nothing until the first query. NULL without memory. */
 struct indexer *indexer_new(struct guard *guard);

@@ -2,7 +2,7 @@
 
 #include "fuse/index/indexer.h"
 #include "fuse/index/tracker.h"
-#include "shared/index/selection.h"
+#include "search/selection.h"
 
 struct indexer {
 	struct guard *guard;

@@ -1,7 +1,7 @@
 #include "fuse/index/inventory.h"
 
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 /* NOLINTBEGIN(misc-no-recursion): PATH_MAX bounds the depth */
 void inventory_release_entry(struct inventory *inventory, struct inventory_entry *entry)

@@ -5,10 +5,10 @@
  */
 #pragma once
 
-#include "shared/base/path_map.h"
-#include "shared/index/database.h"
-#include "shared/index/ignores.h"
-#include "shared/index/query.h"
+#include "search/database.h"
+#include "search/ignores.h"
+#include "search/query.h"
+#include "shared/fs/path_map.h"
 
 struct inventory_entry {
 	char *name;

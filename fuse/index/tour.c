@@ -2,8 +2,8 @@
 
 #include <strings.h>
 
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 /* What is left, at one folder, of the query's path and of the one that it starts after. */
 struct way {

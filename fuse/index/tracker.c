@@ -1,6 +1,6 @@
 #include "fuse/index/tracker.h"
 
-#include "shared/base/file.h"
+#include "shared/fs/file.h"
 
 #define MAX_ITEMS 50000
 

@@ -1,7 +1,7 @@
 #include "fuse/index/harvest.h"
 #include "fuse/index/internal.h"
 #include "fuse/index/tour.h"
-#include "shared/base/path.h"
+#include "shared/fs/path.h"
 
 #define MAX_FILE_BYTES ((int64_t)(32 * MIB)) /* a larger one is read by every search */
 

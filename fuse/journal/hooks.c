@@ -3,8 +3,8 @@
 #include <fcntl.h>
 
 #include "fuse/core/loop.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
 
 static uint64_t batch_of(const struct request *rq)
 {

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "fuse/core/place.h"
-#include "shared/journal/format.h"
+#include "journal/format.h"
 
 /*
  * A change to the request's node, which is open as FD, is: journal_keep, journal_changing, the

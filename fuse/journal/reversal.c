@@ -1,7 +1,7 @@
 #include "fuse/journal/reversal.h"
 
-#include "shared/journal/deeds.h"
-#include "shared/journal/undo.h"
+#include "journal/undo.h"
+#include "policy/fs_change.h"
 
 /* The lock is not fair, so requests that wait for it get a pause now and then. */
 #define TURNS_NS NS_PER_MS

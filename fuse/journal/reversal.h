@@ -6,7 +6,7 @@
 #pragma once
 
 #include "fuse/core/watcher.h"
-#include "shared/journal/plan.h"
+#include "journal/plan.h"
 
 /* The guard's own run, as a reader of the journal sees it. */
 struct reversal {

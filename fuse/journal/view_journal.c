@@ -1,7 +1,7 @@
 #include "fuse/journal/view_journal.h"
 
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 int view_journal_open(struct view_journal *journal, const struct config *config,
 		      const struct audit_run *run, struct error *error)

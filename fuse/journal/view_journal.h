@@ -1,9 +1,9 @@
 /* A view's part in the journal: its run, and the paths that it leaves out. */
 #pragma once
 
-#include "shared/audit/log.h"
-#include "shared/journal/recorder.h"
-#include "shared/policy/patterns.h"
+#include "audit/log.h"
+#include "journal/recorder.h"
+#include "policy/patterns.h"
 
 struct view_journal {
 	struct recorder *recorder;

@@ -6,10 +6,10 @@
 #include "fuse/core/hard_links.h"
 #include "fuse/journal/hooks.h"
 #include "fuse/ops/ops.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
-#include "shared/policy/moves.h"
+#include "policy/moves.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 #define SEARCHABLE (S_IRUSR | S_IXUSR)
 #define TOUCH_FIELDS                                                           \

@@ -9,8 +9,8 @@
 #include "fuse/core/entry.h"
 #include "fuse/core/loop.h"
 #include "fuse/ops/ops.h"
-#include "shared/base/draft.h"
-#include "shared/base/path.h"
+#include "shared/fs/draft.h"
+#include "shared/fs/path.h"
 
 struct page {
 	bool with_attributes;

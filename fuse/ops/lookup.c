@@ -2,8 +2,8 @@
 
 #include "fuse/core/entry.h"
 #include "fuse/ops/ops.h"
-#include "shared/base/file.h"
-#include "shared/policy/links.h"
+#include "policy/links.h"
+#include "shared/fs/file.h"
 
 #define PIN_ATTEMPTS 16
 

@@ -7,7 +7,7 @@
 #include "fuse/core/reserved.h"
 #include "fuse/journal/hooks.h"
 #include "fuse/ops/ops.h"
-#include "shared/policy/moves.h"
+#include "policy/moves.h"
 
 #define MAKES_A_NAME (OP_RECORDED | OP_LOCKS_FOLDER)
 

@@ -9,7 +9,7 @@
 #include "fuse/core/preload.h"
 #include "fuse/journal/hooks.h"
 #include "fuse/ops/ops.h"
-#include "shared/base/file.h"
+#include "shared/fs/file.h"
 
 static bool is_for_writing(int flags)
 {

@@ -6,9 +6,9 @@
 #include "fuse/core/reserved.h"
 #include "fuse/journal/hooks.h"
 #include "fuse/ops/ops.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/policy/moves.h"
+#include "policy/moves.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
 
 #define CHANGES_A_NAME (OP_RECORDED | OP_LOCKS_FOLDER)
 

@@ -6,7 +6,7 @@
 #include "fuse/core/entry.h"
 #include "fuse/core/event_replayer.h"
 #include "fuse/ops/ops.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 static const struct operation replaying = { "replay", 0 };
 

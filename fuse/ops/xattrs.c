@@ -5,9 +5,9 @@
 #include "fuse/core/loop.h"
 #include "fuse/journal/hooks.h"
 #include "fuse/ops/ops.h"
-#include "shared/base/file.h"
-#include "shared/base/text.h"
-#include "shared/policy/moves.h"
+#include "policy/moves.h"
+#include "shared/fs/file.h"
+#include "shared/text/text.h"
 
 #define CAPABILITIES "security.capability"
 #define ACCESS_ACL "system.posix_acl_access"

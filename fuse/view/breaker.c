@@ -6,8 +6,8 @@
 #include <sys/syscall.h>
 
 #include "shared/base/error.h"
-#include "shared/base/file.h"
 #include "shared/base/scope.h"
+#include "shared/fs/file.h"
 
 #define CONNECTIONS "/sys/fs/fuse/connections"
 

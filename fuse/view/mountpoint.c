@@ -6,15 +6,15 @@
 #include <sys/statfs.h>
 #include <sys/syscall.h>
 
+#include "audit/log.h"
+#include "control/client.h"
 #include "fuse/view/breaker.h"
-#include "shared/audit/log.h"
 #include "shared/base/clock.h"
-#include "shared/base/folder.h"
-#include "shared/base/path.h"
-#include "shared/base/process.h"
-#include "shared/base/text.h"
-#include "shared/control/client.h"
+#include "shared/fs/folder.h"
+#include "shared/fs/path.h"
+#include "shared/fs/process.h"
 #include "shared/state/state.h"
+#include "shared/text/text.h"
 
 #define HELPER "fusermount3"
 #define HELPER_TIMEOUT_NS (10 * NS_PER_SECOND)

@@ -13,9 +13,9 @@
 #include "fuse/view/lifeline.h"
 #include "fuse/view/mountpoint.h"
 #include "fuse/view/session.h"
-#include "shared/base/path.h"
-#include "shared/journal/recover.h"
-#include "shared/policy/moves/outward.h"
+#include "journal/recover.h"
+#include "policy/moves/outward.h"
+#include "shared/fs/path.h"
 #include "shared/state/state.h"
 
 struct server {

@@ -3,9 +3,9 @@
 
 #include <limits.h>
 
+#include "policy/shown.h"
 #include "shared/base/error.h"
 #include "shared/config/config.h"
-#include "shared/policy/shown.h"
 
 enum view_kind {
 	VIEW_MOUNTED, /* at a mountpoint of the person's choice; outlives its command */

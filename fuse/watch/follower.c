@@ -1,8 +1,8 @@
 #include "fuse/watch/follower.h"
 
+#include "control/wire.h"
 #include "fuse/core/sight.h"
-#include "shared/base/text.h"
-#include "shared/control/wire.h"
+#include "shared/text/text.h"
 
 struct follower {
 	struct guard *guard;

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "control/news.h"
 #include "fuse/core/guard.h"
-#include "shared/control/news.h"
 
 #define FOLLOWER_MAX_FOLDERS 4096
 #define FOLLOWER_MAX_BYTES (32 * MIB) /* of news; the rest becomes a gap */

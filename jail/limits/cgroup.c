@@ -5,10 +5,10 @@
 #include <signal.h>
 
 #include "shared/base/error.h"
-#include "shared/base/file.h"
-#include "shared/base/folder.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/fs/folder.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 #define HIERARCHY "/sys/fs/cgroup"
 #define NAME_PREFIX "wardfs-"

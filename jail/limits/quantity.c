@@ -7,7 +7,7 @@
 
 #include "shared/base/clock.h"
 #include "shared/base/macros.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define NUMERALS TEXT_DIGITS "."
 #define SECONDS_PER_YEAR (INT64_C(366) * 24 * 3600)

@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "jail/net/address.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define REFUSE(error, text, format, ...) \
 	error_set(error, -EINVAL, "--allow-net \"%.300s\": " format, text, ##__VA_ARGS__)

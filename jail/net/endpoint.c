@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "jail/net/address.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define LABEL_CHARACTERS "abcdefghijklmnopqrstuvwxyz" TEXT_DIGITS "-_"
 #define MAX_LABEL 63

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define SCHEME "http://"
 #define DEFAULT_PORT 80

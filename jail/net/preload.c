@@ -5,7 +5,7 @@
 
 #include "jail/jail.h"
 #include "shared/base/embedded.h"
-#include "shared/base/file.h"
+#include "shared/fs/file.h"
 
 #define PRELOAD_PATH JAIL_OWN_FOLDER "/proxy.cjs"
 

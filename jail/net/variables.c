@@ -1,6 +1,6 @@
 #include "jail/net/doors.h"
 #include "jail/net/proxy.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 /* How programs name the jail's own loopback, and how an allowlist spells each. */
 static const struct {

@@ -5,9 +5,9 @@
 #include <sys/mman.h>
 
 #include "jail/process/protocol.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 #define OPTIONS_FD_TEXT "5"
 #define OPTIONS_FD 5

@@ -7,7 +7,8 @@
 #include "jail/process/protocol.h"
 #include "shared/base/channel.h"
 #include "shared/base/clock.h"
-#include "shared/base/process.h"
+#include "shared/fs/process.h"
+#include "shared/text/log.h"
 
 /* Pending signals are taken lowest first, so this one comes after all that matter. */
 #define DISMISSAL SIGRTMAX

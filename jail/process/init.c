@@ -15,8 +15,9 @@
 #include "jail/process/protocol.h"
 #include "shared/base/channel.h"
 #include "shared/base/clock.h"
-#include "shared/base/file.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 #define MAX_ENVIRONMENT_BYTES (16 * MIB)
 #define GRACE_NS (2 * NS_PER_SECOND) /* from SIGTERM to SIGKILL */

@@ -4,10 +4,11 @@
 #include <string.h>
 
 #include "shared/base/error.h"
-#include "shared/base/file.h"
 #include "shared/base/macros.h"
 #include "shared/base/scope.h"
 #include "shared/base/thread.h"
+#include "shared/fs/file.h"
+#include "shared/text/log.h"
 
 #define CHUNK_BYTES (64 * KIB)
 

@@ -2,8 +2,8 @@
 #include <fcntl.h>
 
 #include "jail/tree/internal.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
 #include "shared/state/mounts.h"
 
 #define MAX_LINKS 40

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jail/tree/layout.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 struct guarded {
 	struct path_key key;

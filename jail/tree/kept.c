@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 
-#include "shared/base/digest.h"
 #include "shared/base/error.h"
-#include "shared/base/folder.h"
-#include "shared/base/path.h"
 #include "shared/base/scope.h"
-#include "shared/base/text.h"
+#include "shared/fs/folder.h"
+#include "shared/fs/path.h"
+#include "shared/text/digest.h"
+#include "shared/text/text.h"
 
 struct name {
 	char text[NAME_MAX + 1];

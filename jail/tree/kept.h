@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "shared/base/file.h"
+#include "shared/fs/file.h"
 
 int kept_make_mountpoint(const char *root, const char *path, bool is_folder);
 int kept_make_link(const char *root, const char *path, const char *text);

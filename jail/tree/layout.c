@@ -4,9 +4,9 @@
 
 #include "jail/tree/internal.h"
 #include "jail/tree/mirrors.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 /* Moves PATH to its parent. False at the root, where nothing is ever mounted. */
 static bool climb(char *path)

@@ -12,7 +12,7 @@
 #include <stdbool.h>
 
 #include "shared/base/error.h"
-#include "shared/base/path_map.h"
+#include "shared/fs/path_map.h"
 
 #define LAYOUT_MAX_MOUNTS 2048
 

@@ -1,9 +1,9 @@
 #include "jail/tree/mirrors.h"
 
 #include "shared/base/error.h"
-#include "shared/base/path.h"
 #include "shared/base/scope.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 struct host_mount {
 	char device[32];

@@ -10,10 +10,10 @@
 #include "jail/tree/kept.h"
 #include "jail/tree/stage.h"
 #include "shared/base/clock.h"
-#include "shared/base/folder.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/folder.h"
+#include "shared/fs/path.h"
 #include "shared/state/mounts.h"
+#include "shared/text/text.h"
 
 #define LAYERS_IN_JAIL VIEW_SOCKETS_IN_JAIL "/layers"
 #define MAX_DEPTH 64

@@ -3,7 +3,7 @@
 
 #include "jail/tree/internal.h"
 #include "jail/tree/kept.h"
-#include "shared/base/path.h"
+#include "shared/fs/path.h"
 
 static bool is_needed(const void *record)
 {

@@ -11,10 +11,10 @@
 #include "jail/process/bubblewrap.h"
 #include "shared/base/channel.h"
 #include "shared/base/clock.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/base/process.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
+#include "shared/fs/process.h"
+#include "shared/text/text.h"
 
 #define STAGE_FLAG "--jail-stage"
 #define TIMEOUT_NS (30 * NS_PER_SECOND)

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "shared/base/folder.h"
-#include "shared/base/path.h"
+#include "shared/fs/folder.h"
+#include "shared/fs/path.h"
 
 static const struct {
 	enum mount_kind kind;

@@ -3,10 +3,10 @@
 #include <fcntl.h>
 
 #include "shared/base/clock.h"
-#include "shared/base/file.h"
-#include "shared/base/folder.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/fs/folder.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 int lines_open(const char *path)
 {

@@ -2,13 +2,14 @@
 
 #include <sys/wait.h>
 
+#include "control/client.h"
+#include "control/relayed.h"
 #include "launcher/audit/lines.h"
 #include "launcher/failure.h"
 #include "shared/base/clock.h"
-#include "shared/base/text.h"
-#include "shared/control/client.h"
-#include "shared/control/relayed.h"
 #include "shared/state/state.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 #define SIGNAL_BASE 128 /* as shells report a death by a signal */
 

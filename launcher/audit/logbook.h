@@ -5,9 +5,9 @@
  */
 #pragma once
 
+#include "audit/log.h"
 #include "jail/net/proxy.h"
 #include "launcher/package/package.h"
-#include "shared/audit/log.h"
 
 struct logbook {
 	const char *name;

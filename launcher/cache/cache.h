@@ -17,7 +17,7 @@
 #include <stdint.h>
 
 #include "launcher/digest.h"
-#include "shared/base/json.h"
+#include "shared/json/json.h"
 
 #define CACHE_FOLDER "wardfs"
 #define CACHE_ENTRIES "entries"

@@ -5,9 +5,9 @@
 #include <time.h>
 
 #include "launcher/document.h"
-#include "shared/base/folder.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/folder.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 #define MAX_NOTES 4096
 

@@ -5,8 +5,8 @@
 
 #include "launcher/cache/cache.h"
 #include "launcher/cache/subtree.h"
-#include "shared/base/file.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/text/text.h"
 
 #define PROOF_LINK "proof"
 #define DURABLE_LINK "durable"

@@ -3,9 +3,9 @@
 #include <fcntl.h>
 
 #include "shared/base/error.h"
-#include "shared/base/folder.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/folder.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 /* What vanishes meanwhile is passed over. */
 /* NOLINTNEXTLINE(misc-no-recursion): PATH_MAX bounds the depth */

@@ -8,10 +8,10 @@
 #include "launcher/cache/proof.h"
 #include "launcher/document.h"
 #include "shared/base/clock.h"
-#include "shared/base/folder.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
 #include "shared/base/tree.h"
+#include "shared/fs/folder.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 static struct cache_path path_in(const char *folder, const struct dirent *entry)
 {

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "launcher/failure.h"
+#include "shared/text/log.h"
 
 /* A pattern that ends before a slash admits all below it: "acme" is that organisation. */
 static bool is_listed(const struct word_list *patterns, const char *name, int flags)

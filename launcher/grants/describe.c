@@ -2,7 +2,7 @@
 
 #include "launcher/grants/internal.h"
 #include "shared/base/clock.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define SHOWN_BYTES 1024
 

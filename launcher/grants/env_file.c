@@ -3,9 +3,9 @@
 #include <fcntl.h>
 
 #include "launcher/failure.h"
-#include "shared/base/file.h"
 #include "shared/base/scope.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/text/text.h"
 
 #define BLANKS " \t"
 #define NAME_CHARACTERS TEXT_ALPHANUMERIC "_.-"

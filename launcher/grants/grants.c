@@ -5,8 +5,8 @@
 #include "jail/net/doors.h"
 #include "launcher/failure.h"
 #include "launcher/grants/internal.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 #define PLAIN TEXT_ALPHANUMERIC "._-+/:@~*"
 

@@ -9,10 +9,10 @@
 
 #include "launcher/failure.h"
 #include "launcher/grants/internal.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
 #include "shared/config/places.h"
 #include "shared/config/spelling.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 static const char *const truths[][2] = {
 	{ "false", "true" }, { "no", "yes" }, { "off", "on" }, { "0", "1" }

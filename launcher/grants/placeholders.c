@@ -2,8 +2,8 @@
 
 #include <argz.h>
 
-#include "shared/base/text.h"
 #include "shared/config/places.h"
+#include "shared/text/text.h"
 
 #define MAX_NAME 255
 

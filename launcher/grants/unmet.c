@@ -4,9 +4,9 @@
 #include "launcher/grants/internal.h"
 #include "launcher/grants/placeholders.h"
 #include "launcher/grants/words.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
 #include "shared/config/places.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 #define HTTPS_PORT 443
 

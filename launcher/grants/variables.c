@@ -4,8 +4,9 @@
 #include "launcher/failure.h"
 #include "launcher/grants/env_file.h"
 #include "launcher/grants/internal.h"
-#include "shared/base/text.h"
 #include "shared/config/places.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 static bool is_allowed_by_name(const struct word_list *allowed, const char *name)
 {

@@ -6,7 +6,7 @@
 #include "launcher/failure.h"
 #include "launcher/grants/internal.h"
 #include "launcher/grants/placeholders.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 /* What programs need to find themselves, and to speak the person's language. */
 static const char *const basic_names[] = {

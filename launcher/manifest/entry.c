@@ -3,8 +3,8 @@
  * which are not used.
  */
 #include "launcher/manifest/reader.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 static const struct {
 	const char *format;

@@ -2,7 +2,7 @@
 
 #include "launcher/failure.h"
 #include "launcher/manifest/reader.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 static struct manifest *manifest_new(void)
 {

@@ -1,7 +1,7 @@
 /* The manifest.json of an MCP bundle. It has no way to request anything but inputs. */
 #include "launcher/manifest/reader.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 const char *const input_type_names[INPUT_TYPES] = {
 	[INPUT_TEXT] = "string",      [INPUT_NUMBER] = "number", [INPUT_BOOLEAN] = "boolean",

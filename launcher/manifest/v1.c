@@ -4,8 +4,8 @@
 #include "jail/limits/quantity.h"
 #include "launcher/manifest/reader.h"
 #include "shared/base/clock.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 #define MAX_SCORE 100
 

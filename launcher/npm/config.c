@@ -8,9 +8,9 @@
 #include "launcher/registry/login.h"
 #include "launcher/registry/url.h"
 #include "shared/base/clock.h"
-#include "shared/base/json.h"
-#include "shared/base/process.h"
-#include "shared/base/text.h"
+#include "shared/fs/process.h"
+#include "shared/json/json.h"
+#include "shared/text/text.h"
 
 #define TIMEOUT_NS NS_PER_MINUTE
 

@@ -10,10 +10,10 @@
 #include "launcher/npm/run.h"
 #include "launcher/unpack/archive.h"
 #include "launcher/version.h"
-#include "shared/base/file.h"
-#include "shared/base/folder.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/fs/folder.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 #define MAX_NAME 214
 #define LOCK_FILE CACHE_FILES "/package-lock.json"

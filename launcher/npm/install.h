@@ -4,7 +4,7 @@
 #include "launcher/digest.h"
 #include "launcher/observer.h"
 #include "launcher/settings/settings.h"
-#include "shared/base/json.h"
+#include "shared/json/json.h"
 
 struct npm_order {
 	const struct launcher_settings *settings;

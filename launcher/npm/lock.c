@@ -3,7 +3,7 @@
 #include <limits.h>
 
 #include "launcher/failure.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define SHA512_BYTES 64
 #define SHA512_BASE64_LENGTH 88

@@ -1,8 +1,8 @@
 /* npm's package-lock.json, in which it says what it installed and from where. */
 #pragma once
 
-#include "shared/base/digest.h"
-#include "shared/base/json.h"
+#include "shared/json/json.h"
+#include "shared/text/digest.h"
 
 /* Refuses it unless every package came from a registry, with a digest that npm could check. */
 int lock_check(const cJSON *lock, struct error *error);

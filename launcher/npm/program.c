@@ -1,10 +1,10 @@
 #include "launcher/npm/program.h"
 
-#include "jail/person/toolchains.h"
-#include "shared/base/path.h"
-#include "shared/base/process.h"
+#include "run/home/toolchains.h"
 #include "shared/config/places.h"
 #include "shared/config/workspace.h"
+#include "shared/fs/path.h"
+#include "shared/fs/process.h"
 
 static void distrust(struct layout *layout, const char *folder)
 {

@@ -5,15 +5,15 @@
 #include <poll.h>
 #include <sys/mman.h>
 
-#include "jail/person/toolchains.h"
 #include "launcher/cache/cache.h"
 #include "launcher/cache/subtree.h"
 #include "launcher/failure.h"
 #include "launcher/npm/config.h"
+#include "run/home/toolchains.h"
 #include "shared/base/clock.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 #define PLACE "/tmp/package" /* the order's folder, in the jail */
 #define TIMEOUT_NS (10 * NS_PER_MINUTE)

@@ -4,8 +4,8 @@
 #include "launcher/cache/upkeep.h"
 #include "launcher/failure.h"
 #include "launcher/package/internal.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 /* If another process was quicker, its entry is as good; failing that, ours serves from staging. */
 static int publish(struct package *package, struct artifact *artifact, const cJSON *record)

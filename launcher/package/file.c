@@ -4,8 +4,8 @@
 
 #include "launcher/failure.h"
 #include "launcher/package/internal.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 struct file_key {
 	char text[128];

@@ -11,8 +11,8 @@
 #include "launcher/npm/install.h"
 #include "launcher/package/internal.h"
 #include "launcher/unpack/archive.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
 
 #define ARCHIVE "archive"
 

@@ -5,8 +5,8 @@
 #include "launcher/failure.h"
 #include "launcher/npm/install.h"
 #include "launcher/package/internal.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
 
 static int read_manifest(struct package *package, const struct artifact *holder, const char *path,
 			 struct error *error)

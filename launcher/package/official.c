@@ -4,7 +4,7 @@
 #include "launcher/npm/install.h"
 #include "launcher/package/internal.h"
 #include "launcher/registry/url.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define OFFICIAL_META "io.modelcontextprotocol.registry/official"
 

@@ -1,7 +1,7 @@
 #include "launcher/cache/notes.h"
 #include "launcher/cache/upkeep.h"
 #include "launcher/package/internal.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 struct registry package_registry(const struct package *package)
 {

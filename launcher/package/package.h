@@ -16,8 +16,8 @@
 #include "launcher/observer.h"
 #include "launcher/package/reference.h"
 #include "launcher/settings/settings.h"
-#include "shared/base/json.h"
-#include "shared/base/stamp.h"
+#include "shared/fs/stamp.h"
+#include "shared/json/json.h"
 
 enum package_kind {
 	PACKAGE_V1,   /* a manifest and a tar.gz, from a /v1 registry */

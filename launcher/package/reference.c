@@ -5,8 +5,8 @@
 #include "launcher/digest.h"
 #include "launcher/failure.h"
 #include "launcher/version.h"
-#include "shared/base/text.h"
 #include "shared/config/places.h"
+#include "shared/text/text.h"
 
 #define MAX_NAME 200
 

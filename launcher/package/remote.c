@@ -8,7 +8,8 @@
 #include "launcher/document.h"
 #include "launcher/failure.h"
 #include "launcher/package/internal.h"
-#include "shared/base/text.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 struct remote_key {
 	char text[PATH_MAX];

@@ -4,7 +4,7 @@
 #include "launcher/package/internal.h"
 #include "launcher/registry/url.h"
 #include "launcher/version.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define MAX_CERTIFICATION_LEVEL 3
 

@@ -4,9 +4,9 @@
 #include <curl/curl.h>
 
 #include "shared/base/clock.h"
-#include "shared/base/file.h"
 #include "shared/base/library.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/text/text.h"
 
 #define SLOWEST_BYTES_PER_SECOND 256L
 #define MAX_WAIT_SECONDS 86400

@@ -4,13 +4,13 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include "audit/period.h"
 #include "launcher/document.h"
 #include "launcher/failure.h"
-#include "shared/audit/period.h"
 #include "shared/base/clock.h"
-#include "shared/base/folder.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/folder.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 #define FORMAT 1
 #define DRAFT LAUNCHER_LOGINS ".new"

@@ -8,8 +8,9 @@
 #include "launcher/registry/exchange.h"
 #include "launcher/registry/login.h"
 #include "shared/base/clock.h"
-#include "shared/base/file.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 #define MAX_REDIRECTS 10
 #define MAX_WAIT_NS (30 * NS_PER_SECOND)

@@ -8,7 +8,7 @@
 
 #include "launcher/observer.h"
 #include "launcher/settings/settings.h"
-#include "shared/base/json.h"
+#include "shared/json/json.h"
 
 struct registry {
 	const struct launcher_settings *settings;

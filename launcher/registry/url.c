@@ -7,7 +7,7 @@
 #include "launcher/failure.h"
 #include "shared/base/library.h"
 #include "shared/base/scope.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define FUNCTIONS(each) \
 	each(curl_url) each(curl_url_set) each(curl_url_get) each(curl_url_cleanup) each(curl_free)

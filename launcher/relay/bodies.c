@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "shared/base/macros.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define UNTIL_CLOSED UINT64_MAX
 

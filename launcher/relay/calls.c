@@ -1,6 +1,6 @@
 #include "launcher/relay/calls.h"
 
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 struct open_call {
 	struct path_key id;

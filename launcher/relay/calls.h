@@ -3,7 +3,7 @@
 
 #include "launcher/audit/logbook.h"
 #include "launcher/relay/scan.h"
-#include "shared/base/path_map.h"
+#include "shared/fs/path_map.h"
 
 #define CALLS_MAX_OPEN 65536
 

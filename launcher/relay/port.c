@@ -10,6 +10,7 @@
 #include "launcher/relay/bodies.h"
 #include "launcher/relay/calls.h"
 #include "shared/base/clock.h"
+#include "shared/text/log.h"
 
 #define START_NS (30 * NS_PER_SECOND)
 #define RETRY_NS (50 * NS_PER_MS)

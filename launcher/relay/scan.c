@@ -1,7 +1,7 @@
 #include "launcher/relay/scan.h"
 
-#include "shared/base/json.h"
-#include "shared/base/text.h"
+#include "shared/json/json.h"
+#include "shared/text/text.h"
 
 #define DEEPEST 2
 

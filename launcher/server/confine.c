@@ -1,10 +1,10 @@
 #include "launcher/server/confine.h"
 
-#include "jail/person/toolchains.h"
 #include "launcher/failure.h"
 #include "launcher/server/program.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "run/home/toolchains.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 static int grant_paths(struct layout *layout, const cJSON *paths, bool writable,
 		       struct error *error)

@@ -3,12 +3,12 @@
 #include <ctype.h>
 #include <fcntl.h>
 
-#include "jail/person/toolchains.h"
+#include "run/home/toolchains.h"
 #include "shared/base/clock.h"
-#include "shared/base/path.h"
-#include "shared/base/process.h"
-#include "shared/base/text.h"
 #include "shared/config/places.h"
+#include "shared/fs/path.h"
+#include "shared/fs/process.h"
+#include "shared/text/text.h"
 
 #define ENV_PROGRAM "/usr/bin/env"
 #define MANAGER_TIMEOUT_NS (20 * NS_PER_SECOND)

@@ -1,6 +1,6 @@
 #include "launcher/settings/keys.h"
 
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define AT(field) .offset = offsetof(struct launcher_settings, field)
 #define MODES .choices = "strict, warn, disabled"

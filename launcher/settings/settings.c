@@ -5,9 +5,9 @@
 #include "launcher/failure.h"
 #include "launcher/settings/value.h"
 #include "launcher/settings/yaml.h"
-#include "shared/base/text.h"
 #include "shared/config/places.h"
 #include "shared/config/spelling.h"
+#include "shared/text/text.h"
 
 /* Reading goes on after a fault, for launcher_settings_salvage. The first one is reported. */
 struct loading {

@@ -6,7 +6,7 @@
 
 #include "jail/limits/limits.h"
 #include "shared/base/error.h"
-#include "shared/base/json.h"
+#include "shared/json/json.h"
 
 #define LAUNCHER_HOME "~/.mcp"
 #define LAUNCHER_CONFIG LAUNCHER_HOME "/config.yaml"

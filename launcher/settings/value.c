@@ -6,8 +6,8 @@
 #include "jail/limits/quantity.h"
 #include "launcher/failure.h"
 #include "shared/base/array.h"
-#include "shared/base/text.h"
 #include "shared/config/places.h"
+#include "shared/text/text.h"
 
 #define MAX_LIST_ITEMS 4096
 #define MAX_URL_BYTES 1024

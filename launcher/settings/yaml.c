@@ -4,10 +4,10 @@
 #include <yaml.h>
 
 #include "launcher/failure.h"
-#include "shared/base/file.h"
 #include "shared/base/library.h"
 #include "shared/base/scope.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/text/text.h"
 
 #define MAX_FILE_BYTES MIB
 #define MAX_DEPTH 16

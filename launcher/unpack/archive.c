@@ -13,11 +13,11 @@
 
 #include "launcher/failure.h"
 #include "launcher/unpack/signature.h"
-#include "shared/base/file.h"
-#include "shared/base/folder.h"
 #include "shared/base/library.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/fs/folder.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 #define MAX_PATH_BYTES 1024
 #define MAX_FILTERS 2 /* gzip, and the file itself */

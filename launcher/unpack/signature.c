@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "shared/base/error.h"
-#include "shared/base/file.h"
 #include "shared/base/scope.h"
+#include "shared/fs/file.h"
 
 /* The block is HEADER, a little-endian length of four bytes, that many bytes, and FOOTER. */
 #define HEADER "MCPB_SIG_V1"

@@ -6,8 +6,8 @@
 #include "mcp/files/writing/replace.h"
 #include "mcp/server.h"
 #include "mcp/workspace.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
 
 #define DEFAULT_LIMIT 10
 

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "checks/news.h"
-#include "shared/base/file.h"
+#include "shared/fs/file.h"
 
 #define MAX_SHOWN 10
 

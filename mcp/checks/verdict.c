@@ -1,7 +1,7 @@
 #include "mcp/checks/verdict.h"
 
 #include "mcp/call.h"
-#include "shared/base/path_map.h"
+#include "shared/fs/path_map.h"
 
 #define VIOLATION_FRAME_BYTES 150 /* its keys and numbers */
 

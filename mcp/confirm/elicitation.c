@@ -1,7 +1,7 @@
 #include "mcp/confirm/elicitation.h"
 
 #include "mcp/revision.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define METHOD "elicitation/create"
 #define INPUT_KEY "confirmation"

@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-#include "shared/base/json.h"
+#include "shared/json/json.h"
 
 /* Zeroed, it is that of the empty set. */
 struct fingerprint {

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 static const char *const verbs[] = {
 	[LOSS_DELETE] = "delete",

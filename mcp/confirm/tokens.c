@@ -3,7 +3,7 @@
 #include <openssl/crypto.h>
 #include <sys/random.h>
 
-#include "shared/base/digest.h"
+#include "shared/text/digest.h"
 
 int tokens_issue(struct tokens *tokens, enum token_bearer bearer, const struct proposal *proposal,
 		 int64_t now_ns, struct token *ret_token)

@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 
+#include "control/client.h"
 #include "mcp/copy/data.h"
 #include "mcp/workspace.h"
-#include "shared/base/draft.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/control/client.h"
+#include "shared/fs/draft.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
 
 /* What is being made in the destination's folder. It is removed unless it was finished. */
 struct draft {

@@ -1,13 +1,13 @@
+#include "control/client.h"
 #include "mcp/copy/data.h"
 #include "mcp/copy/tree.h"
 #include "mcp/walk/walk.h"
 #include "mcp/workspace.h"
 #include "shared/base/array.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
 #include "shared/base/tree.h"
-#include "shared/control/client.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 /* A source, and what is in its place at the destination. */
 struct pair {

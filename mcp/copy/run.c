@@ -3,9 +3,9 @@
 
 #include "mcp/copy/file.h"
 #include "mcp/copy/tree.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 struct run {
 	struct tree_copy *copy;

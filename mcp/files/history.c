@@ -1,9 +1,9 @@
 /* The guard does the work, and leaves out what policy keeps from the agent. */
+#include "control/journal.h"
+#include "journal/journal.h"
 #include "mcp/files/toolset.h"
 #include "mcp/workspace.h"
-#include "shared/base/text.h"
-#include "shared/control/journal.h"
-#include "shared/journal/journal.h"
+#include "shared/text/text.h"
 
 static const struct {
 	const char *name;

@@ -5,8 +5,8 @@
 #include <unistr.h>
 
 #include "mcp/workspace.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
 
 #define BASE64_SIZE(bytes) (((bytes) + 2) / 3 * 4 + 1)
 

@@ -5,7 +5,7 @@
 #include "mcp/resources/uri.h"
 #include "mcp/revision.h"
 #include "mcp/workspace.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define TEMPLATES                                                 \
 	"[{\"uriTemplate\":\"file://{+path}\",\"name\":\"file\"," \

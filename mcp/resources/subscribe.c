@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 
+#include "control/client.h"
 #include "mcp/resources/resources.h"
 #include "mcp/revision.h"
 #include "mcp/watch/watches.h"
 #include "mcp/workspace.h"
-#include "shared/control/client.h"
 
 #define URIS "resourceSubscriptions"
 

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "shared/base/json.h"
+#include "shared/json/json.h"
 
 static char *encode(char *to, const char *path)
 {

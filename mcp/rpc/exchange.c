@@ -3,7 +3,8 @@
 #include <stdarg.h>
 
 #include "mcp/rpc/span.h"
-#include "shared/base/text.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 #define NO_MEMORY "{\"code\":-32603,\"message\":\"Out of memory; try again.\"}"
 #define TOO_LARGE                                                                             \

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 /* cJSON also takes 01, -.5 and 1., which a client could not read back. */
 static bool is_well_formed(const char *number)

@@ -1,7 +1,7 @@
 #include "mcp/rpc/parse.h"
 
 #include "mcp/rpc/span.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 /* TEXT is outside a string, in valid JSON that has a number left. */
 static const char *next_number(const char *text)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "shared/base/json.h"
+#include "shared/json/json.h"
 
 /* Well above what a tool takes, so that the tool itself can say when an argument is too deep. */
 #define RPC_MAX_DEPTH 256

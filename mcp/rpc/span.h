@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "shared/base/json.h"
+#include "shared/json/json.h"
 
 /* The first item of the array or object that starts at TEXT, after any white space. */
 const char *span_first(const char *text);

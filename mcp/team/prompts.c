@@ -2,7 +2,7 @@
 
 #include "mcp/revision.h"
 #include "mcp/team/toolset.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 static const struct prompt {
 	const char *name;

@@ -1,9 +1,10 @@
 #include "mcp/team/receipts.h"
 
+#include "control/client.h"
+#include "control/team.h"
 #include "shared/base/clock.h"
-#include "shared/base/text.h"
-#include "shared/control/client.h"
-#include "shared/control/team.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 /* Some clients cancel every call of a turn that is interrupted, even those answered long ago. */
 #define KEPT_NS (10 * NS_PER_SECOND)

@@ -1,10 +1,10 @@
 #include "mcp/team/relay.h"
 
+#include "control/team.h"
 #include "mcp/team/receipts.h"
 #include "mcp/wait.h"
 #include "shared/base/clock.h"
-#include "shared/base/text.h"
-#include "shared/control/team.h"
+#include "shared/text/text.h"
 
 /* No tool has two of them. */
 static bool is_body(const cJSON *argument)

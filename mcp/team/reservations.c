@@ -1,16 +1,16 @@
 /* reserve_files, release_files and list_reservations. The guard does the work. */
 #include <assert.h>
 
+#include "control/reserving.h"
 #include "mcp/server.h"
 #include "mcp/team/toolset.h"
 #include "mcp/wait.h"
 #include "mcp/walk/braces.h"
 #include "mcp/workspace.h"
 #include "shared/base/clock.h"
-#include "shared/base/path.h"
-#include "shared/control/reserving.h"
-#include "shared/reserve/reservation.h"
-#include "shared/team/page.h"
+#include "shared/fs/path.h"
+#include "team/page.h"
+#include "team/reserve/reservation.h"
 
 #define DEFAULT_TTL_SECONDS 900
 

@@ -3,7 +3,7 @@
 #include "mcp/team/relay.h"
 #include "mcp/team/toolset.h"
 #include "mcp/workspace.h"
-#include "shared/team/limits.h"
+#include "team/limits.h"
 
 static int read_source(struct call *call, const char *given, char ret_path[static PATH_MAX],
 		       struct excerpt *ret_whole)

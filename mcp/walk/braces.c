@@ -5,7 +5,7 @@
 
 #include "shared/base/macros.h"
 #include "shared/base/scope.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define MAX_DIGITS 9
 

@@ -4,7 +4,7 @@
 
 #include "mcp/walk/braces.h"
 #include "shared/base/array.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 struct pattern {
 	struct glob glob;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "mcp/call.h"
-#include "shared/policy/glob.h"
+#include "shared/fs/glob.h"
 
 #define GLOBS_MAX_BYTES 1024 /* of one */
 #define GLOBS_MAX_COUNT 1024 /* once braces are expanded */

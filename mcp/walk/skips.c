@@ -1,7 +1,7 @@
 #include "mcp/walk/skips.h"
 
 #include "mcp/workspace.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define HOW_TO_SEE_THE_REST "Call again on each subdirectory to see the rest."
 

@@ -4,10 +4,10 @@
 
 #include "mcp/walk/skips.h"
 #include "mcp/workspace.h"
-#include "shared/base/file.h"
-#include "shared/base/folder.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/fs/folder.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 /* A folder that the walk is in. There are at most as many as fit a path. */
 struct walk_level {

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "mcp/watch/events.h"
-#include "shared/base/path_map.h"
+#include "shared/fs/path_map.h"
 
 #define BURST_MAX_NAMES 50000
 

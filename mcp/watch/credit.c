@@ -1,6 +1,6 @@
 #include "mcp/watch/credit.h"
 
-#include "shared/base/path_map.h"
+#include "shared/fs/path_map.h"
 
 /* The next event about a path, for a walk from the last to the first. */
 struct sequel {

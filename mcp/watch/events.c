@@ -1,6 +1,6 @@
 #include "mcp/watch/events.h"
 
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 /* How far back to look for a modification that a new one repeats. */
 #define REPEATS_WITHIN 64

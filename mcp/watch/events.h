@@ -6,8 +6,8 @@
 
 #include <sys/queue.h>
 
+#include "control/news.h"
 #include "mcp/rpc/id.h"
-#include "shared/control/news.h"
 
 #define EVENTS_MAX 10000 /* not yet fetched; the rest becomes one gap */
 #define EVENTS_FETCHES_KEPT 4

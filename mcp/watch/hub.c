@@ -3,7 +3,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include "shared/control/client.h"
+#include "control/client.h"
 
 static void distribute(const struct news *news, void *context)
 {

@@ -9,9 +9,9 @@
 
 #include <sys/queue.h>
 
+#include "control/following.h"
 #include "mcp/server.h"
 #include "shared/base/clock.h"
-#include "shared/control/following.h"
 
 #define HUB_QUIET_NS (50 * NS_PER_MS)
 #define HUB_MAX_BURST_NS NS_PER_SECOND

@@ -1,7 +1,7 @@
 #include "mcp/watch/session.h"
 
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 static bool sees(const struct session *session, const char *path, bool is_folder)
 {

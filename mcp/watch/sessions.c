@@ -4,7 +4,7 @@
 
 #include "mcp/pool.h"
 #include "mcp/watch/credit.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 static_assert(2 * SESSIONS_MAX <= POOL_MAX_WORKERS, "calls that wait leave workers to others");
 

@@ -1,7 +1,7 @@
 #include "mcp/watch/subscriptions.h"
 
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 /* A file's own name or, if that leads through links, its target's. */
 struct alias {

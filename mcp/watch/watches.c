@@ -1,6 +1,6 @@
 #include "mcp/watch/watches.h"
 
-#include "shared/base/inotify.h"
+#include "shared/fs/inotify.h"
 
 void watches_init(struct watches *watches, const struct mcp_view *view, struct output *output)
 {

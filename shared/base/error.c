@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "shared/base/text.h"
-
 void error_write(struct error *error, int errno_value, const char *format, ...)
 {
 	/* Written apart, because the arguments may include the message that this one replaces. */
@@ -23,17 +21,4 @@ void error_write(struct error *error, int errno_value, const char *format, ...)
 			 strerrordesc_np(errno_value) ?: "unknown error");
 	}
 	*error = next;
-}
-
-void log_line(const char *format, ...)
-{
-	char line[2048];
-	char escaped[TEXT_ESCAPED_SIZE(sizeof(line))];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(line, sizeof(line), format, arguments);
-	va_end(arguments);
-
-	fprintf(stderr, "wardfs: %s\n", text_escape(line, escaped, sizeof(escaped)));
 }

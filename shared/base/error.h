@@ -39,6 +39,3 @@ static inline int checked(int result)
 {
 	return result < 0 ? last_error() : result;
 }
-
-/* Prints "wardfs: " and one line on stderr, escaped so that no name in it can drive a terminal. */
-void log_line(const char *format, ...) PRINTF_LIKE(1, 2);

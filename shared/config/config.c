@@ -1,9 +1,9 @@
 #include "shared/config/config.h"
 
 #include "shared/base/array.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
 #include "shared/config/field.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 #define AGENT_CHARACTERS TEXT_ALPHANUMERIC "._-"
 #define MAX_AGENT_BYTES 64

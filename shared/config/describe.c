@@ -1,9 +1,9 @@
 #include "shared/config/describe.h"
 
-#include "shared/base/text.h"
 #include "shared/config/document.h"
 #include "shared/config/field.h"
 #include "shared/config/value.h"
+#include "shared/text/text.h"
 
 /* The settings go into $defs.settings.properties. */
 static const char schema_frame[] =

@@ -1,8 +1,8 @@
 /* The table of settings as JSON. Both functions return NULL when out of memory. */
 #pragma once
 
-#include "shared/base/json.h"
 #include "shared/config/config.h"
+#include "shared/json/json.h"
 
 /* The JSON Schema of config files. */
 cJSON *describe_schema(void);

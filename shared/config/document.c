@@ -1,9 +1,9 @@
 #include "shared/config/document.h"
 
-#include "shared/base/file.h"
-#include "shared/base/text.h"
 #include "shared/config/spelling.h"
 #include "shared/config/value.h"
+#include "shared/fs/file.h"
+#include "shared/text/text.h"
 
 static int refuse_unknown(const char *key, struct error *error)
 {

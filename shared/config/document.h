@@ -1,8 +1,8 @@
 /* A config file, read and checked. */
 #pragma once
 
-#include "shared/base/json.h"
 #include "shared/config/setting.h"
+#include "shared/json/json.h"
 
 #define DOCUMENT_MAX_BYTES (4 * MIB)
 

@@ -1,8 +1,8 @@
 /* The fields of struct config, reached through their settings. */
 #pragma once
 
-#include "shared/base/json.h"
 #include "shared/config/setting.h"
+#include "shared/json/json.h"
 
 /* Where values come from. */
 struct source {

@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "shared/base/path.h"
-#include "shared/base/text.h"
 #include "shared/config/document.h"
 #include "shared/config/field.h"
 #include "shared/config/places.h"
@@ -12,6 +10,8 @@
 #include "shared/config/tighten.h"
 #include "shared/config/value.h"
 #include "shared/config/workspace.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 static int merge(struct config *config, const struct setting *setting, const cJSON *value,
 		 const struct source *source, struct error *error)

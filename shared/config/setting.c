@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define MAX_BYTES ((INT64_C(1) << 53) - 1) /* JSON's numbers are exact up to here */
 #define MAX_RATE 1000000000

@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "shared/base/macros.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define MAX_LETTERS 63
 #define LONG_NAME_LETTERS 8

@@ -3,13 +3,14 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
 #include "shared/config/document.h"
 #include "shared/config/field.h"
 #include "shared/config/places.h"
 #include "shared/config/value.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
 static const char *const file_names[] = { ".wardfs.json", "mcp-filesystem-config.json" };
 

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define SPACES " \t\r\n"
 

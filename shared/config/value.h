@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "shared/base/json.h"
 #include "shared/config/setting.h"
+#include "shared/json/json.h"
 
 /* Reads a variable's text. What does not suit the setting stays a string, for value_check. */
 int value_from_text(const struct setting *setting, const char *text, const char *subject,

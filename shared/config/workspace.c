@@ -2,9 +2,9 @@
 
 #include <sys/stat.h>
 
-#include "shared/base/path.h"
-#include "shared/base/text.h"
 #include "shared/config/places.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 /* Projects do live below these. */
 static const char *const system_folders[] = { "/", "/home", "/root", "/usr", "/var" };

@@ -3,9 +3,9 @@
 #include <mntent.h>
 
 #include "shared/base/error.h"
-#include "shared/base/path.h"
 #include "shared/base/scope.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 #define TABLE "/proc/self/mounts"
 

@@ -4,12 +4,12 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "shared/base/digest.h"
-#include "shared/base/folder.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
 #include "shared/config/tighten.h"
+#include "shared/fs/folder.h"
+#include "shared/fs/path.h"
 #include "shared/state/mounts.h"
+#include "shared/text/digest.h"
+#include "shared/text/text.h"
 
 #define LABEL_LENGTH 32
 #define HASH_LENGTH 16

@@ -1,8 +1,8 @@
 /* The input is a config file: first the person's, then one that came with the workspace. */
-#include "shared/base/text.h"
+#include "policy/rules.h"
 #include "shared/config/describe.h"
 #include "shared/config/load.h"
-#include "shared/policy/rules.h"
+#include "shared/text/text.h"
 #include "tests/fuzz/fuzz.h"
 
 #define WORKSPACE_FILE "workspace/.wardfs.json"

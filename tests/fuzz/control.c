@@ -4,9 +4,9 @@
  */
 #include "fuse/control/answers.h"
 #include "fuse/ops/ops.h"
-#include "shared/base/text.h"
 #include "shared/config/load.h"
 #include "shared/state/state.h"
+#include "shared/text/text.h"
 #include "tests/fuzz/fuzz.h"
 
 #define SECRET "a secret that no reply may hold"

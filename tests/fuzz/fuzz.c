@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 void fuzz_enter_scratch(void)
 {

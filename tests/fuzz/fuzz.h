@@ -4,7 +4,7 @@
 #include <assert.h>
 #include <stdint.h>
 
-#include "shared/base/json.h"
+#include "shared/json/json.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

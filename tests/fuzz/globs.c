@@ -1,8 +1,8 @@
 /* The input is a pattern, a newline and a path. Each short cut must agree with the long way. */
 #include "mcp/walk/globs.h"
 
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 #include "tests/fuzz/fuzz.h"
 
 /* For globs_add_argument, which is not under test. */

@@ -4,8 +4,8 @@
 #include "mcp/arguments.h"
 #include "mcp/revision.h"
 #include "shared/base/embedded.h"
-#include "shared/base/file.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/text/text.h"
 #include "tests/fuzz/fuzz.h"
 
 extern const struct embedded_file fuzzed_schemas[];

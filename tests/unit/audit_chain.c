@@ -2,9 +2,9 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "shared/audit/database.h"
-#include "shared/audit/prune.h"
-#include "shared/audit/verify.h"
+#include "audit/database.h"
+#include "audit/prune.h"
+#include "audit/verify.h"
 #include "tests/unit/audit_fixture.h"
 
 TestSuite(audit_chain, .init = audit_set_up, .fini = audit_tear_down);

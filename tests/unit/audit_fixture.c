@@ -6,8 +6,8 @@
 #include <sqlite3.h>
 #include <stdio.h>
 
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 char audit_folder[PATH_MAX];
 char audit_database[PATH_MAX];

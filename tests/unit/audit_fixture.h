@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "shared/audit/log.h"
+#include "audit/log.h"
 
 extern char audit_folder[PATH_MAX];
 extern char audit_database[PATH_MAX];

@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 
 #include "shared/base/scope.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 #include "tests/unit/audit_fixture.h"
 
 #define THREADS 4

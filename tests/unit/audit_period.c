@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "shared/audit/period.h"
+#include "audit/period.h"
 
 #define NOW_MS INT64_C(1782900000000) /* 2026-07-01T10:00:00Z */
 #define MINUTE INT64_C(60000)

@@ -6,7 +6,8 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "shared/audit/spool.h"
+#include "audit/spool.h"
+#include "shared/text/log.h"
 #include "tests/unit/audit_fixture.h"
 
 #define HEADER_BYTES 4096

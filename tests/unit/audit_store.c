@@ -1,8 +1,8 @@
 #include <criterion/criterion.h>
 #include <fcntl.h>
 
-#include "shared/base/file.h"
-#include "shared/store/store.h"
+#include "shared/fs/file.h"
+#include "shared/sqlite/store.h"
 #include "tests/unit/audit_fixture.h"
 
 #define FIRST                                                                        \

@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 
+#include "policy/bucket.h"
 #include "shared/base/clock.h"
-#include "shared/limits/bucket.h"
 
 static int take_all(struct bucket *bucket, int64_t now_ns)
 {

@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 
 #include "shared/base/scope.h"
-#include "shared/reserve/claim.h"
+#include "team/reserve/claim.h"
 
 #define PATTERNS 120
 

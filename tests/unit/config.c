@@ -2,11 +2,11 @@
 #include <ftw.h>
 #include <sys/stat.h>
 
-#include "shared/base/path.h"
-#include "shared/base/text.h"
 #include "shared/config/load.h"
 #include "shared/config/spelling.h"
 #include "shared/config/value.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 static char home[PATH_MAX];
 

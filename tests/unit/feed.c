@@ -7,11 +7,11 @@
 #include <sys/mman.h>
 
 #include "shared/base/clock.h"
-#include "shared/base/folder.h"
 #include "shared/base/macros.h"
-#include "shared/base/path.h"
-#include "shared/base/path_map.h"
-#include "shared/base/text.h"
+#include "shared/fs/folder.h"
+#include "shared/fs/path.h"
+#include "shared/fs/path_map.h"
+#include "shared/text/text.h"
 
 static char scratch[PATH_MAX];
 static int root_fd;

@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "shared/policy/glob.h"
+#include "shared/fs/glob.h"
 
 #define auto_glob __attribute__((cleanup(glob_release)))
 

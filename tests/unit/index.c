@@ -4,9 +4,9 @@
 #include <unistr.h>
 
 #include "mcp/files/search/pattern.h"
-#include "shared/base/file.h"
-#include "shared/base/text.h"
-#include "shared/index/segment.h"
+#include "search/segment.h"
+#include "shared/fs/file.h"
+#include "shared/text/text.h"
 
 static const char *needs_text(const char *regex)
 {

@@ -6,8 +6,8 @@
 #include "jail/capture.h"
 #include "jail/limits/quantity.h"
 #include "shared/base/clock.h"
-#include "shared/base/file.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/text/text.h"
 
 /* Criterion owns main, and this program is the init of its own jails. */
 __attribute__((constructor)) static void enter(UNUSED int argc, char **argv)

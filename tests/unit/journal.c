@@ -1,9 +1,9 @@
 #include <criterion/criterion.h>
 #include <fcntl.h>
 
-#include "shared/journal/budget.h"
-#include "shared/journal/recorder.h"
-#include "shared/journal/tally.h"
+#include "journal/budget.h"
+#include "journal/recorder.h"
+#include "journal/tally.h"
 #include "tests/unit/audit_fixture.h"
 
 /* The scratch folder serves as both state and workspace. */

@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "shared/base/json.h"
+#include "shared/json/json.h"
 
 static cJSON *parse(const char *text)
 {

@@ -2,7 +2,7 @@
 #include <sys/mman.h>
 
 #include "mcp/rpc/exchange.h"
-#include "shared/base/file.h"
+#include "shared/fs/file.h"
 
 static const char *id_of(const char *json)
 {

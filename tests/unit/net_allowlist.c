@@ -3,7 +3,7 @@
 
 #include "jail/net/address.h"
 #include "jail/net/proxy.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 static struct endpoint parsed(const char *text)
 {

@@ -10,9 +10,9 @@
 #include "jail/net/http.h"
 #include "jail/net/proxy.h"
 #include "shared/base/clock.h"
-#include "shared/base/file.h"
-#include "shared/base/folder.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/fs/folder.h"
+#include "shared/text/text.h"
 
 #define ESTABLISHED "HTTP/1.1 200 Connection established\r\n\r\n"
 

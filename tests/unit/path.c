@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "shared/base/path.h"
+#include "shared/fs/path.h"
 
 Test(path, below_goes_by_whole_components)
 {

@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 
 #include "shared/base/macros.h"
-#include "shared/base/path_map.h"
+#include "shared/fs/path_map.h"
 
 Test(path_map, finds_what_lies_within_a_folder_and_nothing_beside_it)
 {

@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 
-#include "shared/base/path.h"
-#include "shared/policy/patterns.h"
+#include "policy/patterns.h"
+#include "shared/fs/path.h"
 
 #define PATTERNS 150
 #define PIECES(...) \

@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "shared/policy/rules.h"
+#include "policy/rules.h"
 
 #define LIST(...)                                                         \
 	{                                                                 \

@@ -2,7 +2,7 @@
 #include <unistr.h>
 
 #include "shared/base/macros.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define MAX_NAME_BYTES 24
 

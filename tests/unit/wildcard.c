@@ -1,4 +1,4 @@
-#include "shared/policy/wildcard.h"
+#include "shared/fs/wildcard.h"
 
 #include <criterion/criterion.h>
 #include <fnmatch.h>

@@ -1,7 +1,7 @@
 #include "checks/core/respell/brackets.h"
 
 #include "checks/core/node.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 struct speller {
 	char *at;

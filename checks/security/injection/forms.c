@@ -1,7 +1,7 @@
 #include "checks/security/injection/forms.h"
 
 #include "shared/base/macros.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 static const char *const types[] = {
 	[FORM_NAME] = "identifier shorthand_property_identifier "

@@ -1,7 +1,7 @@
 #include "checks/security/injection/names.h"
 
 #include "shared/base/macros.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define MAX_STEPS 12
 

@@ -8,8 +8,8 @@
 #include "checks/security/secrets/plausible.h"
 #include "shared/base/array.h"
 #include "shared/base/macros.h"
-#include "shared/base/path.h"
 #include "shared/base/tree.h"
+#include "shared/fs/path.h"
 
 DEFINE_SCOPED(pcre2_match_data, pcre2_match_data_free)
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "shared/base/macros.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 /* The start of a value says enough, and a long random one would spell a word sooner or later. */
 #define SAMPLE_BYTES 64

@@ -1,7 +1,7 @@
 #include "checks/security/secrets/redact.h"
 
-#include "shared/base/text.h"
 #include "shared/base/tree.h"
+#include "shared/text/text.h"
 
 /* A stretch of a secret that is this long is hidden, and so is a whole secret that is shorter. */
 #define PIECE_BYTES 8

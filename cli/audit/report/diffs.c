@@ -1,8 +1,8 @@
 #include "cli/audit/report/facts.h"
-#include "shared/base/text.h"
-#include "shared/journal/budget.h"
-#include "shared/journal/patch.h"
-#include "shared/policy/rules.h"
+#include "journal/budget.h"
+#include "journal/patch.h"
+#include "policy/rules.h"
+#include "shared/text/text.h"
 
 #define MAX_FILES 200
 #define MAX_LINES_PER_FILE 400

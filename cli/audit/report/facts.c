@@ -6,8 +6,8 @@
 
 #include <inttypes.h>
 
-#include "shared/policy/rule.h"
-#include "shared/store/json.h"
+#include "policy/rule.h"
+#include "shared/sqlite/json.h"
 
 #define MAX_ROWS 500
 

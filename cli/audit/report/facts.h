@@ -6,9 +6,9 @@
 
 #include <stdint.h>
 
-#include "shared/base/json.h"
-#include "shared/policy/rules.h"
-#include "shared/store/store.h"
+#include "policy/rules.h"
+#include "shared/json/json.h"
+#include "shared/sqlite/store.h"
 
 /* Adds "run", and a list per file in queries/. RUN may be AUDIT_RUN_LAST; -ENOENT if unknown. */
 int facts_add_audit(cJSON *report, struct store *store, int64_t run, struct error *error);

@@ -1,12 +1,13 @@
 #include <strings.h>
 
+#include "audit/query.h"
 #include "cli/audit/audit.h"
 #include "cli/audit/report/facts.h"
 #include "cli/audit/report/template.h"
 #include "cli/past.h"
-#include "cli/progress.h"
-#include "shared/audit/query.h"
-#include "shared/base/digest.h"
+#include "shared/text/digest.h"
+#include "shared/text/log.h"
+#include "shared/text/progress.h"
 
 extern const struct embedded_file report_page[];
 

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <inttypes.h>
 
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define SIGNS ",#^>"
 

@@ -14,7 +14,7 @@
 #pragma once
 
 #include "shared/base/embedded.h"
-#include "shared/base/json.h"
+#include "shared/json/json.h"
 
 const struct embedded_file *template_find(const struct embedded_file *files, const char *name);
 

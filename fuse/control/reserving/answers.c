@@ -1,9 +1,9 @@
 /* What the tools for reservations ask. The guard is not locked. */
 #include <poll.h>
 
+#include "control/reserving.h"
 #include "fuse/control/reserving/petition.h"
 #include "fuse/control/reserving/replies.h"
-#include "shared/control/reserving.h"
 
 /* Nobody announces an expiry, a holder's death, or the end of the call that waits. */
 #define LOOK_AGAIN_NS (50 * NS_PER_MS)

@@ -1,10 +1,10 @@
 #include "fuse/control/reserving/petition.h"
 
+#include "control/reserving.h"
 #include "fuse/control/reserving/replies.h"
-#include "shared/base/text.h"
-#include "shared/control/reserving.h"
-#include "shared/reserve/sight.h"
-#include "shared/reserve/wish.h"
+#include "shared/text/text.h"
+#include "team/reserve/sight.h"
+#include "team/reserve/wish.h"
 
 static int reject(const struct exchange *exchange, const char *pattern, const char *problem)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fuse/control/exchange.h"
-#include "shared/reserve/ledger.h"
+#include "team/reserve/ledger.h"
 
 /* The reply has been given the pattern that cannot be used, and why. */
 #define PETITION_FAULTY (-EILSEQ)

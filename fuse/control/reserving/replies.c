@@ -1,8 +1,8 @@
 #include "fuse/control/reserving/replies.h"
 
-#include "shared/base/path.h"
-#include "shared/base/text.h"
-#include "shared/reserve/sight.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
+#include "team/reserve/sight.h"
 
 #define MAX_ROWS_BYTES (32 * KIB)
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fuse/control/exchange.h"
-#include "shared/reserve/reservation.h"
+#include "team/reserve/reservation.h"
 
 /* CONTEXT is the guard. */
 bool replies_is_hidden(const struct reservation *reservation, void *context);

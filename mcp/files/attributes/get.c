@@ -7,8 +7,8 @@
 #include "mcp/walk/walk.h"
 #include "mcp/workspace.h"
 #include "shared/base/clock.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
 
 /* A page ends with the entry that takes it past this. */
 #define PAGE_BYTES (64 * KIB)

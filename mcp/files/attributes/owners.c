@@ -4,7 +4,7 @@
 #include <pwd.h>
 
 #include "shared/base/scope.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 /* These functions size their own buffers, which a group with many members needs. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -5,7 +5,7 @@
 #include "mcp/walk/skips.h"
 #include "mcp/walk/walk.h"
 #include "mcp/workspace.h"
-#include "shared/base/file.h"
+#include "shared/fs/file.h"
 
 #define SEARCHABLE (S_IRUSR | S_IXUSR)
 

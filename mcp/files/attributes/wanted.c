@@ -3,12 +3,12 @@
 #include <fcntl.h>
 #include <strings.h>
 
+#include "audit/period.h"
 #include "mcp/files/attributes/mode.h"
 #include "mcp/files/attributes/owners.h"
 #include "mcp/files/attributes/xattrs.h"
-#include "shared/audit/period.h"
 #include "shared/base/clock.h"
-#include "shared/base/file.h"
+#include "shared/fs/file.h"
 
 #define UNCHANGED_ID ((id_t)-1)
 #define MS_PER_SECOND 1000

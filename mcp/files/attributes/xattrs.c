@@ -5,9 +5,9 @@
 #include <sys/xattr.h>
 #include <unistr.h>
 
-#include "shared/base/digest.h"
-#include "shared/base/file.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/text/digest.h"
+#include "shared/text/text.h"
 
 /* Of one file's values. Some filesystems have no limit of their own. */
 #define MAX_SHOWN_BYTES (256 * KIB)

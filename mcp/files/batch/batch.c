@@ -1,11 +1,11 @@
 /* A batch is read, rehearsed, confirmed and only then performed. The guard rolls it back. */
+#include "control/journal.h"
 #include "mcp/confirm.h"
 #include "mcp/files/batch/perform.h"
 #include "mcp/files/batch/rehearsal.h"
 #include "mcp/files/batch/report.h"
 #include "mcp/files/toolset.h"
 #include "mcp/files/writing/turn.h"
-#include "shared/control/journal.h"
 
 /* No workspace path is absolute. */
 #define TURN_OF_BATCHES "/batches"

@@ -1,7 +1,7 @@
 #include "mcp/files/batch/foresight.h"
 
-#include "shared/base/text.h"
-#include "shared/control/journal.h"
+#include "control/journal.h"
+#include "shared/text/text.h"
 
 static int ask(struct call *call, struct foresight foresight)
 {

@@ -1,7 +1,7 @@
 #include "mcp/files/batch/operation.h"
 
 #include "mcp/workspace.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 static const struct shape {
 	const char *type;

@@ -8,9 +8,9 @@
 #include "mcp/files/writing/replace.h"
 #include "mcp/walk/walk.h"
 #include "mcp/workspace.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 static int make_parents(struct call *call, const char *path)
 {

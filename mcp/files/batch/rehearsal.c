@@ -7,8 +7,8 @@
 #include "mcp/files/editing/edits.h"
 #include "mcp/files/writing/paths.h"
 #include "mcp/workspace.h"
-#include "shared/base/file.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/text/text.h"
 
 struct edited {
 	struct edited *next;

@@ -1,8 +1,8 @@
 /* The operations that may be about a folder with all that it holds. */
 #include "mcp/files/batch/foresight.h"
 #include "mcp/files/batch/rehearsal.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 /* A descent into a source, beside what is in its place at a destination. */
 struct descent {

@@ -1,6 +1,6 @@
 #include "mcp/files/batch/report.h"
 
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 /* Past this, results keep their order but no longer repeat their paths. */
 #define MAX_ECHOED_BYTES (CALL_MAX_TEXT_BYTES / 2)

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 #include "mcp/call.h"
-#include "shared/base/path_map.h"
+#include "shared/fs/path_map.h"
 
 #define SKETCH_MAX_ENTRIES 2000000
 

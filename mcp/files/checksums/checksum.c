@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "mcp/workspace.h"
-#include "shared/base/stamp.h"
+#include "shared/fs/stamp.h"
 
 #define CHUNK_BYTES (256 * KIB)
 

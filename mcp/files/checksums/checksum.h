@@ -1,7 +1,7 @@
 #pragma once
 
 #include "mcp/crew.h"
-#include "shared/base/digest.h"
+#include "shared/text/digest.h"
 
 /*
  * The checksum of what PATH leads to, in lower case; or fails the call, as it does if the file

@@ -3,7 +3,7 @@
 #include "mcp/files/checksums/checksum.h"
 #include "mcp/files/toolset.h"
 #include "mcp/workspace.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define MAX_GIVEN_BYTES 512
 

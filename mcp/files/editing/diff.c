@@ -1,7 +1,7 @@
 #include "mcp/files/editing/diff.h"
 
-#include "shared/base/hunks.h"
-#include "shared/base/text.h"
+#include "shared/text/hunks.h"
+#include "shared/text/text.h"
 
 /* Unchanged lines that libgit2 gets to see at each end: the context, and room to slide a hunk. */
 #define MARGIN_LINES 100

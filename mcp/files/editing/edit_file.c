@@ -5,8 +5,8 @@
 #include "mcp/files/writing/expected.h"
 #include "mcp/files/writing/replace.h"
 #include "mcp/workspace.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 struct outcome {
 	struct document document;

@@ -4,8 +4,8 @@
 #include "mcp/files/editing/mismatch.h"
 #include "mcp/files/writing/expected.h"
 #include "mcp/files/writing/replace.h"
-#include "shared/base/file.h"
-#include "shared/base/text.h"
+#include "shared/fs/file.h"
+#include "shared/text/text.h"
 
 struct edit {
 	char name[48]; /* as in "edit 2 of 3" */

@@ -3,8 +3,8 @@
 #include "mcp/files/toolset.h"
 #include "mcp/files/writing/paths.h"
 #include "mcp/workspace.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
 
 static int make_link(struct call *call, const char *source, const char *destination)
 {

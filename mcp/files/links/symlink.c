@@ -1,11 +1,11 @@
 #include <fcntl.h>
 
+#include "control/client.h"
 #include "mcp/files/toolset.h"
 #include "mcp/files/writing/paths.h"
 #include "mcp/workspace.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
-#include "shared/control/client.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 /* Resolves the links in as much of PATH as exists, in place. */
 static int resolve_existing(const struct call *call, char path[static PATH_MAX])

@@ -2,7 +2,7 @@
 
 #include "mcp/call.h"
 #include "mcp/files/toolset.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 static int list_allowed_directories(struct call *call)
 {

@@ -1,9 +1,9 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "control/client.h"
 #include "mcp/files/toolset.h"
 #include "mcp/workspace.h"
-#include "shared/control/client.h"
 
 struct date {
 	char text[64];

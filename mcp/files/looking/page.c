@@ -5,8 +5,8 @@
 #include <inttypes.h>
 
 #include "mcp/workspace.h"
-#include "shared/base/path.h"
 #include "shared/base/tree.h"
+#include "shared/fs/path.h"
 
 /* Room for one more entry, and for the end. */
 #define RESERVED_BYTES (2 * KIB)

@@ -1,9 +1,9 @@
 #include <fcntl.h>
 
+#include "control/client.h"
 #include "mcp/failure.h"
 #include "mcp/files/toolset.h"
 #include "mcp/workspace.h"
-#include "shared/control/client.h"
 
 /* A refusal has the form of the error that the attempt would meet. */
 static bool add_verdict(cJSON *result, const cJSON *explanation, const char *question)

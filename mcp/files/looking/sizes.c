@@ -4,7 +4,7 @@
 
 #include "mcp/files/looking/page.h"
 #include "mcp/files/toolset.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define NAME_COLUMNS 30
 #define SIZE_COLUMNS 10

@@ -4,7 +4,7 @@
 #include <iconv.h>
 #include <sys/mman.h>
 
-#include "shared/base/file.h"
+#include "shared/fs/file.h"
 
 #define CHUNK_BYTES (64 * KIB)
 

@@ -4,7 +4,7 @@
 #include <unistr.h>
 
 #include "mcp/files/reading/encoding.h"
-#include "shared/base/file.h"
+#include "shared/fs/file.h"
 
 #define MAX_CHARACTER_BYTES 4
 

@@ -1,9 +1,9 @@
 #include "mcp/files/search/asking.h"
 
+#include "control/client.h"
 #include "mcp/workspace.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/control/client.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
 
 int search_locate(struct call *call, struct query *query)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "mcp/call.h"
-#include "shared/index/query.h"
+#include "search/query.h"
 
 /* Sets the query's path from the call's argument. Returns 1 if that is a file, 0 for a folder. */
 int search_locate(struct call *call, struct query *query);

@@ -1,8 +1,8 @@
 #include "mcp/files/search/names.h"
 
-#include "shared/base/path.h"
-#include "shared/base/text.h"
-#include "shared/index/trigrams.h"
+#include "search/trigrams.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 /* Its longest plain stretch, as far as that can be told without parsing sets and braces. */
 static void needs_of_glob(const char *glob, struct needs *ret_needs)

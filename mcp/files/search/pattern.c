@@ -5,8 +5,8 @@
 #include <unistr.h>
 
 #include "shared/base/clock.h"
-#include "shared/base/json.h"
-#include "shared/base/text.h"
+#include "shared/json/json.h"
+#include "shared/text/text.h"
 
 #define MATCH_LIMIT 10000000
 #define MAX_STACK_BYTES (16 * MIB)

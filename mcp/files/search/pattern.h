@@ -4,9 +4,9 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
+#include "search/needs.h"
 #include "shared/base/error.h"
 #include "shared/base/scope.h"
-#include "shared/index/needs.h"
 
 #define PATTERN_MAX_BYTES 4096
 

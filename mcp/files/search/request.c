@@ -3,11 +3,11 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "audit/period.h"
 #include "mcp/files/search/asking.h"
 #include "mcp/workspace.h"
-#include "shared/audit/period.h"
 #include "shared/base/clock.h"
-#include "shared/base/path.h"
+#include "shared/fs/path.h"
 
 #define INVALID "VALIDATION_ERROR"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "mcp/files/search/names.h"
-#include "shared/index/query.h"
+#include "search/query.h"
 
 /* Starts zeroed. */
 struct search_request {

@@ -3,7 +3,7 @@
 
 #include "mcp/call.h"
 #include "mcp/files/search/pattern.h"
-#include "shared/index/reader.h"
+#include "search/reader.h"
 
 struct scan {
 	/* The caller's. */

@@ -8,8 +8,8 @@
 #include "mcp/walk/skips.h"
 #include "mcp/workspace.h"
 #include "shared/base/clock.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
 
 #define MAX_RESULT_BYTES (64 * KIB) /* after which no further file or match is begun */
 #define BYTES_PER_FILE 80

@@ -8,7 +8,7 @@
 #include "mcp/files/trees/folder_argument.h"
 #include "mcp/workspace.h"
 #include "shared/base/clock.h"
-#include "shared/base/path.h"
+#include "shared/fs/path.h"
 
 static int check_existence(const struct call *call, const char *path)
 {

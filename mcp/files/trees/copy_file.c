@@ -3,8 +3,8 @@
 #include "mcp/files/toolset.h"
 #include "mcp/files/writing/paths.h"
 #include "mcp/workspace.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
 
 static int find_source(struct call *call, char ret_path[static PATH_MAX], struct stat *ret_status)
 {

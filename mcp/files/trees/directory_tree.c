@@ -1,8 +1,8 @@
 /* The JSON is printed as the walk goes, laid out as by JSON.stringify(tree, null, 2). */
 #include "mcp/files/toolset.h"
 #include "mcp/files/trees/page.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 /* Indentation grows with depth, and a continued listing repeats the way to its cursor. */
 #define MAX_DEPTH 100

@@ -7,8 +7,8 @@
 #include "mcp/walk/skips.h"
 #include "mcp/walk/walk.h"
 #include "mcp/workspace.h"
-#include "shared/base/path.h"
-#include "shared/base/path_map.h"
+#include "shared/fs/path.h"
+#include "shared/fs/path_map.h"
 
 #define MAX_TYPES 500 /* further extensions are added up as OTHER_TYPES */
 #define OTHER_TYPES "(other)"

@@ -1,7 +1,7 @@
 #include "mcp/files/trees/folder_argument.h"
 
 #include "mcp/workspace.h"
-#include "shared/base/file.h"
+#include "shared/fs/file.h"
 
 int folder_argument(struct call *call, const char *argument, char ret_path[static PATH_MAX])
 {

@@ -1,7 +1,7 @@
 #include "mcp/files/trees/page.h"
 
 #include "mcp/workspace.h"
-#include "shared/base/path.h"
+#include "shared/fs/path.h"
 
 /* Leaves room for the entry that crosses it, and for closing what is open. */
 #define FULL_BYTES ((long)(CALL_MAX_TEXT_BYTES - 64 * KIB))

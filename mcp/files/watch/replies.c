@@ -2,7 +2,7 @@
 
 #include "mcp/watch/watches.h"
 #include "mcp/workspace.h"
-#include "shared/base/inotify.h"
+#include "shared/fs/inotify.h"
 
 struct session *watch_find_session(struct call *call)
 {

@@ -1,10 +1,10 @@
 #include <fcntl.h>
 
+#include "control/client.h"
 #include "mcp/files/toolset.h"
 #include "mcp/files/watch/replies.h"
 #include "mcp/watch/watches.h"
 #include "mcp/workspace.h"
-#include "shared/control/client.h"
 
 /* The folder that the path leads to, which must be one that can be listed. */
 static int find_folder(struct call *call, char ret_folder[static PATH_MAX])

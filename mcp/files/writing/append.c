@@ -3,6 +3,7 @@
 #include "mcp/files/toolset.h"
 #include "mcp/files/writing/paths.h"
 #include "mcp/files/writing/replace.h"
+#include "shared/text/log.h"
 
 /* Half an addition is taken back, unless a program that takes no lock has written meanwhile. */
 static void take_back(int fd, off_t size_before, size_t written)

@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "mcp/files/checksums/checksum.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define MIN_DIGITS 8
 #define MAX_DIGITS (2 * SHA256_DIGEST_LENGTH)

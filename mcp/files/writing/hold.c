@@ -3,12 +3,12 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include "control/client.h"
 #include "mcp/files/writing/paths.h"
 #include "mcp/files/writing/turn.h"
 #include "mcp/workspace.h"
 #include "shared/base/clock.h"
-#include "shared/base/file.h"
-#include "shared/control/client.h"
+#include "shared/fs/file.h"
 
 #define PATIENCE_SECONDS 30
 #define MIN_PAUSE_NS NS_PER_MS

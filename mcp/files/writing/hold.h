@@ -12,7 +12,7 @@
 #include <limits.h>
 
 #include "mcp/call.h"
-#include "shared/base/draft.h"
+#include "shared/fs/draft.h"
 
 enum hold_purpose {
 	HOLD_TO_OVERWRITE, /* what the file holds does not matter */

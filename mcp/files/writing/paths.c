@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 
+#include "control/client.h"
 #include "mcp/workspace.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/base/stamp.h"
-#include "shared/base/text.h"
-#include "shared/control/client.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
+#include "shared/fs/stamp.h"
+#include "shared/text/text.h"
 
 int paths_fail_no_parent(struct call *call, const char *folder)
 {

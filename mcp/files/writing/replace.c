@@ -3,10 +3,10 @@
 #include <fcntl.h>
 
 #include "mcp/files/writing/expected.h"
-#include "shared/base/file.h"
-#include "shared/base/path.h"
-#include "shared/base/text.h"
-#include "shared/base/xattrs.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
+#include "shared/fs/xattrs.h"
+#include "shared/text/text.h"
 
 #define CHUNK_BYTES MIB
 

@@ -2,7 +2,7 @@
 
 #include "shared/base/clock.h"
 #include "shared/base/scope.h"
-#include "shared/base/text.h"
+#include "shared/text/text.h"
 
 #define CANCEL_CHECK_NS (50 * NS_PER_MS)
 

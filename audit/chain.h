@@ -1,0 +1,50 @@
+/*
+ * The hash chain. A record's hash is the SHA-256 of the hash before it and its own encoding (see
+ * record.h). It runs from the cut, which is the last record that was pruned, to the head.
+ */
+#pragma once
+
+#include "audit/record.h"
+#include "shared/sqlite/store.h"
+
+#define CHAIN_HASH_BYTES 32
+
+/* A record's place in the chain. Zeroed, it is the place before the first. */
+struct chain_link {
+	int64_t id;
+	unsigned char hash[CHAIN_HASH_BYTES];
+};
+
+struct chain_hex {
+	char text[2 * CHAIN_HASH_BYTES + 1];
+};
+
+struct chain_scratch {
+	char bytes[CHAIN_HASH_BYTES + RECORD_MAX_ESCAPED_BYTES];
+};
+
+struct chain_hex chain_format_hash(const struct chain_link *link);
+bool chain_parse_hash(const char *text, unsigned char ret_hash[static CHAIN_HASH_BYTES]);
+
+/* Moves LINK on to RECORD, which has its id. Fails with -E2BIG. */
+int chain_advance(struct chain_link *link, const struct record *record,
+		  struct chain_scratch *scratch);
+
+int chain_find_head(struct store *store, struct chain_link *ret_head, struct error *error);
+int chain_find_cut(struct store *store, struct chain_link *ret_cut, struct error *error);
+
+/* Adds records, within one transaction. */
+struct chain;
+
+/* It only reads, so outside a transaction it is a check of the database. */
+int chain_open(struct store *store, struct chain **ret_chain, struct error *error);
+
+/* Gives RECORD, whose text is escaped, its id and hash, and inserts it. */
+int chain_append(struct chain *chain, struct record *record, struct error *error);
+
+/* Stores the new head. */
+int chain_save(struct chain *chain, struct error *error);
+
+void chain_close(struct chain *chain);
+DEFINE_SCOPED(struct chain, chain_close)
+#define auto_chain scoped(chain_close_scoped)

@@ -1,0 +1,196 @@
+#include "audit/prune.h"
+
+#include <math.h>
+
+#include "audit/verify.h"
+#include "shared/base/clock.h"
+
+#define STEP_MAX_RECORDS 4096 /* bounds the time for which guards wait for the write lock */
+#define US_PER_HOUR (60 * NS_PER_MINUTE / NS_PER_US)
+#define US_PER_DAY (24 * US_PER_HOUR)
+
+/* Sizes are met in multiples of this, or a full audit would be cut anew at every commit. */
+#define GRAIN_RECORDS 1024
+
+static const char too_young_sql[] =
+	"SELECT id FROM records WHERE id <= ? AND time_us >= ? ORDER BY id LIMIT 1";
+
+/* It tells an export that resumes whether it has missed anything. */
+static const char last_event_sql[] =
+	"SELECT coalesce((SELECT id FROM events WHERE id <= ? ORDER BY id DESC LIMIT 1), "
+	"(SELECT max(last_event) FROM prunes))";
+
+/* Without its start, a run that still has records would vanish from the view of runs. */
+static const char unfinished_sql[] =
+	"SELECT * FROM records AS began WHERE kind = 'run_start' AND id <= ?1 AND NOT EXISTS "
+	"(SELECT 1 FROM records WHERE kind = 'run_end' AND run = began.run AND id <= ?1)";
+
+struct step {
+	const struct prune_rule *rule;
+	int64_t max_records;
+	int64_t max_id;
+	struct prune_plan plan;
+	struct verification doomed;
+};
+
+struct prune_rule prune_rule_of_settings(int64_t max_bytes, int64_t min_days, int64_t now_us)
+{
+	/* By the hour, for the same reason as the grain. */
+	const int64_t hour_us = now_us - now_us % US_PER_HOUR;
+	const int64_t age_us = MIN(min_days, hour_us / US_PER_DAY + 1) * US_PER_DAY;
+
+	return (struct prune_rule){ max_bytes, min_days ? hour_us - age_us : PRUNE_ANY_AGE };
+}
+
+static int64_t count_excess(const struct prune_plan *plan, int64_t max_bytes)
+{
+	if (plan->bytes <= max_bytes)
+		return 0;
+
+	const double share = 1 - (double)max_bytes / (double)plan->bytes;
+
+	return GRAIN_RECORDS *
+	       (int64_t)ceil(share * (double)(plan->head_id - plan->cut_id) / GRAIN_RECORDS);
+}
+
+static int make_plan(struct store *store, void *context, struct error *error)
+{
+	struct step *step = context;
+	struct prune_plan *plan = &step->plan;
+	struct chain_link cut = { 0 };
+	struct chain_link head = { 0 };
+	int64_t young_id = 0;
+
+	int r = chain_find_cut(store, &cut, error)
+			?: chain_find_head(store, &head, error)
+			?: store_size(store, &plan->bytes, error);
+	if (r < 0)
+		return r;
+
+	plan->cut_id = cut.id;
+	plan->head_id = head.id;
+
+	const int64_t count = MIN(count_excess(plan, step->rule->max_bytes), step->max_records);
+	const int64_t last_id = MIN(cut.id + count, MIN(head.id, step->max_id));
+
+	if (step->rule->before_us != PRUNE_ANY_AGE)
+		r = store_query_integer(
+			store, too_young_sql,
+			STORE_VALUES(store_integer(last_id), store_integer(step->rule->before_us)),
+			&young_id, error);
+	plan->last_id = MAX(cut.id, young_id ? young_id - 1 : last_id);
+	return r;
+}
+
+int prune_plan(struct store *store, const struct prune_rule *rule, struct prune_plan *ret_plan,
+	       struct error *error)
+{
+	struct step step = { .rule = rule, .max_records = INT64_MAX, .max_id = INT64_MAX };
+	const int r = store_read(store, make_plan, &step, error);
+
+	*ret_plan = step.plan;
+	return r;
+}
+
+static int prepare_cut(struct store *store, void *context, struct error *error)
+{
+	struct step *step = context;
+
+	int r = make_plan(store, step, error);
+	if (r < 0 || step->plan.last_id == step->plan.cut_id)
+		return r;
+
+	r = audit_verify_start(store, step->plan.last_id, &step->doomed, error);
+	if (step->doomed.flaw != FLAW_NONE)
+		return error_set(error, r,
+				 "%s; pruning would hide that, so move audit.db and its -wal file "
+				 "away to start a new audit",
+				 error->message);
+	return r ?: 1;
+}
+
+static int record_cut(struct store *store, struct chain *chain, const struct chain_link *cut,
+		      struct error *error)
+{
+	int64_t last_event;
+	const int r = store_query_integer(store, last_event_sql,
+					  STORE_VALUES(store_integer(cut->id)), &last_event, error);
+	if (r < 0)
+		return r;
+
+	const struct chain_hex hash = chain_format_hash(cut);
+	struct record record = { {
+		[RECORD_KIND] = store_text("cut"),
+		[RECORD_TIME_US] = store_integer(clock_wall_ns() / NS_PER_US),
+		[RECORD_PID] = store_integer(getpid()),
+		[RECORD_BYTES] = store_integer(last_event),
+		[RECORD_NUMBER] = store_integer(cut->id),
+		[RECORD_CODE] = store_text(hash.text),
+	} };
+
+	return chain_append(chain, &record, error);
+}
+
+/* The copy's number is the id that the start first had. */
+static int carry_start(struct store *store, struct chain *chain, sqlite3_stmt *row,
+		       struct error *error)
+{
+	struct record record;
+
+	if (!record_from_row(row, &record))
+		return store_fail_damaged(store, "the record of a run is wrong", error);
+	if (record.columns[RECORD_NUMBER].type == STORE_NULL)
+		record.columns[RECORD_NUMBER] = record.columns[RECORD_ID];
+	return chain_append(chain, &record, error);
+}
+
+static int carry_starts(struct store *store, struct chain *chain, int64_t last_id,
+			struct error *error)
+{
+	auto_statement sqlite3_stmt *row = NULL;
+
+	int r = store_query(store, unfinished_sql, STORE_VALUES(store_integer(last_id)), &row,
+			    error);
+	while (r > 0)
+		r = carry_start(store, chain, row, error) ?: store_step(row, error);
+	return r;
+}
+
+/* Returns 1, or 0 if another process has pruned since the plan was made. */
+static int make_cut(struct store *store, void *context, struct error *error)
+{
+	const struct step *step = context;
+	const struct chain_link *last = &step->doomed.reached;
+	auto_chain struct chain *chain = NULL;
+	struct chain_link cut = { 0 };
+
+	const int r = chain_open(store, &chain, error) ?: chain_find_cut(store, &cut, error);
+	if (r < 0 || cut.id != step->plan.cut_id)
+		return r;
+
+	return record_cut(store, chain, last, error)
+		       ?: carry_starts(store, chain, last->id, error)
+		       ?: chain_save(chain, error)
+		       ?: store_run(store, "DELETE FROM records WHERE id <= ?",
+				    STORE_VALUES(store_integer(last->id)), error)
+		       ?: 1;
+}
+
+int prune_step(struct store *store, struct pruning *pruning, struct error *error)
+{
+	struct step step = {
+		.rule = &pruning->rule,
+		.max_records = STEP_MAX_RECORDS,
+		.max_id = pruning->head_id ?: INT64_MAX,
+	};
+
+	int r = store_read(store, prepare_cut, &step, error);
+	if (r <= 0)
+		return r;
+
+	pruning->head_id = pruning->head_id ?: step.plan.head_id;
+	r = store_transact(store, make_cut, &step, error);
+	if (r > 0)
+		pruning->removed += step.plan.last_id - step.plan.cut_id;
+	return r < 0 ? r : 1;
+}

@@ -1,0 +1,40 @@
+/*
+ * The control protocol: one JSON object a packet, on a SOCK_SEQPACKET socket that only its owner
+ * can reach. A request names its "op", and gets one reply, which has "errno" if it failed, or none
+ * if it is "unheeded". Paths travel in their escaped form. Both ends are the same program, so none
+ * of this is public.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "shared/json/json.h"
+
+#define CONTROL_MAX_CONNECTIONS 64
+
+/* What a message can hold of rows, as wire_row_bytes counts them. */
+#define WIRE_MAX_ROWS_BYTES (120 * KIB)
+
+/* The most that a row of one path and a few short members can take. */
+static inline size_t wire_row_bytes(const char *path)
+{
+	return 5 * strlen(path) + 128;
+}
+
+int wire_listen(const char *socket_path);
+int wire_connect(const char *socket_path);
+
+/* The process at the other end, or -EPERM if it is another user's and we are not root. */
+pid_t wire_peer(int connection);
+
+int wire_send(int connection, const cJSON *message);
+
+/* -ECONNRESET when the other end has gone. */
+int wire_receive(int connection, cJSON **ret_message);
+
+/* 0, or the negative errno that a reply holds. */
+int wire_result(const cJSON *reply);
+
+/* The one message that is sent unasked (see following.h). It never waits for room. */
+int wire_ring(int connection);
+bool wire_is_ring(const cJSON *message);

@@ -1,8 +1,0 @@
-/* What a preset's settings and variables name, and so the jail needs too. */
-#pragma once
-
-#include "jail/person/caches.h"
-#include "jail/person/settings.h"
-
-/* Call it once the settings are copied. It says which of a provider's credentials are missing. */
-int named_bring(const cJSON *preset, const struct settings *settings, struct caches *caches);

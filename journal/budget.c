@@ -1,0 +1,107 @@
+#include "journal/budget.h"
+
+#include "journal/run.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
+
+static const char *const spare_folders[] = {
+	"node_modules", "site-packages", "vendor", ".venv", "venv",   "__pycache__",
+	"build",	"dist",		 "target", "out",   ".cache",
+};
+
+bool budget_is_spare(const char *path)
+{
+	char name[NAME_MAX + 1];
+
+	/* A branch may be called build/x. */
+	while (path_next(&path, name) && *path && !text_equal(name, ".git"))
+		for (size_t i = 0; i < COUNT_OF(spare_folders); i++)
+			if (text_equal(name, spare_folders[i]))
+				return true;
+	return false;
+}
+
+static int64_t bytes_of(const struct run *run)
+{
+	return (int64_t)run->header->end + run->header->kept_bytes + run->header->spare_bytes;
+}
+
+struct survey {
+	int64_t room;
+	int64_t droppable;
+	bool for_spare;
+};
+
+static int64_t droppable_spare(const struct survey *survey, const struct run *run)
+{
+	return survey->for_spare && run->is_live ? 0 : run->header->spare_bytes;
+}
+
+static bool is_droppable(const struct survey *survey, const struct run *run)
+{
+	return !survey->for_spare && !run->is_live && !run->header->open_batches;
+}
+
+static void measure(struct survey *survey, struct run *run)
+{
+	survey->room -= bytes_of(run);
+	survey->droppable +=
+		is_droppable(survey, run) ? bytes_of(run) : droppable_spare(survey, run);
+}
+
+static void drop_spare(struct survey *survey, struct run *run)
+{
+	const int64_t bytes = droppable_spare(survey, run);
+
+	if (bytes)
+		run_drop_spare(run);
+	survey->room += bytes;
+}
+
+static void drop_run(struct survey *survey, struct run *run)
+{
+	if (is_droppable(survey, run) && run_delete(run) == 0)
+		survey->room += bytes_of(run);
+}
+
+/* Until there is ENOUGH room. A run that this version cannot read is left untouched. */
+static void each_run(int journal_fd, const struct run_numbers *numbers, int64_t enough,
+		     void (*visit)(struct survey *survey, struct run *run), struct survey *survey)
+{
+	for (size_t i = 0; i < numbers->count && survey->room < enough; i++) {
+		auto_run struct run *run = NULL;
+		struct error error;
+
+		if (run_open(journal_fd, numbers->items[i], &run, &error) == 0)
+			visit(survey, run);
+	}
+}
+
+int64_t budget_make_room(int journal_fd, int64_t max_bytes, int64_t needed, bool spare)
+{
+	auto_run_numbers struct run_numbers numbers = { 0 };
+	struct survey survey = { .room = MIN(max_bytes, INT64_MAX / 2), .for_spare = spare };
+	struct error error;
+
+	const int r = journal_list(journal_fd, &numbers, &error);
+	if (r < 0)
+		return r;
+
+	each_run(journal_fd, &numbers, INT64_MAX, measure, &survey);
+	if (survey.room + survey.droppable >= needed) {
+		each_run(journal_fd, &numbers, needed, drop_spare, &survey);
+		each_run(journal_fd, &numbers, needed, drop_run, &survey);
+	}
+	return MAX(survey.room, 0);
+}
+
+void budget_forget_idle(int journal_fd, uint64_t ended_number)
+{
+	auto_run struct run *run = NULL;
+	struct error error;
+
+	if (ended_number > IDLE_RUNS_KEPT &&
+	    run_open(journal_fd, ended_number - IDLE_RUNS_KEPT, &run, &error) == 0 &&
+	    !run_next(run, NULL))
+		run_delete(run);
+}

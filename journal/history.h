@@ -1,0 +1,162 @@
+/*
+ * What a run did, as two trees that share their parts: how the workspace was, and how the run left
+ * it. Only what the run had to do with is in them.
+ *
+ * An item is a file or folder, whatever it is called. A slot is a name in a folder, and holds one
+ * item in each tree, or none. So moving a folder changes two slots, however much is in it.
+ *
+ * Where someone else changed a file between two of the run's own changes, their version becomes
+ * how it was: going back any further would lose their work.
+ */
+#pragma once
+
+#include "journal/journal.h"
+#include "journal/link_index.h"
+
+/* The step that kept something. */
+struct source {
+	const struct run *run;
+	const struct step *step;
+};
+
+struct item {
+	struct file_id id;
+	struct image was;
+	struct image now;
+	struct source attributes;
+	struct source content;
+	int64_t unsettled_ns; /* when a change began that NOW may not show */
+	int64_t touched_ns;   /* when a folder's names last changed */
+	unsigned links;
+
+	bool is_described; /* false for a folder that only lay on the way */
+	bool is_created;
+	bool is_written;
+	bool is_altered;
+	bool is_contested;
+	bool is_overtaken;	  /* the rest of the run changed it after the batch did */
+	bool has_others_time;	  /* someone else changed this folder's names too */
+	bool is_partial;	  /* WAS is someone else's version, from the middle of the run */
+	bool content_has_changed; /* so what is kept from here on is not how it was */
+
+	struct slot *origin; /* one of the slots that it was in */
+	struct slot *names;  /* those that it is in now */
+	void *children;	     /* a folder's slots, by name */
+	struct item *next;
+	struct part *part; /* for the plan of an undo */
+};
+
+struct slot {
+	const char *name;
+	struct item *folder;
+	struct item *was;
+	struct item *now;
+	struct item *gone; /* the last that was removed from it */
+	int64_t seen_ns;   /* when the run first came to it */
+	bool is_partial;
+	struct slot *next_name; /* of NOW */
+	struct slot *next;
+};
+
+struct history {
+	const struct journal *journal;
+	struct run **runs; /* the run itself, then the undos that bear on it */
+	size_t run_count;
+	int64_t since_ns;
+	uint64_t batch;
+	struct item *root;
+	struct item *items;
+	size_t item_count;
+	struct slot *slots; /* oldest first */
+	struct slot **last_slot;
+	void *by_id;
+	struct link_index link_index; /* made when an undo first rewrites a hard-linked file */
+};
+
+struct history_query {
+	uint64_t run;
+	const char *checkpoint; /* NULL for the run's start */
+	uint64_t batch;		/* if set, the rest of the run counts as someone else */
+	bool with_undos;	/* NOW is then what the run and its undos have left */
+};
+
+int history_load(const struct journal *journal, const struct history_query *query,
+		 struct history **ret_history, struct error *error);
+void history_free(struct history *history);
+DEFINE_SCOPED(struct history, history_free)
+#define auto_history scoped(history_free_scoped)
+
+/* Adds what moved folders hold, as it is on disk, which the journal need not know. */
+int history_explore_moved(struct history *history);
+
+/* Finds the other names of changed files that have some. That takes a walk of the workspace. */
+int history_find_links(struct history *history);
+
+/* Finds changed files that someone else renamed before the run was done with them. Walks too. */
+int history_follow_renames(struct history *history);
+
+/* Both give NULL when out of memory. A new slot is empty in both trees. */
+struct item *history_add_item(struct history *history, const struct image *image);
+struct slot *history_slot(struct history *history, struct item *folder, const char *name);
+
+/* The slot of a path in the present tree, where folders on the way count as having been there. */
+struct slot *history_reach(struct history *history, const char *path, int64_t time_ns);
+
+/* Both only look, and give NULL for a name that the run did not come to. */
+struct slot *history_find(const struct history *history, const char *path);
+struct slot *slot_find(const struct item *folder, const char *name);
+
+/* Changes the present tree. ITEM may be NULL. */
+void slot_fill(struct slot *slot, struct item *item);
+
+/* Puts into both trees what the run did not put there. */
+void slot_admit(struct slot *slot, struct item *item);
+
+/* Someone else has renamed a file of one name to SLOT, so that is its place in both trees. */
+void slot_adopt(struct slot *slot, struct item *item);
+
+enum tense {
+	TENSE_WAS,
+	TENSE_NOW,
+};
+
+/* -ENOENT if that tree lacks a folder on the way. */
+int slot_path(const struct slot *slot, enum tense tense, char ret_path[static PATH_MAX]);
+int item_path(const struct history *history, const struct item *item, enum tense tense,
+	      char ret_path[static PATH_MAX]);
+
+/* Whether the time in IMAGE is the run's doing, and nobody else's. */
+bool folder_has_own_time(const struct item *folder, const struct image *image);
+
+/* Whether each of its names leads to what it did. */
+bool folder_is_as_it_was(const struct item *folder);
+
+/* Whether IMAGE shows the item as the run left it. */
+bool item_is_as_left(const struct item *item, const struct image *image);
+
+/* The steps that hold how the item was. WITH_CONTENT is false where only attributes matter. */
+struct keeping item_keeping(const struct item *item, bool with_content);
+
+/* The content that was kept of it, as an O_PATH descriptor; -ENOENT if that is not to be had. */
+int source_open_kept(const struct source *source);
+
+/* Git rewrites its index merely to refresh it, which is nobody's work. */
+bool slot_is_git_index(const struct slot *slot);
+bool path_is_git_index(const char *path);
+
+static inline bool item_is_folder(const struct item *item)
+{
+	return item && S_ISDIR(item->now.mode);
+}
+
+/* Whether the item itself, which is still there, is not as it was. */
+static inline bool item_is_changed(const struct item *item)
+{
+	return !item->is_created && item->names && (item->is_written || item->is_altered);
+}
+
+/* The folder that the slot held, if that was deleted and nothing took its place; or NULL. */
+static inline struct item *slot_lost_folder(const struct slot *slot)
+{
+	return !slot->now && item_is_folder(slot->was) && !slot->was->names ? slot->was : NULL;
+}

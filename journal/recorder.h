@@ -1,0 +1,121 @@
+/*
+ * The writing side of the journal, for a guard and for an undo. One thread at a time may use it.
+ *
+ * A call that takes a chore may find slow work to do first. It then changes nothing and returns
+ * RECORDER_CHORE. The caller does the chore, for which it needs no lock, settles it, and starts
+ * over. RECORDER_WAIT means the same of a chore that another thread is doing.
+ */
+#pragma once
+
+#include "journal/run.h"
+
+#define RECORDER_CHORE (-ERESTART)
+#define RECORDER_WAIT (-EALREADY)
+#define RECORDER_FULL (-ENOBUFS)	   /* what would be lost does not fit the budget */
+#define RECORDER_FAILED (-ENOTRECOVERABLE) /* or cannot be kept: see recorder_failure */
+
+struct recorder;
+
+/* A name in a folder. */
+struct spot {
+	int folder_fd;
+	struct file_id folder;
+	const char *path;
+	const struct stat *status; /* NULL where nothing is */
+	bool in_use; /* it is open, so it can still be changed once its name has gone */
+};
+
+struct chore {
+	int from_fd; /* negative if it is to make room */
+	int to_fd;
+	uint64_t step;
+	struct file_id file;
+	int64_t bytes;
+	bool spare;
+	int64_t result;
+};
+
+/* Whose steps these are. Zeroed, they are the run's at large. */
+struct errand {
+	uint64_t batch;
+	bool is_rollback; /* which the budget never refuses */
+};
+
+/* With INT64_MAX for MAX_BYTES nothing is ever dropped. */
+int recorder_open(const char *state_folder, const struct run_plan *plan, int64_t max_bytes,
+		  struct recorder **ret_recorder, struct error *error);
+
+/* Takes over a killed run, to add steps to it. It still counts as killed afterwards. */
+int recorder_resume(struct run **run, struct recorder **ret_recorder);
+
+void recorder_close(struct recorder *recorder);
+DEFINE_SCOPED(struct recorder, recorder_close)
+
+uint64_t recorder_run(const struct recorder *recorder);
+int recorder_failure(const struct recorder *recorder);
+
+void recorder_do(const struct recorder *recorder, struct chore *chore);
+int recorder_settle(struct recorder *recorder, const struct chore *chore);
+
+/* NAME is "" for one that only makes what follows stand on its own. */
+int recorder_checkpoint(struct recorder *recorder, const char *name);
+
+/* All that a batch changes is kept, in dependency and build folders too. */
+int recorder_begin_batch(struct recorder *recorder, uint64_t *ret_batch);
+void recorder_end_batch(struct recorder *recorder, uint64_t batch, bool committed);
+
+/* Whether nothing else in the run has changed anything since the batch began. */
+bool recorder_is_alone(const struct recorder *recorder, uint64_t batch);
+
+/* Tells of work that is not that batch's, be it recorded or not. */
+void recorder_interleave(struct recorder *recorder);
+
+/* Holds for every call that follows. */
+void recorder_work_for(struct recorder *recorder, struct errand errand);
+
+/* Whether the file is a new one of the present errand, so that nothing is lost with it. */
+bool recorder_has_made(const struct recorder *recorder, const struct stat *status);
+
+/* Whether a change to this file, or to its CONTENT too, would need nothing more to be kept. */
+bool recorder_covers(const struct recorder *recorder, const struct stat *status, bool content);
+
+/*
+ * A change to the file FD itself is: recorder_keep, recorder_changing, the system call, and
+ * recorder_changed. PATH is NULL if it has no known name. FLAGS are step flags.
+ */
+int recorder_keep(struct recorder *recorder, int fd, const char *path, const struct stat *status,
+		  bool content, struct chore *chore);
+void recorder_changing(struct recorder *recorder, const struct stat *status, unsigned flags);
+void recorder_changed(struct recorder *recorder, const struct stat *status, unsigned flags);
+
+/*
+ * Stand in for recorder_changing and recorder_changed where a file is put back. Meanwhile every
+ * other change to it has to wait; -ESTALE if one is in progress. FROM is NULL if it failed.
+ */
+int recorder_restoring(struct recorder *recorder, const struct stat *status, unsigned flags);
+void recorder_restored(struct recorder *recorder, const struct stat *status,
+		       const struct keeping *from);
+
+/* Around the call that makes a name. STATUS is NULL if that failed. */
+int recorder_creating(struct recorder *recorder, const struct spot *spot);
+void recorder_created(struct recorder *recorder, const struct stat *status);
+
+/* Tells that a file which was just created stands in for an earlier one. */
+void recorder_succeed(struct recorder *recorder, const struct stat *status, struct file_id earlier);
+
+/* Tells that a private copy has taken over PATH, and all other names of the file ORIGINAL. */
+void recorder_replaced(struct recorder *recorder, const char *path, const struct stat *original,
+		       const struct stat *copy);
+
+/* These make the system call too. 1 means that the file which lost its name lives on, kept. */
+int recorder_remove(struct recorder *recorder, const struct spot *spot, struct chore *chore);
+int recorder_move(struct recorder *recorder, const struct spot *from, const struct spot *to,
+		  unsigned flags, struct chore *chore);
+
+/* Moves a file to where the journal does not follow it, which counts as removing it. */
+int recorder_expel(struct recorder *recorder, const struct spot *from, const struct spot *to,
+		   unsigned flags, struct chore *chore);
+
+/* Links the file FD, whose PATH may be NULL. */
+int recorder_link(struct recorder *recorder, int fd, const char *path, const struct stat *status,
+		  const struct spot *to);

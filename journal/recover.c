@@ -1,0 +1,165 @@
+/*
+ * The steps of a late rollback go into the killed run's own log, so that its diff and undo are as
+ * if the guard had lived. Its audit is closed, though, so there they are a run of their own.
+ */
+#include "journal/recover.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/file.h>
+
+#include "journal/intent.h"
+#include "journal/own_run.h"
+#include "policy/fs_change.h"
+#include "shared/fs/folder.h"
+#include "shared/fs/path.h"
+#include "shared/text/log.h"
+
+struct recovery {
+	struct host host;
+	struct journal journal;
+	struct config config;
+	struct policy *policy;	   /* made when first needed */
+	struct recorder *numberer; /* the audit's run has to have its number from the journal */
+	struct audit_log *audit;
+};
+
+static int open_audit(struct recovery *recovery, struct error *error)
+{
+	const struct journal *journal = &recovery->journal;
+	const struct run_plan plan = { journal->workspace, recovery->config.agent, "rollback", 0 };
+
+	if (!recovery->config.enable_audit_log || recovery->audit)
+		return 0;
+
+	return own_run_open(journal->state_folder, &plan, &recovery->numberer, &recovery->audit,
+			    error);
+}
+
+static int permit(struct host *host, const struct deed *deed)
+{
+	return deed_may_roll_back(((struct recovery *)host)->policy, deed) ? 0 : HOST_REFUSES;
+}
+
+static int start_policy(struct recovery *recovery, struct error *error)
+{
+	if (recovery->policy)
+		return 0;
+
+	recovery->config.workspace_root = recovery->journal.workspace;
+	recovery->config.read_only = false;
+	return policy_new(&recovery->config, &recovery->policy, error)
+		       ?: policy_start(recovery->policy, &(struct surroundings){ 0 }, error);
+}
+
+static int roll_back(struct recovery *recovery, struct recorder *recorder, uint64_t batch,
+		     struct error *error)
+{
+	const struct history_query query = { .run = recorder_run(recorder), .batch = batch };
+	auto_plan struct plan plan = { 0 };
+
+	int r = open_audit(recovery, error)
+			?: plan_make(&recovery->journal, &query, &(struct choice){ 0 }, &plan,
+				     error);
+	if (r < 0)
+		return r;
+
+	struct hands hands = { plan.history, recorder, recovery->audit, NULL, 0, 0 };
+	if (!recorder_is_alone(recorder, batch)) {
+		hands.host = &recovery->host;
+		if ((r = start_policy(recovery, error)) < 0)
+			return r;
+	}
+	recorder_work_for(recorder, (struct errand){ batch, true });
+	r = undo_carry_out(&plan, &hands) ?: hands_note_rollback(&hands, &plan);
+	if (r < 0)
+		return error_wrap(error, r, "cannot roll back a batch of run %" PRIu64, query.run);
+
+	recorder_end_batch(recorder, batch, false);
+	log_line("rolled back a batch that run %" PRIu64 " left unfinished", query.run);
+	plan_log_exceptions(&plan);
+	return 0;
+}
+
+/* The latest first, since it may rest on an earlier one. */
+static uint64_t find_open_batch(const struct run *run)
+{
+	uint64_t batch = 0;
+
+	for (const struct step *step = NULL; (step = run_next(run, step));)
+		if (step->kind == STEP_BATCH && step->state == STEP_PENDING)
+			batch = run_offset(run, step);
+	return batch;
+}
+
+static int recover_dead(struct recovery *recovery, struct run **dead, struct error *error)
+{
+	scoped(recorder_close_scoped) struct recorder *recorder = NULL;
+	const struct run *run = *dead;
+	uint64_t batch;
+
+	int r = recorder_resume(dead, &recorder);
+	if (r < 0)
+		return error_wrap(error, r, "cannot go on with the journal of a killed run");
+
+	while (r == 0 && (batch = find_open_batch(run)))
+		r = roll_back(recovery, recorder, batch, error);
+	if (r == 0)
+		run->header->open_batches = 0;
+	return r;
+}
+
+static int recover_run(struct recovery *recovery, const char *name, struct error *error)
+{
+	const struct journal *journal = &recovery->journal;
+	char marker[PATH_MAX];
+
+	auto_close const int turn =
+		path_join(marker, JOURNAL_BATCHES, name)
+			?: checked(openat(journal->fd, marker, O_RDWR | O_CLOEXEC));
+	if (turn < 0 || TEMP_FAILURE_RETRY(flock(turn, LOCK_EX)) < 0)
+		return 0;
+
+	/* Declared after the lock, so that it is let go before the next one's turn. */
+	auto_run struct run *run = NULL;
+	int r = journal_open_run(journal, strtoull(name, NULL, 10), &run, error);
+	if (r == -EPROTO || (r == 0 && run->is_live))
+		return 0;
+
+	if (r == 0)
+		r = recover_dead(recovery, &run, error);
+	else if (r == -ENOENT || r == -EBADMSG)
+		r = 0;
+	if (r == 0)
+		unlinkat(journal->fd, marker, 0);
+	return r;
+}
+
+int journal_recover(const char *state_folder, const struct config *config, struct error *error)
+{
+	struct recovery recovery = { .journal = JOURNAL_INIT,
+				     .host.permit = permit,
+				     .config = *config };
+	auto_listing struct listing markers = { 0 };
+	struct error later;
+
+	auto_close const int fd = journal_open(state_folder, false, &later);
+	if (fd < 0)
+		return 0;
+
+	intent_recover(fd, state_folder,
+		       &(struct undo_options){ config->agent, config->enable_audit_log });
+	if (listing_read(fd, JOURNAL_BATCHES, &markers) < 0 || markers.count == 0)
+		return 0;
+
+	int r = journal_load(&recovery.journal, state_folder, error);
+	for (int i = 0; r == 0 && i < markers.count; i++)
+		r = recover_run(&recovery, markers.entries[i]->d_name, error);
+
+	struct error *unfilled = r < 0 ? &later : error;
+	const int closed = recovery.audit ? audit_log_close(recovery.audit, unfilled) : 0;
+	recorder_close_scoped(&recovery.numberer);
+	policy_free_scoped(&recovery.policy);
+	journal_release(&recovery.journal);
+	return r ?: closed;
+}

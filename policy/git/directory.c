@@ -1,0 +1,184 @@
+#include "policy/git/directory.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <strings.h>
+
+#include "policy/git/config.h"
+#include "policy/git/files.h"
+#include "policy/git/pointer.h"
+#include "policy/internal.h"
+#include "shared/fs/file.h"
+#include "shared/fs/folder.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
+
+#define HOOK_NAMES                                                                               \
+	"@(update|@(pre|post|prepare|commit|applypatch|push|proc|reference|sendemail|fsmonitor|" \
+	"p4)-*)"
+
+static bool is_named(const char *path, const char *name)
+{
+	return strcasecmp(path_name(path), name) == 0;
+}
+
+static bool has(int root_fd, const char *folder, const char *name, const char *arriving)
+{
+	return strcasecmp(name, arriving) == 0 || git_folder_holds(root_fd, folder, name);
+}
+
+/* A worktree's record has a HEAD of its own, so the directory that it shares needs none. */
+static bool is_complete_with(int root_fd, const char *folder, const char *arriving)
+{
+	return has(root_fd, folder, "objects", arriving) &&
+	       has(root_fd, folder, "refs", arriving) &&
+	       (has(root_fd, folder, "HEAD", arriving) ||
+		has(root_fd, folder, "worktrees", arriving));
+}
+
+bool git_directory_is_complete(int root_fd, const char *folder)
+{
+	return is_complete_with(root_fd, folder, "");
+}
+
+/* The person's own git completes a .git, however little is in it. */
+static bool is_git_directory(int root_fd, const char *folder)
+{
+	return is_named(folder, ".git") || git_directory_is_complete(root_fd, folder);
+}
+
+/* It completes a submodule's directory too, whose name may be any path. */
+static bool awaits_submodule(const char *folder, const struct standing *standing)
+{
+	return !standing->in_git_records && strcasestr(folder, ".git/modules/");
+}
+
+static bool is_hook(int root_fd, const char *path, const struct standing *standing, char *directory)
+{
+	if (text_ends_with(path, ".sample"))
+		return false;
+
+	for (strcpy(directory, path); *directory;) {
+		const bool in_hooks = is_named(directory, "hooks");
+
+		path_pop(directory);
+		if (in_hooks &&
+		    (is_git_directory(root_fd, directory) ||
+		     (awaits_submodule(directory, standing) &&
+		      fnmatch("@(hooks|" HOOK_NAMES ")", path_name(path), FNM_EXTMATCH) == 0)))
+			return true;
+	}
+	return false;
+}
+
+const struct rule *git_directory_rule(int root_fd, const char *path,
+				      const struct standing *standing,
+				      char ret_directory[static PATH_MAX])
+{
+	const bool is_of_worktree = is_named(path, "config.worktree");
+
+	if (is_of_worktree || is_named(path, "config")) {
+		path_pop(strcpy(ret_directory, path));
+		if (is_of_worktree || is_git_directory(root_fd, ret_directory) ||
+		    awaits_submodule(ret_directory, standing))
+			return rule_of(RULE_GIT_CONFIG);
+	}
+	return standing->in_hooks && is_hook(root_fd, path, standing, ret_directory)
+		       ? rule_of(RULE_GIT_HOOK)
+		       : NULL;
+}
+
+static int check_hooks(const struct policy *policy, const char *folder, struct refusal *refusal)
+{
+	auto_listing struct listing listing = { 0 };
+	char hooks[PATH_MAX];
+
+	int r = path_join(hooks, folder, "hooks") ?: listing_read(policy->root_fd, hooks, &listing);
+	for (int i = 0; i < listing.count; i++)
+		if (!text_ends_with(listing.entries[i]->d_name, ".sample"))
+			r = -EEXIST;
+	return r == 0 || r == -ENOENT
+		       ? 0
+		       : refuse_by(refusal, rule_of(RULE_GIT_HOOK), BEARING_PLANTS, hooks);
+}
+
+static int check_config(const struct policy *policy, const char *folder, struct refusal *refusal)
+{
+	auto_content struct content config = { 0 };
+	char path[PATH_MAX];
+	struct stat status = { 0 };
+
+	const int r = path_join(path, folder, "config")
+			      ?: file_stat_beneath(policy->root_fd, path, &status);
+	if (r == -ENOENT || (r == 0 && S_ISDIR(status.st_mode)))
+		return 0;
+
+	/* With a second name it could be changed afterwards. */
+	if (r < 0 || status.st_nlink > 1 || git_file_read(policy->root_fd, path, &config) < 0)
+		return refuse_by(refusal, rule_of(RULE_GIT_CONFIG), BEARING_PLANTS, path);
+	return git_config_check(policy, path, NULL, &config, refusal);
+}
+
+/* Whether a HEAD would bring to life a commondir that was written while it meant nothing. */
+static bool is_sent_elsewhere(const struct policy *policy, const char *folder)
+{
+	char path[PATH_MAX];
+	struct stat status;
+
+	return path_join(path, folder, "commondir") == 0 &&
+	       git_pointer_accepts(policy, path, NULL) &&
+	       file_stat_beneath(policy->root_fd, path, &status) == 0 && !S_ISDIR(status.st_mode);
+}
+
+struct search {
+	int root_fd;
+	const char *found;
+};
+
+static void find_false_record(void *record, void *context)
+{
+	const char *path = ((const struct path_key *)record)->path;
+	struct search *search = context;
+	auto_close const int fd = file_open_beneath(search->root_fd, path, O_RDONLY | O_NONBLOCK);
+
+	if (fd >= 0 && git_record_is_plausible(fd))
+		search->found = path;
+}
+
+/* A blocked file must not come to pass for one of git's records, as a key in hexadecimal would. */
+static int check_records(const struct policy *policy, const char *folder, struct refusal *refusal)
+{
+	static const char *const places[] = { "refs", "logs/refs", "worktrees" };
+	struct search search = { .root_fd = policy->root_fd };
+	char path[PATH_MAX];
+
+	for (size_t i = 0; i < COUNT_OF(places) && path_join(path, folder, places[i]) == 0; i++)
+		path_map_each_within(&policy->inodes.names, path, find_false_record, &search);
+	return search.found
+		       ? refuse_by(refusal, rule_of(RULE_BY_NAME), BEARING_WEAKENS, search.found)
+		       : 0;
+}
+
+int git_directory_check_arrival(struct policy *policy, const char *path, struct refusal *refusal)
+{
+	char folder[PATH_MAX];
+
+	if (!is_named(path, "HEAD") && !is_named(path, "objects") && !is_named(path, "refs") &&
+	    !is_named(path, "worktrees"))
+		return 0;
+
+	path_pop(strcpy(folder, path));
+	if (is_named(path, "HEAD") && is_sent_elsewhere(policy, folder))
+		return refuse(refusal, RULE_GIT_POINTER);
+	if (git_directory_is_complete(policy->root_fd, folder) ||
+	    !is_complete_with(policy->root_fd, folder, path_name(path)))
+		return 0;
+
+	const int r = check_records(policy, folder, refusal);
+	if (r < 0 || is_named(folder, ".git"))
+		return r;
+
+	/* Whoever has its config open has to be judged again. */
+	policy->epoch++;
+	return check_hooks(policy, folder, refusal) ?: check_config(policy, folder, refusal);
+}

@@ -1,0 +1,247 @@
+#include "policy/git/config.h"
+#include "policy/git/directory.h"
+#include "policy/git/pointer.h"
+#include "policy/moves.h"
+#include "policy/moves/linking.h"
+#include "policy/moves/twins.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
+
+struct carried_exemption {
+	struct path_key key;
+	const struct rule *why;
+};
+
+struct move {
+	struct policy *policy;
+	const char *top; /* what is renamed */
+	bool into_git_records;
+	struct carried *carried;
+	struct refusal *refusal;
+};
+
+static int carry(struct carried *carried, const char *path, const struct rule *why)
+{
+	struct carried_exemption *exemption =
+		path_map_put(&carried->by_new_path, path, sizeof(*exemption));
+	if (!exemption)
+		return -ENOMEM;
+
+	exemption->why = why;
+	return 0;
+}
+
+/* An unprotected file arrives at a new name. BEFORE is its verdict at the old one. */
+static int check_arrival(const struct move *move, const struct pair *pair,
+			 const struct verdict *before)
+{
+	struct policy *policy = move->policy;
+	struct subject to = pair->second;
+	struct verdict after = policy_judge_names(policy, &to);
+
+	if (verdict_is_by_name(&after) && pair->type == DT_REG) {
+		/* A file that was excused for its name stays so under another such name. */
+		const struct rule *why = exemptions_find(policy, &to) ?: before->exemption;
+
+		to.standing.lifted = why;
+		after = policy_judge_names(policy, &to);
+		if (!after.rule)
+			return carry(move->carried, to.path, why);
+	}
+	return after.rule ? refuse_by(move->refusal, after.rule, BEARING_PLANTS, to.path) : 0;
+}
+
+/* A repository is recognised wherever it goes, so it takes its protection along. */
+static bool moves_with_its_repository(const struct move *move, const struct subject *file)
+{
+	const int root_fd = move->policy->root_fd;
+	char directory[PATH_MAX];
+
+	return git_directory_rule(root_fd, file->path, &file->standing, directory) &&
+	       path_below(directory, move->top) && git_directory_is_complete(root_fd, directory);
+}
+
+/* A config's relative paths mean something else once its git directory leaves its checkout. */
+static bool changes_what_it_names(const struct move *move, const struct subject *file,
+				  const struct verdict *verdict)
+{
+	return verdict->rule->kind == RULE_GIT_CONFIG &&
+	       !strcasestr(path_below(file->path, move->top), ".git/") &&
+	       git_config_names_paths(move->policy, file->path);
+}
+
+/* A protected file goes along with its folder, which is fine while the same rule holds it. */
+static int check_passenger(const struct move *move, const struct pair *pair,
+			   const struct verdict *before)
+{
+	const struct verdict after = policy_judge_names(move->policy, &pair->second);
+	const struct standing *from = &pair->present.standing;
+	const struct standing *to = &pair->second.standing;
+	const bool could_pass_for_record = verdict_is_by_name(before) && move->into_git_records;
+	const bool leaves_survey = to->in_dependency && !from->in_dependency;
+
+	const bool is_direct = before->bearing <= BEARING_CHANGED;
+
+	bool stays_protected =
+		after.rule == before->rule && !could_pass_for_record &&
+		(!leaves_survey || rule_protection(before->rule) == PROTECTION_READ_ONLY);
+	if (rule_is_gits(before->rule) && !after.rule)
+		stays_protected = moves_with_its_repository(move, &pair->present);
+	if (is_direct && stays_protected && !changes_what_it_names(move, &pair->present, before))
+		return 0;
+	return refuse_by(move->refusal, before->rule, BEARING_WEAKENS, pair->present.path);
+}
+
+static int check_pointer(const struct move *move, const struct pair *pair)
+{
+	const struct policy *policy = move->policy;
+	auto_content struct content content = { 0 };
+
+	if (pair->type != DT_REG || !git_is_pointer_name(path_name(pair->second.path)))
+		return 0;
+	if (git_file_read(policy->root_fd, pair->present.path, &content) == 0 &&
+	    git_pointer_may_move(policy, pair->present.path, pair->second.path, &content))
+		return 0;
+	return refuse_by(move->refusal, rule_of(RULE_GIT_POINTER), BEARING_PLANTS,
+			 pair->second.path);
+}
+
+static int check_moved(const struct pair *pair, void *context)
+{
+	const struct move *move = context;
+	struct policy *policy = move->policy;
+	struct refusal *refusal = move->refusal;
+	struct subject from = pair->present;
+	struct verdict before = policy_judge_names(policy, &from);
+	struct stat status;
+
+	if (verdict_is_by_name(&before) &&
+	    file_stat_beneath(policy->root_fd, from.path, &status) == 0) {
+		from.status = &status;
+		before = policy_judge_path(policy, &from);
+	}
+
+	int r = before.rule ? check_passenger(move, pair, &before)
+			    : check_arrival(move, pair, &before);
+	if (r < 0)
+		return r;
+	if (pair->type != DT_LNK)
+		return check_pointer(move, pair)
+			       ?: linking_check_size(policy, &from, &pair->second, refusal);
+	if (!text_equal(from.path, move->top) &&
+	    (r = linking_check_passenger(policy, from.path, pair->second.path, move->top,
+					 refusal)) < 0)
+		return r;
+	return linking_check_removal(policy, from.path, refusal)
+		       ?: linking_check_arrival(policy, from.path, pair->second.path, refusal);
+}
+
+static bool is_remarkable(const struct policy *policy, const struct subject *folder)
+{
+	return folder->standing.aliased || folder->standing.in_hooks ||
+	       folder->standing.in_git_records || strcasestr(folder->path, ".git") ||
+	       rules_reach_into(policy->rules, folder->path) || policy->outward.turns.count ||
+	       path_map_any_within(&policy->aliases.links, folder->path) ||
+	       path_map_any_within(&policy->aliases.targets, folder->path) ||
+	       path_map_any_within(&policy->exemptions.grants, folder->path);
+}
+
+/* Most renames of a folder change nothing for what is in it, and need no walk. */
+static bool changes_nothing_within(const struct policy *policy, const struct subject *from,
+				   const struct subject *to)
+{
+	return standing_equal(&from->standing, &to->standing) &&
+	       to->standing.depth >= from->standing.depth && !is_remarkable(policy, from) &&
+	       !is_remarkable(policy, to);
+}
+
+static int permit(struct policy *policy, const struct subject *subject, enum intent intent,
+		  struct refusal *refusal)
+{
+	const struct verdict verdict = policy_judge(policy, subject);
+
+	return policy_permit(policy, &verdict, intent, refusal);
+}
+
+/* CARRIED gets the copy that was judged. */
+static int vet_config(const struct move *move, const char *to)
+{
+	const struct policy *policy = move->policy;
+	struct content *after = &move->carried->vetted;
+	auto_content struct content before = { 0 };
+
+	if (git_file_read(policy->root_fd, move->top, after) < 0)
+		return refuse(move->refusal, RULE_GIT_UNREADABLE);
+
+	const bool existed = git_file_read(policy->root_fd, to, &before) == 0;
+	return git_config_check(policy, to, existed ? &before : NULL, after, move->refusal);
+}
+
+static int vet_pointer(const struct move *move, const char *to)
+{
+	struct content *content = &move->carried->vetted;
+
+	if (git_file_read(move->policy->root_fd, move->top, content) < 0 ||
+	    !git_pointer_accepts(move->policy, to, content))
+		return refuse(move->refusal, RULE_GIT_POINTER);
+	return 0;
+}
+
+static int check_replaced(const struct move *move, const struct subject *to)
+{
+	if (!to->status)
+		return 0;
+
+	const struct subject replaced =
+		policy_subject(move->policy, to->path, S_ISDIR(to->status->st_mode), to->status);
+	const int r = permit(move->policy, &replaced, INTENT_CREATE, move->refusal);
+	return r < 0 ? r : moves_check_removal(move->policy, &replaced, move->refusal);
+}
+
+int moves_check_rename(struct policy *policy, const struct subject *from, const struct subject *to,
+		       struct carried *carried, struct refusal *refusal)
+{
+	struct move move = { policy, from->path, to->standing.in_git_records, carried, refusal };
+	struct pair top = { *from, *to, IFTODT(from->status->st_mode) };
+
+	int r = permit(policy, from, INTENT_CHANGE, refusal);
+	if (r == 0)
+		r = git_directory_check_arrival(policy, to->path, refusal);
+	if (r < 0)
+		return r;
+
+	const struct rule *rule = policy_judge(policy, to).rule;
+	if (top.type == DT_REG && rule && rule->kind == RULE_GIT_CONFIG)
+		return vet_config(&move, to->path);
+	if (top.type == DT_REG && git_is_pointer_name(path_name(to->path)))
+		r = vet_pointer(&move, to->path);
+
+	top.second.status = NULL;
+	if (r == 0)
+		r = check_replaced(&move, to) ?: check_moved(&top, &move);
+	if (r < 0 || !from->is_folder || changes_nothing_within(policy, from, to))
+		return r;
+	return twins_check_contents(policy, &top, check_moved, &move, refusal);
+}
+
+static void renew(void *record, void *context)
+{
+	const struct carried_exemption *exemption = record;
+	struct policy *policy = context;
+	struct stat status;
+
+	if (file_stat_beneath(policy->root_fd, exemption->key.path, &status) == 0)
+		policy_vouch(policy, exemption->key.path, exemption->why, &status);
+}
+
+void moves_complete(struct policy *policy, const struct carried *carried)
+{
+	path_map_each(&carried->by_new_path, renew, policy);
+}
+
+void carried_release(struct carried *carried)
+{
+	path_map_clear(&carried->by_new_path);
+	content_release(&carried->vetted);
+}

@@ -1,0 +1,311 @@
+#include "policy/rules.h"
+
+#include <assert.h>
+#include <strings.h>
+
+#include "policy/names.h"
+#include "policy/patterns.h"
+#include "policy/presets.h"
+#include "shared/config/places.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
+
+#define MAX_FOUND_PRESETS 1024
+
+struct rules {
+	bool strict;
+	const char *own_state; /* as a workspace path, or NULL */
+	const char *root;
+	struct patterns protecting;
+	struct patterns asking;
+	struct patterns presets;
+	struct patterns found; /* presets that git's configuration names */
+	struct patterns allowed;
+	struct patterns large;
+	struct patterns link_targets;
+	struct patterns
+		subdirectories[3]; /* the person's, and those of the workspace's two files */
+};
+
+static int add_subdirectories(struct rules *rules, const struct config *config, struct error *error)
+{
+	const struct config_list *all = &config->allowed_subdirectories;
+	size_t next = 0;
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && next < all->count; i++) {
+		struct config_list list = { .items = all->items + next };
+		const struct pattern_source source = { &list, SETTING_ALLOWED_SUBDIRECTORIES,
+						       RULE_SUBDIRECTORIES, GLOB_ANCHORED };
+
+		for (; next < all->count && all->items[next].source == list.items->source; next++)
+			list.count++;
+		assert(i < COUNT_OF(rules->subdirectories));
+		r = patterns_add(&rules->subdirectories[i], &source, config->workspace_root, error);
+	}
+	return r;
+}
+
+static int add_own_path(struct rules *rules, const struct config *config, const char *path,
+			enum rule_kind kind, struct error *error)
+{
+	const char *inside = path_below(path, config->workspace_root);
+
+	return inside ? patterns_add_literal(&rules->protecting, inside, kind, error) : 0;
+}
+
+static int add_own_paths(struct rules *rules, const struct config *config, struct error *error)
+{
+	char other[PATH_MAX];
+
+	int r = add_own_path(rules, config, config->state_dir, RULE_OWN_STATE, error);
+	if (r == 0 && places_other_state(config->state_dir, other))
+		r = add_own_path(rules, config, other, RULE_OWN_STATE, error);
+	for (size_t i = 0; r == 0 && i < config->own_paths.count; i++)
+		r = add_own_path(rules, config, config->own_paths.items[i].text, RULE_OWN_CONFIG,
+				 error);
+	return r;
+}
+
+static int add_all(struct rules *rules, const struct config *config, struct error *error)
+{
+	const char *root = config->workspace_root;
+	/* clang-format off */
+	const struct {
+		struct patterns *patterns;
+		struct pattern_source source;
+		const char *root;
+	} lists[] = {
+		{ &rules->protecting, { &config->hidden_paths, SETTING_HIDDEN_PATHS,
+					RULE_HIDDEN_PATH, GLOB_IGNORE_CASE }, root },
+		{ &rules->protecting, { &config->blocked_paths, SETTING_BLOCKED_PATHS,
+					RULE_BLOCKED_PATH, GLOB_IGNORE_CASE }, root },
+		{ &rules->protecting, { &config->blocked_patterns, SETTING_BLOCKED_PATTERNS,
+					RULE_BLOCKED_PATTERN, GLOB_IGNORE_CASE }, root },
+		{ &rules->protecting, { &config->read_only_paths, SETTING_READ_ONLY_PATHS,
+					RULE_READ_ONLY_PATH, GLOB_IGNORE_CASE }, root },
+		{ &rules->asking, { &config->ask_paths, SETTING_ASK_PATHS,
+				    RULE_ASK, GLOB_IGNORE_CASE }, root },
+		{ &rules->presets, { &presets_that_run_code, SETTING_READ_ONLY_PATHS,
+				     RULE_RUNS_CODE, GLOB_IGNORE_CASE | GLOB_ANCHORED }, root },
+		{ &rules->allowed, { &config->allowed_patterns, SETTING_ALLOWED_PATTERNS,
+				     RULE_ALLOWED_PATTERN, 0 }, root },
+		{ &rules->large, { &config->large_file_paths, SETTING_LARGE_FILE_PATHS,
+				   RULE_MAX_FILE_SIZE, 0 }, root },
+		{ &rules->link_targets, { &config->allowed_link_targets, SETTING_ALLOWED_LINK_TARGETS,
+					  RULE_LINK_ESCAPE, GLOB_ANCHORED }, "/" },
+	};
+	/* clang-format on */
+
+	int r = add_own_paths(rules, config, error);
+	for (size_t i = 0; r == 0 && i < COUNT_OF(lists); i++)
+		r = patterns_add(lists[i].patterns, &lists[i].source, lists[i].root, error);
+	return r ?: add_subdirectories(rules, config, error);
+}
+
+int rules_compile(const struct config *config, struct rules **ret_rules, struct error *error)
+{
+	scoped(rules_free_scoped) struct rules *rules = calloc(1, sizeof(*rules));
+	if (!rules)
+		return error_wrap(error, -ENOMEM, "cannot compile the policy");
+
+	rules->root = config->workspace_root;
+	rules->own_state = path_below(config->state_dir, rules->root);
+	rules->strict = config->profile == PROFILE_STRICT;
+	const int r = add_all(rules, config, error);
+	if (r < 0)
+		return r;
+
+	*ret_rules = take_ptr(&rules);
+	return 0;
+}
+
+int rules_check(const struct config *config, struct error *error)
+{
+	scoped(rules_free_scoped) struct rules *rules = NULL;
+
+	return rules_compile(config, &rules, error);
+}
+
+void rules_free(struct rules *rules)
+{
+	patterns_release(&rules->protecting);
+	patterns_release(&rules->asking);
+	patterns_release(&rules->presets);
+	patterns_release(&rules->found);
+	patterns_release(&rules->allowed);
+	patterns_release(&rules->large);
+	patterns_release(&rules->link_targets);
+	for (size_t i = 0; i < COUNT_OF(rules->subdirectories); i++)
+		patterns_release(&rules->subdirectories[i]);
+	free(rules);
+}
+
+int rules_add_preset(struct rules *rules, const char *path, enum rule_kind kind)
+{
+	struct error ignored;
+
+	if (patterns_find(&rules->found, glob_covers, path))
+		return 0;
+	if (rules->found.count >= MAX_FOUND_PRESETS)
+		return -E2BIG;
+	return patterns_add_literal(&rules->found, path, kind, &ignored) ?: 1;
+}
+
+struct standing rules_root(const struct rules *rules)
+{
+	struct standing root = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(rules->subdirectories); i++)
+		if (rules->subdirectories[i].count)
+			root.outside |= 1U << i;
+	return root;
+}
+
+static void protect(struct standing *standing, const struct rule *rule)
+{
+	if (rule_protection(rule) > rule_protection(standing->firm))
+		standing->firm = rule;
+}
+
+static void step_subdirectories(const struct rules *rules, struct standing *standing,
+				const struct candidate *candidate)
+{
+	for (size_t i = 0; i < COUNT_OF(rules->subdirectories); i++) {
+		const struct patterns *allowed = &rules->subdirectories[i];
+
+		if (!(standing->outside & (1U << i)))
+			continue;
+		if (patterns_match(allowed, candidate))
+			standing->outside &= ~(1U << i);
+		else if (!candidate->is_folder ||
+			 !patterns_find(allowed, glob_leads_through, candidate->path))
+			protect(standing, &allowed->as_a_whole);
+	}
+}
+
+static void step_presets(const struct rules *rules, struct standing *standing,
+			 const struct candidate *candidate)
+{
+	const struct rule *found = patterns_match(&rules->found, candidate);
+
+	/* That list moves as it grows, so nothing may point into it. */
+	if (found && !standing->preset)
+		standing->preset = rule_of(found->kind);
+	standing->preset = patterns_match(&rules->presets, candidate) ?: standing->preset;
+}
+
+static void step_asking(const struct rules *rules, struct standing *standing,
+			const struct candidate *candidate)
+{
+	const struct rule *asking = patterns_match(&rules->asking, candidate);
+
+	standing->asking = standing->asking ?: asking;
+	/* To list .env is to ask to be asked. A file in the workspace can only tighten. */
+	if (asking && !standing->lifted && !path_below(asking->source, rules->root))
+		standing->lifted = asking;
+}
+
+static void step_folder(struct standing *standing, const char *path)
+{
+	const char *name = path_name(path);
+	const struct rule *dependency = names_dependency_folder(name);
+
+	standing->sensitive = standing->sensitive ?: names_word(name);
+	standing->lifted = standing->lifted ?: dependency;
+	standing->in_tool_cache |= names_tool_cache(path);
+	standing->in_dependency |= dependency != NULL;
+	standing->in_git_directory |= text_ends_with(name, ".git");
+	standing->in_git_records |= text_equal(name, "refs") || text_equal(name, "worktrees");
+}
+
+struct standing rules_step(const struct rules *rules, const struct standing *folder,
+			   const char *path, bool is_folder)
+{
+	const char *name = path_name(path);
+	const struct candidate candidate = { path, is_folder, folder->depth + 1U,
+					     glob_bytes_of(name) };
+	struct standing standing = *folder;
+
+	standing.depth++;
+
+	protect(&standing, names_always_blocked(name));
+	protect(&standing, patterns_match(&rules->protecting, &candidate));
+	step_subdirectories(rules, &standing, &candidate);
+	standing.in_own_state |= rules->own_state && text_equal(path, rules->own_state);
+	standing.in_hooks |= strcasecmp(name, "hooks") == 0;
+	step_presets(rules, &standing, &candidate);
+	step_asking(rules, &standing, &candidate);
+	standing.large = standing.large || patterns_match(&rules->large, &candidate);
+	standing.lifted = patterns_match(&rules->allowed, &candidate) ?: standing.lifted;
+
+	if (is_folder)
+		step_folder(&standing, path);
+	else
+		standing.sensitive = names_sensitive_file(name, folder);
+
+	if (rules->strict) {
+		protect(&standing, names_strict(name, is_folder));
+		if (!is_folder && standing.sensitive)
+			protect(&standing, rule_of(RULE_STRICT));
+		standing.lifted = NULL;
+	}
+	return standing;
+}
+
+struct standing rules_walk(const struct rules *rules, const char *path, bool is_folder)
+{
+	struct standing standing = rules_root(rules);
+	char prefix[PATH_MAX];
+
+	text_copy(prefix, sizeof(prefix), path);
+	for (char *slash = prefix; (slash = strchr(slash, '/')); *slash++ = '/') {
+		*slash = '\0';
+		standing = rules_step(rules, &standing, prefix, true);
+	}
+	return *path ? rules_step(rules, &standing, path, is_folder) : standing;
+}
+
+bool rules_reach_into(const struct rules *rules, const char *folder)
+{
+	for (size_t i = 0; i < COUNT_OF(rules->subdirectories); i++)
+		if (patterns_find(&rules->subdirectories[i], glob_reaches_into, folder))
+			return true;
+	return patterns_find(&rules->protecting, glob_reaches_into, folder) ||
+	       patterns_find(&rules->asking, glob_reaches_into, folder) ||
+	       patterns_find(&rules->presets, glob_reaches_into, folder) ||
+	       patterns_find(&rules->found, glob_reaches_into, folder) ||
+	       patterns_find(&rules->allowed, glob_reaches_into, folder) ||
+	       patterns_find(&rules->large, glob_reaches_into, folder);
+}
+
+const struct rule *rules_link_target(const struct rules *rules, const char *target)
+{
+	return patterns_find(&rules->link_targets, glob_covers, target);
+}
+
+const struct rule *standing_rule(const struct standing *standing, bool is_folder)
+{
+	if (rule_protection(standing->firm) >= PROTECTION_BLOCKED)
+		return standing->firm;
+	if (!is_folder && standing->sensitive && !standing->lifted)
+		return standing->sensitive;
+	if (standing->asking && !standing->granted)
+		return standing->asking;
+	return standing->firm ?: (standing_is_allowed(standing) ? NULL : standing->preset);
+}
+
+bool standing_is_allowed(const struct standing *standing)
+{
+	return standing->lifted && standing->lifted->kind == RULE_ALLOWED_PATTERN;
+}
+
+bool standing_equal(const struct standing *a, const struct standing *b)
+{
+	return a->firm == b->firm && a->sensitive == b->sensitive && a->lifted == b->lifted &&
+	       a->asking == b->asking && a->preset == b->preset && a->in_hooks == b->in_hooks &&
+	       a->outside == b->outside && a->large == b->large &&
+	       a->in_tool_cache == b->in_tool_cache && a->in_dependency == b->in_dependency &&
+	       a->in_git_directory == b->in_git_directory &&
+	       a->in_git_records == b->in_git_records && a->aliased == b->aliased;
+}

@@ -1,0 +1,398 @@
+#include "run/home/person.h"
+
+#include <fcntl.h>
+
+#include "jail/tree/overlays.h"
+#include "run/home/git_config.h"
+#include "run/home/named.h"
+#include "run/home/toolchains.h"
+#include "shared/config/places.h"
+#include "shared/fs/path.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
+
+#define PROJECT_PLACEHOLDER "{project}"
+#define MAX_CHANGES_NAMED 10
+
+int person_load(struct person *person, const struct config *config, char *const *command,
+		struct error *error)
+{
+	person->config = config;
+	STAILQ_INIT(&person->settings.sources);
+	return presets_load(config, command, &person->presets, error);
+}
+
+const char *person_agent_name(const struct person *person)
+{
+	return preset_name(person->presets.agent);
+}
+
+/* Each agent's login is as much out of other commands' sight as any other credential. */
+static void mask_logins(struct person *person, struct layout *layout)
+{
+	const cJSON *preset;
+	char path[PATH_MAX];
+
+	cJSON_ArrayForEach(preset, person->presets.all) {
+		PRESET_EACH(login, preset, "logins") {
+			if (preset_locate(&person->presets, preset, login->valuestring, path) == 0)
+				layout_mask(layout, path);
+		}
+	}
+}
+
+int person_lay_out_home(struct person *person, struct jail_spec *spec, struct error *error)
+{
+	const char *workspace = person->config->workspace_root;
+	char layers[PATH_MAX];
+
+	int r = jail_store_open(person->config, &person->store, error);
+	if (r < 0)
+		return r;
+	person->has_store = true;
+
+	r = outside_work_lay_out(&person->work, spec, person->store.slot, workspace);
+	if (r == 0)
+		r = path_join(layers, person->store.slot, "layers");
+	if (r == 0)
+		r = folder_make_all(AT_FDCWD, layers, 0700);
+	if (r < 0)
+		return error_wrap(error, r, "cannot keep the jail's files in %s",
+				  person->store.slot);
+	overlays_init(&spec->layout, layers);
+
+	r = home_lay_out(spec, person->store.home, &person->home, error);
+	if (r < 0)
+		return r;
+	person->home.folders = person->store.folders;
+	mask_logins(person, &spec->layout);
+
+	person->references = (struct references){ .layout = &spec->layout, .home = &person->home };
+	person->caches = (struct caches){ .spec = spec, .home = &person->home };
+	person->settings.references = &person->references;
+	person->settings.workspace = workspace;
+	person->settings.folder = spec->folder;
+	return 0;
+}
+
+static bool is_listed(const cJSON *preset, const char *field, const char *text)
+{
+	PRESET_EACH(item, preset, field) {
+		if (text_equal(item->valuestring, text))
+			return true;
+	}
+	return false;
+}
+
+/* The jail keeps a variable that moves a tool's folder, and has a folder of its own there. */
+static void follow_move(struct person *person, struct jail_spec *spec, const cJSON *preset,
+			const cJSON *move)
+{
+	const bool is_home_in_place = text_equal(person->home.place, person->home.real);
+	struct home_folder folder = { .usual = move->valuestring };
+	char path[PATH_MAX];
+	char real[PATH_MAX];
+	char place[PATH_MAX];
+
+	const bool is_set = preset_move_target(move, path);
+
+	if (is_listed(preset, "files", move->valuestring) ||
+	    (!is_set && preset_locate(&person->presets, preset, move->valuestring, path) < 0))
+		return;
+	/* Otherwise it has moved with a folder above it, if at all. */
+	if (!is_set && (file_read_link(AT_FDCWD, path, real) < 0 || text_equal(folder.usual, "~")))
+		return;
+
+	folder.path = path;
+	const int r = home_keep(&person->home, &spec->layout, &folder, real, place);
+
+	if (is_set && is_home_in_place && r != -EACCES)
+		environment_pass(&spec->environment, move->string);
+	else if (is_set && r == 0)
+		environment_set(&spec->environment, move->string, place);
+}
+
+/* Claude Code names a project's folder after its path, with a dash for all but letters and digits.
+ */
+static int locate_folder(const struct person *person, const cJSON *preset, const char *pattern,
+			 char ret_path[static PATH_MAX])
+{
+	const char *placeholder = strstr(pattern, PROJECT_PLACEHOLDER);
+	char project[PATH_MAX];
+	char filled[2 * PATH_MAX];
+	size_t length = 0;
+
+	if (!placeholder)
+		return preset_locate(&person->presets, preset, pattern, ret_path);
+
+	for (const char *at = person->config->workspace_root; *at; at++) {
+		const bool continues_character = ((unsigned char)*at & 0xc0) == 0x80;
+
+		if (!continues_character)
+			project[length++] = (char)(strchr(TEXT_ALPHANUMERIC, *at) ? *at : '-');
+	}
+	project[length] = '\0';
+	snprintf(filled, sizeof(filled), "%.*s%s%s", (int)(placeholder - pattern), pattern, project,
+		 placeholder + strlen(PROJECT_PLACEHOLDER));
+	return preset_locate(&person->presets, preset, filled, ret_path);
+}
+
+static bool is_within_folder(const struct person *person, const char *path)
+{
+	const struct settings_source *source;
+
+	STAILQ_FOREACH(source, &person->settings.sources, next) {
+		if (source->kind == SOURCE_FOLDER && path_below(path, source->path))
+			return true;
+	}
+	return false;
+}
+
+static int add_folder(struct person *person, const cJSON *preset, const char *pattern)
+{
+	struct settings_source source = { .kind = SOURCE_FOLDER, .preset = preset };
+	struct layout *layout = person->references.layout;
+	char real[PATH_MAX];
+
+	if (locate_folder(person, preset, pattern, source.path) < 0)
+		return 0;
+
+	const bool is_separate = !is_within_folder(person, source.path);
+	const struct home_folder folder = { source.path, is_separate ? pattern : NULL,
+					    is_separate };
+
+	const int r = home_keep(&person->home, layout, &folder, real, source.place);
+	if (r == 0)
+		return settings_add(&person->settings, person->store.originals, &source);
+	if (r == -ENOMEM || r == -ENOSPC || r == -EDQUOT)
+		return r;
+
+	/* One that is granted, or in the workspace, is in the jail as it is, unless the home moved.
+	 */
+	const bool is_shown =
+		r == -EEXIST || (r == -EPERM && text_equal(person->home.place, person->home.real));
+
+	if (is_shown || access(source.path, F_OK) < 0)
+		return 0;
+	return text_list_add(&person->settings.left_out,
+			     home_abbreviate(&person->home, source.path).text);
+}
+
+/* A file that a variable names is copied to its usual place, which the variable then names. */
+static int place_file(struct person *person, const cJSON *preset, const char *usual,
+		      struct settings_source *source)
+{
+	const struct home *home = &person->home;
+	char folder[PATH_MAX];
+	char real[PATH_MAX];
+	char target[PATH_MAX];
+	bool is_moved = false;
+
+	PRESET_EACH(move, preset, "movedBy") {
+		if (!text_equal(move->valuestring, usual) || !preset_move_target(move, target) ||
+		    path_join(source->place, home->place, text_after(usual, "~/") ?: "") < 0)
+			continue;
+		environment_set(&person->caches.spec->environment, move->string, source->place);
+		is_moved = true;
+	}
+	if (is_moved)
+		return 0;
+
+	text_copy(folder, sizeof(folder), source->path);
+	path_pop(folder);
+
+	const int r = home_keep(home, person->references.layout,
+				&(struct home_folder){ .path = folder }, real, source->place);
+
+	return r < 0 ? r : MIN(path_push(source->place, path_name(source->path)), 0);
+}
+
+static int add_files(struct person *person, const cJSON *preset, const char *field,
+		     enum source_kind kind)
+{
+	PRESET_EACH(item, preset, field) {
+		struct settings_source source = { .kind = kind, .preset = preset };
+
+		if (preset_locate(&person->presets, preset, item->valuestring, source.path) == 0 &&
+		    place_file(person, preset, item->valuestring, &source) == 0 &&
+		    settings_add(&person->settings, person->store.originals, &source) == -ENOMEM)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int add_sources(struct person *person, struct jail_spec *spec, const cJSON *preset)
+{
+	if (preset != presets_common(&person->presets)) {
+		PRESET_EACH(move, preset, "movedBy")
+			follow_move(person, spec, preset, move);
+	}
+	PRESET_EACH(folder, preset, "folders") {
+		const int r = add_folder(person, preset, folder->valuestring);
+		if (r < 0)
+			return r;
+	}
+	if (add_files(person, preset, "files", SOURCE_FILE) < 0 ||
+	    add_files(person, preset, "logins", SOURCE_LOGIN) < 0)
+		return -ENOMEM;
+	return add_files(person, preset, "state", SOURCE_STATE);
+}
+
+static int add_caches(struct person *person, const cJSON *preset)
+{
+	char path[PATH_MAX];
+
+	PRESET_EACH(cache, preset, "caches") {
+		if (preset_locate(&person->presets, preset, cache->valuestring, path) < 0)
+			continue;
+
+		const int r = caches_add(&person->caches, path, is_within_folder(person, path));
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+static void add_toolchains(struct person *person, struct jail_spec *spec)
+{
+	char path[PATH_MAX];
+
+	toolchains_lay_out(&spec->layout, &person->home);
+	if (path_from(path, spec->folder, spec->command[0]) == 0)
+		toolchains_add_program(&spec->layout, path);
+}
+
+/* The jail's own folders come first, since toolchains and caches may lie within them. */
+static int lay_out_presets(struct person *person, struct jail_spec *spec)
+{
+	const cJSON *common = presets_common(&person->presets);
+	const cJSON *preset;
+	int r = 0;
+
+	outside_work_keep_parent(&person->work, &person->home);
+	PRESET_EACH(move, common, "movedBy")
+		follow_move(person, spec, common, move);
+	cJSON_ArrayForEach(preset, person->presets.chosen) {
+		if (r == 0)
+			r = add_sources(person, spec, preset);
+	}
+	add_toolchains(person, spec);
+	cJSON_ArrayForEach(preset, person->presets.chosen) {
+		if (r == 0)
+			r = add_caches(person, preset);
+	}
+	return r;
+}
+
+static int add_what_is_named(struct person *person)
+{
+	const cJSON *common = presets_common(&person->presets);
+	const char *pnpm_home = getenv("PNPM_HOME");
+	const cJSON *preset;
+	char store[PATH_MAX];
+
+	cJSON_ArrayForEach(preset, person->presets.chosen) {
+		const int r = named_bring(preset, &person->settings, &person->caches);
+		if (r < 0)
+			return r;
+	}
+
+	const int r = pnpm_home && *pnpm_home == '/'
+			      ? path_join(store, pnpm_home, "store")
+			      : preset_locate(&person->presets, common, "~/.local/share/pnpm/store",
+					      store);
+
+	return r < 0 ? r
+		     : caches_steer_linkers(&person->caches, person->config->workspace_root, store);
+}
+
+int person_bring(struct person *person, struct jail_spec *spec, struct error *error)
+{
+	char config_home[PATH_MAX];
+
+	int r = lay_out_presets(person, spec);
+	if (r < 0)
+		return error_wrap(error, r, "cannot keep the jail's files in %s",
+				  person->store.slot);
+
+	r = settings_copy(&person->settings, error);
+	if (r < 0)
+		return r;
+
+	r = add_what_is_named(person);
+	if (r == 0)
+		r = preset_locate(&person->presets, presets_common(&person->presets), "~/.config",
+				  config_home);
+	if (r < 0)
+		return error_wrap(error, r, "cannot bring your settings into the jail");
+	return git_config_bring(&person->settings, &spec->environment, person->store.originals,
+				config_home, error);
+}
+
+int person_begin(struct person *person, struct error *error)
+{
+	environment_report_dropped(&person->caches.spec->environment);
+	text_list_log(&person->settings.stripped, "left out the credentials of ", "");
+	text_list_log(&person->settings.left_out,
+		      "left out of your settings: ", "; --allow-read PATH shows one");
+	text_list_log(&person->references.missing,
+		      "settings name what is not in the jail: ", "; --allow-read PATH shows one");
+	caches_report(&person->caches);
+
+	const int r = refresher_start(&person->refresher, &person->settings);
+
+	return r < 0 ? error_wrap(error, r, "cannot follow your logins") : 0;
+}
+
+void person_end(struct person *person)
+{
+	refresher_stop(&person->refresher);
+	if (person->work.layout)
+		overlays_finish(person->work.layout);
+	outside_work_clean(&person->work);
+}
+
+struct changes {
+	const struct home *home;
+	struct text_list places;
+	int count;
+};
+
+static void note_change(const char *place, void *context)
+{
+	struct changes *changes = context;
+
+	if (changes->count++ < MAX_CHANGES_NAMED)
+		text_list_add(&changes->places, home_abbreviate(changes->home, place).text);
+	else
+		text_list_add(&changes->places, "and more");
+}
+
+void person_summarize(const struct person *person)
+{
+	struct changes changes = { .home = &person->home };
+	const struct settings_source *source;
+
+	if (person->refresher.failure)
+		log_line("%s; if your login was renewed in the jail, the next run saves it",
+			 person->refresher.error.message);
+	STAILQ_FOREACH(source, &person->settings.sources, next) {
+		if (source->kind == SOURCE_FOLDER || source->kind == SOURCE_FILE)
+			copy_each_changed(&source->copy, source->place, person->work.start_ns,
+					  note_change, &changes);
+	}
+	text_list_log(&changes.places, "changed the jail's copy of ",
+		      "; that lasts here until you next change your own");
+	text_list_release(&changes.places);
+	outside_work_report(&person->work, &person->home, &person->caches.places);
+}
+
+void person_release(struct person *person)
+{
+	settings_release(&person->settings);
+	references_release(&person->references);
+	text_list_release(&person->caches.places);
+	presets_release(&person->presets);
+	if (person->has_store)
+		close(person->store.slot_fd);
+}

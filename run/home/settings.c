@@ -1,0 +1,438 @@
+#include "run/home/settings.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+
+#include "jail/tree/kept.h"
+#include "jail/tree/overlays.h"
+#include "run/home/credentials.h"
+#include "run/home/merge.h"
+#include "run/home/presets.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
+
+/* Past either, a subfolder is shown by an overlay, which costs the same at any size. */
+#define MAX_COPIED_FILES 1000
+#define MAX_COPIED_BYTES (16 * MIB)
+#define MAX_DEPTH 32
+#define MAX_LEFT_OUT 64
+
+/* In any tool's folder these are its records, and no settings. */
+#define RECORDS_AT_TOP                                                                      \
+	"@(*.jsonl|*.sqlite*|*.db|*.db-*|*.log|*.lock|*.sock|*.pid|*.tmp|*.tmp.*|*~|*.bak|" \
+	"*.backup*|backups|cache|debug|log|logs|tmp)"
+#define RECORDS_ANYWHERE "@(.git|__pycache__)"
+#define SETTINGS_NAMES "*.@(json|jsonc|toml|yaml|yml|md)"
+
+/* An entry of a folder of settings, under all its names. */
+struct entry {
+	char path[PATH_MAX];
+	char place[PATH_MAX];
+	char real[PATH_MAX];
+	struct copy copy;
+	struct stat status;
+	int depth; /* 0 for the folder itself */
+};
+
+struct walk {
+	const struct settings *settings;
+	const struct settings_source *source;
+	struct settings
+		*first_time; /* the same; NULL once the jail runs, and its layout is fixed */
+	struct text_list *top_files;
+	struct error *error;
+};
+
+int settings_add(struct settings *settings, const char *originals,
+		 const struct settings_source *source)
+{
+	const struct settings_source *other;
+
+	STAILQ_FOREACH(other, &settings->sources, next) {
+		if (text_equal(other->place, source->place))
+			return 0;
+	}
+
+	auto_free struct settings_source *added = malloc(sizeof(*added));
+	if (!added)
+		return -ENOMEM;
+	*added = *source;
+
+	const int r =
+		copy_locate(settings->references->layout, originals, added->place, &added->copy);
+	if (r < 0)
+		return r;
+	STAILQ_INSERT_TAIL(&settings->sources, added, next);
+	added = NULL;
+	return 0;
+}
+
+static int fail(struct error *error, int code, const char *path)
+{
+	return error_wrap(error, code, "cannot copy %s into the jail", path);
+}
+
+static void leave_out(const struct walk *walk, const struct entry *entry)
+{
+	struct settings *settings = walk->first_time;
+
+	copy_forget(&entry->copy);
+	if (settings &&
+	    argz_count(settings->left_out.items, settings->left_out.size) < MAX_LEFT_OUT)
+		text_list_add(&settings->left_out,
+			      home_abbreviate(settings->references->home, entry->path).text);
+}
+
+/* Another source, a cache or a toolchain has that place. */
+static bool is_taken(const struct walk *walk, const char *place)
+{
+	const struct settings_source *source;
+
+	STAILQ_FOREACH(source, &walk->settings->sources, next) {
+		if (text_equal(source->place, place))
+			return true;
+	}
+
+	const struct mount *mount =
+		path_map_get(&walk->settings->references->layout->mounts, place);
+
+	return mount && mount->kind != MOUNT_MASK;
+}
+
+static bool is_excluded(const struct walk *walk, const char *name, int depth)
+{
+	if (fnmatch(RECORDS_ANYWHERE, name, FNM_EXTMATCH) == 0)
+		return true;
+	return depth == 1 && (fnmatch(RECORDS_AT_TOP, name, FNM_EXTMATCH) == 0 ||
+			      preset_matches(walk->source->preset, "exclude", name));
+}
+
+static int note_copy(const struct walk *walk, const struct entry *entry)
+{
+	if (!walk->first_time)
+		return 0;
+
+	struct references *references = walk->first_time->references;
+	const int r = references_note_copy(references, entry->path);
+
+	return r < 0 ? r : references_note_copy(references, entry->place);
+}
+
+static int copy_file(const struct walk *walk, const struct entry *entry)
+{
+	const char *name = path_name(entry->path);
+	auto_free char *bytes = NULL;
+
+	if (walk->top_files && entry->depth == 1 &&
+	    fnmatch(SETTINGS_NAMES, name, FNM_EXTMATCH) == 0 &&
+	    text_list_add(walk->top_files, entry->real) < 0)
+		return -ENOMEM;
+	if (copy_is_current(&entry->copy, &entry->status))
+		return note_copy(walk, entry);
+
+	const ssize_t length = file_read_path(entry->real, COPY_MAX_BYTES, &bytes);
+	if (length == -EFBIG || length == -EACCES || length == -ENOENT) {
+		leave_out(walk, entry);
+		return 0;
+	}
+
+	const int r = length < 0 ? (int)length
+				 : copy_update(&entry->copy, bytes, (size_t)length, &entry->status);
+
+	return r < 0 ? r : note_copy(walk, entry);
+}
+
+struct allowance {
+	long files;
+	long long bytes;
+};
+
+/* NOLINTNEXTLINE(misc-no-recursion): the allowance bounds it */
+static bool fits(int folder_fd, const char *name, struct allowance *left)
+{
+	auto_listing struct listing listing = { 0 };
+	struct stat status;
+
+	if (fnmatch(RECORDS_ANYWHERE, name, FNM_EXTMATCH) == 0 ||
+	    fstatat(folder_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+		return true;
+	left->bytes -= S_ISREG(status.st_mode) ? status.st_size : 0;
+	if (--left->files < 0 || left->bytes < 0)
+		return false;
+	if (!S_ISDIR(status.st_mode))
+		return true;
+
+	auto_close const int fd = openat(folder_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+	listing_read(fd, "", &listing);
+	for (int i = 0; i < listing.count; i++) {
+		if (!fits(fd, listing.entries[i]->d_name, left))
+			return false;
+	}
+	return true;
+}
+
+static int copy_entries(const struct walk *walk, const struct entry *folder);
+
+/* A link's folder is measured anew, since the one that holds the link was measured without it. */
+/* NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it */
+static int copy_subfolder(const struct walk *walk, const struct entry *entry, bool is_linked)
+{
+	struct layout *layout = walk->settings->references->layout;
+	struct allowance allowance = { MAX_COPIED_FILES, MAX_COPIED_BYTES };
+
+	if (entry->depth > MAX_DEPTH || (is_linked && layout_hides_within(layout, entry->real))) {
+		leave_out(walk, entry);
+		return 0;
+	}
+	if ((entry->depth > 1 && !is_linked) || fits(AT_FDCWD, entry->real, &allowance)) {
+		const int r = note_copy(walk, entry);
+
+		return r < 0 ? r : copy_entries(walk, entry);
+	}
+
+	copy_forget(&entry->copy);
+	const int r = overlays_add(layout, entry->real, entry->place, true);
+	if (r == -EPERM)
+		leave_out(walk, entry);
+	return r == -EPERM ? 0 : r;
+}
+
+/* A script looks for its parts beside its real path, and the workspace is seen through the view. */
+static int copy_as_link(const struct walk *walk, const struct entry *entry, const char *target)
+{
+	if (!walk->first_time)
+		return 0;
+
+	const int r = copy_update_link(&entry->copy, target);
+	if (r < 0)
+		return r;
+	references_add_path(walk->first_time->references, NULL, target);
+	return note_copy(walk, entry);
+}
+
+static bool is_credential(const struct walk *walk, const struct entry *entry)
+{
+	const bool by_word = entry->depth == 1 && S_ISREG(entry->status.st_mode) &&
+			     !references_is_program(entry->real, &entry->status);
+
+	return layout_is_masked(walk->settings->references->layout, entry->real) ||
+	       (!S_ISDIR(entry->status.st_mode) &&
+		(credentials_have_name(path_name(entry->path), by_word) ||
+		 credentials_have_name(path_name(entry->real), false)));
+}
+
+/* ENTRY's real path is still that of the link, if it is one. */
+/* NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it */
+static int copy_entry(const struct walk *walk, struct entry *entry, bool is_link)
+{
+	const struct layout *layout = walk->settings->references->layout;
+	char target[PATH_MAX];
+
+	if (is_link || layout_is_guarded(layout, entry->real)) {
+		const int r = layout_resolve(layout, entry->real, target);
+
+		if (r == -EPERM && is_link && path_resolve(entry->real, target) == 0)
+			return copy_as_link(walk, entry, target);
+		if (r < 0) {
+			copy_forget(&entry->copy);
+			return 0;
+		}
+		strcpy(entry->real, target);
+	}
+	if (stat(entry->real, &entry->status) < 0)
+		return 0;
+
+	if (is_credential(walk, entry))
+		leave_out(walk, entry);
+	else if (S_ISDIR(entry->status.st_mode))
+		return walk->first_time ? copy_subfolder(walk, entry, is_link) : 0;
+	else if (is_link && references_is_program(entry->real, &entry->status))
+		return copy_as_link(walk, entry, entry->real);
+	else if (S_ISREG(entry->status.st_mode))
+		return copy_file(walk, entry);
+	return 0;
+}
+
+static int enter(const struct entry *folder, const char *name, struct entry *ret_entry)
+{
+	ret_entry->depth = folder->depth + 1;
+	if (path_join(ret_entry->path, folder->path, name) < 0 ||
+	    path_join(ret_entry->place, folder->place, name) < 0 ||
+	    path_join(ret_entry->real, folder->real, name) < 0)
+		return -ENAMETOOLONG;
+	return copy_locate_child(&folder->copy, name, &ret_entry->copy);
+}
+
+static void forget_removed(const struct walk *walk, const struct entry *folder)
+{
+	auto_listing struct listing listing = { 0 };
+	struct entry entry;
+	struct stat status;
+
+	copy_list_originals(&folder->copy, &listing);
+	for (int i = 0; i < listing.count; i++) {
+		const char *name = listing.entries[i]->d_name;
+
+		if (enter(folder, name, &entry) == 0 &&
+		    (is_excluded(walk, name, entry.depth) ||
+		     (lstat(entry.real, &status) < 0 && errno == ENOENT)))
+			copy_forget(&entry.copy);
+	}
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it */
+static int copy_entries(const struct walk *walk, const struct entry *folder)
+{
+	auto_close const int fd = open(folder->real, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	auto_listing struct listing listing = { 0 };
+	struct entry entry;
+
+	/* An editor that saves a file may remove it first, which a running agent is not to notice.
+	 */
+	if (walk->first_time)
+		forget_removed(walk, folder);
+	listing_read(fd, "", &listing);
+	for (int i = 0; i < listing.count; i++) {
+		const char *name = listing.entries[i]->d_name;
+
+		int r = enter(folder, name, &entry);
+		if (r == 0 && !is_excluded(walk, name, entry.depth) && !is_taken(walk, entry.place))
+			r = copy_entry(walk, &entry, listing.entries[i]->d_type == DT_LNK);
+		if (r < 0)
+			return *walk->error->message ? r : fail(walk->error, r, entry.path);
+	}
+	return 0;
+}
+
+static int copy_folder(const struct walk *walk, const char *real)
+{
+	struct entry folder = { .copy = walk->source->copy };
+
+	strcpy(folder.path, walk->source->path);
+	strcpy(folder.place, walk->source->place);
+	strcpy(folder.real, real);
+	return copy_entries(walk, &folder);
+}
+
+static int copy_without_credentials(const struct walk *walk, const char *real)
+{
+	const struct settings_source *source = walk->source;
+	struct references *references = walk->first_time->references;
+	auto_free char *text = NULL;
+	struct stat status;
+
+	ssize_t length = stat(real, &status) < 0 ? last_error()
+						 : file_read_path(real, COPY_MAX_BYTES, &text);
+	if (length == -ENOENT || length == -EINVAL) {
+		copy_forget(&source->copy);
+		return 0;
+	}
+	if (length < 0)
+		return (int)length;
+
+	if (!text_ends_with(real, ".md") && credentials_remove(text)) {
+		length = (ssize_t)strlen(text);
+		text_list_add(&walk->first_time->stripped,
+			      home_abbreviate(references->home, source->path).text);
+	}
+	if (text_list_add(walk->top_files, real) < 0 ||
+	    references_note_copy(references, source->path) < 0 ||
+	    references_note_copy(references, source->place) < 0)
+		return -ENOMEM;
+	return copy_update(&source->copy, text, (size_t)length, &status);
+}
+
+/* An agent files a worktree under its main checkout, and takes trust from the folders above. */
+static bool is_our_project(const char *path, void *context)
+{
+	const struct settings *settings = context;
+	char git[PATH_MAX];
+
+	return path_below(settings->folder, path) || path_below(path, settings->workspace) ||
+	       (path_join(git, path, ".git") == 0 &&
+		layout_is_guarded(settings->references->layout, git));
+}
+
+static int copy_state(const struct walk *walk, const char *real)
+{
+	const struct copy *copy = &walk->source->copy;
+	char original[PATH_MAX];
+
+	const int r = merge_state(copy, real, is_our_project, walk->first_time);
+	if (r == -EBADMSG)
+		return text_list_add(&walk->first_time->left_out, real);
+	if (r < 0 || path_join(original, copy->originals, copy->original) < 0)
+		return r;
+	return text_list_add(walk->top_files, original);
+}
+
+static int copy_source(const struct walk *walk)
+{
+	const struct settings_source *source = walk->source;
+	struct layout *layout = walk->settings->references->layout;
+	char real[PATH_MAX];
+
+	*walk->error->message = '\0';
+
+	int r = layout_resolve(layout, source->path, real);
+	if (r == -ENOENT)
+		r = path_resolve(source->path, real);
+	/* It is a link into the workspace, as in a repository of dotfiles. */
+	if (r == -EPERM && walk->first_time && path_resolve(source->path, real) == 0)
+		r = copy_update_link(&source->copy, real);
+	else if (r < 0)
+		return 0;
+	else if (source->kind == SOURCE_FOLDER)
+		r = copy_folder(walk, real);
+	else if (source->kind == SOURCE_LOGIN)
+		r = merge_login(&source->copy, real);
+	else if (source->kind == SOURCE_FILE)
+		r = copy_without_credentials(walk, real);
+	else
+		r = copy_state(walk, real);
+	return r < 0 && !*walk->error->message ? fail(walk->error, r, source->path) : r;
+}
+
+int settings_copy(struct settings *settings, struct error *error)
+{
+	struct settings_source *source;
+
+	STAILQ_FOREACH(source, &settings->sources, next) {
+		const int r = copy_source(
+			&(struct walk){ settings, source, settings, &source->top_files, error });
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+int settings_refresh(const struct settings *settings, struct error *error)
+{
+	const struct settings_source *source;
+	struct error latest;
+	int failure = 0;
+
+	STAILQ_FOREACH(source, &settings->sources, next) {
+		if (source->kind != SOURCE_FOLDER && source->kind != SOURCE_LOGIN)
+			continue;
+
+		const int r = copy_source(&(struct walk){ settings, source, NULL, NULL, &latest });
+		if (r < 0) {
+			failure = r;
+			*error = latest;
+		}
+	}
+	return failure;
+}
+
+void settings_release(struct settings *settings)
+{
+	for (struct settings_source *source; (source = STAILQ_FIRST(&settings->sources));) {
+		STAILQ_REMOVE_HEAD(&settings->sources, next);
+		text_list_release(&source->top_files);
+		free(source);
+	}
+	text_list_release(&settings->stripped);
+	text_list_release(&settings->left_out);
+}

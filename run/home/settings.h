@@ -1,0 +1,47 @@
+/* The files and folders of settings that a jail has copies of. See copy.h. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "run/home/copy.h"
+#include "run/home/references.h"
+#include "shared/json/json.h"
+
+enum source_kind {
+	SOURCE_FOLDER,
+	SOURCE_FILE, /* copied less its credentials */
+	SOURCE_LOGIN,
+	SOURCE_STATE,
+};
+
+/* One of a preset's paths. */
+struct settings_source {
+	STAILQ_ENTRY(settings_source) next;
+	enum source_kind kind;
+	const cJSON *preset;
+	char path[PATH_MAX]; /* on the host, before its links */
+	char place[PATH_MAX];
+	struct copy copy;
+	struct text_list top_files; /* the real paths of the settings that may name other files */
+};
+
+struct settings {
+	STAILQ_HEAD(, settings_source) sources;
+	struct references *references;
+	const char *workspace;
+	const char *folder;	   /* where the command starts */
+	struct text_list stripped; /* files whose credentials were left out */
+	struct text_list left_out;
+};
+
+/* For a jail's PLACE, which must be in a kept folder. */
+int settings_add(struct settings *settings, const char *originals,
+		 const struct settings_source *source);
+
+/* Brings every copy up to date. A folder that is too large to copy becomes an overlay. */
+int settings_copy(struct settings *settings, struct error *error);
+
+/* While the jail runs: does that for logins, and for the files at the top of each folder. */
+int settings_refresh(const struct settings *settings, struct error *error);
+
+void settings_release(struct settings *settings);

@@ -1,0 +1,37 @@
+/* What can be asked of the team: one action for each tool. */
+#pragma once
+
+#include "team/rows.h"
+
+struct action {
+	const char *name;
+	const char *required[3]; /* arguments, or "body" */
+	const char *claim;	 /* the argument by which an agent without a name takes one */
+	bool is_for_anyone;	 /* even for an agent that stays without */
+	bool grows;		 /* so the project must still fit after the steps */
+
+	/* Which of the project's waiters it wakes: all of a kind, or those an argument names. */
+	enum bell_kind wakes;
+	const char *wakes_only;
+
+	/* In this order. Whatever refuses the request also undoes all that came before. */
+	const char *const *steps;  /* statements, whose rows join the result */
+	const char *const *slices; /* if one drops rows, that is committed and all starts over */
+	const char *const *last_steps;
+	const char *page; /* a statement, whose rows are listed under its name */
+	int (*finish)(struct errand *errand);
+};
+
+/* The person's, which asks for no right. */
+extern const struct action action_remove_project;
+
+/* NULL if there is none. */
+const struct action *action_find(const char *name);
+
+int action_run(const struct action *action, struct errand *errand);
+
+/*
+ * Drops a slice of what has expired, in a transaction of its own: at a handle's first request, at
+ * each one while there is more, and then once a minute.
+ */
+int action_tidy(struct errand *errand);

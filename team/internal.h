@@ -1,0 +1,39 @@
+#pragma once
+
+#include "shared/sqlite/store.h"
+#include "team/presence.h"
+#include "team/team.h"
+
+#define TEAM_MAX_STATEMENTS 128 /* more than sql/ has */
+
+/* In the presence file, an agent's id shows it as online, and this plus its id as claimed. */
+#define TEAM_CLAIM_BYTES (INT64_C(1) << 47)
+
+struct team {
+	struct store *store;
+	struct presence presence;
+	int bells_fd;
+
+	int64_t agent_byte; /* held in the presence file once it acts for an agent; else 0 */
+	int64_t holder;	    /* its own byte there, and its mark on the messages that it hands out */
+	int64_t next_tidying_ns;
+
+	struct prepared {
+		const char *name; /* a literal */
+		sqlite3_stmt *statement;
+		bool is_in_use;
+	} prepared[TEAM_MAX_STATEMENTS]; /* ends with one without a name */
+};
+
+/* Above any row's id, and short enough for cJSON to print exactly. */
+int64_t team_random_number(void);
+
+/* Gives a new connection what the statements need. */
+int team_ready_sql(struct team *team, struct error *error);
+
+/* Finds a statement of sql/ by its name. It stays the handle's. */
+int team_prepare(struct team *team, const char *name, sqlite3_stmt **ret_statement,
+		 struct error *error);
+
+/* Lets go of every row and bound value, as a commit requires. */
+void team_reset_statements(struct team *team);

@@ -1,0 +1,109 @@
+/*
+ * Where the guards of a workspace meet over reservations: a folder of its state, holding
+ *
+ *	board		mapped by all: the format's version, the generation, a seat for each guard
+ *	table.0, .1	a count and that many reservations; the generation's low bit picks one
+ *
+ * - A writer fills the other table and then raises the generation. So a kill leaves one table or
+ *   the other, and a reader takes no lock: it reads again if the generation moved meanwhile.
+ * - Life is shown by locks on bytes of the board, which no kill or reboot leaves behind. Each guard
+ *   shares its holder's byte with the other guards of that name, and has one of its own.
+ * - A guard's seat shows the generation by which its oldest unfinished change was judged. It is set
+ *   before the generation is read, and a writer looks at it after raising the generation. So either
+ *   the guard sees the new table, or the writer sees the change and waits for it.
+ * - While a guard has files open that can be mapped for writing, its seat also shows the generation
+ *   for which their changed pages have been written back. A writer waits for that too.
+ *
+ * Nothing here waits for another process for more than BOARD_PATIENCE_NS. Any thread may call.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "shared/base/clock.h"
+#include "team/reserve/reservation.h"
+
+#define BOARD_PATIENCE_NS (2 * NS_PER_SECOND)
+#define BOARD_SEATS 512
+
+#define SEAT_IDLE 0
+#define SEAT_BUSY (UINT64_C(1) << 32)
+
+struct seat {
+	_Alignas(64) _Atomic uint64_t change; /* SEAT_IDLE, or SEAT_BUSY with a generation */
+	_Atomic uint64_t pages;		      /* likewise */
+	uint64_t holder;
+	char agent[HOLDER_NAME_SIZE];
+};
+
+struct board_page {
+	uint32_t version;
+	_Atomic uint32_t generation;
+	_Atomic uint32_t moves;		  /* counts the renames and links of holders */
+	_Atomic uint32_t unwatched_moves; /* those of them that no policy reports */
+	struct seat seats[BOARD_SEATS];
+};
+
+struct board {
+	int folder_fd;
+	int fd;
+	struct board_page *page;
+
+	/* For a guard; else zero. */
+	struct seat *seat;
+	uint64_t holder;
+	uint64_t witness;
+};
+
+#define BOARD_INIT                                \
+	{                                         \
+		.folder_fd = -EBADF, .fd = -EBADF \
+	}
+#define auto_board scoped(board_close)
+
+static inline bool generation_precedes(uint64_t one, uint64_t other)
+{
+	return (int32_t)((uint32_t)one - (uint32_t)other) < 0;
+}
+
+/* The live reservations at one generation. */
+struct table {
+	struct reservations live;
+	uint32_t generation;
+	size_t stored; /* with those that have expired, or lost their holder */
+};
+
+static inline void table_release(struct table *table)
+{
+	reservations_release(&table->live);
+}
+#define auto_table scoped(table_release)
+
+/* Makes it if it is missing, within STATE_FOLDER, which has to exist. */
+int board_open(struct board *board, const char *state_folder, struct error *error);
+void board_close(struct board *board);
+bool board_exists(const char *state_folder);
+
+/* Takes a seat. Guards that give the same NAME are one holder; with NULL this one is its own. */
+int board_join(struct board *board, const char *name, const char *shown_name, struct error *error);
+
+/* RET_TABLE may hold an earlier table, which it releases. */
+int board_read(const struct board *board, struct table *ret_table);
+
+/* Returns the writer's lock, a descriptor to close; or -ETIMEDOUT. */
+int board_lock(const struct board *board);
+
+/* TABLE was read under the lock that is still held, and gets the new generation. */
+int board_write(const struct board *board, struct table *table);
+
+bool board_is_alive(const struct board *board, uint64_t witness);
+bool board_seat_is_taken(const struct board *board, const struct seat *seat);
+
+/* Waits for other holders' changes that were judged before GENERATION. False if one outlasts it. */
+bool board_settle(const struct board *board, uint32_t generation);
+
+/* Sleeps while the generation is GENERATION, for at most TIMEOUT_NS. */
+void board_await(const struct board *board, uint32_t generation, int64_t timeout_ns);
+
+/* Ends every such sleep, in any process. */
+void board_wake(const struct board *board);
