@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "cli/past.h"
+#include "cli/run_selection.h"
 #include "control/views.h"
 #include "shared/text/log.h"
 
@@ -31,41 +31,41 @@ static int find_live(const struct journal *journal, uint64_t wanted, struct run 
 static int print_mark(uint64_t number, const char *name, bool json)
 {
 	if (!json) {
-		printf("Marked checkpoint %s in run %" PRIu64 ".\n", past_show(name).text, number);
+		printf("Marked checkpoint %s in run %" PRIu64 ".\n", escaped(name).text, number);
 		return 0;
 	}
 
 	auto_json cJSON *mark = cJSON_CreateObject();
 	const bool is_whole = cJSON_AddNumberToObject(mark, "run", (double)number) &&
 			      json_add_escaped(mark, "checkpoint", name);
-	return past_print_json(is_whole ? mark : NULL);
+	return print_json_line(is_whole ? mark : NULL);
 }
 
 static enum exit_code run(const struct invocation *invocation)
 {
 	const char *wanted = invocation_option(invocation, "run");
-	auto_past struct past past = PAST_INIT;
+	auto_run_selection struct run_selection selected = RUN_SELECTION_INIT;
 	auto_run struct run *live = NULL;
 	char name[CHECKPOINT_NAME_BYTES + 1];
 	struct error error;
 
-	if (wanted && !past_parse_number(wanted)) {
+	if (wanted && !parse_run_number(wanted)) {
 		log_line("--run takes a run's number, not \"%.80s\"; see wardfs runs", wanted);
 		return EXIT_USAGE;
 	}
 
-	const enum exit_code code = past_open(invocation, &past);
-	if (code != EXIT_OK || past.is_empty)
+	const enum exit_code code = run_selection_open(invocation, &selected);
+	if (code != EXIT_OK || selected.is_empty)
 		return code ?: EXIT_USAGE;
 
-	int r = find_live(&past.journal, past_parse_number(wanted), &live, &error)
+	int r = find_live(&selected.journal, parse_run_number(wanted), &live, &error)
 			?: run_name_checkpoint(live, invocation->operands[0], "checkpoint", name,
 					       &error);
 	if (r < 0)
 		return r == -EINVAL || r == -EEXIST ? command_fail(EXIT_USAGE, &error)
-						    : past_fail(r, &error);
+						    : run_selection_fail(r, &error);
 
-	r = control_mark_checkpoint(past.journal.state_folder, live->header->number, name);
+	r = control_mark_checkpoint(selected.journal.state_folder, live->header->number, name);
 	if (r < 0) {
 		log_line("the guard of run %" PRIu64 " cannot mark a checkpoint: %s",
 			 live->header->number, strerror(-r));

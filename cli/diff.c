@@ -1,4 +1,4 @@
-#include "cli/past.h"
+#include "cli/run_selection.h"
 #include "journal/patch.h"
 #include "shared/text/log.h"
 #include "shared/text/progress.h"
@@ -99,8 +99,8 @@ static void print_stat(const struct printer *printer, const struct file_patch *p
 		       hunks->added_lines, printer->coloured ? COLOUR_RED : "",
 		       hunks->deleted_lines, printer->coloured ? COLOUR_PLAIN : "");
 	if (text_equal(patch_change(patch), "moved"))
-		printf("%s -> ", past_show(patch->old_path).text);
-	puts(past_show(patch->new_path ?: patch->old_path).text);
+		printf("%s -> ", escaped(patch->old_path).text);
+	puts(escaped(patch->new_path ?: patch->old_path).text);
 }
 
 static bool add_text(cJSON *row, const struct file_patch *patch)
@@ -136,7 +136,7 @@ static int print_json(const struct printer *printer, const struct file_patch *pa
 		json_add_escaped(row, "caveat", patch->caveat) &&
 		(printer->stat || add_text(row, patch));
 
-	return past_print_json(is_whole ? row : NULL);
+	return print_json_line(is_whole ? row : NULL);
 }
 
 static int print_file(const struct file_patch *patch, void *context)
@@ -169,7 +169,7 @@ static bool is_file(int fd)
 
 static enum exit_code run(const struct invocation *invocation)
 {
-	auto_past struct past past = PAST_INIT;
+	auto_run_selection struct run_selection selected = RUN_SELECTION_INIT;
 	auto_history struct history *history = NULL;
 	struct printer printer = { .json = invocation->json,
 				   .stat = invocation_option(invocation, "stat"),
@@ -178,16 +178,18 @@ static enum exit_code run(const struct invocation *invocation)
 				   .to_file = is_file(STDOUT_FILENO) };
 	struct error error;
 
-	const enum exit_code code = past_open(invocation, &past) ?: past_select(invocation, &past);
-	if (code != EXIT_OK || !past.query.run)
+	const enum exit_code code = run_selection_open(invocation, &selected)
+					    ?: run_selection_select(invocation, &selected);
+	if (code != EXIT_OK || !selected.query.run)
 		return code;
 
 	progress_start(&printer.progress, "comparing files");
-	const int r = history_load(&past.journal, &past.query, &history, &error)
-			      ?: patch_each(history, &past.choice, print_file, &printer, &error);
+	const int r =
+		history_load(&selected.journal, &selected.query, &history, &error)
+			?: patch_each(history, &selected.choice, print_file, &printer, &error);
 	progress_stop(&printer.progress);
 	if (r < 0)
-		return past_fail(r, &error);
+		return run_selection_fail(r, &error);
 
 	if (printer.stat && !printer.json)
 		printf("%zu file%s changed, +%zu -%zu\n", printer.files,

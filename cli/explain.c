@@ -7,7 +7,7 @@
 #include "shared/state/state.h"
 #include "shared/text/progress.h"
 #include "shared/text/text.h"
-#include "team/reserve/fence.h"
+#include "team/reserve/enforcer.h"
 
 /* The policy for paths that lie in no view, made when the first such path comes. */
 struct offline {
@@ -83,13 +83,13 @@ static int add_view(int connection, void *context)
 static int add_reservation(struct policy *policy, const char *state_folder, const char *path,
 			   cJSON *explanation, struct error *error)
 {
-	scoped(fence_close_scoped) struct fence *fence = NULL;
+	scoped(enforcer_close_scoped) struct enforcer *enforcer = NULL;
 
-	if (!board_exists(state_folder))
+	if (!reservation_store_exists(state_folder))
 		return 0;
 
-	const int r = fence_open(policy, state_folder, &fence, error);
-	if (r == 0 && !fence_explain(fence, path, explanation))
+	const int r = enforcer_open(policy, state_folder, &enforcer, error);
+	if (r == 0 && !enforcer_explain(enforcer, path, explanation))
 		return error_wrap(error, -ENOMEM, "%s", path);
 	return r;
 }

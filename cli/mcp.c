@@ -21,8 +21,8 @@ static int open_view(void *context, struct mcp_view *ret_view, struct error *err
 	struct view_access access;
 
 	const int r = own->plan.kind == VIEW_STAGED
-			      ? staging_open(&own->view, own->plan.config->workspace_root, &access,
-					     &ret_view->stage, error)
+			      ? checker_view_open(&own->view, own->plan.config->workspace_root,
+						  &access, &ret_view->view_namespace, error)
 			      : view_open(&own->view, &access, error);
 	if (r < 0)
 		return r;
@@ -35,7 +35,7 @@ static int open_view(void *context, struct mcp_view *ret_view, struct error *err
 struct enclosure {
 	const char *workspace;
 	struct view_mount view;
-	bool needs_stage;
+	bool needs_view_namespace;
 };
 
 static int attach(void *context, struct mcp_view *ret_view, struct error *error)
@@ -46,8 +46,9 @@ static int attach(void *context, struct mcp_view *ret_view, struct error *error)
 	if (ret_view->root_fd < 0)
 		return error_wrap(error, ret_view->root_fd, "cannot open %s", enclosure->workspace);
 
-	if (enclosure->needs_stage)
-		stage_open(enclosure->workspace, enclosure->workspace, &ret_view->stage);
+	if (enclosure->needs_view_namespace)
+		view_namespace_open(enclosure->workspace, enclosure->workspace,
+				    &ret_view->view_namespace);
 	text_copy(ret_view->control_socket, PATH_MAX, enclosure->view.control_socket);
 	text_copy(ret_view->folder, PATH_MAX,
 		  path_below(enclosure->workspace, enclosure->view.mountpoint));
@@ -83,7 +84,7 @@ static int adopt_settings(const struct enclosure *enclosure, struct config *conf
 static int serve(struct config *config, toolset_choice choice, struct error *error)
 {
 	struct enclosure enclosure = { .workspace = config->workspace_root,
-				       .needs_stage = toolsets_check_code(choice) };
+				       .needs_view_namespace = toolsets_check_code(choice) };
 
 	if (mounts_find_view(enclosure.workspace, &enclosure.view) <= 0 ||
 	    !view_is_jailed(&enclosure.view))

@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "cli/past.h"
+#include "cli/run_selection.h"
 #include "journal/tally.h"
 #include "shared/text/log.h"
 
@@ -36,7 +36,7 @@ static void print_row(const struct run *run, const struct run_tally *tally)
 
 	snprintf(number, sizeof(number), "%" PRIu64, header->number);
 	printf(ROW, number, format_time(header->started_ns).text, status_of(run),
-	       past_show(header->command).text, past_show(header->agent).text);
+	       escaped(header->command).text, escaped(header->agent).text);
 	for (enum tally_kind kind = 0; kind < TALLY_KINDS; kind++) {
 		if (tally->rows[kind].count) {
 			printf("%s%zu %s", separator, tally->rows[kind].count, tally_names[kind]);
@@ -54,7 +54,7 @@ static void print_row(const struct run *run, const struct run_tally *tally)
 	for (const struct step *step = NULL; (step = run_next(run, step));)
 		if (step_is_named_checkpoint(step))
 			printf("%4s  %s  checkpoint %s\n", "", format_time(step->time_ns).text,
-			       past_show(step->text).text);
+			       escaped(step->text).text);
 }
 
 static bool add_checkpoints(cJSON *row, const struct run *run)
@@ -65,7 +65,7 @@ static bool add_checkpoints(cJSON *row, const struct run *run)
 	for (const struct step *step = NULL; is_whole && (step = run_next(run, step));)
 		if (step_is_named_checkpoint(step))
 			is_whole = cJSON_AddItemToArray(
-				checkpoints, cJSON_CreateString(past_show(step->text).text));
+				checkpoints, cJSON_CreateString(escaped(step->text).text));
 	return is_whole;
 }
 
@@ -91,7 +91,7 @@ static int print_json(const struct run *run, const struct run_tally *tally)
 		   cJSON_AddNumberToObject(row, "keptBytes",
 					   (double)(header->kept_bytes + header->spare_bytes)) &&
 		   add_checkpoints(row, run);
-	return past_print_json(is_whole ? row : NULL);
+	return print_json_line(is_whole ? row : NULL);
 }
 
 static int show_run(const struct journal *journal, uint64_t number, bool json)
@@ -115,16 +115,16 @@ static int show_run(const struct journal *journal, uint64_t number, bool json)
 static enum exit_code run(const struct invocation *invocation)
 {
 	const char *typed = invocation_option(invocation, "limit");
-	const uint64_t limit = typed ? past_parse_number(typed) : DEFAULT_LIMIT;
-	auto_past struct past past = PAST_INIT;
+	const uint64_t limit = typed ? parse_run_number(typed) : DEFAULT_LIMIT;
+	auto_run_selection struct run_selection selected = RUN_SELECTION_INIT;
 
 	if (limit == 0) {
 		log_line("--limit takes a number of runs above 0, not \"%.80s\"", typed);
 		return EXIT_USAGE;
 	}
 
-	enum exit_code code = past_open(invocation, &past);
-	const struct run_numbers *runs = &past.journal.runs;
+	enum exit_code code = run_selection_open(invocation, &selected);
+	const struct run_numbers *runs = &selected.journal.runs;
 	if (runs->count > limit)
 		log_line("showing the latest %" PRIu64 " of %zu runs; see more with --limit", limit,
 			 runs->count);
@@ -132,7 +132,7 @@ static enum exit_code run(const struct invocation *invocation)
 		printf(ROW "CHANGES\n", "RUN", "STARTED", "STATUS", "COMMAND", "AGENT");
 
 	for (size_t i = runs->count - MIN(limit, runs->count); i < runs->count; i++)
-		if (show_run(&past.journal, runs->items[i], invocation->json) < 0)
+		if (show_run(&selected.journal, runs->items[i], invocation->json) < 0)
 			code = EXIT_EXECUTION;
 	return code;
 }

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
-#include "cli/past.h"
+#include "cli/run_selection.h"
 #include "cli/team/trespass.h"
 #include "journal/intent.h"
 #include "shared/text/log.h"
@@ -13,10 +13,10 @@ static void print_action(const struct action *action)
 {
 	printf("  %-8s ", action_names[action->kind]);
 	if (action->kind == ACTION_MOVE)
-		printf("%s -> ", past_show(action->other).text);
-	fputs(past_show(action->path).text, stdout);
+		printf("%s -> ", escaped(action->other).text);
+	fputs(escaped(action->path).text, stdout);
 	if (action->reason && action->other)
-		printf(": it goes with %s", past_show(action->other).text);
+		printf(": it goes with %s", escaped(action->other).text);
 	if (action->reason)
 		printf(": %s", action->reason);
 	putchar('\n');
@@ -44,12 +44,12 @@ static void print_kind(const struct plan *plan, enum action_kind kind, bool whol
 		       plan->counts[kind] - printed);
 }
 
-static void print_plan(const struct past *past, const struct plan *plan, bool whole)
+static void print_plan(const struct run_selection *selected, const struct plan *plan, bool whole)
 {
 	printf("%s run %" PRIu64 " (%s)", plan_has_work(plan) ? "To undo" : "Nothing to undo in",
-	       past->query.run, past_show(plan->history->runs[0]->header->agent).text);
-	if (past->query.checkpoint)
-		printf(" back to %s", past_show(past->query.checkpoint).text);
+	       selected->query.run, escaped(plan->history->runs[0]->header->agent).text);
+	if (selected->query.checkpoint)
+		printf(" back to %s", escaped(selected->query.checkpoint).text);
 	puts(plan_has_work(plan) || plan->action_count ? ":" : ".");
 
 	for (enum action_kind kind = 0; plan->actions && kind < ACTION_KINDS; kind++)
@@ -76,16 +76,17 @@ static cJSON *add_run(cJSON *object, const char *key, uint64_t number)
 		      : cJSON_AddNullToObject(object, key);
 }
 
-static int print_json(const struct past *past, const struct plan *plan, uint64_t undo_run)
+static int print_json(const struct run_selection *selected, const struct plan *plan,
+		      uint64_t undo_run)
 {
 	auto_json cJSON *result = cJSON_CreateObject();
 	bool is_whole =
-		add_run(result, "run", past->query.run) && add_run(result, "undoRun", undo_run);
+		add_run(result, "run", selected->query.run) && add_run(result, "undoRun", undo_run);
 	cJSON *actions = cJSON_AddArrayToObject(result, "actions");
 
 	for (size_t i = 0; is_whole && i < plan->action_count; i++)
 		is_whole = add_action(actions, &plan->actions[i]);
-	return past_print_json(is_whole && actions ? result : NULL);
+	return print_json_line(is_whole && actions ? result : NULL);
 }
 
 static bool is_confirmed(void)
@@ -111,16 +112,17 @@ static bool is_same_plan(const struct plan *a, const struct plan *b)
 	return is_same;
 }
 
-static int make_plan(const struct past *past, struct plan *ret_plan, struct error *error)
+static int make_plan(const struct run_selection *selected, struct plan *ret_plan,
+		     struct error *error)
 {
 	auto_progress struct progress progress = { 0 };
 
 	progress_start(&progress, "planning the undo");
-	return plan_make(&past->journal, &past->query, &past->choice, ret_plan, error);
+	return plan_make(&selected->journal, &selected->query, &selected->choice, ret_plan, error);
 }
 
 /* The person may take their time, so the plan that they agreed to is made once more. */
-static int confirm(const struct past *past, struct plan *plan, struct error *error)
+static int confirm(const struct run_selection *selected, struct plan *plan, struct error *error)
 {
 	auto_plan struct plan shown = *plan;
 
@@ -128,7 +130,7 @@ static int confirm(const struct past *past, struct plan *plan, struct error *err
 	if (!is_confirmed())
 		return error_set(error, -ECANCELED, "nothing was undone; --yes skips the question");
 
-	const int r = make_plan(past, plan, error);
+	const int r = make_plan(selected, plan, error);
 	if (r == 0 && !is_same_plan(&shown, plan))
 		return error_set(
 			error, -ESTALE,
@@ -136,9 +138,10 @@ static int confirm(const struct past *past, struct plan *plan, struct error *err
 	return r;
 }
 
-static enum exit_code perform(const struct past *past, struct plan *plan, bool json)
+static enum exit_code perform(const struct run_selection *selected, struct plan *plan, bool json)
 {
-	const struct undo_options options = { past->config->agent, past->config->enable_audit_log };
+	const struct undo_options options = { selected->config->agent,
+					      selected->config->enable_audit_log };
 	const size_t planned = plan->action_count;
 	uint64_t number = 0;
 	struct progress progress;
@@ -146,22 +149,22 @@ static enum exit_code perform(const struct past *past, struct plan *plan, bool j
 
 	progress_start(&progress, "undoing");
 	plan->steps_taken = &progress.done;
-	intent_note(&past->journal, &past->query, &past->choice);
+	intent_note(&selected->journal, &selected->query, &selected->choice);
 	const int r = undo_perform(plan, &options, &number, &error);
-	intent_forget(&past->journal);
+	intent_forget(&selected->journal);
 	plan->steps_taken = NULL;
 	progress_stop(&progress);
 	if (r < 0)
 		return command_fail(EXIT_EXECUTION, &error);
 
-	if (json && print_json(past, plan, number) < 0)
+	if (json && print_json(selected, plan, number) < 0)
 		return EXIT_EXECUTION;
 	for (size_t i = planned; !json && i < plan->action_count; i++)
 		print_action(&plan->actions[i]);
 	if (plan->counts[ACTION_FAILED]) {
 		log_line("some paths could not be put back; remove the cause, and undo run %" PRIu64
 			 " again",
-			 past->query.run);
+			 selected->query.run);
 		return EXIT_EXECUTION;
 	}
 	if (!json)
@@ -174,7 +177,7 @@ static enum exit_code run(const struct invocation *invocation)
 {
 	const bool is_dry = invocation_option(invocation, "dry-run");
 	const bool asks = !invocation_option(invocation, "yes");
-	auto_past struct past past = PAST_INIT;
+	auto_run_selection struct run_selection selected = RUN_SELECTION_INIT;
 	auto_plan struct plan plan = { 0 };
 	struct error error;
 
@@ -183,28 +186,30 @@ static enum exit_code run(const struct invocation *invocation)
 		return EXIT_USAGE;
 	}
 
-	const enum exit_code code = past_open(invocation, &past) ?: past_select(invocation, &past);
+	const enum exit_code code = run_selection_open(invocation, &selected)
+					    ?: run_selection_select(invocation, &selected);
 	if (code != EXIT_OK)
 		return code;
 
-	past.query.with_undos = true;
-	int r = past.query.run && !is_dry ? undo_lock(&past.journal, &error) : 0;
-	if (r == 0 && past.query.run)
-		r = journal_refresh(&past.journal, &error) ?: make_plan(&past, &plan, &error);
+	selected.query.with_undos = true;
+	int r = selected.query.run && !is_dry ? undo_lock(&selected.journal, &error) : 0;
+	if (r == 0 && selected.query.run)
+		r = journal_refresh(&selected.journal, &error)
+			    ?: make_plan(&selected, &plan, &error);
 	if (r < 0)
-		return past_fail(r, &error);
+		return run_selection_fail(r, &error);
 
 	if (plan.history && !invocation->json)
-		print_plan(&past, &plan, is_dry);
-	trespass_warn(past.journal.state_folder, &plan);
+		print_plan(&selected, &plan, is_dry);
+	trespass_warn(selected.journal.state_folder, &plan);
 	if (is_dry || !plan_has_work(&plan))
-		return invocation->json && print_json(&past, &plan, 0) < 0 ? EXIT_EXECUTION
-									   : EXIT_OK;
+		return invocation->json && print_json(&selected, &plan, 0) < 0 ? EXIT_EXECUTION
+									       : EXIT_OK;
 
-	r = asks ? confirm(&past, &plan, &error) : 0;
+	r = asks ? confirm(&selected, &plan, &error) : 0;
 	if (r < 0)
 		return command_fail(r == -ECANCELED ? EXIT_USAGE : EXIT_EXECUTION, &error);
-	return perform(&past, &plan, invocation->json);
+	return perform(&selected, &plan, invocation->json);
 }
 
 const struct command command_undo = {

@@ -58,20 +58,21 @@ static int number_in(const cJSON *reply, const char *key)
 	return cJSON_IsNumber(number) ? number->valueint : 0;
 }
 
-static void hand_over(const cJSON *rows, void (*take)(const struct news *news, void *context),
+static void hand_over(const cJSON *rows,
+		      void (*take)(const struct watch_event *watch_event, void *context),
 		      void *context)
 {
-	struct news news;
+	struct watch_event watch_event;
 	cJSON *row;
 
 	cJSON_ArrayForEach(row, rows)
-		if (news_from_json(row, &news))
-			take(&news, context);
+		if (watch_event_from_json(row, &watch_event))
+			take(&watch_event, context);
 }
 
 int following_read(struct following *following, bool catch_up,
-		   void (*take)(const struct news *news, void *context), void *context,
-		   int *ret_blindness)
+		   void (*take)(const struct watch_event *watch_event, void *context),
+		   void *context, int *ret_blindness)
 {
 	/* What comes while the first backlog is read waits, or a busy tree would never let go. */
 	for (int owed = -1; owed != 0; catch_up = false) {
@@ -111,7 +112,7 @@ static int find_some_authors(struct following *following, const struct authorshi
 		if (!cJSON_AddItemToArray(rows, row))
 			cJSON_Delete(take_ptr(&row));
 		if (!json_add_escaped(row, "path", questions[asked].path) ||
-		    !cJSON_AddNumberToObject(row, "deed", questions[asked].deed))
+		    !cJSON_AddNumberToObject(row, "deed", questions[asked].fs_change))
 			return -ENOMEM;
 	}
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "control/news.h"
+#include "control/watch_event.h"
 #include "journal/authors.h"
 
 struct following {
@@ -22,12 +22,12 @@ int following_remove(struct following *following, const char *folder, bool recur
  * every change that finished before the call, and RET_BLINDNESS is set as by feed_catch_up.
  */
 int following_read(struct following *following, bool catch_up,
-		   void (*take)(const struct news *news, void *context), void *context,
-		   int *ret_blindness);
+		   void (*take)(const struct watch_event *watch_event, void *context),
+		   void *context, int *ret_blindness);
 
 struct authorship {
 	const char *path;
-	enum deed_kind deed;
+	enum authored_change fs_change;
 	char **ret_agent; /* gets a name in the escaped form to free, if one is known */
 };
 

@@ -22,16 +22,18 @@ int control_batch_roll_back(int connection, cJSON **ret_reply)
 	return control_ask(connection, "rollback", NULL, request, ret_reply);
 }
 
-int control_foresee(int connection, const struct foresight *foresight, struct denial *ret_denial)
+int control_foresee(int connection, const struct planned_change *planned_change,
+		    struct denial *ret_denial)
 {
 	auto_json cJSON *request = cJSON_CreateObject();
 
-	if (!cJSON_AddNumberToObject(request, "change", foresight->change) ||
-	    !cJSON_AddNumberToObject(request, "type", foresight->type) ||
-	    !cJSON_AddNumberToObject(request, "size", (double)foresight->size) ||
-	    !json_add_escaped(request, "to", foresight->to))
+	if (!cJSON_AddNumberToObject(request, "change", planned_change->change) ||
+	    !cJSON_AddNumberToObject(request, "type", planned_change->type) ||
+	    !cJSON_AddNumberToObject(request, "size", (double)planned_change->size) ||
+	    !json_add_escaped(request, "to", planned_change->to))
 		return -ENOMEM;
-	return control_ask_for_denial(connection, "foresee", foresight->path, request, ret_denial);
+	return control_ask_for_denial(connection, "foresee", planned_change->path, request,
+				      ret_denial);
 }
 
 int control_history(int connection, const struct history_request *history, cJSON **ret_reply)

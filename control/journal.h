@@ -19,7 +19,7 @@ enum foreseen {
 	FORESEEN_MOVE,
 };
 
-struct foresight {
+struct planned_change {
 	enum foreseen change;
 	const char *path; /* with no link on the way; it need not exist yet */
 	const char *to;	  /* NULL but for a move */
@@ -28,7 +28,8 @@ struct foresight {
 };
 
 /* What policy would say: 1 with RET_DENIAL, which is recorded as a refusal, or 0. */
-int control_foresee(int connection, const struct foresight *foresight, struct denial *ret_denial);
+int control_foresee(int connection, const struct planned_change *planned_change,
+		    struct denial *ret_denial);
 
 enum history_action {
 	HISTORY_CHANGES,

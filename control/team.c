@@ -1,7 +1,7 @@
 #include "control/team.h"
 
+#include "control/attachment.h"
 #include "control/client.h"
-#include "control/parcel.h"
 #include "team/limits.h"
 
 /* A control character takes six bytes in JSON. */
@@ -17,25 +17,25 @@ static int send_request(int connection, const struct team_request *request)
 		cJSON_AddNumberToObject(message, "patience", request->patience) &&
 		cJSON_AddNumberToObject(message, "waited", (double)request->waited_ms);
 
-	return built ? parcel_send(connection, message, request->body, -EBADF) : -ENOMEM;
+	return built ? attachment_send(connection, message, request->body, -EBADF) : -ENOMEM;
 }
 
 int control_team_ask(int connection, const struct team_request *request, struct team_answer *answer)
 {
-	auto_parcel struct parcel parcel = PARCEL_EMPTY;
+	auto_attachment struct attachment attachment = ATTACHMENT_EMPTY;
 	auto_json cJSON *reply = NULL;
 
 	const int r = send_request(connection, request) ?: wire_receive(connection, &reply)
-			      ?: parcel_receive_text(connection, reply, MAX_RESULT_BYTES, &parcel)
-			      ?: parcel_receive_fd(connection, reply, &parcel) ?: wire_result(reply);
+			      ?: attachment_receive_text(connection, reply, MAX_RESULT_BYTES, &attachment)
+			      ?: attachment_receive_fd(connection, reply, &attachment) ?: wire_result(reply);
 	if (r < 0)
 		return r;
 
 	const cJSON *receipt = json_member(reply, "receipt");
 
 	denial_from_json(json_member(reply, "denial"), &answer->failure);
-	answer->bell_fd = take_fd(&parcel.fd);
-	answer->result = take_ptr(&parcel.text);
+	answer->wakeup_fd = take_fd(&attachment.fd);
+	answer->result = take_ptr(&attachment.text);
 	answer->receipt = receipt ? (int64_t)receipt->valuedouble : 0;
 	return 0;
 }

@@ -15,7 +15,7 @@
 #include "jail/limits/limits.h"
 #include "jail/net/proxy.h"
 #include "jail/tree/layout.h"
-#include "jail/tree/stage.h"
+#include "jail/tree/view_namespace.h"
 #include "shared/state/mounts.h"
 
 /* Inside, this holds the sockets of views, and a bin folder with wardfs itself. */

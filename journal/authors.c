@@ -225,9 +225,10 @@ static bool is_author(const struct followed *followed, const struct trace *trace
 	return status ? !trace->is_gone && is_as_left(step, status) : trace->is_gone;
 }
 
-const char *authors_find(const struct authors *authors, const char *path, enum deed_kind deed)
+const char *authors_find(const struct authors *authors, const char *path,
+			 enum authored_change fs_change)
 {
-	const bool is_gone = deed == DEED_REMOVAL;
+	const bool is_gone = fs_change == AUTHORED_REMOVAL;
 	const struct followed *followed;
 	const char *agent = NULL;
 	struct stat status;
@@ -239,7 +240,8 @@ const char *authors_find(const struct authors *authors, const char *path, enum d
 		const struct trace *trace =
 			followed->run ? path_map_get(&followed->traces, path) : NULL;
 
-		if (!trace || (deed == DEED_REPLACEMENT && trace->emptied_ns < authors->since_ns) ||
+		if (!trace ||
+		    (fs_change == AUTHORED_REPLACEMENT && trace->emptied_ns < authors->since_ns) ||
 		    !is_author(followed, trace, is_gone ? NULL : &status, authors->since_ns))
 			continue;
 		if (agent && !text_equal(agent, followed->run->header->agent))

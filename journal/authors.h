@@ -24,14 +24,15 @@ DEFINE_SCOPED(struct authors, authors_free)
 void authors_open(struct authors *authors, int64_t since_ns);
 void authors_close(struct authors *authors);
 
-enum deed_kind {
-	DEED_MAKING,	  /* of the path into what it is now */
-	DEED_REPLACEMENT, /* that, and the end of another file that was there */
-	DEED_REMOVAL,
+enum authored_change {
+	AUTHORED_CREATION,    /* of the path into what it is now */
+	AUTHORED_REPLACEMENT, /* that, and the end of another file that was there */
+	AUTHORED_REMOVAL,
 };
 
 /*
  * The one agent who, since that time, did DEED to PATH; or NULL. The time is that of
  * CLOCK_REALTIME_COARSE, as file times are.
  */
-const char *authors_find(const struct authors *authors, const char *path, enum deed_kind deed);
+const char *authors_find(const struct authors *authors, const char *path,
+			 enum authored_change fs_change);

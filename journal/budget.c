@@ -26,73 +26,74 @@ static int64_t bytes_of(const struct run *run)
 	return (int64_t)run->header->end + run->header->kept_bytes + run->header->spare_bytes;
 }
 
-struct survey {
+struct tree_scan {
 	int64_t room;
 	int64_t droppable;
 	bool for_spare;
 };
 
-static int64_t droppable_spare(const struct survey *survey, const struct run *run)
+static int64_t droppable_spare(const struct tree_scan *tree_scan, const struct run *run)
 {
-	return survey->for_spare && run->is_live ? 0 : run->header->spare_bytes;
+	return tree_scan->for_spare && run->is_live ? 0 : run->header->spare_bytes;
 }
 
-static bool is_droppable(const struct survey *survey, const struct run *run)
+static bool is_droppable(const struct tree_scan *tree_scan, const struct run *run)
 {
-	return !survey->for_spare && !run->is_live && !run->header->open_batches;
+	return !tree_scan->for_spare && !run->is_live && !run->header->open_batches;
 }
 
-static void measure(struct survey *survey, struct run *run)
+static void measure(struct tree_scan *tree_scan, struct run *run)
 {
-	survey->room -= bytes_of(run);
-	survey->droppable +=
-		is_droppable(survey, run) ? bytes_of(run) : droppable_spare(survey, run);
+	tree_scan->room -= bytes_of(run);
+	tree_scan->droppable +=
+		is_droppable(tree_scan, run) ? bytes_of(run) : droppable_spare(tree_scan, run);
 }
 
-static void drop_spare(struct survey *survey, struct run *run)
+static void drop_spare(struct tree_scan *tree_scan, struct run *run)
 {
-	const int64_t bytes = droppable_spare(survey, run);
+	const int64_t bytes = droppable_spare(tree_scan, run);
 
 	if (bytes)
 		run_drop_spare(run);
-	survey->room += bytes;
+	tree_scan->room += bytes;
 }
 
-static void drop_run(struct survey *survey, struct run *run)
+static void drop_run(struct tree_scan *tree_scan, struct run *run)
 {
-	if (is_droppable(survey, run) && run_delete(run) == 0)
-		survey->room += bytes_of(run);
+	if (is_droppable(tree_scan, run) && run_delete(run) == 0)
+		tree_scan->room += bytes_of(run);
 }
 
 /* Until there is ENOUGH room. A run that this version cannot read is left untouched. */
 static void each_run(int journal_fd, const struct run_numbers *numbers, int64_t enough,
-		     void (*visit)(struct survey *survey, struct run *run), struct survey *survey)
+		     void (*visit)(struct tree_scan *tree_scan, struct run *run),
+		     struct tree_scan *tree_scan)
 {
-	for (size_t i = 0; i < numbers->count && survey->room < enough; i++) {
+	for (size_t i = 0; i < numbers->count && tree_scan->room < enough; i++) {
 		auto_run struct run *run = NULL;
 		struct error error;
 
 		if (run_open(journal_fd, numbers->items[i], &run, &error) == 0)
-			visit(survey, run);
+			visit(tree_scan, run);
 	}
 }
 
 int64_t budget_make_room(int journal_fd, int64_t max_bytes, int64_t needed, bool spare)
 {
 	auto_run_numbers struct run_numbers numbers = { 0 };
-	struct survey survey = { .room = MIN(max_bytes, INT64_MAX / 2), .for_spare = spare };
+	struct tree_scan tree_scan = { .room = MIN(max_bytes, INT64_MAX / 2), .for_spare = spare };
 	struct error error;
 
 	const int r = journal_list(journal_fd, &numbers, &error);
 	if (r < 0)
 		return r;
 
-	each_run(journal_fd, &numbers, INT64_MAX, measure, &survey);
-	if (survey.room + survey.droppable >= needed) {
-		each_run(journal_fd, &numbers, needed, drop_spare, &survey);
-		each_run(journal_fd, &numbers, needed, drop_run, &survey);
+	each_run(journal_fd, &numbers, INT64_MAX, measure, &tree_scan);
+	if (tree_scan.room + tree_scan.droppable >= needed) {
+		each_run(journal_fd, &numbers, needed, drop_spare, &tree_scan);
+		each_run(journal_fd, &numbers, needed, drop_run, &tree_scan);
 	}
-	return MAX(survey.room, 0);
+	return MAX(tree_scan.room, 0);
 }
 
 void budget_forget_idle(int journal_fd, uint64_t ended_number)

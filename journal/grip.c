@@ -27,9 +27,9 @@ static void wait_outside(const struct hands *hands)
 	grip_enter_host(hands);
 }
 
-int grip_permit(const struct hands *hands, struct deed deed)
+int grip_permit(const struct hands *hands, struct fs_change fs_change)
 {
-	return hands->host ? hands->host->permit(hands->host, &deed) : 0;
+	return hands->host ? hands->host->permit(hands->host, &fs_change) : 0;
 }
 
 int grip_note(const struct hands *hands, int result, const char *op, const char *path,
@@ -50,19 +50,19 @@ int grip_note(const struct hands *hands, int result, const char *op, const char 
 	return audit_log_event(hands->audit, &event);
 }
 
-bool grip_did_chore(const struct hands *hands, int *result, struct chore *chore)
+bool grip_did_deferred_io(const struct hands *hands, int *result, struct deferred_io *deferred_io)
 {
 	if (*result == RECORDER_WAIT) {
 		wait_outside(hands);
 		return true;
 	}
-	if (*result != RECORDER_CHORE)
+	if (*result != RECORDER_DEFERRED_IO)
 		return false;
 
 	grip_leave_host(hands);
-	recorder_do(hands->recorder, chore);
+	recorder_do(hands->recorder, deferred_io);
 	grip_enter_host(hands);
-	*result = recorder_settle(hands->recorder, chore);
+	*result = recorder_settle(hands->recorder, deferred_io);
 	return *result == 0;
 }
 
@@ -81,13 +81,13 @@ static int check_still(const struct held *held)
 
 int grip_begin_change(const struct hands *hands, const struct held *held, unsigned effect)
 {
-	struct chore chore;
+	struct deferred_io deferred_io;
 	int r;
 
 	do
 		r = recorder_keep(hands->recorder, held->fd, held->path, &held->status,
-				  effect & STEP_WRITTEN, &chore);
-	while (grip_did_chore(hands, &r, &chore) && (r = check_still(held)) == 0);
+				  effect & STEP_WRITTEN, &deferred_io);
+	while (grip_did_deferred_io(hands, &r, &deferred_io) && (r = check_still(held)) == 0);
 
 	return r ?: recorder_restoring(hands->recorder, &held->status, effect);
 }
@@ -111,10 +111,10 @@ int grip_hold(int folder_fd, const char *name, struct held *held)
 
 int grip_permit_change(const struct hands *hands, const struct held *held, mode_t mode)
 {
-	return grip_permit(hands, (struct deed){ .kind = STEP_CHANGE,
-						 .path = held->path,
-						 .status = &held->status,
-						 .mode = mode });
+	return grip_permit(hands, (struct fs_change){ .kind = STEP_CHANGE,
+						      .path = held->path,
+						      .status = &held->status,
+						      .mode = mode });
 }
 
 int grip_open_up(const struct hands *hands, struct item *folder, struct held *held)

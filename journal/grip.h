@@ -34,14 +34,14 @@ static inline void site_release(struct site *site)
 
 void grip_leave_host(const struct hands *hands);
 void grip_enter_host(const struct hands *hands);
-int grip_permit(const struct hands *hands, struct deed deed);
+int grip_permit(const struct hands *hands, struct fs_change fs_change);
 
 /* Records a change that has succeeded. Returns RESULT. */
 int grip_note(const struct hands *hands, int result, const char *op, const char *path,
 	      const char *path2);
 
 /* Does the chore that *RESULT asks for, and tells whether to call the recorder again. */
-bool grip_did_chore(const struct hands *hands, int *result, struct chore *chore);
+bool grip_did_deferred_io(const struct hands *hands, int *result, struct deferred_io *deferred_io);
 
 int grip_begin_change(const struct hands *hands, const struct held *held, unsigned effect);
 

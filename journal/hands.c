@@ -10,23 +10,23 @@
 /* After a chore it has to start over, since the name may lead to another file by then. */
 static int try_removing(struct hands *hands, struct slot *slot)
 {
-	struct chore chore;
+	struct deferred_io deferred_io;
 	SITE(site);
 	TURN(hands);
 	const struct stat *status = &site.file.status;
 
 	int r = grip_locate(hands, slot, &site)
-			?: grip_permit(hands, (struct deed){ .kind = STEP_REMOVE,
-							     .path = site.file.path,
-							     .status = status });
+			?: grip_permit(hands, (struct fs_change){ .kind = STEP_REMOVE,
+								  .path = site.file.path,
+								  .status = status });
 	if (r < 0)
 		return r;
 
 	site.spot.in_use =
 		hands->host && hands->host->is_open && hands->host->is_open(hands->host, status);
-	r = recorder_remove(hands->recorder, &site.spot, &chore);
-	if (grip_did_chore(hands, &r, &chore))
-		return RECORDER_CHORE;
+	r = recorder_remove(hands->recorder, &site.spot, &deferred_io);
+	if (grip_did_deferred_io(hands, &r, &deferred_io))
+		return RECORDER_DEFERRED_IO;
 	if (r < 0)
 		return r;
 
@@ -43,19 +43,19 @@ int hands_remove(struct hands *hands, struct slot *slot)
 
 	do
 		r = try_removing(hands, slot);
-	while (r == RECORDER_CHORE);
+	while (r == RECORDER_DEFERRED_IO);
 	return r;
 }
 
 static int locate_both(const struct hands *hands, enum step_kind kind, const struct slot *from,
 		       const struct slot *to, struct site *source, struct site *target)
 {
-	const struct deed deed = { .kind = kind,
-				   .path = source->file.path,
-				   .status = &source->file.status,
-				   .path2 = target->file.path };
+	const struct fs_change fs_change = { .kind = kind,
+					     .path = source->file.path,
+					     .status = &source->file.status,
+					     .path2 = target->file.path };
 
-	return grip_locate(hands, from, source) ?: grip_locate(hands, to, target) ?: grip_permit(hands, deed);
+	return grip_locate(hands, from, source) ?: grip_locate(hands, to, target) ?: grip_permit(hands, fs_change);
 }
 
 /* Nothing is replaced, so there is no chore. */
@@ -157,10 +157,10 @@ int hands_create(struct hands *hands, struct slot *slot)
 	TURN(hands);
 
 	int r = grip_locate(hands, slot, &site)
-			?: grip_permit(hands, (struct deed){ .kind = STEP_CREATE,
-							     .path = site.file.path,
-							     .path2 = link_text,
-							     .mode = mode });
+			?: grip_permit(hands, (struct fs_change){ .kind = STEP_CREATE,
+								  .path = site.file.path,
+								  .path2 = link_text,
+								  .mode = mode });
 	if (r < 0)
 		return r;
 

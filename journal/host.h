@@ -11,6 +11,6 @@ struct host {
 	void (*leave)(struct host *host);
 
 	/* 0 or HOST_REFUSES. */
-	int (*permit)(struct host *host, const struct deed *deed);
+	int (*permit)(struct host *host, const struct fs_change *fs_change);
 	bool (*is_open)(struct host *host, const struct stat *status);
 };

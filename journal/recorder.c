@@ -110,7 +110,7 @@ int recorder_append(struct recorder *recorder, const struct step_plan *plan, uin
 	const size_t size = roundup(sizeof(*step) + strlen(texts[0]) + strlen(texts[1]) +
 					    strlen(texts[2]) + COUNT_OF(texts) + xattrs.size,
 				    STEP_ALIGNMENT);
-	if (!recorder->errand.is_rollback &&
+	if (!recorder->step_origin.is_rollback &&
 	    (int64_t)recorder->run->header->end > MAX(recorder->max_bytes, MIN_LOG_LIMIT))
 		return RECORDER_FULL;
 	r = r ?: run_reserve(recorder->run, size, &step);
@@ -122,7 +122,7 @@ int recorder_append(struct recorder *recorder, const struct step_plan *plan, uin
 			       .kind = plan->kind,
 			       .flags = plan->flags | (plan->path ? 0 : STEP_NAMELESS),
 			       .time_ns = next_time(recorder),
-			       .batch = recorder->errand.batch,
+			       .batch = recorder->step_origin.batch,
 			       .before = image,
 			       .after = image,
 			       .xattrs_size = xattrs.size };
@@ -153,7 +153,7 @@ int recorder_checkpoint(struct recorder *recorder, const char *name)
 {
 	uint64_t step;
 
-	recorder->errand = (struct errand){ 0 };
+	recorder->step_origin = (struct step_origin){ 0 };
 	const int r = recorder_append(
 		recorder, &(struct step_plan){ .kind = STEP_CHECKPOINT, .path = name }, &step);
 	if (r < 0)

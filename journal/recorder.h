@@ -2,14 +2,14 @@
  * The writing side of the journal, for a guard and for an undo. One thread at a time may use it.
  *
  * A call that takes a chore may find slow work to do first. It then changes nothing and returns
- * RECORDER_CHORE. The caller does the chore, for which it needs no lock, settles it, and starts
- * over. RECORDER_WAIT means the same of a chore that another thread is doing.
+ * RECORDER_DEFERRED_IO. The caller does the chore, for which it needs no lock, settles it, and
+ * starts over. RECORDER_WAIT means the same of a chore that another thread is doing.
  */
 #pragma once
 
 #include "journal/run.h"
 
-#define RECORDER_CHORE (-ERESTART)
+#define RECORDER_DEFERRED_IO (-ERESTART)
 #define RECORDER_WAIT (-EALREADY)
 #define RECORDER_FULL (-ENOBUFS)	   /* what would be lost does not fit the budget */
 #define RECORDER_FAILED (-ENOTRECOVERABLE) /* or cannot be kept: see recorder_failure */
@@ -25,7 +25,7 @@ struct spot {
 	bool in_use; /* it is open, so it can still be changed once its name has gone */
 };
 
-struct chore {
+struct deferred_io {
 	int from_fd; /* negative if it is to make room */
 	int to_fd;
 	uint64_t step;
@@ -36,7 +36,7 @@ struct chore {
 };
 
 /* Whose steps these are. Zeroed, they are the run's at large. */
-struct errand {
+struct step_origin {
 	uint64_t batch;
 	bool is_rollback; /* which the budget never refuses */
 };
@@ -54,8 +54,8 @@ DEFINE_SCOPED(struct recorder, recorder_close)
 uint64_t recorder_run(const struct recorder *recorder);
 int recorder_failure(const struct recorder *recorder);
 
-void recorder_do(const struct recorder *recorder, struct chore *chore);
-int recorder_settle(struct recorder *recorder, const struct chore *chore);
+void recorder_do(const struct recorder *recorder, struct deferred_io *deferred_io);
+int recorder_settle(struct recorder *recorder, const struct deferred_io *deferred_io);
 
 /* NAME is "" for one that only makes what follows stand on its own. */
 int recorder_checkpoint(struct recorder *recorder, const char *name);
@@ -71,7 +71,7 @@ bool recorder_is_alone(const struct recorder *recorder, uint64_t batch);
 void recorder_interleave(struct recorder *recorder);
 
 /* Holds for every call that follows. */
-void recorder_work_for(struct recorder *recorder, struct errand errand);
+void recorder_work_for(struct recorder *recorder, struct step_origin step_origin);
 
 /* Whether the file is a new one of the present errand, so that nothing is lost with it. */
 bool recorder_has_made(const struct recorder *recorder, const struct stat *status);
@@ -84,7 +84,7 @@ bool recorder_covers(const struct recorder *recorder, const struct stat *status,
  * recorder_changed. PATH is NULL if it has no known name. FLAGS are step flags.
  */
 int recorder_keep(struct recorder *recorder, int fd, const char *path, const struct stat *status,
-		  bool content, struct chore *chore);
+		  bool content, struct deferred_io *deferred_io);
 void recorder_changing(struct recorder *recorder, const struct stat *status, unsigned flags);
 void recorder_changed(struct recorder *recorder, const struct stat *status, unsigned flags);
 
@@ -108,13 +108,14 @@ void recorder_replaced(struct recorder *recorder, const char *path, const struct
 		       const struct stat *copy);
 
 /* These make the system call too. 1 means that the file which lost its name lives on, kept. */
-int recorder_remove(struct recorder *recorder, const struct spot *spot, struct chore *chore);
+int recorder_remove(struct recorder *recorder, const struct spot *spot,
+		    struct deferred_io *deferred_io);
 int recorder_move(struct recorder *recorder, const struct spot *from, const struct spot *to,
-		  unsigned flags, struct chore *chore);
+		  unsigned flags, struct deferred_io *deferred_io);
 
 /* Moves a file to where the journal does not follow it, which counts as removing it. */
 int recorder_expel(struct recorder *recorder, const struct spot *from, const struct spot *to,
-		   unsigned flags, struct chore *chore);
+		   unsigned flags, struct deferred_io *deferred_io);
 
 /* Links the file FD, whose PATH may be NULL. */
 int recorder_link(struct recorder *recorder, int fd, const char *path, const struct stat *status,

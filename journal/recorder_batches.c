@@ -26,7 +26,7 @@ int recorder_begin_batch(struct recorder *recorder, uint64_t *ret_batch)
 {
 	const struct step_plan plan = { .kind = STEP_BATCH, .path = "" };
 
-	recorder->errand = (struct errand){ 0 };
+	recorder->step_origin = (struct step_origin){ 0 };
 	recorder_interleave(recorder);
 	const int r = leave_marker(recorder) ?: recorder_append(recorder, &plan, ret_batch);
 	if (r < 0)
@@ -47,9 +47,9 @@ void recorder_end_batch(struct recorder *recorder, uint64_t batch, bool committe
 	header->open_batches -= header->open_batches > 0;
 }
 
-void recorder_work_for(struct recorder *recorder, struct errand errand)
+void recorder_work_for(struct recorder *recorder, struct step_origin step_origin)
 {
-	recorder->errand = errand;
+	recorder->step_origin = step_origin;
 }
 
 bool recorder_is_alone(const struct recorder *recorder, uint64_t batch)

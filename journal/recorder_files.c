@@ -59,7 +59,7 @@ struct known_file *recorder_meet(struct recorder *recorder, const struct stat *s
 	    (run_step(recorder->run, file->step)->flags & STEP_CONTESTED))
 		file->has_attributes = file->has_content = file->is_new = false;
 	file->span = recorder->span;
-	file->batch = recorder->errand.batch;
+	file->batch = recorder->step_origin.batch;
 	return file;
 }
 
@@ -76,18 +76,18 @@ bool recorder_covers(const struct recorder *recorder, const struct stat *status,
 }
 
 int recorder_find_room(struct recorder *recorder, const struct stat *status, bool spare,
-		       struct chore *chore)
+		       struct deferred_io *deferred_io)
 {
 	const struct shortage *shortage = &recorder->shortages[spare];
 	const int64_t bytes = bytes_on_disk(status);
 
-	if (bytes == 0 || bytes <= recorder->allowance || recorder->errand.is_rollback)
+	if (bytes == 0 || bytes <= recorder->allowance || recorder->step_origin.is_rollback)
 		return 0;
 	if (bytes >= shortage->bytes && clock_monotonic_ns() < shortage->until_ns)
 		return RECORDER_FULL;
 
-	*chore = (struct chore){ .from_fd = -EBADF, .bytes = bytes, .spare = spare };
-	return RECORDER_CHORE;
+	*deferred_io = (struct deferred_io){ .from_fd = -EBADF, .bytes = bytes, .spare = spare };
+	return RECORDER_DEFERRED_IO;
 }
 
 void recorder_charge(struct recorder *recorder, int64_t bytes, bool spare)
@@ -116,58 +116,58 @@ int recorder_place(struct recorder *recorder, uint64_t offset, struct run_name *
 	return *fd;
 }
 
-void recorder_do(const struct recorder *recorder, struct chore *chore)
+void recorder_do(const struct recorder *recorder, struct deferred_io *deferred_io)
 {
-	if (chore->from_fd < 0) {
-		chore->result = budget_make_room(recorder->journal_fd, recorder->max_bytes,
-						 chore->bytes, chore->spare);
+	if (deferred_io->from_fd < 0) {
+		deferred_io->result = budget_make_room(recorder->journal_fd, recorder->max_bytes,
+						       deferred_io->bytes, deferred_io->spare);
 		return;
 	}
 
-	auto_close const int from_fd = chore->from_fd;
-	const int r = content_copy(from_fd, chore->to_fd);
-	const int closed = checked(close(chore->to_fd));
-	chore->result = r ?: closed;
+	auto_close const int from_fd = deferred_io->from_fd;
+	const int r = content_copy(from_fd, deferred_io->to_fd);
+	const int closed = checked(close(deferred_io->to_fd));
+	deferred_io->result = r ?: closed;
 }
 
-static int settle_room(struct recorder *recorder, const struct chore *chore)
+static int settle_room(struct recorder *recorder, const struct deferred_io *deferred_io)
 {
-	const int64_t share = MAX(recorder->max_bytes / ALLOWANCE_SHARE, 2 * chore->bytes);
+	const int64_t share = MAX(recorder->max_bytes / ALLOWANCE_SHARE, 2 * deferred_io->bytes);
 
-	if (chore->result < 0)
-		return recorder_fail(recorder, (int)chore->result);
+	if (deferred_io->result < 0)
+		return recorder_fail(recorder, (int)deferred_io->result);
 
-	recorder->allowance = MIN(chore->result, share);
-	if (chore->result < chore->bytes)
-		recorder->shortages[chore->spare] =
-			(struct shortage){ chore->bytes, clock_monotonic_ns() + SHORTAGE_NS };
+	recorder->allowance = MIN(deferred_io->result, share);
+	if (deferred_io->result < deferred_io->bytes)
+		recorder->shortages[deferred_io->spare] =
+			(struct shortage){ deferred_io->bytes, clock_monotonic_ns() + SHORTAGE_NS };
 	return 0;
 }
 
-int recorder_settle(struct recorder *recorder, const struct chore *chore)
+int recorder_settle(struct recorder *recorder, const struct deferred_io *deferred_io)
 {
-	if (chore->from_fd < 0)
-		return settle_room(recorder, chore);
+	if (deferred_io->from_fd < 0)
+		return settle_room(recorder, deferred_io);
 
-	struct known_file *file = recorder_find(recorder, chore->file);
-	struct step *step = run_step(recorder->run, chore->step);
+	struct known_file *file = recorder_find(recorder, deferred_io->file);
+	struct step *step = run_step(recorder->run, deferred_io->step);
 
 	file->is_copying = false;
-	if (chore->result == 0) {
+	if (deferred_io->result == 0) {
 		step->flags |= STEP_HAS_CONTENT;
 		return 0;
 	}
 
 	unlinkat(recorder->journal_fd, run_content_name(recorder->run, step).text, 0);
-	recorder_charge(recorder, -chore->bytes, chore->spare);
-	if (chore->spare)
+	recorder_charge(recorder, -deferred_io->bytes, deferred_io->spare);
+	if (deferred_io->spare)
 		return 0;
 	file->has_content = false;
-	return recorder_fail(recorder, (int)chore->result);
+	return recorder_fail(recorder, (int)deferred_io->result);
 }
 
 static int start_copy(struct recorder *recorder, struct known_file *file, int fd,
-		      const struct stat *status, struct chore *chore)
+		      const struct stat *status, struct deferred_io *deferred_io)
 {
 	const bool spare = run_step(recorder->run, file->step)->flags & STEP_SPARE;
 	struct run_name name;
@@ -182,19 +182,19 @@ static int start_copy(struct recorder *recorder, struct known_file *file, int fd
 	if (to_fd < 0)
 		return spare ? 0 : recorder_fail(recorder, to_fd);
 
-	*chore = (struct chore){ .from_fd = take_fd(&from_fd),
-				 .to_fd = to_fd,
-				 .step = file->step,
-				 .file = file->id,
-				 .bytes = bytes_on_disk(status),
-				 .spare = spare };
-	recorder_charge(recorder, chore->bytes, spare);
+	*deferred_io = (struct deferred_io){ .from_fd = take_fd(&from_fd),
+					     .to_fd = to_fd,
+					     .step = file->step,
+					     .file = file->id,
+					     .bytes = bytes_on_disk(status),
+					     .spare = spare };
+	recorder_charge(recorder, deferred_io->bytes, spare);
 	file->is_copying = true;
 	if (status->st_size > QUICK_COPY_BYTES)
-		return RECORDER_CHORE;
+		return RECORDER_DEFERRED_IO;
 
-	recorder_do(recorder, chore);
-	return recorder_settle(recorder, chore);
+	recorder_do(recorder, deferred_io);
+	return recorder_settle(recorder, deferred_io);
 }
 
 /*
@@ -214,7 +214,7 @@ static bool give_up(struct recorder *recorder, const struct known_file *file,
 }
 
 int recorder_keep(struct recorder *recorder, int fd, const char *path, const struct stat *status,
-		  bool content, struct chore *chore)
+		  bool content, struct deferred_io *deferred_io)
 {
 	struct known_file *file = recorder_meet(recorder, status);
 	if (!file)
@@ -227,7 +227,7 @@ int recorder_keep(struct recorder *recorder, int fd, const char *path, const str
 		return 0;
 
 	const bool spare = recorder_is_spare(recorder, path);
-	const int room = copies ? recorder_find_room(recorder, status, spare, chore) : 0;
+	const int room = copies ? recorder_find_room(recorder, status, spare, deferred_io) : 0;
 	if (room < 0 && !(room == RECORDER_FULL && spare))
 		return room;
 
@@ -245,7 +245,7 @@ int recorder_keep(struct recorder *recorder, int fd, const char *path, const str
 		file->kept_ns = recorder->time_ns;
 	file->has_attributes = true;
 	if (copies && room == 0)
-		return start_copy(recorder, file, fd, status, chore);
+		return start_copy(recorder, file, fd, status, deferred_io);
 	file->has_content |= content;
 	return 0;
 }

@@ -28,7 +28,7 @@ struct recorder {
 	uint64_t span;	 /* the step of the latest checkpoint */
 	int64_t time_ns; /* of the latest step; never goes back */
 	uint64_t creating;
-	struct errand errand;
+	struct step_origin step_origin;
 	uint64_t lone_batch; /* the latest, while no step since it began is anyone else's */
 	int failure;
 	bool is_resumed;
@@ -64,18 +64,18 @@ void recorder_forget(struct recorder *recorder, struct known_file *file);
 static inline bool recorder_is_current(const struct recorder *recorder,
 				       const struct known_file *file)
 {
-	return file->span == recorder->span && file->batch == recorder->errand.batch;
+	return file->span == recorder->span && file->batch == recorder->step_origin.batch;
 }
 
 /* Whether what is kept of PATH may be dropped at any time. */
 static inline bool recorder_is_spare(const struct recorder *recorder, const char *path)
 {
-	return path && !recorder->errand.batch && budget_is_spare(path);
+	return path && !recorder->step_origin.batch && budget_is_spare(path);
 }
 
 /* 0 if the content fits the budget, RECORDER_FULL, or a chore that makes room. */
 int recorder_find_room(struct recorder *recorder, const struct stat *status, bool spare,
-		       struct chore *chore);
+		       struct deferred_io *deferred_io);
 void recorder_charge(struct recorder *recorder, int64_t bytes, bool spare);
 
 /* The folder for a step's content, and its name there. */

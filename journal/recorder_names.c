@@ -26,7 +26,7 @@ static int note_folder(struct recorder *recorder, const struct spot *spot)
 	struct stat status;
 
 	if (folder && folder->step > recorder->span &&
-	    run_step(recorder->run, folder->step)->batch == recorder->errand.batch)
+	    run_step(recorder->run, folder->step)->batch == recorder->step_origin.batch)
 		return 0;
 
 	text_copy(path, sizeof(path), spot->path);
@@ -53,7 +53,7 @@ void recorder_created(struct recorder *recorder, const struct stat *status)
 		*file = (struct known_file){ .id = file->id,
 					     .step = offset,
 					     .span = recorder->span,
-					     .batch = recorder->errand.batch,
+					     .batch = recorder->step_origin.batch,
 					     .is_new = true,
 					     .has_attributes = true,
 					     .has_content = true };
@@ -93,7 +93,8 @@ struct loss {
 	bool is_taken;
 };
 
-static int keep_by_copy(struct recorder *recorder, const struct spot *spot, struct chore *chore)
+static int keep_by_copy(struct recorder *recorder, const struct spot *spot,
+			struct deferred_io *deferred_io)
 {
 	auto_close const int fd =
 		file_open_beneath(spot->folder_fd, path_name(spot->path), O_PATH | O_NOFOLLOW);
@@ -103,7 +104,7 @@ static int keep_by_copy(struct recorder *recorder, const struct spot *spot, stru
 		return MIN(fd, 0) ?: last_error();
 	if (!file_id_matches(file_id_of(spot->status), &status))
 		return -ESTALE;
-	return recorder_keep(recorder, fd, spot->path, &status, true, chore);
+	return recorder_keep(recorder, fd, spot->path, &status, true, deferred_io);
 }
 
 /* Moves the file itself into the journal. If it is to be REPLACED, its name must not lapse. */
@@ -135,7 +136,7 @@ static int take(struct recorder *recorder, struct loss *loss, bool spare, bool r
 }
 
 static int try_taking(struct recorder *recorder, struct loss *loss, bool replaced,
-		      struct chore *chore)
+		      struct deferred_io *deferred_io)
 {
 	const struct stat *status = loss->spot->status;
 
@@ -144,14 +145,14 @@ static int try_taking(struct recorder *recorder, struct loss *loss, bool replace
 		return 0;
 
 	const bool spare = recorder_is_spare(recorder, loss->spot->path);
-	const int room = recorder_find_room(recorder, status, spare, chore);
+	const int room = recorder_find_room(recorder, status, spare, deferred_io);
 	if (room == RECORDER_FULL && spare)
 		return 0;
 	return room ?: take(recorder, loss, spare, replaced);
 }
 
 static int begin_loss(struct recorder *recorder, struct loss *loss, bool replaced,
-		      struct chore *chore)
+		      struct deferred_io *deferred_io)
 {
 	const struct spot *spot = loss->spot;
 	const struct step_plan plan = { .kind = STEP_REMOVE,
@@ -168,10 +169,10 @@ static int begin_loss(struct recorder *recorder, struct loss *loss, bool replace
 	if (file->step && (run_step(recorder->run, file->step)->flags & STEP_WRITTEN))
 		file->recopied_bytes = 0;
 
-	int r = file->has_content ? 0 : try_taking(recorder, loss, replaced, chore);
+	int r = file->has_content ? 0 : try_taking(recorder, loss, replaced, deferred_io);
 	if (r < 0 || loss->is_taken)
 		return r;
-	r = file->has_content ? 0 : keep_by_copy(recorder, spot, chore);
+	r = file->has_content ? 0 : keep_by_copy(recorder, spot, deferred_io);
 	return r ?: recorder_append(recorder, &plan, &loss->step);
 }
 
@@ -191,11 +192,12 @@ static void end_loss(struct recorder *recorder, const struct loss *loss, bool ha
 		loss->file->step = loss->step;
 }
 
-int recorder_remove(struct recorder *recorder, const struct spot *spot, struct chore *chore)
+int recorder_remove(struct recorder *recorder, const struct spot *spot,
+		    struct deferred_io *deferred_io)
 {
 	struct loss loss = { .spot = spot };
 
-	int r = note_folder(recorder, spot) ?: begin_loss(recorder, &loss, false, chore);
+	int r = note_folder(recorder, spot) ?: begin_loss(recorder, &loss, false, deferred_io);
 	if (r != 0)
 		return r;
 
@@ -235,7 +237,7 @@ static int rename_spot(const struct spot *from, const struct spot *to, unsigned 
 }
 
 int recorder_move(struct recorder *recorder, const struct spot *from, const struct spot *to,
-		  unsigned flags, struct chore *chore)
+		  unsigned flags, struct deferred_io *deferred_io)
 {
 	const bool exchanges = flags & RENAME_EXCHANGE;
 	const struct step_plan plan = { .kind = exchanges ? STEP_EXCHANGE : STEP_MOVE,
@@ -253,7 +255,7 @@ int recorder_move(struct recorder *recorder, const struct spot *from, const stru
 	int r = note_folder(recorder, from) ?: note_folder(recorder, to);
 	if (r == 0 && to->status)
 		r = exchanges ? describe(recorder, to->path, to->status)
-			      : begin_loss(recorder, &loss, true, chore);
+			      : begin_loss(recorder, &loss, true, deferred_io);
 	if (r != 0)
 		return r;
 
@@ -265,13 +267,13 @@ int recorder_move(struct recorder *recorder, const struct spot *from, const stru
 }
 
 int recorder_expel(struct recorder *recorder, const struct spot *from, const struct spot *to,
-		   unsigned flags, struct chore *chore)
+		   unsigned flags, struct deferred_io *deferred_io)
 {
 	struct spot leaving = *from;
 	struct loss loss = { .spot = &leaving };
 
 	leaving.in_use = true;
-	int r = note_folder(recorder, from) ?: begin_loss(recorder, &loss, false, chore);
+	int r = note_folder(recorder, from) ?: begin_loss(recorder, &loss, false, deferred_io);
 	if (r != 0)
 		return r;
 

@@ -36,9 +36,10 @@ static int open_audit(struct recovery *recovery, struct error *error)
 			    error);
 }
 
-static int permit(struct host *host, const struct deed *deed)
+static int permit(struct host *host, const struct fs_change *fs_change)
 {
-	return deed_may_roll_back(((struct recovery *)host)->policy, deed) ? 0 : HOST_REFUSES;
+	return fs_change_may_roll_back(((struct recovery *)host)->policy, fs_change) ? 0
+										     : HOST_REFUSES;
 }
 
 static int start_policy(struct recovery *recovery, struct error *error)
@@ -70,7 +71,7 @@ static int roll_back(struct recovery *recovery, struct recorder *recorder, uint6
 		if ((r = start_policy(recovery, error)) < 0)
 			return r;
 	}
-	recorder_work_for(recorder, (struct errand){ batch, true });
+	recorder_work_for(recorder, (struct step_origin){ batch, true });
 	r = undo_carry_out(&plan, &hands) ?: hands_note_rollback(&hands, &plan);
 	if (r < 0)
 		return error_wrap(error, r, "cannot roll back a batch of run %" PRIu64, query.run);

@@ -68,7 +68,7 @@ static void connection_close(struct connection *connection)
 	if (connection->catalog)
 		catalog_free(connection->catalog);
 	checks_close_scoped(&connection->checks);
-	close_scoped(&connection->view.stage.fd);
+	close_scoped(&connection->view.view_namespace.fd);
 	close_scoped(&connection->view.root_fd);
 }
 
@@ -99,7 +99,7 @@ int mcp_serve(const struct config *config, toolset_choice choice,
 		.watches = &watches,
 		.receipts = &receipts,
 		.source = *source,
-		.view = { .root_fd = -EBADF, .stage.fd = -EBADF },
+		.view = { .root_fd = -EBADF, .view_namespace.fd = -EBADF },
 	};
 	watches_init(&watches, &connection.view, &output);
 

@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "jail/tree/stage.h"
+#include "jail/tree/view_namespace.h"
 #include "mcp/toolsets.h"
 #include "shared/base/error.h"
 #include "shared/config/config.h"
@@ -12,8 +12,8 @@
 struct mcp_view {
 	int root_fd; /* the workspace in the mount, opened with O_PATH */
 	char control_socket[PATH_MAX];
-	char folder[PATH_MAX]; /* where ROOT_FD is in the view; "" but in a jail */
-	struct stage stage;    /* open only for the "checks" toolset */
+	char folder[PATH_MAX];		      /* where ROOT_FD is in the view; "" but in a jail */
+	struct view_namespace view_namespace; /* open only for the "checks" toolset */
 };
 
 struct mcp_view_source {

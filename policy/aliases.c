@@ -24,9 +24,9 @@ struct route {
 static const struct rule *beyond_own_rule(const struct policy *policy, const char *link,
 					  const struct rule *rule)
 {
-	const struct standing own = rules_walk(policy->rules, link, true);
+	const struct path_class own = rules_walk(policy->rules, link, true);
 
-	return rule == standing_rule(&own, true) || rule == own.sensitive ? NULL : rule;
+	return rule == path_class_rule(&own, true) || rule == own.sensitive ? NULL : rule;
 }
 
 static const struct rule *rule_under_name(const struct policy *policy, const char *name,
@@ -36,9 +36,9 @@ static const struct rule *rule_under_name(const struct policy *policy, const cha
 				 subject->is_folder, NULL };
 
 	/* What lifts a rule for the subject does so under every name, unless its place does. */
-	named.standing.granted = subject->standing.granted;
-	if (subject->standing.lifted && subject->standing.lifted->kind != RULE_DEPENDENCY)
-		named.standing.lifted = subject->standing.lifted;
+	named.path_class.granted = subject->path_class.granted;
+	if (subject->path_class.lifted && subject->path_class.lifted->kind != RULE_DEPENDENCY)
+		named.path_class.lifted = subject->path_class.lifted;
 
 	/* A link from outside the allowed subdirectories must not hide what is in them. */
 	const struct rule *rule = policy_own_rule(policy, &named);
@@ -61,9 +61,9 @@ const struct rule *aliases_rule(const struct policy *policy, struct alias alias,
 
 bool aliases_would_matter(const struct policy *policy, const char *path)
 {
-	const struct standing as_folder = rules_walk(policy->rules, path, true);
+	const struct path_class as_folder = rules_walk(policy->rules, path, true);
 
-	return standing_rule(&as_folder, true) || as_folder.in_git_directory ||
+	return path_class_rule(&as_folder, true) || as_folder.in_git_directory ||
 	       (as_folder.sensitive && !as_folder.lifted) ||
 	       rule_under_name(policy, path, &(struct subject){ .is_folder = false }) ||
 	       rules_reach_into(policy->rules, path);
@@ -71,8 +71,8 @@ bool aliases_would_matter(const struct policy *policy, const char *path)
 
 static void note_change(struct policy *policy, const char *link)
 {
-	const struct standing as_file = rules_walk(policy->rules, link, false);
-	const struct standing as_folder = rules_walk(policy->rules, link, true);
+	const struct path_class as_file = rules_walk(policy->rules, link, false);
+	const struct path_class as_folder = rules_walk(policy->rules, link, true);
 
 	policy->epoch++;
 	if (policy->config->hidden_paths.count &&
@@ -175,7 +175,7 @@ int aliases_note_link(struct policy *policy, const char *path)
 
 	if (!aliases_would_matter(policy, path))
 		return tracing.result;
-	if (aliases->links.count >= SURVEY_MAX_RECORDS)
+	if (aliases->links.count >= TREE_SCAN_MAX_RECORDS)
 		return -E2BIG;
 
 	struct end *link = path_map_put(&aliases->links, path, sizeof(*link));
@@ -226,7 +226,7 @@ static void weigh_route(const struct policy *policy, const struct subject *subje
 	if (rule_protection(rule) > held ||
 	    (rule_protection(rule) == held && is_lenient(verdict->rule) && !is_lenient(rule)))
 		*verdict = (struct verdict){ .rule = rule,
-					     .bearing = BEARING_SYMLINK,
+					     .relation = RELATION_SYMLINK,
 					     .other = alias.link };
 }
 

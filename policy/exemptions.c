@@ -78,7 +78,7 @@ static bool is_program(int fd)
 
 static bool is_git_record_place(const struct policy *policy, const struct subject *subject)
 {
-	return subject->standing.in_git_records &&
+	return subject->path_class.in_git_records &&
 	       git_keeps_record_at(policy->root_fd, subject->path);
 }
 
@@ -156,8 +156,8 @@ static const struct rule *excuse_new(const struct policy *policy, const struct s
 		return rule_of(RULE_GIT_RECORD);
 	if (is_in_second_checkout(policy, subject->path))
 		return rule_of(RULE_TRACKED);
-	if (may_be_program(subject) && subject->standing.large &&
-	    !subject->standing.in_git_directory)
+	if (may_be_program(subject) && subject->path_class.large &&
+	    !subject->path_class.in_git_directory)
 		return rule_of(RULE_PROGRAM);
 	return policy->config->allow_creating_sensitive_files ? rule_of(RULE_CREATED) : NULL;
 }

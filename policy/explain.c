@@ -29,7 +29,7 @@ static void examine(struct policy *policy, const char *path, struct finding *fin
 	text_copy(text, sizeof(text), path_or_dot(path));
 	links_present(policy, "link", text, &finding->on_the_way);
 
-	finding->exists = !policy_standing(policy, inside, false).in_own_state &&
+	finding->exists = !policy_path_class(policy, inside, false).in_own_state &&
 			  file_stat_beneath(policy->root_fd, inside, &finding->status) == 0;
 	finding->subject =
 		policy_subject(policy, inside, finding->exists && S_ISDIR(finding->status.st_mode),
@@ -131,7 +131,7 @@ static bool add_notes(const struct policy *policy, const char *path, const struc
 		return false;
 	if (exemption.rule && !add_refusal(policy, object, "exemption", &exemption))
 		return false;
-	return subject->is_folder || subject->standing.large ||
+	return subject->is_folder || subject->path_class.large ||
 	       cJSON_AddNumberToObject(object, "maxFileSize",
 				       (double)policy->config->max_file_bytes);
 }

@@ -16,9 +16,9 @@ static int permit(struct policy *policy, const struct subject *subject, enum int
 	return policy_permit(policy, &verdict, intent, refusal);
 }
 
-bool deed_look(const struct policy *policy, const char *path, struct stat *ret_status)
+bool fs_change_stat(const struct policy *policy, const char *path, struct stat *ret_status)
 {
-	return !policy_standing(policy, path, false).in_own_state &&
+	return !policy_path_class(policy, path, false).in_own_state &&
 	       file_stat_beneath(policy_root_fd(policy), path, ret_status) == 0;
 }
 
@@ -27,47 +27,49 @@ static struct subject look_up(struct policy *policy, const char *path, bool is_f
 			      struct stat *status)
 {
 	return policy_subject(policy, path, is_folder,
-			      deed_look(policy, path, status) ? status : NULL);
+			      fs_change_stat(policy, path, status) ? status : NULL);
 }
 
 /* A git pointer is judged by its content, which is not at hand. */
-static int check_content(const struct deed *deed, struct refusal *refusal)
+static int check_content(const struct fs_change *fs_change, struct refusal *refusal)
 {
-	return S_ISREG(deed->mode) && git_is_pointer_name(path_name(deed->path))
+	return S_ISREG(fs_change->mode) && git_is_pointer_name(path_name(fs_change->path))
 		       ? refuse(refusal, RULE_GIT_POINTER)
 		       : 0;
 }
 
-static int check_creation(struct policy *policy, const struct deed *deed, struct refusal *refusal)
+static int check_creation(struct policy *policy, const struct fs_change *fs_change,
+			  struct refusal *refusal)
 {
 	struct stat status;
-	const struct subject subject = look_up(policy, deed->path, S_ISDIR(deed->mode), &status);
+	const struct subject subject =
+		look_up(policy, fs_change->path, S_ISDIR(fs_change->mode), &status);
 
 	const int r = permit(policy, &subject, INTENT_CREATE, refusal)
-			      ?: git_directory_check_arrival(policy, deed->path, refusal);
-	if (r == 0 && deed->path2)
-		return moves_check_symlink(policy, &subject, deed->path2, refusal);
-	return r ?: check_content(deed, refusal);
+			      ?: git_directory_check_arrival(policy, fs_change->path, refusal);
+	if (r == 0 && fs_change->path2)
+		return moves_check_symlink(policy, &subject, fs_change->path2, refusal);
+	return r ?: check_content(fs_change, refusal);
 }
 
 static int check_change(struct policy *policy, const struct subject *subject,
-			const struct deed *deed, struct refusal *refusal)
+			const struct fs_change *fs_change, struct refusal *refusal)
 {
 	const int r = permit(policy, subject, INTENT_CHANGE, refusal);
 
-	if (r == 0 && subject->is_folder && (deed->mode & SEARCHABLE) != SEARCHABLE)
-		return moves_check_concealment(policy, deed->path, refusal);
-	return r ?: check_content(deed, refusal);
+	if (r == 0 && subject->is_folder && (fs_change->mode & SEARCHABLE) != SEARCHABLE)
+		return moves_check_concealment(policy, fs_change->path, refusal);
+	return r ?: check_content(fs_change, refusal);
 }
 
-static int check_naming(struct policy *policy, const struct subject *from, const struct deed *deed,
-			struct refusal *refusal)
+static int check_naming(struct policy *policy, const struct subject *from,
+			const struct fs_change *fs_change, struct refusal *refusal)
 {
 	scoped(carried_release) struct carried carried = { 0 };
 	struct stat status;
-	const struct subject to = look_up(policy, deed->path2, from->is_folder, &status);
+	const struct subject to = look_up(policy, fs_change->path2, from->is_folder, &status);
 
-	if (deed->kind == STEP_LINK)
+	if (fs_change->kind == STEP_LINK)
 		return moves_check_hard_link(policy, from, &to, refusal);
 
 	/* Only a request swaps in the copy that was vetted. */
@@ -75,34 +77,35 @@ static int check_naming(struct policy *policy, const struct subject *from, const
 	return r == 0 && carried.vetted.bytes ? refuse(refusal, RULE_GIT_CONFIG) : r;
 }
 
-int deed_check(struct policy *policy, const struct deed *deed, struct refusal *refusal)
+int fs_change_check(struct policy *policy, const struct fs_change *fs_change,
+		    struct refusal *refusal)
 {
-	if (deed->kind == STEP_CREATE)
-		return check_creation(policy, deed, refusal);
+	if (fs_change->kind == STEP_CREATE)
+		return check_creation(policy, fs_change, refusal);
 
-	const struct subject subject =
-		policy_subject(policy, deed->path, S_ISDIR(deed->status->st_mode), deed->status);
-	if (deed->kind == STEP_CHANGE)
-		return check_change(policy, &subject, deed, refusal);
-	if (deed->kind == STEP_REMOVE)
+	const struct subject subject = policy_subject(
+		policy, fs_change->path, S_ISDIR(fs_change->status->st_mode), fs_change->status);
+	if (fs_change->kind == STEP_CHANGE)
+		return check_change(policy, &subject, fs_change, refusal);
+	if (fs_change->kind == STEP_REMOVE)
 		return permit(policy, &subject, INTENT_DELETE, refusal)
 			       ?: moves_check_removal(policy, &subject, refusal);
-	return check_naming(policy, &subject, deed, refusal);
+	return check_naming(policy, &subject, fs_change, refusal);
 }
 
-bool deed_may_roll_back(struct policy *policy, const struct deed *deed)
+bool fs_change_may_roll_back(struct policy *policy, const struct fs_change *fs_change)
 {
 	struct refusal refusal = { 0 };
 
-	if ((policy_refresh(policy) ?: deed_check(policy, deed, &refusal)) == 0)
+	if ((policy_refresh(policy) ?: fs_change_check(policy, fs_change, &refusal)) == 0)
 		return true;
 
 	/* These two held of the file before the batch too. */
-	return deed->kind == STEP_CREATE && refusal.rule &&
+	return fs_change->kind == STEP_CREATE && refusal.rule &&
 	       (refusal.rule->kind == RULE_BY_NAME || refusal.rule->kind == RULE_LINK_ESCAPE);
 }
 
-bool deed_may_read(struct policy *policy, const char *path)
+bool fs_change_may_read(struct policy *policy, const char *path)
 {
 	struct refusal unrecorded;
 	struct stat status = { 0 };

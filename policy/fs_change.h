@@ -17,7 +17,7 @@ enum step_kind {
 };
 
 /* One change that is about to be made. */
-struct deed {
+struct fs_change {
 	enum step_kind kind;
 	const char *path;
 	const struct stat *status; /* NULL for what is created */
@@ -26,17 +26,18 @@ struct deed {
 };
 
 /* Stats PATH. False if it is missing, or in the state folder, where a stat could deadlock. */
-bool deed_look(const struct policy *policy, const char *path, struct stat *ret_status);
+bool fs_change_stat(const struct policy *policy, const char *path, struct stat *ret_status);
 
 /* As for the request that would make the change: 0, or a negative errno with REFUSAL filled in. */
-int deed_check(struct policy *policy, const struct deed *deed, struct refusal *refusal);
+int fs_change_check(struct policy *policy, const struct fs_change *fs_change,
+		    struct refusal *refusal);
 
 /*
  * A rollback to just how things were needs no verdict, and may restore what could only be deleted,
  * such as a git hook. This is for one during whose batch other work may have given a path a new
  * meaning, by making a repository around it, say.
  */
-bool deed_may_roll_back(struct policy *policy, const struct deed *deed);
+bool fs_change_may_roll_back(struct policy *policy, const struct fs_change *fs_change);
 
 /* Whether the agent may read what PATH holds, or would hold. No link is followed. */
-bool deed_may_read(struct policy *policy, const char *path);
+bool fs_change_may_read(struct policy *policy, const char *path);

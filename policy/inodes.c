@@ -32,7 +32,7 @@ void inodes_note_gone(struct inodes *inodes, const char *path)
 int inodes_note(struct inodes *inodes, const char *path, const struct stat *status)
 {
 	inodes_note_gone(inodes, path);
-	if (inodes->names.count >= SURVEY_MAX_RECORDS)
+	if (inodes->names.count >= TREE_SCAN_MAX_RECORDS)
 		return -E2BIG;
 
 	struct blocked_name *name = path_map_put(&inodes->names, path, sizeof(*name));
@@ -70,17 +70,17 @@ void inodes_strengthen(struct policy *policy, const struct subject *subject,
 	const struct blocked_name *name = first;
 
 	while (name) {
-		struct subject twin =
+		struct subject path_pair =
 			policy_subject(policy, name->key.path, false, subject->status);
 
-		twin.standing.granted = subject->standing.granted ||
-					path_map_nearest(&policy->granted, subject->path);
-		const struct rule *rule = policy_judge_path(policy, &twin).rule;
+		path_pair.path_class.granted = subject->path_class.granted ||
+					       path_map_nearest(&policy->granted, subject->path);
+		const struct rule *rule = policy_judge_path(policy, &path_pair).rule;
 
 		if (rule_protection(rule) >= PROTECTION_ASK &&
 		    rule_protection(rule) > rule_protection(verdict->rule))
 			*verdict = (struct verdict){ .rule = rule,
-						     .bearing = BEARING_HARD_LINK,
+						     .relation = RELATION_HARD_LINK,
 						     .other = name->key.path };
 		name = name->same_inode == first ? NULL : name->same_inode;
 	}

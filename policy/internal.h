@@ -8,7 +8,7 @@
 #include "policy/inodes.h"
 #include "policy/moves/outward.h"
 #include "policy/policy.h"
-#include "policy/survey.h"
+#include "policy/tree_scan.h"
 
 struct policy {
 	const struct config *config;
@@ -24,7 +24,7 @@ struct policy {
 	struct path_map granted;
 	struct path_map drafts;
 	dev_t device; /* of the workspace */
-	struct survey survey;
+	struct tree_scan tree_scan;
 	struct aliases aliases;
 	struct inodes inodes;
 	struct exemptions exemptions;

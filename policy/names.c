@@ -184,7 +184,7 @@ static bool is_private_key(const char *name, const char *extension)
 			       any_of(key_algorithms, starts_with, name + strlen("id_")));
 }
 
-const struct rule *names_sensitive_file(const char *name, const struct standing *folder)
+const struct rule *names_sensitive_file(const char *name, const struct path_class *folder)
 {
 	const char *dot = strrchr(name, '.') ?: "";
 	const char *extension = dot == name ? "" : dot;

@@ -16,4 +16,4 @@ bool names_tool_cache(const char *path);
 const struct rule *names_word(const char *name);
 
 /* The by-name rule for a file, given the standing of its folder. */
-const struct rule *names_sensitive_file(const char *name, const struct standing *folder);
+const struct rule *names_sensitive_file(const char *name, const struct path_class *folder);

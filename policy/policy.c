@@ -17,7 +17,7 @@
 
 struct admitted_draft {
 	struct path_key key;
-	struct standing standing;
+	struct path_class path_class;
 };
 
 int policy_new(const struct config *config, struct policy **ret_policy, struct error *error)
@@ -27,7 +27,7 @@ int policy_new(const struct config *config, struct policy **ret_policy, struct e
 		return error_wrap(error, -ENOMEM, "cannot compile the policy");
 
 	policy->config = config;
-	policy->survey.inotify_fd = -EBADF;
+	policy->tree_scan.inotify_fd = -EBADF;
 	policy->root_fd = checked(open(config->workspace_root, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 	if (policy->root_fd < 0)
 		return error_wrap(error, policy->root_fd, "cannot open the workspace %s",
@@ -55,7 +55,7 @@ int policy_new(const struct config *config, struct policy **ret_policy, struct e
 
 void policy_free(struct policy *policy)
 {
-	survey_release(&policy->survey);
+	tree_scan_release(&policy->tree_scan);
 	aliases_release(&policy->aliases);
 	inodes_release(&policy->inodes);
 	exemptions_release(&policy->exemptions);
@@ -85,35 +85,35 @@ int policy_start(struct policy *policy, const struct surroundings *surroundings,
 
 	const struct capturing index = tracked_start(policy);
 	if (r == 0)
-		r = git_config_follow_outer(policy) ?: survey_start(policy);
+		r = git_config_follow_outer(policy) ?: tree_scan_start(policy);
 	r = tracked_finish(policy, &index) ?: r;
 	if (r == -E2BIG)
 		return error_set(error, r,
 				 "%s holds more than %d blocked files or protected links; "
 				 "use a smaller workspace",
-				 policy->config->workspace_root, SURVEY_MAX_RECORDS);
+				 policy->config->workspace_root, TREE_SCAN_MAX_RECORDS);
 	return r < 0 ? error_wrap(error, r, "cannot scan %s", policy->config->workspace_root) : 0;
 }
 
 int policy_refresh(struct policy *policy)
 {
-	return survey_catch_up(policy);
+	return tree_scan_catch_up(policy);
 }
 
 int policy_change_fd(const struct policy *policy)
 {
-	return policy->survey.inotify_fd;
+	return policy->tree_scan.inotify_fd;
 }
 
 void policy_observe(struct policy *policy, arrival_observer *observer, void *context)
 {
-	policy->survey.observer = observer;
-	policy->survey.observer_context = context;
+	policy->tree_scan.observer = observer;
+	policy->tree_scan.observer_context = context;
 }
 
 unsigned policy_moves(const struct policy *policy)
 {
-	return policy->survey.moves;
+	return policy->tree_scan.moves;
 }
 
 unsigned policy_epoch(const struct policy *policy)
@@ -128,12 +128,12 @@ unsigned policy_hiding_epoch(const struct policy *policy)
 
 bool policy_follows_folder(const struct policy *policy, const char *path)
 {
-	return !policy->survey.blindness && path_map_get(&policy->survey.folders, path);
+	return !policy->tree_scan.blindness && path_map_get(&policy->tree_scan.folders, path);
 }
 
 unsigned policy_folders_epoch(const struct policy *policy)
 {
-	return policy->survey.folders_epoch;
+	return policy->tree_scan.folders_epoch;
 }
 
 int policy_root_fd(const struct policy *policy)
@@ -157,38 +157,38 @@ dev_t policy_device(const struct policy *policy)
 }
 
 /* Another view's draft may be of a file that this view must neither read nor change. */
-static struct standing mind_drafts(const struct policy *policy, const char *path, bool is_folder,
-				   struct standing standing)
+static struct path_class mind_drafts(const struct policy *policy, const char *path, bool is_folder,
+				     struct path_class path_class)
 {
 	if (is_folder || !draft_is_on(path, policy->device))
-		return standing;
+		return path_class;
 
 	const struct admitted_draft *draft = path_map_get(&policy->drafts, path);
-	standing.firm = rule_of(RULE_DRAFT);
-	return draft ? draft->standing : standing;
+	path_class.firm = rule_of(RULE_DRAFT);
+	return draft ? draft->path_class : path_class;
 }
 
-struct standing policy_standing(const struct policy *policy, const char *path, bool is_folder)
+struct path_class policy_path_class(const struct policy *policy, const char *path, bool is_folder)
 {
-	struct standing standing = rules_walk(policy->rules, path, is_folder);
+	struct path_class path_class = rules_walk(policy->rules, path, is_folder);
 
-	standing.aliased = path_map_nearest(&policy->aliases.targets, path) != NULL;
-	return mind_drafts(policy, path, is_folder, standing);
+	path_class.aliased = path_map_nearest(&policy->aliases.targets, path) != NULL;
+	return mind_drafts(policy, path, is_folder, path_class);
 }
 
-struct standing policy_step(const struct policy *policy, const struct standing *folder,
-			    const char *path, bool is_folder)
+struct path_class policy_step(const struct policy *policy, const struct path_class *folder,
+			      const char *path, bool is_folder)
 {
-	struct standing standing = rules_step(policy->rules, folder, path, is_folder);
+	struct path_class path_class = rules_step(policy->rules, folder, path, is_folder);
 
-	standing.aliased = standing.aliased || path_map_get(&policy->aliases.targets, path);
-	return mind_drafts(policy, path, is_folder, standing);
+	path_class.aliased = path_class.aliased || path_map_get(&policy->aliases.targets, path);
+	return mind_drafts(policy, path, is_folder, path_class);
 }
 
 struct subject policy_subject(const struct policy *policy, const char *path, bool is_folder,
 			      const struct stat *status)
 {
-	return (struct subject){ path, policy_standing(policy, path, is_folder), is_folder,
+	return (struct subject){ path, policy_path_class(policy, path, is_folder), is_folder,
 				 status };
 }
 
@@ -198,7 +198,7 @@ int policy_protect(struct policy *policy, const char *path, enum rule_kind kind)
 
 	if (r > 0) {
 		policy->epoch++;
-		policy->survey.outdated = true;
+		policy->tree_scan.outdated = true;
 	}
 	return MIN(r, 0);
 }
@@ -208,10 +208,10 @@ bool policy_may_ask(const struct policy *policy, const char *path)
 	struct stat status;
 	const bool is_folder =
 		file_stat_beneath(policy->root_fd, path, &status) == 0 && S_ISDIR(status.st_mode);
-	const struct standing standing = policy_standing(policy, path, is_folder);
+	const struct path_class path_class = policy_path_class(policy, path, is_folder);
 
 	return policy->config->ask_paths.count &&
-	       (is_folder || standing.asking || standing.aliased);
+	       (is_folder || path_class.asking || path_class.aliased);
 }
 
 int policy_grant(struct policy *policy, const char *path)
@@ -223,39 +223,39 @@ int policy_grant(struct policy *policy, const char *path)
 
 const struct rule *policy_own_rule(const struct policy *policy, const struct subject *subject)
 {
-	const struct rule *rule = standing_rule(&subject->standing, subject->is_folder);
+	const struct rule *rule = path_class_rule(&subject->path_class, subject->is_folder);
 	char directory[PATH_MAX];
 
-	if (rule || subject->is_folder || standing_is_allowed(&subject->standing))
+	if (rule || subject->is_folder || path_class_is_allowed(&subject->path_class))
 		return rule;
-	return git_directory_rule(policy->root_fd, subject->path, &subject->standing, directory);
+	return git_directory_rule(policy->root_fd, subject->path, &subject->path_class, directory);
 }
 
 static struct verdict weigh_names(const struct policy *policy, const struct subject *subject)
 {
 	struct verdict verdict = { .rule = policy_own_rule(policy, subject) };
 
-	if (subject->standing.aliased)
+	if (subject->path_class.aliased)
 		aliases_strengthen(policy, subject, &verdict);
 	return verdict;
 }
 
 struct verdict policy_judge_names(const struct policy *policy, const struct subject *subject)
 {
-	const struct standing *standing = &subject->standing;
+	const struct path_class *path_class = &subject->path_class;
 	struct verdict verdict = weigh_names(policy, subject);
 
 	if (rule_protection(verdict.rule) == PROTECTION_ASK &&
 	    path_map_nearest(&policy->granted, subject->path)) {
 		struct subject granted = *subject;
 
-		granted.standing.granted = true;
+		granted.path_class.granted = true;
 		verdict = weigh_names(policy, &granted);
 	}
 	verdict.of_folder = subject->is_folder;
-	if (!subject->is_folder && standing->sensitive &&
+	if (!subject->is_folder && path_class->sensitive &&
 	    rule_protection(verdict.rule) < PROTECTION_BLOCKED)
-		verdict.exemption = standing->lifted;
+		verdict.exemption = path_class->lifted;
 	return verdict;
 }
 
@@ -266,17 +266,17 @@ struct verdict policy_judge_path(struct policy *policy, const struct subject *su
 		return by_names;
 
 	const struct rule *exemption = exemptions_find(policy, subject);
-	if (!exemption && by_names.bearing == BEARING_DIRECT &&
+	if (!exemption && by_names.relation == RELATION_DIRECT &&
 	    exemptions_is_tracked(&policy->exemptions, subject->path))
 		return (struct verdict){ .rule = by_names.rule,
-					 .bearing = BEARING_CHANGED,
+					 .relation = RELATION_CHANGED,
 					 .other = "" };
 	if (!exemption)
 		return by_names;
 
 	/* Whatever else protects the file still does. */
 	struct subject lifted = *subject;
-	lifted.standing.lifted = exemption;
+	lifted.path_class.lifted = exemption;
 	struct verdict verdict = policy_judge_names(policy, &lifted);
 	verdict.exemption = exemption;
 	verdict.provisional = true;
@@ -298,8 +298,8 @@ static enum protection protection_of(const struct verdict *verdict)
 	const enum protection protection = rule_protection(verdict->rule);
 
 	/* Another name of a hidden file stays listed, since git may track it. */
-	return verdict->bearing == BEARING_HARD_LINK ? MIN(protection, PROTECTION_BLOCKED)
-						     : protection;
+	return verdict->relation == RELATION_HARD_LINK ? MIN(protection, PROTECTION_BLOCKED)
+						       : protection;
 }
 
 /* What a rule lets through besides what its level of protection does. */
@@ -331,7 +331,7 @@ int policy_permit(const struct policy *policy, const struct verdict *verdict, en
 	if (protection <= tolerated || is_excepted(verdict, intent))
 		return 0;
 
-	const int code = refuse_by(refusal, verdict->rule, verdict->bearing, verdict->other);
+	const int code = refuse_by(refusal, verdict->rule, verdict->relation, verdict->other);
 	return seems_missing ? -ENOENT : code;
 }
 
@@ -359,9 +359,9 @@ int policy_admit_draft(struct policy *policy, const char *draft, const struct su
 	if (!admitted)
 		return -ENOMEM;
 
-	admitted->standing = (struct standing){ .lifted = rule_of(RULE_ALLOWED_PATTERN),
-						.depth = target->standing.depth,
-						.large = target->standing.large };
+	admitted->path_class = (struct path_class){ .lifted = rule_of(RULE_ALLOWED_PATTERN),
+						    .depth = target->path_class.depth,
+						    .large = target->path_class.large };
 	return 0;
 }
 

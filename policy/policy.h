@@ -23,7 +23,7 @@ enum intent {
 
 struct subject {
 	const char *path;
-	struct standing standing;
+	struct path_class path_class;
 	bool is_folder;
 	const struct stat *status; /* NULL for what does not exist yet */
 };
@@ -31,7 +31,7 @@ struct subject {
 /* OTHER is valid until the next policy_refresh. */
 struct verdict {
 	const struct rule *rule; /* what protects the path, or NULL */
-	enum bearing bearing;
+	enum relation relation;
 	const char *other;
 	const struct rule *exemption; /* why a by-name rule does not apply, or NULL */
 	bool of_folder;
@@ -89,9 +89,9 @@ bool policy_is_jailed(const struct policy *policy);
 dev_t policy_device(const struct policy *policy);
 const struct config *policy_config(const struct policy *policy);
 
-struct standing policy_standing(const struct policy *policy, const char *path, bool is_folder);
-struct standing policy_step(const struct policy *policy, const struct standing *folder,
-			    const char *path, bool is_folder);
+struct path_class policy_path_class(const struct policy *policy, const char *path, bool is_folder);
+struct path_class policy_step(const struct policy *policy, const struct path_class *folder,
+			      const char *path, bool is_folder);
 struct subject policy_subject(const struct policy *policy, const char *path, bool is_folder,
 			      const struct stat *status);
 

@@ -199,15 +199,15 @@ static const struct kind kinds[RULE_KIND_COUNT] = {
 static const struct {
 	const char *before;
 	const char *after;
-} bearings[] = {
-	[BEARING_DIRECT] = { "", "" },
-	[BEARING_CHANGED] = { "it differs from git's copy, and ", "" },
-	[BEARING_HARD_LINK] = { "it is the same file as ", ": " },
-	[BEARING_SYMLINK] = { "it can be reached as ", ": " },
-	[BEARING_WEAKENS] = { "this would take protection from ", ": " },
-	[BEARING_PLANTS] = { "this would create ", ": " },
-	[BEARING_KEY] = { "this would change ", ": " },
-	[BEARING_HOLDER] = { "it is reserved by ", "" },
+} relations[] = {
+	[RELATION_DIRECT] = { "", "" },
+	[RELATION_CHANGED] = { "it differs from git's copy, and ", "" },
+	[RELATION_HARD_LINK] = { "it is the same file as ", ": " },
+	[RELATION_SYMLINK] = { "it can be reached as ", ": " },
+	[RELATION_WEAKENS] = { "this would take protection from ", ": " },
+	[RELATION_PLANTS] = { "this would create ", ": " },
+	[RELATION_KEY] = { "this would change ", ": " },
+	[RELATION_HOLDER] = { "it is reserved by ", "" },
 };
 
 const struct rule *rule_of(enum rule_kind kind)
@@ -220,18 +220,18 @@ enum protection rule_protection(const struct rule *rule)
 	return rule ? kinds[rule->kind].protection : PROTECTION_NONE;
 }
 
-int refuse_by(struct refusal *refusal, const struct rule *rule, enum bearing bearing,
+int refuse_by(struct refusal *refusal, const struct rule *rule, enum relation relation,
 	      const char *other)
 {
 	refusal->rule = rule;
-	refusal->bearing = bearing;
-	text_copy(refusal->other, sizeof(refusal->other), bearing == BEARING_DIRECT ? "" : other);
+	refusal->relation = relation;
+	text_copy(refusal->other, sizeof(refusal->other), relation == RELATION_DIRECT ? "" : other);
 	return -kinds[rule->kind].errno_value;
 }
 
 int refuse(struct refusal *refusal, enum rule_kind kind)
 {
-	return refuse_by(refusal, rule_of(kind), BEARING_DIRECT, "");
+	return refuse_by(refusal, rule_of(kind), RELATION_DIRECT, "");
 }
 
 void refusal_describe(const struct refusal *refusal, const struct config *config,
@@ -241,14 +241,14 @@ void refusal_describe(const struct refusal *refusal, const struct config *config
 	const struct kind *kind = &kinds[rule->kind];
 	const char *source =
 		kind->setting == BUILT_IN ? "built-in" : config->sources[kind->setting];
-	const bool is_held = refusal->bearing == BEARING_HOLDER;
+	const bool is_held = refusal->relation == RELATION_HOLDER;
 	const char *detail = is_held ? refusal->other : rule->pattern;
 
 	snprintf(ret_denial->rule, sizeof(ret_denial->rule), "%s%s%s",
 		 kind->name ?: setting_key(kind->setting), detail ? ":" : "", detail ?: "");
 	snprintf(ret_denial->reason, sizeof(ret_denial->reason), "%s%s%s%s",
-		 bearings[refusal->bearing].before, refusal->other,
-		 bearings[refusal->bearing].after, is_held ? "" : kind->reason);
+		 relations[refusal->relation].before, refusal->other,
+		 relations[refusal->relation].after, is_held ? "" : kind->reason);
 	text_copy(ret_denial->code, sizeof(ret_denial->code), kind->code ?: "");
 	text_copy(ret_denial->source, sizeof(ret_denial->source), rule->source ?: source);
 	text_copy(ret_denial->remedy, sizeof(ret_denial->remedy), kind->remedy ?: "");

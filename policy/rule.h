@@ -75,20 +75,20 @@ struct rule {
 };
 
 /* How a rule came to bear on an operation. */
-enum bearing {
-	BEARING_DIRECT,
-	BEARING_CHANGED,   /* as direct, but git tracks other content there */
-	BEARING_HARD_LINK, /* the file is also known by a protected name */
-	BEARING_SYMLINK,   /* a protected link leads to it */
-	BEARING_WEAKENS,   /* another path would lose its protection */
-	BEARING_PLANTS,	   /* a protected path would come into being */
-	BEARING_KEY,	   /* a key of git's configuration would change */
-	BEARING_HOLDER,	   /* another agent holds it: OTHER says who, until when and why */
+enum relation {
+	RELATION_DIRECT,
+	RELATION_CHANGED,   /* as direct, but git tracks other content there */
+	RELATION_HARD_LINK, /* the file is also known by a protected name */
+	RELATION_SYMLINK,   /* a protected link leads to it */
+	RELATION_WEAKENS,   /* another path would lose its protection */
+	RELATION_PLANTS,    /* a protected path would come into being */
+	RELATION_KEY,	    /* a key of git's configuration would change */
+	RELATION_HOLDER,    /* another agent holds it: OTHER says who, until when and why */
 };
 
 struct refusal {
 	const struct rule *rule; /* NULL while nothing has been refused */
-	enum bearing bearing;
+	enum relation relation;
 	char other[256]; /* the other path of an indirect bearing, cut to fit */
 };
 
@@ -106,7 +106,7 @@ static inline bool rule_is_gits(const struct rule *rule)
 
 /* Fill in a refusal and return the negative errno that goes with its rule. */
 int refuse(struct refusal *refusal, enum rule_kind kind);
-int refuse_by(struct refusal *refusal, const struct rule *rule, enum bearing bearing,
+int refuse_by(struct refusal *refusal, const struct rule *rule, enum relation relation,
 	      const char *other);
 
 void refusal_describe(const struct refusal *refusal, const struct config *config,

@@ -152,9 +152,9 @@ int rules_add_preset(struct rules *rules, const char *path, enum rule_kind kind)
 	return patterns_add_literal(&rules->found, path, kind, &ignored) ?: 1;
 }
 
-struct standing rules_root(const struct rules *rules)
+struct path_class rules_root(const struct rules *rules)
 {
-	struct standing root = { 0 };
+	struct path_class root = { 0 };
 
 	for (size_t i = 0; i < COUNT_OF(rules->subdirectories); i++)
 		if (rules->subdirectories[i].count)
@@ -162,108 +162,108 @@ struct standing rules_root(const struct rules *rules)
 	return root;
 }
 
-static void protect(struct standing *standing, const struct rule *rule)
+static void protect(struct path_class *path_class, const struct rule *rule)
 {
-	if (rule_protection(rule) > rule_protection(standing->firm))
-		standing->firm = rule;
+	if (rule_protection(rule) > rule_protection(path_class->firm))
+		path_class->firm = rule;
 }
 
-static void step_subdirectories(const struct rules *rules, struct standing *standing,
+static void step_subdirectories(const struct rules *rules, struct path_class *path_class,
 				const struct candidate *candidate)
 {
 	for (size_t i = 0; i < COUNT_OF(rules->subdirectories); i++) {
 		const struct patterns *allowed = &rules->subdirectories[i];
 
-		if (!(standing->outside & (1U << i)))
+		if (!(path_class->outside & (1U << i)))
 			continue;
 		if (patterns_match(allowed, candidate))
-			standing->outside &= ~(1U << i);
+			path_class->outside &= ~(1U << i);
 		else if (!candidate->is_folder ||
 			 !patterns_find(allowed, glob_leads_through, candidate->path))
-			protect(standing, &allowed->as_a_whole);
+			protect(path_class, &allowed->as_a_whole);
 	}
 }
 
-static void step_presets(const struct rules *rules, struct standing *standing,
+static void step_presets(const struct rules *rules, struct path_class *path_class,
 			 const struct candidate *candidate)
 {
 	const struct rule *found = patterns_match(&rules->found, candidate);
 
 	/* That list moves as it grows, so nothing may point into it. */
-	if (found && !standing->preset)
-		standing->preset = rule_of(found->kind);
-	standing->preset = patterns_match(&rules->presets, candidate) ?: standing->preset;
+	if (found && !path_class->preset)
+		path_class->preset = rule_of(found->kind);
+	path_class->preset = patterns_match(&rules->presets, candidate) ?: path_class->preset;
 }
 
-static void step_asking(const struct rules *rules, struct standing *standing,
+static void step_asking(const struct rules *rules, struct path_class *path_class,
 			const struct candidate *candidate)
 {
 	const struct rule *asking = patterns_match(&rules->asking, candidate);
 
-	standing->asking = standing->asking ?: asking;
+	path_class->asking = path_class->asking ?: asking;
 	/* To list .env is to ask to be asked. A file in the workspace can only tighten. */
-	if (asking && !standing->lifted && !path_below(asking->source, rules->root))
-		standing->lifted = asking;
+	if (asking && !path_class->lifted && !path_below(asking->source, rules->root))
+		path_class->lifted = asking;
 }
 
-static void step_folder(struct standing *standing, const char *path)
+static void step_folder(struct path_class *path_class, const char *path)
 {
 	const char *name = path_name(path);
 	const struct rule *dependency = names_dependency_folder(name);
 
-	standing->sensitive = standing->sensitive ?: names_word(name);
-	standing->lifted = standing->lifted ?: dependency;
-	standing->in_tool_cache |= names_tool_cache(path);
-	standing->in_dependency |= dependency != NULL;
-	standing->in_git_directory |= text_ends_with(name, ".git");
-	standing->in_git_records |= text_equal(name, "refs") || text_equal(name, "worktrees");
+	path_class->sensitive = path_class->sensitive ?: names_word(name);
+	path_class->lifted = path_class->lifted ?: dependency;
+	path_class->in_tool_cache |= names_tool_cache(path);
+	path_class->in_dependency |= dependency != NULL;
+	path_class->in_git_directory |= text_ends_with(name, ".git");
+	path_class->in_git_records |= text_equal(name, "refs") || text_equal(name, "worktrees");
 }
 
-struct standing rules_step(const struct rules *rules, const struct standing *folder,
-			   const char *path, bool is_folder)
+struct path_class rules_step(const struct rules *rules, const struct path_class *folder,
+			     const char *path, bool is_folder)
 {
 	const char *name = path_name(path);
 	const struct candidate candidate = { path, is_folder, folder->depth + 1U,
 					     glob_bytes_of(name) };
-	struct standing standing = *folder;
+	struct path_class path_class = *folder;
 
-	standing.depth++;
+	path_class.depth++;
 
-	protect(&standing, names_always_blocked(name));
-	protect(&standing, patterns_match(&rules->protecting, &candidate));
-	step_subdirectories(rules, &standing, &candidate);
-	standing.in_own_state |= rules->own_state && text_equal(path, rules->own_state);
-	standing.in_hooks |= strcasecmp(name, "hooks") == 0;
-	step_presets(rules, &standing, &candidate);
-	step_asking(rules, &standing, &candidate);
-	standing.large = standing.large || patterns_match(&rules->large, &candidate);
-	standing.lifted = patterns_match(&rules->allowed, &candidate) ?: standing.lifted;
+	protect(&path_class, names_always_blocked(name));
+	protect(&path_class, patterns_match(&rules->protecting, &candidate));
+	step_subdirectories(rules, &path_class, &candidate);
+	path_class.in_own_state |= rules->own_state && text_equal(path, rules->own_state);
+	path_class.in_hooks |= strcasecmp(name, "hooks") == 0;
+	step_presets(rules, &path_class, &candidate);
+	step_asking(rules, &path_class, &candidate);
+	path_class.large = path_class.large || patterns_match(&rules->large, &candidate);
+	path_class.lifted = patterns_match(&rules->allowed, &candidate) ?: path_class.lifted;
 
 	if (is_folder)
-		step_folder(&standing, path);
+		step_folder(&path_class, path);
 	else
-		standing.sensitive = names_sensitive_file(name, folder);
+		path_class.sensitive = names_sensitive_file(name, folder);
 
 	if (rules->strict) {
-		protect(&standing, names_strict(name, is_folder));
-		if (!is_folder && standing.sensitive)
-			protect(&standing, rule_of(RULE_STRICT));
-		standing.lifted = NULL;
+		protect(&path_class, names_strict(name, is_folder));
+		if (!is_folder && path_class.sensitive)
+			protect(&path_class, rule_of(RULE_STRICT));
+		path_class.lifted = NULL;
 	}
-	return standing;
+	return path_class;
 }
 
-struct standing rules_walk(const struct rules *rules, const char *path, bool is_folder)
+struct path_class rules_walk(const struct rules *rules, const char *path, bool is_folder)
 {
-	struct standing standing = rules_root(rules);
+	struct path_class path_class = rules_root(rules);
 	char prefix[PATH_MAX];
 
 	text_copy(prefix, sizeof(prefix), path);
 	for (char *slash = prefix; (slash = strchr(slash, '/')); *slash++ = '/') {
 		*slash = '\0';
-		standing = rules_step(rules, &standing, prefix, true);
+		path_class = rules_step(rules, &path_class, prefix, true);
 	}
-	return *path ? rules_step(rules, &standing, path, is_folder) : standing;
+	return *path ? rules_step(rules, &path_class, path, is_folder) : path_class;
 }
 
 bool rules_reach_into(const struct rules *rules, const char *folder)
@@ -284,23 +284,23 @@ const struct rule *rules_link_target(const struct rules *rules, const char *targ
 	return patterns_find(&rules->link_targets, glob_covers, target);
 }
 
-const struct rule *standing_rule(const struct standing *standing, bool is_folder)
+const struct rule *path_class_rule(const struct path_class *path_class, bool is_folder)
 {
-	if (rule_protection(standing->firm) >= PROTECTION_BLOCKED)
-		return standing->firm;
-	if (!is_folder && standing->sensitive && !standing->lifted)
-		return standing->sensitive;
-	if (standing->asking && !standing->granted)
-		return standing->asking;
-	return standing->firm ?: (standing_is_allowed(standing) ? NULL : standing->preset);
+	if (rule_protection(path_class->firm) >= PROTECTION_BLOCKED)
+		return path_class->firm;
+	if (!is_folder && path_class->sensitive && !path_class->lifted)
+		return path_class->sensitive;
+	if (path_class->asking && !path_class->granted)
+		return path_class->asking;
+	return path_class->firm ?: (path_class_is_allowed(path_class) ? NULL : path_class->preset);
 }
 
-bool standing_is_allowed(const struct standing *standing)
+bool path_class_is_allowed(const struct path_class *path_class)
 {
-	return standing->lifted && standing->lifted->kind == RULE_ALLOWED_PATTERN;
+	return path_class->lifted && path_class->lifted->kind == RULE_ALLOWED_PATTERN;
 }
 
-bool standing_equal(const struct standing *a, const struct standing *b)
+bool path_class_equal(const struct path_class *a, const struct path_class *b)
 {
 	return a->firm == b->firm && a->sensitive == b->sensitive && a->lifted == b->lifted &&
 	       a->asking == b->asking && a->preset == b->preset && a->in_hooks == b->in_hooks &&

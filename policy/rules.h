@@ -9,7 +9,7 @@
 
 #include "policy/rule.h"
 
-struct standing {
+struct path_class {
 	const struct rule *firm;      /* the strongest rule that nothing lifts; inherited */
 	const struct rule *sensitive; /* a file's by-name rule, or the word of a folder's path */
 	const struct rule *asking;    /* inherited */
@@ -41,10 +41,10 @@ int rules_check(const struct config *config, struct error *error);
 /* Makes a path that was found while running a read-only default. Returns whether it is new. */
 int rules_add_preset(struct rules *rules, const char *path, enum rule_kind kind);
 
-struct standing rules_root(const struct rules *rules);
-struct standing rules_step(const struct rules *rules, const struct standing *folder,
-			   const char *path, bool is_folder);
-struct standing rules_walk(const struct rules *rules, const char *path, bool is_folder);
+struct path_class rules_root(const struct rules *rules);
+struct path_class rules_step(const struct rules *rules, const struct path_class *folder,
+			     const char *path, bool is_folder);
+struct path_class rules_walk(const struct rules *rules, const char *path, bool is_folder);
 
 /* Whether some pattern picks out paths under FOLDER by where that folder is. */
 bool rules_reach_into(const struct rules *rules, const char *folder);
@@ -53,9 +53,9 @@ bool rules_reach_into(const struct rules *rules, const char *folder);
 const struct rule *rules_link_target(const struct rules *rules, const char *target);
 
 /* The rule that protects a path of this standing, before any exemption that looks at the file. */
-const struct rule *standing_rule(const struct standing *standing, bool is_folder);
+const struct rule *path_class_rule(const struct path_class *path_class, bool is_folder);
 
 /* Whether allowedPatterns covers it. */
-bool standing_is_allowed(const struct standing *standing);
+bool path_class_is_allowed(const struct path_class *path_class);
 
-bool standing_equal(const struct standing *a, const struct standing *b);
+bool path_class_equal(const struct path_class *a, const struct path_class *b);

@@ -4,8 +4,8 @@
 
 #include "shared/base/scope.h"
 
-int staging_open(struct view *view, const char *workspace, struct view_access *ret_access,
-		 struct stage *ret_stage, struct error *error)
+int checker_view_open(struct view *view, const char *workspace, struct view_access *ret_access,
+		      struct view_namespace *ret_view_namespace, struct error *error)
 {
 	int r = view_open(view, ret_access, error);
 	if (r < 0)
@@ -15,10 +15,10 @@ int staging_open(struct view *view, const char *workspace, struct view_access *r
 	if (root_fd < 0)
 		return error_wrap(error, root_fd, "cannot open the private view");
 
-	stage_open(ret_access->mountpoint, workspace, ret_stage);
+	view_namespace_open(ret_access->mountpoint, workspace, ret_view_namespace);
 	r = mountpoint_detach(ret_access->mountpoint, true, error);
 	if (r < 0) {
-		close_scoped(&ret_stage->fd);
+		close_scoped(&ret_view_namespace->fd);
 		return r;
 	}
 	ret_access->root_fd = take_fd(&root_fd);

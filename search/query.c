@@ -40,25 +40,27 @@ static int64_t number_of(const cJSON *object, const char *key)
 		       : 0;
 }
 
-static bool add_needs(cJSON *object, const char *key, const struct needs *needs)
+static bool add_needs(cJSON *object, const char *key,
+		      const struct required_literals *required_literals)
 {
 	cJSON *clauses = cJSON_AddArrayToObject(object, key);
 
-	for (unsigned i = 0; clauses && i < needs->count; i++)
-		if (!cJSON_AddItemToArray(clauses, cJSON_CreateString(needs->clauses[i])))
+	for (unsigned i = 0; clauses && i < required_literals->count; i++)
+		if (!cJSON_AddItemToArray(clauses,
+					  cJSON_CreateString(required_literals->clauses[i])))
 			return false;
 	return clauses;
 }
 
-static void read_needs(const cJSON *clauses, struct needs *ret_needs)
+static void read_needs(const cJSON *clauses, struct required_literals *ret_literals)
 {
 	const cJSON *clause;
 
-	ret_needs->count = 0;
+	ret_literals->count = 0;
 	cJSON_ArrayForEach(clause, clauses) {
-		if (cJSON_IsString(clause) && ret_needs->count < NEEDS_MAX_CLAUSES)
-			text_copy(ret_needs->clauses[ret_needs->count++], NEEDS_CLAUSE_SIZE,
-				  clause->valuestring);
+		if (cJSON_IsString(clause) && ret_literals->count < LITERALS_MAX_CLAUSES)
+			text_copy(ret_literals->clauses[ret_literals->count++],
+				  LITERALS_CLAUSE_SIZE, clause->valuestring);
 	}
 }
 
@@ -75,8 +77,8 @@ int query_to_json(const struct query *query, cJSON *object)
 	const bool added = add_number(object, "flags", query->flags) &&
 			   json_add_escaped(object, "after", query->after) &&
 			   add_number(object, "max", query->max_candidates) &&
-			   add_needs(object, "name", &query->name_needs) &&
-			   add_needs(object, "content", &query->content_needs) &&
+			   add_needs(object, "name", &query->name_literals) &&
+			   add_needs(object, "content", &query->content_literals) &&
 			   cJSON_AddStringToObject(object, "suffixes", query->suffixes) &&
 			   add_number(object, "minSize", query->min_size) &&
 			   add_number(object, "maxSize", query->max_size) &&
@@ -96,8 +98,8 @@ int query_from_json(const cJSON *object, struct query *ret_query)
 	ret_query->flags = (enum query_flags)(number_of(object, "flags") & UINT8_MAX);
 	ret_query->max_candidates = (int)max_candidates;
 	read_path(json_string(object, "after"), ret_query->after);
-	read_needs(json_member(object, "name"), &ret_query->name_needs);
-	read_needs(json_member(object, "content"), &ret_query->content_needs);
+	read_needs(json_member(object, "name"), &ret_query->name_literals);
+	read_needs(json_member(object, "content"), &ret_query->content_literals);
 	text_copy(ret_query->suffixes, sizeof(ret_query->suffixes), suffixes);
 	ret_query->min_size = number_of(object, "minSize");
 	ret_query->max_size = number_of(object, "maxSize");

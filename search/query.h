@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <stdint.h>
 
-#include "search/needs.h"
+#include "search/required_literals.h"
 #include "shared/json/json.h"
 
 #define QUERY_MAX_ENTRIES 1000000 /* files and folders that a guard keeps; and ignore rules */
@@ -27,9 +27,9 @@ struct query {
 	char after[PATH_MAX]; /* only the files that come after this one; "" for all */
 	int max_candidates;
 
-	struct needs name_needs;
-	struct needs content_needs;
-	char suffixes[NEEDS_CLAUSE_SIZE]; /* one a line; "" for any */
+	struct required_literals name_literals;
+	struct required_literals content_literals;
+	char suffixes[LITERALS_CLAUSE_SIZE]; /* one a line; "" for any */
 	int64_t min_size;
 	int64_t max_size;
 	int64_t modified_after_ms;

@@ -64,22 +64,22 @@ static int require_clause(const struct evaluation *evaluation, const char *claus
 	return any;
 }
 
-static int evaluate(const struct evaluation *evaluation, const struct needs *needs,
-		    struct slots *ret_slots)
+static int evaluate(const struct evaluation *evaluation,
+		    const struct required_literals *required_literals, struct slots *ret_slots)
 {
-	char folded[FOLDED_SIZE(NEEDS_CLAUSE_SIZE)];
+	char folded[FOLDED_SIZE(LITERALS_CLAUSE_SIZE)];
 	int r = 1;
 
 	memset(ret_slots, 0xff, sizeof(*ret_slots));
-	for (unsigned i = 0; r > 0 && i < needs->count; i++) {
-		trigrams_fold(needs->clauses[i], folded);
+	for (unsigned i = 0; r > 0 && i < required_literals->count; i++) {
+		trigrams_fold(required_literals->clauses[i], folded);
 		r = require_clause(evaluation, folded, ret_slots);
 	}
 	return r > 0 ? require_key(evaluation, KEY_OF_TEXT, ret_slots) : r;
 }
 
 static int add_segment(struct selection *selection, const struct evaluation *evaluation,
-		       const struct needs *needs)
+		       const struct required_literals *required_literals)
 {
 	if (evaluation->segment < 1 || evaluation->segment >= INT64_MAX / KEY_COUNT)
 		return store_fail_damaged(evaluation->store, "a segment has no valid id",
@@ -91,11 +91,11 @@ static int add_segment(struct selection *selection, const struct evaluation *eva
 	struct selected *selected = &selection->segments[selection->count++];
 
 	selected->segment = evaluation->segment;
-	return evaluate(evaluation, needs, &selected->slots);
+	return evaluate(evaluation, required_literals, &selected->slots);
 }
 
-int selection_make(struct store *store, const struct needs *needs, struct selection *ret_selection,
-		   struct error *error)
+int selection_make(struct store *store, const struct required_literals *required_literals,
+		   struct selection *ret_selection, struct error *error)
 {
 	auto_statement sqlite3_stmt *segments = NULL;
 	auto_statement sqlite3_stmt *chunk = NULL;
@@ -111,7 +111,7 @@ int selection_make(struct store *store, const struct needs *needs, struct select
 		const struct evaluation evaluation = { store, chunk,
 						       sqlite3_column_int64(segments, 0), error };
 
-		r = add_segment(ret_selection, &evaluation, needs);
+		r = add_segment(ret_selection, &evaluation, required_literals);
 		if (r >= 0)
 			r = store_step(segments, error);
 	}

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "search/database.h"
-#include "search/needs.h"
+#include "search/required_literals.h"
 
 /* Zeroed, it knows no file. */
 struct selection {
@@ -19,8 +19,8 @@ enum prospect {
 	PROSPECT_POSSIBLE,
 };
 
-int selection_make(struct store *store, const struct needs *needs, struct selection *ret_selection,
-		   struct error *error);
+int selection_make(struct store *store, const struct required_literals *required_literals,
+		   struct selection *ret_selection, struct error *error);
 
 enum prospect selection_prospect(const struct selection *selection, index_place place);
 

@@ -9,7 +9,7 @@
 #define CREATOR_ONLY "refuse_missing_project", "refuse_ownerless_project", "refuse_foreign_project"
 #define DELETION                                            \
 	.slices = STEPS("shed_messages", "shed_resources"), \
-	.last_steps = STEPS("success", "delete_project"), .wakes = BELL_ANY
+	.last_steps = STEPS("success", "delete_project"), .wakes = WAKEUP_ANY
 
 const struct action action_remove_project = { .steps = STEPS("close_project"), DELETION };
 
@@ -23,7 +23,7 @@ static const struct action actions[] = {
 			       "refuse_too_many_projects", "success", "add_project", "add_context",
 			       "enrol", "take_vacant_role"),
 		.grows = true,
-		.wakes = BELL_PROJECT,
+		.wakes = WAKEUP_PROJECT,
 	},
 	{
 		.name = "get_project_info",
@@ -61,7 +61,7 @@ static const struct action actions[] = {
 		.steps = STEPS(MEMBERS_ONLY, "refuse_deserting_coordinator"),
 		.slices = STEPS("shed_deliveries"),
 		.last_steps = STEPS("success", "leave_project", "vacate_role"),
-		.wakes = BELL_ANY,
+		.wakes = WAKEUP_ANY,
 	},
 	{
 		.name = "heartbeat",
@@ -91,7 +91,7 @@ static const struct action actions[] = {
 			       "refuse_wrong_role", "refuse_silent_handoff", "deliver",
 			       "name_full_inboxes", "pass_full_inboxes", "acknowledge"),
 		.grows = true,
-		.wakes = BELL_INBOX,
+		.wakes = WAKEUP_INBOX,
 		.wakes_only = "to_agent",
 	},
 	{
@@ -105,7 +105,7 @@ static const struct action actions[] = {
 		.required = { "project_id", "channel" },
 		.steps = STEPS(MEMBERS_ONLY, "refuse_too_many_channels", "success", "add_channel",
 			       "report_channel", "listen", "deliver_backlog", "report_listeners"),
-		.wakes = BELL_INBOX,
+		.wakes = WAKEUP_INBOX,
 	},
 	{
 		.name = "leave_channel",
@@ -127,7 +127,7 @@ static const struct action actions[] = {
 			       "success", "add_resource", "set_content", "set_manifest",
 			       "report_stored"),
 		.grows = true,
-		.wakes = BELL_RESOURCE,
+		.wakes = WAKEUP_RESOURCE,
 		.wakes_only = "resource_id",
 	},
 	{
@@ -158,74 +158,77 @@ const struct action *action_find(const char *name)
 	return NULL;
 }
 
-static int check_required(const struct action *action, const struct errand *errand)
+static int check_required(const struct action *action,
+			  const struct team_transaction *team_transaction)
 {
-	const struct team_request *request = errand->request;
+	const struct team_request *request = team_transaction->request;
 
 	for (size_t i = 0; i < COUNT_OF(action->required) && action->required[i]; i++) {
 		const char *name = action->required[i];
 
 		if (text_equal(name, "body") ? !request->body
 					     : !json_member(request->arguments, name))
-			return team_fail(&errand->answer->failure, "VALIDATION_ERROR",
+			return team_fail(&team_transaction->answer->failure, "VALIDATION_ERROR",
 					 "correct the arguments; tools/list has the tool's schema",
 					 "\"%s\" is required", name);
 	}
 	return 0;
 }
 
-static int drop_slice(const struct action *action, struct errand *errand)
+static int drop_slice(const struct action *action, struct team_transaction *team_transaction)
 {
 	int r = 0;
 
 	for (const char *const *name = action->slices; name && *name && r == 0; name++)
-		r = errand_change(errand, SQL(*name));
-	errand->is_unfinished = r > 0;
+		r = team_transaction_change(team_transaction, SQL(*name));
+	team_transaction->is_unfinished = r > 0;
 	return r;
 }
 
-static void ring(const struct action *action, const struct errand *errand)
+static void ring(const struct action *action, const struct team_transaction *team_transaction)
 {
-	const struct bell_topic topic = {
-		.project = errand_string(errand, "project_id"),
+	const struct wakeup_topic topic = {
+		.project = team_transaction_string(team_transaction, "project_id"),
 		.kind = action->wakes,
-		.key = action->wakes_only ? errand_string(errand, action->wakes_only) : NULL,
+		.key = action->wakes_only
+			       ? team_transaction_string(team_transaction, action->wakes_only)
+			       : NULL,
 	};
 
-	bells_ring(errand->team->bells_fd, &topic);
+	wakeups_ring(team_transaction->team->wakeups_fd, &topic);
 }
 
-int action_run(const struct action *action, struct errand *errand)
+int action_run(const struct action *action, struct team_transaction *team_transaction)
 {
-	int r = check_required(action, errand) ?: rows_merge_all(errand, action->steps)
-		?: drop_slice(action, errand) ?: rows_merge_all(errand, action->last_steps);
+	int r = check_required(action, team_transaction) ?: rows_merge_all(team_transaction, action->steps)
+		?: drop_slice(action, team_transaction) ?: rows_merge_all(team_transaction, action->last_steps);
 
 	if (r == 0 && action->grows)
-		r = rows_merge_all(errand,
+		r = rows_merge_all(team_transaction,
 				   STEPS("make_room", "refuse_full_project", "refuse_full_store"));
-	if (r == 0 && action->wakes != BELL_NONE)
-		ring(action, errand);
+	if (r == 0 && action->wakes != WAKEUP_NONE)
+		ring(action, team_transaction);
 	if (r == 0 && action->page)
-		r = rows_page(errand, action->page, SQL(action->page));
+		r = rows_page(team_transaction, action->page, SQL(action->page));
 	if (r == 0 && action->finish)
-		r = action->finish(errand);
+		r = action->finish(team_transaction);
 	return MIN(r, 0);
 }
 
-static int tidy(struct errand *errand, UNUSED void *context)
+static int tidy(struct team_transaction *team_transaction, UNUSED void *context)
 {
-	const int r = errand_change(errand, SQL("expire_messages"));
+	const int r = team_transaction_change(team_transaction, SQL("expire_messages"));
 	if (r != 0)
 		return MIN(r, 0);
 
-	errand->team->next_tidying_ns = clock_monotonic_ns() + NS_PER_MINUTE;
-	bells_sweep(errand->team->bells_fd);
-	return rows_merge_all(errand, STEPS("expire_channels", "expire_names"));
+	team_transaction->team->next_tidying_ns = clock_monotonic_ns() + NS_PER_MINUTE;
+	wakeups_sweep(team_transaction->team->wakeups_fd);
+	return rows_merge_all(team_transaction, STEPS("expire_channels", "expire_names"));
 }
 
-int action_tidy(struct errand *errand)
+int action_tidy(struct team_transaction *team_transaction)
 {
-	const bool is_due = clock_monotonic_ns() >= errand->team->next_tidying_ns;
+	const bool is_due = clock_monotonic_ns() >= team_transaction->team->next_tidying_ns;
 
-	return is_due ? errand_transact(errand, tidy, NULL) : 0;
+	return is_due ? team_transaction_transact(team_transaction, tidy, NULL) : 0;
 }

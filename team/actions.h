@@ -11,7 +11,7 @@ struct action {
 	bool grows;		 /* so the project must still fit after the steps */
 
 	/* Which of the project's waiters it wakes: all of a kind, or those an argument names. */
-	enum bell_kind wakes;
+	enum wakeup_kind wakes;
 	const char *wakes_only;
 
 	/* In this order. Whatever refuses the request also undoes all that came before. */
@@ -19,7 +19,7 @@ struct action {
 	const char *const *slices; /* if one drops rows, that is committed and all starts over */
 	const char *const *last_steps;
 	const char *page; /* a statement, whose rows are listed under its name */
-	int (*finish)(struct errand *errand);
+	int (*finish)(struct team_transaction *team_transaction);
 };
 
 /* The person's, which asks for no right. */
@@ -28,10 +28,10 @@ extern const struct action action_remove_project;
 /* NULL if there is none. */
 const struct action *action_find(const char *name);
 
-int action_run(const struct action *action, struct errand *errand);
+int action_run(const struct action *action, struct team_transaction *team_transaction);
 
 /*
  * Drops a slice of what has expired, in a transaction of its own: at a handle's first request, at
  * each one while there is more, and then once a minute.
  */
-int action_tidy(struct errand *errand);
+int action_tidy(struct team_transaction *team_transaction);

@@ -5,8 +5,8 @@
 #include "team/agent.h"
 
 /* Sets the errand's "me", to the request's claim if ACTION lets a nameless agent take one. */
-int identity_resolve(struct errand *errand, const struct team_agent *agent,
+int identity_resolve(struct team_transaction *team_transaction, const struct team_agent *agent,
 		     const struct action *action);
 
 /* In the transaction: checks the name against the store, and has the handle show it as online. */
-int identity_present(struct errand *errand, struct team_agent *agent);
+int identity_present(struct team_transaction *team_transaction, struct team_agent *agent);

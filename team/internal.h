@@ -12,7 +12,7 @@
 struct team {
 	struct store *store;
 	struct presence presence;
-	int bells_fd;
+	int wakeups_fd;
 
 	int64_t agent_byte; /* held in the presence file once it acts for an agent; else 0 */
 	int64_t holder;	    /* its own byte there, and its mark on the messages that it hands out */

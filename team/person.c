@@ -2,7 +2,7 @@
 
 #include "team/actions.h"
 
-struct deed {
+struct fs_change {
 	const char *project; /* may be NULL */
 	cJSON *arguments;    /* likewise */
 	const char *body;
@@ -11,17 +11,18 @@ struct deed {
 	const struct action *action;
 };
 
-static int work(struct errand *errand, void *context)
+static int work(struct team_transaction *team_transaction, void *context)
 {
-	const struct deed *deed = context;
+	const struct fs_change *fs_change = context;
 
-	int r = errand_ask(errand, SQL("recover_messages"));
-	if (r == 0 && deed->project)
-		r = errand_ask(errand, SQL("refuse_missing_project"));
+	int r = team_transaction_ask(team_transaction, SQL("recover_messages"));
+	if (r == 0 && fs_change->project)
+		r = team_transaction_ask(team_transaction, SQL("refuse_missing_project"));
 	if (r < 0)
 		return r;
-	return deed->listing ? rows_append(errand, deed->result, deed->listing)
-			     : action_run(deed->action, errand);
+	return fs_change->listing
+		       ? rows_append(team_transaction, fs_change->result, fs_change->listing)
+		       : action_run(fs_change->action, team_transaction);
 }
 
 static bool add_if_given(cJSON *arguments, const char *name, const char *text)
@@ -30,26 +31,27 @@ static bool add_if_given(cJSON *arguments, const char *name, const char *text)
 }
 
 /* A refusal's remedy is left out, since it speaks of tools. */
-static int perform(struct team *team, struct deed *deed, struct error *error)
+static int perform(struct team *team, struct fs_change *fs_change, struct error *error)
 {
 	auto_json cJSON *no_arguments = cJSON_CreateObject();
-	cJSON *arguments = deed->arguments ?: no_arguments;
-	const struct team_request request = { .arguments = arguments, .body = deed->body };
+	cJSON *arguments = fs_change->arguments ?: no_arguments;
+	const struct team_request request = { .arguments = arguments, .body = fs_change->body };
 	struct team_answer answer = TEAM_NO_ANSWER;
-	struct errand errand = {
+	struct team_transaction team_transaction = {
 		.team = team,
 		.request = &request,
 		.me = TEAM_PERSON,
 		.answer = &answer,
 		.error = error,
-		.result = deed->result,
+		.result = fs_change->result,
 	};
 
-	if (!arguments || !deed->result || !add_if_given(arguments, "project_id", deed->project))
+	if (!arguments || !fs_change->result ||
+	    !add_if_given(arguments, "project_id", fs_change->project))
 		return error_wrap(error, -ENOMEM, "cannot use the team's store");
 
 	const int r = team_check_request(&request, &answer.failure)
-			      ?: action_tidy(&errand) ?: errand_transact(&errand, work, deed);
+			      ?: action_tidy(&team_transaction) ?: team_transaction_transact(&team_transaction, work, fs_change);
 	return *answer.failure.code ? error_set(error, r, "%s", answer.failure.reason) : r;
 }
 
@@ -59,7 +61,7 @@ static int list(struct team *team, const char *project, const struct sql *listin
 	auto_json cJSON *rows = cJSON_CreateArray();
 
 	const int r = perform(
-		team, &(struct deed){ .project = project, .result = rows, .listing = listing },
+		team, &(struct fs_change){ .project = project, .result = rows, .listing = listing },
 		error);
 	if (r == 0)
 		*ret_rows = take_ptr(&rows);
@@ -90,21 +92,22 @@ int team_send_note(struct team *team, const struct team_note *note, struct error
 	auto_json cJSON *result = cJSON_CreateObject();
 	auto_json cJSON *text = cJSON_CreateString(note->text);
 	auto_free char *payload = cJSON_PrintUnformatted(text);
-	struct deed deed = { note->project, arguments, payload, result,
-			     .action = action_find("send_message") };
+	struct fs_change fs_change = { note->project, arguments, payload, result,
+				       .action = action_find("send_message") };
 
 	if (!payload || !add_if_given(arguments, "to_agent", note->to_agent) ||
 	    !add_if_given(arguments, "channel", note->channel) ||
 	    !cJSON_AddBoolToObject(arguments, "broadcast", !note->to_agent && !note->channel) ||
 	    !cJSON_AddFalseToObject(arguments, "reply_expected"))
 		return error_wrap(error, -ENOMEM, "cannot send the message");
-	return perform(team, &deed, error) ?: json_member(result, "recipients")->valueint;
+	return perform(team, &fs_change, error) ?: json_member(result, "recipients")->valueint;
 }
 
 int team_remove_project(struct team *team, const char *project, struct error *error)
 {
 	auto_json cJSON *result = cJSON_CreateObject();
-	struct deed deed = { project, .result = result, .action = &action_remove_project };
+	struct fs_change fs_change = { project, .result = result,
+				       .action = &action_remove_project };
 
-	return perform(team, &deed, error);
+	return perform(team, &fs_change, error);
 }

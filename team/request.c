@@ -17,7 +17,7 @@ struct field {
 
 void team_answer_clear(struct team_answer *answer)
 {
-	close_scoped(&answer->bell_fd);
+	close_scoped(&answer->wakeup_fd);
 	free(answer->result);
 	*answer = TEAM_NO_ANSWER;
 }

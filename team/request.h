@@ -23,12 +23,12 @@ struct team_request {
 /* Has a failure, a bell or a result. */
 struct team_answer {
 	struct denial failure; /* if it has a code */
-	int bell_fd;	       /* becomes readable when it is worth asking again */
+	int wakeup_fd;	       /* becomes readable when it is worth asking again */
 	char *result;	       /* JSON text */
 	int64_t receipt;       /* not 0 if the result holds messages: see team_settle */
 };
 
-#define TEAM_NO_ANSWER ((struct team_answer){ .bell_fd = -EBADF })
+#define TEAM_NO_ANSWER ((struct team_answer){ .wakeup_fd = -EBADF })
 
 void team_answer_clear(struct team_answer *answer);
 #define auto_team_answer scoped(team_answer_clear)

@@ -42,31 +42,31 @@ static int append_row(cJSON *array, sqlite3_stmt *row)
 	return -ENOMEM;
 }
 
-int rows_merge(struct errand *errand, cJSON *object, const struct sql *sql)
+int rows_merge(struct team_transaction *team_transaction, cJSON *object, const struct sql *sql)
 {
 	sqlite3_stmt *row;
-	const int r = errand_query(errand, sql, &row);
+	const int r = team_transaction_query(team_transaction, sql, &row);
 
 	/* A statement that writes is only over once it has been stepped past its row. */
-	return r > 0 ? add_columns(object, row) ?: store_step(row, errand->error) : r;
+	return r > 0 ? add_columns(object, row) ?: store_step(row, team_transaction->error) : r;
 }
 
-int rows_merge_all(struct errand *errand, const char *const *names)
+int rows_merge_all(struct team_transaction *team_transaction, const char *const *names)
 {
 	int r = 0;
 
 	for (; names && *names && r == 0; names++)
-		r = rows_merge(errand, errand->result, SQL(*names));
+		r = rows_merge(team_transaction, team_transaction->result, SQL(*names));
 	return r;
 }
 
-int rows_append(struct errand *errand, cJSON *array, const struct sql *sql)
+int rows_append(struct team_transaction *team_transaction, cJSON *array, const struct sql *sql)
 {
 	sqlite3_stmt *row;
-	int r = errand_query(errand, sql, &row);
+	int r = team_transaction_query(team_transaction, sql, &row);
 
 	while (r > 0)
-		r = append_row(array, row) ?: store_step(row, errand->error);
+		r = append_row(array, row) ?: store_step(row, team_transaction->error);
 	return r;
 }
 
@@ -82,35 +82,36 @@ static size_t row_bytes(sqlite3_stmt *row)
 	return bytes;
 }
 
-static int argument_or(const struct errand *errand, const char *name, int fallback)
+static int argument_or(const struct team_transaction *team_transaction, const char *name,
+		       int fallback)
 {
-	const cJSON *value = json_member(errand->request->arguments, name);
+	const cJSON *value = json_member(team_transaction->request->arguments, name);
 
 	return value ? value->valueint : fallback;
 }
 
-int rows_page(struct errand *errand, const char *key, const struct sql *sql)
+int rows_page(struct team_transaction *team_transaction, const char *key, const struct sql *sql)
 {
-	struct page page = { .offset = argument_or(errand, "offset", 0),
-			     .limit = argument_or(errand, "limit", TEAM_MAX_PAGE_ROWS) };
-	cJSON *array = cJSON_AddArrayToObject(errand->result, key);
+	struct page page = { .offset = argument_or(team_transaction, "offset", 0),
+			     .limit = argument_or(team_transaction, "limit", TEAM_MAX_PAGE_ROWS) };
+	cJSON *array = cJSON_AddArrayToObject(team_transaction->result, key);
 	sqlite3_stmt *row;
 	size_t bytes = 0;
 
 	if (!array)
 		return -ENOMEM;
 
-	int r = errand_query(errand, sql, &row);
+	int r = team_transaction_query(team_transaction, sql, &row);
 	for (; r > 0 && page.count < page.limit; page.count++) {
 		bytes += row_bytes(row);
 		if (page.count > 0 && bytes > TEAM_MAX_PAGE_BYTES)
 			break;
-		r = append_row(array, row) ?: store_step(row, errand->error);
+		r = append_row(array, row) ?: store_step(row, team_transaction->error);
 	}
 	if (r < 0)
 		return r;
 
 	sqlite3_reset(row);
 	page.has_more = r > 0;
-	return page_describe(&page, errand->result) ?: page.count;
+	return page_describe(&page, team_transaction->result) ?: page.count;
 }

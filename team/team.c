@@ -49,9 +49,9 @@ static int open_signals(struct team *team, const char *folder)
 	if (folder_fd < 0)
 		return folder_fd;
 
-	team->bells_fd = checked(openat(folder_fd, "bells", O_PATH | O_DIRECTORY | O_CLOEXEC));
-	if (team->bells_fd < 0)
-		return team->bells_fd;
+	team->wakeups_fd = checked(openat(folder_fd, "bells", O_PATH | O_DIRECTORY | O_CLOEXEC));
+	if (team->wakeups_fd < 0)
+		return team->wakeups_fd;
 	return presence_open(&team->presence, folder_fd)
 		       ?: presence_hold(&team->presence, team->holder);
 }
@@ -65,7 +65,7 @@ int team_open(const char *state_dir, struct team **ret_team, struct error *error
 		return error_wrap(error, -ENOMEM, "cannot open the team's store");
 	*team = (struct team){
 		.presence = PRESENCE_CLOSED,
-		.bells_fd = -EBADF,
+		.wakeups_fd = -EBADF,
 		.holder = team_random_number(),
 	};
 
@@ -98,6 +98,6 @@ void team_close(struct team *team)
 	for (const struct prepared *prepared = team->prepared; prepared->name; prepared++)
 		sqlite3_finalize(prepared->statement);
 	store_close_scoped(&team->store);
-	close_scoped(&team->bells_fd);
+	close_scoped(&team->wakeups_fd);
 	free(team);
 }

@@ -119,8 +119,8 @@ static int make_plan(struct plan *plan, const struct program *program, const str
 	for (; count < COUNT_OF(program->arguments) && program->arguments[count]; count++)
 		plan->command[count] = program->arguments[count];
 	plan->command[count] = plan->file;
-	plan->overlay = (struct overlay){ check->host->stage, config->workspace_root, file->path,
-					  file->saved, file->saved_length };
+	plan->overlay = (struct overlay){ check->host->view_namespace, config->workspace_root,
+					  file->path, file->saved, file->saved_length };
 	if (program->needs_plain_text) {
 		plan->overlay.bytes = file->text;
 		plan->overlay.length = file->length;
@@ -159,10 +159,10 @@ int program_run(const struct program *program, const struct check *check, cJSON 
 		struct error *error)
 {
 	scoped(jail_capture_release) struct jail_capture capture = { 0 };
-	const struct stage *stage = check->host->stage;
+	const struct view_namespace *view_namespace = check->host->view_namespace;
 
-	if (stage->fd < 0)
-		return error_set(error, stage->fd, "%s", stage->failure.message);
+	if (view_namespace->fd < 0)
+		return error_set(error, view_namespace->fd, "%s", view_namespace->failure.message);
 	if (await_turn(check->host->cancelled) < 0)
 		return error_set(error, -ECANCELED, "it was cancelled");
 

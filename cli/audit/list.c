@@ -3,7 +3,7 @@
 #include "cli/audit/audit.h"
 #include "cli/audit/selection.h"
 #include "cli/audit/table.h"
-#include "cli/past.h"
+#include "cli/run_selection.h"
 #include "shared/text/log.h"
 
 struct printer {
@@ -22,7 +22,7 @@ static int print_page(struct printer *printer, const cJSON *events, struct error
 		return 0;
 	}
 	cJSON_ArrayForEach(event, events) {
-		if (past_print_json(event) < 0)
+		if (print_json_line(event) < 0)
 			return error_wrap(error, -ENOMEM, "cannot list the events");
 	}
 	return 0;

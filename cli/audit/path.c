@@ -1,5 +1,5 @@
 #include "cli/audit/audit.h"
-#include "cli/past.h"
+#include "cli/run_selection.h"
 
 static enum exit_code run(const struct invocation *invocation)
 {
@@ -19,7 +19,7 @@ static enum exit_code run(const struct invocation *invocation)
 	auto_json cJSON *answer = cJSON_CreateObject();
 	const bool is_whole = json_add_escaped(answer, "path", audit.database);
 
-	return past_print_json(is_whole ? answer : NULL) < 0 ? EXIT_EXECUTION : EXIT_OK;
+	return print_json_line(is_whole ? answer : NULL) < 0 ? EXIT_EXECUTION : EXIT_OK;
 }
 
 const struct command command_audit_path = {

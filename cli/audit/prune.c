@@ -4,7 +4,7 @@
 
 #include "audit/period.h"
 #include "cli/audit/audit.h"
-#include "cli/past.h"
+#include "cli/run_selection.h"
 #include "jail/limits/quantity.h"
 #include "shared/base/clock.h"
 #include "shared/text/log.h"
@@ -102,7 +102,7 @@ static enum exit_code print_json(const struct outcome *outcome)
 		cJSON_AddNumberToObject(answer, "bytesBefore", (double)outcome->bytes_before) &&
 		cJSON_AddNumberToObject(answer, "bytesAfter", (double)outcome->bytes_after);
 
-	return past_print_json(is_whole ? answer : NULL) < 0 ? EXIT_EXECUTION : EXIT_OK;
+	return print_json_line(is_whole ? answer : NULL) < 0 ? EXIT_EXECUTION : EXIT_OK;
 }
 
 static void print_outcome(const struct outcome *outcome)

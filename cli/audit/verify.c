@@ -4,7 +4,7 @@
 
 #include "audit/database.h"
 #include "cli/audit/audit.h"
-#include "cli/past.h"
+#include "cli/run_selection.h"
 #include "shared/text/log.h"
 #include "shared/text/progress.h"
 
@@ -73,7 +73,7 @@ static enum exit_code print_json(const struct verification *found, const struct 
 		cJSON_AddBoolToObject(answer, "intact", is_intact) &&
 		(is_intact ? add_findings(answer, found) : add_flaw(answer, found, error->message));
 
-	if (past_print_json(is_whole ? answer : NULL) < 0)
+	if (print_json_line(is_whole ? answer : NULL) < 0)
 		return EXIT_EXECUTION;
 	return is_intact ? EXIT_OK : EXIT_VALIDATION;
 }

@@ -55,11 +55,11 @@ int access_start(struct access *access, bool may_write, bool runs_programs, stru
 					.command = command_check.name,
 					.kind = runs_programs ? VIEW_STAGED : VIEW_PRIVATE };
 
-	access->needs_stage = runs_programs;
+	access->needs_view_namespace = runs_programs;
 	if (access->control >= 0) {
 		if (runs_programs)
-			stage_open(config->workspace_root, config->workspace_root,
-				   &access->view.stage);
+			view_namespace_open(config->workspace_root, config->workspace_root,
+					    &access->view.view_namespace);
 		return 0;
 	}
 	if (may_write || runs_programs)
@@ -110,9 +110,9 @@ static int open_own_view(struct access *access, struct error *error)
 		return access->own_view_outcome;
 	}
 
-	const int r = access->needs_stage
-			      ? staging_open(&access->own_view, access->config->workspace_root,
-					     &opened, &access->view.stage, error)
+	const int r = access->needs_view_namespace
+			      ? checker_view_open(&access->own_view, access->config->workspace_root,
+						  &opened, &access->view.view_namespace, error)
 			      : view_open(&access->own_view, &opened, error);
 	if (r < 0)
 		return r;
@@ -131,13 +131,14 @@ int access_open_view(struct access *access, struct error *error)
 
 struct check_host access_host(struct access *access)
 {
-	struct stage *stage = &access->view.stage;
+	struct view_namespace *view_namespace = &access->view.view_namespace;
 	struct error error;
 
 	const int r = access_open_view(access, &error);
-	if (r < 0 && stage->fd < 0)
-		*stage = (struct stage){ r, error };
-	return (struct check_host){ .root_fd = access->view.root_fd, .stage = stage };
+	if (r < 0 && view_namespace->fd < 0)
+		*view_namespace = (struct view_namespace){ r, error };
+	return (struct check_host){ .root_fd = access->view.root_fd,
+				    .view_namespace = view_namespace };
 }
 
 void access_close(struct access *access)
@@ -145,7 +146,7 @@ void access_close(struct access *access)
 	struct error error;
 
 	close_scoped(&access->control);
-	close_scoped(&access->view.stage.fd);
+	close_scoped(&access->view.view_namespace.fd);
 	close_scoped(&access->view.root_fd);
 	close_scoped(&access->root_fd);
 	policy_free_scoped(&access->policy);

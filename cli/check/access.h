@@ -20,15 +20,15 @@ struct access {
 	int control;	      /* the main thread's connection */
 	struct view own_view;
 	bool is_jailed;
-	bool needs_stage;
+	bool needs_view_namespace;
 	int own_view_outcome; /* 1 once its guard is started */
 	struct error own_view_error;
 };
 
-#define ACCESS_INIT                                                                 \
-	{                                                                           \
-		.root_fd = -EBADF, .view.root_fd = -EBADF, .view.stage.fd = -EBADF, \
-		.control = -EBADF, .policy_lock = PTHREAD_MUTEX_INITIALIZER         \
+#define ACCESS_INIT                                                                          \
+	{                                                                                    \
+		.root_fd = -EBADF, .view.root_fd = -EBADF, .view.view_namespace.fd = -EBADF, \
+		.control = -EBADF, .policy_lock = PTHREAD_MUTEX_INITIALIZER                  \
 	}
 
 /* Joins the enclosing view, if there is one. In a jail, CONFIG takes on the run's settings. */

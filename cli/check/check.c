@@ -58,7 +58,7 @@ static int check_all(const struct work *work, const struct targets *targets, boo
 			return r;
 	}
 
-	const bool runs_programs = work->access->needs_stage;
+	const bool runs_programs = work->access->needs_view_namespace;
 	struct check_host host =
 		runs_programs ? access_host(work->access) : (struct check_host){ 0 };
 

@@ -1,6 +1,6 @@
 #include "cli/check/targets.h"
 
-#include "cli/past.h"
+#include "cli/run_selection.h"
 #include "shared/fs/path.h"
 #include "shared/text/log.h"
 
@@ -27,34 +27,35 @@ enum exit_code targets_add_run(struct targets *targets, const struct invocation 
 			       struct config **config)
 {
 	const char *run = invocation_option(invocation, "run");
-	auto_past struct past past = PAST_INIT;
+	auto_run_selection struct run_selection selected = RUN_SELECTION_INIT;
 	auto_history struct history *history = NULL;
 	struct invocation of_run = *invocation;
 	struct error error;
 
 	if (!run)
 		return EXIT_OK;
-	if (!text_equal(run, "last") && !past_parse_number(run)) {
+	if (!text_equal(run, "last") && !parse_run_number(run)) {
 		log_line("--run takes a number from wardfs runs, or \"last\", not \"%.80s\"", run);
 		return EXIT_USAGE;
 	}
 	of_run.operand_count = !text_equal(run, "last");
 	of_run.operands = (char *[]){ of_run.operand_count ? (char *)run : NULL, NULL };
 
-	const enum exit_code code = past_open(&of_run, &past) ?: past_select(&of_run, &past);
-	if (code != EXIT_OK || !past.query.run)
+	const enum exit_code code =
+		run_selection_open(&of_run, &selected) ?: run_selection_select(&of_run, &selected);
+	if (code != EXIT_OK || !selected.query.run)
 		return code ?: EXIT_USAGE;
 
-	int r = history_load(&past.journal, &past.query, &history, &error);
+	int r = history_load(&selected.journal, &selected.query, &history, &error);
 	if (r == 0 && (r = add_changes(targets, history)) < 0)
 		error_wrap(&error, r, "cannot list the run's changes");
-	if (r == 0 && !text_equal((*config)->workspace_root, past.journal.workspace)) {
+	if (r == 0 && !text_equal((*config)->workspace_root, selected.journal.workspace)) {
 		config_free(take_ptr(config));
-		r = invocation_load_other_config(invocation, past.journal.workspace, config,
+		r = invocation_load_other_config(invocation, selected.journal.workspace, config,
 						 &error);
 	}
 	targets->is_for_run = true;
-	return r < 0 ? past_fail(r, &error) : EXIT_OK;
+	return r < 0 ? run_selection_fail(r, &error) : EXIT_OK;
 }
 
 static int add_operand(struct targets *targets, const char *typed, const char *workspace,

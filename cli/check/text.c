@@ -1,5 +1,5 @@
 #include "cli/check/report.h"
-#include "cli/past.h"
+#include "cli/run_selection.h"
 #include "shared/fs/path.h"
 #include "shared/text/terminal.h"
 
@@ -23,8 +23,8 @@ static struct shown show(const struct printer *printer, const char *path)
 	char absolute[PATH_MAX];
 
 	if (path_join(absolute, printer->workspace, path) < 0)
-		return past_show(path);
-	return past_show(path_or_dot(path_below(absolute, printer->here) ?: absolute));
+		return escaped(path);
+	return escaped(path_or_dot(path_below(absolute, printer->here) ?: absolute));
 }
 
 static const char *colour(const struct printer *printer, const char *sequence)

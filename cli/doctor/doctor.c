@@ -1,5 +1,5 @@
 #include "cli/doctor/check.h"
-#include "cli/past.h"
+#include "cli/run_selection.h"
 #include "jail/jail.h"
 #include "shared/text/log.h"
 #include "shared/text/progress.h"
@@ -49,14 +49,14 @@ static void print_text(const struct check *check, enum status status, const stru
 
 	printf("%s%-9s%s%-14s%s\n", is_coloured ? statuses[status].colour : "",
 	       statuses[status].name, is_coloured ? COLOUR_PLAIN : "", check->name,
-	       past_show(finding->summary.message).text);
+	       escaped(finding->summary.message).text);
 	for (int i = 0; path && i < PATHS_SHOWN; i++, path = path->next)
 		printf("%*s%s\n", MARGIN, "", path->valuestring);
 	if (path)
 		printf("%*sand %d more, which --json lists\n", MARGIN, "",
 		       cJSON_GetArraySize(finding->paths) - PATHS_SHOWN);
 	if (*finding->fix.message)
-		printf("%*s%s\n", MARGIN - 2, "fix: ", past_show(finding->fix.message).text);
+		printf("%*s%s\n", MARGIN - 2, "fix: ", escaped(finding->fix.message).text);
 }
 
 static int print_json(const struct check *check, enum status status, const struct finding *finding)
@@ -69,7 +69,7 @@ static int print_json(const struct check *check, enum status status, const struc
 		json_add_escaped(row, "fix", *finding->fix.message ? finding->fix.message : NULL) &&
 		cJSON_AddItemReferenceToObject(row, "paths", finding->paths);
 
-	return past_print_json(is_whole ? row : NULL);
+	return print_json_line(is_whole ? row : NULL);
 }
 
 static enum status perform(const struct check *check, unsigned grounds,

@@ -11,7 +11,7 @@
 #include "shared/fs/path.h"
 #include "shared/state/state.h"
 #include "shared/text/text.h"
-#include "team/reserve/board.h"
+#include "team/reserve/reservation_store.h"
 
 /* With less, a guard cannot count on room for its spool and the audit. */
 #define LEAST_ROOM_BYTES (SPOOL_RING_BYTES + 16 * MIB)
@@ -68,7 +68,7 @@ static int check_writable(char *folder)
 enum status check_state(struct examination *examination, struct finding *finding)
 {
 	const struct config *config = examination->config;
-	auto_board struct board board = BOARD_INIT;
+	auto_reservation_store struct reservation_store reservation_store = RESERVATION_STORE_INIT;
 	char folder[PATH_MAX];
 	struct statvfs disk = { 0 };
 	struct error error;
@@ -76,14 +76,15 @@ enum status check_state(struct examination *examination, struct finding *finding
 	if (state_locate(config, folder, &error) < 0)
 		return finding_from_error(finding, &error);
 
-	const bool has_board = board_exists(folder);
+	const bool has_reservation_store = reservation_store_exists(folder);
 	const int r = check_writable(folder) ?: checked(statvfs(folder, &disk));
 	if (r < 0) {
 		finding_advise(finding, "make it your own, or set stateDir to another folder");
 		return finding_say(finding, STATUS_BROKEN, "cannot keep the state in %s: %s",
 				   folder, strerror(-r));
 	}
-	if (has_board && board_open(&board, folder, &error) < 0) {
+	if (has_reservation_store &&
+	    reservation_store_open(&reservation_store, folder, &error) < 0) {
 		finding_advise(finding, "remove that folder while no view is live");
 		return finding_from_error(finding, &error);
 	}

@@ -1,6 +1,6 @@
 #include "cli/init/clients.h"
 #include "cli/init/original.h"
-#include "cli/past.h"
+#include "cli/run_selection.h"
 #include "policy/rules.h"
 #include "shared/config/places.h"
 #include "shared/fs/path.h"
@@ -44,17 +44,17 @@ static int print_json(const char *path, const struct result *result)
 		json_add_escaped(row, "reason", is_refused ? result->refusal.message : NULL) &&
 		cJSON_AddStringToObject(row, "snippet", result->snippet);
 
-	return past_print_json(is_whole ? row : NULL);
+	return print_json_line(is_whole ? row : NULL);
 }
 
 static void print_text(const char *path, const struct result *result)
 {
 	switch (result->outcome) {
 	case OUTCOME_WRITTEN:
-		printf("Wrote %s: %s.\n", past_show(path).text, result->purpose);
+		printf("Wrote %s: %s.\n", escaped(path).text, result->purpose);
 		return;
 	case OUTCOME_KEPT:
-		printf("Kept %s as it is: %s.\n", past_show(path).text, result->purpose);
+		printf("Kept %s as it is: %s.\n", escaped(path).text, result->purpose);
 		return;
 	case OUTCOME_SHOWN:
 		log_line("this belongs in %s:", path);

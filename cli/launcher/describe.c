@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "cli/past.h"
+#include "cli/run_selection.h"
 
 /* TEXT has been escaped. */
 static bool add_known(cJSON *object, const char *key, const char *text)
@@ -55,7 +55,7 @@ cJSON *describe_package(const struct package *package)
 
 enum exit_code describe_print_json(const cJSON *result, bool is_whole)
 {
-	return past_print_json(is_whole ? result : NULL) < 0 ? EXIT_EXECUTION : EXIT_OK;
+	return print_json_line(is_whole ? result : NULL) < 0 ? EXIT_EXECUTION : EXIT_OK;
 }
 
 struct size_text describe_size(int64_t bytes)

@@ -1,4 +1,4 @@
-#include "cli/past.h"
+#include "cli/run_selection.h"
 #include "cli/team/record.h"
 #include "shared/fs/path.h"
 #include "shared/text/log.h"
@@ -62,8 +62,8 @@ static enum exit_code print_broken(const struct reservations *broken, bool json)
 		puts("Nothing is reserved.");
 	for (size_t i = 0; i < broken->count; i++)
 		printf("Broke the reservation of %s by %s.\n",
-		       past_show(broken->items[i].pattern).text,
-		       past_show(broken->items[i].agent).text);
+		       escaped(broken->items[i].pattern).text,
+		       escaped(broken->items[i].agent).text);
 	return EXIT_OK;
 }
 
@@ -71,7 +71,9 @@ static enum exit_code break_targets(const struct desk *desk, struct target *targ
 {
 	auto_reservations struct reservations broken = { 0 };
 
-	const int r = desk->board.page ? ledger_end(&desk->board, is_targeted, target, &broken) : 0;
+	const int r = desk->reservation_store.page
+			      ? ledger_end(&desk->reservation_store, is_targeted, target, &broken)
+			      : 0;
 	if (r == -ETIMEDOUT) {
 		log_line(
 			"a stopped wardfs process keeps the reservations locked; resume or end it");
@@ -103,7 +105,8 @@ static enum exit_code run(const struct invocation *invocation)
 		return EXIT_USAGE;
 	}
 
-	const enum exit_code code = desk_open(invocation, &desk) ?: desk_open_board(&desk);
+	const enum exit_code code =
+		desk_open(invocation, &desk) ?: desk_open_reservation_store(&desk);
 	if (code != EXIT_OK)
 		return code;
 

@@ -20,12 +20,12 @@ enum exit_code desk_open(const struct invocation *invocation, struct desk *desk)
 	return EXIT_OK;
 }
 
-enum exit_code desk_open_board(struct desk *desk)
+enum exit_code desk_open_reservation_store(struct desk *desk)
 {
 	struct error error;
 
-	if (board_exists(desk->state_folder) &&
-	    board_open(&desk->board, desk->state_folder, &error) < 0)
+	if (reservation_store_exists(desk->state_folder) &&
+	    reservation_store_open(&desk->reservation_store, desk->state_folder, &error) < 0)
 		return command_fail(EXIT_EXECUTION, &error);
 	return EXIT_OK;
 }
@@ -93,7 +93,7 @@ enum exit_code desk_print_json(const cJSON *value)
 void desk_release(struct desk *desk)
 {
 	team_close_scoped(&desk->team);
-	board_close(&desk->board);
+	reservation_store_close(&desk->reservation_store);
 	config_free_scoped(&desk->config);
 }
 

@@ -3,24 +3,25 @@
 
 #include "cli/command.h"
 #include "team/person.h"
-#include "team/reserve/board.h"
+#include "team/reserve/reservation_store.h"
 
 struct desk {
 	struct config *config;
 	char state_folder[PATH_MAX];
 	char state_dir[PATH_MAX];
-	struct board board; /* has no page if the workspace never had a view */
-	struct team *team;  /* NULL if no agent ever used the team's tools */
+	struct reservation_store
+		reservation_store; /* has no page if the workspace never had a view */
+	struct team *team;	   /* NULL if no agent ever used the team's tools */
 };
 
-#define DESK_INIT                   \
-	{                           \
-		.board = BOARD_INIT \
+#define DESK_INIT                                           \
+	{                                                   \
+		.reservation_store = RESERVATION_STORE_INIT \
 	}
 
 /* These print what is wrong themselves. None makes anything that is not there yet. */
 enum exit_code desk_open(const struct invocation *invocation, struct desk *desk);
-enum exit_code desk_open_board(struct desk *desk);
+enum exit_code desk_open_reservation_store(struct desk *desk);
 enum exit_code desk_open_team(struct desk *desk);
 
 /* The same, for a command that needs a project. */

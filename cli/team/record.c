@@ -62,7 +62,8 @@ void record_broken(const struct desk *desk, const struct reservations *broken)
 
 static void record_once(const struct desk *desk, const struct report *report, struct path_map *done)
 {
-	if (!board_exists(report->state_folder) || path_map_get(done, report->state_folder))
+	if (!reservation_store_exists(report->state_folder) ||
+	    path_map_get(done, report->state_folder))
 		return;
 
 	path_map_put(done, report->state_folder, sizeof(struct path_key));

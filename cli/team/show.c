@@ -1,4 +1,4 @@
-#include "cli/past.h"
+#include "cli/run_selection.h"
 #include "cli/team/desk.h"
 #include "cli/team/sections.h"
 #include "shared/text/log.h"
@@ -11,7 +11,7 @@ static bool count_view(cJSON *views, const struct seat *seat)
 	char agent[sizeof(seat->agent) + 1] = "";
 	cJSON *row;
 
-	const struct shown shown = past_show(memcpy(agent, seat->agent, sizeof(seat->agent)));
+	const struct shown shown = escaped(memcpy(agent, seat->agent, sizeof(seat->agent)));
 	cJSON_ArrayForEach(row, views) {
 		cJSON *count = cJSON_GetObjectItemCaseSensitive(row, "views");
 
@@ -28,19 +28,22 @@ static bool count_view(cJSON *views, const struct seat *seat)
 
 static int add_workspace(const struct desk *desk, cJSON *overview, struct error *error)
 {
-	const struct board *board = &desk->board;
+	const struct reservation_store *reservation_store = &desk->reservation_store;
 	auto_table struct table table = { 0 };
 
-	const int r = board->page ? board_read(board, &table) : 0;
+	const int r =
+		reservation_store->page ? reservation_store_read(reservation_store, &table) : 0;
 	if (r < 0)
 		return error_wrap(error, r, "cannot read the reservations in %s",
 				  desk->state_folder);
 
 	bool is_whole = json_add_escaped(overview, "workspace", desk->config->workspace_root);
 	cJSON *views = cJSON_AddArrayToObject(overview, "views");
-	for (size_t i = 0; views && board->page && i < BOARD_SEATS; i++)
-		if (board_seat_is_taken(board, &board->page->seats[i]))
-			is_whole = is_whole && count_view(views, &board->page->seats[i]);
+	for (size_t i = 0; views && reservation_store->page && i < RESERVATION_STORE_SEATS; i++)
+		if (reservation_store_seat_is_taken(reservation_store,
+						    &reservation_store->page->seats[i]))
+			is_whole =
+				is_whole && count_view(views, &reservation_store->page->seats[i]);
 
 	return is_whole && views && desk_add_reservations(overview, "reservations", &table.live)
 		       ? 0
@@ -90,7 +93,7 @@ static enum exit_code run(const struct invocation *invocation)
 {
 	const char *project = invocation_option(invocation, "project");
 	const char *limit = invocation_option(invocation, "limit");
-	const uint64_t count = limit ? past_parse_number(limit) : DEFAULT_MESSAGES;
+	const uint64_t count = limit ? parse_run_number(limit) : DEFAULT_MESSAGES;
 	auto_desk struct desk desk = DESK_INIT;
 	auto_json cJSON *overview = cJSON_CreateObject();
 	struct error error;
@@ -100,7 +103,7 @@ static enum exit_code run(const struct invocation *invocation)
 		return EXIT_USAGE;
 	}
 
-	enum exit_code code = desk_open(invocation, &desk) ?: desk_open_board(&desk);
+	enum exit_code code = desk_open(invocation, &desk) ?: desk_open_reservation_store(&desk);
 	code = code ?: (project ? desk_require_team(&desk) : desk_open_team(&desk));
 	if (code != EXIT_OK)
 		return code;

@@ -2,8 +2,8 @@
 
 #include "shared/text/log.h"
 #include "shared/text/text.h"
-#include "team/reserve/board.h"
 #include "team/reserve/claims.h"
+#include "team/reserve/reservation_store.h"
 
 struct holdings {
 	struct table table;
@@ -19,12 +19,12 @@ static void holdings_release(struct holdings *holdings)
 
 static int holdings_read(const char *state_folder, struct holdings *holdings)
 {
-	auto_board struct board board = BOARD_INIT;
+	auto_reservation_store struct reservation_store reservation_store = RESERVATION_STORE_INIT;
 	struct error ignored;
 
-	if (!board_exists(state_folder))
+	if (!reservation_store_exists(state_folder))
 		return 0;
-	return board_open(&board, state_folder, &ignored) ?: board_read(&board, &holdings->table)
+	return reservation_store_open(&reservation_store, state_folder, &ignored) ?: reservation_store_read(&reservation_store, &holdings->table)
 		       ?: claims_compile(&holdings->claims, &holdings->table.live);
 }
 

@@ -93,7 +93,7 @@ static int check_size(struct exchange *exchange)
 	const double size = cJSON_GetNumberValue(json_member(exchange->request, "size"));
 
 	if (size > (double)guard->config->max_file_bytes &&
-	    !policy_standing(guard->policy, exchange->path, false).large)
+	    !policy_path_class(guard->policy, exchange->path, false).large)
 		return refuse(&exchange->refusal, RULE_MAX_FILE_SIZE);
 	return 0;
 }
@@ -119,17 +119,17 @@ int answer_foresee(struct exchange *exchange)
 		return -EINVAL;
 
 	/* What is not there yet will have been made by then. */
-	const bool exists = deed_look(policy, exchange->path, &status);
-	struct deed deed = { changes[change].kind, exchange->path, &status, to,
-			     (mode_t)exchange_number(exchange, "type") };
+	const bool exists = fs_change_stat(policy, exchange->path, &status);
+	struct fs_change fs_change = { changes[change].kind, exchange->path, &status, to,
+				       (mode_t)exchange_number(exchange, "type") };
 	if (!exists)
-		deed = (struct deed){ .kind = STEP_CREATE,
-				      .path = to ?: deed.path,
-				      .mode = deed.mode };
+		fs_change = (struct fs_change){ .kind = STEP_CREATE,
+						.path = to ?: fs_change.path,
+						.mode = fs_change.mode };
 	if (!exists && change == FORESEEN_DELETE)
 		return 0;
 
-	const int r = deed_check(policy, &deed, &exchange->refusal) ?: fence_check(exchange->guard->fence, &deed, &exchange->refusal) ?: check_size(exchange);
+	const int r = fs_change_check(policy, &fs_change, &exchange->refusal) ?: enforcer_check(exchange->guard->enforcer, &fs_change, &exchange->refusal) ?: check_size(exchange);
 	if (r < 0 && exchange->refusal.rule && exchange->connection->call.number)
 		exchange_record(exchange, changes[change].op, r);
 	/* A tool must not learn of what is hidden. */

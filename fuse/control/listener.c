@@ -4,16 +4,17 @@
 
 #include "fuse/control/answers.h"
 
-#define MAX_PARCEL_BYTES MIB
+#define MAX_ATTACHMENT_BYTES MIB
 
 static int serve_request(struct connection *connection)
 {
-	const struct parcel *to_send = &connection->to_send;
+	const struct attachment *to_send = &connection->to_send;
 	auto_json cJSON *request = NULL;
 
-	const int r = wire_receive(connection->fd, &request)
-			      ?: parcel_receive_text(connection->fd, request, MAX_PARCEL_BYTES,
-						     &connection->received);
+	const int r =
+		wire_receive(connection->fd, &request)
+			?: attachment_receive_text(connection->fd, request, MAX_ATTACHMENT_BYTES,
+						   &connection->received);
 	if (r < 0)
 		return r;
 
@@ -22,18 +23,18 @@ static int serve_request(struct connection *connection)
 		return -ENOMEM;
 	if (json_member(request, "unheeded"))
 		return 0;
-	return parcel_send(connection->fd, reply, to_send->text, to_send->fd);
+	return attachment_send(connection->fd, reply, to_send->text, to_send->fd);
 }
 
 static void *converse(void *context)
 {
 	struct connection *connection = context;
 
-	connection->received = connection->to_send = PARCEL_EMPTY;
+	connection->received = connection->to_send = ATTACHMENT_EMPTY;
 	for (int r = 0; r == 0;) {
 		r = serve_request(connection);
-		parcel_clear(&connection->received);
-		parcel_clear(&connection->to_send);
+		attachment_clear(&connection->received);
+		attachment_clear(&connection->to_send);
 	}
 	answer_departure(connection);
 	shutdown(connection->fd, SHUT_RDWR);

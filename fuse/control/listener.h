@@ -1,7 +1,7 @@
 /* The guard's end of the control socket: a thread for each connection. */
 #pragma once
 
-#include "control/parcel.h"
+#include "control/attachment.h"
 #include "control/wire.h"
 #include "fuse/core/watcher.h"
 
@@ -16,9 +16,9 @@ struct connection {
 	struct call call;
 	struct follower *follower; /* NULL until it follows a folder */
 	struct authors *authors;
-	struct team *team;	/* NULL until it asks something of the team */
-	struct parcel received; /* with the request at hand */
-	struct parcel to_send;	/* with its reply */
+	struct team *team;	    /* NULL until it asks something of the team */
+	struct attachment received; /* with the request at hand */
+	struct attachment to_send;  /* with its reply */
 };
 
 struct listener {

@@ -65,7 +65,7 @@ const char *page_show(const struct page *page, const char *path)
 
 	guard_lock(guard);
 	const bool is_readable =
-		policy_refresh(guard->policy) == 0 && deed_may_read(guard->policy, tidy);
+		policy_refresh(guard->policy) == 0 && fs_change_may_read(guard->policy, tidy);
 	guard_unlock(guard);
 	return is_readable && below ? path_or_dot(below) : NULL;
 }

@@ -24,7 +24,7 @@ int answer_explain(struct exchange *exchange)
 {
 	cJSON_Delete(exchange->reply);
 	exchange->reply = explain_path(exchange->guard->policy, exchange->path);
-	return fence_explain(exchange->guard->fence, exchange->path, exchange->reply) &&
+	return enforcer_explain(exchange->guard->enforcer, exchange->path, exchange->reply) &&
 			       json_add_escaped(exchange->reply, "agent",
 						exchange->guard->config->agent) &&
 			       add_latest_refusal(exchange)

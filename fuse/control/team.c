@@ -71,7 +71,7 @@ static int perform(struct exchange *exchange, const struct team_request *request
 		claim->fd = agent.claim_fd;
 		claim->is_made = true;
 		guard_lock(exchange->guard);
-		fence_show_as(exchange->guard->fence, agent.name);
+		enforcer_show_as(exchange->guard->enforcer, agent.name);
 		guard_unlock(exchange->guard);
 	}
 	return r;
@@ -152,7 +152,7 @@ static int reply_with(struct exchange *exchange, struct team_answer *answer)
 		return denial_to_json(exchange->reply, "denial", &answer->failure) ? 0 : -ENOMEM;
 
 	exchange->connection->to_send =
-		(struct parcel){ take_ptr(&answer->result), take_fd(&answer->bell_fd) };
+		(struct attachment){ take_ptr(&answer->result), take_fd(&answer->wakeup_fd) };
 	return cJSON_AddNumberToObject(exchange->reply, "receipt", (double)answer->receipt)
 		       ? 0
 		       : -ENOMEM;
@@ -186,7 +186,7 @@ int answer_team(struct exchange *exchange)
 		word_failure(config, &error, &answer);
 
 	/* What is done must be told as done, and there was room for its record a moment ago. */
-	if (audit && answer.bell_fd < 0)
+	if (audit && answer.wakeup_fd < 0)
 		record(exchange, &request, &answer.failure);
 	return reply_with(exchange, &answer);
 }

@@ -206,7 +206,8 @@ int answer_check(struct exchange *exchange)
 			      &exchange->refusal);
 
 	if (r == 0 && changing)
-		r = fence_check_path(exchange->guard->fence, exchange->path, &exchange->refusal);
+		r = enforcer_check_path(exchange->guard->enforcer, exchange->path,
+					&exchange->refusal);
 	if (r < 0 && exchange->connection->call.number)
 		exchange_record(exchange, changing ? "write" : "read", r);
 	/* A tool must not learn of what is hidden. */
@@ -263,7 +264,7 @@ int answer_link(struct exchange *exchange)
 	char text[PATH_MAX];
 
 	/* To look into the state folder could hang the guard. */
-	if (policy_standing(policy, exchange->path, false).in_own_state)
+	if (policy_path_class(policy, exchange->path, false).in_own_state)
 		return -ENOENT;
 
 	auto_close const int fd =

@@ -55,15 +55,17 @@ static const char *as_seen(const struct exchange *exchange, const char *path, bo
 	return below && sight_shows(exchange->guard->policy, path, is_folder) ? below : NULL;
 }
 
-static bool add_news(const struct exchange *exchange, struct news news, cJSON *rows)
+static bool add_watch_event(const struct exchange *exchange, struct watch_event watch_event,
+			    cJSON *rows)
 {
-	const bool is_all_gap =
-		news.kind == NEWS_GAP && path_below(exchange->connection->folder, news.path);
+	const bool is_all_gap = watch_event.kind == WATCH_EVENT_GAP &&
+				path_below(exchange->connection->folder, watch_event.path);
 
-	news.path = is_all_gap ? "" : as_seen(exchange, news.path, news.is_folder);
-	news.old_path = as_seen(exchange, news.old_path, news.is_folder);
-	return !news_narrow(&news, news.path, news.old_path) ||
-	       news_to_json(&news, exchange_add_row(rows));
+	watch_event.path =
+		is_all_gap ? "" : as_seen(exchange, watch_event.path, watch_event.is_folder);
+	watch_event.old_path = as_seen(exchange, watch_event.old_path, watch_event.is_folder);
+	return !watch_event_narrow(&watch_event, watch_event.path, watch_event.old_path) ||
+	       watch_event_to_json(&watch_event, exchange_add_row(rows));
 }
 
 static int refresh_policy(struct guard *guard)
@@ -92,7 +94,7 @@ int answer_news(struct exchange *exchange)
 		return r;
 
 	STAILQ_FOREACH(bulletin, &taken, link) {
-		if (!add_news(exchange, bulletin->news, rows))
+		if (!add_watch_event(exchange, bulletin->watch_event, rows))
 			return -ENOMEM;
 		count++;
 	}
@@ -115,7 +117,7 @@ static const char *author_of(const struct exchange *exchange, const cJSON *quest
 		return NULL;
 
 	const char *agent = authors_find(exchange->connection->authors, path,
-					 (enum deed_kind)exchange_number(&row, "deed"));
+					 (enum authored_change)exchange_number(&row, "deed"));
 	return agent && as_seen(exchange, path, false) && as_seen(exchange, path, true) ? agent
 											: NULL;
 }

@@ -29,9 +29,9 @@ void calls_note_refusal(struct calls *calls, const char *path, const char *path2
 	past->refusal = *refusal;
 
 	/* The remedy is about the path that is protected. */
-	if (refusal->bearing == BEARING_PLANTS || refusal->bearing == BEARING_WEAKENS)
+	if (refusal->relation == RELATION_PLANTS || refusal->relation == RELATION_WEAKENS)
 		path = refusal->other;
-	else if (refusal->bearing == BEARING_KEY && path2)
+	else if (refusal->relation == RELATION_KEY && path2)
 		path = path2;
 
 	struct tally *tally = calls->tallies.count < PATHS_TALLIED

@@ -36,7 +36,7 @@ static bool may_be_large(const struct request *rq)
 	char path[PATH_MAX];
 
 	return node_path(rq->node, path) == 0 &&
-	       policy_standing(rq->guard->policy, path, false).large;
+	       policy_path_class(rq->guard->policy, path, false).large;
 }
 
 /* The disk does this for an ordinary writer, but would let a guard that is root keep the bits. */

@@ -64,7 +64,7 @@ int consent_obtain(struct request *rq, const struct verdict *asking, enum intent
 	else if (rq->handle || (traits & OP_PREDICTS) ||
 		 (!rq->name && is_open_for(rq->node, intent)))
 		r = 0;
-	return r == -EACCES ? refuse_by(&rq->refusal, asking->rule, asking->bearing, asking->other)
+	return r == -EACCES ? refuse_by(&rq->refusal, asking->rule, asking->relation, asking->other)
 			    : r;
 }
 

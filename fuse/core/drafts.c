@@ -83,14 +83,14 @@ static int admit(struct guard *guard, struct call *call, const char *path)
 	struct stat status = { 0 };
 
 	/* To look into the state folder could hang the guard, and a hidden file must not show. */
-	if (!target.standing.firm && file_stat_beneath(guard->root_fd, path, &status) == 0)
+	if (!target.path_class.firm && file_stat_beneath(guard->root_fd, path, &status) == 0)
 		target.status = &status;
 
 	const int r =
 		policy_admit_draft(guard->policy, call->draft->note.path, &target, &call->refusal)
-			?: fence_check(guard->fence,
-				       &(struct deed){ .kind = STEP_CREATE, .path = path },
-				       &call->refusal);
+			?: enforcer_check(guard->enforcer,
+					  &(struct fs_change){ .kind = STEP_CREATE, .path = path },
+					  &call->refusal);
 	if (r < 0)
 		return r;
 	return agrees(guard, &call->draft->basis, target.status) ? 0 : -ESTALE;

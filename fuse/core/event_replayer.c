@@ -137,7 +137,7 @@ static void announce_contents(struct guard *guard, struct node *folder)
 	char path[PATH_MAX];
 
 	if (queue->contents_announced == MAX_CONTENTS_ANNOUNCED || node_path(folder, path) < 0 ||
-	    guard_standing(guard, folder, path)->in_dependency)
+	    guard_path_class(guard, folder, path)->in_dependency)
 		return;
 
 	listing_read(guard->root_fd, path, &listing);

@@ -36,10 +36,10 @@ static int open_records(struct guard *guard, struct audit_run run, struct error 
 	return audit_log_open(&run, &guard->audit, error);
 }
 
-static int open_fence(struct guard *guard, const char *state_folder, struct error *error)
+static int open_enforcer(struct guard *guard, const char *state_folder, struct error *error)
 {
-	return fence_open(guard->policy, state_folder, &guard->fence, error)
-		       ?: fence_join(guard->fence, guard_run(guard), error);
+	return enforcer_open(guard->policy, state_folder, &guard->enforcer, error)
+		       ?: enforcer_join(guard->enforcer, guard_run(guard), error);
 }
 
 static bool may_feed_enter(const char *folder, void *context)
@@ -47,7 +47,7 @@ static bool may_feed_enter(const char *folder, void *context)
 	struct guard *guard = context;
 	HOLD(&guard->lock);
 
-	return !policy_standing(guard->policy, folder, true).in_own_state;
+	return !policy_path_class(guard->policy, folder, true).in_own_state;
 }
 
 int guard_init(struct guard *guard, struct policy *policy, const struct audit_run *run,
@@ -84,7 +84,7 @@ int guard_init(struct guard *guard, struct policy *policy, const struct audit_ru
 		return error_wrap(error, r ?: -ENOMEM, "cannot start the guard");
 	const int opened =
 		open_records(guard, *run, error) ?: drafts_open(guard, run->state_folder, error);
-	return opened ?: open_fence(guard, run->state_folder, error);
+	return opened ?: open_enforcer(guard, run->state_folder, error);
 }
 
 int guard_release(struct guard *guard, struct error *error)
@@ -92,7 +92,7 @@ int guard_release(struct guard *guard, struct error *error)
 	close_scoped(&guard->claim.fd);
 	feed_free(guard->feed);
 	handles_close_all(guard);
-	fence_close_scoped(&guard->fence);
+	enforcer_close_scoped(&guard->enforcer);
 	parking_release(&guard->parking);
 	mount_points_release(guard);
 	path_map_clear(&guard->removed_hooks);
@@ -125,16 +125,16 @@ unsigned guard_epoch(const struct guard *guard)
 	return 1 + guard->nodes.renames + policy_epoch(guard->policy);
 }
 
-const struct standing *guard_standing(const struct guard *guard, struct node *folder,
-				      const char *path)
+const struct path_class *guard_path_class(const struct guard *guard, struct node *folder,
+					  const char *path)
 {
 	struct folder *cached = folder->folder;
 
-	if (cached->standing_epoch != guard_epoch(guard)) {
-		cached->standing = policy_standing(guard->policy, path, true);
-		cached->standing_epoch = guard_epoch(guard);
+	if (cached->path_class_epoch != guard_epoch(guard)) {
+		cached->path_class = policy_path_class(guard->policy, path, true);
+		cached->path_class_epoch = guard_epoch(guard);
 	}
-	return &cached->standing;
+	return &cached->path_class;
 }
 
 int guard_record(struct guard *guard, struct audit_event event, const struct caller *caller,

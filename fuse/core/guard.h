@@ -24,7 +24,7 @@
 #include "journal/link_index.h"
 #include "policy/bucket.h"
 #include "team/limits.h"
-#include "team/reserve/fence.h"
+#include "team/reserve/enforcer.h"
 
 #define RETRIES_KEPT 64
 
@@ -55,7 +55,7 @@ struct guard {
 
 	pthread_mutex_t lock;
 	struct policy *policy;
-	struct fence *fence;
+	struct enforcer *enforcer;
 	struct nodes nodes;
 	struct event_queue events;
 	struct last_folder last_folder;
@@ -106,8 +106,8 @@ void guard_unlock(struct guard *guard);
 unsigned guard_epoch(const struct guard *guard);
 
 /* PATH is FOLDER's own. */
-const struct standing *guard_standing(const struct guard *guard, struct node *folder,
-				      const char *path);
+const struct path_class *guard_path_class(const struct guard *guard, struct node *folder,
+					  const char *path);
 
 /* Adds an event to the audit, as refused if REFUSAL has a rule. RESULT may be a negative errno. */
 int guard_record(struct guard *guard, struct audit_event event, const struct caller *caller,

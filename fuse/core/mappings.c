@@ -11,8 +11,8 @@ static uint32_t flush(struct guard *guard)
 	struct notices notices = { 0 };
 	const struct handle *handle;
 
-	const bool is_up = fence_is_up(guard->fence);
-	const uint32_t generation = fence_generation(guard->fence);
+	const bool is_up = enforcer_is_up(guard->enforcer);
+	const uint32_t generation = enforcer_generation(guard->enforcer);
 
 	LIST_FOREACH(handle, &guard->mappable, in_mappable)
 		if (is_up && reserved_awaits_pages(guard, handle))
@@ -25,7 +25,7 @@ static uint32_t flush(struct guard *guard)
 	guard_lock(guard);
 
 	if (!LIST_EMPTY(&guard->mappable))
-		fence_show_pages(guard->fence, generation);
+		enforcer_show_pages(guard->enforcer, generation);
 	return generation;
 }
 
@@ -38,7 +38,8 @@ static void *keep_flushing(void *context)
 		const uint32_t generation = flush(guard);
 
 		guard_unlock(guard);
-		board_await(fence_board(guard->fence), generation, SLEEP_NS);
+		reservation_store_await(enforcer_reservation_store(guard->enforcer), generation,
+					SLEEP_NS);
 		guard_lock(guard);
 	}
 	guard_unlock(guard);
@@ -58,14 +59,14 @@ void mappings_add(struct guard *guard, struct handle *handle)
 		flusher->has_started =
 			pthread_create(&flusher->thread, NULL, keep_flushing, guard) == 0;
 	if (flusher->has_started)
-		fence_show_pages(guard->fence, fence_generation(guard->fence));
+		enforcer_show_pages(guard->enforcer, enforcer_generation(guard->enforcer));
 }
 
 void mappings_remove(struct guard *guard, struct handle *handle)
 {
 	LIST_REMOVE(handle, in_mappable);
 	if (LIST_EMPTY(&guard->mappable))
-		fence_show_no_pages(guard->fence);
+		enforcer_show_no_pages(guard->enforcer);
 }
 
 void mappings_stop(struct guard *guard)
@@ -81,7 +82,7 @@ void mappings_stop(struct guard *guard)
 
 	/* It misses a waking that comes just before it sleeps. */
 	do {
-		board_wake(fence_board(guard->fence));
+		reservation_store_wake(enforcer_reservation_store(guard->enforcer));
 		again = timespec_from_ns(clock_wall_ns() + STOP_AGAIN_NS);
 	} while (pthread_timedjoin_np(flusher.thread, NULL, &again) == ETIMEDOUT);
 }

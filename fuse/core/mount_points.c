@@ -85,7 +85,7 @@ static bool is_one_of_claudes(struct request *rq, const struct subject *subject)
 		return false;
 	if (!is_from(rq, "claude"))
 		return false;
-	return subject->standing.in_git_directory || path_below(subject->path, ".claude") ||
+	return subject->path_class.in_git_directory || path_below(subject->path, ".claude") ||
 	       git_directory_is_complete(rq->guard->root_fd, "");
 }
 

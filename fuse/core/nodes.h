@@ -37,8 +37,8 @@ struct name {
 struct folder {
 	void *children; /* a tree of its names' texts */
 	int watch;	/* negative when outside changes go unnoticed */
-	unsigned standing_epoch;
-	struct standing standing;
+	unsigned path_class_epoch;
+	struct path_class path_class;
 	bool was_entered; /* so it may be a process's working directory */
 };
 

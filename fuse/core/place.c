@@ -75,14 +75,14 @@ static int open_node(const struct request *rq, int flags, char path[static PATH_
 }
 
 /* The standing of NAME, whose path is PATH. */
-static struct standing standing_of(const struct guard *guard, struct node *folder, char *path,
-				   bool is_folder)
+static struct path_class path_class_of(const struct guard *guard, struct node *folder, char *path,
+				       bool is_folder)
 {
 	char *slash = strrchr(path, '/');
 
 	if (slash)
 		*slash = '\0';
-	const struct standing *above = guard_standing(guard, folder, slash ? path : "");
+	const struct path_class *above = guard_path_class(guard, folder, slash ? path : "");
 	if (slash)
 		*slash = '/';
 	return policy_step(guard->policy, above, path, is_folder);
@@ -98,8 +98,8 @@ static void judge_node(struct request *rq, const struct name *name, struct place
 	place->is_mount_point = node->mount_point;
 	place->subject = (struct subject){
 		.path = rq->path,
-		.standing = is_folder ? *guard_standing(guard, node, rq->path)
-				      : standing_of(guard, name->parent, rq->path, false),
+		.path_class = is_folder ? *guard_path_class(guard, node, rq->path)
+					: path_class_of(guard, name->parent, rq->path, false),
 		.is_folder = is_folder,
 		.status = &place->status,
 	};
@@ -145,7 +145,7 @@ static int ask_policy(struct request *rq, struct place *place, enum intent inten
 		return policy_permit(policy, &asking, intent, &rq->refusal);
 
 	/* The person is not troubled with what would be refused anyway. */
-	place->subject.standing.granted = true;
+	place->subject.path_class.granted = true;
 	place->verdict = policy_judge(policy, &place->subject);
 	return policy_permit(policy, &place->verdict, intent, &rq->refusal)
 		       ?: consent_obtain(rq, &asking, intent);
@@ -216,7 +216,8 @@ static int enter_folder(struct request *rq, struct node *folder, char path[stati
 	if (r < 0)
 		return r == -ESTALE ? request_retry(rq) : r;
 
-	place->subject = (struct subject){ path, *guard_standing(guard, folder, path), true, NULL };
+	place->subject =
+		(struct subject){ path, *guard_path_class(guard, folder, path), true, NULL };
 	place->verdict = policy_judge(guard->policy, &place->subject);
 	return place_permit(rq, place, INTENT_READ);
 }
@@ -240,7 +241,7 @@ int place_in_folder(struct request *rq, struct node *folder, const char *name, b
 	const bool is_folder = exists ? S_ISDIR(place->status.st_mode) : as_folder;
 	place->subject = (struct subject){
 		.path = path,
-		.standing = policy_step(policy, &place->subject.standing, path, is_folder),
+		.path_class = policy_step(policy, &place->subject.path_class, path, is_folder),
 		.is_folder = is_folder,
 		.status = exists ? &place->status : NULL,
 	};

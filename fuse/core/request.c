@@ -22,7 +22,7 @@ int request_begin(struct request *rq, fuse_req_t req, const struct operation *op
 	rq->folder = name ? rq->node : NULL;
 	rq->name = name;
 	rq->handle = info ? handle_of(info) : NULL;
-	rq->passage.mark = 0;
+	rq->pending_change.mark = 0;
 	rq->is_write_back = info && info->writepage;
 	rq->refusal.rule = NULL;
 	rq->path2 = NULL;
@@ -116,7 +116,7 @@ bool request_end(struct request *rq, int result)
 
 	if (result >= 0 && rq->name && (traits & OP_RECORDED))
 		event_queue_count_own(&rq->guard->events, rq->folder, rq->name);
-	fence_leave(rq->guard->fence, &rq->passage);
+	enforcer_leave(rq->guard->enforcer, &rq->pending_change);
 	if (result != REQUEST_PARKED)
 		consent_conclude(rq);
 	if (result == -ENOENT)

@@ -43,7 +43,7 @@ struct request {
 		*folder; /* of NAME, also once a create has made the new file the subject */
 	const char *name;
 	struct handle *handle;
-	struct passage passage;
+	struct pending_change pending_change;
 	bool is_write_back; /* of pages that were changed through a mapping */
 
 	/* For the audit. */

@@ -7,8 +7,8 @@
 
 static bool enter(struct request *rq)
 {
-	fence_enter(rq->guard->fence, &rq->passage);
-	return fence_is_up(rq->guard->fence);
+	enforcer_enter(rq->guard->enforcer, &rq->pending_change);
+	return enforcer_is_up(rq->guard->enforcer);
 }
 
 /* A file that has lost the name we know it by may have been given a reserved one. */
@@ -23,51 +23,51 @@ static bool may_have_other_name(const struct stat *status, bool is_astray)
  */
 static int gather_names(struct request *rq, const struct stat *status, bool is_astray)
 {
-	if (!may_have_other_name(status, is_astray) || fence_gather_some(rq->guard->fence) ||
+	if (!may_have_other_name(status, is_astray) || enforcer_gather_some(rq->guard->enforcer) ||
 	    rq->now_ns - loop_delivery()->arrived_ns > WALK_PATIENCE_NS)
 		return 0;
 	return request_park(rq, clock_monotonic_ns() + NS_PER_MS, NULL);
 }
 
-static int check_change(struct fence *fence, const char *path, const struct stat *status,
+static int check_change(struct enforcer *enforcer, const char *path, const struct stat *status,
 			bool is_astray, struct refusal *refusal)
 {
-	const struct deed deed = { .kind = STEP_CHANGE, .path = path, .status = status };
+	const struct fs_change fs_change = { .kind = STEP_CHANGE, .path = path, .status = status };
 
-	const int r = fence_check(fence, &deed, refusal);
+	const int r = enforcer_check(enforcer, &fs_change, refusal);
 	return r == 0 && is_astray && may_have_other_name(status, true)
-		       ? fence_check_file(fence, status, refusal)
+		       ? enforcer_check_file(enforcer, status, refusal)
 		       : r;
 }
 
-int reserved_check_deed(struct request *rq, struct deed deed)
+int reserved_check_fs_change(struct request *rq, struct fs_change fs_change)
 {
 	if (!enter(rq))
 		return 0;
-	return (deed.kind == STEP_LINK ? gather_names(rq, deed.status, false) : 0)
-		       ?: fence_check(rq->guard->fence, &deed, &rq->refusal);
+	return (fs_change.kind == STEP_LINK ? gather_names(rq, fs_change.status, false) : 0)
+		       ?: enforcer_check(rq->guard->enforcer, &fs_change, &rq->refusal);
 }
 
 int reserved_check_place(struct request *rq, const struct place *place, enum intent intent)
 {
 	const struct subject *subject = &place->subject;
-	struct deed deed = { .path = subject->path, .status = subject->status };
+	struct fs_change fs_change = { .path = subject->path, .status = subject->status };
 
 	if (intent < INTENT_CHANGE || !enter(rq))
 		return 0;
 	if (intent != INTENT_CREATE && intent != INTENT_DELETE)
-		return gather_names(rq, deed.status, place->is_astray)
-			       ?: check_change(rq->guard->fence, deed.path, deed.status,
-					       place->is_astray, &rq->refusal);
+		return gather_names(rq, fs_change.status, place->is_astray)
+			       ?: check_change(rq->guard->enforcer, fs_change.path,
+					       fs_change.status, place->is_astray, &rq->refusal);
 
-	deed.kind = intent == INTENT_CREATE ? STEP_CREATE : STEP_REMOVE;
-	deed.mode = subject->is_folder ? S_IFDIR : S_IFREG;
-	return fence_check(rq->guard->fence, &deed, &rq->refusal);
+	fs_change.kind = intent == INTENT_CREATE ? STEP_CREATE : STEP_REMOVE;
+	fs_change.mode = subject->is_folder ? S_IFDIR : S_IFREG;
+	return enforcer_check(rq->guard->enforcer, &fs_change, &rq->refusal);
 }
 
 unsigned reserved_epoch(const struct guard *guard)
 {
-	return guard_epoch(guard) + fence_epoch(guard->fence);
+	return guard_epoch(guard) + enforcer_epoch(guard->enforcer);
 }
 
 static bool has_strayed(const struct guard *guard, const struct node *node, const char *path)
@@ -93,20 +93,20 @@ static int check_open_file(struct request *rq, const struct stat *status)
 static int check_other_names(struct request *rq, const struct stat *status)
 {
 	return gather_names(rq, status, false)
-		       ?: fence_check_file(rq->guard->fence, status, &rq->refusal);
+		       ?: enforcer_check_file(rq->guard->enforcer, status, &rq->refusal);
 }
 
 static int spare_earlier_stores(struct request *rq, int refused)
 {
-	struct fence *fence = rq->guard->fence;
+	struct enforcer *enforcer = rq->guard->enforcer;
 
-	if (!rq->is_write_back || !rq->refusal.rule || !fence_awaits_pages(fence)) {
+	if (!rq->is_write_back || !rq->refusal.rule || !enforcer_awaits_pages(enforcer)) {
 		/* A mapping keeps the bytes that were refused; the next open must not get them. */
 		rq->node->pages_trusted = false;
 		return refused;
 	}
 
-	fence_backdate(fence, &rq->passage);
+	enforcer_backdate(enforcer, &rq->pending_change);
 	rq->refusal.rule = NULL;
 	return 0;
 }
@@ -140,6 +140,7 @@ bool reserved_awaits_pages(struct guard *guard, const struct handle *handle)
 	if (fstat(handle->fd, &status) < 0 || node_path(handle->node, path) < 0)
 		return false;
 
-	check_change(guard->fence, path, &status, has_strayed(guard, handle->node, path), &refusal);
-	return refusal.rule && fence_awaits_pages(guard->fence);
+	check_change(guard->enforcer, path, &status, has_strayed(guard, handle->node, path),
+		     &refusal);
+	return refusal.rule && enforcer_awaits_pages(guard->enforcer);
 }

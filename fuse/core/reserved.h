@@ -10,7 +10,7 @@
 int reserved_check_place(struct request *rq, const struct place *place, enum intent intent);
 
 /* For a rename, link or new symbolic link. */
-int reserved_check_deed(struct request *rq, struct deed deed);
+int reserved_check_fs_change(struct request *rq, struct fs_change fs_change);
 
 /* For a change through the request's handle, whose file has STATUS. */
 int reserved_check_handle(struct request *rq, const struct stat *status);

@@ -31,7 +31,8 @@ bool sight_shows(struct policy *policy, const char *path, bool is_folder)
 	path_pop(folder);
 
 	const struct subject outer = policy_subject(policy, folder, true, NULL);
-	const struct subject inner = { path, policy_step(policy, &outer.standing, path, is_folder),
+	const struct subject inner = { path,
+				       policy_step(policy, &outer.path_class, path, is_folder),
 				       is_folder, NULL };
 
 	return permits(policy, &outer, INTENT_READ) && permits(policy, &inner, INTENT_LOOK);

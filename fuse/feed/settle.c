@@ -63,9 +63,9 @@ static int adopt_watch(struct feed *feed, struct branch *branch, int fd, int wat
 		return 0;
 	if (holder) {
 		/* It has just been moved here, or else it is mounted in two places. */
-		auto_close const int twin_fd = branch_open(feed, holder, O_PATH);
+		auto_close const int path_pair_fd = branch_open(feed, holder, O_PATH);
 
-		return twin_fd < 0 ? -ESTALE : -EMLINK;
+		return path_pair_fd < 0 ? -ESTALE : -EMLINK;
 	}
 	if (fstat(fd, &status) < 0)
 		return last_error();

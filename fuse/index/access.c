@@ -7,7 +7,7 @@ static bool is_readable(struct policy *policy, const struct subject *subject)
 {
 	struct refusal refusal;
 
-	if (subject->standing.in_own_state)
+	if (subject->path_class.in_own_state)
 		return false;
 
 	const struct verdict verdict = policy_judge(policy, subject);
@@ -34,7 +34,7 @@ bool indexer_may_read(struct indexer *indexer, const char *path, struct inventor
 	HOLD(&guard->lock);
 	const struct subject subject = policy_subject(guard->policy, path, false, &status);
 
-	file->barred = rule_protection(subject.standing.firm) >= PROTECTION_BLOCKED;
+	file->barred = rule_protection(subject.path_class.firm) >= PROTECTION_BLOCKED;
 	if (!is_readable(guard->policy, &subject))
 		return false;
 

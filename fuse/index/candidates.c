@@ -14,7 +14,7 @@ struct shortlist {
 	size_t bytes;
 
 	/* The most telling clause of the name's needs, folded, and the bytes that it calls for. */
-	char clause[FOLDED_SIZE(NEEDS_CLAUSE_SIZE)];
+	char clause[FOLDED_SIZE(LITERALS_CLAUSE_SIZE)];
 	uint64_t name_bytes;
 };
 
@@ -34,7 +34,7 @@ static bool meets_clause(const char *text, const char *clause)
 /* The bytes that every literal of the clause has. */
 static uint64_t common_bytes(const char *clause)
 {
-	char copy[FOLDED_SIZE(NEEDS_CLAUSE_SIZE)];
+	char copy[FOLDED_SIZE(LITERALS_CLAUSE_SIZE)];
 	uint64_t bytes = UINT64_MAX;
 
 	stpcpy(copy, clause);
@@ -92,8 +92,8 @@ int indexer_list(struct indexer *indexer, const struct query *query,
 			     .context = &list,
 			     .at_file = list_file };
 
-	if (query->name_needs.count > 0)
-		trigrams_fold(query->name_needs.clauses[0], list.clause);
+	if (query->name_literals.count > 0)
+		trigrams_fold(query->name_literals.clauses[0], list.clause);
 	list.name_bytes = common_bytes(list.clause);
 
 	const int r = tour_run(&tour);

@@ -34,7 +34,7 @@ void indexer_free(struct indexer *indexer)
 }
 
 /* A new folder is listed to learn what to follow, and again once no change can slip by. */
-static int survey(struct indexer *indexer, const struct query *query)
+static int tree_scan(struct indexer *indexer, const struct query *query)
 {
 	struct inventory *inventory = &indexer->inventory;
 
@@ -50,15 +50,15 @@ static int refresh(struct indexer *indexer, const struct query *query)
 	struct inventory *inventory = &indexer->inventory;
 	const bool has_past = inventory->root;
 
-	int r = survey(indexer, query);
+	int r = tree_scan(indexer, query);
 	if (has_past && r == -E2BIG) {
 		/* What other queries have covered may be what takes up the room. */
 		inventory_clear(inventory);
-		r = survey(indexer, query);
+		r = tree_scan(indexer, query);
 	} else if (has_past && r > 0) {
 		/* A known file may have been written under a new name, in a folder not followed. */
 		inventory_doubt_all(inventory);
-		r = survey(indexer, query);
+		r = tree_scan(indexer, query);
 	}
 
 	if (r < 0)

@@ -98,8 +98,9 @@ static int64_t gather(struct indexer *indexer, const struct query *query,
 	struct error ignored;
 
 	harvest_release(ret_harvest);
-	const int r = selection_make(indexer->store, &query->content_needs, ret_selection, &ignored)
-			      ?: tour_run(&tour);
+	const int r =
+		selection_make(indexer->store, &query->content_literals, ret_selection, &ignored)
+			?: tour_run(&tour);
 	index_lookup_end(&gathering.lookup);
 	return r ?: gathering.left_over;
 }
@@ -124,7 +125,7 @@ static int index_harvest(struct indexer *indexer, const struct query *query,
 
 	answer->indexed = (int64_t)harvest->count;
 	return harvest_index(harvest, root_fd, indexer->store)
-		       ?: selection_make(indexer->store, &query->content_needs, selection,
+		       ?: selection_make(indexer->store, &query->content_literals, selection,
 					 &ignored);
 }
 

@@ -19,28 +19,28 @@ static struct recorder *recorder_of(const struct request *rq)
 {
 	struct recorder *recorder = rq->guard->journal.recorder;
 
-	recorder_work_for(recorder, (struct errand){ .batch = batch_of(rq) });
+	recorder_work_for(recorder, (struct step_origin){ .batch = batch_of(rq) });
 	return recorder;
 }
 
-static int do_chore(struct request *rq, struct chore *chore)
+static int do_deferred_io(struct request *rq, struct deferred_io *deferred_io)
 {
 	struct guard *guard = rq->guard;
 
 	guard_unlock(guard);
 	loop_step_aside();
-	recorder_do(guard->journal.recorder, chore);
+	recorder_do(guard->journal.recorder, deferred_io);
 	guard_lock(guard);
 
 	parking_signal(&guard->parking, &guard->journal);
-	return recorder_settle(recorder_of(rq), chore) ?: request_park(rq, 0, NULL);
+	return recorder_settle(recorder_of(rq), deferred_io) ?: request_park(rq, 0, NULL);
 }
 
 /* From the recorder's result to the request's. CHORE may be NULL if there can be none. */
-static int outcome(struct request *rq, int result, struct chore *chore)
+static int outcome(struct request *rq, int result, struct deferred_io *deferred_io)
 {
-	if (chore && result == RECORDER_CHORE)
-		result = do_chore(rq, chore);
+	if (deferred_io && result == RECORDER_DEFERRED_IO)
+		result = do_deferred_io(rq, deferred_io);
 
 	switch (result) {
 	case RECORDER_WAIT:
@@ -81,7 +81,7 @@ int journal_keep(struct request *rq, int fd, const struct stat *status, unsigned
 {
 	const bool content = effect & STEP_WRITTEN;
 	char buffer[PATH_MAX];
-	struct chore chore;
+	struct deferred_io deferred_io;
 
 	if (rq->node->kept)
 		return request_retry(rq);
@@ -96,8 +96,8 @@ int journal_keep(struct request *rq, int fd, const struct stat *status, unsigned
 			return 0;
 		path = NULL;
 	}
-	return outcome(rq, recorder_keep(recorder_of(rq), fd, path, status, content, &chore),
-		       &chore);
+	return outcome(rq, recorder_keep(recorder_of(rq), fd, path, status, content, &deferred_io),
+		       &deferred_io);
 }
 
 void journal_changing(struct request *rq, const struct stat *status, unsigned effect)
@@ -167,13 +167,14 @@ int journal_remove(struct request *rq, struct named name, int flags)
 {
 	const struct place *place = name.place;
 	const struct spot spot = spot_of(rq, name);
-	struct chore chore;
+	struct deferred_io deferred_io;
 
 	/* With the wrong flag for its type, the call can only fail. */
 	if (excludes(rq, place) || place->subject.is_folder != (flags == AT_REMOVEDIR))
 		return checked(unlinkat(place->fd, path_name(spot.path), flags));
-	return conclude_loss(rq, place,
-			     outcome(rq, recorder_remove(recorder_of(rq), &spot, &chore), &chore));
+	return conclude_loss(
+		rq, place,
+		outcome(rq, recorder_remove(recorder_of(rq), &spot, &deferred_io), &deferred_io));
 }
 
 /* For an inotify event other than that of the request's own name, which request_end counts. */
@@ -196,7 +197,7 @@ static int rename_name(struct request *rq, struct named from, struct named to, u
 	const struct spot target = spot_of(rq, to);
 	const bool from_excluded = excludes(rq, from.place);
 	const bool to_excluded = excludes(rq, to.place);
-	struct chore chore;
+	struct deferred_io deferred_io;
 
 	if (from_excluded && to_excluded)
 		return checked(renameat2(source.folder_fd, path_name(source.path), target.folder_fd,
@@ -204,13 +205,15 @@ static int rename_name(struct request *rq, struct named from, struct named to, u
 
 	if (to_excluded && !from.place->subject.is_folder && !(flags & RENAME_EXCHANGE) &&
 	    from.place->status.st_nlink == 1)
-		return outcome(rq, recorder_expel(recorder_of(rq), &source, &target, flags, &chore),
-			       &chore);
+		return outcome(
+			rq, recorder_expel(recorder_of(rq), &source, &target, flags, &deferred_io),
+			&deferred_io);
 
 	const bool hides_source = hides(rq, from.place, to.place);
 	const bool hides_target = (flags & RENAME_EXCHANGE) && hides(rq, to.place, from.place);
-	const int r = outcome(rq, recorder_move(recorder_of(rq), &source, &target, flags, &chore),
-			      &chore);
+	const int r =
+		outcome(rq, recorder_move(recorder_of(rq), &source, &target, flags, &deferred_io),
+			&deferred_io);
 	if (r >= 0 && hides_source)
 		view_journal_include(&rq->guard->journal, target.path, to.place->subject.is_folder);
 	if (r >= 0 && hides_target)

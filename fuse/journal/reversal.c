@@ -10,9 +10,9 @@
 struct guard_host {
 	struct host host;
 	struct guard *guard;
-	struct errand errand;
+	struct step_origin step_origin;
 	int64_t next_pause_ns;
-	struct passage passage; /* of the latest deed */
+	struct pending_change pending_change; /* of the latest deed */
 };
 
 static struct guard_host *own(struct host *host)
@@ -29,38 +29,41 @@ static void enter(struct host *host)
 		self->next_pause_ns = clock_monotonic_ns() + TURNS_NS;
 	}
 	guard_lock(self->guard);
-	recorder_work_for(self->guard->journal.recorder, self->errand);
+	recorder_work_for(self->guard->journal.recorder, self->step_origin);
 }
 
 static void leave(struct host *host)
 {
 	struct guard *guard = own(host)->guard;
 
-	recorder_work_for(guard->journal.recorder, (struct errand){ 0 });
+	recorder_work_for(guard->journal.recorder, (struct step_origin){ 0 });
 	parking_signal(&guard->parking, &guard->journal);
 	guard_unlock(guard);
 }
 
-static bool is_allowed(const struct guard_host *self, const struct deed *deed)
+static bool is_allowed(const struct guard_host *self, const struct fs_change *fs_change)
 {
 	const struct guard *guard = self->guard;
 	struct refusal refusal;
 
-	if (self->errand.is_rollback)
-		return recorder_is_alone(guard->journal.recorder, self->errand.batch) ||
-		       deed_may_roll_back(guard->policy, deed);
-	return policy_refresh(guard->policy) == 0 && deed_check(guard->policy, deed, &refusal) == 0;
+	if (self->step_origin.is_rollback)
+		return recorder_is_alone(guard->journal.recorder, self->step_origin.batch) ||
+		       fs_change_may_roll_back(guard->policy, fs_change);
+	return policy_refresh(guard->policy) == 0 &&
+	       fs_change_check(guard->policy, fs_change, &refusal) == 0;
 }
 
-static int permit(struct host *host, const struct deed *deed)
+static int permit(struct host *host, const struct fs_change *fs_change)
 {
 	struct guard_host *self = own(host);
-	struct fence *fence = self->guard->fence;
+	struct enforcer *enforcer = self->guard->enforcer;
 	struct refusal refusal;
 
-	fence_leave(fence, &self->passage);
-	fence_enter(fence, &self->passage);
-	return is_allowed(self, deed) && fence_check(fence, deed, &refusal) == 0 ? 0 : HOST_REFUSES;
+	enforcer_leave(enforcer, &self->pending_change);
+	enforcer_enter(enforcer, &self->pending_change);
+	return is_allowed(self, fs_change) && enforcer_check(enforcer, fs_change, &refusal) == 0
+		       ? 0
+		       : HOST_REFUSES;
 }
 
 static bool is_open(struct host *host, const struct stat *status)
@@ -76,26 +79,26 @@ static bool is_open(struct host *host, const struct stat *status)
 	return false;
 }
 
-static int carry_out(struct reversal *reversal, struct errand errand)
+static int carry_out(struct reversal *reversal, struct step_origin step_origin)
 {
 	struct guard *guard = reversal->watcher->guard;
 	struct plan *plan = &reversal->plan;
 	struct guard_host host = {
 		.host = { enter, leave, permit, is_open },
 		.guard = guard,
-		.errand = errand,
+		.step_origin = step_origin,
 		.next_pause_ns = clock_monotonic_ns() + TURNS_NS,
 	};
 	struct hands hands = { plan->history, guard->journal.recorder, guard->audit,
 			       &host.host,    reversal->call,	       0 };
 
 	int r = undo_carry_out(plan, &hands);
-	if (r == 0 && errand.is_rollback)
+	if (r == 0 && step_origin.is_rollback)
 		r = hands_note_rollback(&hands, plan);
 
 	guard_lock(guard);
-	fence_leave(guard->fence, &host.passage);
-	fence_note_move(guard->fence, NULL);
+	enforcer_leave(guard->enforcer, &host.pending_change);
+	enforcer_note_move(guard->enforcer, NULL);
 	if (__builtin_add_overflow(guard->grown_bytes, hands.grown_bytes, &guard->grown_bytes))
 		guard->grown_bytes = INT64_MAX;
 	guard_unlock(guard);
@@ -128,7 +131,8 @@ static void excuse_again(struct guard *guard, const struct history *history, con
 		return;
 
 	guard_lock(guard);
-	if (policy_standing(policy, path, false).sensitive && deed_look(policy, path, &status)) {
+	if (policy_path_class(policy, path, false).sensitive &&
+	    fs_change_stat(policy, path, &status)) {
 		const struct subject subject = policy_subject(policy, path, false, &status);
 		const struct rule *rule = policy_judge(policy, &subject).rule;
 		const struct image image = image_of(&status);
@@ -149,7 +153,7 @@ int reversal_roll_back(struct reversal *reversal, uint64_t batch)
 	int r = reversal_open(reversal)
 			?: plan_make(&reversal->journal, &query, &(struct choice){ 0 }, plan,
 				     &error);
-	r = r ?: carry_out(reversal, (struct errand){ batch, true });
+	r = r ?: carry_out(reversal, (struct step_origin){ batch, true });
 	for (size_t i = 0; r == 0 && i < plan->action_count; i++)
 		if (plan->actions[i].kind == ACTION_RESTORE || plan->actions[i].kind == ACTION_MOVE)
 			excuse_again(guard, plan->history, plan->actions[i].path);
@@ -162,30 +166,32 @@ int reversal_roll_back(struct reversal *reversal, uint64_t batch)
 	return r;
 }
 
-static bool refuses(const struct guard *guard, const struct deed *deed)
+static bool refuses(const struct guard *guard, const struct fs_change *fs_change)
 {
 	struct refusal refusal;
 
-	return deed_check(guard->policy, deed, &refusal) < 0 ||
-	       fence_check(guard->fence, deed, &refusal) < 0;
+	return fs_change_check(guard->policy, fs_change, &refusal) < 0 ||
+	       enforcer_check(guard->enforcer, fs_change, &refusal) < 0;
 }
 
 static bool refuses_removal(const struct guard *guard, const struct slot *slot)
 {
 	char path[PATH_MAX];
 	struct stat status;
-	const struct deed deed = { .kind = STEP_REMOVE, .path = path, .status = &status };
+	const struct fs_change fs_change = { .kind = STEP_REMOVE, .path = path, .status = &status };
 
-	return slot_path(slot, TENSE_NOW, path) == 0 && deed_look(guard->policy, path, &status) &&
-	       refuses(guard, &deed);
+	return slot_path(slot, TENSE_NOW, path) == 0 &&
+	       fs_change_stat(guard->policy, path, &status) && refuses(guard, &fs_change);
 }
 
 static bool refuses_return(const struct guard *guard, const struct slot *slot)
 {
 	char path[PATH_MAX];
-	const struct deed deed = { .kind = STEP_CREATE, .path = path, .mode = slot->was->was.mode };
+	const struct fs_change fs_change = { .kind = STEP_CREATE,
+					     .path = path,
+					     .mode = slot->was->was.mode };
 
-	return slot_path(slot, TENSE_WAS, path) == 0 && refuses(guard, &deed);
+	return slot_path(slot, TENSE_WAS, path) == 0 && refuses(guard, &fs_change);
 }
 
 /* Foresees the verdicts of permit, so that a group is left whole. */
@@ -216,5 +222,5 @@ int reversal_plan(struct reversal *reversal, const char *checkpoint, struct choi
 
 int reversal_carry_out(struct reversal *reversal)
 {
-	return carry_out(reversal, (struct errand){ 0 });
+	return carry_out(reversal, (struct step_origin){ 0 });
 }

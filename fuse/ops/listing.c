@@ -40,9 +40,9 @@ static bool is_listed_beyond_reach(const struct request *rq, const struct place 
 	char path[PATH_MAX + 1 + NAME_MAX];
 
 	snprintf(path, sizeof(path), "%s/%s", rq->path, name);
-	const struct standing standing =
-		policy_step(rq->guard->policy, &folder->subject.standing, path, is_folder);
-	return rule_protection(standing_rule(&standing, is_folder)) != PROTECTION_HIDDEN;
+	const struct path_class path_class =
+		policy_step(rq->guard->policy, &folder->subject.path_class, path, is_folder);
+	return rule_protection(path_class_rule(&path_class, is_folder)) != PROTECTION_HIDDEN;
 }
 
 /* The watcher keeps such a name true in the kernel, so a listing has no news of it. */
@@ -77,7 +77,7 @@ static bool describe(struct request *rq, const struct place *folder, const struc
 
 	child.subject = (struct subject){
 		.path = path,
-		.standing = policy_step(policy, &folder->subject.standing, path, is_folder),
+		.path_class = policy_step(policy, &folder->subject.path_class, path, is_folder),
 		.is_folder = is_folder,
 		.status = has_status ? &child.status : NULL,
 	};

@@ -84,8 +84,8 @@ static int make_symlink(struct request *rq, const char *text, struct fuse_entry_
 	if (r == 0)
 		r = moves_check_symlink(rq->guard->policy, &place.subject, text, &rq->refusal);
 	r = r
-		    ?: reserved_check_deed(
-			       rq, (struct deed){ STEP_CREATE, rq->path, NULL, text, S_IFLNK });
+		    ?: reserved_check_fs_change(rq, (struct fs_change){ STEP_CREATE, rq->path, NULL,
+									text, S_IFLNK });
 	if (r < 0)
 		return r;
 
@@ -113,7 +113,7 @@ static int make_link(struct request *rq, struct node *folder, const char *name,
 {
 	auto_place struct place from = PLACE_INIT;
 	auto_place struct place to = PLACE_INIT;
-	const struct deed deed = { STEP_LINK, rq->path, &from.status, path, 0 };
+	const struct fs_change fs_change = { STEP_LINK, rq->path, &from.status, path, 0 };
 
 	int r = place_of_node(rq, O_PATH, &from);
 	if (r < 0)
@@ -129,7 +129,7 @@ static int make_link(struct request *rq, struct node *folder, const char *name,
 	r = place_in_folder(rq, folder, name, false, path, &to)
 		    ?: moves_check_hard_link(rq->guard->policy, &from.subject, &to.subject,
 					     &rq->refusal);
-	r = r ?: reserved_check_deed(rq, deed);
+	r = r ?: reserved_check_fs_change(rq, fs_change);
 	if (r < 0)
 		return r;
 
@@ -139,7 +139,7 @@ static int make_link(struct request *rq, struct node *folder, const char *name,
 	if (r < 0)
 		return r;
 
-	fence_note_move(rq->guard->fence, &deed);
+	enforcer_note_move(rq->guard->enforcer, &fs_change);
 	place_settle(rq, rq->node, NULL, &to.status);
 	return entry_make(rq, folder, name, &to, entry);
 }

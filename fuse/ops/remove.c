@@ -128,10 +128,10 @@ void op_rmdir(fuse_req_t req, fuse_ino_t parent, const char *name)
 				    ?: remove_name(&rq, AT_REMOVEDIR));
 }
 
-static struct deed deed_of(const struct end *from, const struct end *to)
+static struct fs_change change_of(const struct end *from, const struct end *to)
 {
-	return (struct deed){ STEP_MOVE, from->place.subject.path, &from->place.status,
-			      to->place.subject.path, 0 };
+	return (struct fs_change){ STEP_MOVE, from->place.subject.path, &from->place.status,
+				   to->place.subject.path, 0 };
 }
 
 static int check_move(struct request *rq, const struct end *from, const struct end *to,
@@ -144,7 +144,7 @@ static int check_move(struct request *rq, const struct end *from, const struct e
 		arriving =
 			policy_subject(policy, arriving.path, !arriving.is_folder, arriving.status);
 	return moves_check_rename(policy, &from->place.subject, &arriving, carried, &rq->refusal)
-		       ?: reserved_check_deed(rq, deed_of(from, to));
+		       ?: reserved_check_fs_change(rq, change_of(from, to));
 }
 
 /* The other half of an exchange. A file that is judged by its content can only be replaced. */
@@ -205,10 +205,10 @@ static int swap_in_copy(struct request *rq, struct end *end, const struct conten
 /* The kernel moves its own entries, so the table has to follow. */
 static void complete_arrival(struct request *rq, const struct end *from, const struct end *to)
 {
-	const struct deed deed = deed_of(from, to);
+	const struct fs_change fs_change = change_of(from, to);
 	struct stat status;
 
-	fence_note_move(rq->guard->fence, &deed);
+	enforcer_note_move(rq->guard->enforcer, &fs_change);
 	if (!from->node)
 		return;
 	name_attach(&rq->guard->nodes, to->folder, to->name, from->node);

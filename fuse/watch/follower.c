@@ -47,29 +47,30 @@ static bool wants(const char *folder, void *context)
 	return sight_enters(follower->guard->policy, folder);
 }
 
-static size_t size_of(const struct news *news)
+static size_t size_of(const struct watch_event *watch_event)
 {
-	return sizeof(struct bulletin) + news_text_bytes(news);
+	return sizeof(struct bulletin) + watch_event_text_bytes(watch_event);
 }
 
-static bool append(struct follower *follower, const struct news *news)
+static bool append(struct follower *follower, const struct watch_event *watch_event)
 {
-	struct bulletin *bulletin = malloc(size_of(news));
+	struct bulletin *bulletin = malloc(size_of(watch_event));
 	if (!bulletin)
 		return false;
 
-	bulletin->news = news_copy(news, bulletin->texts);
+	bulletin->watch_event = watch_event_copy(watch_event, bulletin->texts);
 	STAILQ_INSERT_TAIL(&follower->waiting, bulletin, link);
 	follower->latest = bulletin;
 	follower->count++;
-	follower->bytes += size_of(news);
+	follower->bytes += size_of(watch_event);
 	return true;
 }
 
-static bool repeats(const struct bulletin *latest, const struct news *news)
+static bool repeats(const struct bulletin *latest, const struct watch_event *watch_event)
 {
-	return latest && latest->news.kind == NEWS_MODIFY && news->kind == NEWS_MODIFY &&
-	       text_equal(latest->news.path, news->path);
+	return latest && latest->watch_event.kind == WATCH_EVENT_MODIFY &&
+	       watch_event->kind == WATCH_EVENT_MODIFY &&
+	       text_equal(latest->watch_event.path, watch_event->path);
 }
 
 /* News that was dropped only on its way out would still ring, be counted and fill the queue. */
@@ -83,18 +84,18 @@ static bool is_in_sight(struct guard *guard, const struct feed_event *event)
 
 static void take(const struct feed_event *event, void *context)
 {
-	static const enum news_kind kinds[] = {
-		[FEED_CREATED] = NEWS_CREATE, [FEED_DELETED] = NEWS_DELETE,
-		[FEED_MOVED] = NEWS_RENAME,   [FEED_WRITTEN] = NEWS_MODIFY,
-		[FEED_ALTERED] = NEWS_MODIFY, [FEED_LOST] = NEWS_GAP,
-		[FEED_BLIND] = NEWS_GAP,
+	static const enum watch_event_kind kinds[] = {
+		[FEED_CREATED] = WATCH_EVENT_CREATE, [FEED_DELETED] = WATCH_EVENT_DELETE,
+		[FEED_MOVED] = WATCH_EVENT_RENAME,   [FEED_WRITTEN] = WATCH_EVENT_MODIFY,
+		[FEED_ALTERED] = WATCH_EVENT_MODIFY, [FEED_LOST] = WATCH_EVENT_GAP,
+		[FEED_BLIND] = WATCH_EVENT_GAP,
 	};
 	struct follower *follower = context;
 
 	if (event->kind == FEED_CLOSED || !is_in_sight(follower->guard, event))
 		return;
 
-	const struct news news = {
+	const struct watch_event watch_event = {
 		.kind = kinds[event->kind],
 		.path = event->path,
 		.old_path = event->old_path,
@@ -105,9 +106,10 @@ static void take(const struct feed_event *event, void *context)
 	};
 	HOLD(&follower->lock);
 
-	if (follower->overflowed || repeats(follower->latest, &news))
+	if (follower->overflowed || repeats(follower->latest, &watch_event))
 		return;
-	follower->overflowed = follower->bytes >= FOLLOWER_MAX_BYTES || !append(follower, &news);
+	follower->overflowed =
+		follower->bytes >= FOLLOWER_MAX_BYTES || !append(follower, &watch_event);
 	if (!follower->has_rung)
 		follower->has_rung = wire_ring(follower->connection) == 0;
 }
@@ -221,16 +223,16 @@ int follower_catch_up(struct follower *follower)
 
 size_t follower_take(struct follower *follower, size_t wire_bytes, struct bulletins *ret_taken)
 {
-	const struct news gap = { NEWS_GAP, "", .is_folder = true };
+	const struct watch_event gap = { WATCH_EVENT_GAP, "", .is_folder = true };
 	HOLD(&follower->lock);
 
 	if (follower->overflowed)
 		follower->overflowed = !append(follower, &gap);
 
 	for (struct bulletin *first; (first = STAILQ_FIRST(&follower->waiting)) &&
-				     news_wire_bytes(&first->news) <= wire_bytes;) {
-		wire_bytes -= news_wire_bytes(&first->news);
-		follower->bytes -= size_of(&first->news);
+				     watch_event_wire_bytes(&first->watch_event) <= wire_bytes;) {
+		wire_bytes -= watch_event_wire_bytes(&first->watch_event);
+		follower->bytes -= size_of(&first->watch_event);
 		follower->count--;
 		STAILQ_REMOVE_HEAD(&follower->waiting, link);
 		STAILQ_INSERT_TAIL(ret_taken, first, link);

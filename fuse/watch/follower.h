@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "control/news.h"
+#include "control/watch_event.h"
 #include "fuse/core/guard.h"
 
 #define FOLLOWER_MAX_FOLDERS 4096
@@ -26,7 +26,7 @@ int follower_catch_up(struct follower *follower);
 
 struct bulletin {
 	STAILQ_ENTRY(bulletin) link;
-	struct news news;
+	struct watch_event watch_event;
 	char texts[];
 };
 

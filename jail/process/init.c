@@ -239,7 +239,7 @@ static void serve(struct init *init)
 
 void jail_enter_if_init(char *const *argv)
 {
-	stage_hand_over_if_asked(argv);
+	view_namespace_hand_over_if_asked(argv);
 	if (getpid() != 1 || !argv[0] || !argv[1] || !text_equal(argv[1], INIT_FLAG))
 		return;
 

@@ -8,7 +8,7 @@
 
 #include "jail/tree/internal.h"
 #include "jail/tree/kept.h"
-#include "jail/tree/stage.h"
+#include "jail/tree/view_namespace.h"
 #include "shared/base/clock.h"
 #include "shared/fs/folder.h"
 #include "shared/fs/path.h"

@@ -99,7 +99,7 @@ static int unless_present(int result)
 
 static int cache_create(struct cache *cache, struct error *error)
 {
-	static const char *const parts[] = { CACHE_ENTRIES, CACHE_NOTES, CACHE_STAGING };
+	static const char *const parts[] = { CACHE_ENTRIES, CACHE_NOTES, CACHE_CHECKER_VIEW };
 	int r = 0;
 
 	if (cache->fd < 0) {
@@ -132,7 +132,7 @@ struct cache_path cache_spare_path(void)
 	unsigned char bytes[12] = { 0 };
 
 	(void)!getrandom(bytes, sizeof(bytes), 0);
-	hex_encode(bytes, sizeof(bytes), stpcpy(path.text, CACHE_STAGING "/"));
+	hex_encode(bytes, sizeof(bytes), stpcpy(path.text, CACHE_CHECKER_VIEW "/"));
 	return path;
 }
 
@@ -190,7 +190,7 @@ int cache_publish(const struct cache *cache, struct cache_entry *entry,
 
 void cache_release(const struct cache *cache, struct cache_entry *entry)
 {
-	if (entry->fd >= 0 && text_after(entry->path.text, CACHE_STAGING "/")) {
+	if (entry->fd >= 0 && text_after(entry->path.text, CACHE_CHECKER_VIEW "/")) {
 		/* From within first: npm's longest paths fit only below the entry itself. */
 		folder_remove_all(entry->fd, CACHE_FILES);
 		folder_remove_all(cache->fd, entry->path.text);

@@ -22,7 +22,7 @@
 #define CACHE_FOLDER "wardfs"
 #define CACHE_ENTRIES "entries"
 #define CACHE_NOTES "notes"
-#define CACHE_STAGING "staging"
+#define CACHE_CHECKER_VIEW "staging"
 #define CACHE_FILES "files"
 #define CACHE_RECORD "record.json"
 

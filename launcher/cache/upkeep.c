@@ -127,10 +127,10 @@ void cache_sweep(const struct cache *cache)
 {
 	auto_listing struct listing listing = { 0 };
 
-	if (cache->fd < 0 || listing_read(cache->fd, CACHE_STAGING, &listing) < 0)
+	if (cache->fd < 0 || listing_read(cache->fd, CACHE_CHECKER_VIEW, &listing) < 0)
 		return;
 	for (int i = 0; i < listing.count; i++) {
-		const struct cache_path path = path_in(CACHE_STAGING, listing.entries[i]);
+		const struct cache_path path = path_in(CACHE_CHECKER_VIEW, listing.entries[i]);
 		struct cache_entry entry;
 
 		if (cache_hold(cache, &path, LOCK_EX | LOCK_NB, &entry) == 0)

@@ -124,7 +124,7 @@ static int reply_unchecked(struct call *call, const char *file, const char *why)
 
 static int check(struct call *call, const struct subject *subject)
 {
-	struct check_host host = { call->root_fd, &call->view->stage, &call->cancelled };
+	struct check_host host = { call->root_fd, &call->view->view_namespace, &call->cancelled };
 	const struct check_request request =
 		request_for(subject, call_flag(call, "quick") ? NULL : &host);
 	const struct shown_path file = workspace_show(call, subject->path);

@@ -72,8 +72,8 @@ int relay_for_result(struct call *call, char **ret_result)
 		return call_deny(call, &answer.failure, NULL);
 	if (r < 0)
 		return r;
-	if (answer.bell_fd >= 0)
-		return wait_for(call, take_fd(&answer.bell_fd), time_left_ns(call));
+	if (answer.wakeup_fd >= 0)
+		return wait_for(call, take_fd(&answer.wakeup_fd), time_left_ns(call));
 
 	*ret_result = take_ptr(&answer.result);
 	return answer.receipt ? receipts_keep(call, answer.receipt) : 0;

@@ -15,7 +15,7 @@ struct slot {
 		UNTOLD,
 		TELLING,
 		TOLD
-	} stage;
+	} view_namespace;
 };
 
 void burst_init(struct burst *burst)
@@ -70,35 +70,38 @@ static void move(struct burst *burst, struct slot *from, struct slot *to, int64_
 }
 
 /* False when out of memory. */
-static bool apply(struct burst *burst, const struct news *news)
+static bool apply(struct burst *burst, const struct watch_event *watch_event)
 {
-	const bool arrives = news->kind == NEWS_CREATE || news->kind == NEWS_RENAME;
-	struct slot *slot = slot_of(burst, news->path, !arrives || news->replaces);
-	struct slot *from = news->old_path ? slot_of(burst, news->old_path, true) : slot;
+	const bool arrives =
+		watch_event->kind == WATCH_EVENT_CREATE || watch_event->kind == WATCH_EVENT_RENAME;
+	struct slot *slot = slot_of(burst, watch_event->path, !arrives || watch_event->replaces);
+	struct slot *from =
+		watch_event->old_path ? slot_of(burst, watch_event->old_path, true) : slot;
 
 	if (!slot || !from)
 		return false;
 
-	if (news->kind == NEWS_MODIFY) {
+	if (watch_event->kind == WATCH_EVENT_MODIFY) {
 		slot->modified = true;
-		slot->time_us = news->time_us;
-	} else if (news->kind == NEWS_RENAME) {
-		move(burst, from, slot, news->time_us);
+		slot->time_us = watch_event->time_us;
+	} else if (watch_event->kind == WATCH_EVENT_RENAME) {
+		move(burst, from, slot, watch_event->time_us);
 	} else {
 		slot->visited |= !arrives && !slot->origin;
-		empty(burst, slot, news->time_us);
+		empty(burst, slot, watch_event->time_us);
 		slot->exists = arrives;
 	}
 	return true;
 }
 
-static void add(struct events *events, enum news_kind kind, const struct slot *slot)
+static void add(struct events *events, enum watch_event_kind kind, const struct slot *slot)
 {
-	const char *old_path = kind == NEWS_RENAME ? slot->origin->key.path : NULL;
+	const char *old_path = kind == WATCH_EVENT_RENAME ? slot->origin->key.path : NULL;
 
-	events_add(events, &(struct news){ kind, slot->key.path, old_path,
-					   .replaces = kind == NEWS_MODIFY && !slot->origin,
-					   .time_us = slot->time_us });
+	events_add(events,
+		   &(struct watch_event){ kind, slot->key.path, old_path,
+					  .replaces = kind == WATCH_EVENT_MODIFY && !slot->origin,
+					  .time_us = slot->time_us });
 }
 
 static void describe(const struct slot *slot, struct events *events)
@@ -106,15 +109,15 @@ static void describe(const struct slot *slot, struct events *events)
 	const bool was_lost = slot->existed && !slot->heir;
 
 	if (slot->origin && slot->origin != slot)
-		add(events, NEWS_RENAME, slot);
+		add(events, WATCH_EVENT_RENAME, slot);
 	if (slot->origin && slot->modified)
-		add(events, NEWS_MODIFY, slot);
+		add(events, WATCH_EVENT_MODIFY, slot);
 	if (slot->exists && !slot->origin)
-		add(events, was_lost ? NEWS_MODIFY : NEWS_CREATE, slot);
+		add(events, was_lost ? WATCH_EVENT_MODIFY : WATCH_EVENT_CREATE, slot);
 	if (!slot->exists && !was_lost && slot->visited)
-		add(events, NEWS_CREATE, slot);
+		add(events, WATCH_EVENT_CREATE, slot);
 	if (!slot->exists && (was_lost || slot->visited))
-		add(events, NEWS_DELETE, slot);
+		add(events, WATCH_EVENT_DELETE, slot);
 }
 
 /* A file's move is told before what then befell its old name. */
@@ -123,15 +126,15 @@ static void tell(struct slot *slot, struct events *events)
 {
 	struct slot *heir = slot->heir != slot ? slot->heir : NULL;
 
-	slot->stage = TELLING;
-	if (heir && heir->stage == UNTOLD) {
+	slot->view_namespace = TELLING;
+	if (heir && heir->view_namespace == UNTOLD) {
 		tell(heir, events);
-	} else if (heir && heir->stage == TELLING) {
+	} else if (heir && heir->view_namespace == TELLING) {
 		/* Names that went round in a ring: one of the files has to count as new. */
 		heir->origin = slot->heir = NULL;
 	}
 	describe(slot, events);
-	slot->stage = TOLD;
+	slot->view_namespace = TOLD;
 }
 
 void burst_end(struct burst *burst, struct events *events)
@@ -139,17 +142,17 @@ void burst_end(struct burst *burst, struct events *events)
 	struct slot *slot;
 
 	TAILQ_FOREACH(slot, &burst->order, link)
-		if (slot->stage == UNTOLD)
+		if (slot->view_namespace == UNTOLD)
 			tell(slot, events);
 	burst_release(burst);
 }
 
-void burst_take(struct burst *burst, const struct news *news, struct events *events)
+void burst_take(struct burst *burst, const struct watch_event *watch_event, struct events *events)
 {
-	if (news->is_folder || burst->slots.count >= BURST_MAX_NAMES)
+	if (watch_event->is_folder || burst->slots.count >= BURST_MAX_NAMES)
 		burst_end(burst, events);
-	if (news->is_folder)
-		events_add(events, news);
-	else if (!apply(burst, news))
+	if (watch_event->is_folder)
+		events_add(events, watch_event);
+	else if (!apply(burst, watch_event))
 		events->overflowed = true;
 }

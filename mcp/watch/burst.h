@@ -22,6 +22,6 @@ void burst_release(struct burst *burst);
  * Adds the events that NEWS settles to EVENTS: one about a folder or a gap ends the burst, which
  * keeps each event true where it stands.
  */
-void burst_take(struct burst *burst, const struct news *news, struct events *events);
+void burst_take(struct burst *burst, const struct watch_event *watch_event, struct events *events);
 
 void burst_end(struct burst *burst, struct events *events);

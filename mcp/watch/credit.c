@@ -8,11 +8,13 @@ struct sequel {
 	const struct event *event;
 };
 
-static enum deed_kind deed_of(const struct news *news)
+static enum authored_change change_of(const struct watch_event *watch_event)
 {
-	if (news->kind == NEWS_DELETE)
-		return DEED_REMOVAL;
-	return news->kind == NEWS_MODIFY && news->replaces ? DEED_REPLACEMENT : DEED_MAKING;
+	if (watch_event->kind == WATCH_EVENT_DELETE)
+		return AUTHORED_REMOVAL;
+	return watch_event->kind == WATCH_EVENT_MODIFY && watch_event->replaces
+		       ? AUTHORED_REPLACEMENT
+		       : AUTHORED_CREATION;
 }
 
 /* The guard can only speak for how a path is now, which is what its last event tells. */
@@ -27,23 +29,25 @@ static void ask_about_last(struct following *following, struct events *events, i
 
 	TAILQ_FOREACH_REVERSE(event, &events->list, event_list, link)
 	{
-		const struct news *news = &event->news;
+		const struct watch_event *watch_event = &event->watch_event;
 
 		questions[asked.count] =
-			(struct authorship){ news->path, deed_of(news), &event->agent };
-		if (news->kind != NEWS_GAP &&
-		    !path_map_put(&asked, news->path, sizeof(struct path_key)))
+			(struct authorship){ watch_event->path, change_of(watch_event),
+					     &event->agent };
+		if (watch_event->kind != WATCH_EVENT_GAP &&
+		    !path_map_put(&asked, watch_event->path, sizeof(struct path_key)))
 			return;
 	}
 	following_find_authors(following, questions, asked.count, since_ns);
 }
 
 /* An agent is named only if nobody else has touched the file, so that holds for its past too. */
-static bool is_same_file(const struct news *earlier, const struct news *later)
+static bool is_same_file(const struct watch_event *earlier, const struct watch_event *later)
 {
-	return !earlier->is_folder && earlier->kind != NEWS_DELETE &&
-	       (deed_of(earlier) == DEED_MAKING || deed_of(later) == DEED_REPLACEMENT) &&
-	       (later->kind == NEWS_MODIFY || later->kind == NEWS_DELETE);
+	return !earlier->is_folder && earlier->kind != WATCH_EVENT_DELETE &&
+	       (change_of(earlier) == AUTHORED_CREATION ||
+		change_of(later) == AUTHORED_REPLACEMENT) &&
+	       (later->kind == WATCH_EVENT_MODIFY || later->kind == WATCH_EVENT_DELETE);
 }
 
 void credit_agents(struct following *following, struct events *events, int64_t since_ns)
@@ -54,13 +58,14 @@ void credit_agents(struct following *following, struct events *events, int64_t s
 	ask_about_last(following, events, since_ns);
 	TAILQ_FOREACH_REVERSE(event, &events->list, event_list, link)
 	{
-		struct sequel *sequel = path_map_put(&sequels, event->news.path, sizeof(*sequel));
+		struct sequel *sequel =
+			path_map_put(&sequels, event->watch_event.path, sizeof(*sequel));
 		if (!sequel)
 			return;
 
 		const struct event *later = sequel->event;
 
-		if (later && later->agent && is_same_file(&event->news, &later->news))
+		if (later && later->agent && is_same_file(&event->watch_event, &later->watch_event))
 			event->agent = strdup(later->agent);
 		sequel->event = event;
 	}

@@ -5,7 +5,7 @@
 /* How far back to look for a modification that a new one repeats. */
 #define REPEATS_WITHIN 64
 
-static const struct news gap = { NEWS_GAP, "", .is_folder = true };
+static const struct watch_event gap = { WATCH_EVENT_GAP, "", .is_folder = true };
 
 void events_init(struct events *events)
 {
@@ -39,21 +39,22 @@ static void append(struct events *events, struct event *event)
 	events->waiting++;
 }
 
-void events_add(struct events *events, const struct news *news)
+void events_add(struct events *events, const struct watch_event *watch_event)
 {
 	const struct event *last = TAILQ_LAST(&events->list, event_list);
 
 	if (events->waiting >= EVENTS_MAX)
-		news = &gap;
-	if (news->kind == NEWS_GAP && last && !last->fetch && last->news.kind == NEWS_GAP)
+		watch_event = &gap;
+	if (watch_event->kind == WATCH_EVENT_GAP && last && !last->fetch &&
+	    last->watch_event.kind == WATCH_EVENT_GAP)
 		return;
 
-	struct event *event = calloc(1, sizeof(*event) + news_text_bytes(news));
+	struct event *event = calloc(1, sizeof(*event) + watch_event_text_bytes(watch_event));
 	if (!event) {
 		events->overflowed = true;
 		return;
 	}
-	event->news = news_copy(news, event->texts);
+	event->watch_event = watch_event_copy(watch_event, event->texts);
 	append(events, event);
 }
 
@@ -63,9 +64,9 @@ static void drop_repeated(struct events *events, const struct event *newer)
 	struct event *older = TAILQ_LAST(&events->list, event_list);
 
 	for (int i = 0; older && !older->fetch && i < REPEATS_WITHIN; i++) {
-		if (older->news.kind != NEWS_MODIFY)
+		if (older->watch_event.kind != WATCH_EVENT_MODIFY)
 			return;
-		if (text_equal(older->news.path, newer->news.path)) {
+		if (text_equal(older->watch_event.path, newer->watch_event.path)) {
 			if (text_equal(older->agent ?: "", newer->agent ?: "")) {
 				detach(events, older);
 				event_free(older);
@@ -80,7 +81,7 @@ void events_absorb(struct events *events, struct events *from)
 {
 	for (struct event *event = TAILQ_FIRST(&from->list), *next; event; event = next) {
 		next = TAILQ_NEXT(event, link);
-		if (event->news.kind == NEWS_MODIFY)
+		if (event->watch_event.kind == WATCH_EVENT_MODIFY)
 			drop_repeated(events, event);
 		if (events->waiting < EVENTS_MAX) {
 			detach(from, event);

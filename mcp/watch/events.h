@@ -6,7 +6,7 @@
 
 #include <sys/queue.h>
 
-#include "control/news.h"
+#include "control/watch_event.h"
 #include "mcp/rpc/id.h"
 
 #define EVENTS_MAX 10000 /* not yet fetched; the rest becomes one gap */
@@ -14,7 +14,7 @@
 
 struct event {
 	TAILQ_ENTRY(event) link;
-	struct news news;
+	struct watch_event watch_event;
 	char *agent;	/* in the escaped form, or NULL */
 	uint64_t fetch; /* the number of the one that took it, or 0 */
 	char texts[];
@@ -33,7 +33,7 @@ struct events {
 void events_init(struct events *events);
 void events_release(struct events *events);
 
-void events_add(struct events *events, const struct news *news);
+void events_add(struct events *events, const struct watch_event *watch_event);
 
 /* Moves all of FROM, of which nothing has been fetched, to the end of EVENTS. */
 void events_absorb(struct events *events, struct events *from);

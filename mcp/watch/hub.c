@@ -5,14 +5,14 @@
 
 #include "control/client.h"
 
-static void distribute(const struct news *news, void *context)
+static void distribute(const struct watch_event *watch_event, void *context)
 {
 	struct hub *hub = context;
 	const int64_t now_ns = clock_monotonic_ns();
 	struct interest *interest;
 
 	LIST_FOREACH(interest, &hub->interests, link) {
-		if (!interest->take(news, interest->context))
+		if (!interest->take(watch_event, interest->context))
 			continue;
 		interest->first_ns = interest->first_ns ?: now_ns;
 		interest->due_ns =
@@ -27,7 +27,7 @@ static int read_news(struct hub *hub, bool catch_up)
 
 	const int r = following_read(&hub->following, catch_up, distribute, hub, &hub->blindness);
 	if (r < 0)
-		distribute(&(struct news){ NEWS_GAP, "", .is_folder = true }, hub);
+		distribute(&(struct watch_event){ WATCH_EVENT_GAP, "", .is_folder = true }, hub);
 	if (r == -ECONNRESET)
 		hub->failure = r;
 	return r;

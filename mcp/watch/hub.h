@@ -20,7 +20,7 @@ struct interest {
 	const char *folder;
 	bool recursive;
 	/* Gets the news of other interests too, and tells whether it was of concern. */
-	bool (*take)(const struct news *news, void *context);
+	bool (*take)(const struct watch_event *watch_event, void *context);
 	/* What it has taken is all that happened from SINCE_NS on. */
 	void (*settle)(int64_t since_ns, void *context);
 	void *context;

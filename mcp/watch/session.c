@@ -20,31 +20,34 @@ static bool is_affected_by_gap(const struct session *session, const char *folder
 }
 
 /* A folder's rename stands for those of all that it holds. */
-static bool goes_without_saying(struct session *session, const struct news *news)
+static bool goes_without_saying(struct session *session, const struct watch_event *watch_event)
 {
-	if (news->kind == NEWS_RENAME && news->carried && *session->moved_from &&
-	    path_below(news->old_path, session->moved_from))
+	if (watch_event->kind == WATCH_EVENT_RENAME && watch_event->carried &&
+	    *session->moved_from && path_below(watch_event->old_path, session->moved_from))
 		return true;
 
-	if (news->kind == NEWS_RENAME && news->is_folder)
-		text_copy(session->moved_from, PATH_MAX, news->old_path);
+	if (watch_event->kind == WATCH_EVENT_RENAME && watch_event->is_folder)
+		text_copy(session->moved_from, PATH_MAX, watch_event->old_path);
 	return false;
 }
 
-static bool take(const struct news *given, void *context)
+static bool take(const struct watch_event *given, void *context)
 {
 	struct session *session = context;
-	struct news news = *given;
+	struct watch_event watch_event = *given;
 
-	if (!news.carried)
+	if (!watch_event.carried)
 		*session->moved_from = '\0';
 
 	const bool is_concern =
-		news.kind == NEWS_GAP ? is_affected_by_gap(session, news.path)
-				      : news_narrow(&news, sees(session, news.path, news.is_folder),
-						    sees(session, news.old_path, news.is_folder));
-	if (is_concern && !goes_without_saying(session, &news))
-		burst_take(&session->burst, &news, &session->unsettled);
+		watch_event.kind == WATCH_EVENT_GAP
+			? is_affected_by_gap(session, watch_event.path)
+			: watch_event_narrow(
+				  &watch_event,
+				  sees(session, watch_event.path, watch_event.is_folder),
+				  sees(session, watch_event.old_path, watch_event.is_folder));
+	if (is_concern && !goes_without_saying(session, &watch_event))
+		burst_take(&session->burst, &watch_event, &session->unsettled);
 	return is_concern;
 }
 

@@ -31,12 +31,12 @@ cJSON *subscription_params(const struct rpc_id *listen)
 }
 
 /* A change to a folder or link on the way counts too. */
-static bool take(const struct news *news, void *context)
+static bool take(const struct watch_event *watch_event, void *context)
 {
 	const struct alias *alias = context;
 
-	return path_below(alias->path, news->path) ||
-	       (news->old_path && path_below(alias->path, news->old_path));
+	return path_below(alias->path, watch_event->path) ||
+	       (watch_event->old_path && path_below(alias->path, watch_event->old_path));
 }
 
 static void notify(UNUSED int64_t since_ns, void *context)

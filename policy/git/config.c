@@ -127,7 +127,7 @@ int git_config_check(const struct policy *policy, const char *path, const struct
 			return 0;
 		if (!has_new || !has_old || !text_equal(was.key, is.key) ||
 		    !text_equal(was.value, is.value))
-			return refuse_by(refusal, rule_of(RULE_GIT_CONFIG), BEARING_KEY,
+			return refuse_by(refusal, rule_of(RULE_GIT_CONFIG), RELATION_KEY,
 					 has_new ? is.key : was.key);
 	}
 }

@@ -48,12 +48,13 @@ static bool is_git_directory(int root_fd, const char *folder)
 }
 
 /* It completes a submodule's directory too, whose name may be any path. */
-static bool awaits_submodule(const char *folder, const struct standing *standing)
+static bool awaits_submodule(const char *folder, const struct path_class *path_class)
 {
-	return !standing->in_git_records && strcasestr(folder, ".git/modules/");
+	return !path_class->in_git_records && strcasestr(folder, ".git/modules/");
 }
 
-static bool is_hook(int root_fd, const char *path, const struct standing *standing, char *directory)
+static bool is_hook(int root_fd, const char *path, const struct path_class *path_class,
+		    char *directory)
 {
 	if (text_ends_with(path, ".sample"))
 		return false;
@@ -64,7 +65,7 @@ static bool is_hook(int root_fd, const char *path, const struct standing *standi
 		path_pop(directory);
 		if (in_hooks &&
 		    (is_git_directory(root_fd, directory) ||
-		     (awaits_submodule(directory, standing) &&
+		     (awaits_submodule(directory, path_class) &&
 		      fnmatch("@(hooks|" HOOK_NAMES ")", path_name(path), FNM_EXTMATCH) == 0)))
 			return true;
 	}
@@ -72,7 +73,7 @@ static bool is_hook(int root_fd, const char *path, const struct standing *standi
 }
 
 const struct rule *git_directory_rule(int root_fd, const char *path,
-				      const struct standing *standing,
+				      const struct path_class *path_class,
 				      char ret_directory[static PATH_MAX])
 {
 	const bool is_of_worktree = is_named(path, "config.worktree");
@@ -80,10 +81,10 @@ const struct rule *git_directory_rule(int root_fd, const char *path,
 	if (is_of_worktree || is_named(path, "config")) {
 		path_pop(strcpy(ret_directory, path));
 		if (is_of_worktree || is_git_directory(root_fd, ret_directory) ||
-		    awaits_submodule(ret_directory, standing))
+		    awaits_submodule(ret_directory, path_class))
 			return rule_of(RULE_GIT_CONFIG);
 	}
-	return standing->in_hooks && is_hook(root_fd, path, standing, ret_directory)
+	return path_class->in_hooks && is_hook(root_fd, path, path_class, ret_directory)
 		       ? rule_of(RULE_GIT_HOOK)
 		       : NULL;
 }
@@ -99,7 +100,7 @@ static int check_hooks(const struct policy *policy, const char *folder, struct r
 			r = -EEXIST;
 	return r == 0 || r == -ENOENT
 		       ? 0
-		       : refuse_by(refusal, rule_of(RULE_GIT_HOOK), BEARING_PLANTS, hooks);
+		       : refuse_by(refusal, rule_of(RULE_GIT_HOOK), RELATION_PLANTS, hooks);
 }
 
 static int check_config(const struct policy *policy, const char *folder, struct refusal *refusal)
@@ -115,7 +116,7 @@ static int check_config(const struct policy *policy, const char *folder, struct 
 
 	/* With a second name it could be changed afterwards. */
 	if (r < 0 || status.st_nlink > 1 || git_file_read(policy->root_fd, path, &config) < 0)
-		return refuse_by(refusal, rule_of(RULE_GIT_CONFIG), BEARING_PLANTS, path);
+		return refuse_by(refusal, rule_of(RULE_GIT_CONFIG), RELATION_PLANTS, path);
 	return git_config_check(policy, path, NULL, &config, refusal);
 }
 
@@ -155,7 +156,7 @@ static int check_records(const struct policy *policy, const char *folder, struct
 	for (size_t i = 0; i < COUNT_OF(places) && path_join(path, folder, places[i]) == 0; i++)
 		path_map_each_within(&policy->inodes.names, path, find_false_record, &search);
 	return search.found
-		       ? refuse_by(refusal, rule_of(RULE_BY_NAME), BEARING_WEAKENS, search.found)
+		       ? refuse_by(refusal, rule_of(RULE_BY_NAME), RELATION_WEAKENS, search.found)
 		       : 0;
 }
 

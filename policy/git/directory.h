@@ -11,7 +11,7 @@
 
 /* RULE_GIT_HOOK or RULE_GIT_CONFIG for such a file, else NULL. RET_DIRECTORY receives its owner. */
 const struct rule *git_directory_rule(int root_fd, const char *path,
-				      const struct standing *standing,
+				      const struct path_class *path_class,
 				      char ret_directory[static PATH_MAX]);
 
 bool git_directory_is_complete(int root_fd, const char *folder);

@@ -31,22 +31,23 @@ static bool is_in_worktree_record(const char *path)
 }
 
 /* Elsewhere a commondir means nothing to git, and npm has a package of that name. */
-static bool is_inert(const struct policy *policy, const char *path, const struct standing *standing)
+static bool is_inert(const struct policy *policy, const char *path,
+		     const struct path_class *path_class)
 {
 	char folder[PATH_MAX];
 
 	path_pop(strcpy(folder, path));
-	return strcasecmp(path_name(path), "commondir") == 0 && !standing->in_git_directory &&
+	return strcasecmp(path_name(path), "commondir") == 0 && !path_class->in_git_directory &&
 	       !is_in_worktree_record(path) && !git_folder_holds(policy->root_fd, folder, "HEAD");
 }
 
 bool git_pointer_accepts(const struct policy *policy, const char *path,
 			 const struct content *content)
 {
-	const struct standing standing = rules_walk(policy->rules, path, false);
+	const struct path_class path_class = rules_walk(policy->rules, path, false);
 	char text[PATH_MAX];
 
-	if (standing_is_allowed(&standing) || is_inert(policy, path, &standing) ||
+	if (path_class_is_allowed(&path_class) || is_inert(policy, path, &path_class) ||
 	    (content && content->length == 0))
 		return true;
 	if (!content || content->length >= sizeof(text) ||

@@ -22,7 +22,7 @@ struct inquiry {
 
 	/* The index is sorted, so most entries share the folder of the one before. */
 	char folder[PATH_MAX];
-	struct standing standing;
+	struct path_class path_class;
 };
 
 static struct capturing start_listing(const struct policy *policy, const char *checkout)
@@ -52,16 +52,16 @@ static bool is_blocked_by_name(struct inquiry *inquiry, const char *path)
 
 	if (!rest || strchr(rest, '/')) {
 		path_pop(strcpy(inquiry->folder, path));
-		inquiry->standing = policy_standing(policy, inquiry->folder, true);
+		inquiry->path_class = policy_path_class(policy, inquiry->folder, true);
 	}
 
 	/* Most names are plainly harmless, and the rules need not be gone through for those. */
 	if (!policy->aliases.targets.count &&
-	    !names_sensitive_file(path_name(path), &inquiry->standing))
+	    !names_sensitive_file(path_name(path), &inquiry->path_class))
 		return false;
 
 	const struct subject file = {
-		.path = path, .standing = policy_step(policy, &inquiry->standing, path, false)
+		.path = path, .path_class = policy_step(policy, &inquiry->path_class, path, false)
 	};
 	const struct verdict verdict = policy_judge_names(policy, &file);
 	return verdict_is_by_name(&verdict);
@@ -143,7 +143,7 @@ struct capturing tracked_start(const struct policy *policy)
 int tracked_finish(struct policy *policy, const struct capturing *root_listing)
 {
 	struct inquiry inquiry = { .policy = policy,
-				   .standing = policy_standing(policy, "", true) };
+				   .path_class = policy_path_class(policy, "", true) };
 
 	take_listing(&inquiry, "", root_listing);
 	path_map_each(&policy->inodes.names, find_checkout, &inquiry);

@@ -4,7 +4,7 @@
 #include "policy/git/pointer.h"
 #include "policy/links.h"
 #include "policy/moves.h"
-#include "policy/moves/twins.h"
+#include "policy/moves/path_pairs.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
 
@@ -13,7 +13,7 @@ struct inspection {
 	const struct policy *policy;
 	const char *link; /* that is made or removed */
 	const char *text;
-	enum bearing bearing;
+	enum relation relation;
 	struct refusal *refusal;
 	struct alias alias; /* that is being compared with its target */
 	int result;
@@ -26,12 +26,12 @@ static int check_linked(const struct pair *pair, void *context)
 	const struct rule *own = policy_own_rule(inspection->policy, &pair->present);
 	const struct rule *linked =
 		aliases_rule(inspection->policy, inspection->alias, &pair->present);
-	const bool plants = inspection->bearing == BEARING_PLANTS;
+	const bool plants = inspection->relation == RELATION_PLANTS;
 
 	/* What git can no longer reach, it no longer runs. */
 	if (rule_protection(linked) <= rule_protection(own) || (!plants && rule_is_gits(linked)))
 		return 0;
-	return refuse_by(inspection->refusal, linked, inspection->bearing,
+	return refuse_by(inspection->refusal, linked, inspection->relation,
 			 plants ? pair->second.path : pair->present.path);
 }
 
@@ -51,8 +51,8 @@ static int check_alias(struct inspection *inspection, struct alias alias)
 
 	inspection->alias = alias;
 	return check_linked(&top, inspection)
-		       ?: twins_check_contents(policy, &top, check_linked, inspection,
-					       inspection->refusal);
+		       ?: path_pairs_check_contents(policy, &top, check_linked, inspection,
+						    inspection->refusal);
 }
 
 /* Checks what the link with this record's path reaches while the inspected link is there. */
@@ -72,12 +72,14 @@ static void check_reach(void *record, void *context)
 }
 
 static int check_link_effect(const struct policy *policy, const char *link, const char *text,
-			     enum bearing bearing, struct refusal *refusal)
+			     enum relation relation, struct refusal *refusal)
 {
 	auto_path_map struct path_map affected = { 0 };
-	struct inspection inspection = {
-		.policy = policy, .link = link, .text = text, .bearing = bearing, .refusal = refusal
-	};
+	struct inspection inspection = { .policy = policy,
+					 .link = link,
+					 .text = text,
+					 .relation = relation,
+					 .refusal = refusal };
 
 	inspection.result = aliases_find_through(&policy->aliases, link, &affected);
 	if (aliases_would_matter(policy, link))
@@ -91,14 +93,14 @@ int linking_check_removal(const struct policy *policy, const char *link, struct 
 	char text[PATH_MAX];
 
 	return file_read_link(policy->root_fd, link, text)
-		       ?: check_link_effect(policy, link, text, BEARING_WEAKENS, refusal);
+		       ?: check_link_effect(policy, link, text, RELATION_WEAKENS, refusal);
 }
 
 int linking_check_passenger(const struct policy *policy, const char *from, const char *to,
 			    const char *folder, struct refusal *refusal)
 {
 	struct inspection inspection = { .policy = policy,
-					 .bearing = BEARING_PLANTS,
+					 .relation = RELATION_PLANTS,
 					 .refusal = refusal };
 	struct destination destination = { 0 };
 
@@ -130,7 +132,7 @@ int linking_check_arrival(struct policy *policy, const char *from, const char *t
 		r = outward_check(policy, from, to, text, refusal);
 	if (r < 0)
 		return r;
-	return check_link_effect(policy, to, text, BEARING_PLANTS, refusal);
+	return check_link_effect(policy, to, text, RELATION_PLANTS, refusal);
 }
 
 int linking_check_size(const struct policy *policy, const struct subject *from,
@@ -138,7 +140,7 @@ int linking_check_size(const struct policy *policy, const struct subject *from,
 {
 	struct stat status;
 
-	if (from->is_folder || !from->standing.large || to->standing.large ||
+	if (from->is_folder || !from->path_class.large || to->path_class.large ||
 	    file_stat_beneath(policy->root_fd, from->path, &status) < 0 ||
 	    status.st_size <= policy->config->max_file_bytes)
 		return 0;
@@ -171,13 +173,13 @@ int moves_check_hard_link(struct policy *policy, const struct subject *from,
 
 	/* From here on a copy would be allowed, and EXDEV makes installers fall back on one. */
 	if (source.rule) {
-		refuse_by(refusal, source.rule, BEARING_WEAKENS, from->path);
+		refuse_by(refusal, source.rule, RELATION_WEAKENS, from->path);
 		return -EXDEV;
 	}
 	if (source.provisional || link.provisional) {
 		const struct subject *named = source.provisional ? from : to;
 
-		refuse_by(refusal, policy_judge_names(policy, named).rule, BEARING_WEAKENS,
+		refuse_by(refusal, policy_judge_names(policy, named).rule, RELATION_WEAKENS,
 			  named->path);
 		return -EXDEV;
 	}
@@ -203,7 +205,7 @@ int moves_check_symlink(struct policy *policy, const struct subject *link, const
 		r = outward_check(policy, NULL, link->path, text, refusal);
 	if (r < 0)
 		return r;
-	return check_link_effect(policy, link->path, text, BEARING_PLANTS, refusal);
+	return check_link_effect(policy, link->path, text, RELATION_PLANTS, refusal);
 }
 
 static int check_concealed(const struct pair *pair, void *context)
@@ -220,7 +222,7 @@ static int check_concealed(const struct pair *pair, void *context)
 		return 0;
 
 	const struct rule *rule = policy_judge_names(policy, &pair->present).rule;
-	return rule ? refuse_by(inspection->refusal, rule, BEARING_WEAKENS, path) : 0;
+	return rule ? refuse_by(inspection->refusal, rule, RELATION_WEAKENS, path) : 0;
 }
 
 int moves_check_concealment(struct policy *policy, const char *folder, struct refusal *refusal)
@@ -231,6 +233,6 @@ int moves_check_concealment(struct policy *policy, const char *folder, struct re
 
 	const struct subject subject = policy_subject(policy, folder, true, NULL);
 	struct inspection inspection = { .policy = policy, .refusal = refusal };
-	return twins_check_contents(policy, &(struct pair){ subject, subject, DT_DIR },
-				    check_concealed, &inspection, refusal);
+	return path_pairs_check_contents(policy, &(struct pair){ subject, subject, DT_DIR },
+					 check_concealed, &inspection, refusal);
 }

@@ -3,7 +3,7 @@
 #include "policy/git/pointer.h"
 #include "policy/moves.h"
 #include "policy/moves/linking.h"
-#include "policy/moves/twins.h"
+#include "policy/moves/path_pairs.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
 #include "shared/text/text.h"
@@ -44,12 +44,12 @@ static int check_arrival(const struct move *move, const struct pair *pair,
 		/* A file that was excused for its name stays so under another such name. */
 		const struct rule *why = exemptions_find(policy, &to) ?: before->exemption;
 
-		to.standing.lifted = why;
+		to.path_class.lifted = why;
 		after = policy_judge_names(policy, &to);
 		if (!after.rule)
 			return carry(move->carried, to.path, why);
 	}
-	return after.rule ? refuse_by(move->refusal, after.rule, BEARING_PLANTS, to.path) : 0;
+	return after.rule ? refuse_by(move->refusal, after.rule, RELATION_PLANTS, to.path) : 0;
 }
 
 /* A repository is recognised wherever it goes, so it takes its protection along. */
@@ -58,7 +58,7 @@ static bool moves_with_its_repository(const struct move *move, const struct subj
 	const int root_fd = move->policy->root_fd;
 	char directory[PATH_MAX];
 
-	return git_directory_rule(root_fd, file->path, &file->standing, directory) &&
+	return git_directory_rule(root_fd, file->path, &file->path_class, directory) &&
 	       path_below(directory, move->top) && git_directory_is_complete(root_fd, directory);
 }
 
@@ -76,21 +76,21 @@ static int check_passenger(const struct move *move, const struct pair *pair,
 			   const struct verdict *before)
 {
 	const struct verdict after = policy_judge_names(move->policy, &pair->second);
-	const struct standing *from = &pair->present.standing;
-	const struct standing *to = &pair->second.standing;
+	const struct path_class *from = &pair->present.path_class;
+	const struct path_class *to = &pair->second.path_class;
 	const bool could_pass_for_record = verdict_is_by_name(before) && move->into_git_records;
-	const bool leaves_survey = to->in_dependency && !from->in_dependency;
+	const bool leaves_tree_scan = to->in_dependency && !from->in_dependency;
 
-	const bool is_direct = before->bearing <= BEARING_CHANGED;
+	const bool is_direct = before->relation <= RELATION_CHANGED;
 
 	bool stays_protected =
 		after.rule == before->rule && !could_pass_for_record &&
-		(!leaves_survey || rule_protection(before->rule) == PROTECTION_READ_ONLY);
+		(!leaves_tree_scan || rule_protection(before->rule) == PROTECTION_READ_ONLY);
 	if (rule_is_gits(before->rule) && !after.rule)
 		stays_protected = moves_with_its_repository(move, &pair->present);
 	if (is_direct && stays_protected && !changes_what_it_names(move, &pair->present, before))
 		return 0;
-	return refuse_by(move->refusal, before->rule, BEARING_WEAKENS, pair->present.path);
+	return refuse_by(move->refusal, before->rule, RELATION_WEAKENS, pair->present.path);
 }
 
 static int check_pointer(const struct move *move, const struct pair *pair)
@@ -103,7 +103,7 @@ static int check_pointer(const struct move *move, const struct pair *pair)
 	if (git_file_read(policy->root_fd, pair->present.path, &content) == 0 &&
 	    git_pointer_may_move(policy, pair->present.path, pair->second.path, &content))
 		return 0;
-	return refuse_by(move->refusal, rule_of(RULE_GIT_POINTER), BEARING_PLANTS,
+	return refuse_by(move->refusal, rule_of(RULE_GIT_POINTER), RELATION_PLANTS,
 			 pair->second.path);
 }
 
@@ -139,8 +139,8 @@ static int check_moved(const struct pair *pair, void *context)
 
 static bool is_remarkable(const struct policy *policy, const struct subject *folder)
 {
-	return folder->standing.aliased || folder->standing.in_hooks ||
-	       folder->standing.in_git_records || strcasestr(folder->path, ".git") ||
+	return folder->path_class.aliased || folder->path_class.in_hooks ||
+	       folder->path_class.in_git_records || strcasestr(folder->path, ".git") ||
 	       rules_reach_into(policy->rules, folder->path) || policy->outward.turns.count ||
 	       path_map_any_within(&policy->aliases.links, folder->path) ||
 	       path_map_any_within(&policy->aliases.targets, folder->path) ||
@@ -151,8 +151,8 @@ static bool is_remarkable(const struct policy *policy, const struct subject *fol
 static bool changes_nothing_within(const struct policy *policy, const struct subject *from,
 				   const struct subject *to)
 {
-	return standing_equal(&from->standing, &to->standing) &&
-	       to->standing.depth >= from->standing.depth && !is_remarkable(policy, from) &&
+	return path_class_equal(&from->path_class, &to->path_class) &&
+	       to->path_class.depth >= from->path_class.depth && !is_remarkable(policy, from) &&
 	       !is_remarkable(policy, to);
 }
 
@@ -202,7 +202,7 @@ static int check_replaced(const struct move *move, const struct subject *to)
 int moves_check_rename(struct policy *policy, const struct subject *from, const struct subject *to,
 		       struct carried *carried, struct refusal *refusal)
 {
-	struct move move = { policy, from->path, to->standing.in_git_records, carried, refusal };
+	struct move move = { policy, from->path, to->path_class.in_git_records, carried, refusal };
 	struct pair top = { *from, *to, IFTODT(from->status->st_mode) };
 
 	int r = permit(policy, from, INTENT_CHANGE, refusal);
@@ -222,7 +222,7 @@ int moves_check_rename(struct policy *policy, const struct subject *from, const 
 		r = check_replaced(&move, to) ?: check_moved(&top, &move);
 	if (r < 0 || !from->is_folder || changes_nothing_within(policy, from, to))
 		return r;
-	return twins_check_contents(policy, &top, check_moved, &move, refusal);
+	return path_pairs_check_contents(policy, &top, check_moved, &move, refusal);
 }
 
 static void renew(void *record, void *context)

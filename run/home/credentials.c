@@ -51,7 +51,7 @@ void credentials_mask(struct layout *layout, const char *home)
 
 bool credentials_have_name(const char *name, bool by_word)
 {
-	const struct standing folder = { .in_tool_cache = !by_word };
+	const struct path_class folder = { .in_tool_cache = !by_word };
 
 	return names_always_blocked(name) || names_sensitive_file(name, &folder);
 }

@@ -7,7 +7,7 @@
  *   so a holder that moves or links its files there has the others walk again.
  * - Names that go, or are no longer reserved, are weeded out when met.
  */
-#include "policy/survey.h"
+#include "policy/tree_scan.h"
 #include "shared/fs/file.h"
 #include "shared/fs/folder.h"
 #include "shared/fs/path.h"
@@ -25,9 +25,9 @@ struct unlisted_folder {
 	enum purpose purpose;
 };
 
-static bool is_new(const struct fence *fence, size_t index, uint32_t known_generation)
+static bool is_new(const struct enforcer *enforcer, size_t index, uint32_t known_generation)
 {
-	return generation_precedes(known_generation, fence->table.live.items[index].generation);
+	return generation_precedes(known_generation, enforcer->table.live.items[index].generation);
 }
 
 static bool concerns(const struct claim *claim, const struct trail *trail, bool is_folder)
@@ -35,23 +35,23 @@ static bool concerns(const struct claim *claim, const struct trail *trail, bool 
 	return is_folder ? claim_leads_through(claim, trail) : claim_covers(claim, trail);
 }
 
-static bool is_worth_noting(const struct fence *fence, const char *path, bool is_folder,
+static bool is_worth_noting(const struct enforcer *enforcer, const char *path, bool is_folder,
 			    enum purpose purpose)
 {
 	struct trail trail;
 
 	trail_prepare(&trail, path);
-	for (size_t i = 0; i < fence->claims.count; i++)
-		if (fence_is_foreign(fence, i) &&
-		    (purpose == FOR_ALL || is_new(fence, i, fence->files.walked_for)) &&
-		    concerns(&fence->claims.items[i], &trail, is_folder))
+	for (size_t i = 0; i < enforcer->claims.count; i++)
+		if (enforcer_is_foreign(enforcer, i) &&
+		    (purpose == FOR_ALL || is_new(enforcer, i, enforcer->files.walked_for)) &&
+		    concerns(&enforcer->claims.items[i], &trail, is_folder))
 			return true;
 	return false;
 }
 
 static int note_folder(struct held_files *files, const char *path, enum purpose purpose)
 {
-	if (files->unlisted.count >= SURVEY_MAX_RECORDS)
+	if (files->unlisted.count >= TREE_SCAN_MAX_RECORDS)
 		return -E2BIG;
 
 	struct unlisted_folder *folder = path_map_put(&files->unlisted, path, sizeof(*folder));
@@ -61,31 +61,31 @@ static int note_folder(struct held_files *files, const char *path, enum purpose 
 	return 0;
 }
 
-static int note(struct fence *fence, const char *path, bool is_folder, enum purpose purpose)
+static int note(struct enforcer *enforcer, const char *path, bool is_folder, enum purpose purpose)
 {
 	struct stat status;
 
-	if (!is_worth_noting(fence, path, is_folder, purpose))
+	if (!is_worth_noting(enforcer, path, is_folder, purpose))
 		return 0;
 	if (is_folder)
-		return note_folder(&fence->files, path, purpose);
-	return file_stat_beneath(policy_root_fd(fence->policy), path, &status) < 0
+		return note_folder(&enforcer->files, path, purpose);
+	return file_stat_beneath(policy_root_fd(enforcer->policy), path, &status) < 0
 		       ? 0
-		       : inodes_note(&fence->files.inodes, path, &status);
+		       : inodes_note(&enforcer->files.inodes, path, &status);
 }
 
-static int list_folder(struct fence *fence, struct unlisted_folder *folder)
+static int list_folder(struct enforcer *enforcer, struct unlisted_folder *folder)
 {
 	const enum purpose purpose = folder->purpose;
 	auto_listing struct listing listing = { 0 };
 	char path[PATH_MAX];
 
 	strcpy(path, folder->key.path);
-	path_map_remove(&fence->files.unlisted, folder);
-	if (policy_standing(fence->policy, path, true).in_own_state)
+	path_map_remove(&enforcer->files.unlisted, folder);
+	if (policy_path_class(enforcer->policy, path, true).in_own_state)
 		return 0;
 
-	int r = listing_read(policy_root_fd(fence->policy), path, &listing);
+	int r = listing_read(policy_root_fd(enforcer->policy), path, &listing);
 	if (r == -ENOMEM || r == -EMFILE)
 		return r;
 
@@ -95,7 +95,7 @@ static int list_folder(struct fence *fence, struct unlisted_folder *folder)
 		if (length < 0)
 			continue;
 
-		r = note(fence, path, listing.entries[i]->d_type == DT_DIR, purpose);
+		r = note(enforcer, path, listing.entries[i]->d_type == DT_DIR, purpose);
 		path[length] = '\0';
 	}
 	return r;
@@ -103,121 +103,122 @@ static int list_folder(struct fence *fence, struct unlisted_folder *folder)
 
 static void take_arrival(const char *path, bool is_folder, void *context)
 {
-	struct fence *fence = context;
+	struct enforcer *enforcer = context;
 
-	inodes_note_gone(&fence->files.inodes, path);
-	if (note(fence, path, is_folder, FOR_ALL) < 0)
-		files_forget(fence);
+	inodes_note_gone(&enforcer->files.inodes, path);
+	if (note(enforcer, path, is_folder, FOR_ALL) < 0)
+		files_forget(enforcer);
 }
 
-void files_forget(struct fence *fence)
+void files_forget(struct enforcer *enforcer)
 {
-	if (!fence->files.are_followed)
+	if (!enforcer->files.are_followed)
 		return;
 
-	policy_observe(fence->policy, NULL, NULL);
-	inodes_release(&fence->files.inodes);
-	path_map_clear(&fence->files.unlisted);
-	fence->files = (struct held_files){ 0 };
+	policy_observe(enforcer->policy, NULL, NULL);
+	inodes_release(&enforcer->files.inodes);
+	path_map_clear(&enforcer->files.unlisted);
+	enforcer->files = (struct held_files){ 0 };
 }
 
 /* A walk is not started over for the holders' moves, or it might never end. */
-static int plan_walk(struct fence *fence)
+static int plan_walk(struct enforcer *enforcer)
 {
-	struct held_files *files = &fence->files;
-	const uint32_t unwatched_moves = fence->board.page->unwatched_moves;
+	struct held_files *files = &enforcer->files;
+	const uint32_t unwatched_moves = enforcer->reservation_store.page->unwatched_moves;
 	const uint32_t walking_for = files->walking_for;
 
-	files->walking_for = fence->table.generation;
+	files->walking_for = enforcer->table.generation;
 	if (!files->are_followed ||
 	    (files->unwatched_moves != unwatched_moves && !files->unlisted.count)) {
 		files->are_followed = true;
 		files->unwatched_moves = unwatched_moves;
 		files->walked_for = files->walking_for;
-		policy_observe(fence->policy, take_arrival, fence);
+		policy_observe(enforcer->policy, take_arrival, enforcer);
 		return note_folder(files, "", FOR_ALL);
 	}
-	for (size_t i = 0; walking_for != files->walking_for && i < fence->claims.count; i++)
-		if (fence_is_foreign(fence, i) && is_new(fence, i, walking_for))
+	for (size_t i = 0; walking_for != files->walking_for && i < enforcer->claims.count; i++)
+		if (enforcer_is_foreign(enforcer, i) && is_new(enforcer, i, walking_for))
 			return note_folder(files, "", FOR_NEW_RESERVATIONS);
 	return 0;
 }
 
 /* -EAGAIN if there is more to do at DEADLINE_NS. */
-static int gather(struct fence *fence, int64_t deadline_ns)
+static int gather(struct enforcer *enforcer, int64_t deadline_ns)
 {
-	struct held_files *files = &fence->files;
+	struct held_files *files = &enforcer->files;
 	struct unlisted_folder *folder;
 
-	int r = policy_refresh(fence->policy) ?: plan_walk(fence);
+	int r = policy_refresh(enforcer->policy) ?: plan_walk(enforcer);
 	while (r == 0 && (folder = path_map_any_within(&files->unlisted, ""))) {
-		r = list_folder(fence, folder);
+		r = list_folder(enforcer, folder);
 		if (r == 0 && files->unlisted.count && clock_monotonic_ns() >= deadline_ns)
 			return -EAGAIN;
 	}
 	if (r < 0) {
-		files_forget(fence);
+		files_forget(enforcer);
 		return -EIO;
 	}
 	files->walked_for = files->walking_for;
 	return 0;
 }
 
-bool fence_gather_some(struct fence *fence)
+bool enforcer_gather_some(struct enforcer *enforcer)
 {
-	return !fence_is_up(fence) || fence->failure ||
-	       gather(fence, clock_monotonic_ns() + SLICE_NS) != -EAGAIN;
+	return !enforcer_is_up(enforcer) || enforcer->failure ||
+	       gather(enforcer, clock_monotonic_ns() + SLICE_NS) != -EAGAIN;
 }
 
-static const struct reservation *holding(const struct fence *fence, const char *path,
+static const struct reservation *holding(const struct enforcer *enforcer, const char *path,
 					 const struct stat *status)
 {
 	struct trail trail;
 	struct stat now;
 
-	if (file_stat_beneath(policy_root_fd(fence->policy), path, &now) < 0 ||
+	if (file_stat_beneath(policy_root_fd(enforcer->policy), path, &now) < 0 ||
 	    !file_id_matches(file_id_of(status), &now))
 		return NULL;
 	trail_prepare(&trail, path);
-	return fence_find(fence, &trail);
+	return enforcer_find(enforcer, &trail);
 }
 
-int files_find(struct fence *fence, const struct stat *status,
+int files_find(struct enforcer *enforcer, const struct stat *status,
 	       const struct reservation **ret_reservation)
 {
-	struct held_files *files = &fence->files;
+	struct held_files *files = &enforcer->files;
 	char path[PATH_MAX];
 
-	int r = gather(fence, INT64_MAX);
-	if (r == 0 && files->unwatched_moves != fence->board.page->unwatched_moves)
-		r = gather(fence, INT64_MAX);
+	int r = gather(enforcer, INT64_MAX);
+	if (r == 0 && files->unwatched_moves != enforcer->reservation_store.page->unwatched_moves)
+		r = gather(enforcer, INT64_MAX);
 	if (r < 0)
 		return r;
 
 	for (const struct blocked_name *name; (name = inodes_find(&files->inodes, status));) {
-		if ((*ret_reservation = holding(fence, name->key.path, status)))
+		if ((*ret_reservation = holding(enforcer, name->key.path, status)))
 			break;
 		inodes_note_gone(&files->inodes, strcpy(path, name->key.path));
 	}
 	return 0;
 }
 
-static bool is_ours_and_unwatched(const struct fence *fence, const char *path, bool is_folder)
+static bool is_ours_and_unwatched(const struct enforcer *enforcer, const char *path, bool is_folder)
 {
 	struct trail trail;
 
 	trail_prepare(&trail, path);
-	for (size_t i = 0; i < fence->claims.count; i++)
-		if (!fence_is_foreign(fence, i) &&
-		    concerns(&fence->claims.items[i], &trail, is_folder))
-			return policy_standing(fence->policy, path, is_folder).in_dependency;
+	for (size_t i = 0; i < enforcer->claims.count; i++)
+		if (!enforcer_is_foreign(enforcer, i) &&
+		    concerns(&enforcer->claims.items[i], &trail, is_folder))
+			return policy_path_class(enforcer->policy, path, is_folder).in_dependency;
 	return false;
 }
 
-bool files_would_be_missed(const struct fence *fence, const struct deed *deed)
+bool files_would_be_missed(const struct enforcer *enforcer, const struct fs_change *fs_change)
 {
-	const bool is_folder = S_ISDIR(deed->status->st_mode);
+	const bool is_folder = S_ISDIR(fs_change->status->st_mode);
 
-	return is_ours_and_unwatched(fence, deed->path2, is_folder) ||
-	       (deed->kind == STEP_LINK && is_ours_and_unwatched(fence, deed->path, false));
+	return is_ours_and_unwatched(enforcer, fs_change->path2, is_folder) ||
+	       (fs_change->kind == STEP_LINK &&
+		is_ours_and_unwatched(enforcer, fs_change->path, false));
 }

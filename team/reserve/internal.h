@@ -3,7 +3,7 @@
 
 #include "policy/inodes.h"
 #include "team/reserve/claims.h"
-#include "team/reserve/fence.h"
+#include "team/reserve/enforcer.h"
 
 /* The files that others hold, by inode; see files.c. */
 struct held_files {
@@ -15,11 +15,11 @@ struct held_files {
 	uint32_t unwatched_moves;
 };
 
-struct fence {
+struct enforcer {
 	struct policy *policy;
-	struct board board;
+	struct reservation_store reservation_store;
 	uint64_t run;
-	TAILQ_HEAD(, passage) passages; /* oldest first */
+	TAILQ_HEAD(, pending_change) pending_changes; /* oldest first */
 
 	struct table table; /* without those that wait */
 	struct claims claims;
@@ -32,18 +32,18 @@ struct fence {
 	struct held_files files;
 };
 
-static inline bool fence_is_foreign(const struct fence *fence, size_t index)
+static inline bool enforcer_is_foreign(const struct enforcer *enforcer, size_t index)
 {
-	return fence->table.live.items[index].holder != fence->board.holder;
+	return enforcer->table.live.items[index].holder != enforcer->reservation_store.holder;
 }
 
 /* The oldest reservation that covers TRAIL, if that is another holder's; else NULL. */
-const struct reservation *fence_find(const struct fence *fence, const struct trail *trail);
+const struct reservation *enforcer_find(const struct enforcer *enforcer, const struct trail *trail);
 
-/* As fence_find, by any name of a file. */
-int files_find(struct fence *fence, const struct stat *status,
+/* As enforcer_find, by any name of a file. */
+int files_find(struct enforcer *enforcer, const struct stat *status,
 	       const struct reservation **ret_reservation);
-void files_forget(struct fence *fence);
+void files_forget(struct enforcer *enforcer);
 
 /* Whether our own DEED, a rename or link, concerns others and is not reported by their policies. */
-bool files_would_be_missed(const struct fence *fence, const struct deed *deed);
+bool files_would_be_missed(const struct enforcer *enforcer, const struct fs_change *fs_change);

@@ -5,7 +5,7 @@
 
 /* A petition, and the table that it meets. */
 struct hearing {
-	const struct board *board;
+	const struct reservation_store *reservation_store;
 	const struct petition *petition;
 	const struct reservations *live;
 	struct claims present;
@@ -36,7 +36,7 @@ static bool is_held_here(const struct hearing *hearing, const struct claim *clai
 	const struct reservation *items = hearing->live->items;
 
 	for (size_t i = 0; i < hearing->live->count; i++)
-		if (!items[i].ticket && items[i].holder == hearing->board->holder &&
+		if (!items[i].ticket && items[i].holder == hearing->reservation_store->holder &&
 		    claims_overlap(&hearing->present.items[i], claim))
 			return true;
 	return false;
@@ -69,9 +69,10 @@ static int find_obstacles(const struct hearing *hearing, struct reservations *ob
 
 		if (i == 0 || !has_ticket(item, items[i - 1].witness, items[i - 1].ticket))
 			passed = pass_waiter(hearing, i);
-		is_queued |= has_ticket(item, hearing->board->witness, petition->ticket);
+		is_queued |=
+			has_ticket(item, hearing->reservation_store->witness, petition->ticket);
 
-		if (item->holder == hearing->board->holder ||
+		if (item->holder == hearing->reservation_store->holder ||
 		    (item->ticket && (is_queued || i < passed)) ||
 		    !is_wanted(hearing, &hearing->present.items[i]) ||
 		    petition->is_hidden(item, petition->context))
@@ -87,7 +88,8 @@ static int add(struct reservations *live, const struct reservation *item)
 	return live->count < MAX_RESERVATIONS ? reservations_add(live, item) : -E2BIG;
 }
 
-static int enqueue(const struct board *board, const struct petition *petition, struct table *table)
+static int enqueue(const struct reservation_store *reservation_store,
+		   const struct petition *petition, struct table *table)
 {
 	const int64_t now_ns = clock_wall_ns();
 	int r = 0;
@@ -95,14 +97,14 @@ static int enqueue(const struct board *board, const struct petition *petition, s
 	for (size_t i = 0; r == 0 && i < petition->wanted.count; i++) {
 		struct reservation item = petition->wanted.items[i];
 
-		item.holder = board->holder;
-		item.witness = board->witness;
+		item.holder = reservation_store->holder;
+		item.witness = reservation_store->witness;
 		item.ticket = petition->ticket;
 		item.since_ns = now_ns;
 		item.expires_ns = petition->waits_until_ns;
 		r = add(&table->live, &item);
 	}
-	return r ?: board_write(board, table);
+	return r ?: reservation_store_write(reservation_store, table);
 }
 
 /* RET_ENDED may be NULL. Returns how many it took out, or a negative errno. */
@@ -150,9 +152,11 @@ static int hold(struct reservations *live, struct reservation *item, bool only_e
 	return add(live, item);
 }
 
-static int grant(const struct board *board, struct petition *petition, struct table *table)
+static int grant(const struct reservation_store *reservation_store, struct petition *petition,
+		 struct table *table)
 {
-	struct reservation request = { .witness = board->witness, .ticket = petition->ticket };
+	struct reservation request = { .witness = reservation_store->witness,
+				       .ticket = petition->ticket };
 	const int64_t now_ns = clock_wall_ns();
 	int r = 0;
 
@@ -160,53 +164,58 @@ static int grant(const struct board *board, struct petition *petition, struct ta
 	for (size_t i = 0; r == 0 && i < petition->wanted.count; i++) {
 		struct reservation *item = &petition->wanted.items[i];
 
-		item->holder = item->witness = board->holder;
+		item->holder = item->witness = reservation_store->holder;
 		item->generation = table->generation + 1;
 		item->since_ns = now_ns;
 		item->expires_ns = now_ns + petition->ttl_ns;
 		r = hold(&table->live, item, petition->ticket != 0);
 	}
-	return r ?: board_write(board, table);
+	return r ?: reservation_store_write(reservation_store, table);
 }
 
-int ledger_reserve(const struct board *board, struct petition *petition, struct table *ret_table,
-		   struct reservations *ret_obstacles)
+int ledger_reserve(const struct reservation_store *reservation_store, struct petition *petition,
+		   struct table *ret_table, struct reservations *ret_obstacles)
 {
-	scoped(hearing_release) struct hearing hearing = { .board = board,
+	scoped(hearing_release) struct hearing hearing = { .reservation_store = reservation_store,
 							   .petition = petition,
 							   .live = &ret_table->live };
-	auto_close const int lock =
-		claims_compile(&hearing.wanted, &petition->wanted) ?: board_lock(board);
+	auto_close const int lock = claims_compile(&hearing.wanted, &petition->wanted)
+					    ?: reservation_store_lock(reservation_store);
 	if (lock < 0)
 		return lock;
 
 	reservations_release(ret_obstacles);
-	const int is_queued = board_read(board, ret_table)
+	const int is_queued = reservation_store_read(reservation_store, ret_table)
 				      ?: claims_compile(&hearing.present, hearing.live)
 				      ?: find_obstacles(&hearing, ret_obstacles);
 	if (is_queued < 0)
 		return is_queued;
 	if (ret_obstacles->count == 0)
-		return grant(board, petition, ret_table);
-	return (petition->ticket && !is_queued ? enqueue(board, petition, ret_table) : 0) ?: -EBUSY;
+		return grant(reservation_store, petition, ret_table);
+	return (petition->ticket && !is_queued ? enqueue(reservation_store, petition, ret_table)
+					       : 0)
+		       ?: -EBUSY;
 }
 
-int ledger_withdraw(const struct board *board, const struct petition *petition)
+int ledger_withdraw(const struct reservation_store *reservation_store,
+		    const struct petition *petition)
 {
-	struct reservation request = { .witness = board->witness, .ticket = petition->ticket };
+	struct reservation request = { .witness = reservation_store->witness,
+				       .ticket = petition->ticket };
 
-	return petition->ticket ? ledger_end(board, is_same_request, &request, NULL) : 0;
+	return petition->ticket ? ledger_end(reservation_store, is_same_request, &request, NULL)
+				: 0;
 }
 
-int ledger_end(const struct board *board, reservation_test *test, void *context,
-	       struct reservations *ret_ended)
+int ledger_end(const struct reservation_store *reservation_store, reservation_test *test,
+	       void *context, struct reservations *ret_ended)
 {
 	auto_table struct table table = { 0 };
-	auto_close const int lock = board_lock(board);
+	auto_close const int lock = reservation_store_lock(reservation_store);
 	if (lock < 0)
 		return lock;
 
-	const int ended =
-		board_read(board, &table) ?: take_out(&table.live, test, context, ret_ended);
-	return ended > 0 ? board_write(board, &table) : ended;
+	const int ended = reservation_store_read(reservation_store, &table)
+				  ?: take_out(&table.live, test, context, ret_ended);
+	return ended > 0 ? reservation_store_write(reservation_store, &table) : ended;
 }

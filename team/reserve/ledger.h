@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "team/reserve/board.h"
+#include "team/reserve/reservation_store.h"
 
 typedef bool reservation_test(const struct reservation *reservation, void *context);
 
@@ -26,12 +26,13 @@ struct petition {
  * Returns 0 with the times in WANTED, or -EBUSY with what is in the way, having taken a place in
  * the queue if there is a ticket. -E2BIG if there is no room. RET_TABLE is the table afterwards.
  */
-int ledger_reserve(const struct board *board, struct petition *petition, struct table *ret_table,
-		   struct reservations *ret_obstacles);
+int ledger_reserve(const struct reservation_store *reservation_store, struct petition *petition,
+		   struct table *ret_table, struct reservations *ret_obstacles);
 
 /* Gives up the petition's place in the queue, if it has one. */
-int ledger_withdraw(const struct board *board, const struct petition *petition);
+int ledger_withdraw(const struct reservation_store *reservation_store,
+		    const struct petition *petition);
 
 /* Ends those that pass TEST, and adds them to RET_ENDED. */
-int ledger_end(const struct board *board, reservation_test *test, void *context,
-	       struct reservations *ret_ended);
+int ledger_end(const struct reservation_store *reservation_store, reservation_test *test,
+	       void *context, struct reservations *ret_ended);

@@ -96,7 +96,7 @@ int wish_add(struct policy *policy, const char *pattern, const struct reservatio
 		links_resolve(policy, "link", path_or_dot(stem), &destination) == 0 &&
 		destination.inside && !sight_hiding_rule(policy, destination.inside);
 	const char *real = leads_inside ? destination.inside : stem;
-	const bool exists = deed_look(policy, real, &status);
+	const bool exists = fs_change_stat(policy, real, &status);
 
 	const int r = check_notation(exists ? path_or_dot(rest) : pattern, error);
 	if (exists && S_ISDIR(status.st_mode) && !*rest)

@@ -81,11 +81,11 @@ static void ask(struct connection *connection, const char *line)
 
 	name_thread(request, "thread");
 	name_thread(request, "leader");
-	connection->to_send = PARCEL_EMPTY;
+	connection->to_send = ATTACHMENT_EMPTY;
 	connection->received.text = cJSON_GetStringValue(json_member(request, "parcel"));
 
 	auto_json cJSON *reply = answer_request(connection, request);
-	parcel_clear(&connection->to_send);
+	attachment_clear(&connection->to_send);
 	check_reply(json_string(request, "op") ?: "", reply);
 }
 

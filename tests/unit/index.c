@@ -10,14 +10,14 @@
 
 static const char *needs_text(const char *regex)
 {
-	static char text[NEEDS_MAX_CLAUSES * NEEDS_CLAUSE_SIZE];
-	struct needs needs;
+	static char text[LITERALS_MAX_CLAUSES * LITERALS_CLAUSE_SIZE];
+	struct required_literals required_literals;
 	char *end = text;
 
 	*end = '\0';
-	needs_of_regex(regex, &needs);
-	for (unsigned i = 0; i < needs.count; i++)
-		end = stpcpy(stpcpy(end, i > 0 ? "&" : ""), needs.clauses[i]);
+	required_literals_of_regex(regex, &required_literals);
+	for (unsigned i = 0; i < required_literals.count; i++)
+		end = stpcpy(stpcpy(end, i > 0 ? "&" : ""), required_literals.clauses[i]);
 	return text;
 }
 
@@ -49,7 +49,7 @@ Test(index, a_regex_needs_its_literals)
 
 static bool meets(const char *text, const char *clause)
 {
-	char literals[NEEDS_CLAUSE_SIZE];
+	char literals[LITERALS_CLAUSE_SIZE];
 
 	text_copy(literals, sizeof(literals), clause);
 	for (char *rest = literals; rest;)
@@ -88,13 +88,13 @@ Test(index, whatever_a_random_regex_matches_meets_its_needs)
 		if (pattern_compile(&pattern, regex, PATTERN_REGEX, &error) < 0)
 			continue;
 
-		for (int i = 0; i < 30 && pattern.needs.count > 0; i++) {
+		for (int i = 0; i < 30 && pattern.required_literals.count > 0; i++) {
 			fill_randomly(text, words, COUNT_OF(words), &seed);
 			if (pattern_match(&pattern, text, strlen(text), &offset) != 1)
 				continue;
 			checked_count++;
-			for (unsigned j = 0; j < pattern.needs.count; j++)
-				if (!meets(text, pattern.needs.clauses[j]))
+			for (unsigned j = 0; j < pattern.required_literals.count; j++)
+				if (!meets(text, pattern.required_literals.clauses[j]))
 					cr_assert_fail("%s matches %s", regex, text);
 		}
 	}

@@ -190,20 +190,20 @@ Test(jail, changes_only_its_overlay)
 	char folder[] = "/tmp/wardfs-overlay-XXXXXX";
 	struct jail_outcome outcome;
 	struct jail_spec spec;
-	struct stage stage;
+	struct view_namespace view_namespace;
 
 	cr_assert_not_null(mkdtemp(folder));
-	stage_open(folder, folder, &stage);
-	cr_assert_geq(stage.fd, 0, "%s", stage.failure.message);
+	view_namespace_open(folder, folder, &view_namespace);
+	cr_assert_geq(view_namespace.fd, 0, "%s", view_namespace.failure.message);
 
 	jail_spec_init(&spec);
 	layout_put(&spec.layout, MOUNT_VIEW, folder, folder);
-	spec.overlay = &(struct overlay){ &stage, folder, "new/file", "given", 5 };
+	spec.overlay = &(struct overlay){ &view_namespace, folder, "new/file", "given", 5 };
 	spec.folder = folder;
 
 	auto_free char *text = run_script(&spec, "echo ' made' >more; cat new/file more", &outcome);
 
-	close(stage.fd);
+	close(view_namespace.fd);
 	cr_assert_str_eq(text, "given made\n");
 	cr_assert_eq(rmdir(folder), 0);
 }

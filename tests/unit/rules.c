@@ -24,8 +24,8 @@ static enum protection protection(struct config config, const char *path, bool i
 	config.state_dir = config.state_dir ?: (char *)"/state";
 	cr_assert_eq(rules_compile(&config, &rules, &error), 0, "%s", error.message);
 
-	const struct standing standing = rules_walk(rules, path, is_folder);
-	return rule_protection(standing_rule(&standing, is_folder));
+	const struct path_class path_class = rules_walk(rules, path, is_folder);
+	return rule_protection(path_class_rule(&path_class, is_folder));
 }
 
 static void expect_files(struct config config, enum protection expected, const char *const *paths)

@@ -94,9 +94,9 @@ static bool is_secret(const struct rules *rules, const char *path)
 	if (!path)
 		return false;
 
-	const struct standing standing = rules_walk(rules, path, false);
+	const struct path_class path_class = rules_walk(rules, path, false);
 
-	return standing.sensitive || rule_protection(standing.firm) >= PROTECTION_BLOCKED;
+	return path_class.sensitive || rule_protection(path_class.firm) >= PROTECTION_BLOCKED;
 }
 
 static bool add_file(struct collector *collector, const struct file_patch *patch)

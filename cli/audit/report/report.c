@@ -4,7 +4,7 @@
 #include "cli/audit/audit.h"
 #include "cli/audit/report/facts.h"
 #include "cli/audit/report/template.h"
-#include "cli/past.h"
+#include "cli/run_selection.h"
 #include "shared/text/digest.h"
 #include "shared/text/log.h"
 #include "shared/text/progress.h"
@@ -49,7 +49,7 @@ static enum exit_code run(const struct invocation *invocation)
 {
 	const char *name = invocation->operands[0] ?: "last";
 	const bool is_last = strcasecmp(name, "last") == 0;
-	const int64_t number = (int64_t)MIN(past_parse_number(name), INT64_MAX);
+	const int64_t number = (int64_t)MIN(parse_run_number(name), INT64_MAX);
 	auto_audit struct audit audit = { 0 };
 	auto_json cJSON *report = cJSON_CreateObject();
 	struct error error;
@@ -72,7 +72,7 @@ static enum exit_code run(const struct invocation *invocation)
 	if (r < 0)
 		return r == -ENOENT ? command_fail(EXIT_USAGE, &error) : audit_fail(r, &error);
 	if (invocation->json)
-		return past_print_json(report) < 0 ? EXIT_EXECUTION : EXIT_OK;
+		return print_json_line(report) < 0 ? EXIT_EXECUTION : EXIT_OK;
 	return print_page(report);
 }
 

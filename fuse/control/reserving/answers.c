@@ -44,7 +44,8 @@ static int conclude(const struct exchange *exchange, int result)
 
 int answer_reserve(struct exchange *exchange)
 {
-	const struct board *board = fence_board(exchange->guard->fence);
+	const struct reservation_store *reservation_store =
+		enforcer_reservation_store(exchange->guard->enforcer);
 	auto_petition struct petition petition = { 0 };
 	auto_reservations struct reservations obstacles = { 0 };
 	auto_table struct table table = { 0 };
@@ -54,12 +55,13 @@ int answer_reserve(struct exchange *exchange)
 		return -EINVAL;
 
 	const int r = petition_read(exchange, &petition)
-			      ?: ledger_reserve(board, &petition, &table, &obstacles);
+			      ?: ledger_reserve(reservation_store, &petition, &table, &obstacles);
 	if (r == -EBUSY)
 		return replies_add_rows(exchange, "conflicts", &obstacles, 0);
 	if (r < 0)
 		return conclude(exchange, r);
-	return report_grant(exchange, &petition.wanted, board_settle(board, table.generation));
+	return report_grant(exchange, &petition.wanted,
+			    reservation_store_settle(reservation_store, table.generation));
 }
 
 static bool is_abandoned(const struct exchange *exchange)
@@ -71,15 +73,16 @@ static bool is_abandoned(const struct exchange *exchange)
 static int await_change(const struct exchange *exchange, const struct petition *petition,
 			const struct table *table)
 {
-	const struct board *board = fence_board(exchange->guard->fence);
+	const struct reservation_store *reservation_store =
+		enforcer_reservation_store(exchange->guard->enforcer);
 	auto_table struct table now = { 0 };
 	int r;
 
 	do {
-		board_await(board, table->generation, LOOK_AGAIN_NS);
+		reservation_store_await(reservation_store, table->generation, LOOK_AGAIN_NS);
 		if (is_abandoned(exchange) || clock_wall_ns() >= petition->waits_until_ns)
 			return -ECANCELED;
-		r = board_read(board, &now);
+		r = reservation_store_read(reservation_store, &now);
 	} while (r == 0 && now.generation == table->generation &&
 		 now.live.count == table->live.count);
 	return r;
@@ -87,18 +90,19 @@ static int await_change(const struct exchange *exchange, const struct petition *
 
 static int await_turn(const struct exchange *exchange, struct petition *petition)
 {
-	const struct board *board = fence_board(exchange->guard->fence);
+	const struct reservation_store *reservation_store =
+		enforcer_reservation_store(exchange->guard->enforcer);
 	auto_reservations struct reservations obstacles = { 0 };
 	auto_table struct table table = { 0 };
 
-	int r = ledger_reserve(board, petition, &table, &obstacles);
+	int r = ledger_reserve(reservation_store, petition, &table, &obstacles);
 	if (r == -EBUSY)
 		wire_ring(exchange->connection->fd);
 	while (r == -EBUSY)
 		r = await_change(exchange, petition, &table)
-			    ?: ledger_reserve(board, petition, &table, &obstacles);
+			    ?: ledger_reserve(reservation_store, petition, &table, &obstacles);
 	if (r < 0)
-		ledger_withdraw(board, petition);
+		ledger_withdraw(reservation_store, petition);
 	return r;
 }
 
@@ -143,17 +147,18 @@ static bool is_parted_with(const struct reservation *item, void *context)
 
 int answer_release(struct exchange *exchange)
 {
-	const struct board *board = fence_board(exchange->guard->fence);
+	const struct reservation_store *reservation_store =
+		enforcer_reservation_store(exchange->guard->enforcer);
 	auto_reservations struct reservations named = { 0 };
 	auto_reservations struct reservations ended = { 0 };
-	struct parting parting = { board->holder,
+	struct parting parting = { reservation_store->holder,
 				   json_member(exchange->request, "patterns") ? &named : NULL };
 
 	if (!exchange->connection->call.number)
 		return -EINVAL;
 
 	const int r = petition_read_patterns(exchange, &(struct reservation){ 0 }, &named)
-			      ?: ledger_end(board, is_parted_with, &parting, &ended);
+			      ?: ledger_end(reservation_store, is_parted_with, &parting, &ended);
 	if (r < 0)
 		return conclude(exchange, r);
 	return record(exchange, "unreserve", &ended)
@@ -165,7 +170,7 @@ int answer_reservations(struct exchange *exchange)
 	const int offset = exchange_number(exchange, "offset");
 	auto_table struct table table = { 0 };
 
-	return board_read(fence_board(exchange->guard->fence), &table)
+	return reservation_store_read(enforcer_reservation_store(exchange->guard->enforcer), &table)
 		       ?: replies_add_rows(exchange, "reservations", &table.live,
 					   (size_t)MAX(offset, 0));
 }

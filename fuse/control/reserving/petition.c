@@ -27,7 +27,7 @@ static int read_pattern(struct exchange *exchange, const char *text,
 
 	const struct rule *hiding = sight_hiding_rule(policy, pattern);
 	if (hiding)
-		return refuse_by(&exchange->refusal, hiding, BEARING_DIRECT, "");
+		return refuse_by(&exchange->refusal, hiding, RELATION_DIRECT, "");
 
 	const int r = wish_add(policy, pattern, model, wanted, &error);
 	return r == -EINVAL
@@ -63,7 +63,8 @@ int petition_read(struct exchange *exchange, struct petition *petition)
 		return -EINVAL;
 
 	guard_lock(guard);
-	text_copy(model.agent, sizeof(model.agent), fence_board(guard->fence)->seat->agent);
+	text_copy(model.agent, sizeof(model.agent),
+		  enforcer_reservation_store(guard->enforcer)->seat->agent);
 	guard_unlock(guard);
 	text_copy(model.reason, sizeof(model.reason),
 		  exchange_bytes(exchange, "reason", reason) ?: "");

@@ -40,7 +40,7 @@ static cJSON *make_row(const struct exchange *exchange, struct reservation item)
 		*item.reason = '\0';
 
 	auto_json cJSON *row = reservation_to_json(&item);
-	return item.holder != fence_board(guard->fence)->holder ||
+	return item.holder != enforcer_reservation_store(guard->enforcer)->holder ||
 			       cJSON_AddTrueToObject(row, "yours")
 		       ? take_ptr(&row)
 		       : NULL;

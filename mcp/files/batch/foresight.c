@@ -3,12 +3,12 @@
 #include "control/journal.h"
 #include "shared/text/text.h"
 
-static int ask(struct call *call, struct foresight foresight)
+static int ask(struct call *call, struct planned_change planned_change)
 {
 	struct denial denial;
-	const int r = control_foresee(call->control, &foresight, &denial);
+	const int r = control_foresee(call->control, &planned_change, &denial);
 
-	return r > 0 ? call_deny(call, &denial, foresight.path) : r;
+	return r > 0 ? call_deny(call, &denial, planned_change.path) : r;
 }
 
 int foresee_reading(struct call *call, const struct entry *entry)
@@ -29,15 +29,15 @@ int foresee_reading(struct call *call, const struct entry *entry)
 
 int foresee_creation(struct call *call, const char *path, const struct entry *model)
 {
-	return ask(call, (struct foresight){ FORESEEN_CREATE, path, NULL, model->mode & S_IFMT,
-					     model->size });
+	return ask(call, (struct planned_change){ FORESEEN_CREATE, path, NULL, model->mode & S_IFMT,
+						  model->size });
 }
 
 /* Policy is asked about the place where it still is, which a move may not make weaker. */
 int foresee_deletion(struct call *call, const struct entry *entry)
 {
-	return entry->is_original ? ask(call, (struct foresight){ .change = FORESEEN_DELETE,
-								  .path = entry->real_path })
+	return entry->is_original ? ask(call, (struct planned_change){ .change = FORESEEN_DELETE,
+								       .path = entry->real_path })
 				  : 0;
 }
 
@@ -45,8 +45,8 @@ int foresee_move(struct call *call, const struct entry *entry, const char *to)
 {
 	if (!entry->is_original || text_equal(entry->real_path, to))
 		return foresee_creation(call, to, entry);
-	return ask(call, (struct foresight){ FORESEEN_MOVE, entry->real_path, to,
-					     entry->mode & S_IFMT, 0 });
+	return ask(call, (struct planned_change){ FORESEEN_MOVE, entry->real_path, to,
+						  entry->mode & S_IFMT, 0 });
 }
 
 int foresee_parents(struct call *call, const struct spot *spot)

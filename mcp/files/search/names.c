@@ -5,7 +5,7 @@
 #include "shared/text/text.h"
 
 /* Its longest plain stretch, as far as that can be told without parsing sets and braces. */
-static void needs_of_glob(const char *glob, struct needs *ret_needs)
+static void needs_of_glob(const char *glob, struct required_literals *ret_literals)
 {
 	size_t longest = 0;
 
@@ -14,31 +14,32 @@ static void needs_of_glob(const char *glob, struct needs *ret_needs)
 
 		if (length > longest && strspn(at, ".") < length) {
 			longest = length;
-			text_copy(ret_needs->clauses[0], length + 1, at);
+			text_copy(ret_literals->clauses[0], length + 1, at);
 		}
 		at += length;
 		if (!*at || strchr("[{\\", *at))
 			break;
 	}
-	ret_needs->count = longest > 0;
+	ret_literals->count = longest > 0;
 }
 
 int names_compile(struct names *names, const struct pattern *pattern, const char *text,
-		  enum pattern_flags flags, struct needs *ret_needs, struct error *error)
+		  enum pattern_flags flags, struct required_literals *ret_literals,
+		  struct error *error)
 {
 	char folded[FOLDED_SIZE(PATTERN_MAX_BYTES)];
 
 	names->pattern = pattern;
 	names->exact_case = flags & PATTERN_EXACT_CASE;
 	names->whole_path = strchr(text, '/');
-	*ret_needs = pattern->needs;
+	*ret_literals = pattern->required_literals;
 	if ((flags & PATTERN_REGEX) || !strpbrk(text, "*?[{"))
 		return 0;
 	if (strlen(text) > GLOBS_MAX_BYTES)
 		return error_set(error, -EINVAL, "it is longer than %d bytes", GLOBS_MAX_BYTES);
 
 	trigrams_fold(text, folded);
-	needs_of_glob(text, ret_needs);
+	needs_of_glob(text, ret_literals);
 	return globs_add(&names->globs, names->exact_case ? text : folded, GLOBS_NAMES_ANYWHERE,
 			 error);
 }

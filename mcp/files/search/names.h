@@ -17,7 +17,8 @@ struct names {
 
 /* PATTERN is TEXT's own. On -EINVAL it was no valid glob, and still works as plain text. */
 int names_compile(struct names *names, const struct pattern *pattern, const char *text,
-		  enum pattern_flags flags, struct needs *ret_needs, struct error *error);
+		  enum pattern_flags flags, struct required_literals *ret_literals,
+		  struct error *error);
 
 /* 1, 0 or -ETIME. A glob is matched against RELATIVE, the part of PATH that is searched. */
 int names_match(const struct names *names, const char *path, const char *relative);

@@ -110,10 +110,10 @@ int pattern_compile(struct pattern *pattern, const char *text, enum pattern_flag
 	if (r < 0)
 		return r;
 
-	needs_of_regex(text, &pattern->needs);
-	if (pattern->needs.count > 0) {
+	required_literals_of_regex(text, &pattern->required_literals);
+	if (pattern->required_literals.count > 0) {
 		/* A regex can turn to ignoring case on its own. */
-		quote(pattern->needs.clauses[0], quoted);
+		quote(pattern->required_literals.clauses[0], quoted);
 		r = compile(quoted, AS_TEXT | (flags & PATTERN_REGEX ? PCRE2_CASELESS : caseless),
 			    &pattern->finder, error);
 	}

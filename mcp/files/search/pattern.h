@@ -4,7 +4,7 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-#include "search/needs.h"
+#include "search/required_literals.h"
 #include "shared/base/error.h"
 #include "shared/base/scope.h"
 
@@ -17,7 +17,7 @@ enum pattern_flags {
 
 /* Starts zeroed. */
 struct pattern {
-	struct needs needs;
+	struct required_literals required_literals;
 	pcre2_code *code;
 	pcre2_code *finder; /* of the best clause of its needs; NULL without one */
 	pcre2_match_data *match;

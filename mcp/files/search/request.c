@@ -36,7 +36,7 @@ static int read_text(struct search_request *request, struct call *call, const ch
 	int r = pattern_compile(&request->pattern, text, flags, &error);
 	if (r == 0 && (query->flags & QUERY_NAMES)) {
 		r = names_compile(&request->names, &request->pattern, text, flags,
-				  &query->name_needs, &error);
+				  &query->name_literals, &error);
 
 		/* Code is full of stars and brackets, and need not make a glob. */
 		if (r == -EINVAL && (query->flags & QUERY_CONTENT))
@@ -49,7 +49,7 @@ static int read_text(struct search_request *request, struct call *call, const ch
 					 : "look for one line of text, or for a glob such as *.c",
 				 "query: %s", error.message);
 
-	query->content_needs = request->pattern.needs;
+	query->content_literals = request->pattern.required_literals;
 	query->flags |= request->names.whole_path ? QUERY_WHOLE_PATH : 0;
 	return r;
 }

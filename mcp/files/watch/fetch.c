@@ -12,19 +12,21 @@ struct page {
 static bool add_row(const struct page *page, const struct event *event)
 {
 	static const char *const types[] = {
-		[NEWS_CREATE] = "create",
-		[NEWS_MODIFY] = "modify",
-		[NEWS_DELETE] = "delete",
-		[NEWS_RENAME] = "rename",
+		[WATCH_EVENT_CREATE] = "create",
+		[WATCH_EVENT_MODIFY] = "modify",
+		[WATCH_EVENT_DELETE] = "delete",
+		[WATCH_EVENT_RENAME] = "rename",
 	};
-	const struct news *news = &event->news;
-	const struct iso_time time = clock_format(timespec_from_ns(news->time_us * NS_PER_US));
+	const struct watch_event *watch_event = &event->watch_event;
+	const struct iso_time time =
+		clock_format(timespec_from_ns(watch_event->time_us * NS_PER_US));
 	auto_json cJSON *row = cJSON_CreateObject();
 
-	return cJSON_AddStringToObject(row, "type", types[news->kind]) &&
-	       watch_add_path(page->call, row, "path", news->path) &&
-	       (!news->old_path || watch_add_path(page->call, row, "oldPath", news->old_path)) &&
-	       (!news->is_folder || cJSON_AddTrueToObject(row, "isDirectory")) &&
+	return cJSON_AddStringToObject(row, "type", types[watch_event->kind]) &&
+	       watch_add_path(page->call, row, "path", watch_event->path) &&
+	       (!watch_event->old_path ||
+		watch_add_path(page->call, row, "oldPath", watch_event->old_path)) &&
+	       (!watch_event->is_folder || cJSON_AddTrueToObject(row, "isDirectory")) &&
 	       (!event->agent || cJSON_AddStringToObject(row, "agent", event->agent)) &&
 	       cJSON_AddStringToObject(row, "timestamp", time.text) &&
 	       cJSON_AddItemToArray(page->rows, row) && take_ptr(&row);
@@ -36,7 +38,7 @@ static int fill(struct page *page, const struct events *events)
 	const struct event *event;
 
 	TAILQ_FOREACH(event, &events->list, link) {
-		const bool is_gap = event->news.kind == NEWS_GAP;
+		const bool is_gap = event->watch_event.kind == WATCH_EVENT_GAP;
 
 		if (event->fetch)
 			continue;
@@ -44,7 +46,7 @@ static int fill(struct page *page, const struct events *events)
 			break;
 		if (!is_gap && !add_row(page, event))
 			return -ENOMEM;
-		page->bytes += news_wire_bytes(&event->news) + 2 * root_bytes;
+		page->bytes += watch_event_wire_bytes(&event->watch_event) + 2 * root_bytes;
 		page->count++;
 	}
 	return 0;
@@ -60,8 +62,8 @@ static bool add_notes(cJSON *result, const struct events *events, size_t shown)
 	TAILQ_FOREACH(event, &events->list, link) {
 		if (event->fetch)
 			continue;
-		overflowed |= event->news.kind == NEWS_GAP;
-		remaining += event->news.kind != NEWS_GAP;
+		overflowed |= event->watch_event.kind == WATCH_EVENT_GAP;
+		remaining += event->watch_event.kind != WATCH_EVENT_GAP;
 	}
 	remaining -= shown;
 

@@ -6,22 +6,22 @@
 
 #include "shared/json/json.h"
 
-struct parcel {
+struct attachment {
 	char *text; /* may be NULL */
 	int fd;	    /* may be negative */
 };
 
-#define PARCEL_EMPTY ((struct parcel){ .fd = -EBADF })
+#define ATTACHMENT_EMPTY ((struct attachment){ .fd = -EBADF })
 
-void parcel_clear(struct parcel *parcel);
-#define auto_parcel scoped(parcel_clear)
+void attachment_clear(struct attachment *attachment);
+#define auto_attachment scoped(attachment_clear)
 
 /* Sends MESSAGE, to which the announcement is added, and then TEXT and FD if they are there. */
-int parcel_send(int connection, cJSON *message, const char *text, int fd);
+int attachment_send(int connection, cJSON *message, const char *text, int fd);
 
 /* Receives the text that MESSAGE announces, if any. -EMSGSIZE past MAX_BYTES. */
-int parcel_receive_text(int connection, const cJSON *message, size_t max_bytes,
-			struct parcel *parcel);
+int attachment_receive_text(int connection, const cJSON *message, size_t max_bytes,
+			    struct attachment *attachment);
 
 /* After that, the descriptor, if any. */
-int parcel_receive_fd(int connection, const cJSON *message, struct parcel *parcel);
+int attachment_receive_fd(int connection, const cJSON *message, struct attachment *attachment);

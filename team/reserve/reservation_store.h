@@ -14,7 +14,8 @@
  * - While a guard has files open that can be mapped for writing, its seat also shows the generation
  *   for which their changed pages have been written back. A writer waits for that too.
  *
- * Nothing here waits for another process for more than BOARD_PATIENCE_NS. Any thread may call.
+ * Nothing here waits for another process for more than RESERVATION_STORE_PATIENCE_NS. Any thread
+ *may call.
  */
 #pragma once
 
@@ -23,8 +24,8 @@
 #include "shared/base/clock.h"
 #include "team/reserve/reservation.h"
 
-#define BOARD_PATIENCE_NS (2 * NS_PER_SECOND)
-#define BOARD_SEATS 512
+#define RESERVATION_STORE_PATIENCE_NS (2 * NS_PER_SECOND)
+#define RESERVATION_STORE_SEATS 512
 
 #define SEAT_IDLE 0
 #define SEAT_BUSY (UINT64_C(1) << 32)
@@ -36,18 +37,18 @@ struct seat {
 	char agent[HOLDER_NAME_SIZE];
 };
 
-struct board_page {
+struct reservation_store_page {
 	uint32_t version;
 	_Atomic uint32_t generation;
 	_Atomic uint32_t moves;		  /* counts the renames and links of holders */
 	_Atomic uint32_t unwatched_moves; /* those of them that no policy reports */
-	struct seat seats[BOARD_SEATS];
+	struct seat seats[RESERVATION_STORE_SEATS];
 };
 
-struct board {
+struct reservation_store {
 	int folder_fd;
 	int fd;
-	struct board_page *page;
+	struct reservation_store_page *page;
 
 	/* For a guard; else zero. */
 	struct seat *seat;
@@ -55,11 +56,11 @@ struct board {
 	uint64_t witness;
 };
 
-#define BOARD_INIT                                \
+#define RESERVATION_STORE_INIT                    \
 	{                                         \
 		.folder_fd = -EBADF, .fd = -EBADF \
 	}
-#define auto_board scoped(board_close)
+#define auto_reservation_store scoped(reservation_store_close)
 
 static inline bool generation_precedes(uint64_t one, uint64_t other)
 {
@@ -80,30 +81,37 @@ static inline void table_release(struct table *table)
 #define auto_table scoped(table_release)
 
 /* Makes it if it is missing, within STATE_FOLDER, which has to exist. */
-int board_open(struct board *board, const char *state_folder, struct error *error);
-void board_close(struct board *board);
-bool board_exists(const char *state_folder);
+int reservation_store_open(struct reservation_store *reservation_store, const char *state_folder,
+			   struct error *error);
+void reservation_store_close(struct reservation_store *reservation_store);
+bool reservation_store_exists(const char *state_folder);
 
 /* Takes a seat. Guards that give the same NAME are one holder; with NULL this one is its own. */
-int board_join(struct board *board, const char *name, const char *shown_name, struct error *error);
+int reservation_store_join(struct reservation_store *reservation_store, const char *name,
+			   const char *shown_name, struct error *error);
 
 /* RET_TABLE may hold an earlier table, which it releases. */
-int board_read(const struct board *board, struct table *ret_table);
+int reservation_store_read(const struct reservation_store *reservation_store,
+			   struct table *ret_table);
 
 /* Returns the writer's lock, a descriptor to close; or -ETIMEDOUT. */
-int board_lock(const struct board *board);
+int reservation_store_lock(const struct reservation_store *reservation_store);
 
 /* TABLE was read under the lock that is still held, and gets the new generation. */
-int board_write(const struct board *board, struct table *table);
+int reservation_store_write(const struct reservation_store *reservation_store, struct table *table);
 
-bool board_is_alive(const struct board *board, uint64_t witness);
-bool board_seat_is_taken(const struct board *board, const struct seat *seat);
+bool reservation_store_is_alive(const struct reservation_store *reservation_store,
+				uint64_t witness);
+bool reservation_store_seat_is_taken(const struct reservation_store *reservation_store,
+				     const struct seat *seat);
 
 /* Waits for other holders' changes that were judged before GENERATION. False if one outlasts it. */
-bool board_settle(const struct board *board, uint32_t generation);
+bool reservation_store_settle(const struct reservation_store *reservation_store,
+			      uint32_t generation);
 
 /* Sleeps while the generation is GENERATION, for at most TIMEOUT_NS. */
-void board_await(const struct board *board, uint32_t generation, int64_t timeout_ns);
+void reservation_store_await(const struct reservation_store *reservation_store, uint32_t generation,
+			     int64_t timeout_ns);
 
 /* Ends every such sleep, in any process. */
-void board_wake(const struct board *board);
+void reservation_store_wake(const struct reservation_store *reservation_store);

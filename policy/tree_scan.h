@@ -8,9 +8,9 @@
 #include "policy/policy.h"
 #include "shared/fs/path_map.h"
 
-#define SURVEY_MAX_RECORDS 1000000
+#define TREE_SCAN_MAX_RECORDS 1000000
 
-struct survey {
+struct tree_scan {
 	int inotify_fd;
 	struct path_map folders;
 	void *folders_by_watch;
@@ -24,6 +24,6 @@ struct survey {
 	void *observer_context;
 };
 
-int survey_start(struct policy *policy);
-int survey_catch_up(struct policy *policy);
-void survey_release(struct survey *survey);
+int tree_scan_start(struct policy *policy);
+int tree_scan_catch_up(struct policy *policy);
+void tree_scan_release(struct tree_scan *tree_scan);

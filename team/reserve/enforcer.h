@@ -14,74 +14,76 @@
 
 #include "policy/fs_change.h"
 #include "policy/policy.h"
-#include "team/reserve/board.h"
+#include "team/reserve/reservation_store.h"
 
-struct fence;
+struct enforcer;
 
 /* A change, from before its check until it is done. A new reservation waits for it. */
-struct passage {
-	TAILQ_ENTRY(passage) in_fence;
+struct pending_change {
+	TAILQ_ENTRY(pending_change) in_enforcer;
 	uint64_t mark; /* for the seat; 0 outside, and at first */
 };
 
 /* For an onlooker, who holds nothing. POLICY must outlive the fence. */
-int fence_open(struct policy *policy, const char *state_folder, struct fence **ret_fence,
-	       struct error *error);
-void fence_close(struct fence *fence);
-DEFINE_SCOPED(struct fence, fence_close)
+int enforcer_open(struct policy *policy, const char *state_folder, struct enforcer **ret_enforcer,
+		  struct error *error);
+void enforcer_close(struct enforcer *enforcer);
+DEFINE_SCOPED(struct enforcer, enforcer_close)
 
 /* Makes it the fence of a guard's RUN. A view whose agent has no name is a holder of its own. */
-int fence_join(struct fence *fence, uint64_t run, struct error *error);
+int enforcer_join(struct enforcer *enforcer, uint64_t run, struct error *error);
 
 /* For an agent that had no name and has taken one. It stays a holder of its own. */
-void fence_show_as(struct fence *fence, const char *name);
+void enforcer_show_as(struct enforcer *enforcer, const char *name);
 
 /* Its functions need no lock. */
-const struct board *fence_board(const struct fence *fence);
+const struct reservation_store *enforcer_reservation_store(const struct enforcer *enforcer);
 
 /* Both may be repeated. */
-void fence_enter(struct fence *fence, struct passage *passage);
-void fence_leave(struct fence *fence, struct passage *passage);
+void enforcer_enter(struct enforcer *enforcer, struct pending_change *pending_change);
+void enforcer_leave(struct enforcer *enforcer, struct pending_change *pending_change);
 
 /* Whether any check could refuse. The checks ask this themselves. */
-bool fence_is_up(struct fence *fence);
+bool enforcer_is_up(struct enforcer *enforcer);
 
 /* Each gives 0 or a negative errno; for a reservation, with REFUSAL filled in. */
-int fence_check(struct fence *fence, const struct deed *deed, struct refusal *refusal);
+int enforcer_check(struct enforcer *enforcer, const struct fs_change *fs_change,
+		   struct refusal *refusal);
 
 /* For a change to a file by whatever names it has. */
-int fence_check_file(struct fence *fence, const struct stat *status, struct refusal *refusal);
+int enforcer_check_file(struct enforcer *enforcer, const struct stat *status,
+			struct refusal *refusal);
 
 /*
  * Checking a file that has several names may take a walk of the reserved folders. This does a few
  * milliseconds of that, for a caller that would rather come again. True once no more is needed.
  */
-bool fence_gather_some(struct fence *fence);
+bool enforcer_gather_some(struct enforcer *enforcer);
 
 /* For writing to PATH, which need not exist and may go through links. */
-int fence_check_path(struct fence *fence, const char *path, struct refusal *refusal);
+int enforcer_check_path(struct enforcer *enforcer, const char *path, struct refusal *refusal);
 
 /* Adds to what explain_path has said of PATH. False when out of memory. */
-bool fence_explain(struct fence *fence, const char *path, cJSON *explanation);
+bool enforcer_explain(struct enforcer *enforcer, const char *path, cJSON *explanation);
 
 /* Changes whenever a file that was free may have become reserved, but for our own renames. */
-unsigned fence_epoch(const struct fence *fence);
+unsigned enforcer_epoch(const struct enforcer *enforcer);
 
 /*
  * After a rename or link, which may have given a reserved name to a file that others have open or
  * linked. With no DEED, after any number of them.
  */
-void fence_note_move(struct fence *fence, const struct deed *deed);
+void enforcer_note_move(struct enforcer *enforcer, const struct fs_change *fs_change);
 
 /* Of the table that the last check went by. */
-uint32_t fence_generation(const struct fence *fence);
+uint32_t enforcer_generation(const struct enforcer *enforcer);
 
 /* While the view has files that can be mapped, later generations wait for their changed pages. */
-void fence_show_pages(struct fence *fence, uint32_t written_back_for);
-void fence_show_no_pages(struct fence *fence);
+void enforcer_show_pages(struct enforcer *enforcer, uint32_t written_back_for);
+void enforcer_show_no_pages(struct enforcer *enforcer);
 
 /* After a refusal: whether the reservation that gave it is still waiting for those pages. */
-bool fence_awaits_pages(const struct fence *fence);
+bool enforcer_awaits_pages(const struct enforcer *enforcer);
 
 /* Then they may go ahead all the same, and this has it wait for their PASSAGE too. */
-void fence_backdate(struct fence *fence, struct passage *passage);
+void enforcer_backdate(struct enforcer *enforcer, struct pending_change *pending_change);

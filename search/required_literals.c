@@ -2,7 +2,7 @@
  * To need too little costs time, and to need too much loses matches. So this parser knows a plain
  * subset of PCRE2's syntax, and gives up on the whole pattern at anything else.
  */
-#include "search/needs.h"
+#include "search/required_literals.h"
 
 #include <ctype.h>
 #include <stdint.h>
@@ -29,7 +29,7 @@ enum repeat {
 	REPEAT_MAYBE_NEVER,
 };
 
-static void parse_alternatives(struct parser *parser, struct needs *ret_needs);
+static void parse_alternatives(struct parser *parser, struct required_literals *ret_literals);
 
 static void give_up(struct parser *parser)
 {
@@ -59,20 +59,21 @@ static size_t shortest_literal(const char *clause)
 	}
 }
 
-static void add_clause(struct needs *needs, const char *clause)
+static void add_clause(struct required_literals *required_literals, const char *clause)
 {
 	unsigned place = 0;
 
-	while (place < needs->count &&
-	       shortest_literal(needs->clauses[place]) >= shortest_literal(clause))
+	while (place < required_literals->count &&
+	       shortest_literal(required_literals->clauses[place]) >= shortest_literal(clause))
 		place++;
-	if (!*clause || place == NEEDS_MAX_CLAUSES)
+	if (!*clause || place == LITERALS_MAX_CLAUSES)
 		return;
 
-	needs->count = MIN(needs->count + 1, NEEDS_MAX_CLAUSES);
-	for (unsigned i = needs->count - 1; i > place; i--)
-		text_copy(needs->clauses[i], NEEDS_CLAUSE_SIZE, needs->clauses[i - 1]);
-	text_copy(needs->clauses[place], NEEDS_CLAUSE_SIZE, clause);
+	required_literals->count = MIN(required_literals->count + 1, LITERALS_MAX_CLAUSES);
+	for (unsigned i = required_literals->count - 1; i > place; i--)
+		text_copy(required_literals->clauses[i], LITERALS_CLAUSE_SIZE,
+			  required_literals->clauses[i - 1]);
+	text_copy(required_literals->clauses[place], LITERALS_CLAUSE_SIZE, clause);
 }
 
 /* What one version or another of PCRE2 takes for a count, such as {2,} and { ,3}. */
@@ -152,10 +153,10 @@ static bool parse_group_kind(struct parser *parser)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): up to MAX_DEPTH */
-static void parse_group(struct parser *parser, struct needs *needs)
+static void parse_group(struct parser *parser, struct required_literals *required_literals)
 {
 	const bool is_held = parse_group_kind(parser);
-	struct needs inner;
+	struct required_literals inner;
 
 	if (++parser->depth > MAX_DEPTH)
 		give_up(parser);
@@ -166,7 +167,7 @@ static void parse_group(struct parser *parser, struct needs *needs)
 
 	if (parse_repeat(parser) != REPEAT_MAYBE_NEVER && is_held)
 		for (unsigned i = 0; i < inner.count; i++)
-			add_clause(needs, inner.clauses[i]);
+			add_clause(required_literals, inner.clauses[i]);
 }
 
 /* Whether a newer Unicode than that of our case tables may give it another case. */
@@ -204,19 +205,19 @@ static ucs4_t parse_atom(struct parser *parser)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static void parse_sequence(struct parser *parser, struct needs *ret_needs)
+static void parse_sequence(struct parser *parser, struct required_literals *ret_literals)
 {
 	uint8_t literal[MAX_LITERAL_BYTES + 5];
 	size_t length = 0;
 
-	ret_needs->count = 0;
+	ret_literals->count = 0;
 	for (bool more = true; more;) {
 		bool goes_on = false;
 
 		if (!*parser->at || strchr("|)", *parser->at)) {
 			more = false;
 		} else if (accept(parser, "(")) {
-			parse_group(parser, ret_needs);
+			parse_group(parser, ret_literals);
 		} else {
 			const ucs4_t character = parse_atom(parser);
 			const enum repeat repeat = parse_repeat(parser);
@@ -228,43 +229,44 @@ static void parse_sequence(struct parser *parser, struct needs *ret_needs)
 
 		if (!goes_on) {
 			literal[length] = '\0';
-			add_clause(ret_needs, (const char *)literal);
+			add_clause(ret_literals, (const char *)literal);
 			length = 0;
 		}
 	}
 }
 
 /* Either side will do, so all that is left is one clause with the best of each. */
-static void widen(struct needs *needs, const struct needs *other)
+static void widen(struct required_literals *required_literals,
+		  const struct required_literals *other)
 {
-	char *clause = needs->clauses[0];
+	char *clause = required_literals->clauses[0];
 
-	if (!needs->count || !other->count ||
-	    strlen(clause) + 1 + strlen(other->clauses[0]) >= NEEDS_CLAUSE_SIZE) {
-		needs->count = 0;
+	if (!required_literals->count || !other->count ||
+	    strlen(clause) + 1 + strlen(other->clauses[0]) >= LITERALS_CLAUSE_SIZE) {
+		required_literals->count = 0;
 		return;
 	}
 	stpcpy(stpcpy(clause + strlen(clause), "\n"), other->clauses[0]);
-	needs->count = 1;
+	required_literals->count = 1;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static void parse_alternatives(struct parser *parser, struct needs *ret_needs)
+static void parse_alternatives(struct parser *parser, struct required_literals *ret_literals)
 {
-	parse_sequence(parser, ret_needs);
+	parse_sequence(parser, ret_literals);
 	while (accept(parser, "|")) {
-		struct needs other;
+		struct required_literals other;
 
 		parse_sequence(parser, &other);
-		widen(ret_needs, &other);
+		widen(ret_literals, &other);
 	}
 }
 
-void needs_of_regex(const char *pattern, struct needs *ret_needs)
+void required_literals_of_regex(const char *pattern, struct required_literals *ret_literals)
 {
 	struct parser parser = { .at = pattern };
 
-	parse_alternatives(&parser, ret_needs);
+	parse_alternatives(&parser, ret_literals);
 	if (parser.lost || *parser.at)
-		ret_needs->count = 0;
+		ret_literals->count = 0;
 }

@@ -6,13 +6,13 @@
 
 #include <stdbool.h>
 
-#define NEEDS_MAX_CLAUSES 4
-#define NEEDS_CLAUSE_SIZE 2048
+#define LITERALS_MAX_CLAUSES 4
+#define LITERALS_CLAUSE_SIZE 2048
 
-struct needs {
+struct required_literals {
 	unsigned count;
-	char clauses[NEEDS_MAX_CLAUSES][NEEDS_CLAUSE_SIZE]; /* the most telling first */
+	char clauses[LITERALS_MAX_CLAUSES][LITERALS_CLAUSE_SIZE]; /* the most telling first */
 };
 
 /* PATTERN is one that PCRE2 has compiled. What is not understood here needs nothing. */
-void needs_of_regex(const char *pattern, struct needs *ret_needs);
+void required_literals_of_regex(const char *pattern, struct required_literals *ret_literals);

@@ -1,18 +1,18 @@
-#include "control/parcel.h"
+#include "control/attachment.h"
 
 #include "control/wire.h"
 #include "shared/base/channel.h"
 
 #define PIECE_BYTES (64 * KIB)
 
-void parcel_clear(struct parcel *parcel)
+void attachment_clear(struct attachment *attachment)
 {
-	free(parcel->text);
-	close_scoped(&parcel->fd);
-	*parcel = PARCEL_EMPTY;
+	free(attachment->text);
+	close_scoped(&attachment->fd);
+	*attachment = ATTACHMENT_EMPTY;
 }
 
-int parcel_send(int connection, cJSON *message, const char *text, int fd)
+int attachment_send(int connection, cJSON *message, const char *text, int fd)
 {
 	const size_t length = text ? strlen(text) : 0;
 
@@ -38,8 +38,8 @@ static int receive_piece(int connection, char *piece, size_t size)
 	return (size_t)got == size && !memchr(piece, '\0', size) ? 0 : -EBADMSG;
 }
 
-int parcel_receive_text(int connection, const cJSON *message, size_t max_bytes,
-			struct parcel *parcel)
+int attachment_receive_text(int connection, const cJSON *message, size_t max_bytes,
+			    struct attachment *attachment)
 {
 	const cJSON *announced = json_member(message, "parcel");
 
@@ -51,19 +51,20 @@ int parcel_receive_text(int connection, const cJSON *message, size_t max_bytes,
 	const size_t length = (size_t)announced->valueint;
 	int r = 0;
 
-	parcel->text = calloc(1, length + 1);
-	if (!parcel->text)
+	attachment->text = calloc(1, length + 1);
+	if (!attachment->text)
 		return -ENOMEM;
 	for (size_t done = 0; r == 0 && done < length; done += PIECE_BYTES)
-		r = receive_piece(connection, parcel->text + done, MIN(length - done, PIECE_BYTES));
+		r = receive_piece(connection, attachment->text + done,
+				  MIN(length - done, PIECE_BYTES));
 	return r;
 }
 
-int parcel_receive_fd(int connection, const cJSON *message, struct parcel *parcel)
+int attachment_receive_fd(int connection, const cJSON *message, struct attachment *attachment)
 {
 	char ignored;
 
 	if (!json_member(message, "descriptor"))
 		return 0;
-	return channel_receive(connection, &ignored, 1, &parcel->fd) ?: MIN(parcel->fd, 0);
+	return channel_receive(connection, &ignored, 1, &attachment->fd) ?: MIN(attachment->fd, 0);
 }

@@ -14,23 +14,24 @@
 
 #include "shared/base/error.h"
 
-struct stage {
+struct view_namespace {
 	int fd; /* or the negative errno that FAILURE words */
 	struct error failure;
 };
 
 /* VIEW is a path, which may be unmounted afterwards. In a jail it is WORKSPACE itself. */
-void stage_open(const char *view, const char *workspace, struct stage *ret_stage);
+void view_namespace_open(const char *view, const char *workspace,
+			 struct view_namespace *ret_view_namespace);
 
-/* Does not return if this process was started by stage_open. */
-void stage_hand_over_if_asked(char *const *argv);
+/* Does not return if this process was started by view_namespace_open. */
+void view_namespace_hand_over_if_asked(char *const *argv);
 
 /* Moves a process with one thread into a mount namespace that bubblewrap made for us. */
 int namespace_enter_mounts(int fd);
 
 /* One file of an overlay has other content than in the view, where it need not exist. */
 struct overlay {
-	const struct stage *stage;
+	const struct view_namespace *view_namespace;
 	const char *workspace;
 	const char *path; /* a workspace path with no link in it */
 	const char *bytes;

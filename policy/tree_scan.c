@@ -1,4 +1,4 @@
-#include "policy/survey.h"
+#include "policy/tree_scan.h"
 
 #include <fcntl.h>
 
@@ -33,10 +33,10 @@ static int compare_watches(const void *a, const void *b)
 	return TREE_COMPARE(((const struct folder *)a)->watch, ((const struct folder *)b)->watch);
 }
 
-static void note_result(struct survey *survey, int result)
+static void note_result(struct tree_scan *tree_scan, int result)
 {
 	if (result < 0)
-		survey->failure = result;
+		tree_scan->failure = result;
 }
 
 /* What has vanished needs no record, and what the guard cannot read the agent cannot either. */
@@ -46,50 +46,52 @@ static bool is_out_of_reach(int code)
 	       code == -ENAMETOOLONG || code == -ENOTCONN;
 }
 
-static void forget_folder(struct survey *survey, struct folder *folder)
+static void forget_folder(struct tree_scan *tree_scan, struct folder *folder)
 {
-	tdelete(folder, &survey->folders_by_watch, compare_watches);
-	path_map_remove(&survey->folders, folder);
+	tdelete(folder, &tree_scan->folders_by_watch, compare_watches);
+	path_map_remove(&tree_scan->folders, folder);
 }
 
-static int watch_folder(struct survey *survey, int fd, const char *path,
-			const struct standing *standing)
+static int watch_folder(struct tree_scan *tree_scan, int fd, const char *path,
+			const struct path_class *path_class)
 {
 	/* An editor may change git's config in place. */
-	const uint32_t edits = standing->in_git_directory ? IN_CLOSE_WRITE : 0;
+	const uint32_t edits = path_class->in_git_directory ? IN_CLOSE_WRITE : 0;
 	const int watch =
-		inotify_watch_folder(survey->inotify_fd, fd, ARRIVALS | DEPARTURES | edits);
+		inotify_watch_folder(tree_scan->inotify_fd, fd, ARRIVALS | DEPARTURES | edits);
 	if (watch < 0) {
 		if (watch != -EACCES)
-			survey->blindness = watch;
+			tree_scan->blindness = watch;
 		return 0;
 	}
 
 	/* The folder may be known under an older name, and the name for an older folder. */
-	struct folder *folder = tree_find(&survey->folders_by_watch,
+	struct folder *folder = tree_find(&tree_scan->folders_by_watch,
 					  &(struct folder){ .watch = watch }, compare_watches);
 	if (folder)
-		forget_folder(survey, folder);
-	if ((folder = path_map_get(&survey->folders, path)))
-		forget_folder(survey, folder);
+		forget_folder(tree_scan, folder);
+	if ((folder = path_map_get(&tree_scan->folders, path)))
+		forget_folder(tree_scan, folder);
 
-	folder = path_map_put(&survey->folders, path, sizeof(*folder));
+	folder = path_map_put(&tree_scan->folders, path, sizeof(*folder));
 	if (!folder)
 		return -ENOMEM;
 	folder->watch = watch;
-	return tsearch(folder, &survey->folders_by_watch, compare_watches) ? 0 : -ENOMEM;
+	return tsearch(folder, &tree_scan->folders_by_watch, compare_watches) ? 0 : -ENOMEM;
 }
 
 /* It is watched first, so that nothing arrives unseen between that and the listing. */
-static int enter_folder(struct policy *policy, const char *path, const struct standing *standing,
-			enum pass pass, struct listing *ret_listing)
+static int enter_folder(struct policy *policy, const char *path,
+			const struct path_class *path_class, enum pass pass,
+			struct listing *ret_listing)
 {
 	auto_close const int fd = file_open_beneath(policy->root_fd, path, O_PATH | O_DIRECTORY);
 	if (fd < 0)
 		return fd;
 
-	const int r =
-		pass == PASS_EVERYTHING ? watch_folder(&policy->survey, fd, path, standing) : 0;
+	const int r = pass == PASS_EVERYTHING
+			      ? watch_folder(&policy->tree_scan, fd, path, path_class)
+			      : 0;
 	return r ?: listing_read(fd, "", ret_listing);
 }
 
@@ -111,19 +113,20 @@ static int note_file(struct policy *policy, const struct subject *file)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): PATH_MAX bounds the depth */
-static int scan(struct policy *policy, char *path, unsigned type, const struct standing *standing,
-		enum pass pass)
+static int scan(struct policy *policy, char *path, unsigned type,
+		const struct path_class *path_class, enum pass pass)
 {
 	auto_listing struct listing listing = { 0 };
 
 	if (type == DT_REG)
-		return note_file(policy, &(struct subject){ .path = path, .standing = *standing });
+		return note_file(policy,
+				 &(struct subject){ .path = path, .path_class = *path_class });
 	if (type == DT_LNK && pass == PASS_EVERYTHING)
 		return aliases_note_link(policy, path);
-	if (type != DT_DIR || standing->in_dependency || standing->in_own_state)
+	if (type != DT_DIR || path_class->in_dependency || path_class->in_own_state)
 		return 0;
 
-	int r = enter_folder(policy, path, standing, pass, &listing);
+	int r = enter_folder(policy, path, path_class, pass, &listing);
 	if (is_out_of_reach(r))
 		return 0;
 
@@ -133,8 +136,8 @@ static int scan(struct policy *policy, char *path, unsigned type, const struct s
 		if (length < 0)
 			continue;
 
-		const struct standing child =
-			policy_step(policy, standing, path, entry->d_type == DT_DIR);
+		const struct path_class child =
+			policy_step(policy, path_class, path, entry->d_type == DT_DIR);
 		r = scan(policy, path, entry->d_type, &child, pass);
 		path[length] = '\0';
 	}
@@ -149,19 +152,20 @@ static void scan_from(struct policy *policy, const char *start, enum pass pass)
 	if (fstatat(policy->root_fd, path_or_dot(start), &status, AT_SYMLINK_NOFOLLOW) < 0)
 		return;
 
-	const struct standing standing = policy_standing(policy, start, S_ISDIR(status.st_mode));
-	note_result(&policy->survey,
-		    scan(policy, strcpy(path, start), IFTODT(status.st_mode), &standing, pass));
+	const struct path_class path_class =
+		policy_path_class(policy, start, S_ISDIR(status.st_mode));
+	note_result(&policy->tree_scan,
+		    scan(policy, strcpy(path, start), IFTODT(status.st_mode), &path_class, pass));
 }
 
 static void forget(struct policy *policy, const char *path)
 {
-	struct survey *survey = &policy->survey;
+	struct tree_scan *tree_scan = &policy->tree_scan;
 
-	note_result(survey, aliases_note_gone(policy, path));
+	note_result(tree_scan, aliases_note_gone(policy, path));
 	inodes_note_gone(&policy->inodes, path);
-	for (struct folder *folder; (folder = path_map_any_within(&survey->folders, path));)
-		forget_folder(survey, folder);
+	for (struct folder *folder; (folder = path_map_any_within(&tree_scan->folders, path));)
+		forget_folder(tree_scan, folder);
 }
 
 static void scan_target(void *record, void *policy)
@@ -175,56 +179,57 @@ static void settle_aliases(struct policy *policy)
 	path_map_clear(&policy->aliases.unscanned);
 }
 
-static void report_arrival(const struct survey *survey, const char *path, bool is_folder)
+static void report_arrival(const struct tree_scan *tree_scan, const char *path, bool is_folder)
 {
-	if (survey->observer)
-		survey->observer(path, is_folder, survey->observer_context);
+	if (tree_scan->observer)
+		tree_scan->observer(path, is_folder, tree_scan->observer_context);
 }
 
 static void scan_everything(struct policy *policy)
 {
-	struct survey *survey = &policy->survey;
+	struct tree_scan *tree_scan = &policy->tree_scan;
 	const int64_t start_ns = clock_monotonic_ns();
-	const bool was_blind = survey->blindness;
+	const bool was_blind = tree_scan->blindness;
 
-	survey->folders_epoch++;
-	survey->moves++;
+	tree_scan->folders_epoch++;
+	tree_scan->moves++;
 	do {
-		survey->failure = 0;
-		survey->outdated = false;
+		tree_scan->failure = 0;
+		tree_scan->outdated = false;
 		forget(policy, "");
 		scan_from(policy, "", PASS_EVERYTHING);
 		settle_aliases(policy);
-	} while (survey->outdated);
-	report_arrival(survey, "", true);
+	} while (tree_scan->outdated);
+	report_arrival(tree_scan, "", true);
 
 	const int64_t end_ns = clock_monotonic_ns();
-	survey->rescan_ns = end_ns + MAX(MIN_RESCAN_NS, RESCAN_FACTOR * (end_ns - start_ns));
-	if (survey->blindness && !was_blind)
+	tree_scan->rescan_ns = end_ns + MAX(MIN_RESCAN_NS, RESCAN_FACTOR * (end_ns - start_ns));
+	if (tree_scan->blindness && !was_blind)
 		log_line("%s, so links made from now on are found by scanning again",
-			 inotify_advice(survey->blindness));
+			 inotify_advice(tree_scan->blindness));
 }
 
 static void take_event(const struct inotify_event *event, void *context)
 {
 	struct policy *policy = context;
-	struct survey *survey = &policy->survey;
+	struct tree_scan *tree_scan = &policy->tree_scan;
 	char path[PATH_MAX];
 
 	if (event->mask & IN_Q_OVERFLOW)
-		survey->failure = -EOVERFLOW;
+		tree_scan->failure = -EOVERFLOW;
 	if (event->mask & (IN_ISDIR | IN_UNMOUNT))
-		survey->folders_epoch++;
+		tree_scan->folders_epoch++;
 	if (event->mask & (DEPARTURES | IN_MOVED_TO))
-		survey->moves++;
+		tree_scan->moves++;
 	if (!event->len)
 		return;
 
-	const struct folder *folder = tree_find(
-		&survey->folders_by_watch, &(struct folder){ .watch = event->wd }, compare_watches);
+	const struct folder *folder =
+		tree_find(&tree_scan->folders_by_watch, &(struct folder){ .watch = event->wd },
+			  compare_watches);
 	if (!folder) {
 		/* It was moved out of the survey's sight. */
-		inotify_rm_watch(survey->inotify_fd, event->wd);
+		inotify_rm_watch(tree_scan->inotify_fd, event->wd);
 		return;
 	}
 	if (path_join(path, folder->key.path, event->name) < 0)
@@ -235,32 +240,32 @@ static void take_event(const struct inotify_event *event, void *context)
 	if (!(event->mask & IN_DELETE))
 		scan_from(policy, path, PASS_EVERYTHING);
 	if (event->mask & ARRIVALS)
-		report_arrival(survey, path, event->mask & IN_ISDIR);
+		report_arrival(tree_scan, path, event->mask & IN_ISDIR);
 }
 
-int survey_start(struct policy *policy)
+int tree_scan_start(struct policy *policy)
 {
-	policy->survey.inotify_fd = checked(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
+	policy->tree_scan.inotify_fd = checked(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
 	scan_everything(policy);
-	return policy->survey.failure;
+	return policy->tree_scan.failure;
 }
 
-int survey_catch_up(struct policy *policy)
+int tree_scan_catch_up(struct policy *policy)
 {
-	struct survey *survey = &policy->survey;
+	struct tree_scan *tree_scan = &policy->tree_scan;
 
-	if (survey->inotify_fd >= 0)
-		inotify_drain(survey->inotify_fd, take_event, policy);
+	if (tree_scan->inotify_fd >= 0)
+		inotify_drain(tree_scan->inotify_fd, take_event, policy);
 	settle_aliases(policy);
-	if (survey->failure || survey->outdated ||
-	    (survey->blindness && clock_monotonic_ns() >= survey->rescan_ns))
+	if (tree_scan->failure || tree_scan->outdated ||
+	    (tree_scan->blindness && clock_monotonic_ns() >= tree_scan->rescan_ns))
 		scan_everything(policy);
-	return survey->failure;
+	return tree_scan->failure;
 }
 
-void survey_release(struct survey *survey)
+void tree_scan_release(struct tree_scan *tree_scan)
 {
-	tree_release(&survey->folders_by_watch);
-	path_map_clear(&survey->folders);
-	inotify_discard(survey->inotify_fd);
+	tree_release(&tree_scan->folders_by_watch);
+	path_map_clear(&tree_scan->folders);
+	inotify_discard(tree_scan->inotify_fd);
 }

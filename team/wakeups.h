@@ -9,25 +9,25 @@
  */
 #pragma once
 
-enum bell_kind {
-	BELL_NONE,
-	BELL_ANY,
-	BELL_PROJECT,
-	BELL_INBOX,
-	BELL_RESOURCE,
+enum wakeup_kind {
+	WAKEUP_NONE,
+	WAKEUP_ANY,
+	WAKEUP_PROJECT,
+	WAKEUP_INBOX,
+	WAKEUP_RESOURCE,
 };
 
-/* To a ringer, the first NULL or BELL_ANY stands for anything, as does what follows it. */
-struct bell_topic {
+/* To a ringer, the first NULL or WAKEUP_ANY stands for anything, as does what follows it. */
+struct wakeup_topic {
 	const char *project;
-	enum bell_kind kind;
+	enum wakeup_kind kind;
 	const char *key; /* an agent or a resource */
 };
 
 /* Returns the descriptor to wait on. -EBUSY if OWNER has far more than it can be waiting for. */
-int bells_hang(int folder_fd, const struct bell_topic *topic, const char *owner);
+int wakeups_hang(int folder_fd, const struct wakeup_topic *topic, const char *owner);
 
-void bells_ring(int folder_fd, const struct bell_topic *topic);
+void wakeups_ring(int folder_fd, const struct wakeup_topic *topic);
 
 /* Removes those that nobody waits on any more. Needs the write lock too. */
-void bells_sweep(int folder_fd);
+void wakeups_sweep(int folder_fd);

@@ -12,6 +12,6 @@ struct pair {
 };
 
 /* Checks everything under TOP, until a check fails. The pairs' paths last for the call. */
-typedef int twin_check(const struct pair *pair, void *context);
-int twins_check_contents(const struct policy *policy, const struct pair *top, twin_check *check,
-			 void *context, struct refusal *refusal);
+typedef int path_pair_check(const struct pair *pair, void *context);
+int path_pairs_check_contents(const struct policy *policy, const struct pair *top,
+			      path_pair_check *check, void *context, struct refusal *refusal);

@@ -6,7 +6,7 @@
 #include "shared/json/json.h"
 #include "shared/text/text.h"
 
-struct past {
+struct run_selection {
 	struct config *config;
 	struct journal journal;
 	bool is_empty; /* no run was ever recorded */
@@ -14,34 +14,36 @@ struct past {
 	struct choice choice;
 };
 
-#define PAST_INIT                       \
+#define RUN_SELECTION_INIT              \
 	{                               \
 		.journal = JOURNAL_INIT \
 	}
 
 /* These two print what is wrong themselves. */
-enum exit_code past_open(const struct invocation *invocation, struct past *past);
+enum exit_code run_selection_open(const struct invocation *invocation,
+				  struct run_selection *selected);
 
 /*
  * Reads [RUN] [PATH...] and --to. Without a run it takes the latest that has the checkpoint, or
  * that changed something and was no undo; the query's run stays 0 if there is none.
  */
-enum exit_code past_select(const struct invocation *invocation, struct past *past);
+enum exit_code run_selection_select(const struct invocation *invocation,
+				    struct run_selection *selected);
 
-void past_release(struct past *past);
-#define auto_past scoped(past_release)
+void run_selection_release(struct run_selection *selected);
+#define auto_run_selection scoped(run_selection_release)
 
 /* Prints the error of reading a run, and tells a wrong number or name from a failure. */
-enum exit_code past_fail(int code, const struct error *error);
+enum exit_code run_selection_fail(int code, const struct error *error);
 
 /* 0 unless TEXT is all digits. */
-uint64_t past_parse_number(const char *text);
+uint64_t parse_run_number(const char *text);
 
 /* One line of JSON. VALUE is NULL if memory ran out. */
-int past_print_json(const cJSON *value);
+int print_json_line(const cJSON *value);
 
 /* A name as it may be printed. */
 struct shown {
 	char text[TEXT_ESCAPED_SIZE(PATH_MAX)];
 };
-struct shown past_show(const char *bytes);
+struct shown escaped(const char *bytes);

@@ -15,12 +15,12 @@
  */
 #pragma once
 
-#include "team/bells.h"
 #include "team/internal.h"
 #include "team/limits.h"
 #include "team/request.h"
+#include "team/wakeups.h"
 
-struct errand {
+struct team_transaction {
 	struct team *team;
 	const struct team_request *request;
 	const char *me; /* NULL while the agent has no name */
@@ -38,22 +38,26 @@ struct sql {
 #define SQL(name, ...) (&(const struct sql){ name, { __VA_ARGS__ } })
 
 /* Commits what WORK did, unless it fails; and so on for as long as it is unfinished. */
-int errand_transact(struct errand *errand, int (*work)(struct errand *errand, void *context),
-		    void *context);
+int team_transaction_transact(struct team_transaction *team_transaction,
+			      int (*work)(struct team_transaction *team_transaction, void *context),
+			      void *context);
 
-const char *errand_string(const struct errand *errand, const char *name);
+const char *team_transaction_string(const struct team_transaction *team_transaction,
+				    const char *name);
 
 /* 1 at the first row, or 0. The statement stays the handle's. */
-int errand_query(struct errand *errand, const struct sql *sql, sqlite3_stmt **ret_row);
+int team_transaction_query(struct team_transaction *team_transaction, const struct sql *sql,
+			   sqlite3_stmt **ret_row);
 
 /* The same, for those who only ask whether there is a row. */
-int errand_ask(struct errand *errand, const struct sql *sql);
+int team_transaction_ask(struct team_transaction *team_transaction, const struct sql *sql);
 
 /* Returns how many rows it changed. */
-int errand_change(struct errand *errand, const struct sql *sql);
+int team_transaction_change(struct team_transaction *team_transaction, const struct sql *sql);
 
 /*
  * What was asked for is not there. Returns 1 if the answer is now a bell or a time-out, and 0 if
  * the request does not wait.
  */
-int errand_await(struct errand *errand, enum bell_kind kind, const char *key);
+int team_transaction_await(struct team_transaction *team_transaction, enum wakeup_kind kind,
+			   const char *key);

@@ -1,4 +1,4 @@
-#include "jail/tree/stage.h"
+#include "jail/tree/view_namespace.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -16,12 +16,12 @@
 #include "shared/fs/process.h"
 #include "shared/text/text.h"
 
-#define STAGE_FLAG "--jail-stage"
+#define VIEW_NAMESPACE_FLAG "--jail-stage"
 #define TIMEOUT_NS (30 * NS_PER_SECOND)
 
-void stage_hand_over_if_asked(char *const *argv)
+void view_namespace_hand_over_if_asked(char *const *argv)
 {
-	if (!argv[0] || !argv[1] || !text_equal(argv[1], STAGE_FLAG))
+	if (!argv[0] || !argv[1] || !text_equal(argv[1], VIEW_NAMESPACE_FLAG))
 		return;
 
 	const int namespace = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
@@ -46,7 +46,7 @@ static int make_namespace(const char *view, const char *workspace, int channel, 
 		.program = program,
 		.arguments = (const char *[]){ program, "--unshare-user", "--dev-bind", "/", "/",
 					       "--bind", view, workspace, "--chdir", "/", "--",
-					       self, STAGE_FLAG, NULL },
+					       self, VIEW_NAMESPACE_FLAG, NULL },
 		.environment = (const char *[]){ NULL },
 		.folder_fd = -EBADF,
 		.input_fd = channel,
@@ -79,9 +79,10 @@ static int open_namespace(const char *view, const char *workspace, struct error 
 	return r < 0 ? error_wrap(error, r, "cannot prepare for jails") : r;
 }
 
-void stage_open(const char *view, const char *workspace, struct stage *ret_stage)
+void view_namespace_open(const char *view, const char *workspace,
+			 struct view_namespace *ret_view_namespace)
 {
-	ret_stage->fd = open_namespace(view, workspace, &ret_stage->failure);
+	ret_view_namespace->fd = open_namespace(view, workspace, &ret_view_namespace->failure);
 }
 
 /* Whoever made a namespace has every right in it. */
@@ -96,9 +97,9 @@ int namespace_enter_mounts(int fd)
 }
 
 /* A copy keeps our mounts from other jails. */
-static int enter_copy(const struct stage *stage)
+static int enter_copy(const struct view_namespace *view_namespace)
 {
-	const int r = namespace_enter_mounts(stage->fd);
+	const int r = namespace_enter_mounts(view_namespace->fd);
 
 	return r < 0 ? r : checked(unshare(CLONE_NEWNS));
 }
@@ -139,7 +140,7 @@ int overlay_enter(const struct overlay *overlay, int64_t max_bytes)
 	char size[32];
 
 	auto_close const int view =
-		enter_copy(overlay->stage) ?: checked(open(workspace, O_PATH | O_CLOEXEC));
+		enter_copy(overlay->view_namespace) ?: checked(open(workspace, O_PATH | O_CLOEXEC));
 	if (view < 0)
 		return view;
 

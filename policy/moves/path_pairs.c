@@ -1,11 +1,11 @@
-#include "policy/moves/twins.h"
+#include "policy/moves/path_pairs.h"
 
 #include "shared/fs/folder.h"
 #include "shared/fs/path.h"
 
 struct walk {
 	const struct policy *policy;
-	twin_check *check;
+	path_pair_check *check;
 	void *context;
 	struct refusal *refusal;
 	char present[PATH_MAX];
@@ -17,7 +17,7 @@ static struct subject child_of(const struct policy *policy, const struct subject
 {
 	const bool is_folder = type == DT_DIR;
 
-	return (struct subject){ path, policy_step(policy, &folder->standing, path, is_folder),
+	return (struct subject){ path, policy_step(policy, &folder->path_class, path, is_folder),
 				 is_folder, NULL };
 }
 
@@ -45,7 +45,7 @@ static int walk_folder(struct walk *walk, const struct pair *folder)
 			entry->d_type,
 		};
 		r = walk->check(&child, walk->context);
-		if (r == 0 && child.type == DT_DIR && !child.present.standing.in_own_state)
+		if (r == 0 && child.type == DT_DIR && !child.present.path_class.in_own_state)
 			r = walk_folder(walk, &child);
 		walk->present[present_end] = '\0';
 		walk->second[second_end] = '\0';
@@ -53,10 +53,10 @@ static int walk_folder(struct walk *walk, const struct pair *folder)
 	return r;
 }
 
-int twins_check_contents(const struct policy *policy, const struct pair *top, twin_check *check,
-			 void *context, struct refusal *refusal)
+int path_pairs_check_contents(const struct policy *policy, const struct pair *top,
+			      path_pair_check *check, void *context, struct refusal *refusal)
 {
-	if (top->type != DT_DIR || top->present.standing.in_own_state)
+	if (top->type != DT_DIR || top->present.path_class.in_own_state)
 		return 0;
 
 	struct walk walk = { policy, check, context, refusal, "", "" };

@@ -1,0 +1,179 @@
+#include "cli/run_selection.h"
+
+#include "journal/recover.h"
+#include "journal/tally.h"
+#include "shared/fs/path.h"
+#include "shared/state/mounts.h"
+#include "shared/state/state.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
+
+static int recover(struct run_selection *selected, struct error *error)
+{
+	return journal_recover(selected->journal.state_folder, selected->config, error)
+		       ?: journal_refresh(&selected->journal, error);
+}
+
+enum exit_code run_selection_open(const struct invocation *invocation,
+				  struct run_selection *selected)
+{
+	char folder[PATH_MAX];
+	struct error error;
+
+	if (invocation_load_config(invocation, NULL, &selected->config, &error) < 0)
+		return command_fail(EXIT_USAGE, &error);
+
+	int r = state_find_nearest(selected->config, folder, &error);
+	if (r == 0)
+		r = journal_load(&selected->journal, folder, &error) ?: recover(selected, &error);
+	selected->is_empty = r == -ENODATA;
+	if (selected->is_empty)
+		log_line("no run is recorded for %s; name another workspace with --workspace",
+			 selected->config->workspace_root);
+	return r < 0 && !selected->is_empty ? command_fail(EXIT_EXECUTION, &error) : EXIT_OK;
+}
+
+void run_selection_release(struct run_selection *selected)
+{
+	for (size_t i = 0; i < selected->choice.count; i++)
+		free(selected->choice.paths[i]);
+	free(selected->choice.paths);
+	journal_release(&selected->journal);
+	config_free_scoped(&selected->config);
+}
+
+enum exit_code run_selection_fail(int code, const struct error *error)
+{
+	return command_fail(code == -ENOENT || code == -EXDEV ? EXIT_USAGE : EXIT_EXECUTION, error);
+}
+
+uint64_t parse_run_number(const char *text)
+{
+	return text && !text[strspn(text, TEXT_DIGITS)] ? strtoull(text, NULL, 10) : 0;
+}
+
+static const char *within_workspace(const struct run_selection *selected, const char *path)
+{
+	struct view_mount view;
+
+	return path_below(path, selected->journal.workspace)
+		       ?: mounts_find_view(path, &view) > 0 ? path_below(path, view.mountpoint)
+							    : NULL;
+}
+
+/* Links are followed only as far as the workspace: those within it may be the agent's. */
+static int walk_to(const struct run_selection *selected, const char *typed,
+		   char path[static PATH_MAX])
+{
+	char name[NAME_MAX + 1];
+	char next[PATH_MAX];
+	int r = 0;
+
+	while (r >= 0 && path_next(&typed, name)) {
+		if (!within_workspace(selected, path))
+			r = path_join(next, path, name) ?: path_resolve(next, path);
+		else if (text_equal(name, ".."))
+			path_pop(path);
+		else if (!text_equal(name, "."))
+			r = path_push(path, name);
+	}
+	return MIN(r, 0);
+}
+
+static int add_path(struct run_selection *selected, const char *typed, struct error *error)
+{
+	char path[PATH_MAX];
+
+	int r = path_resolve(*typed == '/' ? "/" : ".", path) ?: walk_to(selected, typed, path);
+	/* With --workspace, a relative path that is not in it from here is meant from its root. */
+	if (r == 0 && !within_workspace(selected, path) && *typed != '/')
+		r = walk_to(selected, typed, strcpy(path, selected->journal.workspace));
+	if (r < 0)
+		return error_wrap(error, r, "%s", typed);
+
+	const char *inside = *typed ? within_workspace(selected, path) : NULL;
+	if (!inside)
+		return error_set(error, -EXDEV, "\"%s\" is not a path in the workspace %s", typed,
+				 selected->journal.workspace);
+
+	selected->choice.paths[selected->choice.count] = strdup(inside);
+	return selected->choice.paths[selected->choice.count++]
+		       ? 0
+		       : error_wrap(error, -ENOMEM, "%s", typed);
+}
+
+/* 1 if the run is the one to take when none is named. */
+static int is_default(const struct run_selection *selected, uint64_t number, struct error *error)
+{
+	auto_run struct run *run = NULL;
+	struct run_tally tally;
+
+	const int r = run_open(selected->journal.fd, number, &run, error);
+	if (r < 0)
+		return r == -ENOENT ? 0 : r;
+	if (selected->query.checkpoint)
+		return run_find_checkpoint(run, selected->query.checkpoint) != 0;
+	if (run->header->undoes)
+		return 0;
+	return tally_run(&selected->journal, number, &tally, error)
+		       ?: tally_total(&tally) + tally.in_git > tally.refreshed_indexes;
+}
+
+static int find_default(struct run_selection *selected, struct error *error)
+{
+	const struct run_numbers *runs = &selected->journal.runs;
+
+	for (size_t i = runs->count; !selected->query.run && i-- > 0;) {
+		const int r = is_default(selected, runs->items[i], error);
+		if (r < 0)
+			return r;
+		selected->query.run = r ? runs->items[i] : 0;
+	}
+	if (!selected->query.run && selected->query.checkpoint)
+		return error_set(error, -ENOENT,
+				 "no run has a checkpoint \"%.80s\"; see wardfs runs",
+				 selected->query.checkpoint);
+	if (!selected->query.run)
+		log_line("no run has changed anything in %s", selected->journal.workspace);
+	return 0;
+}
+
+enum exit_code run_selection_select(const struct invocation *invocation,
+				    struct run_selection *selected)
+{
+	char *const *operands = invocation->operands;
+	struct error error;
+
+	selected->query.checkpoint = invocation_option(invocation, "to");
+	selected->query.run = parse_run_number(operands[0]);
+	if (selected->is_empty)
+		return selected->query.run || selected->query.checkpoint ? EXIT_USAGE : EXIT_OK;
+
+	selected->choice.paths = calloc((size_t)invocation->operand_count + 1, sizeof(char *));
+	int r = selected->choice.paths ? 0 : error_wrap(&error, -ENOMEM, "cannot read the paths");
+	for (operands += selected->query.run != 0; r == 0 && *operands; operands++)
+		r = add_path(selected, *operands, &error);
+
+	r = r ?: find_default(selected, &error);
+	return r < 0 ? run_selection_fail(r, &error) : EXIT_OK;
+}
+
+int print_json_line(const cJSON *value)
+{
+	auto_free char *line = cJSON_PrintUnformatted(value);
+
+	if (!line) {
+		log_line("cannot print JSON: %s", strerror(ENOMEM));
+		return -ENOMEM;
+	}
+	puts(line);
+	return 0;
+}
+
+struct shown escaped(const char *bytes)
+{
+	struct shown shown;
+
+	text_escape(bytes, shown.text, sizeof(shown.text));
+	return shown;
+}
