@@ -1,6 +1,7 @@
 /* Variables that release what they hold when they leave scope. */
 #pragma once
 
+#include <assert.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -27,6 +28,9 @@
 #define HOLD(mutex)                                                                 \
 	__attribute__((unused)) scoped(unlock_scoped) pthread_mutex_t *const held = \
 		lock_scoped(mutex)
+
+/* Catches a caller that forgot the lock. A mutex that another thread holds passes too. */
+#define ASSERT_HELD(mutex) assert(pthread_mutex_trylock(mutex) == EBUSY)
 
 /* Hands a pointer to a new owner. */
 #define take_ptr(owner)                                \
