@@ -188,7 +188,7 @@ def test_an_agent_behind_npx(agents):
     world.sh('ln -s "$(dirname "$(command -v codex)")/.." node_modules')
     agent = agents.set_up("codex")
     agent.command = "npx"
-    agent.run("--offline", "@openai/codex", *agent.headless)
+    agent.run("--offline", "codex", *agent.headless)
     assert was_sent(agents.model, "RuleOfTheHome")
 
 
