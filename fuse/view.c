@@ -15,7 +15,7 @@
 #define CHANNEL_FD 3
 
 /* Sent when a jailed view is mounted, when a view is ready, and when it has ended. */
-struct report {
+struct guard_report {
 	bool is_last;
 	int result;
 	struct error error;
@@ -32,7 +32,7 @@ static int redirect(int fd, const char *path, int flags)
 static int report_ready(const struct view_access *access, void *context)
 {
 	const struct view_plan *plan = context;
-	const struct report report = { .access = *access };
+	const struct guard_report report = { .access = *access };
 	char log[PATH_MAX];
 
 	/* A mount outlives its command, whose stderr someone may be reading to the end. */
@@ -51,7 +51,7 @@ static int report_ready(const struct view_access *access, void *context)
 /* If this fails the command is gone, and await_opening says so. */
 static void report_mounted(const struct view_access *access)
 {
-	const struct report report = { .access = *access };
+	const struct guard_report report = { .access = *access };
 
 	channel_send(CHANNEL_FD, &report, sizeof(report), -EBADF);
 }
@@ -73,7 +73,7 @@ static int become_guard(const struct view_plan *plan, int channel)
 		.context = (void *)plan,
 		.stop_fd = plan->mountpoint ? -EBADF : CHANNEL_FD,
 	};
-	struct report report = { .is_last = true };
+	struct guard_report report = { .is_last = true };
 
 	setsid();
 	if (redirect(STDIN_FILENO, "/dev/null", O_RDONLY) < 0 ||
@@ -112,7 +112,7 @@ int view_spawn(const struct view_plan *plan, struct view *ret_view, struct error
 	return 0;
 }
 
-static int receive_report(struct view *view, struct report *report, int *ret_fd,
+static int receive_report(struct view *view, struct guard_report *report, int *ret_fd,
 			  struct error *error)
 {
 	const int r = channel_receive(view->channel, report, sizeof(*report), ret_fd);
@@ -127,7 +127,7 @@ static int receive_report(struct view *view, struct report *report, int *ret_fd,
 
 int view_open(struct view *view, struct view_access *ret_access, struct error *error)
 {
-	struct report report;
+	struct guard_report report;
 
 	/* If this fails the guard is gone, which the missing report will say. */
 	channel_send(view->channel, "", 1, -EBADF);
@@ -145,7 +145,7 @@ int view_open(struct view *view, struct view_access *ret_access, struct error *e
 
 int view_withdraw(struct view *view, struct error *error)
 {
-	struct report report;
+	struct guard_report report;
 
 	return receive_report(view, &report, NULL, error)
 		       ?: mountpoint_detach(view->mountpoint, true, error);
@@ -153,7 +153,7 @@ int view_withdraw(struct view *view, struct error *error)
 
 int view_close(struct view *view, struct error *error)
 {
-	struct report report;
+	struct guard_report report;
 	int r = 0;
 
 	shutdown(view->channel, SHUT_WR);

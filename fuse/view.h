@@ -3,8 +3,8 @@
 
 #include <sys/types.h>
 
-#include "fuse/view/mountpoint.h"
-#include "fuse/view/serve.h"
+#include "fuse/mountpoint.h"
+#include "fuse/serve.h"
 
 struct view {
 	pid_t guard;

@@ -1,6 +1,6 @@
 #include "cli/doctor/check.h"
 #include "control/wire.h"
-#include "fuse/view/mountpoint.h"
+#include "fuse/mountpoint.h"
 #include "shared/fs/process.h"
 #include "shared/text/hunks.h"
 

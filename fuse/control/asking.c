@@ -4,7 +4,7 @@
 /* One at a time is all that a person can answer. */
 int answer_questions(struct exchange *exchange)
 {
-	const struct question *question = TAILQ_FIRST(&exchange->guard->questions.queue);
+	const struct consent_question *question = TAILQ_FIRST(&exchange->guard->questions.queue);
 
 	while (question && question->answer != ANSWER_PENDING)
 		question = TAILQ_NEXT(question, in_queue);
@@ -49,7 +49,7 @@ int answer_answer(struct exchange *exchange)
 {
 	struct guard *guard = exchange->guard;
 	const int answer = exchange_number(exchange, "answer");
-	struct question *question =
+	struct consent_question *question =
 		questions_find(&guard->questions, (uint64_t)exchange_number(exchange, "id"));
 	int r = 0;
 

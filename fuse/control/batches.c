@@ -1,14 +1,14 @@
 /* What a tool asks that works all or nothing. A batch lives no longer than its call. */
 #include "control/journal.h"
 #include "fuse/control/page.h"
-#include "fuse/journal/reversal.h"
+#include "fuse/core/live_undo.h"
 #include "policy/fs_change.h"
 #include "shared/text/log.h"
 
 int answer_batch(struct exchange *exchange)
 {
 	struct view_journal *journal = &exchange->guard->journal;
-	struct call *call = &exchange->connection->call;
+	struct guard_call *call = &exchange->connection->call;
 	uint64_t batch;
 
 	if (!call->number || call->joined || call->batch)
@@ -26,10 +26,10 @@ int answer_batch(struct exchange *exchange)
 
 /* Returns the batch that the call began, or 0. Nothing that its threads do is part of it after
  * this. */
-static uint64_t close_batch(struct guard *guard, struct call *leader)
+static uint64_t close_batch(struct guard *guard, struct guard_call *leader)
 {
 	const uint64_t batch = leader->joined ? 0 : leader->batch;
-	struct call *call;
+	struct guard_call *call;
 
 	if (!batch)
 		return 0;
@@ -51,37 +51,37 @@ int answer_commit(struct exchange *exchange)
 	return 0;
 }
 
-static int roll_back(struct connection *connection, struct reversal *reversal)
+static int roll_back(struct connection *connection, struct live_undo *live_undo)
 {
 	struct guard *guard = connection->watcher->guard;
 
 	guard_lock(guard);
 	const uint64_t batch = close_batch(guard, &connection->call);
 	guard_unlock(guard);
-	return batch ? reversal_roll_back(reversal, batch) : -EINVAL;
+	return batch ? live_undo_roll_back(live_undo, batch) : -EINVAL;
 }
 
 int answer_rollback(struct exchange *exchange)
 {
 	struct connection *connection = exchange->connection;
-	auto_reversal struct reversal reversal =
-		REVERSAL_INIT(connection->watcher, connection->call.number);
+	auto_live_undo struct live_undo live_undo =
+		LIVE_UNDO_INIT(connection->watcher, connection->call.number);
 	struct page page = { .exchange = exchange };
 
-	const int r = roll_back(connection, &reversal);
+	const int r = roll_back(connection, &live_undo);
 	if (r < 0)
 		return r;
 
-	page_add_actions(&page, &reversal.plan, true);
+	page_add_actions(&page, &live_undo.plan, true);
 	return page_finish(&page);
 }
 
 void batch_abandon(struct connection *connection)
 {
-	auto_reversal struct reversal reversal =
-		REVERSAL_INIT(connection->watcher, connection->call.number);
+	auto_live_undo struct live_undo live_undo =
+		LIVE_UNDO_INIT(connection->watcher, connection->call.number);
 
-	const int r = roll_back(connection, &reversal);
+	const int r = roll_back(connection, &live_undo);
 	if (r < 0 && r != -EINVAL)
 		log_line("cannot roll back a batch that its call left open: %s",
 			 strerrordesc_np(-r));

@@ -47,7 +47,7 @@ int answer_link(struct exchange *exchange);
 int answer_birth(struct exchange *exchange);
 int answer_enter(struct exchange *exchange);
 int answer_settings(struct exchange *exchange);
-void call_abandon(struct guard *guard, struct call *call);
+void call_abandon(struct guard *guard, struct guard_call *call);
 
 /* batches.c */
 int answer_foresee(struct exchange *exchange);

@@ -1,13 +1,13 @@
 /* An agent's own changes, checkpoints and undo. The guard is not locked. */
 #include "control/journal.h"
 #include "fuse/control/page.h"
-#include "fuse/journal/reversal.h"
+#include "fuse/core/live_undo.h"
 #include "journal/patch.h"
 #include "journal/tally.h"
 #include "journal/undo.h"
 
 struct inquiry {
-	struct reversal reversal;
+	struct live_undo live_undo;
 	struct page page;
 	const char *checkpoint; /* NULL for the run's start */
 	struct choice choice;
@@ -20,7 +20,7 @@ static void inquiry_release(struct inquiry *inquiry)
 		free(inquiry->choice.paths[i]);
 	free(inquiry->choice.paths);
 	history_free_scoped(&inquiry->history);
-	reversal_release(&inquiry->reversal);
+	live_undo_release(&inquiry->live_undo);
 }
 
 /* Without any, the connection's folder is chosen. */
@@ -53,7 +53,7 @@ static int load_history(struct inquiry *inquiry)
 					     .with_undos = true };
 	struct error error;
 
-	return history_load(&inquiry->reversal.journal, &query, &inquiry->history, &error);
+	return history_load(&inquiry->live_undo.journal, &query, &inquiry->history, &error);
 }
 
 static void add_change(struct page *page, const struct path_change *change)
@@ -161,7 +161,7 @@ static int mark(struct inquiry *inquiry, const char *typed, const char *stem)
 	char name[CHECKPOINT_NAME_BYTES + 1];
 	struct error error;
 
-	int r = run_open(inquiry->reversal.journal.fd, guard->journal.run, &run, &error)
+	int r = run_open(inquiry->live_undo.journal.fd, guard->journal.run, &run, &error)
 			?: run_name_checkpoint(run, typed, stem, name, &error);
 	if (r < 0)
 		return r;
@@ -181,10 +181,10 @@ static int add_checkpoint(struct inquiry *inquiry)
 
 static int plan_undo(struct inquiry *inquiry)
 {
-	const int r = reversal_plan(&inquiry->reversal, inquiry->checkpoint, inquiry->choice);
+	const int r = live_undo_plan(&inquiry->live_undo, inquiry->checkpoint, inquiry->choice);
 
 	if (r == 0)
-		page_add_actions(&inquiry->page, &inquiry->reversal.plan, false);
+		page_add_actions(&inquiry->page, &inquiry->live_undo.plan, false);
 	return r;
 }
 
@@ -198,25 +198,25 @@ static int check_turn(struct inquiry *inquiry)
 	guard_unlock(guard);
 	if (is_busy)
 		return -EWOULDBLOCK;
-	return undo_lock(&inquiry->reversal.journal, &error)
-		       ?: journal_refresh(&inquiry->reversal.journal, &error);
+	return undo_lock(&inquiry->live_undo.journal, &error)
+		       ?: journal_refresh(&inquiry->live_undo.journal, &error);
 }
 
 /* The checkpoint keeps what the undo replaces, and is the way to take it back. */
 static int undo(struct inquiry *inquiry)
 {
-	struct reversal *reversal = &inquiry->reversal;
+	struct live_undo *live_undo = &inquiry->live_undo;
 
 	int r = check_turn(inquiry)
-			?: reversal_plan(reversal, inquiry->checkpoint, inquiry->choice);
-	if (r == 0 && plan_has_work(&reversal->plan))
-		r = mark(inquiry, NULL, "before-undo") ?: reversal_carry_out(reversal);
+			?: live_undo_plan(live_undo, inquiry->checkpoint, inquiry->choice);
+	if (r == 0 && plan_has_work(&live_undo->plan))
+		r = mark(inquiry, NULL, "before-undo") ?: live_undo_carry_out(live_undo);
 	if (r < 0)
 		return r;
 
-	page_add_actions(&inquiry->page, &reversal->plan, false);
+	page_add_actions(&inquiry->page, &live_undo->plan, false);
 	return cJSON_AddNumberToObject(inquiry->page.exchange->reply, "failed",
-				       (double)reversal->plan.counts[ACTION_FAILED])
+				       (double)live_undo->plan.counts[ACTION_FAILED])
 		       ? 0
 		       : -ENOMEM;
 }
@@ -235,7 +235,7 @@ int answer_history(struct exchange *exchange)
 	const int offset = exchange_number(exchange, "offset");
 	char checkpoint[PATH_MAX];
 	scoped(inquiry_release) struct inquiry inquiry = {
-		.reversal = REVERSAL_INIT(connection->watcher, connection->call.number),
+		.live_undo = LIVE_UNDO_INIT(connection->watcher, connection->call.number),
 		.page = { .exchange = exchange, .skipped = (size_t)MAX(offset, 0) },
 		.checkpoint = exchange_bytes(exchange, "checkpoint", checkpoint),
 	};
@@ -244,7 +244,7 @@ int answer_history(struct exchange *exchange)
 	if (action >= COUNT_OF(actions) || !connection->call.number)
 		return -EINVAL;
 
-	const int r = read_choice(exchange, &inquiry.choice) ?: reversal_open(&inquiry.reversal);
+	const int r = read_choice(exchange, &inquiry.choice) ?: live_undo_open(&inquiry.live_undo);
 	if (r != 0)
 		return r;
 	return actions[action](&inquiry) ?: page_finish(&inquiry.page);

@@ -13,7 +13,7 @@ struct connection {
 	pid_t peer;
 	bool of_agent;
 	char folder[PATH_MAX]; /* from which its paths start */
-	struct call call;
+	struct guard_call call;
 	struct follower *follower; /* NULL until it follows a folder */
 	struct authors *authors;
 	struct team *team;	    /* NULL until it asks something of the team */

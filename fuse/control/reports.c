@@ -41,7 +41,7 @@ struct tallies {
 
 static void add_tally(void *record, void *context)
 {
-	const struct tally *tally = record;
+	const struct refusal_tally *tally = record;
 	struct tallies *tallies = context;
 	char path[256];
 

@@ -28,14 +28,14 @@ static int record_end(struct guard *guard, uint64_t number, struct audit_call_en
 	return guard->audit ? audit_log_call_end(guard->audit, &end) : 0;
 }
 
-static void leave_call(struct guard *guard, struct call *call)
+static void leave_call(struct guard *guard, struct guard_call *call)
 {
 	drafts_end(guard, call);
 	call->number = 0;
 	LIST_REMOVE(call, in_calls);
 }
 
-static int finish_call(struct guard *guard, struct call *call, struct audit_call_end end)
+static int finish_call(struct guard *guard, struct guard_call *call, struct audit_call_end end)
 {
 	const uint64_t number = call->number;
 	if (!number)
@@ -45,7 +45,7 @@ static int finish_call(struct guard *guard, struct call *call, struct audit_call
 	return call->joined ? 0 : record_end(guard, number, end);
 }
 
-void call_abandon(struct guard *guard, struct call *call)
+void call_abandon(struct guard *guard, struct guard_call *call)
 {
 	const struct audit_call_end end = { .result = AUDIT_ERROR, .code = "SERVER_GONE" };
 
@@ -89,7 +89,7 @@ int answer_settings(struct exchange *exchange)
 int answer_begin(struct exchange *exchange)
 {
 	struct guard *guard = exchange->guard;
-	struct call *call = &exchange->connection->call;
+	struct guard_call *call = &exchange->connection->call;
 	char tool[PATH_MAX];
 
 	if (call->number || !call->thread || !exchange_bytes(exchange, "tool", tool))
@@ -103,7 +103,7 @@ int answer_begin(struct exchange *exchange)
 		return 0;
 	}
 
-	*call = (struct call){ .number = ++guard->calls.begun, .thread = call->thread };
+	*call = (struct guard_call){ .number = ++guard->calls.begun, .thread = call->thread };
 	LIST_INSERT_HEAD(&guard->calls.running, call, in_calls);
 	if (cJSON_IsTrue(json_member(exchange->request, "talk")))
 		return 0;
@@ -117,7 +117,7 @@ int answer_begin(struct exchange *exchange)
 int answer_pause(struct exchange *exchange)
 {
 	struct calls *calls = &exchange->guard->calls;
-	struct call *call = &exchange->connection->call;
+	struct guard_call *call = &exchange->connection->call;
 
 	if (!call->number || call->joined || call->batch)
 		return -EINVAL;
@@ -136,7 +136,7 @@ int answer_pause(struct exchange *exchange)
 int answer_resume(struct exchange *exchange)
 {
 	struct calls *calls = &exchange->guard->calls;
-	struct call *call = &exchange->connection->call;
+	struct guard_call *call = &exchange->connection->call;
 	struct waiting_call *waiting =
 		find_waiting(calls, (uint64_t)exchange_number(exchange, "ticket"));
 
@@ -145,7 +145,7 @@ int answer_resume(struct exchange *exchange)
 		return -EINVAL;
 
 	waiting->left = NULL;
-	*call = (struct call){ .number = waiting->number, .thread = call->thread };
+	*call = (struct guard_call){ .number = waiting->number, .thread = call->thread };
 	LIST_INSERT_HEAD(&calls->running, call, in_calls);
 	return 0;
 }
@@ -153,19 +153,19 @@ int answer_resume(struct exchange *exchange)
 int answer_join(struct exchange *exchange)
 {
 	struct calls *calls = &exchange->guard->calls;
-	struct call *call = &exchange->connection->call;
+	struct guard_call *call = &exchange->connection->call;
 
 	/* Only the peer's own threads are found, so no process can pass for another's call. */
-	const struct call *leader =
+	const struct guard_call *leader =
 		calls_find(calls, caller_find_thread(exchange->connection->peer,
 						     exchange_number(exchange, "leader")));
 	if (call->number || !call->thread || !leader)
 		return -EINVAL;
 
-	*call = (struct call){ .number = leader->number,
-			       .thread = call->thread,
-			       .joined = true,
-			       .batch = leader->batch };
+	*call = (struct guard_call){ .number = leader->number,
+				     .thread = call->thread,
+				     .joined = true,
+				     .batch = leader->batch };
 	LIST_INSERT_HEAD(&calls->running, call, in_calls);
 	return 0;
 }
@@ -191,7 +191,7 @@ int answer_end(struct exchange *exchange)
 
 int answer_denial(struct exchange *exchange)
 {
-	struct call *call = &exchange->connection->call;
+	struct guard_call *call = &exchange->connection->call;
 
 	exchange->refusal = call->refusal;
 	if (cJSON_IsTrue(json_member(exchange->request, "forget")))
@@ -218,7 +218,7 @@ int answer_check(struct exchange *exchange)
 
 int answer_draft(struct exchange *exchange)
 {
-	struct call *call = &exchange->connection->call;
+	struct guard_call *call = &exchange->connection->call;
 	const char *text = json_string(exchange->request, "basis");
 	struct draft_basis basis;
 

@@ -1,7 +1,7 @@
 /* What an MCP server asks for its watches. These run with the guard unlocked. */
 #include "fuse/control/exchange.h"
-#include "fuse/core/sight.h"
-#include "fuse/watch/follower.h"
+#include "fuse/core/follower.h"
+#include "fuse/core/guard.h"
 #include "journal/authors.h"
 #include "shared/fs/path.h"
 #include "shared/state/state.h"
@@ -52,7 +52,7 @@ static const char *as_seen(const struct exchange *exchange, const char *path, bo
 	const char *below = path ? path_below(path, exchange->connection->folder) : NULL;
 	HOLD(&exchange->guard->lock);
 
-	return below && sight_shows(exchange->guard->policy, path, is_folder) ? below : NULL;
+	return below && guard_shows(exchange->guard, path, is_folder) ? below : NULL;
 }
 
 static bool add_watch_event(const struct exchange *exchange, struct watch_event watch_event,
@@ -78,9 +78,9 @@ static int refresh_policy(struct guard *guard)
 int answer_news(struct exchange *exchange)
 {
 	struct follower *follower = exchange->connection->follower;
-	scoped(bulletins_release) struct bulletins taken = STAILQ_HEAD_INITIALIZER(taken);
+	scoped(watch_queue_release) struct watch_queue taken = STAILQ_HEAD_INITIALIZER(taken);
 	cJSON *rows = cJSON_AddArrayToObject(exchange->reply, "news");
-	const struct bulletin *bulletin;
+	const struct queued_watch_event *queued;
 	int count = 0;
 
 	if (!follower)
@@ -93,8 +93,8 @@ int answer_news(struct exchange *exchange)
 	if (r < 0)
 		return r;
 
-	STAILQ_FOREACH(bulletin, &taken, link) {
-		if (!add_watch_event(exchange, bulletin->watch_event, rows))
+	STAILQ_FOREACH(queued, &taken, link) {
+		if (!add_watch_event(exchange, queued->watch_event, rows))
 			return -ENOMEM;
 		count++;
 	}

@@ -1,8 +1,8 @@
 #include "fuse/core/change.h"
 
 #include "fuse/core/hard_links.h"
-#include "fuse/core/reserved.h"
-#include "fuse/journal/hooks.h"
+#include "fuse/core/place.h"
+#include "fuse/core/view_journal.h"
 #include "policy/git/pointer.h"
 
 int change_prepare(struct request *rq, struct change *change)
@@ -19,7 +19,7 @@ int change_prepare(struct request *rq, struct change *change)
 	r = hard_links_break(rq, change->fd, &change->status, change->provisional);
 	if (r < 0)
 		return r;
-	return journal_keep(rq, change->fd, &change->status, STEP_WRITTEN);
+	return view_journal_keep(rq, change->fd, &change->status, STEP_WRITTEN);
 }
 
 int change_prepare_handle(struct request *rq, struct change *ret_change)
@@ -86,7 +86,7 @@ int change_start(struct request *rq, struct change *change, off_t end)
 	guard->grown_bytes = total;
 	change->claimed_bytes = growth;
 	rq->node->writers++;
-	journal_changing(rq, &change->status, STEP_WRITTEN);
+	view_journal_changing(rq, &change->status, STEP_WRITTEN);
 	if (!change->provisional)
 		guard_unlock(guard);
 	return 0;
@@ -103,7 +103,7 @@ void change_finish(struct request *rq, struct change *change)
 	/* An outside write within the same clock tick would leave the stamp as ours did. */
 	node->pages_trusted = false;
 	const bool is_known = fstat(change->fd, &change->status) == 0;
-	journal_changed(rq, &change->status);
+	view_journal_changed(rq, &change->status);
 	if (!is_known)
 		return;
 
@@ -128,7 +128,7 @@ int change_finish_attributes(struct request *rq, struct place *place, int result
 {
 	const int r = checked(fstat(place->fd, &place->status));
 
-	journal_changed(rq, &place->status);
+	view_journal_changed(rq, &place->status);
 	if (r == 0 && result == 0)
 		place_settle(rq, rq->node, place_provisional(place), &place->status);
 	return result ?: r;

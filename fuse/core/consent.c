@@ -1,9 +1,51 @@
 #include "fuse/core/consent.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "fuse/core/loop.h"
+#include "fuse/core/request.h"
 #include "shared/text/text.h"
+
+/* NULL past the limit. The caller fills in the rest. */
+static struct consent_question *questions_add(struct questions *questions, const char *path)
+{
+	struct consent_question *question =
+		questions->count < MAX_QUESTIONS ? calloc(1, sizeof(*question) + strlen(path) + 1)
+						 : NULL;
+	if (!question)
+		return NULL;
+
+	if (questions->count++ == 0)
+		TAILQ_INIT(&questions->queue);
+	question->id = ++questions->asked;
+	strcpy(question->path, path);
+	TAILQ_INSERT_TAIL(&questions->queue, question, in_queue);
+	return question;
+}
+
+struct consent_question *questions_find(const struct questions *questions, uint64_t id)
+{
+	struct consent_question *question = TAILQ_FIRST(&questions->queue);
+
+	while (question && question->id != id)
+		question = TAILQ_NEXT(question, in_queue);
+	return question;
+}
+
+static void questions_remove(struct questions *questions, struct consent_question *question)
+{
+	TAILQ_REMOVE(&questions->queue, question, in_queue);
+	questions->count--;
+	free(question);
+}
+
+void questions_release(struct questions *questions)
+{
+	while (questions->count)
+		questions_remove(questions, TAILQ_FIRST(&questions->queue));
+}
 
 #define RECHECK_NS (20 * NS_PER_MS)
 
@@ -18,10 +60,10 @@ static bool is_open_for(const struct node *node, enum intent intent)
 	return false;
 }
 
-static struct question *pose(struct request *rq, enum intent intent)
+static struct consent_question *pose(struct request *rq, enum intent intent)
 {
 	struct guard *guard = rq->guard;
-	struct question *question = questions_add(&guard->questions, rq->path);
+	struct consent_question *question = questions_add(&guard->questions, rq->path);
 	if (!question)
 		return NULL;
 
@@ -36,7 +78,7 @@ static struct question *pose(struct request *rq, enum intent intent)
 static int await_answer(struct request *rq, enum intent intent)
 {
 	const struct delivery *delivery = loop_delivery();
-	const struct question *question =
+	const struct consent_question *question =
 		delivery->question ? questions_find(&rq->guard->questions, delivery->question)
 				   : pose(rq, intent);
 
@@ -71,7 +113,7 @@ int consent_obtain(struct request *rq, const struct verdict *asking, enum intent
 void consent_conclude(struct request *rq)
 {
 	struct questions *questions = &rq->guard->questions;
-	struct question *question =
+	struct consent_question *question =
 		questions->count ? questions_find(questions, loop_delivery()->question) : NULL;
 
 	if (question)

@@ -1,7 +1,37 @@
 /* What becomes of a request on a path in askPaths that the person has not granted. */
 #pragma once
 
-#include "fuse/core/request.h"
+#include <stdbool.h>
+#include <sys/queue.h>
+
+#include "control/answer.h"
+#include "fuse/core/callers.h"
+#include "policy/policy.h"
+
+/* The opens that are waiting for the person's answer. Guarded by guard->lock. */
+
+#define MAX_QUESTIONS 256
+
+struct request;
+
+struct consent_question {
+	TAILQ_ENTRY(consent_question) in_queue;
+	uint64_t id;
+	struct caller caller;
+	bool writing;
+	int64_t expires_ns;
+	enum answer answer;
+	char path[];
+};
+
+struct questions {
+	TAILQ_HEAD(, consent_question) queue; /* oldest first */
+	unsigned count;
+	uint64_t asked;
+};
+
+struct consent_question *questions_find(const struct questions *questions, uint64_t id);
+void questions_release(struct questions *questions);
 
 /* An open is parked until it is answered or expires. Most other requests are refused at once. */
 int consent_obtain(struct request *rq, const struct verdict *asking, enum intent intent);

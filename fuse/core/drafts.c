@@ -4,7 +4,6 @@
 #include <sys/file.h>
 
 #include "fuse/core/change.h"
-#include "fuse/core/draft_audit.h"
 #include "fuse/core/entry.h"
 #include "shared/fs/file.h"
 #include "shared/fs/folder.h"
@@ -12,6 +11,139 @@
 #include "shared/state/state.h"
 #include "shared/text/log.h"
 #include "shared/text/text.h"
+
+static struct guard_draft *find_draft(const struct guard *guard, const struct audit_event *event,
+				      uint64_t *ret_call)
+{
+	const struct guard_call *call;
+
+	LIST_FOREACH(call, &guard->calls.running, in_calls) {
+		if (!call->draft)
+			continue;
+		*ret_call = call->number;
+		if (text_equal(call->draft->note.path, event->path ?: "") ||
+		    text_equal(call->draft->note.path, event->path2 ?: ""))
+			return call->draft;
+	}
+	return NULL;
+}
+
+static bool changes_names(const char *op)
+{
+	static const char *const ops[] = {
+		"rename", "exchange", "link", "symlink", "mknod", "mkdir"
+	};
+
+	for (size_t i = 0; i < COUNT_OF(ops); i++)
+		if (text_equal(op, ops[i]))
+			return true;
+	return false;
+}
+
+static int record_as(struct guard *guard, struct audit_event event, const char *op, int64_t bytes)
+{
+	event.op = op;
+	event.path = take_ptr(&event.path2);
+	event.bytes = bytes;
+	return audit_log_event(guard->audit, &event);
+}
+
+/* Of the event's second path. A close that the kernel reports later names the file by itself. */
+static int record_writing(struct guard *guard, const struct guard_draft *draft,
+			  const struct audit_event *event, bool is_new)
+{
+	int r = is_new ? record_as(guard, *event, "create", -1) : 0;
+
+	r = r ?: record_as(guard, *event, "write", -1);
+	return r == 0 && draft->written >= 0 ? record_as(guard, *event, "close", draft->written)
+					     : r;
+}
+
+/* Records the making of DRAFT, unless it has been removed or has become its target. */
+static int draft_audit_disclose(struct guard *guard, struct guard_draft *draft)
+{
+	const struct audit_event made = { .path2 = draft->note.path,
+					  .pid = draft->maker.pid,
+					  .program = *draft->maker.program ? draft->maker.program
+									   : NULL,
+					  .call = draft->maker.call };
+
+	if (!draft->is_unrecorded)
+		return 0;
+	draft->is_unrecorded = false;
+	return record_writing(guard, draft, &made, true);
+}
+
+static void withhold(struct guard_draft *draft, const struct audit_event *event)
+{
+	if (text_equal(event->op, "create")) {
+		draft->maker = (struct caller){ .pid = event->pid, .call = event->call };
+		text_copy(draft->maker.program, sizeof(draft->maker.program), event->program ?: "");
+		draft->is_unrecorded = true;
+	} else if (text_equal(event->op, "close")) {
+		draft->written = MAX(draft->written, 0) + event->bytes;
+	} else if (text_equal(event->op, "delete")) {
+		draft->is_unrecorded = false;
+	}
+}
+
+static bool holds_draft(const char *folder, const struct guard_draft *draft)
+{
+	const char *below = draft && folder ? path_below(draft->note.path, folder) : NULL;
+
+	return below && *below;
+}
+
+/* A folder takes its drafts along, to where the guard will not look for them. */
+static int follow_folders(struct guard *guard, const struct audit_event *event)
+{
+	const struct guard_call *call;
+	int r = 0;
+
+	if (event->result != AUDIT_OK || !event->path2 ||
+	    !(text_equal(event->op, "rename") || text_equal(event->op, "exchange")))
+		return 0;
+
+	LIST_FOREACH(call, &guard->calls.running, in_calls) {
+		if (holds_draft(event->path, call->draft) ||
+		    holds_draft(event->path2, call->draft)) {
+			call->draft->has_strayed = true;
+			r = r ?: draft_audit_disclose(guard, call->draft);
+		}
+	}
+	return r;
+}
+
+int draft_audit_take(struct guard *guard, struct audit_event *event)
+{
+	const bool records_all = guard->config->audit_level == AUDIT_LEVEL_ALL;
+	uint64_t call;
+
+	const int r = follow_folders(guard, event);
+	struct guard_draft *draft = find_draft(guard, event, &call);
+	if (r < 0 || !draft || draft->has_strayed)
+		return r;
+
+	if (event->result == AUDIT_DENIED && event->call == call && !changes_names(event->op) &&
+	    text_equal(event->path, draft->note.path))
+		event->path = draft->target;
+	if (event->result != AUDIT_OK)
+		return 0;
+
+	if (text_equal(event->op, "rename") && text_equal(event->path2, draft->target)) {
+		draft->is_unrecorded = false;
+		return record_writing(guard, draft, event, draft_basis_holds(&draft->basis, NULL))
+			       ?: !records_all;
+	}
+	draft->has_strayed = changes_names(event->op);
+	if (draft->has_strayed)
+		return draft_audit_disclose(guard, draft);
+	if (records_all || event->call != call)
+		return 0;
+
+	withhold(draft, event);
+	return 1;
+}
 
 /* The watcher tells the kernel, and an undo passes over a created file that has gone. */
 static int remove_draft(struct guard *guard, const struct draft_note *note, uint64_t call,
@@ -77,7 +209,7 @@ static bool agrees(const struct guard *guard, const struct draft_basis *basis,
 	return draft_basis_holds(basis, &in_view);
 }
 
-static int admit(struct guard *guard, struct call *call, const char *path)
+static int admit(struct guard *guard, struct guard_call *call, const char *path)
 {
 	struct subject target = policy_subject(guard->policy, path, false, NULL);
 	struct stat status = { 0 };
@@ -96,7 +228,7 @@ static int admit(struct guard *guard, struct call *call, const char *path)
 	return agrees(guard, &call->draft->basis, target.status) ? 0 : -ESTALE;
 }
 
-static int create_note(const struct guard *guard, struct draft *draft)
+static int create_note(const struct guard *guard, struct guard_draft *draft)
 {
 	draft->note_name = draft_name_new(0);
 	auto_close int fd = checked(openat(guard->draft_notes_fd, draft->note_name.text,
@@ -112,7 +244,7 @@ static int create_note(const struct guard *guard, struct draft *draft)
 }
 
 /* A call's drafts take turns in one note: a file for each would double the cost of a copy. */
-static int write_note(const struct guard *guard, struct draft *draft)
+static int write_note(const struct guard *guard, struct guard_draft *draft)
 {
 	const int r = draft->note_fd < 0 ? create_note(guard, draft)
 					 : checked((int)lseek(draft->note_fd, 0, SEEK_SET));
@@ -121,9 +253,9 @@ static int write_note(const struct guard *guard, struct draft *draft)
 	return r ?: file_write_all(draft->note_fd, &draft->note, size);
 }
 
-static void discard_draft(struct guard *guard, const struct call *call)
+static void discard_draft(struct guard *guard, const struct guard_call *call)
 {
-	const struct draft *draft = call->draft;
+	const struct guard_draft *draft = call->draft;
 	struct stat status;
 
 	policy_dismiss_draft(guard->policy, draft->note.path);
@@ -132,7 +264,7 @@ static void discard_draft(struct guard *guard, const struct call *call)
 	draft_audit_disclose(guard, call->draft);
 }
 
-void drafts_drop_note(const struct guard *guard, struct draft *draft)
+void drafts_drop_note(const struct guard *guard, struct guard_draft *draft)
 {
 	if (draft->note_fd >= 0) {
 		unlinkat(guard->draft_notes_fd, draft->note_name.text, 0);
@@ -140,14 +272,14 @@ void drafts_drop_note(const struct guard *guard, struct draft *draft)
 	}
 }
 
-static void release_draft(const struct guard *guard, struct call *call)
+static void release_draft(const struct guard *guard, struct guard_call *call)
 {
-	auto_free struct draft *draft = take_ptr(&call->draft);
+	auto_free struct guard_draft *draft = take_ptr(&call->draft);
 
 	drafts_drop_note(guard, draft);
 }
 
-static int choose_path(const struct guard *guard, struct draft *draft, const char *target)
+static int choose_path(const struct guard *guard, struct guard_draft *draft, const char *target)
 {
 	const struct draft_name name = draft_name_new(policy_device(guard->policy));
 
@@ -161,12 +293,12 @@ static int choose_path(const struct guard *guard, struct draft *draft, const cha
 	return MIN(path_push(draft->note.path, name.text), 0);
 }
 
-int drafts_note_own(const struct guard *guard, struct draft *draft, const char *target)
+int drafts_note_own(const struct guard *guard, struct guard_draft *draft, const char *target)
 {
 	return choose_path(guard, draft, target) ?: write_note(guard, draft);
 }
 
-int drafts_begin(struct guard *guard, struct call *call, const char *target,
+int drafts_begin(struct guard *guard, struct guard_call *call, const char *target,
 		 const struct draft_basis *basis)
 {
 	if (call->draft)
@@ -176,7 +308,7 @@ int drafts_begin(struct guard *guard, struct call *call, const char *target,
 	else
 		return -ENOMEM;
 
-	struct draft *draft = call->draft;
+	struct guard_draft *draft = call->draft;
 	draft->basis = *basis;
 
 	int r = choose_path(guard, draft, target) ?: admit(guard, call, target);
@@ -189,7 +321,7 @@ int drafts_begin(struct guard *guard, struct call *call, const char *target,
 	return r;
 }
 
-void drafts_end(struct guard *guard, struct call *call)
+void drafts_end(struct guard *guard, struct guard_call *call)
 {
 	if (!call->draft)
 		return;
@@ -199,14 +331,14 @@ void drafts_end(struct guard *guard, struct call *call)
 }
 
 /* The caller's draft, if PATH is that. */
-static struct draft *draft_at(const struct request *rq, const char *path)
+static struct guard_draft *draft_at(const struct request *rq, const char *path)
 {
-	const struct call *call = calls_find(&rq->guard->calls, rq->thread);
+	const struct guard_call *call = calls_find(&rq->guard->calls, rq->thread);
 
 	return call && call->draft && text_equal(call->draft->note.path, path) ? call->draft : NULL;
 }
 
-void drafts_note_inode(struct draft *draft, ino_t inode)
+void drafts_note_inode(struct guard_draft *draft, ino_t inode)
 {
 	draft->note.inode = inode;
 	if (pwrite(draft->note_fd, &draft->note.inode, sizeof(draft->note.inode),
@@ -216,7 +348,7 @@ void drafts_note_inode(struct draft *draft, ino_t inode)
 
 void drafts_note_created(const struct request *rq, const char *path, ino_t inode)
 {
-	struct draft *draft = draft_at(rq, path);
+	struct guard_draft *draft = draft_at(rq, path);
 
 	if (draft)
 		drafts_note_inode(draft, inode);
@@ -224,7 +356,7 @@ void drafts_note_created(const struct request *rq, const char *path, ino_t inode
 
 int drafts_check_rename(const struct request *rq, const char *from, const struct stat *replaced)
 {
-	const struct draft *draft = draft_at(rq, from);
+	const struct guard_draft *draft = draft_at(rq, from);
 
 	return !draft || agrees(rq->guard, &draft->basis, replaced) ? 0 : -ESTALE;
 }

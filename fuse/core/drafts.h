@@ -15,6 +15,7 @@
  */
 #pragma once
 
+#include "fuse/core/guard.h"
 #include "fuse/core/request.h"
 #include "shared/fs/draft.h"
 
@@ -26,7 +27,7 @@ struct draft_note {
 	char path[PATH_MAX];
 };
 
-struct draft {
+struct guard_draft {
 	struct draft_note note;
 	char target[PATH_MAX];
 	struct draft_basis basis;
@@ -44,17 +45,30 @@ struct draft {
 int drafts_open(struct guard *guard, const char *state_folder, struct error *error);
 
 /* Gives CALL a new draft for the file TARGET. -ESTALE if that does not agree with BASIS. */
-int drafts_begin(struct guard *guard, struct call *call, const char *target,
+int drafts_begin(struct guard *guard, struct guard_call *call, const char *target,
 		 const struct draft_basis *basis);
-void drafts_end(struct guard *guard, struct call *call);
+void drafts_end(struct guard *guard, struct guard_call *call);
 
 /* The steps of a draft that the guard writes itself, whose NOTE_FD starts out negative. */
-int drafts_note_own(const struct guard *guard, struct draft *draft, const char *target);
-void drafts_note_inode(struct draft *draft, ino_t inode);
-void drafts_drop_note(const struct guard *guard, struct draft *draft);
+int drafts_note_own(const struct guard *guard, struct guard_draft *draft, const char *target);
+void drafts_note_inode(struct guard_draft *draft, ino_t inode);
+void drafts_drop_note(const struct guard *guard, struct guard_draft *draft);
 
 /* For each file or link that a request has made. */
 void drafts_note_created(const struct request *rq, const char *path, ino_t inode);
 
 /* -ESTALE if FROM is the caller's draft, and what it would replace is no longer its basis. */
 int drafts_check_rename(const struct request *rq, const char *from, const struct stat *replaced);
+
+/*
+ * The audit shows a draft as what it stands for: nothing while it is being filled, and a write of
+ * its target once it is renamed. A refusal names the target too. Failures and what any other caller
+ * does are recorded as they are, and so is a draft that is linked, moved or left behind.
+ *
+ * Guarded by guard->lock.
+ */
+
+/* 1 if EVENT needs no record of its own; 0 if it does, perhaps under another path; or an errno. */
+int draft_audit_take(struct guard *guard, struct audit_event *event);
+
+struct guard_draft;

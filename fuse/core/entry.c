@@ -64,7 +64,7 @@ static bool watch_folder(struct nodes *nodes, struct node *node, const char *nam
  * inode number. The kernel's cached name of the old one must not lead to it.
  */
 static bool is_same_file(const struct nodes *nodes, const struct node *node,
-			 const struct name *name, const struct place *place)
+			 const struct node_name *name, const struct place *place)
 {
 	return (name && name->node == node) || place->status.st_nlink > 1 ||
 	       nodes_held_fd(nodes, node) >= 0;
@@ -101,7 +101,7 @@ int entry_make(struct request *rq, struct node *folder, const char *name, struct
 	if (!node)
 		return -ENOMEM;
 
-	const struct name *replaced = name_find(folder, name);
+	const struct node_name *replaced = name_find(folder, name);
 	if (replaced && !node_is(replaced->node, &place->status))
 		event_queue_add_loss(&guard->events, replaced->node);
 

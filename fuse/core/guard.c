@@ -3,10 +3,12 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
-#include "fuse/core/draft_audit.h"
 #include "fuse/core/drafts.h"
 #include "fuse/core/handles.h"
+#include "fuse/core/place.h"
+#include "shared/fs/draft.h"
 #include "shared/fs/path.h"
+#include "shared/text/text.h"
 
 /* For pins, callers, control connections, the audit, and the paths that requests are opening. */
 #define RESERVED_DESCRIPTORS 256
@@ -73,13 +75,13 @@ int guard_init(struct guard *guard, struct policy *policy, const struct audit_ru
 		.deletes = bucket_make(config->max_deletes_per_minute, NS_PER_MINUTE, now_ns),
 		.tool_calls = bucket_make(config->max_operations_per_minute, NS_PER_MINUTE, now_ns),
 		.umask = (mode_t)-1,
-		.notices_fd = checked(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)),
+		.invalidations_fd = checked(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)),
 	};
 
 	/* Each runs whatever became of the other, so that guard_release can undo both. */
 	const int parking = parking_init(&guard->parking);
 	const int nodes = nodes_init(&guard->nodes, guard->root_fd);
-	const int r = parking ?: nodes ?: MIN(guard->notices_fd, 0);
+	const int r = parking ?: nodes ?: MIN(guard->invalidations_fd, 0);
 	if (r < 0 || !guard->feed)
 		return error_wrap(error, r ?: -ENOMEM, "cannot start the guard");
 	const int opened =
@@ -104,8 +106,8 @@ int guard_release(struct guard *guard, struct error *error)
 	callers_release(&guard->callers);
 	questions_release(&guard->questions);
 	calls_release(&guard->calls);
-	notices_release(&guard->deferred);
-	close_scoped(&guard->notices_fd);
+	invalidations_release(&guard->deferred);
+	close_scoped(&guard->invalidations_fd);
 	close_scoped(&guard->draft_notes_fd);
 	return guard->audit ? audit_log_close(guard->audit, error) : 0;
 }
@@ -128,7 +130,7 @@ unsigned guard_epoch(const struct guard *guard)
 const struct path_class *guard_path_class(const struct guard *guard, struct node *folder,
 					  const char *path)
 {
-	struct folder *cached = folder->folder;
+	struct node_folder *cached = folder->folder;
 
 	if (cached->path_class_epoch != guard_epoch(guard)) {
 		cached->path_class = policy_path_class(guard->policy, path, true);
@@ -164,4 +166,40 @@ int guard_record(struct guard *guard, struct audit_event event, const struct cal
 
 	const int taken = draft_audit_take(guard, &event);
 	return taken ? MIN(taken, 0) : audit_log_event(guard->audit, &event);
+}
+
+static bool permits(struct policy *policy, const struct subject *subject, enum intent intent)
+{
+	const struct verdict verdict = policy_judge(policy, subject);
+	struct refusal refusal;
+
+	return policy_permit(policy, &verdict, intent, &refusal) == 0;
+}
+
+bool guard_can_list(const struct guard *guard, const char *folder)
+{
+	struct policy *policy = guard->policy;
+	const struct subject subject = policy_subject(policy, folder, true, NULL);
+
+	return permits(policy, &subject, INTENT_READ);
+}
+
+bool guard_shows(const struct guard *guard, const char *path, bool is_folder)
+{
+	struct policy *policy = guard->policy;
+	char folder[PATH_MAX];
+
+	if (!*path)
+		return true;
+	if (!is_folder && draft_is_on(path, policy_device(policy)))
+		return false;
+	text_copy(folder, sizeof(folder), path);
+	path_pop(folder);
+
+	const struct subject outer = policy_subject(policy, folder, true, NULL);
+	const struct subject inner = { path,
+				       policy_step(policy, &outer.path_class, path, is_folder),
+				       is_folder, NULL };
+
+	return permits(policy, &outer, INTENT_READ) && permits(policy, &inner, INTENT_LOOK);
 }

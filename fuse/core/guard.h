@@ -9,24 +9,37 @@
 
 #include "audit/log.h"
 #include "fuse/core/callers.h"
-#include "fuse/core/calls.h"
+#include "fuse/core/consent.h"
 #include "fuse/core/event_queue.h"
-#include "fuse/core/event_thread.h"
-#include "fuse/core/last_folder.h"
-#include "fuse/core/mappings.h"
+#include "fuse/core/event_replayer.h"
+#include "fuse/core/handles.h"
+#include "fuse/core/invalidations.h"
+#include "fuse/core/loop.h"
 #include "fuse/core/mount_points.h"
 #include "fuse/core/nodes.h"
-#include "fuse/core/notices.h"
-#include "fuse/core/parking.h"
-#include "fuse/core/questions.h"
+#include "fuse/core/view_journal.h"
 #include "fuse/feed/feed.h"
-#include "fuse/journal/view_journal.h"
 #include "journal/link_index.h"
 #include "policy/bucket.h"
+#include "policy/policy.h"
+#include "shared/fs/stamp.h"
 #include "team/limits.h"
 #include "team/reserve/enforcer.h"
 
 #define RETRIES_KEPT 64
+
+/*
+ * The folder that the latest request worked in, kept open, since the next one nearly always names
+ * it too. It is lent only while policy knows that no folder has moved, so it is exactly what
+ * opening its path again would give.
+ */
+struct last_folder {
+	int fd; /* negative when there is none */
+	unsigned borrowers;
+	unsigned epoch;
+	struct file_id id;
+	char path[PATH_MAX];
+};
 
 struct guard {
 	/* Fixed while it serves. */
@@ -77,9 +90,9 @@ struct guard {
 	mode_t umask;
 	int64_t audit_full_since_ns; /* 0 while there is room */
 
-	/* For the watcher's next round, which NOTICES_FD asks for. */
-	struct notices deferred;
-	int notices_fd;
+	/* For the watcher's next round, which INVALIDATIONS_FD asks for. */
+	struct invalidations deferred;
+	int invalidations_fd;
 
 	/* Threads that were told ESTALE, and are now looking their path up again. */
 	struct retry {
@@ -112,3 +125,11 @@ const struct path_class *guard_path_class(const struct guard *guard, struct node
 /* Adds an event to the audit, as refused if REFUSAL has a rule. RESULT may be a negative errno. */
 int guard_record(struct guard *guard, struct audit_event event, const struct caller *caller,
 		 int result, const struct refusal *refusal);
+
+/* What a watch may tell of: whatever listing folders and asking for attributes would show. */
+
+/* Whether the view lists what is in FOLDER. */
+bool guard_can_list(const struct guard *guard, const char *folder);
+
+/* Whether it lists PATH, which need not exist. */
+bool guard_shows(const struct guard *guard, const char *path, bool is_folder);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <fcntl.h>
+#include <pthread.h>
+#include <stdbool.h>
 
 #include "fuse/core/callers.h"
 #include "fuse/core/hook_rewrites.h"
@@ -55,3 +57,23 @@ static inline void handle_count_written(struct handle *handle, int64_t bytes)
 {
 	handle->written = MAX(handle->written, 0) + bytes;
 }
+
+/*
+ * The open files that allow a shared, writable mapping. A store into one is no request, and reaches
+ * us only when the kernel writes its page back. If another agent has reserved the file by then, it
+ * is refused. So that nothing from before is lost that way, a new reservation waits while a thread
+ * of ours has the kernel write those pages back. The thread starts with the first such file.
+ */
+
+struct guard;
+struct handle;
+
+/* Guarded by guard->lock. */
+struct flusher {
+	pthread_t thread;
+	bool has_started;
+	bool is_stopped;
+};
+
+/* The guard is not locked. Requests must still be served. */
+void mappings_stop(struct guard *guard);

@@ -2,7 +2,7 @@
 
 #include "fuse/core/locks.h"
 #include "fuse/core/loop.h"
-#include "fuse/journal/hooks.h"
+#include "fuse/core/view_journal.h"
 #include "journal/content.h"
 #include "journal/private_copy.h"
 #include "shared/base/array.h"
@@ -73,7 +73,7 @@ static void find_names(const struct request *rq, const struct stat *status,
 		link_names_add_indexed(names, &scope, &guard->link_index, original, status);
 
 	for (size_t i = 0; i < nodes.count; i++)
-		for (const struct name *name = nodes.each[i]->names; name; name = name->next)
+		for (const struct node_name *name = nodes.each[i]->names; name; name = name->next)
 			if (name_path(name, path) == 0)
 				link_names_add(names, &scope, path, status);
 }
@@ -173,14 +173,14 @@ static void reopen_all(const struct nodes *table, const struct node *node,
 }
 
 /* The file that is to be replaced by a copy. */
-struct original {
+struct linked_file {
 	int fd;
 	const struct stat *status;
 	const struct rule *provisional;
 	struct link_names names;
 };
 
-static void original_release(struct original *original)
+static void original_release(struct linked_file *original)
 {
 	link_names_release(&original->names);
 }
@@ -200,7 +200,7 @@ static void count_own(void *record, void *context)
 }
 
 /* All that can fail is done before the first name changes. */
-static int switch_to_copy(struct request *rq, const struct original *original,
+static int switch_to_copy(struct request *rq, const struct linked_file *original,
 			  struct private_copy *copy)
 {
 	struct nodes *table = &rq->guard->nodes;
@@ -234,11 +234,11 @@ static int switch_to_copy(struct request *rq, const struct original *original,
 	path_map_each(&original->names.paths, count_own, rq->guard);
 	const struct link_name *name = path_map_any_within(&original->names.paths, "");
 	if (name)
-		journal_replaced(rq, name->key.path, original->status, &status);
+		view_journal_replaced(rq, name->key.path, original->status, &status);
 	return 0;
 }
 
-static int replace_with_copy(struct request *rq, struct original *original)
+static int replace_with_copy(struct request *rq, struct linked_file *original)
 {
 	const struct link_scope scope = scope_of(rq->guard);
 	const size_t name_count = original->names.paths.count;
@@ -263,7 +263,7 @@ static int replace_with_copy(struct request *rq, struct original *original)
 	return switch_to_copy(rq, original, &copy);
 }
 
-static int break_links(struct request *rq, struct original *original)
+static int break_links(struct request *rq, struct linked_file *original)
 {
 	int r = compare_names(rq, original->status, &original->names);
 	if (r <= 0)
@@ -292,9 +292,9 @@ int hard_links_break(struct request *rq, int fd, const struct stat *status,
 	if (handle && status->st_nlink > 1 && handle->links_within == status->st_nlink)
 		return 0;
 
-	scoped(original_release) struct original original = { .fd = fd,
-							      .status = status,
-							      .provisional = provisional };
+	scoped(original_release) struct linked_file original = { .fd = fd,
+								 .status = status,
+								 .provisional = provisional };
 	node->is_breaking_links = true;
 	const int r = break_links(rq, &original);
 	node->is_breaking_links = false;

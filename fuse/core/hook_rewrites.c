@@ -16,7 +16,7 @@ struct removed_hook {
 };
 
 /* What the audit calls a request that is answered with no effect. */
-static const struct operation looking = { "getattr", OP_NO_VERDICT };
+static const struct request_type looking = { "getattr", OP_NO_VERDICT };
 
 static bool is_hook(const struct request *rq, const struct place *place)
 {
@@ -76,7 +76,7 @@ static void await(struct handle *handle, enum hook_rewrite state)
 
 int hook_rewrite_open(struct request *rq, const struct place *place, int flags)
 {
-	static const struct operation comparing = { "read", OP_RECORDED | OP_OPENS };
+	static const struct request_type comparing = { "read", OP_RECORDED | OP_OPENS };
 
 	auto_close int fd = file_reopen(place->fd, O_RDONLY | O_NONBLOCK);
 	if (fd < 0)

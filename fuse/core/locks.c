@@ -7,8 +7,8 @@
 
 #define CLAIMED_BYTES ((off_t)1 << 40)
 
-struct owner {
-	LIST_ENTRY(owner) in_file;
+struct lock_owner {
+	LIST_ENTRY(lock_owner) in_file;
 	uint64_t id;
 	pid_t pid;
 	int fd;
@@ -16,7 +16,7 @@ struct owner {
 };
 
 struct file_locks {
-	LIST_HEAD(, owner) owners;
+	LIST_HEAD(, lock_owner) owners;
 	int claim_fd; /* negative but for a -shm file */
 };
 
@@ -41,24 +41,24 @@ static int open_for_locking(int fd)
 	return both >= 0 ? both : file_reopen(fd, (fcntl(fd, F_GETFL) & O_ACCMODE) | O_NONBLOCK);
 }
 
-static struct owner *find_owner(const struct node *node, uint64_t id)
+static struct lock_owner *find_owner(const struct node *node, uint64_t id)
 {
-	struct owner *owner = node->locks ? LIST_FIRST(&node->locks->owners) : NULL;
+	struct lock_owner *owner = node->locks ? LIST_FIRST(&node->locks->owners) : NULL;
 
 	while (owner && owner->id != id)
 		owner = LIST_NEXT(owner, in_file);
 	return owner;
 }
 
-static struct owner *add_owner(struct request *rq, uint64_t id)
+static struct lock_owner *add_owner(struct request *rq, uint64_t id)
 {
 	struct guard *guard = rq->guard;
 	struct file_locks *locks = obtain_locks(rq->node);
-	auto_free struct owner *owner = malloc(sizeof(*owner));
+	auto_free struct lock_owner *owner = malloc(sizeof(*owner));
 
 	if (!locks || !owner || guard->open_files >= guard->max_open_files)
 		return NULL;
-	*owner = (struct owner){ .id = id, .fd = open_for_locking(rq->handle->fd) };
+	*owner = (struct lock_owner){ .id = id, .fd = open_for_locking(rq->handle->fd) };
 	if (owner->fd < 0)
 		return NULL;
 
@@ -67,7 +67,7 @@ static struct owner *add_owner(struct request *rq, uint64_t id)
 	return take_ptr(&owner);
 }
 
-static void drop_owner(struct guard *guard, const struct node *node, struct owner *owner)
+static void drop_owner(struct guard *guard, const struct node *node, struct lock_owner *owner)
 {
 	LIST_REMOVE(owner, in_file);
 	close(owner->fd);
@@ -95,7 +95,7 @@ static struct flock on_disk(const struct node *node, struct flock lock)
 
 int locks_set(struct request *rq, uint64_t owner_id, const struct flock *lock)
 {
-	struct owner *owner = find_owner(rq->node, owner_id);
+	struct lock_owner *owner = find_owner(rq->node, owner_id);
 	struct flock forwarded = on_disk(rq->node, *lock);
 
 	if (!owner && lock->l_type == F_UNLCK)
@@ -117,7 +117,7 @@ int locks_set(struct request *rq, uint64_t owner_id, const struct flock *lock)
 /* The disk names no process for our kind of lock, but its holder alone does not see it. */
 static pid_t holder_of(const struct node *node, const struct flock *conflict)
 {
-	const struct owner *owner = node->locks ? LIST_FIRST(&node->locks->owners) : NULL;
+	const struct lock_owner *owner = node->locks ? LIST_FIRST(&node->locks->owners) : NULL;
 
 	for (; owner; owner = LIST_NEXT(owner, in_file)) {
 		struct flock probe = { .l_type = F_WRLCK,
@@ -132,7 +132,7 @@ static pid_t holder_of(const struct node *node, const struct flock *conflict)
 
 int locks_test(struct request *rq, uint64_t owner_id, struct flock *lock)
 {
-	const struct owner *owner = find_owner(rq->node, owner_id);
+	const struct lock_owner *owner = find_owner(rq->node, owner_id);
 	struct flock conflict = on_disk(rq->node, *lock);
 
 	if (fcntl(owner ? owner->fd : rq->handle->fd, F_OFD_GETLK, &conflict) < 0)
@@ -147,7 +147,7 @@ int locks_test(struct request *rq, uint64_t owner_id, struct flock *lock)
 
 void locks_drop_owner(struct guard *guard, struct node *node, uint64_t owner_id)
 {
-	struct owner *owner = find_owner(node, owner_id);
+	struct lock_owner *owner = find_owner(node, owner_id);
 
 	if (owner)
 		drop_owner(guard, node, owner);
@@ -159,7 +159,8 @@ void locks_drop_handle(struct guard *guard, const struct handle *handle)
 	if (!node->locks)
 		return;
 
-	for (struct owner *owner = LIST_FIRST(&node->locks->owners), *next; owner; owner = next) {
+	for (struct lock_owner *owner = LIST_FIRST(&node->locks->owners), *next; owner;
+	     owner = next) {
 		next = LIST_NEXT(owner, in_file);
 		if (owner->handle == handle)
 			drop_owner(guard, node, owner);
@@ -172,7 +173,7 @@ void locks_drop_handle(struct guard *guard, const struct handle *handle)
 
 void locks_each_fd(const struct node *node, void (*visit)(int fd, void *context), void *context)
 {
-	const struct owner *owner;
+	const struct lock_owner *owner;
 
 	if (!node->locks)
 		return;

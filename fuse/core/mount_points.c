@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "fuse/core/entry.h"
-#include "fuse/journal/hooks.h"
+#include "fuse/core/view_journal.h"
 #include "policy/git/directory.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
@@ -14,8 +14,8 @@
 #define WRITE_BITS (S_IWUSR | S_IWGRP | S_IWOTH)
 
 /* The workspace does not change, so the audit must not say that a file was created or deleted. */
-static const struct operation making = { "mount-point", OP_LOCKS_FOLDER };
-static const struct operation removing = { "drop-mount-point", OP_LOCKS_FOLDER };
+static const struct request_type making = { "mount-point", OP_LOCKS_FOLDER };
+static const struct request_type removing = { "drop-mount-point", OP_LOCKS_FOLDER };
 
 static struct mount_point *slot_of(struct guard *guard, const struct node *node)
 {
@@ -34,7 +34,7 @@ static void free_slot(struct guard *guard, struct mount_point *slot)
 
 static bool has_path(const struct node *node)
 {
-	for (const struct name *name = node->names; name; name = name->parent->names)
+	for (const struct node_name *name = node->names; name; name = name->parent->names)
 		if (name->former)
 			return false;
 	return true;
@@ -168,7 +168,7 @@ int mount_point_make(struct request *rq, mode_t mode, struct fuse_entry_param *r
 
 struct node *mount_point_find(const struct node *folder, const char *name)
 {
-	const struct name *found = name_find(folder, name);
+	const struct node_name *found = name_find(folder, name);
 
 	return found && found->node->mount_point ? found->node : NULL;
 }
@@ -230,14 +230,14 @@ static int make_folder(struct request *rq, struct node *folder)
 	if (r == 0)
 		r = place_permit_new(rq, &place);
 	if (r == 0)
-		r = journal_creating(rq, &place);
+		r = view_journal_creating(rq, &place);
 	if (r < 0)
 		return r == -EEXIST ? request_retry(rq) : r;
 
 	r = checked(mkdirat(place.fd, name, slot_of(guard, folder)->mode));
 	auto_close int fd = r ?: file_open_beneath(place.fd, name, O_PATH | O_DIRECTORY);
 	r = fd < 0 ? fd : checked(fstat(fd, &place.status));
-	journal_created(rq, r == 0 ? &place.status : NULL);
+	view_journal_created(rq, r == 0 ? &place.status : NULL);
 	guard_record(guard, (struct audit_event){ .op = "mkdir", .path = path, .bytes = -1 },
 		     request_caller(rq), r, NULL);
 	if (r < 0)

@@ -1,12 +1,98 @@
 #include "fuse/core/nodes.h"
 
 #include <assert.h>
+#include <sched.h>
 #include <stddef.h>
+#include <string.h>
 
 #include "fuse/core/handles.h"
+#include "shared/base/clock.h"
+#include "shared/base/scope.h"
 #include "shared/fs/inotify.h"
 #include "shared/fs/path.h"
 #include "shared/text/log.h"
+
+/* Being woken for each file would cost the guard more than closing it. */
+#define GATHER_NS (500 * NS_PER_US)
+
+/* Returns how many descriptors were taken; none only when it is time to stop. */
+static unsigned take_pending(struct closer *closer, int ret_fds[static CLOSER_MAX_PENDING])
+{
+	HOLD(&closer->lock);
+
+	if (closer->count == 0)
+		closer->busy_until_ns = clock_monotonic_ns();
+	while (closer->count == 0 && !closer->is_stopping)
+		pthread_cond_wait(&closer->wake, &closer->lock);
+
+	const struct timespec due = timespec_from_ns(clock_monotonic_ns() + GATHER_NS);
+	if (!closer->is_stopping)
+		pthread_cond_clockwait(&closer->wake, &closer->lock, CLOCK_MONOTONIC, &due);
+
+	const unsigned count = closer->count;
+	memcpy(ret_fds, closer->pending, count * sizeof(*ret_fds));
+	closer->count = 0;
+	return count;
+}
+
+static void *sweep(void *closer)
+{
+	int fds[CLOSER_MAX_PENDING];
+
+	pthread_setname_np(pthread_self(), "janitor");
+	for (unsigned count; (count = take_pending(closer, fds));) {
+		for (unsigned i = 0; i < count; i++) {
+			close(fds[i]);
+			/* This core is often that of the program which is removing. */
+			sched_yield();
+		}
+	}
+	return NULL;
+}
+
+static bool hand_over(struct closer *closer, int fd)
+{
+	HOLD(&closer->lock);
+
+	if (!closer->is_started)
+		closer->is_started = pthread_create(&closer->thread, NULL, sweep, closer) == 0;
+	if (!closer->is_started || closer->count == CLOSER_MAX_PENDING)
+		return false;
+
+	closer->pending[closer->count++] = fd;
+	closer->busy_until_ns = INT64_MAX;
+	if (closer->count == 1)
+		pthread_cond_signal(&closer->wake);
+	return true;
+}
+
+/* Takes over FD. If the janitor is behind, or cannot be started, the caller does the work. */
+static void closer_close(struct closer *closer, int fd)
+{
+	if (!hand_over(closer, fd))
+		close(fd);
+}
+
+/* Whether it has held a descriptor at any time after SINCE_NS. */
+static bool closer_was_busy(struct closer *closer, int64_t since_ns)
+{
+	HOLD(&closer->lock);
+
+	return closer->busy_until_ns > since_ns;
+}
+
+/* Returns once everything is closed. */
+static void closer_stop(struct closer *closer)
+{
+	if (!closer->is_started)
+		return;
+
+	pthread_mutex_lock(&closer->lock);
+	closer->is_stopping = true;
+	pthread_cond_signal(&closer->wake);
+	pthread_mutex_unlock(&closer->lock);
+	pthread_join(closer->thread, NULL);
+}
 
 #define WATCHED_EVENTS                                                                 \
 	(IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO | IN_MODIFY | IN_ATTRIB | \
@@ -66,7 +152,7 @@ struct node *nodes_find(const struct nodes *nodes, const struct stat *status,
 
 struct node *nodes_find_watched(const struct nodes *nodes, int watch)
 {
-	const struct node wanted = { .folder = &(struct folder){ .watch = watch } };
+	const struct node wanted = { .folder = &(struct node_folder){ .watch = watch } };
 
 	return tree_find(&nodes->by_watch, &wanted, compare_watches);
 }
@@ -75,7 +161,7 @@ struct node *nodes_add(struct nodes *nodes, const struct stat *status, enum prot
 {
 	const bool is_folder = S_ISDIR(status->st_mode);
 	auto_free struct node *node =
-		malloc(sizeof(*node) + (is_folder ? sizeof(struct folder) : 0));
+		malloc(sizeof(*node) + (is_folder ? sizeof(struct node_folder) : 0));
 	if (!node)
 		return NULL;
 
@@ -83,8 +169,8 @@ struct node *nodes_add(struct nodes *nodes, const struct stat *status, enum prot
 	node->generation = nodes->generations++;
 	node->own_round = node->doubted_round = nodes->round - 1;
 	if (is_folder) {
-		node->folder = (struct folder *)(node + 1);
-		*node->folder = (struct folder){ .watch = -ENOENT };
+		node->folder = (struct node_folder *)(node + 1);
+		*node->folder = (struct node_folder){ .watch = -ENOENT };
 	}
 	if (!tsearch(node, &nodes->by_id, compare_ids))
 		return NULL;
@@ -189,7 +275,7 @@ static void unpin(struct nodes *nodes, struct node *node)
 	if (!node || !node->pin)
 		return;
 
-	janitor_close(&nodes->janitor, nodes->pins[node->pin - 1].fd);
+	closer_close(&nodes->closer, nodes->pins[node->pin - 1].fd);
 	nodes->pins[node->pin - 1].node = NULL;
 	node->pin = 0;
 }
@@ -222,7 +308,7 @@ bool nodes_give_back_room(struct nodes *nodes, int64_t since_ns)
 			any = true;
 		}
 	}
-	return any || janitor_was_busy(&nodes->janitor, since_ns);
+	return any || closer_was_busy(&nodes->closer, since_ns);
 }
 
 int nodes_held_fd(const struct nodes *nodes, const struct node *node)
@@ -233,10 +319,10 @@ int nodes_held_fd(const struct nodes *nodes, const struct node *node)
 }
 
 /* NOLINTBEGIN(misc-no-recursion): freeing a node may free its parents, and PATH_MAX bounds those */
-static void free_name(struct nodes *nodes, struct name *name)
+static void free_name(struct nodes *nodes, struct node_name *name)
 {
 	struct node *parent = name->parent;
-	struct name **place = &name->node->names;
+	struct node_name **place = &name->node->names;
 
 	while (*place != name)
 		place = &(*place)->next;
@@ -274,14 +360,14 @@ void nodes_forget(struct nodes *nodes, struct node *node, uint64_t lookups)
 	free_if_unused(nodes, node);
 }
 
-struct name *name_find(const struct node *parent, const char *text)
+struct node_name *name_find(const struct node *parent, const char *text)
 {
 	char *found = tree_find(&parent->folder->children, text, compare_names);
 
-	return found ? (struct name *)(found - offsetof(struct name, text)) : NULL;
+	return found ? (struct node_name *)(found - offsetof(struct node_name, text)) : NULL;
 }
 
-void name_detach(struct nodes *nodes, struct name *name)
+void name_detach(struct nodes *nodes, struct node_name *name)
 {
 	if (!name)
 		return;
@@ -302,17 +388,17 @@ static bool is_within(const struct node *inner, const struct node *folder)
 
 int name_attach(struct nodes *nodes, struct node *parent, const char *text, struct node *node)
 {
-	struct name *name = name_find(parent, text);
+	struct node_name *name = name_find(parent, text);
 	if (name && name->node == node)
 		return 0;
 	if (node->folder && is_within(parent, node))
 		return -ELOOP;
 	name_detach(nodes, name);
 
-	name = malloc(MAX(sizeof(*name), offsetof(struct name, text) + strlen(text) + 1));
+	name = malloc(MAX(sizeof(*name), offsetof(struct node_name, text) + strlen(text) + 1));
 	if (!name)
 		return -ENOMEM;
-	*name = (struct name){ .parent = parent, .node = node, .next = node->names };
+	*name = (struct node_name){ .parent = parent, .node = node, .next = node->names };
 	strcpy(name->text, text);
 	if (!tsearch(name->text, &parent->folder->children, compare_names)) {
 		free(name);
@@ -328,7 +414,7 @@ int name_attach(struct nodes *nodes, struct node *parent, const char *text, stru
 	return 0;
 }
 
-int name_path(const struct name *name, char ret_path[static PATH_MAX])
+int name_path(const struct node_name *name, char ret_path[static PATH_MAX])
 {
 	char *start = ret_path + PATH_MAX;
 
@@ -383,7 +469,7 @@ int nodes_init(struct nodes *nodes, int root_fd)
 {
 	struct stat status;
 
-	nodes->janitor = (struct janitor)JANITOR_INIT;
+	nodes->closer = (struct closer)CLOSER_INIT;
 	nodes->inotify_fd = checked(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
 	if (fstat(root_fd, &status) < 0)
 		return last_error();
@@ -400,7 +486,7 @@ void nodes_release(struct nodes *nodes)
 {
 	for (struct node *node = LIST_FIRST(&nodes->all), *after; node; node = after) {
 		after = LIST_NEXT(node, in_all);
-		for (struct name *name = node->names, *next; name; name = next) {
+		for (struct node_name *name = node->names, *next; name; name = next) {
 			next = name->next;
 			free(name);
 		}
@@ -410,7 +496,7 @@ void nodes_release(struct nodes *nodes)
 			close(nodes->pins[node->pin - 1].fd);
 		free(node);
 	}
-	janitor_stop(&nodes->janitor);
+	closer_stop(&nodes->closer);
 	tree_release(&nodes->by_id);
 	tree_release(&nodes->by_watch);
 	tdestroy(nodes->shown_ids, free);

@@ -16,25 +16,51 @@
 #pragma once
 
 #include <limits.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/queue.h>
 
-#include "fuse/core/janitor.h"
 #include "fuse/core/libfuse.h"
 #include "policy/policy.h"
 #include "shared/fs/stamp.h"
 
+/*
+ * Closes the last descriptors of removed files. That is when their pages and blocks are freed,
+ * which takes longer than all the rest of a removal, and which nobody needs to wait for.
+ */
+
+#define CLOSER_MAX_PENDING 64
+
+struct closer {
+	pthread_t thread;
+	bool is_started;
+
+	pthread_mutex_t lock; /* guards the rest */
+	pthread_cond_t wake;
+	bool is_stopping;
+	int64_t busy_until_ns; /* INT64_MAX while it has work */
+	unsigned count;
+	int pending[CLOSER_MAX_PENDING];
+};
+
+#define CLOSER_INIT                                                                 \
+	{                                                                           \
+		.lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER \
+	}
+
 #define MAX_PINS 64
 #define MAX_SHOWN_IDS 1000000 /* past that, a private copy shows its own inode number */
 
-struct name {
+struct node_name {
 	struct node *parent;
 	struct node *node;
-	struct name *next; /* the node's other names, newest first */
+	struct node_name *next; /* the node's other names, newest first */
 	bool former;
 	char text[];
 };
 
-struct folder {
+struct node_folder {
 	void *children; /* a tree of its names' texts */
 	int watch;	/* negative when outside changes go unnoticed */
 	unsigned path_class_epoch;
@@ -67,8 +93,8 @@ struct node {
 	bool awaits_close : 1; /* its watchers have heard of an outside write, but not of its end */
 	uint16_t mount_point : 14; /* 1 + its slot among the guard's mount points, or 0 */
 
-	struct name *names;
-	struct folder *folder; /* NULL for other types */
+	struct node_name *names;
+	struct node_folder *folder; /* NULL for other types */
 	LIST_HEAD(, handle) handles;
 	struct file_locks *locks;
 	LIST_ENTRY(node) in_all;
@@ -96,7 +122,7 @@ struct nodes {
 		int fd;
 	} pins[MAX_PINS];
 	unsigned next_pin;
-	struct janitor janitor;
+	struct closer closer;
 };
 
 int nodes_init(struct nodes *nodes, int root_fd);
@@ -135,13 +161,13 @@ bool nodes_give_back_room(struct nodes *nodes, int64_t since_ns);
 /* A descriptor of the node that needs no name, or a negative value. The caller does not own it. */
 int nodes_held_fd(const struct nodes *nodes, const struct node *node);
 
-struct name *name_find(const struct node *parent, const char *text);
+struct node_name *name_find(const struct node *parent, const char *text);
 
 /* Takes the name from whatever had it. A folder has one name, so it gives up its old one. */
 int name_attach(struct nodes *nodes, struct node *parent, const char *text, struct node *node);
-void name_detach(struct nodes *nodes, struct name *name);
+void name_detach(struct nodes *nodes, struct node_name *name);
 
-int name_path(const struct name *name, char ret_path[static PATH_MAX]);
+int name_path(const struct node_name *name, char ret_path[static PATH_MAX]);
 int node_path(const struct node *node, char ret_path[static PATH_MAX]);
 
 static inline bool node_is(const struct node *node, const struct stat *status)

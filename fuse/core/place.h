@@ -64,7 +64,28 @@ static inline bool place_is_ours(const struct place *place)
 	return geteuid() == 0 || place->status.st_uid == geteuid();
 }
 
+/* The exemption that excuses the file only while it is as it was, or NULL. */
 static inline const struct rule *place_provisional(const struct place *place)
 {
 	return place->verdict.provisional ? place->verdict.exemption : NULL;
 }
+
+/* Closes the kept folder unless it is lent. While open, inotify does not report its removal. */
+void last_folder_drop(struct last_folder *last);
+
+/*
+ * Holds requests to other agents' reservations. A request that has passed one of these counts as
+ * a change in progress until it ends, so a new reservation waits for it.
+ */
+
+/* For a rename, link or new symbolic link. */
+int reserved_check_fs_change(struct request *rq, struct fs_change fs_change);
+
+/* For a change through the request's handle, whose file has STATUS. */
+int reserved_check_handle(struct request *rq, const struct stat *status);
+
+/* Whether a new reservation of HANDLE's file is waiting for its changed pages. */
+bool reserved_awaits_pages(struct guard *guard, const struct handle *handle);
+
+/* What a handle keeps, so that it is not checked again while nothing has changed. */
+unsigned reserved_epoch(const struct guard *guard);

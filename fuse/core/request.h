@@ -27,7 +27,7 @@ enum operation_traits {
 	OP_PREDICTS = 1 << 6,	  /* only tells whether an open is worth trying */
 };
 
-struct operation {
+struct request_type {
 	const char *name; /* in the audit */
 	enum operation_traits traits;
 };
@@ -35,7 +35,7 @@ struct operation {
 struct request {
 	fuse_req_t req;
 	struct guard *guard;
-	const struct operation *operation;
+	const struct request_type *operation;
 	pid_t thread;
 	int64_t now_ns;
 	struct node *node; /* the subject, or the folder that holds NAME */
@@ -64,7 +64,7 @@ static inline bool request_is_replayed(const struct guard *guard, pid_t thread)
 }
 
 /* NAME and INFO may be NULL. */
-int request_begin(struct request *rq, fuse_req_t req, const struct operation *operation,
+int request_begin(struct request *rq, fuse_req_t req, const struct request_type *operation,
 		  fuse_ino_t node, const char *name, const struct fuse_file_info *info);
 
 /* Returns whether the caller still has to send its reply of success. */

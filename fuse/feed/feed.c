@@ -1,10 +1,606 @@
+#include "fuse/feed/feed.h"
+
+#include <dirent.h>
+#include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <sys/eventfd.h>
 
-#include "fuse/feed/internal.h"
+#include "fuse/feed/backlog.h"
+#include "fuse/feed/mirror.h"
 #include "shared/base/error.h"
 #include "shared/base/scope.h"
+#include "shared/fs/file.h"
+#include "shared/fs/folder.h"
 #include "shared/fs/inotify.h"
+#include "shared/fs/path.h"
+#include "shared/text/text.h"
+
+/*
+ * Events are applied to the mirror in their order, so its paths are those of the past, while a
+ * folder can only be opened in the present. So a folder that appears or moves is merely doubted,
+ * and is settled once the events have run out: opened through a parent that is still the one being
+ * watched, then watched, then listed. If the name has changed hands meanwhile, that parent has an
+ * event on its way, which doubts the folder again.
+ */
+
+struct feed {
+	int root_fd;
+	bool (*may_enter)(const char *folder, void *context);
+	void *context;
+
+	pthread_mutex_t membership; /* held while the thread may start or stop; taken first */
+	pthread_t thread;
+	int wake_fd;
+
+	pthread_mutex_t lock;
+	const struct feed_subscriber *subscribers[FEED_MAX_SUBSCRIBERS];
+	audience everyone;
+	struct mirror mirror;
+	struct mirror_queue doubted;
+	struct backlog *backlog;
+	unsigned drains;
+};
+
+/* announce.c */
+void announce(const struct feed *feed, audience listeners, const struct feed_event *event);
+
+/* settle.c */
+
+/* intake.c */
+
+/* Who is told what. */
+
+static const struct feed_subscriber *first_of(const struct feed *feed, audience listeners)
+{
+	return feed->subscribers[__builtin_ctzll(listeners)];
+}
+
+void announce(const struct feed *feed, audience listeners, const struct feed_event *event)
+{
+	for (; listeners; listeners &= listeners - 1) {
+		const struct feed_subscriber *subscriber = first_of(feed, listeners);
+
+		subscriber->take(event, subscriber->context);
+	}
+}
+
+static void announce_item(const struct feed *feed, const struct mirror_entry *item,
+			  struct feed_event event)
+{
+	char path[PATH_MAX];
+
+	event.path = path;
+	event.is_folder = item->branch;
+	if (mirror_path(item, path) == 0)
+		announce(feed, item->parent->audience, &event);
+}
+
+static void announce_blindness(struct feed *feed, struct mirror_folder *branch, int cause)
+{
+	char path[PATH_MAX];
+	const struct feed_event event = { cause ? FEED_BLIND : FEED_LOST, path, .is_folder = true,
+					  .cause = cause };
+
+	if (cause != branch->blindness && mirror_path(branch->item, path) == 0)
+		announce(feed, branch->audience, &event);
+	mirror_set_blindness(&feed->mirror, branch, cause);
+}
+
+struct emptying {
+	const struct feed *feed;
+	bool carried;
+};
+
+static void announce_loss(void *child, void *context)
+{
+	const struct emptying *emptying = context;
+	const struct mirror_entry *item = child;
+
+	if (item->branch)
+		tree_each(item->branch->children, announce_loss, context);
+	announce_item(emptying->feed, item,
+		      (struct feed_event){ FEED_DELETED, .carried = emptying->carried });
+}
+
+/* FEED_DELETED for all that is in a folder, the deepest first. */
+static void announce_emptying(const struct feed *feed, const struct mirror_folder *branch,
+			      bool carried)
+{
+	tree_each(branch->children, announce_loss, &(struct emptying){ feed, carried });
+}
+
+/* Those among CANDIDATES who want what is in the folder. */
+static audience audience_of(const struct feed *feed, const struct mirror_folder *branch,
+			    audience candidates)
+{
+	char path[PATH_MAX];
+	audience wanting = 0;
+
+	if (!candidates || mirror_path(branch->item, path) < 0 ||
+	    !feed->may_enter(path, feed->context))
+		return 0;
+
+	for (; candidates; candidates &= candidates - 1) {
+		const struct feed_subscriber *subscriber = first_of(feed, candidates);
+
+		if (!subscriber->wants || subscriber->wants(path, subscriber->context))
+			wanting |= candidates & -candidates;
+	}
+	return wanting;
+}
+
+struct feed_move {
+	struct feed *feed;
+	char *old_path;		/* of the item in hand, or of its folder between two items */
+	audience old_listeners; /* who heard of it there */
+	bool replaces;
+	bool carried;
+};
+
+/* To one who hears of only one end, a move is a creation or a deletion. */
+static void announce_ends(const struct feed_move *move, const struct mirror_entry *item)
+{
+	char path[PATH_MAX];
+	const audience before = move->old_listeners;
+	const audience after = mirror_path(item, path) == 0 ? item->parent->audience : 0;
+	struct feed_event event = { FEED_DELETED, move->old_path, .is_folder = item->branch,
+				    .carried = move->carried };
+
+	announce(move->feed, before & ~after, &event);
+	event.kind = FEED_CREATED;
+	event.path = path;
+	event.replaces = move->replaces;
+	announce(move->feed, after & ~before, &event);
+	event.kind = FEED_MOVED;
+	event.old_path = move->old_path;
+	announce(move->feed, before & after, &event);
+}
+
+static void carry(void *child, void *context);
+
+static void follow(const struct feed_move *move, struct mirror_entry *item)
+{
+	struct feed *feed = move->feed;
+	struct mirror_folder *branch = item->branch;
+
+	announce_ends(move, item);
+	if (!branch)
+		return;
+
+	struct feed_move inside = { feed, move->old_path, branch->audience, .carried = true };
+
+	branch->audience = audience_of(feed, branch, item->parent->audience);
+	tree_each(branch->children, carry, &inside);
+	if (!branch->audience)
+		mirror_vacate(&feed->mirror, branch);
+	else if (!move->carried || !branch->listed)
+		branch_enqueue(branch, &feed->doubted);
+}
+
+static void carry(void *child, void *context)
+{
+	struct feed_move move = *(const struct feed_move *)context;
+	struct mirror_entry *item = child;
+	const int length = path_push(move.old_path, item->name);
+
+	if (length < 0)
+		move.old_listeners = 0;
+	follow(&move, item);
+	if (length >= 0)
+		move.old_path[length] = '\0';
+}
+
+/* Announces a move that the mirror has made, and asks who wants the folders in their new place. */
+static void announce_move(struct feed *feed, struct mirror_entry *item, const char *old_path,
+			  audience old_listeners, bool replaces)
+{
+	char path[PATH_MAX];
+
+	follow(&(struct feed_move){ feed, strcpy(path, old_path), old_listeners, replaces, false },
+	       item);
+}
+
+/* Brings the mirror's folders under watch, and learns what they hold. */
+
+#define EVENTS \
+	(IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB | IN_EXCL_UNLINK)
+
+/* Opens the folder that is being watched, or fails with -ESTALE. */
+static int branch_open(const struct feed *feed, const struct mirror_folder *branch, int flags)
+{
+	char path[PATH_MAX];
+	struct stat status;
+
+	auto_close int fd = mirror_path(branch->item, path)
+				    ?: file_open_beneath(feed->root_fd, path, flags | O_DIRECTORY);
+	if (fd < 0)
+		return fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP ? -ESTALE : fd;
+	return fstat(fd, &status) == 0 && file_id_matches(branch->id, &status) ? take_fd(&fd)
+									       : -ESTALE;
+}
+
+/* Whatever folder has its name now. */
+static int open_by_name(const struct feed *feed, const struct mirror_entry *item)
+{
+	if (!item->parent)
+		return file_open_beneath(feed->root_fd, "", O_PATH);
+
+	auto_close const int parent_fd = branch_open(feed, item->parent, O_PATH);
+	if (parent_fd < 0)
+		return parent_fd;
+
+	const int fd = file_open_beneath(parent_fd, item->name, O_PATH | O_DIRECTORY);
+	return fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP ? -ESTALE : fd;
+}
+
+/* Adds a name that the mirror lacks, or else declares PARENT blind and returns NULL. */
+static struct mirror_entry *settle_name(struct feed *feed, struct mirror_folder *parent,
+					const char *name, bool is_folder)
+{
+	struct mirror_entry *item;
+	const int r = mirror_add(&feed->mirror, parent, name, is_folder, &item);
+
+	if (r < 0) {
+		parent->listed = false;
+		announce_blindness(feed, parent, r);
+		return NULL;
+	}
+	if (is_folder)
+		item->branch->audience = audience_of(feed, item->branch, parent->audience);
+	if (is_folder && item->branch->audience)
+		branch_enqueue(item->branch, &feed->doubted);
+	return item;
+}
+
+static int adopt_watch(struct feed *feed, struct mirror_folder *branch, int fd, int watch)
+{
+	const struct mirror_folder *holder = mirror_find_watch(&feed->mirror, watch);
+	struct stat status;
+
+	if (holder == branch)
+		return 0;
+	if (holder) {
+		/* It has just been moved here, or else it is mounted in two places. */
+		auto_close const int path_pair_fd = branch_open(feed, holder, O_PATH);
+
+		return path_pair_fd < 0 ? -ESTALE : -EMLINK;
+	}
+	if (fstat(fd, &status) < 0)
+		return last_error();
+
+	const int blindness = branch->blindness;
+
+	announce_emptying(feed, branch, false);
+	mirror_vacate(&feed->mirror, branch);
+	mirror_set_blindness(&feed->mirror, branch, blindness);
+	branch->id = file_id_of(&status);
+	return mirror_set_watch(&feed->mirror, branch, watch);
+}
+
+static int list(struct feed *feed, struct mirror_folder *branch, int fd, bool announcing)
+{
+	auto_listing struct listing listing = { 0 };
+	const int r = listing_read(fd, "", &listing);
+	if (r < 0)
+		return r == -ENOENT ? -ESTALE : r;
+
+	for (int i = 0; i < listing.count; i++) {
+		const struct dirent *entry = listing.entries[i];
+		if (branch_find(branch, entry->d_name))
+			continue;
+
+		const struct mirror_entry *item =
+			settle_name(feed, branch, entry->d_name, entry->d_type == DT_DIR);
+		if (!item)
+			return branch->blindness;
+		if (announcing)
+			announce_item(feed, item, (struct feed_event){ .kind = FEED_CREATED });
+	}
+	branch->listed = true;
+	return 0;
+}
+
+/* Watched first, so that nothing arrives unseen between the two. */
+static int settle(struct feed *feed, struct mirror_folder *branch, bool announcing)
+{
+	auto_close const int fd = open_by_name(feed, branch->item);
+	if (fd < 0)
+		return fd;
+
+	const int watch = inotify_watch_locally(feed->mirror.inotify_fd, fd, EVENTS);
+	int r = watch < 0 ? watch : adopt_watch(feed, branch, fd, watch);
+
+	if (r == 0 && !branch->listed)
+		r = list(feed, branch, fd, announcing);
+	return r == 0 && inotify_is_remote(fd) ? -EREMOTE : r;
+}
+
+/* Works off the doubted folders. Those that are on the move stay doubted. */
+static void settle_folders(struct feed *feed, bool announcing)
+{
+	struct mirror_queue moving = TAILQ_HEAD_INITIALIZER(moving);
+	struct mirror_folder *branch;
+
+	while ((branch = TAILQ_FIRST(&feed->doubted))) {
+		branch_enqueue(branch, NULL);
+
+		const int r = settle(feed, branch, announcing);
+		if (r == -ESTALE)
+			branch_enqueue(branch, &moving);
+		else /* What the guard cannot read, nobody reads through it. */
+			announce_blindness(feed, branch, r == -EACCES ? 0 : r);
+	}
+	while ((branch = TAILQ_FIRST(&moving)))
+		branch_enqueue(branch, &feed->doubted);
+}
+
+static void settle_audiences(struct feed *feed, struct mirror_folder *branch, audience asked);
+
+struct asking {
+	struct feed *feed;
+	audience asked;
+};
+
+static void ask_about(void *child, void *context)
+{
+	const struct asking *asking = context;
+	const struct mirror_entry *item = child;
+	struct mirror_folder *branch = item->branch;
+
+	if (!branch)
+		return;
+
+	const audience before = branch->audience;
+	const audience candidates = asking->asked & item->parent->audience;
+
+	branch->audience =
+		(before & ~asking->asked) | audience_of(asking->feed, branch, candidates);
+	if (!branch->audience)
+		mirror_vacate(&asking->feed->mirror, branch);
+	else if ((before | branch->audience) & asking->asked)
+		settle_audiences(asking->feed, branch, asking->asked);
+}
+
+/* Asks ASKED again whether they want the folders below BRANCH. */
+static void settle_audiences(struct feed *feed, struct mirror_folder *branch, audience asked)
+{
+	if (!branch->listed)
+		branch_enqueue(branch, &feed->doubted);
+	tree_each(branch->children, ask_about, &(struct asking){ feed, asked });
+}
+
+/* Applies inotify's events to the mirror. A listing may have run ahead of any of them. */
+
+static bool is_of_type(const struct mirror_entry *item, const struct inotify_event *event)
+{
+	return !item->branch == !(event->mask & IN_ISDIR);
+}
+
+static void remove_item(struct feed *feed, struct mirror_entry *item, bool by_move)
+{
+	if (item->branch)
+		announce_emptying(feed, item->branch, by_move);
+	announce_item(feed, item, (struct feed_event){ .kind = FEED_DELETED });
+	mirror_remove(&feed->mirror, item);
+}
+
+/* Frees the name at which something arrives, and tells whether it takes another's place. */
+static bool make_room(struct feed *feed, struct mirror_folder *parent,
+		      const struct inotify_event *arrival)
+{
+	struct mirror_entry *item = branch_find(parent, arrival->name);
+	if (!item)
+		return false;
+
+	if (!is_of_type(item, arrival)) {
+		remove_item(feed, item, false);
+		return false;
+	}
+	if (item->branch)
+		announce_emptying(feed, item->branch, false);
+	mirror_remove(&feed->mirror, item);
+	return true;
+}
+
+/*
+ * An exchange is reported as a move over the other name, and then a move back from there. So when
+ * such an item leaves, its name may well be still in use. Both moves come in the same drain.
+ */
+static void note_origin(const struct feed *feed, struct mirror_entry *item, const char *origin)
+{
+	item->came_in = feed->drains;
+	free(item->came_from);
+	item->came_from = origin ? strdup(origin) : NULL;
+}
+
+static void suspect_exchange(struct feed *feed, const struct mirror_entry *leaving)
+{
+	if (!leaving->came_from)
+		return;
+	leaving->parent->listed = false;
+	branch_enqueue(leaving->parent, &feed->doubted);
+}
+
+static bool is_way_back(const struct feed *feed, const struct mirror_entry *item,
+			const struct mirror_folder *parent, const char *name)
+{
+	const struct mirror_entry destination = { .parent = (struct mirror_folder *)parent,
+						  .name = (char *)name };
+	char path[PATH_MAX];
+
+	return item->came_from && item->came_in == feed->drains &&
+	       mirror_path(&destination, path) == 0 && text_equal(path, item->came_from);
+}
+
+static void take_arrival(struct feed *feed, struct mirror_folder *parent,
+			 const struct inotify_event *event)
+{
+	struct mirror_entry *item = branch_find(parent, event->name);
+	const bool was_taken = item;
+
+	if (item && (event->mask & IN_CREATE) && is_of_type(item, event)) {
+		if (item->branch && item->branch->audience)
+			branch_enqueue(item->branch, &feed->doubted);
+		return;
+	}
+
+	const bool replaces = make_room(feed, parent, event);
+
+	item = settle_name(feed, parent, event->name, event->mask & IN_ISDIR);
+	if (!item)
+		return;
+	note_origin(feed, item, was_taken ? "" : NULL);
+	announce_item(feed, item, (struct feed_event){ FEED_CREATED, .replaces = replaces });
+}
+
+/* Returns false, with nothing done, where the two halves are better taken apart. */
+static bool move_item(struct feed *feed, struct mirror_entry *item,
+		      const struct inotify_event *arrival)
+{
+	struct mirror_folder *parent = mirror_find_watch(&feed->mirror, arrival->wd);
+	const struct mirror_entry *occupant = parent ? branch_find(parent, arrival->name) : NULL;
+	const audience old_listeners = item->parent->audience;
+	char old_path[PATH_MAX];
+
+	if (!parent || !is_of_type(item, arrival) || mirror_is_within(parent->item, item) ||
+	    (occupant && mirror_is_within(item, occupant)) ||
+	    is_way_back(feed, item, parent, arrival->name) || mirror_path(item, old_path) < 0)
+		return false;
+
+	note_origin(feed, item, occupant ? old_path : NULL);
+
+	const bool replaces = make_room(feed, parent, arrival);
+	const int r = mirror_move(&feed->mirror, item, parent, arrival->name);
+	if (r < 0)
+		announce_blindness(feed, feed->mirror.root->branch, r);
+	else
+		announce_move(feed, item, old_path, old_listeners, replaces);
+	return true;
+}
+
+/* A rename keeps its folder locked until both halves are queued, and reading takes that lock. */
+static void await_rename(const struct feed *feed, const struct mirror_folder *branch)
+{
+	auto_close const int fd = branch_open(feed, branch, O_RDONLY);
+	struct dirent64 entry;
+
+	if (fd >= 0)
+		getdents64(fd, &entry, sizeof(entry));
+}
+
+static void take_departure(struct feed *feed, struct mirror_entry *item)
+{
+	struct inotify_event *arrival;
+
+	if (!backlog_find_arrival(feed->backlog, &arrival)) {
+		await_rename(feed, item->parent);
+		backlog_fill(feed->backlog, feed->mirror.inotify_fd);
+		backlog_find_arrival(feed->backlog, &arrival);
+	}
+	suspect_exchange(feed, item);
+	if (arrival && move_item(feed, item, arrival))
+		arrival->mask = 0;
+	else
+		remove_item(feed, item, true);
+}
+
+/* All that a write to a mapping leaves is a later time. */
+static bool was_written_unheard(const struct feed *feed, const struct mirror_entry *item)
+{
+	char path[PATH_MAX];
+	struct stat status;
+
+	return mirror_path(item, path) == 0 &&
+	       file_stat_beneath(feed->root_fd, path, &status) == 0 &&
+	       timespec_to_ns(status.st_ctim) > item->heard_ns &&
+	       timespec_to_ns(status.st_mtim) > item->heard_ns;
+}
+
+static void take_change(struct feed *feed, struct mirror_entry *item, uint32_t mask)
+{
+	enum feed_kind kind = mask & IN_ATTRIB ? FEED_ALTERED : FEED_CLOSED;
+
+	if ((mask & IN_MODIFY) || (kind == FEED_CLOSED && was_written_unheard(feed, item)))
+		kind = FEED_WRITTEN;
+	if (kind != FEED_CLOSED)
+		item->heard_ns = clock_wall_ns();
+	announce_item(feed, item, (struct feed_event){ .kind = kind });
+}
+
+static void take_named(struct feed *feed, struct mirror_folder *parent,
+		       const struct inotify_event *event)
+{
+	struct mirror_entry *item = branch_find(parent, event->name);
+
+	if (event->mask & (IN_CREATE | IN_MOVED_TO))
+		take_arrival(feed, parent, event);
+	else if (!item)
+		return;
+	else if (event->mask & IN_MOVED_FROM)
+		take_departure(feed, item);
+	else if (event->mask & IN_DELETE)
+		remove_item(feed, item, false);
+	else if (!item->branch)
+		take_change(feed, item, event->mask);
+	else if (item->branch->audience) /* a new mode may have opened the way */
+		settle_audiences(feed, item->branch, 0);
+}
+
+/* The watches stay, since to remove each would queue an event, and could overflow again. */
+static void start_over(struct feed *feed)
+{
+	struct mirror *mirror = &feed->mirror;
+	const int inotify_fd = take_fd(&mirror->inotify_fd);
+
+	mirror_vacate(mirror, mirror->root->branch);
+	mirror->inotify_fd = inotify_fd;
+	backlog_discard(feed->backlog, inotify_fd);
+
+	branch_enqueue(mirror->root->branch, &feed->doubted);
+	settle_folders(feed, false);
+	announce(feed, feed->everyone, &(struct feed_event){ FEED_LOST, "", .is_folder = true });
+}
+
+static void take_event(struct feed *feed, const struct inotify_event *event)
+{
+	struct mirror_folder *branch = mirror_find_watch(&feed->mirror, event->wd);
+
+	if (!branch && !(event->mask & IN_IGNORED)) {
+		inotify_rm_watch(feed->mirror.inotify_fd, event->wd);
+	} else if (branch && (event->mask & IN_IGNORED)) {
+		/* Removed, which its parent will report; or unmounted, which nothing else will. */
+		mirror_set_watch(&feed->mirror, branch, 0);
+		branch_enqueue(branch, &feed->doubted);
+	} else if (branch && event->len) {
+		take_named(feed, branch, event);
+	}
+}
+
+/* Applies what inotify has queued by now, and tells whether there was anything. */
+/* What comes meanwhile waits for the next drain, or a busy writer would never let this one end. */
+static bool intake_drain(struct feed *feed)
+{
+	struct backlog *backlog = feed->backlog;
+	const int inotify_fd = feed->mirror.inotify_fd;
+	const size_t owed = backlog_count_bytes(backlog, inotify_fd);
+
+	/* The last drain may have ended between the two moves of an exchange. */
+	feed->drains += !backlog_current(backlog);
+	for (size_t done = 0;
+	     done < owed && (backlog_current(backlog) || backlog_fill(backlog, inotify_fd));
+	     done += backlog_pass(backlog)) {
+		const struct inotify_event *event = backlog_current(backlog);
+
+		if (event->mask & IN_Q_OVERFLOW) {
+			start_over(feed);
+			break;
+		}
+		if (event->mask)
+			take_event(feed, event);
+	}
+	return owed > 0;
+}
 
 /* After a round, so that a burst costs few wake-ups. */
 #define PAUSE_MS 10
@@ -123,7 +719,7 @@ static audience bit_of(const struct feed *feed, const struct feed_subscriber *su
 
 static void ask_again(struct feed *feed, audience asked)
 {
-	struct branch *root = feed->mirror.root->branch;
+	struct mirror_folder *root = feed->mirror.root->branch;
 
 	root->audience = feed->everyone;
 	settle_audiences(feed, root, asked);
@@ -200,7 +796,7 @@ int feed_catch_up(struct feed *feed, const struct feed_subscriber *subscriber)
 {
 	HOLD(&feed->lock);
 	const audience bit = bit_of(feed, subscriber);
-	const struct branch *branch;
+	const struct mirror_folder *branch;
 
 	if (!bit)
 		return -ENOTCONN;

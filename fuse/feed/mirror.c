@@ -8,15 +8,17 @@
 
 static int compare_names(const void *a, const void *b)
 {
-	return strcmp(((const struct item *)a)->name, ((const struct item *)b)->name);
+	return strcmp(((const struct mirror_entry *)a)->name,
+		      ((const struct mirror_entry *)b)->name);
 }
 
 static int compare_watches(const void *a, const void *b)
 {
-	return TREE_COMPARE(((const struct branch *)a)->watch, ((const struct branch *)b)->watch);
+	return TREE_COMPARE(((const struct mirror_folder *)a)->watch,
+			    ((const struct mirror_folder *)b)->watch);
 }
 
-static int attach(struct item *item, struct branch *parent, const char *name)
+static int attach(struct mirror_entry *item, struct mirror_folder *parent, const char *name)
 {
 	free(item->name);
 	item->name = strdup(name);
@@ -26,20 +28,20 @@ static int attach(struct item *item, struct branch *parent, const char *name)
 	return 0;
 }
 
-static void detach(struct item *item)
+static void detach(struct mirror_entry *item)
 {
 	if (item->parent)
 		tdelete(item, &item->parent->children, compare_names);
 	item->parent = NULL;
 }
 
-int mirror_add(struct mirror *mirror, struct branch *parent, const char *name, bool is_folder,
-	       struct item **ret_item)
+int mirror_add(struct mirror *mirror, struct mirror_folder *parent, const char *name,
+	       bool is_folder, struct mirror_entry **ret_item)
 {
 	if (mirror->count >= FEED_MAX_NAMES)
 		return -E2BIG;
 
-	struct item *item = calloc(1, sizeof(*item));
+	struct mirror_entry *item = calloc(1, sizeof(*item));
 	if (!item)
 		return -ENOMEM;
 
@@ -57,7 +59,7 @@ int mirror_add(struct mirror *mirror, struct branch *parent, const char *name, b
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): PATH_MAX bounds the depth */
-void mirror_remove(struct mirror *mirror, struct item *item)
+void mirror_remove(struct mirror *mirror, struct mirror_entry *item)
 {
 	if (item->branch)
 		mirror_vacate(mirror, item->branch);
@@ -69,7 +71,8 @@ void mirror_remove(struct mirror *mirror, struct item *item)
 	free(item);
 }
 
-int mirror_move(struct mirror *mirror, struct item *item, struct branch *parent, const char *name)
+int mirror_move(struct mirror *mirror, struct mirror_entry *item, struct mirror_folder *parent,
+		const char *name)
 {
 	detach(item);
 
@@ -80,7 +83,7 @@ int mirror_move(struct mirror *mirror, struct item *item, struct branch *parent,
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): PATH_MAX bounds the depth */
-void mirror_vacate(struct mirror *mirror, struct branch *branch)
+void mirror_vacate(struct mirror *mirror, struct mirror_folder *branch)
 {
 	while (branch->children)
 		mirror_remove(mirror, tree_any(branch->children));
@@ -90,7 +93,7 @@ void mirror_vacate(struct mirror *mirror, struct branch *branch)
 	branch->listed = false;
 }
 
-int mirror_set_watch(struct mirror *mirror, struct branch *branch, int watch)
+int mirror_set_watch(struct mirror *mirror, struct mirror_folder *branch, int watch)
 {
 	if (branch->watch) {
 		tdelete(branch, &mirror->by_watch, compare_watches);
@@ -104,12 +107,13 @@ int mirror_set_watch(struct mirror *mirror, struct branch *branch, int watch)
 	return -ENOMEM;
 }
 
-struct branch *mirror_find_watch(const struct mirror *mirror, int watch)
+struct mirror_folder *mirror_find_watch(const struct mirror *mirror, int watch)
 {
-	return tree_find(&mirror->by_watch, &(struct branch){ .watch = watch }, compare_watches);
+	return tree_find(&mirror->by_watch, &(struct mirror_folder){ .watch = watch },
+			 compare_watches);
 }
 
-void mirror_set_blindness(struct mirror *mirror, struct branch *branch, int cause)
+void mirror_set_blindness(struct mirror *mirror, struct mirror_folder *branch, int cause)
 {
 	if (branch->blindness)
 		LIST_REMOVE(branch, in_blind);
@@ -118,12 +122,13 @@ void mirror_set_blindness(struct mirror *mirror, struct branch *branch, int caus
 		LIST_INSERT_HEAD(&mirror->blind, branch, in_blind);
 }
 
-struct item *branch_find(const struct branch *branch, const char *name)
+struct mirror_entry *branch_find(const struct mirror_folder *branch, const char *name)
 {
-	return tree_find(&branch->children, &(struct item){ .name = (char *)name }, compare_names);
+	return tree_find(&branch->children, &(struct mirror_entry){ .name = (char *)name },
+			 compare_names);
 }
 
-void branch_enqueue(struct branch *branch, struct branches *queue)
+void branch_enqueue(struct mirror_folder *branch, struct mirror_queue *queue)
 {
 	if (branch->queue)
 		TAILQ_REMOVE(branch->queue, branch, in_queue);
@@ -132,11 +137,11 @@ void branch_enqueue(struct branch *branch, struct branches *queue)
 		TAILQ_INSERT_TAIL(queue, branch, in_queue);
 }
 
-int mirror_path(const struct item *item, char ret_path[static PATH_MAX])
+int mirror_path(const struct mirror_entry *item, char ret_path[static PATH_MAX])
 {
 	size_t size = 0;
 
-	for (const struct item *up = item; up->parent; up = up->parent->item)
+	for (const struct mirror_entry *up = item; up->parent; up = up->parent->item)
 		size += strlen(up->name) + 1;
 	if (size > PATH_MAX)
 		return -ENAMETOOLONG;
@@ -152,7 +157,7 @@ int mirror_path(const struct item *item, char ret_path[static PATH_MAX])
 	return 0;
 }
 
-bool mirror_is_within(const struct item *item, const struct item *folder)
+bool mirror_is_within(const struct mirror_entry *item, const struct mirror_entry *folder)
 {
 	while (item != folder && item->parent)
 		item = item->parent->item;

@@ -1,6 +1,527 @@
-#include "fuse/index/internal.h"
-#include "fuse/index/refresh.h"
+#include "fuse/index/indexer.h"
+
+#include <fcntl.h>
+
+#include "fuse/core/handles.h"
+#include "fuse/index/inventory.h"
+#include "search/selection.h"
+#include "shared/base/thread.h"
+#include "shared/fs/file.h"
+#include "shared/fs/path.h"
 #include "shared/state/state.h"
+
+struct indexer {
+	struct guard *guard;
+
+	pthread_mutex_t lock; /* held through a query; taken before the feed's and the guard's */
+	uint32_t request;
+	struct inventory inventory;
+	struct tracker tracker;
+
+	char state_folder[PATH_MAX];
+	struct store *store; /* NULL until needed, and while it cannot be opened */
+	int write_failure;
+	int64_t write_again_ns;
+};
+
+/* What the indexer asks of the guard. It records nothing, and raises no question. */
+
+static bool is_readable(struct policy *policy, const struct subject *subject)
+{
+	struct refusal refusal;
+
+	if (subject->path_class.in_own_state)
+		return false;
+
+	const struct verdict verdict = policy_judge(policy, subject);
+	return policy_permit(policy, &verdict, INTENT_READ, &refusal) == 0;
+}
+
+/* access.c */
+static bool indexer_may_open(const char *path, const struct stat *status, void *indexer)
+{
+	struct guard *guard = ((struct indexer *)indexer)->guard;
+	HOLD(&guard->lock);
+	const struct subject subject = policy_subject(guard->policy, path, !status, status);
+
+	return is_readable(guard->policy, &subject);
+}
+
+/* Also notes whether FILE is barred or cleared. */
+static bool indexer_may_read(struct indexer *indexer, const char *path,
+			     struct inventory_entry *file)
+{
+	struct guard *guard = indexer->guard;
+	struct stat status;
+
+	if (file_stat_beneath(guard->root_fd, path, &status) < 0 || !S_ISREG(status.st_mode))
+		return false;
+
+	HOLD(&guard->lock);
+	const struct subject subject = policy_subject(guard->policy, path, false, &status);
+
+	file->barred = rule_protection(subject.path_class.firm) >= PROTECTION_BLOCKED;
+	if (!is_readable(guard->policy, &subject))
+		return false;
+
+	/* The verdict is on the file as it is now, and its keys are looked up by its stamp. */
+	file->cleared = file->inode == status.st_ino && stamp_matches(file->stamp, &status);
+	return true;
+}
+
+/* Notes the files that may be mapped for writing through the view, and so change unannounced. */
+static void indexer_note_mapped(struct indexer *indexer)
+{
+	HOLD(&indexer->guard->lock);
+	const struct handle *handle;
+	char path[PATH_MAX];
+
+	LIST_FOREACH(handle, &indexer->guard->mappable, in_mappable) {
+		struct inventory_entry *file = node_path(handle->node, path) < 0
+						       ? NULL
+						       : inventory_find(&indexer->inventory, path);
+		if (file) {
+			file->place = 0;
+			file->distrusted = true;
+			file->mapped_in = indexer->request;
+		}
+	}
+}
+
+/* Reads files into new segments of the index, on several cores. */
+
+/* Sized to take well under a second, after which the caller reports progress or gives up. */
+#define INDEX_JOB_MAX_FILES ((size_t)8 * SEGMENT_SLOTS)
+#define INDEX_JOB_MAX_BYTES (8 * SEGMENT_TEXT_BYTES)
+
+/* Starts zeroed. */
+struct index_job {
+	struct index_file *files;
+	struct inventory_entry **entries;
+	size_t count;
+	int64_t bytes;
+};
+
+static inline bool index_job_is_full(const struct index_job *job)
+{
+	return job->count == INDEX_JOB_MAX_FILES || job->bytes >= INDEX_JOB_MAX_BYTES;
+}
+
+#define auto_index_job scoped(index_job_release)
+
+#define MAX_THREADS 4 /* each takes about 10 MiB */
+
+struct job_progress {
+	struct index_job *job;
+	int root_fd;
+
+	pthread_mutex_t lock; /* for the next two */
+	size_t next;
+	int failure;
+
+	pthread_mutex_t store_lock;
+	struct store *store;
+};
+
+struct job_range {
+	size_t first;
+	size_t end;
+};
+
+static int index_job_add(struct index_job *job, const char *path, struct inventory_entry *entry)
+{
+	if (!job->files)
+		job->files = reallocarray(NULL, INDEX_JOB_MAX_FILES, sizeof(*job->files));
+	if (!job->entries)
+		job->entries = reallocarray(NULL, INDEX_JOB_MAX_FILES, sizeof(void *));
+
+	const char *copy = job->files && job->entries ? strdup(path) : NULL;
+	if (!copy)
+		return -ENOMEM;
+
+	job->files[job->count] = (struct index_file){ copy, entry->inode, entry->stamp, 0 };
+	job->entries[job->count++] = entry;
+	job->bytes += entry->stamp.size;
+	return 0;
+}
+
+static void index_job_release(struct index_job *job)
+{
+	for (size_t i = 0; i < job->count; i++)
+		free((void *)job->files[i].path);
+	free(job->files);
+	free((void *)job->entries);
+	*job = (struct index_job){ 0 };
+}
+
+/* The files for one segment; none after a failure, such as the caller's own last RESULT. */
+static struct job_range take_range(struct job_progress *work, int result)
+{
+	HOLD(&work->lock);
+	struct job_range range = { work->next, work->next };
+
+	work->failure = work->failure ?: result;
+	for (int64_t bytes = 0; work->failure == 0 && range.end < work->job->count &&
+				range.end - range.first < SEGMENT_SLOTS &&
+				bytes < SEGMENT_TEXT_BYTES;)
+		bytes += work->job->files[range.end++].stamp.size;
+	work->next = range.end;
+	return range;
+}
+
+/* Returns the file's slot, or -ESTALE if it is no longer as its stamp says. */
+static int read_file(int root_fd, const struct index_file *file, struct segment *segment,
+		     struct reader *reader)
+{
+	struct stat status;
+
+	auto_close const int fd =
+		file_open_beneath(root_fd, file->path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+	if (fd < 0)
+		return fd;
+
+	reader_start(reader, fd);
+	const int slot = segment_add(segment, reader);
+	if (slot < 0)
+		return slot;
+
+	const bool is_same = fstat(fd, &status) == 0 && status.st_ino == file->inode &&
+			     stamp_matches(file->stamp, &status);
+	return is_same ? slot : -ESTALE;
+}
+
+static int index_range(struct job_progress *work, struct job_range range, struct reader *reader)
+{
+	struct index_file *files = work->job->files;
+	struct inventory_entry **entries = work->job->entries;
+	auto_segment struct segment segment = { 0 };
+	struct error ignored;
+
+	for (size_t i = range.first; i < range.end; i++) {
+		files[i].place = read_file(work->root_fd, &files[i], &segment, reader);
+		entries[i]->unindexable = files[i].place < 0;
+	}
+
+	int r = segment_seal(&segment);
+	if (r < 0)
+		return r;
+
+	HOLD(&work->store_lock);
+	r = index_add(work->store, &segment, files + range.first, range.end - range.first,
+		      &ignored);
+	for (size_t i = range.first; i < range.end; i++) {
+		entries[i]->place = files[i].place;
+		entries[i]->distrusted = entries[i]->distrusted && !files[i].place;
+	}
+	return r;
+}
+
+static void *index_ranges(void *context)
+{
+	auto_reader struct reader reader = { 0 };
+
+	for (struct job_range range = take_range(context, 0); range.first < range.end;)
+		range = take_range(context, index_range(context, range, &reader));
+	return NULL;
+}
+
+/* Gives each entry its place, or marks it as unindexable. */
+static int index_job_run(struct index_job *job, int root_fd, struct store *store)
+{
+	struct job_progress work = { .job = job,
+				     .root_fd = root_fd,
+				     .lock = PTHREAD_MUTEX_INITIALIZER,
+				     .store_lock = PTHREAD_MUTEX_INITIALIZER,
+				     .store = store };
+	const size_t ranges = 1 + MAX((job->count - 1) / SEGMENT_SLOTS,
+				      (size_t)(job->bytes / SEGMENT_TEXT_BYTES));
+
+	thread_share(MIN(ranges, MAX_THREADS), index_ranges, &work);
+	return work.failure;
+}
+
+#define MAX_FILE_BYTES ((int64_t)(32 * MIB)) /* a larger one is read by every search */
+
+/* How long after a change a second one may still get the same times. */
+#define TICK_NS (20 * NS_PER_MS)
+#define COARSE_TICK_NS (2 * NS_PER_SECOND + TICK_NS)
+
+#define REST_AFTER_FAILURE_NS (30 * NS_PER_SECOND)
+
+struct job_scan {
+	struct indexer *indexer;
+	const struct selection *selection;
+	struct index_lookup lookup;
+	int64_t now_ns;
+	struct index_job *job;
+	int64_t left_over;
+};
+
+/* Whether its next change will show in its stamp. */
+static bool has_settled(const struct inventory_entry *file, int64_t now_ns)
+{
+	const int64_t changed_ns = file->stamp.changed_ns;
+
+	return changed_ns < now_ns - (changed_ns % NS_PER_SECOND ? TICK_NS : COARSE_TICK_NS);
+}
+
+static bool is_indexed(const struct job_scan *gathering, const struct inventory_entry *file)
+{
+	return selection_prospect(gathering->selection, file->place) != PROSPECT_UNKNOWN;
+}
+
+static bool can_be_indexed(const struct job_scan *gathering, const struct inventory_entry *file)
+{
+	return !file->unindexable && file->stamp.size <= MAX_FILE_BYTES &&
+	       file->mapped_in != gathering->indexer->request &&
+	       has_settled(file, gathering->now_ns);
+}
+
+/* An earlier run, or another guard, may have indexed it. */
+static int look_up(struct job_scan *gathering, const char *path, struct inventory_entry *file)
+{
+	struct index_file known = { path, file->inode, file->stamp, 0 };
+	struct error ignored;
+
+	const int r = index_look_up(&gathering->lookup, &known, &ignored);
+	file->place = known.place;
+	return r;
+}
+
+static int gather_file(struct inventory_walk *walk, struct inventory_entry *file)
+{
+	struct job_scan *gathering = walk->context;
+	const bool has_room = !index_job_is_full(gathering->job);
+	char path[PATH_MAX];
+
+	if (is_indexed(gathering, file) || !inventory_walk_admits(walk, file) ||
+	    !can_be_indexed(gathering, file))
+		return 0;
+	if (!has_room && file->cleared) {
+		gathering->left_over++;
+		return 0;
+	}
+	if (path_join(path, walk->path, file->name) < 0)
+		return 0;
+
+	/* First, so that nothing depends on the keys that another view has indexed of a secret. */
+	if (!file->cleared)
+		indexer_may_read(gathering->indexer, path, file);
+	if (!file->cleared)
+		return 0;
+
+	const int r = file->distrusted ? 0 : look_up(gathering, path, file);
+	if (r < 0 || is_indexed(gathering, file))
+		return r;
+	if (has_room)
+		return index_job_add(gathering->job, path, file);
+	gathering->left_over++;
+	return 0;
+}
+
+/* Selects, and fills the harvest with files that the index lacks. Returns how many did not fit. */
+static int64_t gather(struct indexer *indexer, const struct query *query,
+		      struct selection *ret_selection, struct index_job *ret_job)
+{
+	struct job_scan gathering = { .indexer = indexer,
+				      .selection = ret_selection,
+				      .lookup.store = indexer->store,
+				      .now_ns = clock_wall_ns(),
+				      .job = ret_job };
+	struct inventory_walk walk = { .inventory = &indexer->inventory,
+				       .query = query,
+				       .context = &gathering,
+				       .at_file = gather_file };
+	struct error ignored;
+
+	index_job_release(ret_job);
+	const int r =
+		selection_make(indexer->store, &query->content_literals, ret_selection, &ignored)
+			?: inventory_walk_run(&walk);
+	index_lookup_end(&gathering.lookup);
+	return r ?: gathering.left_over;
+}
+
+static int store_job(struct indexer *indexer, const struct query *query,
+		     struct selection *selection, struct index_job *job,
+		     struct query_answer *answer)
+{
+	const int root_fd = indexer->guard->root_fd;
+	struct error ignored;
+
+	const int dropped = query->flags & QUERY_RESUMED
+				    ? 0
+				    : index_compact(indexer->store, root_fd,
+						    query->flags & QUERY_BUILD, &ignored);
+	if (dropped < 0)
+		return dropped;
+	if (dropped > 0 && (answer->pending = gather(indexer, query, selection, job)) < 0)
+		return (int)answer->pending;
+	if (job->count == 0)
+		return 0;
+
+	answer->indexed = (int64_t)job->count;
+	return index_job_run(job, root_fd, indexer->store)
+		       ?: selection_make(indexer->store, &query->content_literals, selection,
+					 &ignored);
+}
+
+/* update.c: indexes one harvest of what the query covers, and selects for its content's needs. */
+static int indexer_update(struct indexer *indexer, const struct query *query,
+			  struct selection *ret_selection, struct query_answer *answer)
+{
+	const bool is_build = query->flags & QUERY_BUILD;
+	auto_index_job struct index_job job = { 0 };
+
+	/* A build is expected to take in what was written just before it. */
+	if (is_build && !(query->flags & QUERY_RESUMED))
+		nanosleep(&(struct timespec){ .tv_nsec = TICK_NS }, NULL);
+
+	answer->pending = gather(indexer, query, ret_selection, &job);
+	if (answer->pending < 0)
+		return (int)answer->pending;
+	if (job.count == 0 && !is_build)
+		return 0;
+	if (!is_build && clock_monotonic_ns() < indexer->write_again_ns)
+		return indexer->write_failure;
+
+	/* With a full disk or a locked database, each search would else try in vain. */
+	const int r = store_job(indexer, query, ret_selection, &job, answer);
+	indexer->write_failure = r;
+	indexer->write_again_ns = r < 0 ? clock_monotonic_ns() + REST_AFTER_FAILURE_NS : 0;
+	return r;
+}
+
+/* With one more path of the longest kind, an answer still fits in a packet. */
+#define MAX_ANSWER_BYTES (96 * KIB)
+
+struct shortlist {
+	struct indexer *indexer;
+	const struct selection *selection;
+	const char *origin;
+	struct query_answer *answer;
+	int count;
+	size_t bytes;
+
+	/* The most telling clause of the name's needs, folded, and the bytes that it calls for. */
+	char clause[FOLDED_SIZE(LITERALS_CLAUSE_SIZE)];
+	uint64_t name_bytes;
+};
+
+static bool meets_clause(const char *text, const char *clause)
+{
+	char folded[FOLDED_SIZE(PATH_MAX)];
+
+	trigrams_fold(text, folded);
+	for (const char *end = clause; *end; clause = end + 1) {
+		end = strchrnul(clause, '\n');
+		if (memmem(folded, strlen(folded), clause, (size_t)(end - clause)))
+			return true;
+	}
+	return false;
+}
+
+/* The bytes that every literal of the clause has. */
+static uint64_t common_bytes(const char *clause)
+{
+	char copy[FOLDED_SIZE(LITERALS_CLAUSE_SIZE)];
+	uint64_t bytes = UINT64_MAX;
+
+	stpcpy(copy, clause);
+	for (char *rest = copy; rest;)
+		bytes &= glob_bytes_of(strsep(&rest, "\n"));
+	return bytes;
+}
+
+static bool may_match_name(const struct inventory_walk *walk, const struct inventory_entry *file)
+{
+	const struct shortlist *list = walk->context;
+	char path[PATH_MAX];
+
+	if (!*list->clause)
+		return true;
+	if (walk->query->flags & QUERY_WHOLE_PATH)
+		return path_join(path, walk->path, file->name) == 0 &&
+		       meets_clause(path, list->clause);
+	return (list->name_bytes & ~file->name_bytes) == 0 &&
+	       meets_clause(file->name, list->clause);
+}
+
+static int list_file(struct inventory_walk *walk, struct inventory_entry *file)
+{
+	struct shortlist *list = walk->context;
+	enum query_flags how = walk->query->flags & (QUERY_NAMES | QUERY_CONTENT);
+	char path[PATH_MAX];
+
+	if ((how & QUERY_NAMES) && !may_match_name(walk, file))
+		how &= ~QUERY_NAMES;
+	if (selection_prospect(list->selection, file->place) == PROSPECT_NONE)
+		how &= ~QUERY_CONTENT;
+	if (!how || !inventory_walk_admits(walk, file) ||
+	    path_join(path, walk->path, file->name) < 0 ||
+	    !indexer_may_read(list->indexer, path, file))
+		return 0;
+
+	if (list->count++ == walk->query->max_candidates || list->bytes > MAX_ANSWER_BYTES) {
+		list->answer->has_more = true;
+		return 1;
+	}
+
+	const int size = query_add_candidate(list->answer, path_below(path, list->origin), how);
+	list->bytes += (size_t)MAX(size, 0);
+	return MIN(size, 0);
+}
+
+/* candidates.c */
+static int indexer_list(struct indexer *indexer, const struct query *query,
+			const struct selection *selection, const char *origin,
+			struct query_answer *answer)
+{
+	struct shortlist list = {
+		.indexer = indexer, .selection = selection, .origin = origin, .answer = answer
+	};
+	struct inventory_walk walk = { .inventory = &indexer->inventory,
+				       .query = query,
+				       .context = &list,
+				       .at_file = list_file };
+
+	if (query->name_literals.count > 0)
+		trigrams_fold(query->name_literals.clauses[0], list.clause);
+	list.name_bytes = common_bytes(list.clause);
+
+	const int r = inventory_walk_run(&walk);
+	return MIN(r, 0);
+}
+
+static int count_file(struct inventory_walk *walk, struct inventory_entry *file)
+{
+	const struct shortlist *list = walk->context;
+	char path[PATH_MAX];
+
+	if (inventory_walk_admits(walk, file) && path_join(path, walk->path, file->name) == 0 &&
+	    indexer_may_read(list->indexer, path, file)) {
+		list->answer->files++;
+		list->answer->bytes += file->stamp.size;
+	}
+	return 0;
+}
+
+static int indexer_count(struct indexer *indexer, const struct query *query,
+			 struct query_answer *answer)
+{
+	struct shortlist list = { .indexer = indexer, .answer = answer };
+	struct inventory_walk walk = { .inventory = &indexer->inventory,
+				       .query = query,
+				       .context = &list,
+				       .at_file = count_file };
+	struct error ignored;
+
+	const int r = inventory_walk_run(&walk);
+	if (r == 0 && indexer->store && !answer->trouble)
+		answer->trouble =
+			index_share(indexer->store, answer->bytes, &answer->index_bytes, &ignored);
+	return r;
+}
 
 /* Folders that appear even later than this are read again by the next query. */
 #define MAX_FOLLOWING_ROUNDS 2

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "fuse/feed/feed.h"
 #include "search/database.h"
 #include "search/ignores.h"
 #include "search/query.h"
@@ -59,18 +60,67 @@ struct inventory {
 /* Forgets everything, and leaves it ready for use. */
 void inventory_clear(struct inventory *inventory);
 
-/* What is at or below PATH may have changed; with OF_NAME, it may also have come or gone. */
-void inventory_doubt(struct inventory *inventory, const char *path, bool of_name);
 void inventory_doubt_all(struct inventory *inventory);
 
 /* NULL unless it is there, and its folder has been entered. */
 struct inventory_entry *inventory_find(const struct inventory *inventory, const char *path);
 
-/* Adds the path of every folder to RET_FOLDERS. Those not yet followed now are, and are doubted. */
-int inventory_follow(struct inventory *inventory, struct path_map *ret_folders);
+/* A walk of the part of the inventory that a query covers, depth first and in order of name. */
 
-/* Where in the folder NAME is, or would be. */
-size_t inventory_position(const struct inventory_folder *folder, const char *name);
+/* Each callback may be NULL. The first result but 0 ends the tour, and is its result. */
+struct inventory_walk {
+	struct inventory *inventory;
+	const struct query *query;
+	void *context;
 
-void inventory_release_entry(struct inventory *inventory, struct inventory_entry *entry);
-void inventory_leave(struct inventory *inventory, struct inventory_folder **folder);
+	/* Before its entries, which it may change. *FOLDER may be NULL, before and after. */
+	int (*at_folder)(struct inventory_walk *walk, struct inventory_folder *parent,
+			 struct inventory_folder **folder);
+	int (*at_file)(struct inventory_walk *walk, struct inventory_entry *file);
+
+	/* The folder at hand, or that of the file at hand. */
+	char path[PATH_MAX];
+	struct inventory_folder *folder;
+};
+
+int inventory_walk_run(struct inventory_walk *walk);
+
+/* Whether the file is there, and is of the type, size and age that the query asks for. */
+bool inventory_walk_admits(const struct inventory_walk *walk, const struct inventory_entry *file);
+
+/* Asks the disk about what is doubted in the part of the inventory that a query covers. */
+
+/* Lists folders and applies ignore rules. -E2BIG past QUERY_MAX_ENTRIES. */
+int refresh_names(struct inventory *inventory, const struct query *query);
+
+/*
+ * A file whose stamp has changed loses its place in the index. Returns whether any has turned out
+ * to have another name.
+ */
+int refresh_stamps(struct inventory *inventory, const struct query *query);
+
+/*
+ * What the feed has reported since the last search, about the folders that are in the inventory.
+ * Whenever that may not be all, the whole inventory is doubted, and stamps decide.
+ */
+
+struct tracker {
+	struct feed *feed;
+	struct feed_subscriber subscriber;
+	bool subscribed;
+	bool was_blind;
+
+	pthread_mutex_t lock; /* for the rest, which the feed's callbacks use */
+	struct path_map folders;
+	struct path_map items;
+	bool incomplete;
+};
+
+void tracker_init(struct tracker *tracker, struct feed *feed);
+void tracker_release(struct tracker *tracker);
+
+/* Asks to hear of every folder now in the inventory, and of no other. */
+int tracker_follow(struct tracker *tracker, struct inventory *inventory);
+
+/* Doubts all that may have changed before this call. */
+void tracker_deliver(struct tracker *tracker, struct inventory *inventory);

@@ -39,7 +39,7 @@ static int read_data(struct request *rq, size_t size, off_t offset)
 
 void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset, struct fuse_file_info *info)
 {
-	static const struct operation operation = { "pread", OP_NO_VERDICT };
+	static const struct request_type operation = { "pread", OP_NO_VERDICT };
 	struct request rq;
 	const int length = request_begin(&rq, req, &operation, ino, NULL, info)
 				   ?: read_data(&rq, size, offset);
@@ -115,7 +115,7 @@ static void drop_pages(struct guard *guard, fuse_ino_t ino, off_t offset, off_t 
 void op_write(fuse_req_t req, fuse_ino_t ino, const char *bytes, size_t size, off_t offset,
 	      struct fuse_file_info *info)
 {
-	static const struct operation operation = { "pwrite", OP_NO_VERDICT };
+	static const struct request_type operation = { "pwrite", OP_NO_VERDICT };
 	const struct iovec data = { (void *)bytes, size };
 	struct request rq;
 	const int length = request_begin(&rq, req, &operation, ino, NULL, info)
@@ -139,7 +139,7 @@ static int sync_data(struct request *rq, int fd, bool data_only)
 	return r;
 }
 
-static const struct operation syncing = { "fsync", OP_NO_VERDICT };
+static const struct request_type syncing = { "fsync", OP_NO_VERDICT };
 
 void op_fsync(fuse_req_t req, fuse_ino_t ino, int data_only, struct fuse_file_info *info)
 {
@@ -193,7 +193,7 @@ static int allocate(struct request *rq, int mode, off_t offset, off_t length)
 void op_fallocate(fuse_req_t req, fuse_ino_t ino, int mode, off_t offset, off_t length,
 		  struct fuse_file_info *info)
 {
-	static const struct operation operation = { "fallocate", OP_RECORDED | OP_NO_VERDICT };
+	static const struct request_type operation = { "fallocate", OP_RECORDED | OP_NO_VERDICT };
 	struct request rq;
 
 	request_finish(&rq, request_begin(&rq, req, &operation, ino, NULL, info)
@@ -208,7 +208,7 @@ static int seek(const struct request *rq, off_t *offset, int whence)
 
 void op_lseek(fuse_req_t req, fuse_ino_t ino, off_t offset, int whence, struct fuse_file_info *info)
 {
-	static const struct operation operation = { "lseek", OP_NO_VERDICT };
+	static const struct request_type operation = { "lseek", OP_NO_VERDICT };
 	struct request rq;
 	const int r =
 		request_begin(&rq, req, &operation, ino, NULL, info) ?: seek(&rq, &offset, whence);
@@ -217,7 +217,7 @@ void op_lseek(fuse_req_t req, fuse_ino_t ino, off_t offset, int whence, struct f
 		fuse_reply_lseek(req, offset);
 }
 
-struct copy {
+struct range_copy {
 	off_t from_offset;
 	struct handle *to;
 	off_t to_offset;
@@ -226,7 +226,7 @@ struct copy {
 };
 
 /* The request is about the source on entry, and about the destination on return. */
-static int copy_data(struct request *rq, struct copy *copy)
+static int copy_data(struct request *rq, struct range_copy *copy)
 {
 	const struct handle *from = rq->handle;
 	struct change change;
@@ -267,10 +267,10 @@ void op_copy_file_range(fuse_req_t req, fuse_ino_t from_ino, off_t from_offset,
 			struct fuse_file_info *from, UNUSED fuse_ino_t to_ino, off_t to_offset,
 			struct fuse_file_info *to, size_t length, UNUSED int flags)
 {
-	static const struct operation copying = { "copy", OP_RECORDED };
+	static const struct request_type copying = { "copy", OP_RECORDED };
 	/* Copying goes on until a call copies nothing, and that one is no change. */
-	static const struct operation at_the_end = { "pread", 0 };
-	struct copy copy = { from_offset, handle_of(to), to_offset, length, "" };
+	static const struct request_type at_the_end = { "pread", 0 };
+	struct range_copy copy = { from_offset, handle_of(to), to_offset, length, "" };
 	struct request rq;
 	const int copied =
 		request_begin(&rq, req, &copying, from_ino, NULL, from) ?: copy_data(&rq, &copy);

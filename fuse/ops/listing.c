@@ -12,14 +12,14 @@
 #include "shared/fs/draft.h"
 #include "shared/fs/path.h"
 
-struct page {
+struct listing_reply {
 	bool with_attributes;
 	char *bytes;
 	size_t size;
 	size_t used;
 };
 
-static size_t put_entry(fuse_req_t req, const struct page *page, size_t room,
+static size_t put_entry(fuse_req_t req, const struct listing_reply *page, size_t room,
 			const struct dirent64 *dirent, const struct fuse_entry_param *entry)
 {
 	char *at = page->bytes + page->used;
@@ -48,15 +48,17 @@ static bool is_listed_beyond_reach(const struct request *rq, const struct place 
 /* The watcher keeps such a name true in the kernel, so a listing has no news of it. */
 static bool is_cached(const struct request *rq, const char *name, const struct stat *listed)
 {
-	const struct name *known = node_is_watched(rq->node) ? name_find(rq->node, name) : NULL;
+	const struct node_name *known =
+		node_is_watched(rq->node) ? name_find(rq->node, name) : NULL;
 
 	return known && known->node->type == listed->st_mode &&
 	       entry_inode_number(rq->guard, known->node->id) == listed->st_ino;
 }
 
 /* Fills in ENTRY as far as possible. False if the name is not to be listed. */
-static bool describe(struct request *rq, const struct place *folder, const struct page *page,
-		     const char *name, struct fuse_entry_param *entry)
+static bool describe(struct request *rq, const struct place *folder,
+		     const struct listing_reply *page, const char *name,
+		     struct fuse_entry_param *entry)
 {
 	struct policy *policy = rq->guard->policy;
 	struct place child = { .fd = folder->fd };
@@ -93,7 +95,7 @@ static bool describe(struct request *rq, const struct place *folder, const struc
 }
 
 /* False when the page is full. */
-static bool add_entry(struct request *rq, const struct place *folder, struct page *page,
+static bool add_entry(struct request *rq, const struct place *folder, struct listing_reply *page,
 		      const struct dirent64 *dirent)
 {
 	const size_t room = page->size - page->used;
@@ -110,7 +112,7 @@ static bool add_entry(struct request *rq, const struct place *folder, struct pag
 	return true;
 }
 
-static int fill(struct request *rq, const struct place *folder, struct page *page)
+static int fill(struct request *rq, const struct place *folder, struct listing_reply *page)
 {
 	_Alignas(struct dirent64) char batch[8 * KIB];
 	/* The kernel's entries are several times the size of the disk's. */
@@ -131,7 +133,7 @@ static int fill(struct request *rq, const struct place *folder, struct page *pag
 	}
 }
 
-static int list(struct request *rq, off_t offset, struct page *page)
+static int list(struct request *rq, off_t offset, struct listing_reply *page)
 {
 	struct guard *guard = rq->guard;
 	auto_place struct place folder = PLACE_INIT;
@@ -147,8 +149,8 @@ static int list(struct request *rq, off_t offset, struct page *page)
 
 	/* A cached listing has no timeout, so an unwatched one is dropped in a moment. */
 	if (!node_is_watched(rq->node)) {
-		notices_add_node(&guard->deferred, nodes_id(&guard->nodes, rq->node));
-		eventfd_write(guard->notices_fd, 1);
+		invalidations_add_node(&guard->deferred, nodes_id(&guard->nodes, rq->node));
+		eventfd_write(guard->invalidations_fd, 1);
 	}
 	return fill(rq, &folder, page);
 }
@@ -156,8 +158,9 @@ static int list(struct request *rq, off_t offset, struct page *page)
 static void reply_page(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
 		       bool with_attributes)
 {
-	static const struct operation operation = { "list", OP_LOCKS_FOLDER };
-	struct page page = { with_attributes, loop_scratch(), MIN(size, MAX_TRANSFER_BYTES), 0 };
+	static const struct request_type operation = { "list", OP_LOCKS_FOLDER };
+	struct listing_reply page = { with_attributes, loop_scratch(),
+				      MIN(size, MAX_TRANSFER_BYTES), 0 };
 	struct request rq;
 	const int r =
 		request_begin(&rq, req, &operation, ino, NULL, NULL) ?: list(&rq, offset, &page);
@@ -188,7 +191,7 @@ static int open_folder(struct request *rq)
 
 void op_opendir(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
-	static const struct operation operation = { "opendir", 0 };
+	static const struct request_type operation = { "opendir", 0 };
 	const struct guard *guard = fuse_req_userdata(req);
 	struct request rq;
 

@@ -9,8 +9,8 @@
 #define MIN_RETRY_NS NS_PER_MS
 #define MAX_RETRY_NS (50 * NS_PER_MS)
 
-static const struct operation locking = { "lock", OP_NO_VERDICT };
-static const struct operation unlocking = { "lock", OP_LETS_GO };
+static const struct request_type locking = { "lock", OP_NO_VERDICT };
+static const struct request_type unlocking = { "lock", OP_LETS_GO };
 
 static int wait_for_lock(struct request *rq)
 {
@@ -52,7 +52,7 @@ static void conclude(struct request *rq, fuse_ino_t ino, int result, bool waits)
 void op_setlk(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info, struct flock *lock,
 	      int waits)
 {
-	const struct operation *operation = lock->l_type == F_UNLCK ? &unlocking : &locking;
+	const struct request_type *operation = lock->l_type == F_UNLCK ? &unlocking : &locking;
 	struct request rq;
 	const int r = request_begin(&rq, req, operation, ino, NULL, info)
 			      ?: locks_set(&rq, info->lock_owner, lock);
@@ -62,7 +62,7 @@ void op_setlk(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info, struc
 
 void op_flock(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info, int command)
 {
-	const struct operation *operation = command & LOCK_UN ? &unlocking : &locking;
+	const struct request_type *operation = command & LOCK_UN ? &unlocking : &locking;
 	struct request rq;
 	const int r = request_begin(&rq, req, operation, ino, NULL, info)
 			      ?: checked(flock(rq.handle->fd, command | LOCK_NB));

@@ -48,7 +48,7 @@ static int look_up(struct request *rq, struct fuse_entry_param *entry)
 	if (r == 0)
 		r = place.subject.status ? place_permit(rq, &place, INTENT_LOOK) : -ENOENT;
 
-	struct name *gone = r == -ENOENT ? name_find(rq->node, rq->name) : NULL;
+	struct node_name *gone = r == -ENOENT ? name_find(rq->node, rq->name) : NULL;
 	if (gone && !rq->refusal.rule)
 		event_queue_add_loss(&rq->guard->events, gone->node);
 	name_detach(nodes, gone);
@@ -75,7 +75,7 @@ static int look_up(struct request *rq, struct fuse_entry_param *entry)
 
 void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
 {
-	static const struct operation operation = { "lookup", OP_LOCKS_FOLDER };
+	static const struct request_type operation = { "lookup", OP_LOCKS_FOLDER };
 	struct fuse_entry_param entry = { 0 };
 	struct request rq;
 	const int r =
@@ -115,7 +115,7 @@ static int read_link(struct request *rq, char text[static PATH_MAX])
 
 void op_readlink(fuse_req_t req, fuse_ino_t ino)
 {
-	static const struct operation operation = { "readlink", 0 };
+	static const struct request_type operation = { "readlink", 0 };
 	char text[PATH_MAX];
 	struct request rq;
 	const int r = request_begin(&rq, req, &operation, ino, NULL, NULL) ?: read_link(&rq, text);

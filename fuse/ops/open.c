@@ -1,15 +1,60 @@
 #include <fcntl.h>
+#include <sys/uio.h>
 
 #include "fuse/core/change.h"
 #include "fuse/core/drafts.h"
 #include "fuse/core/entry.h"
+#include "fuse/core/handles.h"
 #include "fuse/core/hard_links.h"
 #include "fuse/core/locks.h"
 #include "fuse/core/loop.h"
-#include "fuse/core/preload.h"
-#include "fuse/journal/hooks.h"
+#include "fuse/core/request.h"
+#include "fuse/core/view_journal.h"
 #include "fuse/ops/ops.h"
 #include "shared/fs/file.h"
+
+/*
+ * Storing a page waits for its lock, and must not overtake a write. Both are ruled out here: the
+ * kernel has no page of the file yet, and no other handle can be had while the guard is locked.
+ */
+
+/* The kernel would read ahead as far. */
+#define MAX_PRELOAD_BYTES ((off_t)(128 * KIB))
+
+static bool is_first_and_only_reader(const struct handle *handle)
+{
+	const struct node *node = handle->node;
+
+	return !(handle->flags & (O_ACCMODE | O_TRUNC | O_DIRECT)) && !node->may_have_pages &&
+	       !node->writers && !LIST_NEXT(handle, in_node);
+}
+
+/*
+ * Puts a small file in the kernel's cache during its first open for reading, and tells whether it
+ * did. Call it after node_keeps_pages, with the request's handle open.
+ */
+static bool preload_content(const struct request *rq, const struct stat *status)
+{
+	struct guard *guard = rq->guard;
+	const struct handle *handle = rq->handle;
+	const off_t size = status->st_size;
+
+	/* An exemption that rests on content is judged at each read, and `all` records each. */
+	if (size == 0 || size > MAX_PRELOAD_BYTES || !rq->node->pages_trusted ||
+	    !is_first_and_only_reader(handle) || handle->provisional ||
+	    guard->config->audit_level == AUDIT_LEVEL_ALL)
+		return false;
+
+	/* Every other request is waiting, so the disk is not waited for. */
+	const struct iovec room = { loop_scratch(), (size_t)size };
+	if (preadv2(handle->fd, &room, 1, 0, RWF_NOWAIT) != size)
+		return false;
+
+	struct fuse_bufvec content = FUSE_BUFVEC_INIT(room.iov_len);
+	content.buf[0].mem = room.iov_base;
+	return fuse_lowlevel_notify_store(guard->session, nodes_id(&guard->nodes, rq->node), 0,
+					  &content, 0) == 0;
+}
 
 static bool is_for_writing(int flags)
 {
@@ -114,7 +159,7 @@ static int open_file(struct request *rq, struct fuse_file_info *info, bool *ret_
 	if (is_for_writing(info->flags))
 		r = hard_links_break(rq, fd, &place.status, place_provisional(&place));
 	if (r == 0 && (info->flags & O_TRUNC))
-		r = journal_keep(rq, fd, &place.status, STEP_WRITTEN);
+		r = view_journal_keep(rq, fd, &place.status, STEP_WRITTEN);
 	if (r == 0)
 		r = check_freshness(rq, &place.status, ret_stale);
 	if (r == 0)
@@ -130,9 +175,9 @@ static int open_file(struct request *rq, struct fuse_file_info *info, bool *ret_
 
 void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
-	static const struct operation reading = { "read", OP_RECORDED | OP_OPENS };
-	static const struct operation writing = { "write", OP_RECORDED | OP_OPENS };
-	const struct operation *operation = is_for_writing(info->flags) ? &writing : &reading;
+	static const struct request_type reading = { "read", OP_RECORDED | OP_OPENS };
+	static const struct request_type writing = { "write", OP_RECORDED | OP_OPENS };
+	const struct request_type *operation = is_for_writing(info->flags) ? &writing : &reading;
 	bool stale = false;
 	struct request rq;
 	const int r =
@@ -150,7 +195,7 @@ void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 static int make_file(struct request *rq, struct place *place, int flags, mode_t mode)
 {
 	int r = mode_is_set_id(mode) ? refuse(&rq->refusal, RULE_SET_ID)
-				     : journal_creating(rq, place);
+				     : view_journal_creating(rq, place);
 	if (r < 0)
 		return r;
 
@@ -160,7 +205,7 @@ static int make_file(struct request *rq, struct place *place, int flags, mode_t 
 	r = fd < 0 ? fd : hook_rewrite_restore(rq, place, fd);
 	if (r == 0)
 		r = checked(fstat(fd, &place->status));
-	journal_created(rq, r == 0 ? &place->status : NULL);
+	view_journal_created(rq, r == 0 ? &place->status : NULL);
 	return r ?: take_fd(&fd);
 }
 
@@ -246,7 +291,7 @@ static int create_file(struct request *rq, mode_t mode, struct fuse_file_info *i
 void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
 	       struct fuse_file_info *info)
 {
-	static const struct operation operation = { "create", OP_RECORDED | OP_LOCKS_FOLDER };
+	static const struct request_type operation = { "create", OP_RECORDED | OP_LOCKS_FOLDER };
 	struct fuse_entry_param entry = { 0 };
 	struct request rq;
 	const int r = request_begin(&rq, req, &operation, parent, name, NULL)
@@ -258,7 +303,7 @@ void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
 
 void op_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
-	static const struct operation operation = { "flush", OP_LETS_GO };
+	static const struct request_type operation = { "flush", OP_LETS_GO };
 	struct request rq;
 
 	/* A network filesystem reports failed writes when a descriptor is closed. */
@@ -272,7 +317,7 @@ void op_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 
 void op_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
-	static const struct operation operation = { "release", OP_LETS_GO };
+	static const struct request_type operation = { "release", OP_LETS_GO };
 	struct request rq;
 
 	request_begin(&rq, req, &operation, ino, NULL, info);

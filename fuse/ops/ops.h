@@ -7,7 +7,6 @@ extern const struct fuse_lowlevel_ops ops_table;
 
 /* init.c */
 extern const struct fuse_custom_io ops_io;
-void op_init(void *userdata, struct fuse_conn_info *connection);
 
 /* lookup.c */
 void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name);
@@ -75,18 +74,3 @@ void op_getlk(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info, struc
 void op_setlk(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info, struct flock *lock,
 	      int waits);
 void op_flock(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info, int command);
-
-/* replayed.c */
-void replayed_lookup(fuse_req_t req, fuse_ino_t parent, const char *name);
-void replayed_mknod(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode, dev_t device);
-void replayed_mkdir(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode);
-void replayed_symlink(fuse_req_t req, const char *text, fuse_ino_t parent, const char *name);
-void replayed_unlink(fuse_req_t req, fuse_ino_t parent, const char *name);
-void replayed_rmdir(fuse_req_t req, fuse_ino_t parent, const char *name);
-void replayed_rename(fuse_req_t req, fuse_ino_t parent, const char *name, fuse_ino_t new_parent,
-		     const char *new_name, unsigned flags);
-void replayed_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *wanted, int fields,
-		      struct fuse_file_info *info);
-void replayed_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info);
-void replayed_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info);
-void replayed_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info);

@@ -4,7 +4,7 @@
 #include <criterion/redirect.h>
 
 static struct event_queue queue;
-static struct node folder = { .folder = &(struct folder){ .watch = 1 } };
+static struct node folder = { .folder = &(struct node_folder){ .watch = 1 } };
 
 static void set_up(void)
 {

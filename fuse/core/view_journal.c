@@ -1,15 +1,88 @@
-#include "fuse/journal/hooks.h"
+#include "fuse/core/view_journal.h"
 
 #include <fcntl.h>
 
 #include "fuse/core/loop.h"
+#include "fuse/core/place.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
+#include "shared/text/text.h"
+
+int view_journal_open(struct view_journal *journal, const struct config *config,
+		      const struct audit_run *run, struct error *error)
+{
+	const struct pattern_source source = { &config->journal_exclude, SETTING_JOURNAL_EXCLUDE,
+					       RULE_JOURNAL_FULL, 0 };
+	const struct run_plan plan = { .workspace = run->workspace,
+				       .agent = run->agent,
+				       .command = run->command };
+
+	const int r = patterns_add(&journal->excluded, &source, run->workspace, error)
+			      ?: recorder_open(run->state_folder, &plan, config->max_journal_bytes,
+					       &journal->recorder, error);
+	if (r < 0)
+		return r;
+
+	journal->run = recorder_run(journal->recorder);
+	text_copy(journal->state_folder, PATH_MAX, run->state_folder);
+	return 0;
+}
+
+int view_journal_refuse(const struct view_journal *journal, int result, struct refusal *refusal)
+{
+	const int cause = recorder_failure(journal->recorder);
+
+	if (result == RECORDER_FULL)
+		return refuse(refusal, RULE_JOURNAL_FULL);
+	return refuse(refusal, cause == -ENOSPC || cause == -EDQUOT ? RULE_JOURNAL_DISK
+								    : RULE_JOURNAL_FAILED);
+}
+
+void view_journal_close(struct view_journal *journal)
+{
+	recorder_close_scoped(&journal->recorder);
+	patterns_release(&journal->excluded);
+}
+
+static bool covers(const struct pattern *pattern, const char *path, bool is_folder)
+{
+	char folder[PATH_MAX];
+
+	text_copy(folder, sizeof(folder), path);
+	path_pop(folder);
+	return (*path && glob_matches(&pattern->glob, path, is_folder)) ||
+	       (*folder && glob_covers(&pattern->glob, folder));
+}
+
+static bool view_journal_excludes(const struct view_journal *journal, const char *path,
+				  bool is_folder)
+{
+	for (size_t i = 0; i < journal->excluded.count; i++)
+		if (covers(&journal->excluded.items[i], path, is_folder))
+			return true;
+	return false;
+}
+
+/*
+ * Drops the patterns that exclude PATH, for the rest of the run. Else a folder could be moved
+ * there and deleted, and be lost.
+ */
+static void view_journal_include(struct view_journal *journal, const char *path, bool is_folder)
+{
+	struct patterns *excluded = &journal->excluded;
+
+	for (size_t i = excluded->count; i-- > 0;) {
+		if (covers(&excluded->items[i], path, is_folder)) {
+			glob_release(&excluded->items[i].glob);
+			excluded->items[i] = excluded->items[--excluded->count];
+		}
+	}
+}
 
 static uint64_t batch_of(const struct request *rq)
 {
 	const struct guard *guard = rq->guard;
-	const struct call *call =
+	const struct guard_call *call =
 		guard->journal.open_batches ? calls_find(&guard->calls, rq->thread) : NULL;
 
 	return call ? call->batch : 0;
@@ -72,12 +145,12 @@ static bool excludes(const struct request *rq, const struct place *place)
 /* NULL if the request's node has lost the name that it was known by. */
 static const char *path_of_node(const struct request *rq, char path[static PATH_MAX])
 {
-	const struct name *name = rq->node->names;
+	const struct node_name *name = rq->node->names;
 
 	return (name && name->former) || node_path(rq->node, path) < 0 ? NULL : path;
 }
 
-int journal_keep(struct request *rq, int fd, const struct stat *status, unsigned effect)
+int view_journal_keep(struct request *rq, int fd, const struct stat *status, unsigned effect)
 {
 	const bool content = effect & STEP_WRITTEN;
 	char buffer[PATH_MAX];
@@ -100,18 +173,18 @@ int journal_keep(struct request *rq, int fd, const struct stat *status, unsigned
 		       &deferred_io);
 }
 
-void journal_changing(struct request *rq, const struct stat *status, unsigned effect)
+void view_journal_changing(struct request *rq, const struct stat *status, unsigned effect)
 {
 	recorder_changing(recorder_of(rq), status, effect);
 }
 
-void journal_changed(struct request *rq, const struct stat *status)
+void view_journal_changed(struct request *rq, const struct stat *status)
 {
 	recorder_changed(recorder_of(rq), status, 0);
 }
 
-void journal_replaced(struct request *rq, const char *path, const struct stat *original,
-		      const struct stat *copy)
+void view_journal_replaced(struct request *rq, const char *path, const struct stat *original,
+			   const struct stat *copy)
 {
 	recorder_replaced(recorder_of(rq), path, original, copy);
 }
@@ -123,7 +196,7 @@ static struct node *node_of(const struct request *rq, const struct place *place,
 	return place->subject.status ? nodes_find(&rq->guard->nodes, &place->status, level) : NULL;
 }
 
-static struct spot spot_of(const struct request *rq, struct named name)
+static struct spot spot_of(const struct request *rq, struct folder_entry name)
 {
 	const struct place *place = name.place;
 	struct spot spot = { place->fd, name.folder->id, place->subject.path, place->subject.status,
@@ -150,7 +223,7 @@ static int conclude_loss(struct request *rq, const struct place *place, int resu
 	return MIN(result, 0);
 }
 
-int journal_creating(struct request *rq, const struct place *place)
+int view_journal_creating(struct request *rq, const struct place *place)
 {
 	const struct spot spot = { place->fd, rq->node->id, place->subject.path, NULL, false };
 
@@ -158,12 +231,12 @@ int journal_creating(struct request *rq, const struct place *place)
 				   : outcome(rq, recorder_creating(recorder_of(rq), &spot), NULL);
 }
 
-void journal_created(struct request *rq, const struct stat *status)
+void view_journal_created(struct request *rq, const struct stat *status)
 {
 	recorder_created(recorder_of(rq), status);
 }
 
-int journal_remove(struct request *rq, struct named name, int flags)
+int view_journal_remove(struct request *rq, struct folder_entry name, int flags)
 {
 	const struct place *place = name.place;
 	const struct spot spot = spot_of(rq, name);
@@ -178,7 +251,7 @@ int journal_remove(struct request *rq, struct named name, int flags)
 }
 
 /* For an inotify event other than that of the request's own name, which request_end counts. */
-static void count_own(const struct request *rq, struct named name)
+static void count_own(const struct request *rq, struct folder_entry name)
 {
 	event_queue_count_own(&rq->guard->events, name.folder, path_name(name.place->subject.path));
 }
@@ -191,7 +264,8 @@ static bool hides(const struct request *rq, const struct place *from, const stru
 	return from->subject.is_folder || !recorder_has_made(recorder_of(rq), &from->status);
 }
 
-static int rename_name(struct request *rq, struct named from, struct named to, unsigned flags)
+static int rename_name(struct request *rq, struct folder_entry from, struct folder_entry to,
+		       unsigned flags)
 {
 	const struct spot source = spot_of(rq, from);
 	const struct spot target = spot_of(rq, to);
@@ -222,7 +296,8 @@ static int rename_name(struct request *rq, struct named from, struct named to, u
 	return conclude_loss(rq, to.place, r);
 }
 
-int journal_rename(struct request *rq, struct named from, struct named to, unsigned flags)
+int view_journal_rename(struct request *rq, struct folder_entry from, struct folder_entry to,
+			unsigned flags)
 {
 	const int r = rename_name(rq, from, to, flags);
 	if (r < 0)
@@ -236,7 +311,7 @@ int journal_rename(struct request *rq, struct named from, struct named to, unsig
 	return r;
 }
 
-static int link_name(struct request *rq, const struct place *from, struct named to)
+static int link_name(struct request *rq, const struct place *from, struct folder_entry to)
 {
 	const struct spot target = spot_of(rq, to);
 	const bool is_named = rq->node->names && !rq->node->names->former;
@@ -252,7 +327,7 @@ static int link_name(struct request *rq, const struct place *from, struct named 
 		       NULL);
 }
 
-int journal_link(struct request *rq, const struct place *from, struct named to)
+int view_journal_link(struct request *rq, const struct place *from, struct folder_entry to)
 {
 	const int r = link_name(rq, from, to);
 

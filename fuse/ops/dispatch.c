@@ -1,14 +1,61 @@
+#include <linux/fuse.h>
+#include <sys/uio.h>
+
+#include "fuse/core/entry.h"
+#include "fuse/core/event_replayer.h"
+#include "fuse/core/guard.h"
+#include "fuse/ops/ops.h"
+#include "shared/text/text.h"
+
+static _Thread_local bool is_answering_init;
+
+static void op_init(void *userdata, struct fuse_conn_info *connection)
+{
+	const struct guard *guard = userdata;
+
+	/*
+	 * Left out on purpose: the writeback cache, which loses the writer and reports limits too
+	 * late; AUTO_INVAL_DATA, which is the watcher's job; and cached symlinks, since where a
+	 * link leads depends on other links.
+	 */
+	unsigned wanted = FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_PARALLEL_DIROPS |
+			  FUSE_CAP_ATOMIC_O_TRUNC | FUSE_CAP_DONT_MASK | FUSE_CAP_POSIX_LOCKS |
+			  FUSE_CAP_FLOCK_LOCKS;
+
+	if (guard->config->audit_level != AUDIT_LEVEL_ALL)
+		wanted |= FUSE_CAP_READDIRPLUS;
+	connection->want = wanted & connection->capable;
+	connection->max_write = MIN(connection->max_write, MAX_TRANSFER_BYTES);
+	connection->max_background = 64;
+	is_answering_init = true;
+}
+
+/*
+ * Unless told that the guard drops set-id bits itself, the kernel asks for a file's capabilities
+ * before every cached write. libfuse 3.14 has no name for that flag, so it is added to its reply.
+ */
+static ssize_t send_message(int device, struct iovec *parts, int count, UNUSED void *guard)
+{
+	if (is_answering_init && count == 2)
+		((struct fuse_init_out *)parts[1].iov_base)->flags |= FUSE_HANDLE_KILLPRIV_V2;
+	is_answering_init = false;
+	return writev(device, parts, count);
+}
+
+static ssize_t receive_message(int device, void *buffer, size_t size, UNUSED void *guard)
+{
+	return read(device, buffer, size);
+}
+
+const struct fuse_custom_io ops_io = { .writev = send_message, .read = receive_message };
+
 /*
  * The handlers of every request that can come of replaying a change from outside (see
  * event_replayer.h). Those of the replayer's thread are answered here, and change nothing on the
  * disk. All others are passed on to the usual handlers.
  */
-#include "fuse/core/entry.h"
-#include "fuse/core/event_replayer.h"
-#include "fuse/ops/ops.h"
-#include "shared/text/text.h"
 
-static const struct operation replaying = { "replay", 0 };
+static const struct request_type replaying = { "replay", 0 };
 
 static bool is_replayed(fuse_req_t req)
 {
@@ -105,7 +152,8 @@ static int look_up_replayed(struct request *rq, struct fuse_entry_param *entry)
 	return 1;
 }
 
-void replayed_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
+/* replayed.c */
+static void replayed_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
 {
 	struct fuse_entry_param entry;
 	struct request rq;
@@ -154,7 +202,8 @@ static void reply_created(fuse_req_t req, fuse_ino_t parent, const char *name)
 		fuse_reply_entry(req, &entry);
 }
 
-void replayed_mknod(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode, dev_t device)
+static void replayed_mknod(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
+			   dev_t device)
 {
 	if (is_replayed(req))
 		reply_created(req, parent, name);
@@ -162,7 +211,7 @@ void replayed_mknod(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t 
 		op_mknod(req, parent, name, mode, device);
 }
 
-void replayed_mkdir(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode)
+static void replayed_mkdir(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode)
 {
 	if (is_replayed(req))
 		reply_created(req, parent, name);
@@ -170,7 +219,7 @@ void replayed_mkdir(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t 
 		op_mkdir(req, parent, name, mode);
 }
 
-void replayed_symlink(fuse_req_t req, const char *text, fuse_ino_t parent, const char *name)
+static void replayed_symlink(fuse_req_t req, const char *text, fuse_ino_t parent, const char *name)
 {
 	if (is_replayed(req))
 		reply_created(req, parent, name);
@@ -189,7 +238,7 @@ static void reply_deleted(fuse_req_t req, fuse_ino_t parent, const char *name)
 	request_finish(&rq, r);
 }
 
-void replayed_unlink(fuse_req_t req, fuse_ino_t parent, const char *name)
+static void replayed_unlink(fuse_req_t req, fuse_ino_t parent, const char *name)
 {
 	if (is_replayed(req))
 		reply_deleted(req, parent, name);
@@ -197,7 +246,7 @@ void replayed_unlink(fuse_req_t req, fuse_ino_t parent, const char *name)
 		op_unlink(req, parent, name);
 }
 
-void replayed_rmdir(fuse_req_t req, fuse_ino_t parent, const char *name)
+static void replayed_rmdir(fuse_req_t req, fuse_ino_t parent, const char *name)
 {
 	if (is_replayed(req))
 		reply_deleted(req, parent, name);
@@ -205,8 +254,8 @@ void replayed_rmdir(fuse_req_t req, fuse_ino_t parent, const char *name)
 		op_rmdir(req, parent, name);
 }
 
-void replayed_rename(fuse_req_t req, fuse_ino_t parent, const char *name, fuse_ino_t new_parent,
-		     const char *new_name, unsigned flags)
+static void replayed_rename(fuse_req_t req, fuse_ino_t parent, const char *name,
+			    fuse_ino_t new_parent, const char *new_name, unsigned flags)
 {
 	if (is_replayed(req))
 		reply_deleted(req, parent, name);
@@ -214,8 +263,8 @@ void replayed_rename(fuse_req_t req, fuse_ino_t parent, const char *name, fuse_i
 		op_rename(req, parent, name, new_parent, new_name, flags);
 }
 
-void replayed_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *wanted, int fields,
-		      struct fuse_file_info *info)
+static void replayed_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *wanted, int fields,
+			     struct fuse_file_info *info)
 {
 	if (is_replayed(req))
 		op_getattr(req, ino, NULL);
@@ -224,7 +273,7 @@ void replayed_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *wanted, int f
 }
 
 /* The file that it opens has no handle, by which it is known when it is closed. */
-void replayed_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+static void replayed_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
 	if (is_replayed(req))
 		fuse_reply_open(req, &(struct fuse_file_info){ .keep_cache = 1, .noflush = 1 });
@@ -232,7 +281,7 @@ void replayed_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 		op_open(req, ino, info);
 }
 
-void replayed_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+static void replayed_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
 	if (handle_of(info))
 		op_flush(req, ino, info);
@@ -240,10 +289,50 @@ void replayed_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 		fuse_reply_err(req, 0);
 }
 
-void replayed_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+static void replayed_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
 	if (handle_of(info))
 		op_release(req, ino, info);
 	else
 		fuse_reply_err(req, 0);
 }
+
+const struct fuse_lowlevel_ops ops_table = {
+	.init = op_init,
+	.lookup = replayed_lookup,
+	.forget = op_forget,
+	.forget_multi = op_forget_multi,
+	.readlink = op_readlink,
+	.opendir = op_opendir,
+	.readdir = op_readdir,
+	.readdirplus = op_readdirplus,
+	.getattr = op_getattr,
+	.setattr = replayed_setattr,
+	.access = op_access,
+	.statfs = op_statfs,
+	.getxattr = op_getxattr,
+	.listxattr = op_listxattr,
+	.setxattr = op_setxattr,
+	.removexattr = op_removexattr,
+	.mknod = replayed_mknod,
+	.mkdir = replayed_mkdir,
+	.symlink = replayed_symlink,
+	.link = op_link,
+	.unlink = replayed_unlink,
+	.rmdir = replayed_rmdir,
+	.rename = replayed_rename,
+	.open = replayed_open,
+	.create = op_create,
+	.flush = replayed_flush,
+	.release = replayed_release,
+	.read = op_read,
+	.write = op_write,
+	.fsync = op_fsync,
+	.fsyncdir = op_fsyncdir,
+	.fallocate = op_fallocate,
+	.lseek = op_lseek,
+	.copy_file_range = op_copy_file_range,
+	.getlk = op_getlk,
+	.setlk = op_setlk,
+	.flock = op_flock,
+};

@@ -3,17 +3,169 @@
 
 #include "fuse/core/change.h"
 #include "fuse/core/drafts.h"
-#include "fuse/core/reserved.h"
-#include "fuse/journal/hooks.h"
+#include "fuse/core/entry.h"
+#include "fuse/core/place.h"
+#include "fuse/core/view_journal.h"
 #include "fuse/ops/ops.h"
 #include "policy/moves.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
 
+/* New names, but for those that open makes. */
+
+#define MAKES_A_NAME (OP_RECORDED | OP_LOCKS_FOLDER)
+
+/* MADE is the result of the call that was to make the name. */
+static int enter_new_name(struct request *rq, struct place *place, int made,
+			  struct fuse_entry_param *entry)
+{
+	const int r =
+		made ?: checked(fstatat(place->fd, rq->name, &place->status, AT_SYMLINK_NOFOLLOW));
+
+	view_journal_created(rq, r == 0 ? &place->status : NULL);
+	return r ?: entry_make_new(rq, place, entry);
+}
+
+static int make_node(struct request *rq, mode_t mode, struct fuse_entry_param *entry)
+{
+	auto_place struct place place = PLACE_INIT;
+
+	int r = place_of_name(rq, S_ISDIR(mode), &place);
+	if (r < 0)
+		return r;
+	if (mount_point_is_wanted(rq, &place, mode, O_EXCL))
+		return mount_point_make(rq, mode, entry);
+
+	r = place_permit_new(rq, &place);
+	if (r < 0)
+		return r;
+	if (S_ISCHR(mode) || S_ISBLK(mode))
+		return refuse(&rq->refusal, RULE_DEVICE);
+	if (!S_ISDIR(mode) && mode_is_set_id(mode))
+		return refuse(&rq->refusal, RULE_SET_ID);
+
+	entry_adopt_umask(rq);
+	r = view_journal_creating(rq, &place);
+	if (r == 0 && S_ISDIR(mode))
+		r = checked(mkdirat(place.fd, rq->name, mode));
+	else if (r == 0)
+		r = checked(mknodat(place.fd, rq->name, mode, 0));
+	return enter_new_name(rq, &place, r, entry);
+}
+
+static void reply_made(fuse_req_t req, const struct request_type *operation, fuse_ino_t parent,
+		       const char *name, mode_t mode)
+{
+	struct fuse_entry_param entry;
+	struct request rq;
+	const int r = request_begin(&rq, req, operation, parent, name, NULL)
+			      ?: make_node(&rq, mode, &entry);
+
+	if (request_end(&rq, r))
+		fuse_reply_entry(req, &entry);
+}
+
+void op_mknod(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode, UNUSED dev_t device)
+{
+	static const struct request_type operation = { "mknod", MAKES_A_NAME };
+
+	reply_made(req, &operation, parent, name, mode);
+}
+
+void op_mkdir(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode)
+{
+	static const struct request_type operation = { "mkdir", MAKES_A_NAME };
+
+	reply_made(req, &operation, parent, name, mode | S_IFDIR);
+}
+
+static int make_symlink(struct request *rq, const char *text, struct fuse_entry_param *entry)
+{
+	auto_place struct place place = PLACE_INIT;
+
+	rq->path2 = text;
+	int r = place_of_name(rq, false, &place) ?: place_permit_new(rq, &place);
+	if (r == 0)
+		r = moves_check_symlink(rq->guard->policy, &place.subject, text, &rq->refusal);
+	r = r
+		    ?: reserved_check_fs_change(rq, (struct fs_change){ STEP_CREATE, rq->path, NULL,
+									text, S_IFLNK });
+	if (r < 0)
+		return r;
+
+	r = view_journal_creating(rq, &place) ?: checked(symlinkat(text, place.fd, rq->name));
+	r = enter_new_name(rq, &place, r, entry);
+	if (r == 0)
+		drafts_note_created(rq, place.subject.path, place.status.st_ino);
+	return r;
+}
+
+void op_symlink(fuse_req_t req, const char *text, fuse_ino_t parent, const char *name)
+{
+	static const struct request_type operation = { "symlink", MAKES_A_NAME };
+	struct fuse_entry_param entry;
+	struct request rq;
+	const int r = request_begin(&rq, req, &operation, parent, name, NULL)
+			      ?: make_symlink(&rq, text, &entry);
+
+	if (request_end(&rq, r))
+		fuse_reply_entry(req, &entry);
+}
+
+static int make_link(struct request *rq, struct node *folder, const char *name,
+		     char path[static PATH_MAX], struct fuse_entry_param *entry)
+{
+	auto_place struct place from = PLACE_INIT;
+	auto_place struct place to = PLACE_INIT;
+	const struct fs_change fs_change = { STEP_LINK, rq->path, &from.status, path, 0 };
+
+	int r = place_of_node(rq, O_PATH, &from);
+	if (r < 0)
+		return r;
+	if (from.is_mount_point)
+		return mount_point_refuse(rq, &from);
+
+	r = mount_point_make_real(rq, folder);
+	if (r < 0)
+		return r;
+
+	rq->path2 = path;
+	r = place_in_folder(rq, folder, name, false, path, &to)
+		    ?: moves_check_hard_link(rq->guard->policy, &from.subject, &to.subject,
+					     &rq->refusal);
+	r = r ?: reserved_check_fs_change(rq, fs_change);
+	if (r < 0)
+		return r;
+
+	node_observe(rq->node, &from.status);
+	r = view_journal_link(rq, &from, (struct folder_entry){ folder, &to })
+		    ?: checked(fstat(from.fd, &to.status));
+	if (r < 0)
+		return r;
+
+	enforcer_note_move(rq->guard->enforcer, &fs_change);
+	place_settle(rq, rq->node, NULL, &to.status);
+	return entry_make(rq, folder, name, &to, entry);
+}
+
+void op_link(fuse_req_t req, fuse_ino_t ino, fuse_ino_t parent, const char *name)
+{
+	static const struct request_type operation = { "link", MAKES_A_NAME };
+	struct fuse_entry_param entry;
+	char path[PATH_MAX];
+	struct request rq;
+	const int r =
+		request_begin(&rq, req, &operation, ino, NULL, NULL)
+			?: make_link(&rq, nodes_get(&rq.guard->nodes, parent), name, path, &entry);
+
+	if (request_end(&rq, r))
+		fuse_reply_entry(req, &entry);
+}
+
 #define CHANGES_A_NAME (OP_RECORDED | OP_LOCKS_FOLDER)
 
 /* One end of a rename, or the name that is removed. */
-struct end {
+struct name_end {
 	struct node *folder;
 	const char *name;
 	struct place place;
@@ -26,20 +178,20 @@ struct end {
 		.folder = (in), .name = (called), .place = PLACE_INIT, .file_fd = -EBADF \
 	}
 
-static void end_release(struct end *end)
+static void end_release(struct name_end *end)
 {
 	place_release(&end->place);
 	close_scoped(&end->file_fd);
 }
 
-static struct named name_of(const struct end *end)
+static struct folder_entry name_of(const struct name_end *end)
 {
-	return (struct named){ end->folder, &end->place };
+	return (struct folder_entry){ end->folder, &end->place };
 }
 
-static void find_node(struct end *end)
+static void find_node(struct name_end *end)
 {
-	const struct name *name = name_find(end->folder, end->name);
+	const struct node_name *name = name_find(end->folder, end->name);
 
 	if (name && end->place.subject.status && node_is(name->node, &end->place.status)) {
 		end->node = name->node;
@@ -47,14 +199,14 @@ static void find_node(struct end *end)
 	}
 }
 
-static void prepare_loss(struct end *end)
+static void prepare_loss(struct name_end *end)
 {
 	/* NFS would keep an open file under another name, and so its folder from being removed. */
 	if (end->node && node_is_watched(end->folder))
 		end->file_fd = file_open_beneath(end->place.fd, end->name, O_PATH | O_NOFOLLOW);
 }
 
-static void complete_loss(struct request *rq, struct end *end)
+static void complete_loss(struct request *rq, struct name_end *end)
 {
 	struct guard *guard = rq->guard;
 	const struct stat *before = &end->place.status;
@@ -90,7 +242,7 @@ static int remove_missing_name(struct request *rq)
 
 static int remove_name(struct request *rq, int flags)
 {
-	scoped(end_release) struct end end = END_INIT(rq->node, rq->name);
+	scoped(end_release) struct name_end end = END_INIT(rq->node, rq->name);
 
 	int r = place_of_name(rq, false, &end.place);
 	if (r == 0 && !end.place.subject.status)
@@ -104,7 +256,7 @@ static int remove_name(struct request *rq, int flags)
 
 	find_node(&end);
 	prepare_loss(&end);
-	r = journal_remove(rq, name_of(&end), flags);
+	r = view_journal_remove(rq, name_of(&end), flags);
 	if (r == 0)
 		complete_loss(rq, &end);
 	return r;
@@ -112,7 +264,7 @@ static int remove_name(struct request *rq, int flags)
 
 void op_unlink(fuse_req_t req, fuse_ino_t parent, const char *name)
 {
-	static const struct operation operation = { "delete", CHANGES_A_NAME | OP_DELETES };
+	static const struct request_type operation = { "delete", CHANGES_A_NAME | OP_DELETES };
 	struct request rq;
 
 	request_finish(&rq, request_begin(&rq, req, &operation, parent, name, NULL)
@@ -121,20 +273,20 @@ void op_unlink(fuse_req_t req, fuse_ino_t parent, const char *name)
 
 void op_rmdir(fuse_req_t req, fuse_ino_t parent, const char *name)
 {
-	static const struct operation operation = { "rmdir", CHANGES_A_NAME | OP_DELETES };
+	static const struct request_type operation = { "rmdir", CHANGES_A_NAME | OP_DELETES };
 	struct request rq;
 
 	request_finish(&rq, request_begin(&rq, req, &operation, parent, name, NULL)
 				    ?: remove_name(&rq, AT_REMOVEDIR));
 }
 
-static struct fs_change change_of(const struct end *from, const struct end *to)
+static struct fs_change change_of(const struct name_end *from, const struct name_end *to)
 {
 	return (struct fs_change){ STEP_MOVE, from->place.subject.path, &from->place.status,
 				   to->place.subject.path, 0 };
 }
 
-static int check_move(struct request *rq, const struct end *from, const struct end *to,
+static int check_move(struct request *rq, const struct name_end *from, const struct name_end *to,
 		      struct carried *carried)
 {
 	struct policy *policy = rq->guard->policy;
@@ -148,7 +300,7 @@ static int check_move(struct request *rq, const struct end *from, const struct e
 }
 
 /* The other half of an exchange. A file that is judged by its content can only be replaced. */
-static int check_return(struct request *rq, const struct end *from, const struct end *to,
+static int check_return(struct request *rq, const struct name_end *from, const struct name_end *to,
 			struct carried *carried)
 {
 	if (!to->place.subject.status)
@@ -158,7 +310,7 @@ static int check_return(struct request *rq, const struct end *from, const struct
 	return r == 0 && carried->vetted.bytes ? refuse(&rq->refusal, RULE_GIT_CONFIG) : r;
 }
 
-static int fill_copy(int fd, struct draft *draft, const struct content *content, mode_t mode,
+static int fill_copy(int fd, struct guard_draft *draft, const struct content *content, mode_t mode,
 		     struct stat *ret_status)
 {
 	if (fstat(fd, ret_status) < 0)
@@ -169,41 +321,42 @@ static int fill_copy(int fd, struct draft *draft, const struct content *content,
 	       ?: checked(fstat(fd, ret_status));
 }
 
-static int make_copy(struct request *rq, struct place *copy, struct draft *draft,
+static int make_copy(struct request *rq, struct place *copy, struct guard_draft *draft,
 		     const struct content *content, mode_t mode)
 {
 	const char *name = path_name(copy->subject.path);
 	auto_close const int fd =
-		journal_creating(rq, copy)
+		view_journal_creating(rq, copy)
 			?: checked(openat(copy->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
 					  0600));
 
 	const int r = fd < 0 ? fd : fill_copy(fd, draft, content, mode, &copy->status);
 	if (r < 0 && fd >= 0)
 		unlinkat(copy->fd, name, 0);
-	journal_created(rq, r == 0 ? &copy->status : NULL);
+	view_journal_created(rq, r == 0 ? &copy->status : NULL);
 	return r;
 }
 
 /* Whoever still has the file open or linked, here or in another view, is left with the old one. */
-static int swap_in_copy(struct request *rq, struct end *end, const struct content *content)
+static int swap_in_copy(struct request *rq, struct name_end *end, const struct content *content)
 {
-	struct draft draft = { .note_fd = -EBADF };
+	struct guard_draft draft = { .note_fd = -EBADF };
 	struct place copy = { .fd = end->place.fd,
 			      .subject = { .path = draft.note.path, .status = &copy.status } };
-	const struct named copy_name = { end->folder, &copy };
+	const struct folder_entry copy_name = { end->folder, &copy };
 	const mode_t mode = end->place.status.st_mode & ACCESSPERMS;
 
 	int r = drafts_note_own(rq->guard, &draft, end->place.subject.path)
 			?: make_copy(rq, &copy, &draft, content, mode);
-	if (r == 0 && (r = journal_rename(rq, copy_name, name_of(end), 0)) < 0)
-		journal_remove(rq, copy_name, 0);
+	if (r == 0 && (r = view_journal_rename(rq, copy_name, name_of(end), 0)) < 0)
+		view_journal_remove(rq, copy_name, 0);
 	drafts_drop_note(rq->guard, &draft);
 	return r ?: checked(fstatat(copy.fd, end->name, &end->place.status, AT_SYMLINK_NOFOLLOW));
 }
 
 /* The kernel moves its own entries, so the table has to follow. */
-static void complete_arrival(struct request *rq, const struct end *from, const struct end *to)
+static void complete_arrival(struct request *rq, const struct name_end *from,
+			     const struct name_end *to)
 {
 	const struct fs_change fs_change = change_of(from, to);
 	struct stat status;
@@ -216,7 +369,8 @@ static void complete_arrival(struct request *rq, const struct end *from, const s
 		from->node->told = stamp_of(&status);
 }
 
-static void complete_rename(struct request *rq, struct end *from, struct end *to, unsigned flags)
+static void complete_rename(struct request *rq, struct name_end *from, struct name_end *to,
+			    unsigned flags)
 {
 	struct nodes *nodes = &rq->guard->nodes;
 
@@ -238,8 +392,8 @@ static void complete_rename(struct request *rq, struct end *from, struct end *to
 static int move_name(struct request *rq, struct node *folder, const char *name, unsigned flags,
 		     char path[static PATH_MAX])
 {
-	scoped(end_release) struct end from = END_INIT(rq->node, rq->name);
-	scoped(end_release) struct end to = END_INIT(folder, name);
+	scoped(end_release) struct name_end from = END_INIT(rq->node, rq->name);
+	scoped(end_release) struct name_end to = END_INIT(folder, name);
 	scoped(carried_release) struct carried carried = { 0 };
 
 	int r = place_of_name(rq, false, &from.place);
@@ -270,7 +424,7 @@ static int move_name(struct request *rq, struct node *folder, const char *name, 
 	find_node(&from);
 	find_node(&to);
 	prepare_loss(&to);
-	r = journal_rename(rq, name_of(&from), name_of(&to), flags);
+	r = view_journal_rename(rq, name_of(&from), name_of(&to), flags);
 	if (r < 0)
 		return r;
 
@@ -282,9 +436,9 @@ static int move_name(struct request *rq, struct node *folder, const char *name, 
 void op_rename(fuse_req_t req, fuse_ino_t parent, const char *name, fuse_ino_t new_parent,
 	       const char *new_name, unsigned flags)
 {
-	static const struct operation move = { "rename", CHANGES_A_NAME };
-	static const struct operation exchange = { "exchange", CHANGES_A_NAME };
-	const struct operation *operation = flags & RENAME_EXCHANGE ? &exchange : &move;
+	static const struct request_type move = { "rename", CHANGES_A_NAME };
+	static const struct request_type exchange = { "exchange", CHANGES_A_NAME };
+	const struct request_type *operation = flags & RENAME_EXCHANGE ? &exchange : &move;
 	char path[PATH_MAX];
 	struct request rq;
 	const int r = request_begin(&rq, req, operation, parent, name, NULL)

@@ -1,4 +1,4 @@
-#include "fuse/journal/reversal.h"
+#include "fuse/core/live_undo.h"
 
 #include "journal/undo.h"
 #include "policy/fs_change.h"
@@ -79,18 +79,19 @@ static bool is_open(struct host *host, const struct stat *status)
 	return false;
 }
 
-static int carry_out(struct reversal *reversal, struct step_origin step_origin)
+static int carry_out(struct live_undo *undo, struct step_origin step_origin)
 {
-	struct guard *guard = reversal->watcher->guard;
-	struct plan *plan = &reversal->plan;
+	struct guard *guard = undo->watcher->guard;
+	struct plan *plan = &undo->plan;
 	struct guard_host host = {
 		.host = { enter, leave, permit, is_open },
 		.guard = guard,
 		.step_origin = step_origin,
 		.next_pause_ns = clock_monotonic_ns() + TURNS_NS,
 	};
-	struct hands hands = { plan->history, guard->journal.recorder, guard->audit,
-			       &host.host,    reversal->call,	       0 };
+	struct hands hands = { plan->history, guard->journal.recorder,
+			       guard->audit,  &host.host,
+			       undo->call,    0 };
 
 	int r = undo_carry_out(plan, &hands);
 	if (r == 0 && step_origin.is_rollback)
@@ -102,22 +103,21 @@ static int carry_out(struct reversal *reversal, struct step_origin step_origin)
 	if (__builtin_add_overflow(guard->grown_bytes, hands.grown_bytes, &guard->grown_bytes))
 		guard->grown_bytes = INT64_MAX;
 	guard_unlock(guard);
-	watcher_catch_up(reversal->watcher);
+	watcher_catch_up(undo->watcher);
 	return r;
 }
 
-int reversal_open(struct reversal *reversal)
+int live_undo_open(struct live_undo *undo)
 {
 	struct error error;
 
-	return journal_load(&reversal->journal, reversal->watcher->guard->journal.state_folder,
-			    &error);
+	return journal_load(&undo->journal, undo->watcher->guard->journal.state_folder, &error);
 }
 
-void reversal_release(struct reversal *reversal)
+void live_undo_release(struct live_undo *undo)
 {
-	plan_release(&reversal->plan);
-	journal_release(&reversal->journal);
+	plan_release(&undo->plan);
+	journal_release(&undo->journal);
 }
 
 /* A sensitive name that the batch could change was excused, and would now be blocked as altered. */
@@ -143,17 +143,16 @@ static void excuse_again(struct guard *guard, const struct history *history, con
 	guard_unlock(guard);
 }
 
-int reversal_roll_back(struct reversal *reversal, uint64_t batch)
+int live_undo_roll_back(struct live_undo *undo, uint64_t batch)
 {
-	struct guard *guard = reversal->watcher->guard;
+	struct guard *guard = undo->watcher->guard;
 	const struct history_query query = { .run = guard->journal.run, .batch = batch };
-	struct plan *plan = &reversal->plan;
+	struct plan *plan = &undo->plan;
 	struct error error;
 
-	int r = reversal_open(reversal)
-			?: plan_make(&reversal->journal, &query, &(struct choice){ 0 }, plan,
-				     &error);
-	r = r ?: carry_out(reversal, (struct step_origin){ batch, true });
+	int r = live_undo_open(undo)
+			?: plan_make(&undo->journal, &query, &(struct choice){ 0 }, plan, &error);
+	r = r ?: carry_out(undo, (struct step_origin){ batch, true });
 	for (size_t i = 0; r == 0 && i < plan->action_count; i++)
 		if (plan->actions[i].kind == ACTION_RESTORE || plan->actions[i].kind == ACTION_MOVE)
 			excuse_again(guard, plan->history, plan->actions[i].path);
@@ -207,9 +206,9 @@ static bool forbids(const struct slot *slot, void *context)
 	return is_refused;
 }
 
-int reversal_plan(struct reversal *reversal, const char *checkpoint, struct choice choice)
+int live_undo_plan(struct live_undo *undo, const char *checkpoint, struct choice choice)
 {
-	struct guard *guard = reversal->watcher->guard;
+	struct guard *guard = undo->watcher->guard;
 	const struct history_query query = { .run = guard->journal.run,
 					     .checkpoint = checkpoint,
 					     .with_undos = true };
@@ -217,10 +216,10 @@ int reversal_plan(struct reversal *reversal, const char *checkpoint, struct choi
 
 	choice.forbids = forbids;
 	choice.context = guard;
-	return plan_make(&reversal->journal, &query, &choice, &reversal->plan, &error);
+	return plan_make(&undo->journal, &query, &choice, &undo->plan, &error);
 }
 
-int reversal_carry_out(struct reversal *reversal)
+int live_undo_carry_out(struct live_undo *undo)
 {
-	return carry_out(reversal, (struct step_origin){ 0 });
+	return carry_out(undo, (struct step_origin){ 0 });
 }

@@ -1,7 +1,7 @@
-#include "fuse/watch/follower.h"
+#include "fuse/core/follower.h"
 
 #include "control/wire.h"
-#include "fuse/core/sight.h"
+#include "fuse/core/guard.h"
 #include "shared/text/text.h"
 
 struct follower {
@@ -14,15 +14,15 @@ struct follower {
 	pthread_mutex_t lock; /* guards the rest */
 	struct path_map flat;
 	struct path_map recursive;
-	struct bulletins waiting;
-	const struct bulletin *latest; /* the last of them */
+	struct watch_queue waiting;
+	const struct queued_watch_event *latest; /* the last of them */
 	size_t count;
 	size_t bytes;
 	bool overflowed;
 	bool has_rung;
 };
 
-struct interest {
+struct followed_folder {
 	struct path_key key;
 	size_t count;
 };
@@ -44,29 +44,29 @@ static bool wants(const char *folder, void *context)
 		return false;
 
 	HOLD(&follower->guard->lock);
-	return sight_enters(follower->guard->policy, folder);
+	return guard_can_list(follower->guard, folder);
 }
 
 static size_t size_of(const struct watch_event *watch_event)
 {
-	return sizeof(struct bulletin) + watch_event_text_bytes(watch_event);
+	return sizeof(struct queued_watch_event) + watch_event_text_bytes(watch_event);
 }
 
 static bool append(struct follower *follower, const struct watch_event *watch_event)
 {
-	struct bulletin *bulletin = malloc(size_of(watch_event));
-	if (!bulletin)
+	struct queued_watch_event *queued = malloc(size_of(watch_event));
+	if (!queued)
 		return false;
 
-	bulletin->watch_event = watch_event_copy(watch_event, bulletin->texts);
-	STAILQ_INSERT_TAIL(&follower->waiting, bulletin, link);
-	follower->latest = bulletin;
+	queued->watch_event = watch_event_copy(watch_event, queued->texts);
+	STAILQ_INSERT_TAIL(&follower->waiting, queued, link);
+	follower->latest = queued;
 	follower->count++;
 	follower->bytes += size_of(watch_event);
 	return true;
 }
 
-static bool repeats(const struct bulletin *latest, const struct watch_event *watch_event)
+static bool repeats(const struct queued_watch_event *latest, const struct watch_event *watch_event)
 {
 	return latest && latest->watch_event.kind == WATCH_EVENT_MODIFY &&
 	       watch_event->kind == WATCH_EVENT_MODIFY &&
@@ -78,8 +78,8 @@ static bool is_in_sight(struct guard *guard, const struct feed_event *event)
 {
 	HOLD(&guard->lock);
 
-	return sight_shows(guard->policy, event->path, event->is_folder) ||
-	       (event->old_path && sight_shows(guard->policy, event->old_path, event->is_folder));
+	return guard_shows(guard, event->path, event->is_folder) ||
+	       (event->old_path && guard_shows(guard, event->old_path, event->is_folder));
 }
 
 static void take(const struct feed_event *event, void *context)
@@ -129,19 +129,19 @@ struct follower *follower_new(struct guard *guard, int connection)
 	return follower;
 }
 
-void bulletins_release(struct bulletins *bulletins)
+void watch_queue_release(struct watch_queue *watch_queue)
 {
-	for (struct bulletin *bulletin = STAILQ_FIRST(bulletins), *next; bulletin;
-	     bulletin = next) {
-		next = STAILQ_NEXT(bulletin, link);
-		free(bulletin);
+	for (struct queued_watch_event *queued = STAILQ_FIRST(watch_queue), *next; queued;
+	     queued = next) {
+		next = STAILQ_NEXT(queued, link);
+		free(queued);
 	}
 }
 
 void follower_free(struct follower *follower)
 {
 	feed_unsubscribe(follower->guard->feed, &follower->subscriber);
-	bulletins_release(&follower->waiting);
+	watch_queue_release(&follower->waiting);
 	path_map_clear(&follower->flat);
 	path_map_clear(&follower->recursive);
 	free(follower);
@@ -152,7 +152,7 @@ static int count_interest(struct follower *follower, const char *folder, bool re
 {
 	struct path_map *map = recursive ? &follower->recursive : &follower->flat;
 	HOLD(&follower->lock);
-	struct interest *interest = path_map_get(map, folder);
+	struct followed_folder *interest = path_map_get(map, folder);
 
 	if (!adds && !interest)
 		return -ENOENT;
@@ -221,7 +221,7 @@ int follower_catch_up(struct follower *follower)
 	return feed_catch_up(follower->guard->feed, &follower->subscriber);
 }
 
-size_t follower_take(struct follower *follower, size_t wire_bytes, struct bulletins *ret_taken)
+size_t follower_take(struct follower *follower, size_t wire_bytes, struct watch_queue *ret_taken)
 {
 	const struct watch_event gap = { WATCH_EVENT_GAP, "", .is_folder = true };
 	HOLD(&follower->lock);
@@ -229,8 +229,9 @@ size_t follower_take(struct follower *follower, size_t wire_bytes, struct bullet
 	if (follower->overflowed)
 		follower->overflowed = !append(follower, &gap);
 
-	for (struct bulletin *first; (first = STAILQ_FIRST(&follower->waiting)) &&
-				     watch_event_wire_bytes(&first->watch_event) <= wire_bytes;) {
+	for (struct queued_watch_event *first;
+	     (first = STAILQ_FIRST(&follower->waiting)) &&
+	     watch_event_wire_bytes(&first->watch_event) <= wire_bytes;) {
 		wire_bytes -= watch_event_wire_bytes(&first->watch_event);
 		follower->bytes -= size_of(&first->watch_event);
 		follower->count--;

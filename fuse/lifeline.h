@@ -13,6 +13,16 @@
 #include <pthread.h>
 #include <sys/types.h>
 
+/* The kernel's switch that fails every request of a view, waiting or yet to come. */
+
+/* The number of a view's connection. This asks the guard nothing. */
+int breaker_number(int folder_fd, const char *view);
+
+/* Numbers are used again, but the descriptor stays bound to its view even once that is gone. */
+int breaker_open(int number);
+
+int breaker_trip(int breaker);
+
 struct lifeline {
 	pid_t process; /* 0 until it is started */
 	int channel;

@@ -9,28 +9,28 @@
 #include "journal/plan.h"
 
 /* The guard's own run, as a reader of the journal sees it. */
-struct reversal {
+struct live_undo {
 	struct watcher *watcher;
 	uint64_t call; /* for the audit */
 	struct journal journal;
 	struct plan plan;
 };
 
-#define REVERSAL_INIT(of_watcher, for_call)                                          \
+#define LIVE_UNDO_INIT(of_watcher, for_call)                                         \
 	{                                                                            \
 		.watcher = (of_watcher), .call = (for_call), .journal = JOURNAL_INIT \
 	}
 
-int reversal_open(struct reversal *reversal);
-void reversal_release(struct reversal *reversal);
-#define auto_reversal scoped(reversal_release)
+int live_undo_open(struct live_undo *undo);
+void live_undo_release(struct live_undo *undo);
+#define auto_live_undo scoped(live_undo_release)
 
 /*
  * Opens, plans and carries out the rollback of an open batch, and ends that. One that fails stays
  * open in the journal, for the next start to try again.
  */
-int reversal_roll_back(struct reversal *reversal, uint64_t batch);
+int live_undo_roll_back(struct live_undo *undo, uint64_t batch);
 
 /* Plans an undo for the agent, which leaves whatever policy would not let it change itself. */
-int reversal_plan(struct reversal *reversal, const char *checkpoint, struct choice choice);
-int reversal_carry_out(struct reversal *reversal);
+int live_undo_plan(struct live_undo *undo, const char *checkpoint, struct choice choice);
+int live_undo_carry_out(struct live_undo *undo);

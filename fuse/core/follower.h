@@ -24,17 +24,17 @@ int follower_remove(struct follower *follower, const char *folder, bool recursiv
 /* As feed_catch_up. */
 int follower_catch_up(struct follower *follower);
 
-struct bulletin {
-	STAILQ_ENTRY(bulletin) link;
+struct queued_watch_event {
+	STAILQ_ENTRY(queued_watch_event) link;
 	struct watch_event watch_event;
 	char texts[];
 };
 
-STAILQ_HEAD(bulletins, bulletin);
+STAILQ_HEAD(watch_queue, queued_watch_event);
 
 /*
  * Moves the oldest news to RET_TAKEN, as much as WIRE_BYTES can carry, for the caller to judge by
  * policy and to free. Returns how many items are left; the next one to come rings.
  */
-size_t follower_take(struct follower *follower, size_t wire_bytes, struct bulletins *ret_taken);
-void bulletins_release(struct bulletins *bulletins);
+size_t follower_take(struct follower *follower, size_t wire_bytes, struct watch_queue *ret_taken);
+void watch_queue_release(struct watch_queue *watch_queue);

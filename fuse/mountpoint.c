@@ -1,4 +1,4 @@
-#include "fuse/view/mountpoint.h"
+#include "fuse/mountpoint.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -8,7 +8,7 @@
 
 #include "audit/log.h"
 #include "control/client.h"
-#include "fuse/view/breaker.h"
+#include "fuse/lifeline.h"
 #include "shared/base/clock.h"
 #include "shared/fs/folder.h"
 #include "shared/fs/path.h"
