@@ -4,8 +4,7 @@
 #include <termios.h>
 
 #include "cli/command.h"
-#include "control/person.h"
-#include "control/views.h"
+#include "control/client.h"
 #include "shared/fs/path.h"
 #include "shared/state/mounts.h"
 #include "shared/state/state.h"
@@ -29,7 +28,7 @@ static int each_view_around(const struct config *config, char root[static PATH_M
 	around.workspace_root = strcpy(root, config->workspace_root);
 	for (; r == 0 && !text_equal(root, "/"); path_pop(root))
 		if (state_locate(&around, state_folder, &ignored) == 0)
-			r = views_each(state_folder, visit, context);
+			r = control_each_guard(state_folder, visit, context);
 	return r;
 }
 
@@ -132,7 +131,7 @@ static enum exit_code answer_questions(const struct config *config, const char *
 
 	setvbuf(stdin, NULL, _IONBF, 0);
 	log_line("waiting for questions about %s; Ctrl-C ends this", config->workspace_root);
-	while (views_each(state_folder, put_question, &json) != INPUT_ENDED &&
+	while (control_each_guard(state_folder, put_question, &json) != INPUT_ENDED &&
 	       each_view_around(config, root, put_question, &json) != INPUT_ENDED &&
 	       !input_has_ended())
 		poll(NULL, 0, LOOK_EVERY_MS);
@@ -173,7 +172,7 @@ static enum exit_code grant_path(const struct config *config, const char *typed)
 	if (mounts_find_view(grant.path, &view) > 0) {
 		strcpy(grant.root, view.mountpoint);
 		state_of_socket(view.control_socket, state_folder);
-		views_each(state_folder, grant_in_view, &grant);
+		control_each_guard(state_folder, grant_in_view, &grant);
 	} else {
 		if (!path_below(grant.path, config->workspace_root) &&
 		    path_from(joined, config->workspace_root, typed) == 0)

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
 #include "cli/run_selection.h"
-#include "control/views.h"
+#include "control/client.h"
 #include "shared/text/log.h"
 
 /* The one live run of a view, or the one that --run names. */

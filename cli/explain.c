@@ -1,7 +1,6 @@
 #include "policy/explain.h"
 #include "cli/command.h"
 #include "control/client.h"
-#include "control/views.h"
 #include "shared/fs/path.h"
 #include "shared/state/mounts.h"
 #include "shared/state/state.h"
@@ -115,7 +114,7 @@ static int explain_in_workspace(struct offline *offline, const char *path, cJSON
 		return r;
 
 	struct canvass canvass = { path, cJSON_AddArrayToObject(*ret_explanation, "views") };
-	return canvass.views ? views_each(state_folder, add_view, &canvass)
+	return canvass.views ? control_each_guard(state_folder, add_view, &canvass)
 			     : error_wrap(error, -ENOMEM, "%s", path);
 }
 

@@ -2,7 +2,6 @@
 
 #include "cli/command.h"
 #include "control/client.h"
-#include "control/settings.h"
 #include "mcp/server.h"
 #include "policy/rules.h"
 #include "run/checker_view.h"

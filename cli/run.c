@@ -1,6 +1,6 @@
 #include "cli/run_options.h"
 #include "cli/run_views.h"
-#include "control/person.h"
+#include "control/client.h"
 #include "jail/job.h"
 #include "run/home/person.h"
 #include "shared/fs/path.h"

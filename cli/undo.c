@@ -2,7 +2,7 @@
 #include <strings.h>
 
 #include "cli/run_selection.h"
-#include "cli/team/trespass.h"
+#include "cli/team/undo_warning.h"
 #include "journal/intent.h"
 #include "shared/text/log.h"
 #include "shared/text/progress.h"
@@ -201,7 +201,7 @@ static enum exit_code run(const struct invocation *invocation)
 
 	if (plan.history && !invocation->json)
 		print_plan(&selected, &plan, is_dry);
-	trespass_warn(selected.journal.state_folder, &plan);
+	warn_of_reserved_paths(selected.journal.state_folder, &plan);
 	if (is_dry || !plan_has_work(&plan))
 		return invocation->json && print_json(&selected, &plan, 0) < 0 ? EXIT_EXECUTION
 									       : EXIT_OK;

@@ -1,14 +1,15 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "shared/json/json.h"
+
 /*
  * The control protocol: one JSON object a packet, on a SOCK_SEQPACKET socket that only its owner
  * can reach. A request names its "op", and gets one reply, which has "errno" if it failed, or none
  * if it is "unheeded". Paths travel in their escaped form. Both ends are the same program, so none
  * of this is public.
  */
-#pragma once
-
-#include <sys/types.h>
-
-#include "shared/json/json.h"
 
 #define CONTROL_MAX_CONNECTIONS 64
 
@@ -35,6 +36,31 @@ int wire_receive(int connection, cJSON **ret_message);
 /* 0, or the negative errno that a reply holds. */
 int wire_result(const cJSON *reply);
 
-/* The one message that is sent unasked (see following.h). It never waits for room. */
-int wire_ring(int connection);
-bool wire_is_ring(const cJSON *message);
+/* The one message that is sent unasked (see client.h). It never waits for room. */
+int wire_notify(int connection);
+bool wire_is_notification(const cJSON *message);
+
+/*
+ * What goes along with a control message that its packet cannot hold. The message announces it, and
+ * it follows in packets of its own. A guard takes bytes, but never a descriptor.
+ */
+
+struct attachment {
+	char *text; /* may be NULL */
+	int fd;	    /* may be negative */
+};
+
+#define ATTACHMENT_EMPTY ((struct attachment){ .fd = -EBADF })
+
+void attachment_clear(struct attachment *attachment);
+#define auto_attachment scoped(attachment_clear)
+
+/* Sends MESSAGE, to which the announcement is added, and then TEXT and FD if they are there. */
+int attachment_send(int connection, cJSON *message, const char *text, int fd);
+
+/* Receives the text that MESSAGE announces, if any. -EMSGSIZE past MAX_BYTES. */
+int attachment_receive_text(int connection, const cJSON *message, size_t max_bytes,
+			    struct attachment *attachment);
+
+/* After that, the descriptor, if any. */
+int attachment_receive_fd(int connection, const cJSON *message, struct attachment *attachment);

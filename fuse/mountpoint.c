@@ -253,10 +253,9 @@ static int stop_guard(int guard, const char *path, struct error *error)
 static void ask_guard_to_leave(const struct view_mount *view)
 {
 	auto_close const int connection = wire_connect(view->control_socket);
-	auto_json cJSON *request = cJSON_CreateObject();
 
 	if (connection >= 0)
-		control_tell(connection, "unmounting", NULL, request);
+		control_announce_unmount(connection);
 }
 
 int mountpoint_unmount(const char *typed, bool lazily, struct error *error)

@@ -9,7 +9,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include "control/views.h"
+#include "control/client.h"
 #include "journal/groups.h"
 #include "journal/own_run.h"
 #include "shared/fs/file.h"

@@ -1,7 +1,7 @@
 /* Where calls wait (see wait.h): one thread, started for the first of them, looks after all. */
 #pragma once
 
-#include "control/pauses.h"
+#include "control/client.h"
 #include "mcp/call.h"
 
 struct lobby {

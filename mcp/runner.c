@@ -1,7 +1,6 @@
 #include "mcp/runner.h"
 
 #include "control/client.h"
-#include "control/pauses.h"
 #include "mcp/arguments.h"
 #include "mcp/confirm.h"
 #include "mcp/failure.h"
@@ -66,7 +65,7 @@ static int record_end(const struct call *call)
 
 	/* What it read or said is in the audit already, so its answer need not wait for this. */
 	if (!*failure->code && (call->tool->effect == TOOL_READS || call->tool->is_talk))
-		return control_call_end_unheeded(call->control);
+		return control_call_end_nowait(call->control);
 	if (!*failure->code)
 		return control_call_end(call->control, AUDIT_OK, NULL, NULL);
 	if (!*failure->rule)
@@ -83,7 +82,7 @@ static int begin(struct call *call, struct denial *ret_denial)
 
 	call->wait.began_ns = clock_monotonic_ns();
 	if (call->tool->is_talk)
-		return control_talk_begin(call->control, call->tool->name, ret_denial);
+		return control_call_begin_uncounted(call->control, call->tool->name, ret_denial);
 	return control_call_begin(call->control, call->tool->name, audited_path(call, path),
 				  ret_denial);
 }

@@ -1,6 +1,6 @@
 #include "mcp/wait.h"
 
-#include "control/pauses.h"
+#include "control/client.h"
 #include "shared/base/clock.h"
 
 int64_t wait_left_ns(const struct call *call, int64_t timeout_ns)

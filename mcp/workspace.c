@@ -4,7 +4,7 @@
 #include <linux/openat2.h>
 #include <sys/syscall.h>
 
-#include "control/person.h"
+#include "control/client.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
 #include "shared/text/text.h"

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "control/person.h"
+#include "control/client.h"
 #include "journal/tally.h"
 #include "shared/state/state.h"
 #include "shared/text/log.h"

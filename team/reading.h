@@ -1,7 +1,7 @@
 /* The ends of the actions whose results have parts, or that can wait. Each fails with an errno. */
 #pragma once
 
-#include "team/team_transaction.h"
+#include "team/transaction.h"
 
 int reading_project(struct team_transaction *team_transaction);
 int reading_status(struct team_transaction *team_transaction);

@@ -230,3 +230,15 @@ int team_check_request(const struct team_request *request, struct denial *ret_fa
 	return check_text(body, request->body, TEAM_MAX_BODY_BYTES, ret_failure)
 		       ?: check_depth(body, request->body, ret_failure);
 }
+
+int team_page_describe(const struct team_page *page, cJSON *result)
+{
+	const bool counted = cJSON_AddNumberToObject(result, "count", page->count);
+	cJSON *object = cJSON_AddObjectToObject(result, "pagination");
+	const bool built = counted && cJSON_AddNumberToObject(object, "offset", page->offset) &&
+			   cJSON_AddNumberToObject(object, "limit", page->limit) &&
+			   cJSON_AddNumberToObject(object, "returned", page->count) &&
+			   cJSON_AddBoolToObject(object, "has_more", page->has_more);
+
+	return built ? 0 : -ENOMEM;
+}

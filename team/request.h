@@ -1,10 +1,11 @@
-/* What an agent asks of the team, and what it gets. Nothing in a request is trusted. */
 #pragma once
 
 #include <stdint.h>
 
 #include "policy/denial.h"
 #include "shared/json/json.h"
+
+/* What an agent asks of the team, and what it gets. Nothing in a request is trusted. */
 
 enum team_patience {
 	TEAM_WILL_NOT_WAIT,
@@ -42,3 +43,15 @@ int team_check_request(const struct team_request *request, struct denial *ret_fa
 
 /* The same for one identifier. WHAT names it in the failure. */
 int team_check_id(const char *what, const char *id, struct denial *ret_failure);
+
+/* How each of the team's tools that lists something says where its list stands. */
+
+struct team_page {
+	int offset;
+	int limit;
+	int count;
+	bool has_more;
+};
+
+/* Adds "count" and "pagination" to RESULT. */
+int team_page_describe(const struct team_page *page, cJSON *result);

@@ -1,7 +1,7 @@
 #include "team/rows.h"
 
 #include "shared/text/text.h"
-#include "team/page.h"
+#include "team/request.h"
 
 #define COLUMN_BYTES 32 /* its name and punctuation */
 
@@ -92,8 +92,9 @@ static int argument_or(const struct team_transaction *team_transaction, const ch
 
 int rows_page(struct team_transaction *team_transaction, const char *key, const struct sql *sql)
 {
-	struct page page = { .offset = argument_or(team_transaction, "offset", 0),
-			     .limit = argument_or(team_transaction, "limit", TEAM_MAX_PAGE_ROWS) };
+	struct team_page page = { .offset = argument_or(team_transaction, "offset", 0),
+				  .limit = argument_or(team_transaction, "limit",
+						       TEAM_MAX_PAGE_ROWS) };
 	cJSON *array = cJSON_AddArrayToObject(team_transaction->result, key);
 	sqlite3_stmt *row;
 	size_t bytes = 0;
@@ -113,5 +114,5 @@ int rows_page(struct team_transaction *team_transaction, const char *key, const 
 
 	sqlite3_reset(row);
 	page.has_more = r > 0;
-	return page_describe(&page, team_transaction->result) ?: page.count;
+	return team_page_describe(&page, team_transaction->result) ?: page.count;
 }

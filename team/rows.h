@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "team/team_transaction.h"
+#include "team/transaction.h"
 
 /* Runs a statement. The columns of its first row, if it has one, are added to OBJECT. */
 int rows_merge(struct team_transaction *team_transaction, cJSON *object, const struct sql *sql);

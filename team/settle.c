@@ -1,6 +1,6 @@
 /* The second step of receiving (see sql/inbox.sql). */
 #include "team/agent.h"
-#include "team/team_transaction.h"
+#include "team/transaction.h"
 
 static int confirm(struct team_transaction *team_transaction, void *sql)
 {

@@ -4,7 +4,6 @@
 
 #include "cli/command.h"
 #include "control/client.h"
-#include "control/settings.h"
 #include "run/checker_view.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"

@@ -11,7 +11,7 @@
 #include "shared/fs/path.h"
 #include "shared/state/state.h"
 #include "shared/text/text.h"
-#include "team/reserve/reservation_store.h"
+#include "team/reserve/store.h"
 
 /* With less, a guard cannot count on room for its spool and the audit. */
 #define LEAST_ROOM_BYTES (SPOOL_RING_BYTES + 16 * MIB)

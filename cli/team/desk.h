@@ -3,7 +3,7 @@
 
 #include "cli/command.h"
 #include "team/person.h"
-#include "team/reserve/reservation_store.h"
+#include "team/reserve/store.h"
 
 struct desk {
 	struct config *config;

@@ -1,5 +1,5 @@
 /* What a tool asks that works all or nothing. A batch lives no longer than its call. */
-#include "control/journal.h"
+#include "control/client.h"
 #include "fuse/control/page.h"
 #include "fuse/core/live_undo.h"
 #include "policy/fs_change.h"
@@ -104,9 +104,9 @@ int answer_foresee(struct exchange *exchange)
 		enum step_kind kind;
 		const char *op;
 	} changes[] = {
-		[FORESEEN_CREATE] = { STEP_CREATE, "create" },
-		[FORESEEN_DELETE] = { STEP_REMOVE, "delete" },
-		[FORESEEN_MOVE] = { STEP_MOVE, "rename" },
+		[PLANNED_CREATE] = { STEP_CREATE, "create" },
+		[PLANNED_DELETE] = { STEP_REMOVE, "delete" },
+		[PLANNED_MOVE] = { STEP_MOVE, "rename" },
 	};
 	struct policy *policy = exchange->guard->policy;
 	const unsigned change = (unsigned)exchange_number(exchange, "change");
@@ -115,7 +115,7 @@ int answer_foresee(struct exchange *exchange)
 
 	const char *to = exchange_path(exchange, "to", buffer);
 	if (change >= COUNT_OF(changes) ||
-	    (change == FORESEEN_MOVE ? !path_is_in_workspace(to) : to != NULL))
+	    (change == PLANNED_MOVE ? !path_is_in_workspace(to) : to != NULL))
 		return -EINVAL;
 
 	/* What is not there yet will have been made by then. */
@@ -126,7 +126,7 @@ int answer_foresee(struct exchange *exchange)
 		fs_change = (struct fs_change){ .kind = STEP_CREATE,
 						.path = to ?: fs_change.path,
 						.mode = fs_change.mode };
-	if (!exists && change == FORESEEN_DELETE)
+	if (!exists && change == PLANNED_DELETE)
 		return 0;
 
 	const int r = fs_change_check(policy, &fs_change, &exchange->refusal) ?: enforcer_check(exchange->guard->enforcer, &fs_change, &exchange->refusal) ?: check_size(exchange);

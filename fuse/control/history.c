@@ -1,5 +1,5 @@
 /* An agent's own changes, checkpoints and undo. The guard is not locked. */
-#include "control/journal.h"
+#include "control/client.h"
 #include "fuse/control/page.h"
 #include "fuse/core/live_undo.h"
 #include "journal/patch.h"

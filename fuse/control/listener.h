@@ -1,9 +1,9 @@
-/* The guard's end of the control socket: a thread for each connection. */
 #pragma once
 
-#include "control/attachment.h"
 #include "control/wire.h"
 #include "fuse/core/watcher.h"
+
+/* The guard's end of the control socket: a thread for each connection. */
 
 struct connection {
 	struct watcher *watcher; /* NULL for a free place */
@@ -32,3 +32,11 @@ void listener_accept(struct listener *listener, struct watcher *watcher);
 
 /* Requests must still be served, since a connection may be waiting for the watcher. */
 void listener_stop(struct listener *listener);
+
+/* What the guard answers on the control socket (see control/client.h). */
+
+/* NULL when out of memory. */
+cJSON *answer_request(struct connection *connection, const cJSON *request);
+
+/* The other end has gone, perhaps in the middle of a call. */
+void answer_departure(struct connection *connection);

@@ -1,7 +1,7 @@
 /* What an MCP server asks. */
 #include <fcntl.h>
 
-#include "control/settings.h"
+#include "control/client.h"
 #include "fuse/control/exchange.h"
 #include "fuse/core/drafts.h"
 #include "policy/explain.h"

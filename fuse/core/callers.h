@@ -6,7 +6,7 @@
 #include <sys/queue.h>
 #include <sys/types.h>
 
-#include "control/pauses.h"
+#include "control/protocol.h"
 #include "policy/rule.h"
 #include "shared/fs/path_map.h"
 

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <sys/queue.h>
 
-#include "control/answer.h"
+#include "control/protocol.h"
 #include "fuse/core/callers.h"
 #include "policy/policy.h"
 

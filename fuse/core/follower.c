@@ -111,7 +111,7 @@ static void take(const struct feed_event *event, void *context)
 	follower->overflowed =
 		follower->bytes >= FOLLOWER_MAX_BYTES || !append(follower, &watch_event);
 	if (!follower->has_rung)
-		follower->has_rung = wire_ring(follower->connection) == 0;
+		follower->has_rung = wire_notify(follower->connection) == 0;
 }
 
 struct follower *follower_new(struct guard *guard, int connection)

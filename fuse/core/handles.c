@@ -14,7 +14,7 @@ static uint32_t flush(struct guard *guard)
 	struct invalidations invalidations = { 0 };
 	const struct handle *handle;
 
-	const bool is_up = enforcer_is_up(guard->enforcer);
+	const bool is_up = enforcer_is_active(guard->enforcer);
 	const uint32_t generation = enforcer_generation(guard->enforcer);
 
 	LIST_FOREACH(handle, &guard->mappable, in_mappable)

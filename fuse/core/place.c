@@ -43,7 +43,7 @@ void last_folder_drop(struct last_folder *last)
 static bool enter(struct request *rq)
 {
 	enforcer_enter(rq->guard->enforcer, &rq->pending_change);
-	return enforcer_is_up(rq->guard->enforcer);
+	return enforcer_is_active(rq->guard->enforcer);
 }
 
 /* A file that has lost the name we know it by may have been given a reserved one. */
@@ -58,7 +58,7 @@ static bool may_have_other_name(const struct stat *status, bool is_astray)
  */
 static int gather_names(struct request *rq, const struct stat *status, bool is_astray)
 {
-	if (!may_have_other_name(status, is_astray) || enforcer_gather_some(rq->guard->enforcer) ||
+	if (!may_have_other_name(status, is_astray) || enforcer_scan_some(rq->guard->enforcer) ||
 	    rq->now_ns - loop_delivery()->arrived_ns > WALK_PATIENCE_NS)
 		return 0;
 	return request_park(rq, clock_monotonic_ns() + NS_PER_MS, NULL);

@@ -3,7 +3,6 @@
 #include <sys/wait.h>
 
 #include "control/client.h"
-#include "control/relayed.h"
 #include "launcher/audit/lines.h"
 #include "launcher/failure.h"
 #include "shared/base/clock.h"

@@ -1,5 +1,5 @@
 /* The guard does the work, and leaves out what policy keeps from the agent. */
-#include "control/journal.h"
+#include "control/client.h"
 #include "journal/journal.h"
 #include "mcp/files/toolset.h"
 #include "mcp/workspace.h"

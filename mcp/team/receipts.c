@@ -1,7 +1,6 @@
 #include "mcp/team/receipts.h"
 
 #include "control/client.h"
-#include "control/team.h"
 #include "shared/base/clock.h"
 #include "shared/text/log.h"
 #include "shared/text/text.h"

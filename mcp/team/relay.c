@@ -1,6 +1,6 @@
 #include "mcp/team/relay.h"
 
-#include "control/team.h"
+#include "control/client.h"
 #include "mcp/team/receipts.h"
 #include "mcp/wait.h"
 #include "shared/base/clock.h"

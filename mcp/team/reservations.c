@@ -1,7 +1,7 @@
 /* reserve_files, release_files and list_reservations. The guard does the work. */
 #include <assert.h>
 
-#include "control/reserving.h"
+#include "control/client.h"
 #include "mcp/server.h"
 #include "mcp/team/toolset.h"
 #include "mcp/wait.h"
@@ -9,7 +9,7 @@
 #include "mcp/workspace.h"
 #include "shared/base/clock.h"
 #include "shared/fs/path.h"
-#include "team/page.h"
+#include "team/request.h"
 #include "team/reserve/reservation.h"
 
 #define DEFAULT_TTL_SECONDS 900
@@ -27,7 +27,7 @@ static int add_pattern(const char *given, void *context)
 	char escaped[TEXT_ESCAPED_SIZE(PATH_MAX)];
 	char pattern[PATH_MAX];
 
-	if (cJSON_GetArraySize(gathering->patterns) == RESERVING_MAX_PATTERNS)
+	if (cJSON_GetArraySize(gathering->patterns) == CONTROL_MAX_PATTERNS)
 		return -E2BIG;
 	if (!*given)
 		return call_fail(gathering->call, "VALIDATION_ERROR",
@@ -59,12 +59,12 @@ static int add_patterns(struct call *call, cJSON *request)
 
 	cJSON_ArrayForEach(item, given)
 		r = r
-			    ?: braces_expand(item->valuestring, RESERVING_MAX_PATTERNS, add_pattern,
+			    ?: braces_expand(item->valuestring, CONTROL_MAX_PATTERNS, add_pattern,
 					     &gathering);
 	if (r == -E2BIG)
 		return call_fail(call, "VALIDATION_ERROR", "name folders, or use wildcards",
 				 "a call takes at most %d patterns, with their braces expanded",
-				 RESERVING_MAX_PATTERNS);
+				 CONTROL_MAX_PATTERNS);
 	return r;
 }
 
@@ -99,7 +99,7 @@ static int check_reply(struct call *call, int result, const cJSON *reply)
 	case -EUSERS:
 		return call_fail(call, "TOO_MANY_WAITS", "ask for all the patterns in one call",
 				 "at most %d calls of an agent can wait for files",
-				 RESERVING_MAX_WAITS);
+				 CONTROL_MAX_QUEUED);
 	case -ETIMEDOUT:
 		return call_fail(call, "RESERVATIONS_BUSY",
 				 "try again; if it persists, ask the user to resume or end the "
@@ -209,8 +209,9 @@ static int release(struct call *call)
 
 static int list(struct call *call)
 {
-	struct page page = { .offset = (int)MIN(call_integer(call, "offset", 0), MAX_RESERVATIONS),
-			     .limit = (int)call_integer(call, "limit", MAX_RESERVATIONS) };
+	struct team_page page = { .offset = (int)MIN(call_integer(call, "offset", 0),
+						     MAX_RESERVATIONS),
+				  .limit = (int)call_integer(call, "limit", MAX_RESERVATIONS) };
 	auto_json cJSON *reply = NULL;
 
 	const int r = control_reservations(call->control, page.offset, &reply);
@@ -224,7 +225,7 @@ static int list(struct call *call)
 		cJSON_DeleteItemFromArray(rows, page.limit);
 	page.count = cJSON_GetArraySize(rows);
 	page.has_more = page.offset + page.count < cJSON_GetNumberValue(total);
-	return page_describe(&page, reply) ?: call_add_json(call, reply);
+	return team_page_describe(&page, reply) ?: call_add_json(call, reply);
 }
 
 const struct tool tool_reserve_files = {

@@ -18,7 +18,7 @@ static enum authored_change change_of(const struct watch_event *watch_event)
 }
 
 /* The guard can only speak for how a path is now, which is what its last event tells. */
-static void ask_about_last(struct following *following, struct events *events, int64_t since_ns)
+static void ask_about_last(struct watch_client *following, struct events *events, int64_t since_ns)
 {
 	auto_free struct authorship *questions = calloc(events->waiting, sizeof(*questions));
 	auto_path_map struct path_map asked = { 0 };
@@ -38,7 +38,7 @@ static void ask_about_last(struct following *following, struct events *events, i
 		    !path_map_put(&asked, watch_event->path, sizeof(struct path_key)))
 			return;
 	}
-	following_find_authors(following, questions, asked.count, since_ns);
+	watch_client_find_authors(following, questions, asked.count, since_ns);
 }
 
 /* An agent is named only if nobody else has touched the file, so that holds for its past too. */
@@ -50,7 +50,7 @@ static bool is_same_file(const struct watch_event *earlier, const struct watch_e
 	       (later->kind == WATCH_EVENT_MODIFY || later->kind == WATCH_EVENT_DELETE);
 }
 
-void credit_agents(struct following *following, struct events *events, int64_t since_ns)
+void credit_agents(struct watch_client *following, struct events *events, int64_t since_ns)
 {
 	auto_path_map struct path_map sequels = { 0 };
 	struct event *event;

@@ -25,7 +25,8 @@ static int read_news(struct hub *hub, bool catch_up)
 	if (hub->failure)
 		return hub->failure;
 
-	const int r = following_read(&hub->following, catch_up, distribute, hub, &hub->blindness);
+	const int r =
+		watch_client_read(&hub->following, catch_up, distribute, hub, &hub->blindness);
 	if (r < 0)
 		distribute(&(struct watch_event){ WATCH_EVENT_GAP, "", .is_folder = true }, hub);
 	if (r == -ECONNRESET)
@@ -75,15 +76,15 @@ static bool take_turn(struct hub *hub, struct pollfd *line, int *ret_timeout_ms)
 		return false;
 
 	eventfd_read(hub->wake_fd, &(eventfd_t){ 0 });
-	if (line->revents || hub->following.rung) {
-		hub->following.rung = false;
+	if (line->revents || hub->following.notified) {
+		hub->following.notified = false;
 		read_news(hub, false);
 	}
 	if (idle_ms(hub) == 0)
 		catch_up(hub, NULL);
 
 	line->fd = hub->failure ? -EBADF : hub->following.connection;
-	*ret_timeout_ms = hub->following.rung && !hub->failure ? 0 : idle_ms(hub);
+	*ret_timeout_ms = hub->following.notified && !hub->failure ? 0 : idle_ms(hub);
 	return true;
 }
 
@@ -149,7 +150,7 @@ int hub_add(struct hub *hub, struct interest *interest)
 	if (r < 0)
 		return r;
 
-	r = following_add(&hub->following, interest->folder, interest->recursive);
+	r = watch_client_add(&hub->following, interest->folder, interest->recursive);
 	interest->since_ns = clock_ns(CLOCK_REALTIME_COARSE);
 	if (r == 0) {
 		/* What is on its way happened before. */
@@ -167,7 +168,7 @@ void hub_remove(struct hub *hub, struct interest *interest)
 
 	LIST_REMOVE(interest, link);
 	interest->is_added = false;
-	wake(hub, following_remove(&hub->following, interest->folder, interest->recursive));
+	wake(hub, watch_client_remove(&hub->following, interest->folder, interest->recursive));
 }
 
 int hub_flush(struct hub *hub, struct interest *interest)

@@ -9,7 +9,7 @@
 
 #include <sys/queue.h>
 
-#include "control/following.h"
+#include "control/watch_client.h"
 #include "mcp/server.h"
 #include "shared/base/clock.h"
 
@@ -39,7 +39,7 @@ struct hub {
 	int wake_fd; /* negative until it has started */
 
 	pthread_mutex_t lock;
-	struct following following;
+	struct watch_client following;
 	LIST_HEAD(, interest) interests;
 	int blindness; /* why some changes cannot be seen, or 0 */
 	int failure;   /* once the guard cannot be asked any more */

@@ -140,7 +140,7 @@ static int refuse_found(const struct search *search)
 static int check(struct enforcer *enforcer, int (*run)(struct search *search, const void *subject),
 		 const void *subject, struct refusal *refusal)
 {
-	for (; enforcer_is_up(enforcer); enforcer->is_loaded = false) {
+	for (; enforcer_is_active(enforcer); enforcer->is_loaded = false) {
 		struct search search = { .enforcer = enforcer, .refusal = refusal };
 
 		const int r = enforcer->failure ? -EIO : run(&search, subject);
@@ -175,7 +175,7 @@ int enforcer_check_path(struct enforcer *enforcer, const char *path, struct refu
 	struct fs_change fs_change = { .kind = STEP_CREATE, .path = path, .mode = S_IFREG };
 	struct stat status;
 
-	if (!enforcer_is_up(enforcer))
+	if (!enforcer_is_active(enforcer))
 		return 0;
 	if (links_resolve(enforcer->policy, "link", path_or_dot(path), &destination) == 0)
 		fs_change.path = destination.inside ?: path;

@@ -1,3 +1,10 @@
+#pragma once
+
+#include <limits.h>
+
+#include "shared/fs/glob.h"
+#include "team/reserve/reservation.h"
+
 /*
  * The paths that a reservation's pattern stands for, whether or not they exist.
  *
@@ -11,11 +18,6 @@
  * No wildcard leads into .git, or a pattern for index.* or *.lock would keep all others from
  * committing. What is in there is covered by a pattern that spells .git, or with the whole folder.
  */
-#pragma once
-
-#include <limits.h>
-
-#include "shared/fs/glob.h"
 
 /* A bit for each three bytes in a row. Most claims are dismissed by these alone. */
 struct trigram_bits {
@@ -67,3 +69,14 @@ bool claim_rests_on(const struct claim *claim, const struct trail *trail);
 
 /* Whether some path is covered by both. It errs only towards true: on odd brackets and .git. */
 bool claims_overlap(const struct claim *a, const struct claim *b);
+
+/* The claims of a list of reservations, in the same order. */
+
+struct claims {
+	struct claim *items;
+	size_t count;
+};
+
+/* CLAIMS may hold earlier ones, which it releases. */
+int claims_compile(struct claims *claims, const struct reservations *reservations);
+void claims_release(struct claims *claims);

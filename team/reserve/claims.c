@@ -1,4 +1,4 @@
-#include "team/reserve/claims.h"
+#include "team/reserve/claim.h"
 
 int claims_compile(struct claims *claims, const struct reservations *reservations)
 {

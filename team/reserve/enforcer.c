@@ -143,7 +143,7 @@ static void load(struct enforcer *enforcer)
 		files_forget(enforcer);
 }
 
-bool enforcer_is_up(struct enforcer *enforcer)
+bool enforcer_is_active(struct enforcer *enforcer)
 {
 	if (!enforcer->is_loaded ||
 	    enforcer->table.generation != enforcer->reservation_store.page->generation ||

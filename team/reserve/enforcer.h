@@ -14,7 +14,7 @@
 
 #include "policy/fs_change.h"
 #include "policy/policy.h"
-#include "team/reserve/reservation_store.h"
+#include "team/reserve/store.h"
 
 struct enforcer;
 
@@ -44,7 +44,7 @@ void enforcer_enter(struct enforcer *enforcer, struct pending_change *pending_ch
 void enforcer_leave(struct enforcer *enforcer, struct pending_change *pending_change);
 
 /* Whether any check could refuse. The checks ask this themselves. */
-bool enforcer_is_up(struct enforcer *enforcer);
+bool enforcer_is_active(struct enforcer *enforcer);
 
 /* Each gives 0 or a negative errno; for a reservation, with REFUSAL filled in. */
 int enforcer_check(struct enforcer *enforcer, const struct fs_change *fs_change,
@@ -58,7 +58,7 @@ int enforcer_check_file(struct enforcer *enforcer, const struct stat *status,
  * Checking a file that has several names may take a walk of the reserved folders. This does a few
  * milliseconds of that, for a caller that would rather come again. True once no more is needed.
  */
-bool enforcer_gather_some(struct enforcer *enforcer);
+bool enforcer_scan_some(struct enforcer *enforcer);
 
 /* For writing to PATH, which need not exist and may go through links. */
 int enforcer_check_path(struct enforcer *enforcer, const char *path, struct refusal *refusal);

@@ -163,9 +163,9 @@ static int gather(struct enforcer *enforcer, int64_t deadline_ns)
 	return 0;
 }
 
-bool enforcer_gather_some(struct enforcer *enforcer)
+bool enforcer_scan_some(struct enforcer *enforcer)
 {
-	return !enforcer_is_up(enforcer) || enforcer->failure ||
+	return !enforcer_is_active(enforcer) || enforcer->failure ||
 	       gather(enforcer, clock_monotonic_ns() + SLICE_NS) != -EAGAIN;
 }
 

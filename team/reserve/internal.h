@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policy/inodes.h"
-#include "team/reserve/claims.h"
+#include "team/reserve/claim.h"
 #include "team/reserve/enforcer.h"
 
 /* The files that others hold, by inode; see files.c. */

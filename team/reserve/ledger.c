@@ -1,7 +1,7 @@
 #include "team/reserve/ledger.h"
 
 #include "shared/text/text.h"
-#include "team/reserve/claims.h"
+#include "team/reserve/claim.h"
 
 /* A petition, and the table that it meets. */
 struct hearing {

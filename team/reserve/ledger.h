@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "team/reserve/reservation_store.h"
+#include "team/reserve/store.h"
 
 typedef bool reservation_test(const struct reservation *reservation, void *context);
 

@@ -2,7 +2,7 @@
  * The input is one connection to a jailed agent's socket, with a request on each line. A real guard
  * answers, though one whose view is not mounted.
  */
-#include "fuse/control/answers.h"
+#include "fuse/control/listener.h"
 #include "fuse/ops/ops.h"
 #include "shared/config/load.h"
 #include "shared/state/state.h"

@@ -1,7 +1,7 @@
 /* What the tools for reservations ask. The guard is not locked. */
 #include <poll.h>
 
-#include "control/reserving.h"
+#include "control/client.h"
 #include "fuse/control/reserving/petition.h"
 #include "fuse/control/reserving/replies.h"
 
@@ -97,7 +97,7 @@ static int await_turn(const struct exchange *exchange, struct petition *petition
 
 	int r = ledger_reserve(reservation_store, petition, &table, &obstacles);
 	if (r == -EBUSY)
-		wire_ring(exchange->connection->fd);
+		wire_notify(exchange->connection->fd);
 	while (r == -EBUSY)
 		r = await_change(exchange, petition, &table)
 			    ?: ledger_reserve(reservation_store, petition, &table, &obstacles);
@@ -123,7 +123,7 @@ int answer_queue(struct exchange *exchange)
 	petition.waits_until_ns =
 		clock_wall_ns() +
 		MIN(wait_ms * NS_PER_MS, RESERVATION_MAX_WAIT_SECONDS * NS_PER_SECOND);
-	r = ++waiting > RESERVING_MAX_WAITS ? -EUSERS : await_turn(exchange, &petition);
+	r = ++waiting > CONTROL_MAX_QUEUED ? -EUSERS : await_turn(exchange, &petition);
 	waiting--;
 	return r;
 }

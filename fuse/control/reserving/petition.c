@@ -1,6 +1,6 @@
 #include "fuse/control/reserving/petition.h"
 
-#include "control/reserving.h"
+#include "control/client.h"
 #include "fuse/control/reserving/replies.h"
 #include "shared/text/text.h"
 #include "team/reserve/sight.h"
@@ -42,7 +42,7 @@ int petition_read_patterns(struct exchange *exchange, const struct reservation *
 	const cJSON *item;
 	HOLD(&exchange->guard->lock);
 
-	int r = cJSON_GetArraySize(patterns) > RESERVING_MAX_PATTERNS
+	int r = cJSON_GetArraySize(patterns) > CONTROL_MAX_PATTERNS
 			? -EINVAL
 			: policy_refresh(exchange->guard->policy);
 	cJSON_ArrayForEach(item, patterns)

@@ -1,5 +1,5 @@
 /* A batch is read, rehearsed, confirmed and only then performed. The guard rolls it back. */
-#include "control/journal.h"
+#include "control/client.h"
 #include "mcp/confirm.h"
 #include "mcp/files/batch/perform.h"
 #include "mcp/files/batch/rehearsal.h"

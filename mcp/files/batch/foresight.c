@@ -1,12 +1,12 @@
 #include "mcp/files/batch/foresight.h"
 
-#include "control/journal.h"
+#include "control/client.h"
 #include "shared/text/text.h"
 
 static int ask(struct call *call, struct planned_change planned_change)
 {
 	struct denial denial;
-	const int r = control_foresee(call->control, &planned_change, &denial);
+	const int r = control_check_planned(call->control, &planned_change, &denial);
 
 	return r > 0 ? call_deny(call, &denial, planned_change.path) : r;
 }
@@ -29,14 +29,14 @@ int foresee_reading(struct call *call, const struct entry *entry)
 
 int foresee_creation(struct call *call, const char *path, const struct entry *model)
 {
-	return ask(call, (struct planned_change){ FORESEEN_CREATE, path, NULL, model->mode & S_IFMT,
+	return ask(call, (struct planned_change){ PLANNED_CREATE, path, NULL, model->mode & S_IFMT,
 						  model->size });
 }
 
 /* Policy is asked about the place where it still is, which a move may not make weaker. */
 int foresee_deletion(struct call *call, const struct entry *entry)
 {
-	return entry->is_original ? ask(call, (struct planned_change){ .change = FORESEEN_DELETE,
+	return entry->is_original ? ask(call, (struct planned_change){ .change = PLANNED_DELETE,
 								       .path = entry->real_path })
 				  : 0;
 }
@@ -45,7 +45,7 @@ int foresee_move(struct call *call, const struct entry *entry, const char *to)
 {
 	if (!entry->is_original || text_equal(entry->real_path, to))
 		return foresee_creation(call, to, entry);
-	return ask(call, (struct planned_change){ FORESEEN_MOVE, entry->real_path, to,
+	return ask(call, (struct planned_change){ PLANNED_MOVE, entry->real_path, to,
 						  entry->mode & S_IFMT, 0 });
 }
 

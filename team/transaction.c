@@ -1,4 +1,4 @@
-#include "team/team_transaction.h"
+#include "team/transaction.h"
 
 #include "shared/text/text.h"
 

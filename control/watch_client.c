@@ -1,4 +1,4 @@
-#include "control/following.h"
+#include "control/watch_client.h"
 
 #include "control/wire.h"
 #include "shared/base/clock.h"
@@ -6,21 +6,20 @@
 /* So that the reply, which may hold a long name for each, fits too. */
 #define MAX_QUESTIONS 64
 
-static int ask(struct following *following, const char *op, cJSON *request, cJSON **ret_reply)
+static int ask(struct watch_client *client, const char *op, cJSON *request, cJSON **ret_reply)
 {
-	int r = cJSON_AddStringToObject(request, "op", op)
-			? wire_send(following->connection, request)
-			: -ENOMEM;
+	int r = cJSON_AddStringToObject(request, "op", op) ? wire_send(client->connection, request)
+							   : -ENOMEM;
 
-	while (r == 0 && (r = wire_receive(following->connection, ret_reply)) == 0 &&
-	       wire_is_ring(*ret_reply)) {
-		following->rung = true;
+	while (r == 0 && (r = wire_receive(client->connection, ret_reply)) == 0 &&
+	       wire_is_notification(*ret_reply)) {
+		client->notified = true;
 		cJSON_Delete(take_ptr(ret_reply));
 	}
 	return r ?: wire_result(*ret_reply);
 }
 
-static int change_interest(struct following *following, const char *op, const char *folder,
+static int change_interest(struct watch_client *client, const char *op, const char *folder,
 			   bool recursive)
 {
 	auto_json cJSON *request = cJSON_CreateObject();
@@ -29,25 +28,25 @@ static int change_interest(struct following *following, const char *op, const ch
 	if (!json_add_escaped(request, "path", folder) ||
 	    !cJSON_AddBoolToObject(request, "recursive", recursive))
 		return -ENOMEM;
-	return ask(following, op, request, &reply);
+	return ask(client, op, request, &reply);
 }
 
-int following_add(struct following *following, const char *folder, bool recursive)
+int watch_client_add(struct watch_client *client, const char *folder, bool recursive)
 {
-	return change_interest(following, "follow", folder, recursive);
+	return change_interest(client, "follow", folder, recursive);
 }
 
-int following_remove(struct following *following, const char *folder, bool recursive)
+int watch_client_remove(struct watch_client *client, const char *folder, bool recursive)
 {
-	return change_interest(following, "unfollow", folder, recursive);
+	return change_interest(client, "unfollow", folder, recursive);
 }
 
-static int ask_for_news(struct following *following, bool catch_up, cJSON **ret_reply)
+static int ask_for_news(struct watch_client *client, bool catch_up, cJSON **ret_reply)
 {
 	auto_json cJSON *request = cJSON_CreateObject();
 
 	return cJSON_AddBoolToObject(request, "catchUp", catch_up)
-		       ? ask(following, "news", request, ret_reply)
+		       ? ask(client, "news", request, ret_reply)
 		       : -ENOMEM;
 }
 
@@ -70,15 +69,15 @@ static void hand_over(const cJSON *rows,
 			take(&watch_event, context);
 }
 
-int following_read(struct following *following, bool catch_up,
-		   void (*take)(const struct watch_event *watch_event, void *context),
-		   void *context, int *ret_blindness)
+int watch_client_read(struct watch_client *client, bool catch_up,
+		      void (*take)(const struct watch_event *watch_event, void *context),
+		      void *context, int *ret_blindness)
 {
 	/* What comes while the first backlog is read waits, or a busy tree would never let go. */
 	for (int owed = -1; owed != 0; catch_up = false) {
 		auto_json cJSON *reply = NULL;
 
-		const int r = ask_for_news(following, catch_up, &reply);
+		const int r = ask_for_news(client, catch_up, &reply);
 		if (r < 0)
 			return r;
 
@@ -88,13 +87,13 @@ int following_read(struct following *following, bool catch_up,
 
 		const int left = number_in(reply, "left");
 		owed = owed < 0 ? left : MIN(left, MAX(owed - number_in(reply, "taken"), 0));
-		following->rung |= owed == 0 && left > 0;
+		client->notified |= owed == 0 && left > 0;
 	}
 	return 0;
 }
 
 /* Returns how many it has asked about. */
-static int find_some_authors(struct following *following, const struct authorship *questions,
+static int find_some_authors(struct watch_client *client, const struct authorship *questions,
 			     size_t count, int64_t since_ns)
 {
 	auto_json cJSON *request = cJSON_CreateObject();
@@ -117,7 +116,7 @@ static int find_some_authors(struct following *following, const struct authorshi
 	}
 
 	const int r = cJSON_AddNumberToObject(request, "sinceUs", (double)since_us)
-			      ? ask(following, "authors", request, &reply)
+			      ? ask(client, "authors", request, &reply)
 			      : -ENOMEM;
 	if (r < 0)
 		return r;
@@ -129,12 +128,11 @@ static int find_some_authors(struct following *following, const struct authorshi
 	return (int)asked;
 }
 
-int following_find_authors(struct following *following, const struct authorship *questions,
-			   size_t count, int64_t since_ns)
+int watch_client_find_authors(struct watch_client *client, const struct authorship *questions,
+			      size_t count, int64_t since_ns)
 {
 	for (size_t done = 0; done < count;) {
-		const int r =
-			find_some_authors(following, questions + done, count - done, since_ns);
+		const int r = find_some_authors(client, questions + done, count - done, since_ns);
 		if (r < 0)
 			return r;
 		done += (size_t)r;

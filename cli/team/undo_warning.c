@@ -1,9 +1,9 @@
-#include "cli/team/trespass.h"
+#include "cli/team/undo_warning.h"
 
 #include "shared/text/log.h"
 #include "shared/text/text.h"
-#include "team/reserve/claims.h"
-#include "team/reserve/reservation_store.h"
+#include "team/reserve/claim.h"
+#include "team/reserve/store.h"
 
 struct holdings {
 	struct table table;
@@ -52,7 +52,7 @@ static void warn_of(struct holdings *holdings, const char *listed, bool moves)
 	}
 }
 
-void trespass_warn(const char *state_folder, const struct plan *plan)
+void warn_of_reserved_paths(const char *state_folder, const struct plan *plan)
 {
 	scoped(holdings_release) struct holdings holdings = { 0 };
 

@@ -1,3 +1,4 @@
+/* The operations of the control protocol. */
 #pragma once
 
 /* What the person says to an open of a path in askPaths. */
@@ -7,3 +8,5 @@ enum answer {
 	ANSWER_ONCE,
 	ANSWER_RUN,
 };
+
+#define CONTROL_MAX_WAITS 100 /* of one view; a call counts from its first pause to its end */

@@ -1,4 +1,4 @@
-#include "team/reserve/reservation_store.h"
+#include "team/reserve/store.h"
 
 #include <fcntl.h>
 #include <linux/futex.h>

@@ -8,22 +8,22 @@
 #include "control/watch_event.h"
 #include "journal/authors.h"
 
-struct following {
+struct watch_client {
 	int connection; /* on which control_enter has been called */
-	bool rung;
+	bool notified;
 };
 
 /* Counts one more interest in a folder, which need not exist, and returns once it is watched. */
-int following_add(struct following *following, const char *folder, bool recursive);
-int following_remove(struct following *following, const char *folder, bool recursive);
+int watch_client_add(struct watch_client *client, const char *folder, bool recursive);
+int watch_client_remove(struct watch_client *client, const char *folder, bool recursive);
 
 /*
  * Hands TAKE the news that the guard holds, of paths that the view shows. With CATCH_UP that is
  * every change that finished before the call, and RET_BLINDNESS is set as by feed_catch_up.
  */
-int following_read(struct following *following, bool catch_up,
-		   void (*take)(const struct watch_event *watch_event, void *context),
-		   void *context, int *ret_blindness);
+int watch_client_read(struct watch_client *client, bool catch_up,
+		      void (*take)(const struct watch_event *watch_event, void *context),
+		      void *context, int *ret_blindness);
 
 struct authorship {
 	const char *path;
@@ -32,5 +32,5 @@ struct authorship {
 };
 
 /* As authors_find. */
-int following_find_authors(struct following *following, const struct authorship *questions,
-			   size_t count, int64_t since_ns);
+int watch_client_find_authors(struct watch_client *client, const struct authorship *questions,
+			      size_t count, int64_t since_ns);
