@@ -1,98 +1,30 @@
-#include <fcntl.h>
-
+/* `wardfs mcp`: serves the tools on standard input and output. */
 #include "cli/command.h"
-#include "control/client.h"
 #include "mcp/server.h"
 #include "policy/rules.h"
-#include "run/checker_view.h"
-#include "shared/fs/path.h"
 #include "shared/text/log.h"
-#include "shared/text/text.h"
-
-struct own_view {
-	struct view_plan plan;
-	struct view view;
-};
-
-static int open_view(void *context, struct mcp_view *ret_view, struct error *error)
-{
-	struct own_view *own = context;
-	struct view_access access;
-
-	const int r = own->plan.kind == VIEW_STAGED
-			      ? checker_view_open(&own->view, own->plan.config->workspace_root,
-						  &access, &ret_view->view_namespace, error)
-			      : view_open(&own->view, &access, error);
-	if (r < 0)
-		return r;
-
-	ret_view->root_fd = access.root_fd;
-	text_copy(ret_view->control_socket, PATH_MAX, access.control_socket);
-	return 0;
-}
-
-struct enclosure {
-	const char *workspace;
-	struct view_mount view;
-	bool needs_view_namespace;
-};
-
-static int attach(void *context, struct mcp_view *ret_view, struct error *error)
-{
-	const struct enclosure *enclosure = context;
-
-	ret_view->root_fd = checked(open(enclosure->workspace, O_PATH | O_DIRECTORY | O_CLOEXEC));
-	if (ret_view->root_fd < 0)
-		return error_wrap(error, ret_view->root_fd, "cannot open %s", enclosure->workspace);
-
-	if (enclosure->needs_view_namespace)
-		view_namespace_open(enclosure->workspace, enclosure->workspace,
-				    &ret_view->view_namespace);
-	text_copy(ret_view->control_socket, PATH_MAX, enclosure->view.control_socket);
-	text_copy(ret_view->folder, PATH_MAX,
-		  path_below(enclosure->workspace, enclosure->view.mountpoint));
-	return 0;
-}
-
-static int serve_own_view(const struct config *config, toolset_choice choice, struct error *error)
-{
-	const enum view_kind kind = toolsets_check_code(choice) ? VIEW_STAGED : VIEW_PRIVATE;
-	struct own_view own = {
-		.plan = { .config = config, .command = command_mcp.name, .kind = kind },
-	};
-	struct error later;
-
-	int r = view_spawn(&own.plan, &own.view, error);
-	if (r < 0)
-		return r;
-
-	r = mcp_serve(config, choice, &(struct mcp_view_source){ open_view, &own }, error);
-	const int closed = view_close(&own.view, r < 0 ? &later : error);
-	return r ?: closed;
-}
-
-/* The person's config is out of a jail's reach. */
-static int adopt_settings(const struct enclosure *enclosure, struct config *config,
-			  struct error *error)
-{
-	auto_close const int connection = control_connect(enclosure->view.control_socket, error);
-
-	return connection < 0 ? connection : control_adopt_settings(connection, config, error);
-}
 
 static int serve(struct config *config, toolset_choice choice, struct error *error)
 {
-	struct enclosure enclosure = { .workspace = config->workspace_root,
-				       .needs_view_namespace = toolsets_check_code(choice) };
+	struct workspace_view view = WORKSPACE_VIEW_INIT;
+	struct error ignored;
 
-	if (mounts_find_view(enclosure.workspace, &enclosure.view) <= 0 ||
-	    !view_is_jailed(&enclosure.view))
-		return serve_own_view(config, choice, error);
+	view.runs_programs = toolsets_check_code(choice);
 
-	log_line("in a jail, so the settings and the agent's name are those of its run");
-	return adopt_settings(&enclosure, config, error)
-		       ?: mcp_serve(config, choice, &(struct mcp_view_source){ attach, &enclosure },
-				    error);
+	int r = workspace_view_join(&view, config, JOIN_JAILED_VIEW, error);
+	if (view.is_joined)
+		log_line("in a jail, so the settings and the agent's name are those of its run");
+	else
+		r = workspace_view_spawn(&view, command_mcp.name, error);
+	if (r < 0)
+		return r;
+
+	r = mcp_serve(&view, choice, error);
+	if (r < 0) {
+		workspace_view_close(&view, &ignored);
+		return r;
+	}
+	return workspace_view_close(&view, error);
 }
 
 static const struct command_option options[] = {

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "mcp/rpc/span.h"
+#include "shared/json/span.h"
 #include "shared/text/text.h"
 
 /* Up to here a double holds every integer. */
@@ -64,10 +64,10 @@ int arguments_keep_verbatim(const cJSON *schema, const struct rpc_request *reque
 			continue;
 
 		const char *params =
-			span_of_member(request->text, request->message, request->params);
-		const char *text = span_of_member(
-			span_of_member(params, request->params, arguments), arguments, value);
-		auto_free char *copy = strndup(text, span_length(text));
+			json_span_of_member(request->text, request->message, request->params);
+		const char *text = json_span_of_member(
+			json_span_of_member(params, request->params, arguments), arguments, value);
+		auto_free char *copy = strndup(text, json_span_length(text));
 		cJSON *raw = copy ? cJSON_CreateRaw(copy) : NULL;
 
 		if (!raw ||

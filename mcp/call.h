@@ -41,7 +41,7 @@ struct call {
 	int64_t receipt;
 
 	const struct config *config;
-	const struct mcp_view *view;
+	const struct workspace_view *view;
 	struct watches *watches;
 	struct checks *checks; /* NULL without that toolset and checkOnWrite */
 	struct receipts *receipts;

@@ -6,19 +6,14 @@
 /* Fails the call, and tries again at the next, if the view cannot be had. */
 static int open_view(struct connection *connection, struct call *call)
 {
-	struct mcp_view view = connection->view;
 	struct error error;
 
-	if (connection->view.root_fd >= 0)
-		return 0;
-
-	if (connection->source.open(connection->source.context, &view, &error) < 0) {
+	if (workspace_view_open(connection->view, &error) < 0) {
 		log_line("%s", error.message);
 		return call_fail(call, "GUARD_UNAVAILABLE",
 				 "show this to the user; no file is reachable until it is fixed",
 				 "%s", error.message);
 	}
-	connection->view = view;
 	return 0;
 }
 
@@ -41,7 +36,7 @@ void connection_submit(struct connection *connection, struct call *call)
 	call->receipts = connection->receipts;
 	call->confirmation.tokens = connection->tokens;
 	call->confirmation.can_elicit = can_elicit(connection, &call->request);
-	call->root_fd = connection->view.root_fd;
+	call->root_fd = connection->view->root_fd;
 
 	const int r = pool_submit(connection->pool, call);
 	if (r == -EBUSY)

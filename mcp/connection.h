@@ -3,15 +3,14 @@
 
 #include "mcp/catalog.h"
 #include "mcp/pool.h"
-#include "mcp/server.h"
+#include "run/workspace_view.h"
 
 struct connection {
 	const struct config *config;
 	struct output *output;
 	struct catalog *catalog;
 	struct pool *pool;
-	struct mcp_view_source source;
-	struct mcp_view view; /* its root_fd is negative until the first tool call */
+	struct workspace_view *view; /* opened at the first tool call */
 	struct tokens *tokens;
 	struct watches *watches;
 	struct checks *checks;

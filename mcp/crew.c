@@ -1,7 +1,7 @@
 #include "mcp/crew.h"
 
 #include "control/client.h"
-#include "mcp/server.h"
+#include "run/workspace_view.h"
 #include "shared/base/thread.h"
 
 struct crew {
@@ -46,7 +46,7 @@ static void work_through(struct crew *crew, int control)
 static void *lend_a_hand(void *context)
 {
 	struct crew *crew = context;
-	const struct mcp_view *view = crew->call->view;
+	const struct workspace_view *view = crew->call->view;
 	struct error error;
 
 	auto_close const int control = control_connect(view->control_socket, &error);

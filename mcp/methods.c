@@ -105,7 +105,7 @@ static void cancel(struct connection *connection, const struct rpc_request *requ
 	if (rpc_id_read(json_member(request->params, "requestId"), &id)) {
 		pool_cancel(connection->pool, &id);
 		watches_cancel(connection->watches, &id);
-		receipts_cancel(connection->receipts, &connection->view, &id);
+		receipts_cancel(connection->receipts, connection->view, &id);
 	}
 }
 

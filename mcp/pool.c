@@ -22,7 +22,7 @@ struct job {
 TAILQ_HEAD(jobs, job);
 
 struct pool {
-	const struct mcp_view *view;
+	const struct workspace_view *view;
 	int finished_fd;
 	struct lobby lobby;
 
@@ -43,7 +43,7 @@ struct pool {
 
 static void job_leave_lobby(struct call *call, void *context);
 
-int pool_new(const struct mcp_view *view, struct pool **ret_pool)
+int pool_new(const struct workspace_view *view, struct pool **ret_pool)
 {
 	auto_free struct pool *pool = malloc(sizeof(*pool));
 	if (!pool)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "mcp/call.h"
-#include "mcp/server.h"
+#include "run/workspace_view.h"
 
 #define POOL_MAX_WORKERS 32
 #define POOL_MAX_CALLS 1024	   /* running, queued, waiting or asking */
@@ -11,7 +11,7 @@
 struct pool;
 
 /* Starts no thread: each is made when a call finds the others busy. The path must outlive POOL. */
-int pool_new(const struct mcp_view *view, struct pool **ret_pool);
+int pool_new(const struct workspace_view *view, struct pool **ret_pool);
 
 /* Queues a copy of CALL, and holds its request. -EBUSY when a limit is reached. */
 int pool_submit(struct pool *pool, const struct call *call);

@@ -68,8 +68,6 @@ static void connection_close(struct connection *connection)
 	if (connection->catalog)
 		catalog_free(connection->catalog);
 	checks_close_scoped(&connection->checks);
-	close_scoped(&connection->view.view_namespace.fd);
-	close_scoped(&connection->view.root_fd);
 }
 
 static bool is_ordinary_end(int failure)
@@ -77,9 +75,10 @@ static bool is_ordinary_end(int failure)
 	return failure == 0 || failure == -ECANCELED || failure == -EPIPE || failure == -ECONNRESET;
 }
 
-int mcp_serve(const struct config *config, toolset_choice choice,
-	      const struct mcp_view_source *source, struct error *error)
+int mcp_serve(struct workspace_view *view, toolset_choice choice, struct error *error)
 {
+	const struct config *config = view->config;
+
 	auto_close const int stop_fd = catch_stop_signals();
 	if (stop_fd < 0)
 		return error_wrap(error, stop_fd, "cannot catch signals");
@@ -98,10 +97,9 @@ int mcp_serve(const struct config *config, toolset_choice choice,
 		.tokens = &tokens,
 		.watches = &watches,
 		.receipts = &receipts,
-		.source = *source,
-		.view = { .root_fd = -EBADF, .view_namespace.fd = -EBADF },
+		.view = view,
 	};
-	watches_init(&watches, &connection.view, &output);
+	watches_init(&watches, view, &output);
 
 	int r = catalog_new(choice, &connection.catalog, error);
 	if (r == 0 && (config->check_on_write || toolsets_check_code(choice)))
@@ -109,7 +107,7 @@ int mcp_serve(const struct config *config, toolset_choice choice,
 	if (r < 0)
 		return r;
 
-	r = pool_new(&connection.view, &connection.pool);
+	r = pool_new(view, &connection.pool);
 	if (r < 0)
 		return error_wrap(error, r, "cannot start the MCP server");
 

@@ -4,6 +4,7 @@
 #include <unistr.h>
 
 #include "shared/base/error.h"
+#include "shared/text/encoding.h"
 #include "shared/text/text.h"
 
 #define READ_BYTES (128 * KIB)
@@ -88,25 +89,12 @@ static ssize_t read_utf16(struct reader *reader, uint8_t *ret_text)
 /* Returns the length of the mark with which TEXT starts. */
 static size_t take_mark(struct reader *reader, const uint8_t *text, size_t length)
 {
-	static const struct {
-		const char *bytes;
-		enum encoding encoding;
-	} marks[] = {
-		{ TEXT_BOM, ENCODING_BYTES },
-		{ "\xff\xfe", ENCODING_UTF16_LE },
-		{ "\xfe\xff", ENCODING_UTF16_BE },
-	};
+	const struct bom *bom = bom_find(text, length, 16);
 
 	reader->encoding = ENCODING_BYTES;
-	for (size_t i = 0; i < COUNT_OF(marks); i++) {
-		const size_t size = strlen(marks[i].bytes);
-
-		if (length >= size && memcmp(text, marks[i].bytes, size) == 0) {
-			reader->encoding = marks[i].encoding;
-			return size;
-		}
-	}
-	return 0;
+	if (bom && bom->unit_bits == 16)
+		reader->encoding = bom->is_big_endian ? ENCODING_UTF16_BE : ENCODING_UTF16_LE;
+	return bom ? bom->length : 0;
 }
 
 static int read_more(struct reader *reader)

@@ -4,18 +4,10 @@
 #include <iconv.h>
 
 #include "shared/base/scope.h"
+#include "shared/text/encoding.h"
 #include "shared/text/text.h"
 
 #define MAX_GROWTH 4 /* bytes for a byte, between any two character sets */
-
-static const struct {
-	const char *mark;
-	struct encoding encoding;
-} marks[] = {
-	{ "\xef\xbb\xbf", { "", 3 } },
-	{ "\xff\xfe", { "UTF-16LE", 2 } },
-	{ "\xfe\xff", { "UTF-16BE", 2 } },
-};
 
 /* How Python's names begin, where iconv's differ. Emacs adds endings such as -unix. */
 static const struct {
@@ -94,14 +86,14 @@ static struct encoding read_coding_line(const char *at, const char *end)
 
 struct encoding encoding_detect(const char *saved, size_t length, enum language language)
 {
-	for (size_t i = 0; i < COUNT_OF(marks); i++) {
-		const size_t size = marks[i].encoding.bom_length;
+	const struct bom *bom = bom_find(saved, length, 16);
+	struct encoding encoding = { .bom_length = bom ? bom->length : 0 };
 
-		if (length >= size && memcmp(saved, marks[i].mark, size) == 0)
-			return marks[i].encoding;
-	}
-	return language == LANGUAGE_PYTHON ? read_coding_line(saved, saved + length)
-					   : (struct encoding){ 0 };
+	if (!bom && language == LANGUAGE_PYTHON)
+		return read_coding_line(saved, saved + length);
+	if (bom && bom->unit_bits > 8)
+		text_copy(encoding.charset, sizeof(encoding.charset), bom->charset);
+	return encoding;
 }
 
 static int transcode(const char *to, const char *from, const char *input, size_t length,

@@ -6,9 +6,8 @@
 #pragma once
 
 #include "checks/programs/host.h"
-#include "fuse/view.h"
-#include "mcp/server.h"
 #include "policy/policy.h"
+#include "run/workspace_view.h"
 
 struct access {
 	const struct config *config;
@@ -16,19 +15,16 @@ struct access {
 	struct policy *policy; /* NULL in a view, whose guard is asked */
 	pthread_mutex_t policy_lock;
 
-	struct mcp_view view; /* its root_fd is negative until it is opened */
-	int control;	      /* the main thread's connection */
-	struct view own_view;
-	bool is_jailed;
-	bool needs_view_namespace;
-	int own_view_outcome; /* 1 once its guard is started */
-	struct error own_view_error;
+	struct workspace_view view;
+	int control;	  /* the main thread's connection to the guard */
+	int spawn_result; /* a failure counts only once the view is needed */
+	struct error spawn_error;
 };
 
-#define ACCESS_INIT                                                                          \
-	{                                                                                    \
-		.root_fd = -EBADF, .view.root_fd = -EBADF, .view.view_namespace.fd = -EBADF, \
-		.control = -EBADF, .policy_lock = PTHREAD_MUTEX_INITIALIZER                  \
+#define ACCESS_INIT                                                                \
+	{                                                                          \
+		.root_fd = -EBADF, .view = WORKSPACE_VIEW_INIT, .control = -EBADF, \
+		.policy_lock = PTHREAD_MUTEX_INITIALIZER                           \
 	}
 
 /* Joins the enclosing view, if there is one. In a jail, CONFIG takes on the run's settings. */

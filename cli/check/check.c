@@ -58,7 +58,7 @@ static int check_all(const struct work *work, const struct targets *targets, boo
 			return r;
 	}
 
-	const bool runs_programs = work->access->needs_view_namespace;
+	const bool runs_programs = work->access->view.runs_programs;
 	struct check_host host =
 		runs_programs ? access_host(work->access) : (struct check_host){ 0 };
 
@@ -102,7 +102,7 @@ static enum exit_code check_targets(const struct invocation *invocation, struct 
 		return command_fail(EXIT_EXECUTION, &error);
 
 	/* An agent could not mend the person's rule files, so it still gets the other answers. */
-	if (!access.is_jailed && !check_name_is_disabled(config, CUSTOM_RULES) &&
+	if (!access.view.is_jailed && !check_name_is_disabled(config, CUSTOM_RULES) &&
 	    custom_rules_verify(checks->custom_rules, &error) < 0)
 		return command_fail(EXIT_USAGE, &error);
 

@@ -1,9 +1,8 @@
 /* SARIF 2.1.0. It holds no snippets, since the line of a finding may hold a secret. */
-#include <ctype.h>
-
 #include "checks/custom/custom.h"
 #include "cli/check/report.h"
 #include "shared/fs/path.h"
+#include "shared/text/encoding.h"
 #include "shared/text/text.h"
 
 #define SCHEMA                                                                \
@@ -19,15 +18,9 @@ struct uri {
 
 static struct uri uri_of(const char *path)
 {
-	struct uri uri = { "" };
-	char *out = uri.text;
+	struct uri uri;
 
-	for (; *path; path++) {
-		const unsigned char byte = (unsigned char)*path;
-		const bool is_plain = byte < 0x80 && (isalnum(byte) || strchr("/-._~", byte));
-
-		out += sprintf(out, is_plain ? "%c" : "%%%02X", byte);
-	}
+	percent_encode(path, "/", uri.text, sizeof(uri.text));
 	return uri;
 }
 

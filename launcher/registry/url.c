@@ -7,6 +7,7 @@
 #include "launcher/failure.h"
 #include "shared/base/library.h"
 #include "shared/base/scope.h"
+#include "shared/text/encoding.h"
 #include "shared/text/text.h"
 
 #define FUNCTIONS(each) \
@@ -71,13 +72,8 @@ int url_parse(const char *text, struct url *ret_url, struct error *error)
 
 struct url_part url_escape(const char *text)
 {
-	struct url_part part = { "" };
-	char *at = part.text;
+	struct url_part part;
 
-	for (; *text && at + sizeof("%00") <= part.text + sizeof(part.text); text++) {
-		const unsigned char byte = (unsigned char)*text;
-
-		at += sprintf(at, isalnum(byte) || strchr("-._~", byte) ? "%c" : "%%%02X", byte);
-	}
+	percent_encode(text, "", part.text, sizeof(part.text));
 	return part;
 }

@@ -25,7 +25,7 @@ static int read_start_line(struct bodies *bodies, const char *line)
 	bodies->has_none = status / 100 == 1 || status == 204 || status == 304;
 	bodies->left = bodies->are_requests ? 0 : UNTIL_CLOSED;
 	bodies->scan->spans_lines = true;
-	scan_restart(bodies->scan);
+	rpc_scan_restart(bodies->scan);
 	return 0;
 }
 
@@ -98,7 +98,7 @@ int bodies_feed(struct bodies *bodies, const char *bytes, size_t length)
 
 		const size_t taken = (size_t)MIN(bodies->left, (uint64_t)(end - bytes));
 
-		r = scan_feed(bodies->scan, bytes, taken);
+		r = rpc_scan_feed(bodies->scan, bytes, taken);
 		bytes += taken;
 		bodies->left -= taken;
 		if (bodies->left == 0)

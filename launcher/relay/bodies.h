@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "launcher/relay/scan.h"
+#include "shared/json/rpc_scan.h"
 
 enum http_part {
 	PART_START_LINE,
@@ -16,7 +16,7 @@ enum http_part {
 
 /* Starts zeroed, but for its first two members. */
 struct bodies {
-	struct scan *scan;
+	struct rpc_scan *scan;
 	bool are_requests;
 
 	enum http_part part;

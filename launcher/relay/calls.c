@@ -12,16 +12,16 @@ struct call_id {
 	char text[1 + SCAN_MAX_TOKEN];
 };
 
-static struct call_id id_of(const struct token *token)
+static struct call_id id_of(const struct rpc_token *token)
 {
 	struct call_id id;
 
 	id.text[0] = token->length && *token->text == '"' ? 's' : 'n';
-	token_text(token, id.text + 1);
+	rpc_token_text(token, id.text + 1);
 	return id;
 }
 
-static int end_call(struct open_calls *calls, const struct token *id, enum audit_result result,
+static int end_call(struct open_calls *calls, const struct rpc_token *id, enum audit_result result,
 		    const char *code)
 {
 	struct open_call *call = path_map_get(&calls->open, id_of(id).text);
@@ -37,7 +37,8 @@ static int end_call(struct open_calls *calls, const struct token *id, enum audit
 }
 
 /* One without an id gets no answer, but may still be carried out. */
-static int begin_call(struct open_calls *calls, const struct token *id, const struct token *name)
+static int begin_call(struct open_calls *calls, const struct rpc_token *id,
+		      const struct rpc_token *name)
 {
 	char tool[SCAN_MAX_TOKEN];
 	uint64_t number = 0;
@@ -46,7 +47,7 @@ static int begin_call(struct open_calls *calls, const struct token *id, const st
 		return -EMLINK;
 
 	const int r = end_call(calls, id, AUDIT_ERROR, "ID_REUSED")
-			      ?: logbook_call(calls->logbook, token_text(name, tool), &number);
+			      ?: logbook_call(calls->logbook, rpc_token_text(name, tool), &number);
 	if (r < 0 || !id->length)
 		return r;
 
@@ -58,20 +59,20 @@ static int begin_call(struct open_calls *calls, const struct token *id, const st
 }
 
 /* For a request that is answered or cancelled, be it a call or not. */
-static int settle(struct open_calls *calls, const struct token *id, enum audit_result result,
+static int settle(struct open_calls *calls, const struct rpc_token *id, enum audit_result result,
 		  const char *code)
 {
 	calls->owed -= calls->owed > 0;
 	return end_call(calls, id, result, code);
 }
 
-static int heed_client(const struct scan *scan, void *context)
+static int heed_client(const struct rpc_scan *scan, void *context)
 {
-	const struct token *fields = scan->fields;
+	const struct rpc_token *fields = scan->fields;
 	struct open_calls *calls = context;
 	char method[SCAN_MAX_TOKEN];
 
-	token_text(&fields[SCAN_METHOD], method);
+	rpc_token_text(&fields[SCAN_METHOD], method);
 	calls->owed += *method && fields[SCAN_ID].length;
 	if (text_equal(method, "tools/call"))
 		return begin_call(calls, &fields[SCAN_ID], &fields[SCAN_NAME]);
@@ -80,22 +81,22 @@ static int heed_client(const struct scan *scan, void *context)
 	return 0;
 }
 
-static int heed_server(const struct scan *scan, void *context)
+static int heed_server(const struct rpc_scan *scan, void *context)
 {
-	const struct token *fields = scan->fields;
-	const struct token *id = &fields[SCAN_ID];
+	const struct rpc_token *fields = scan->fields;
+	const struct rpc_token *id = &fields[SCAN_ID];
 	char text[SCAN_MAX_TOKEN];
 	char code[24];
 
 	if (fields[SCAN_ERROR].length && *fields[SCAN_ERROR].text == '{') {
 		/* Only as a number, so that a server can put no text of its own into the audit. */
 		snprintf(code, sizeof(code), "%ld",
-			 strtol(token_text(&fields[SCAN_CODE], text), NULL, 10));
+			 strtol(rpc_token_text(&fields[SCAN_CODE], text), NULL, 10));
 		return settle(context, id, AUDIT_ERROR, code);
 	}
 	if (!fields[SCAN_RESULT].length)
 		return 0;
-	if (text_equal(token_text(&fields[SCAN_IS_ERROR], text), "true"))
+	if (text_equal(rpc_token_text(&fields[SCAN_IS_ERROR], text), "true"))
 		return settle(context, id, AUDIT_ERROR, "TOOL_ERROR");
 	return settle(context, id, AUDIT_OK, NULL);
 }

@@ -2,15 +2,15 @@
 #pragma once
 
 #include "launcher/audit/logbook.h"
-#include "launcher/relay/scan.h"
 #include "shared/fs/path_map.h"
+#include "shared/json/rpc_scan.h"
 
 #define CALLS_MAX_OPEN 65536
 
 /* Feed each scan its bytes before they are passed on, and pass on none that it fails for. */
 struct open_calls {
-	struct scan from_client;
-	struct scan from_server;
+	struct rpc_scan from_client;
+	struct rpc_scan from_server;
 	struct logbook *logbook;
 	struct path_map open; /* by id */
 	size_t owed;	      /* about how many requests of any kind await their answers */

@@ -7,7 +7,7 @@
 
 #include "shared/base/error.h"
 
-void stream_init(struct stream *stream, int from, int to, struct scan *scan)
+void stream_init(struct stream *stream, int from, int to, struct rpc_scan *scan)
 {
 	struct stat status = { 0 };
 
@@ -58,7 +58,7 @@ int stream_advance(struct stream *stream)
 		const int got =
 			checked((int)read(stream->from, stream->bytes, sizeof(stream->bytes)));
 		const int r = got > 0 && stream->scan
-				      ? scan_feed(stream->scan, stream->bytes, (size_t)got)
+				      ? rpc_scan_feed(stream->scan, stream->bytes, (size_t)got)
 				      : 0;
 
 		stream->is_over = got == 0 || has_failed(got) || r < 0;

@@ -4,8 +4,8 @@
 #include "mcp/checks/verdict.h"
 #include "mcp/files/writing/paths.h"
 #include "mcp/files/writing/replace.h"
-#include "mcp/server.h"
 #include "mcp/workspace.h"
+#include "run/workspace_view.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
 

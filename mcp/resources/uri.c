@@ -1,28 +1,20 @@
 #include "mcp/resources/uri.h"
 
-#include <ctype.h>
-
 #include "shared/json/json.h"
+#include "shared/text/encoding.h"
 
-static char *encode(char *to, const char *path)
-{
-	for (const unsigned char *at = (const unsigned char *)path; *at; at++) {
-		if (isalnum(*at) || strchr("/-._~!$&'()*+,;=:@", *at))
-			*to++ = (char)*at;
-		else
-			to += sprintf(to, "%%%02X", *at);
-	}
-	*to = '\0';
-	return to;
-}
+/* What a path may hold as it is, by RFC 3986. */
+#define PATH_PUNCTUATION "/!$&'()*+,;=:@"
 
 struct uri uri_from_path(const char *root, const char *path)
 {
 	struct uri uri;
-	char *end = encode(stpcpy(uri.text, "file://"), root);
+	char *end = percent_encode(root, PATH_PUNCTUATION, stpcpy(uri.text, "file://"),
+				   PERCENT_ENCODED_SIZE(PATH_MAX - 1));
 
 	if (*path)
-		encode(stpcpy(end, "/"), path);
+		percent_encode(path, PATH_PUNCTUATION, stpcpy(end, "/"),
+			       PERCENT_ENCODED_SIZE(PATH_MAX - 1));
 	return uri;
 }
 
@@ -41,32 +33,11 @@ static const char *find_path(const char *uri)
 	return NULL;
 }
 
-/* Takes one byte from *TEXT. A "%" that starts no escape stands for itself. */
-static char decode(const char **text)
-{
-	const char *at = (*text)++;
-
-	if (*at != '%' || !isxdigit((unsigned char)at[1]) || !isxdigit((unsigned char)at[2]))
-		return *at;
-	*text += 2;
-	return (char)strtoul((const char[]){ at[1], at[2], '\0' }, NULL, 16);
-}
-
 int uri_to_path(const char *uri, char ret_path[static PATH_MAX])
 {
 	const char *rest = find_path(uri);
-	size_t length = 0;
 
 	if (!rest || json_has_nul(rest))
 		return -EINVAL;
-
-	while (*rest) {
-		if (length == PATH_MAX - 1)
-			return -ENAMETOOLONG;
-		ret_path[length] = decode(&rest);
-		if (!ret_path[length++])
-			return -EINVAL;
-	}
-	ret_path[length] = '\0';
-	return 0;
+	return percent_decode(rest, ret_path, PATH_MAX);
 }

@@ -2,7 +2,7 @@
 
 #include <stdarg.h>
 
-#include "mcp/rpc/span.h"
+#include "shared/json/span.h"
 #include "shared/text/log.h"
 #include "shared/text/text.h"
 
@@ -223,18 +223,18 @@ static void receive_batch(const struct rpc_receiver *receiver, const struct rpc_
 	}
 
 	exchange->is_batch = true;
-	const char *text = span_first(whole->text);
+	const char *text = json_span_first(whole->text);
 	size_t place = 0;
 	cJSON_ArrayForEach(message, exchange->message) {
 		receive_message(receiver, exchange, message, text, whole->bytes / count, place++);
-		text = span_next(text);
+		text = json_span_next(text);
 	}
 }
 
 static void refuse_line(struct rpc_request *whole, const struct input_line *line,
 			const struct error *parse_error)
 {
-	whole->id = outline_id(&line->outline);
+	whole->id = input_line_id(line);
 
 	if (line->failure == -EMSGSIZE)
 		rpc_refuse(whole, RPC_INVALID_REQUEST, NULL,

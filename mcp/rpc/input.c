@@ -8,13 +8,28 @@ void input_line_clear(struct input_line *line)
 	*line = (struct input_line){ 0 };
 }
 
+struct rpc_id input_line_id(const struct input_line *line)
+{
+	const struct rpc_token *token = &line->scan.fields[SCAN_ID];
+	const bool may_be_cut = token->length == SCAN_MAX_TOKEN - 1;
+	auto_free char *text = strndup(token->text, token->length);
+	auto_json cJSON *value = NULL;
+	struct rpc_id id = RPC_ID_NULL;
+	struct error ignored;
+
+	if (text && !may_be_cut && line->scan.depth == 0 && !line->scan.has_batch &&
+	    rpc_parse(text, strlen(text), &value, &ignored) == 0)
+		rpc_id_read(value, &id);
+	return id;
+}
+
 static int line_keep(struct input_line *line, const char *bytes, size_t count)
 {
 	const size_t length = line->length + count;
 
 	if (length > INPUT_MAX_LINE_BYTES)
 		return -EMSGSIZE;
-	if (line->outline.value_count > INPUT_MAX_VALUES)
+	if (line->scan.value_count > INPUT_MAX_VALUES)
 		return -E2BIG;
 
 	if (length >= line->capacity) {
@@ -32,7 +47,7 @@ static int line_keep(struct input_line *line, const char *bytes, size_t count)
 
 static void line_extend(struct input_line *line, const char *bytes, size_t count)
 {
-	outline_feed(&line->outline, bytes, count);
+	rpc_scan_feed(&line->scan, bytes, count);
 	if (!line->failure)
 		line->failure = line_keep(line, bytes, count);
 	if (line->failure)

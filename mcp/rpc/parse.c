@@ -1,13 +1,13 @@
 #include "mcp/rpc/parse.h"
 
-#include "mcp/rpc/span.h"
+#include "shared/json/span.h"
 #include "shared/text/text.h"
 
 /* TEXT is outside a string, in valid JSON that has a number left. */
 static const char *next_number(const char *text)
 {
 	while (*(text += strcspn(text, "\"-0123456789")) == '"')
-		text = span_after_string(text);
+		text = json_span_after_string(text);
 	return text;
 }
 

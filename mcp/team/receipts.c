@@ -47,7 +47,7 @@ static int64_t take(struct receipts *receipts, const struct rpc_id *id)
 	return 0;
 }
 
-void receipts_cancel(struct receipts *receipts, const struct mcp_view *view,
+void receipts_cancel(struct receipts *receipts, const struct workspace_view *view,
 		     const struct rpc_id *id)
 {
 	const int64_t receipt = take(receipts, id);

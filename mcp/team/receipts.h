@@ -5,7 +5,7 @@
 #pragma once
 
 #include "mcp/call.h"
-#include "mcp/server.h"
+#include "run/workspace_view.h"
 
 #define RECEIPTS_KEPT 256
 
@@ -24,7 +24,7 @@ struct receipts {
 int receipts_keep(struct call *call, int64_t receipt);
 
 /* Returns once the messages are back, so that the client's next call finds them first. */
-void receipts_cancel(struct receipts *receipts, const struct mcp_view *view,
+void receipts_cancel(struct receipts *receipts, const struct workspace_view *view,
 		     const struct rpc_id *id);
 
 void receipts_release(struct receipts *receipts);

@@ -2,11 +2,11 @@
 #include <assert.h>
 
 #include "control/client.h"
-#include "mcp/server.h"
 #include "mcp/team/toolset.h"
 #include "mcp/wait.h"
 #include "mcp/walk/braces.h"
 #include "mcp/workspace.h"
+#include "run/workspace_view.h"
 #include "shared/base/clock.h"
 #include "shared/fs/path.h"
 #include "team/request.h"

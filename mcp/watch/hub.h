@@ -10,7 +10,7 @@
 #include <sys/queue.h>
 
 #include "control/watch_client.h"
-#include "mcp/server.h"
+#include "run/workspace_view.h"
 #include "shared/base/clock.h"
 
 #define HUB_QUIET_NS (50 * NS_PER_MS)
@@ -34,7 +34,7 @@ struct interest {
 };
 
 struct hub {
-	const struct mcp_view *view;
+	const struct workspace_view *view;
 	pthread_t thread;
 	int wake_fd; /* negative until it has started */
 

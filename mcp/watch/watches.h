@@ -11,7 +11,8 @@ struct watches {
 };
 
 /* Starts nothing yet, so VIEW need not be open. */
-void watches_init(struct watches *watches, const struct mcp_view *view, struct output *output);
+void watches_init(struct watches *watches, const struct workspace_view *view,
+		  struct output *output);
 
 /* No call may be running. */
 void watches_release(struct watches *watches);

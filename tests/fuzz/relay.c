@@ -2,13 +2,13 @@
 #include "launcher/relay/bodies.h"
 #include "tests/fuzz/fuzz.h"
 
-static int fold(const struct scan *scan, void *context)
+static int fold(const struct rpc_scan *scan, void *context)
 {
 	uint64_t *hash = context;
 	char text[SCAN_MAX_TOKEN];
 
 	for (size_t i = 0; i < SCAN_FIELDS; i++) {
-		for (const char *at = token_text(&scan->fields[i], text); *at; at++)
+		for (const char *at = rpc_token_text(&scan->fields[i], text); *at; at++)
 			*hash = *hash * 31 + (unsigned char)*at;
 		*hash = *hash * 31 + 1;
 	}
@@ -18,16 +18,16 @@ static int fold(const struct scan *scan, void *context)
 static uint64_t follow(const char *bytes, size_t size, size_t step)
 {
 	uint64_t hashes[3] = { 0 };
-	struct scan lines = { .heed = fold, .context = &hashes[0] };
-	struct scan asked = { .heed = fold, .context = &hashes[1] };
-	struct scan answered = { .heed = fold, .context = &hashes[2] };
+	struct rpc_scan lines = { .heed = fold, .context = &hashes[0] };
+	struct rpc_scan asked = { .heed = fold, .context = &hashes[1] };
+	struct rpc_scan answered = { .heed = fold, .context = &hashes[2] };
 	struct bodies requests = { .scan = &asked, .are_requests = true };
 	struct bodies responses = { .scan = &answered };
 	int asking = 0;
 	int answering = 0;
 
 	for (size_t at = 0; at < size; at += step) {
-		scan_feed(&lines, bytes + at, step);
+		rpc_scan_feed(&lines, bytes + at, step);
 		asking = asking ?: bodies_feed(&requests, bytes + at, step);
 		answering = answering ?: bodies_feed(&responses, bytes + at, step);
 	}

@@ -15,14 +15,14 @@ static const char *id_of(const char *json)
 }
 
 /* Fed a byte at a time, since a read may end anywhere. */
-static const char *outlined_id(const char *text)
+static const char *scanned_id(const char *text)
 {
 	static struct rpc_id id;
-	struct outline outline = { 0 };
+	struct input_line line = { 0 };
 
 	for (; *text; text++)
-		outline_feed(&outline, text, 1);
-	id = outline_id(&outline);
+		rpc_scan_feed(&line.scan, text, 1);
+	id = input_line_id(&line);
 	return id.text;
 }
 
@@ -46,14 +46,25 @@ Test(mcp_rpc, a_nul_in_an_id_goes_back_escaped)
 	cr_expect_str_eq(id_of("{\"id\":\"a\\u0000b\"}"), "\"a\\u0000b\"");
 }
 
-Test(mcp_rpc, the_outline_finds_only_the_top_level_id)
+Test(mcp_rpc, the_scan_finds_only_the_top_level_id)
 {
-	cr_expect_str_eq(outlined_id("{ \"id\" : 7 , \"params\":{\"id\":8} }"), "7");
-	cr_expect_str_eq(outlined_id("{\"a\":\"\\\",\\\"id\\\":1,\\\\\",\"id\":\"x }\"}"),
+	cr_expect_str_eq(scanned_id("{ \"id\" : 7 , \"params\":{\"id\":8} }"), "7");
+	cr_expect_str_eq(scanned_id("{\"a\":\"\\\",\\\"id\\\":1,\\\\\",\"id\":\"x }\"}"),
 			 "\"x }\"");
-	cr_expect_str_eq(outlined_id("{\"params\":{\"a\":1,\"id\":8}}"), "null");
-	cr_expect_str_eq(outlined_id("[{\"id\":1}]"), "null");
-	cr_expect_str_eq(outlined_id("{\"id\":1,\"unfinished\":"), "null");
+	cr_expect_str_eq(scanned_id("{\"params\":{\"a\":1,\"id\":8}}"), "null");
+	cr_expect_str_eq(scanned_id("[{\"id\":1}]"), "null");
+	cr_expect_str_eq(scanned_id("{\"id\":1,\"unfinished\":"), "null");
+}
+
+Test(mcp_rpc, a_brace_in_a_string_of_a_batch_hides_nothing_from_the_scan)
+{
+	const char batch[] = "[\"{\",1,2,{\"method\":\"tools/call\"}]";
+	struct rpc_scan scan = { 0 };
+	char method[SCAN_MAX_TOKEN];
+
+	rpc_scan_feed(&scan, batch, strlen(batch));
+	cr_expect_str_eq(rpc_token_text(&scan.fields[SCAN_METHOD], method), "tools/call");
+	cr_expect_eq(scan.value_count, 5);
 }
 
 static void reply_with_three_mib(UNUSED void *context, const struct rpc_request *request)

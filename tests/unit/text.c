@@ -2,7 +2,9 @@
 #include <unistr.h>
 
 #include "shared/base/macros.h"
+#include "shared/text/encoding.h"
 #include "shared/text/text.h"
+#include <errno.h>
 
 #define MAX_NAME_BYTES 24
 
@@ -75,4 +77,26 @@ Test(text, finds_prefixes_and_suffixes)
 	cr_expect_null(text_after("-", "--"));
 	cr_expect(text_ends_with("a.pem", ".pem"));
 	cr_expect_not(text_ends_with("pem", ".pem"));
+}
+
+Test(text, percent_encoding_goes_there_and_back)
+{
+	char encoded[16];
+	char decoded[8];
+
+	percent_encode("a /\xff", "/", encoded, sizeof(encoded));
+	cr_expect_str_eq(encoded, "a%20/%FF");
+	cr_expect_eq(percent_decode(encoded, decoded, sizeof(decoded)), 0);
+	cr_expect_str_eq(decoded, "a /\xff");
+	cr_expect_eq(percent_decode("%00", decoded, sizeof(decoded)), -EINVAL);
+	cr_expect_eq(percent_decode("12345678", decoded, sizeof(decoded)), -ENAMETOOLONG);
+	percent_encode("a b", "", encoded, 4);
+	cr_expect_str_eq(encoded, "a");
+}
+
+Test(text, a_byte_order_mark_is_read_as_wide_as_the_caller_allows)
+{
+	cr_expect_str_eq(bom_find("\xff\xfe\0\0", 4, 32)->charset, "UTF-32LE");
+	cr_expect_str_eq(bom_find("\xff\xfe\0\0", 4, 16)->charset, "UTF-16LE");
+	cr_expect_null(bom_find("\xff\xfe", 1, 32));
 }

@@ -5,29 +5,19 @@
 #include <sys/mman.h>
 
 #include "shared/fs/file.h"
+#include "shared/text/encoding.h"
 
 #define CHUNK_BYTES (64 * KIB)
 
 const char *encoding_by_mark(int fd)
 {
-	static const struct {
-		const char *bytes;
-		ssize_t length;
-		const char *name;
-	} marks[] = {
-		{ "\xff\xfe\0\0", 4, "UTF-32" },
-		{ "\0\0\xfe\xff", 4, "UTF-32" },
-		{ "\xff\xfe", 2, "UTF-16" },
-		{ "\xfe\xff", 2, "UTF-16" },
-	};
-	char start[4];
+	char start[BOM_MAX_BYTES];
 	const ssize_t got = pread(fd, start, sizeof(start), 0);
+	const struct bom *bom = got > 0 ? bom_find(start, (size_t)got, 32) : NULL;
 
-	for (size_t i = 0; i < COUNT_OF(marks); i++)
-		if (got >= marks[i].length &&
-		    memcmp(start, marks[i].bytes, (size_t)marks[i].length) == 0)
-			return marks[i].name;
-	return NULL;
+	if (!bom || bom->unit_bits == 8)
+		return NULL;
+	return bom->unit_bits == 16 ? "UTF-16" : "UTF-32";
 }
 
 bool encoding_is_utf8(const char *name)

@@ -10,7 +10,7 @@
 
 #define SCAN_MAX_TOKEN 1024
 
-enum scan_field {
+enum rpc_scan_field {
 	SCAN_ID,
 	SCAN_METHOD,
 	SCAN_RESULT,
@@ -23,31 +23,35 @@ enum scan_field {
 };
 
 /* A value as it was written, cut to fit. An object or array has only its first byte. */
-struct token {
+struct rpc_token {
 	size_t length; /* 0 if there was none */
 	char text[SCAN_MAX_TOKEN];
 };
 
-struct scan {
-	/* Called on a message's last byte. A failure ends the feeding. */
-	int (*heed)(const struct scan *scan, void *context);
+/* Starts out zeroed, but for the first three members. */
+struct rpc_scan {
+	/* Called on a message's last byte, unless NULL. A failure ends the feeding. */
+	int (*heed)(const struct rpc_scan *scan, void *context);
 	void *context;
 	bool spans_lines; /* something other than a line's end frames the messages */
-	struct token fields[SCAN_FIELDS];
+	struct rpc_token fields[SCAN_FIELDS]; /* of the latest message */
+	size_t value_count;		      /* roughly: commas and opening brackets */
+	bool has_batch;			      /* an array has begun outside a message */
 
-	size_t depth; /* 1 among a message's members; a batch does not count */
+	size_t batch_depth; /* of arrays around messages */
+	size_t depth;	    /* 1 among a message's members; a batch does not count */
 	bool in_string;
 	bool after_backslash;
 	bool awaits_key;
-	struct token key;
-	char section[16];      /* the key of the message's member that this is in */
-	struct token *filling; /* what the bytes of this key or value go to, or NULL */
+	struct rpc_token key;
+	char section[16];	   /* the key of the message's member that this is in */
+	struct rpc_token *filling; /* what the bytes of this key or value go to, or NULL */
 };
 
-int scan_feed(struct scan *scan, const char *bytes, size_t length);
+int rpc_scan_feed(struct rpc_scan *scan, const char *bytes, size_t length);
 
 /* Forgets the message that it is in. */
-void scan_restart(struct scan *scan);
+void rpc_scan_restart(struct rpc_scan *scan);
 
 /* What a token means: a string's content, and a number in one spelling. Returns RET_TEXT. */
-const char *token_text(const struct token *token, char ret_text[static SCAN_MAX_TOKEN]);
+const char *rpc_token_text(const struct rpc_token *token, char ret_text[static SCAN_MAX_TOKEN]);

@@ -1,4 +1,4 @@
-#include "mcp/rpc/span.h"
+#include "shared/json/span.h"
 
 /* To cJSON, every control character is white space. */
 static bool is_space(char byte)
@@ -13,11 +13,11 @@ static const char *skip_space(const char *text)
 	return text;
 }
 
-const char *span_after_string(const char *text)
+const char *json_span_after_string(const char *text)
 {
 	for (text++; *(text += strcspn(text, "\"\\")) == '\\';)
-		text += 2;
-	return text + 1;
+		text += text[1] ? 2 : 1;
+	return *text ? text + 1 : text;
 }
 
 /* The comma or bracket that ends the item at TEXT. */
@@ -27,7 +27,7 @@ static const char *end_of_item(const char *text)
 		const bool opens = *text == '[' || *text == '{';
 
 		if (*text == '"') {
-			text = span_after_string(text);
+			text = json_span_after_string(text);
 			continue;
 		}
 		if (depth == 0 && !opens)
@@ -38,27 +38,32 @@ static const char *end_of_item(const char *text)
 	return text;
 }
 
-const char *span_first(const char *text)
+const char *json_span_first(const char *text)
 {
 	return skip_space(text + strcspn(text, "[{") + 1);
 }
 
-const char *span_next(const char *text)
+const char *json_span_next(const char *text)
 {
 	return skip_space(end_of_item(text) + 1);
 }
 
-const char *span_of_member(const char *text, const cJSON *object, const cJSON *member)
+const char *json_span_value(const char *text)
 {
-	text = span_first(text);
-	for (const cJSON *earlier = object->child; earlier != member; earlier = earlier->next)
-		text = span_next(text);
+	const char *colon = skip_space(json_span_after_string(text));
 
-	const char *colon = skip_space(span_after_string(text));
 	return skip_space(colon + 1);
 }
 
-size_t span_length(const char *text)
+const char *json_span_of_member(const char *text, const cJSON *object, const cJSON *member)
+{
+	text = json_span_first(text);
+	for (const cJSON *earlier = object->child; earlier != member; earlier = earlier->next)
+		text = json_span_next(text);
+	return json_span_value(text);
+}
+
+size_t json_span_length(const char *text)
 {
 	const char *end = end_of_item(text);
 

@@ -1,4 +1,4 @@
-#include "launcher/relay/scan.h"
+#include "shared/json/rpc_scan.h"
 
 #include "shared/json/json.h"
 #include "shared/text/text.h"
@@ -19,7 +19,7 @@ static const struct {
 	[SCAN_CODE] = { "error", "code" },
 };
 
-const char *token_text(const struct token *token, char ret_text[static SCAN_MAX_TOKEN])
+const char *rpc_token_text(const struct rpc_token *token, char ret_text[static SCAN_MAX_TOKEN])
 {
 	const char *text = token->text;
 	size_t length = token->length;
@@ -39,9 +39,9 @@ const char *token_text(const struct token *token, char ret_text[static SCAN_MAX_
 	return ret_text;
 }
 
-static void keep(struct scan *scan, const char *bytes, size_t length)
+static void keep(struct rpc_scan *scan, const char *bytes, size_t length)
 {
-	struct token *token = scan->filling;
+	struct rpc_token *token = scan->filling;
 
 	if (!token)
 		return;
@@ -50,24 +50,24 @@ static void keep(struct scan *scan, const char *bytes, size_t length)
 	token->length += length;
 }
 
-static void fill(struct scan *scan, struct token *token)
+static void fill(struct rpc_scan *scan, struct rpc_token *token)
 {
 	scan->filling = token;
 	if (token)
 		token->length = 0;
 }
 
-static void await_key(struct scan *scan, bool awaits)
+static void await_key(struct rpc_scan *scan, bool awaits)
 {
 	scan->awaits_key = awaits && scan->depth <= DEEPEST;
 	fill(scan, scan->awaits_key ? &scan->key : NULL);
 }
 
-static void begin_value(struct scan *scan)
+static void begin_value(struct rpc_scan *scan)
 {
 	char key[SCAN_MAX_TOKEN];
 
-	token_text(&scan->key, key);
+	rpc_token_text(&scan->key, key);
 	await_key(scan, false);
 	if (scan->depth == 1)
 		text_copy(scan->section, sizeof(scan->section), key);
@@ -84,28 +84,32 @@ static void begin_value(struct scan *scan)
 	}
 }
 
-static void begin_message(struct scan *scan)
+static void begin_message(struct rpc_scan *scan)
 {
 	for (size_t i = 0; i < SCAN_FIELDS; i++)
 		scan->fields[i].length = 0;
 	scan->depth = 1;
+	scan->value_count++;
 	await_key(scan, true);
 }
 
-static int feed_structure(struct scan *scan, char byte)
+static int feed_structure(struct rpc_scan *scan, char byte)
 {
 	switch (byte) {
 	case '{':
 	case '[':
 		keep(scan, &byte, 1);
 		scan->depth++;
+		scan->value_count++;
 		await_key(scan, byte == '{');
 		return 0;
 	case '}':
 	case ']':
 		await_key(scan, false);
-		return --scan->depth == 0 ? scan->heed(scan, scan->context) : 0;
+		scan->depth--;
+		return scan->depth == 0 && scan->heed ? scan->heed(scan, scan->context) : 0;
 	case ',':
+		scan->value_count++;
 		await_key(scan, true);
 		return 0;
 	case ':':
@@ -124,8 +128,24 @@ static int feed_structure(struct scan *scan, char byte)
 	}
 }
 
+/* A quote opens a string only in a batch: elsewhere it is part of something that is not JSON. */
+static void feed_between_messages(struct rpc_scan *scan, char byte)
+{
+	if (byte == '{') {
+		begin_message(scan);
+	} else if (byte == '[') {
+		scan->has_batch = true;
+		scan->batch_depth++;
+		scan->value_count++;
+	} else if (scan->batch_depth > 0) {
+		scan->batch_depth -= byte == ']';
+		scan->value_count += byte == ',';
+		scan->in_string = byte == '"';
+	}
+}
+
 /* Nearly all bytes are in strings. Returns how many it took, which is at least one. */
-static size_t feed_string(struct scan *scan, const char *bytes, size_t length)
+static size_t feed_string(struct rpc_scan *scan, const char *bytes, size_t length)
 {
 	size_t taken = scan->after_backslash;
 
@@ -139,7 +159,7 @@ static size_t feed_string(struct scan *scan, const char *bytes, size_t length)
 	return taken;
 }
 
-static int feed_line(struct scan *scan, const char *at, const char *end)
+static int feed_line(struct rpc_scan *scan, const char *at, const char *end)
 {
 	int r = 0;
 
@@ -148,19 +168,20 @@ static int feed_line(struct scan *scan, const char *at, const char *end)
 			at += feed_string(scan, at, (size_t)(end - at));
 		else if (scan->depth > 0)
 			r = feed_structure(scan, *at++);
-		else if (*at++ == '{')
-			begin_message(scan);
+		else
+			feed_between_messages(scan, *at++);
 	}
 	return r;
 }
 
-void scan_restart(struct scan *scan)
+void rpc_scan_restart(struct rpc_scan *scan)
 {
-	scan->depth = 0;
+	scan->depth = scan->batch_depth = 0;
+	scan->filling = NULL;
 	scan->in_string = scan->after_backslash = false;
 }
 
-int scan_feed(struct scan *scan, const char *bytes, size_t length)
+int rpc_scan_feed(struct rpc_scan *scan, const char *bytes, size_t length)
 {
 	for (const char *end = bytes + length;;) {
 		const char *newline =
@@ -169,7 +190,7 @@ int scan_feed(struct scan *scan, const char *bytes, size_t length)
 
 		if (r < 0 || !newline)
 			return r;
-		scan_restart(scan);
+		rpc_scan_restart(scan);
 		bytes = newline + 1;
 	}
 }
