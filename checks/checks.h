@@ -39,3 +39,11 @@ int checks_run(struct checks *checks, const struct check_request *request,
  */
 int checks_fix(struct checks *checks, const struct check_request *request, struct bytes *ret_fixed,
 	       struct error *error);
+
+/*
+ * As checks_run, less what was found in the file's FORMER bytes too. A finding is the same while
+ * its rule, its message and the text of its line are, wherever that line has moved.
+ */
+int checks_run_for_new_findings(struct checks *checks, const struct check_request *request,
+				const struct bytes *former, struct check_result *ret_result,
+				struct error *error);

@@ -1,4 +1,4 @@
-#include "checks/news.h"
+#include "checks/checks.h"
 
 #include <ctype.h>
 
@@ -68,9 +68,9 @@ static int drop_tallied(const struct source_file *file, struct path_map *tallies
 	return r;
 }
 
-int checks_run_for_news(struct checks *checks, const struct check_request *request,
-			const struct bytes *former, struct check_result *ret_result,
-			struct error *error)
+int checks_run_for_new_findings(struct checks *checks, const struct check_request *request,
+				const struct bytes *former, struct check_result *ret_result,
+				struct error *error)
 {
 	const struct check_request before = { request->path, former->data, former->length, NULL };
 	auto_path_map struct path_map tallies = { 0 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "jail/limits/limits.h"
+#include "jail/limits.h"
 
 /* Rows for a command's table of options. */
 /* clang-format off */

@@ -1,8 +1,7 @@
 #include "cli/run_views.h"
 
 #include "cli/run_options.h"
-#include "jail/tree/guards.h"
-#include "jail/tree/internal.h"
+#include "jail/tree/layout.h"
 #include "policy/rules.h"
 #include "run/git/outside.h"
 #include "run/git/view_config.h"
@@ -106,7 +105,7 @@ int run_views_lay_out_repository(struct run_views *views, struct jail_spec *spec
 
 void run_views_guard(const struct run_views *views, struct layout *layout)
 {
-	guards_lay_out(layout, views->each[0].config);
+	layout_guard_own_files(layout, views->each[0].config);
 	for (size_t i = 0; i < views->count; i++)
 		layout_guard(layout, views->each[i].config->workspace_root,
 			     i == 0 ? "the workspace" : "the workspace's git directory");

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "jail/init.h"
 #include "jail/jail.h"
-#include "jail/limits/cgroup.h"
-#include "jail/process/protocol.h"
-#include "jail/process/streams.h"
+#include "jail/limits.h"
+#include "jail/streams.h"
 
 struct jail {
 	pid_t bubblewrap; /* 0 once it has been waited for */

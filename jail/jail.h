@@ -10,12 +10,13 @@
 #pragma once
 
 #include <signal.h>
+#include <stdatomic.h>
 
 #include "jail/environment.h"
-#include "jail/limits/limits.h"
+#include "jail/limits.h"
 #include "jail/net/proxy.h"
 #include "jail/tree/layout.h"
-#include "jail/tree/view_namespace.h"
+#include "jail/view_namespace.h"
 #include "shared/state/mounts.h"
 
 /* Inside, this holds the sockets of views, and a bin folder with wardfs itself. */
@@ -35,7 +36,8 @@ struct jail_spec {
 	const char *folder;   /* where it starts */
 	int stdio[3];
 	struct layout layout;
-	const struct overlay *overlay; /* what the layout finds at its workspace; may be NULL */
+	const struct workspace_overlay
+		*overlay; /* what the layout finds at its workspace; may be NULL */
 	struct environment environment;
 	struct limits limits;
 	enum jail_network network;
@@ -49,8 +51,14 @@ struct jail_spec {
 void jail_spec_init(struct jail_spec *spec);
 void jail_spec_release(struct jail_spec *spec);
 
+/* The exit codes of a command that never ran, as shells have them. */
+enum {
+	STATUS_CANNOT_RUN = 126,
+	STATUS_NOT_FOUND = 127,
+};
+
 struct jail_outcome {
-	int status; /* as from waitpid; a command that cannot be run exits with 126 or 127 */
+	int status; /* as from waitpid */
 	bool timed_out;
 };
 
@@ -101,3 +109,19 @@ void jail_refuse_if_bubblewrap(char *const *argv);
 
 /* Call it first in main. It does not return if this process was started for a jail or stage. */
 void jail_enter_if_init(char *const *argv);
+
+struct jail_capture {
+	struct jail_outcome outcome;
+	char *output; /* followed by a NUL */
+	size_t length;
+	char complaints[8 * KIB]; /* the end of its standard error, with spaces for NULs */
+};
+
+/*
+ * The command gets no input. The jail is killed once it has printed over MAX_BYTES (-EFBIG), or
+ * CANCELLED, which may be NULL, is set (-ECANCELED). Release RET_CAPTURE whatever the result.
+ */
+int jail_capture(struct jail_spec *spec, size_t max_bytes, const atomic_bool *cancelled,
+		 struct jail_capture *ret_capture, struct error *error);
+
+void jail_capture_release(struct jail_capture *capture);

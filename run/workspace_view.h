@@ -9,7 +9,7 @@
 #pragma once
 
 #include "fuse/view.h"
-#include "jail/tree/view_namespace.h"
+#include "jail/view_namespace.h"
 
 struct workspace_view {
 	const struct config *config;

@@ -1,6 +1,8 @@
 /* One checker's work on one file: what it is given, and how it reports. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "checks/core/finding.h"
 #include "checks/core/node.h"
 
@@ -8,7 +10,17 @@
 
 struct checks;
 struct secrets;
-struct check_host; /* what programs need in order to run; the core only passes it on */
+struct view_namespace;
+
+/*
+ * What a caller lends to the checkers that run programs. With a host, the path of a check_request
+ * is a workspace path with no link in it.
+ */
+struct check_host {
+	int root_fd; /* the workspace, in the view that VIEW_NAMESPACE holds */
+	const struct view_namespace *view_namespace;
+	const atomic_bool *cancelled; /* may be NULL */
+};
 
 struct check {
 	const struct checks *checks;

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <sys/wait.h>
 
-#include "jail/process/command.h"
 #include "shared/config/field.h"
 
 /* How Node, C++, Python and libc put it when an rlimit refuses them. */

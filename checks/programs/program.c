@@ -5,9 +5,9 @@
 #include <sys/wait.h>
 
 #include "checks/programs/ending.h"
-#include "checks/programs/host.h"
+
 #include "checks/programs/project.h"
-#include "jail/tree/guards.h"
+#include "jail/tree/layout.h"
 #include "run/home/toolchains.h"
 #include "shared/base/clock.h"
 #include "shared/config/field.h"
@@ -22,7 +22,7 @@
 /* A jail's spec, and all that it points to. */
 struct plan {
 	struct jail_spec spec;
-	struct overlay overlay;
+	struct workspace_overlay overlay;
 	const char *command[COUNT_OF(((struct program *)NULL)->arguments) + 2];
 	char program[PATH_MAX];
 	char folder[PATH_MAX];
@@ -90,7 +90,7 @@ static int lay_out(struct jail_spec *spec, const struct config *config, struct e
 	const char *workspace = config->workspace_root;
 	struct home home;
 
-	guards_lay_out(&spec->layout, config);
+	layout_guard_own_files(&spec->layout, config);
 	layout_guard(&spec->layout, workspace, "the workspace");
 
 	const int r = home_lay_out(spec, NULL, &home, error);
@@ -119,8 +119,9 @@ static int make_plan(struct plan *plan, const struct program *program, const str
 	for (; count < COUNT_OF(program->arguments) && program->arguments[count]; count++)
 		plan->command[count] = program->arguments[count];
 	plan->command[count] = plan->file;
-	plan->overlay = (struct overlay){ check->host->view_namespace, config->workspace_root,
-					  file->path, file->saved, file->saved_length };
+	plan->overlay =
+		(struct workspace_overlay){ check->host->view_namespace, config->workspace_root,
+					    file->path, file->saved, file->saved_length };
 	if (program->needs_plain_text) {
 		plan->overlay.bytes = file->text;
 		plan->overlay.length = file->length;

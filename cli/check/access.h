@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "checks/programs/host.h"
+#include "checks/checks.h"
 #include "policy/policy.h"
 #include "run/workspace_view.h"
 

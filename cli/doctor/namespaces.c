@@ -1,5 +1,5 @@
 #include "cli/doctor/check.h"
-#include "jail/process/bubblewrap.h"
+#include "jail/bubblewrap.h"
 #include "shared/base/clock.h"
 #include "shared/fs/process.h"
 

@@ -1,6 +1,6 @@
 #include "cli/launcher/venue.h"
 
-#include "jail/tree/guards.h"
+#include "jail/tree/layout.h"
 #include "launcher/failure.h"
 #include "shared/config/places.h"
 #include "shared/config/setting.h"
@@ -89,7 +89,7 @@ void venue_guard(const struct venue *venue, struct layout *layout)
 	if (!venue->own)
 		return run_views_guard(&venue->views, layout);
 
-	guards_lay_out(layout, venue->own);
+	layout_guard_own_files(layout, venue->own);
 	if (venue->workspace)
 		layout_guard(layout, venue->workspace, "the workspace");
 }

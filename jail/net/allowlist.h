@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "jail/net/endpoint.h"
+#include "jail/net/address.h"
 #include "shared/base/error.h"
 #include "shared/base/scope.h"
 

@@ -1,7 +1,16 @@
 /* One connection from the jail, from its first byte to its last. The caller closes CLIENT. */
 #pragma once
 
-#include "jail/net/gate.h"
+#include <pthread.h>
+
+#include "jail/net/proxy.h"
+
+/* What all connections share. */
+struct gate {
+	struct proxy_options options;
+	pthread_mutex_t record_lock;
+	int stop_fd; /* readable once the proxy is stopping */
+};
 
 /* CLIENT says in HTTP where it wants to go. */
 void client_serve_http(struct gate *gate, int client);

@@ -1,11 +1,103 @@
-/* Attempts overlap, as in RFC 8305: an address that never answers must not use up the time. */
+/* Outgoing connections of the proxy: the name lookup, then the race between the addresses. */
 #include "jail/net/dial.h"
 
+#include <netdb.h>
 #include <stdbool.h>
 
+#include "jail/net/wait.h"
+#include "shared/base/channel.h"
 #include "shared/base/clock.h"
 #include "shared/base/error.h"
 #include "shared/base/scope.h"
+
+/*
+ * getaddrinfo cannot be interrupted, so it runs in a thread that shares nothing with its caller
+ * but a socket pair. A caller that has to stop just closes its end.
+ */
+
+struct question {
+	struct endpoint target;
+	int channel;
+};
+
+static void resolve(const char *name, struct addresses *addresses)
+{
+	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM };
+	struct addrinfo *answers;
+
+	if (getaddrinfo(name, NULL, &hints, &answers) != 0)
+		return;
+	for (const struct addrinfo *at = answers; at && addresses->count < ADDRESSES_MAX;
+	     at = at->ai_next)
+		addresses->items[addresses->count++] = address_from_socket(at->ai_addr);
+	freeaddrinfo(answers);
+}
+
+static void *answer(void *argument)
+{
+	auto_free struct question *question = argument;
+	auto_close const int channel = question->channel;
+	struct addresses addresses = { 0 };
+
+	resolve(question->target.host, &addresses);
+	channel_send(channel, &addresses, sizeof(addresses), -1);
+	return NULL;
+}
+
+/* Returns the socket on which the answer will come. */
+static int ask(const struct endpoint *target, pthread_t *ret_thread)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return last_error();
+
+	auto_close int ours = ends[0];
+	auto_close int theirs = ends[1];
+	auto_free struct question *question = malloc(sizeof(*question));
+	if (!question)
+		return -ENOMEM;
+	*question = (struct question){ *target, theirs };
+
+	const int r = -pthread_create(ret_thread, NULL, answer, question);
+	if (r < 0)
+		return r;
+	take_fd(&theirs);
+	take_ptr(&question);
+	return take_fd(&ours);
+}
+
+static int look_up_name(const struct endpoint *target, int stop_fd, struct addresses *ret_addresses)
+{
+	pthread_t thread = 0;
+
+	auto_close const int channel = ask(target, &thread);
+	if (channel < 0)
+		return channel;
+
+	int r = wait_until_ready(channel, POLLIN, (struct deadline){ stop_fd, NO_DEADLINE });
+	if (r < 0) {
+		pthread_detach(thread);
+		return r;
+	}
+	pthread_join(thread, NULL);
+
+	r = channel_receive(channel, ret_addresses, sizeof(*ret_addresses), NULL);
+	if (r < 0)
+		return r;
+	return ret_addresses->count > 0 ? 0 : -ENXIO;
+}
+
+int lookup(const struct endpoint *target, int stop_fd, struct addresses *ret_addresses)
+{
+	if (target->numeric)
+		*ret_addresses = (struct addresses){ { target->address }, 1 };
+	else if (endpoint_is_localhost(target))
+		*ret_addresses = addresses_of_localhost();
+	else
+		return look_up_name(target, stop_fd, ret_addresses);
+	return 0;
+}
 
 #define HEAD_START_NS (250 * NS_PER_MS)
 
@@ -53,7 +145,7 @@ static int race_judge(struct race *race)
 	return -EINPROGRESS;
 }
 
-int dial(const struct addresses *addresses, uint16_t port, struct patience patience)
+int dial(const struct addresses *addresses, uint16_t port, struct deadline deadline)
 {
 	scoped(race_release) struct race race = { .failure = -ENXIO };
 	size_t next = 0;
@@ -67,7 +159,7 @@ int dial(const struct addresses *addresses, uint16_t port, struct patience patie
 		const bool all_entered = next == addresses->count;
 		const int r = wait_for_any(
 			race.attempts, race.count,
-			all_entered ? patience : patience_for(patience.stop_fd, HEAD_START_NS));
+			all_entered ? deadline : deadline_after(deadline.stop_fd, HEAD_START_NS));
 		if (r == -ETIMEDOUT && !all_entered)
 			continue;
 		if (r < 0)

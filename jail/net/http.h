@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "jail/net/endpoint.h"
+#include "jail/net/address.h"
 #include "shared/base/error.h"
 
 #define HTTP_MAX_HEAD (64 * KIB)

@@ -13,6 +13,8 @@
 #include "shared/base/error.h"
 #include "shared/base/scope.h"
 
+/* Above the ports that the kernel hands out, and none that a development server favours. */
+#define PROXY_PORT 61080
 #define PROXY_MAX_CONNECTIONS 512
 #define PROXY_VARIABLE_COUNT 9
 

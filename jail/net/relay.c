@@ -13,7 +13,7 @@
 #define CAPACITY RELAY_MAX_OPENING
 
 /* One direction. Bytes up to CLEARED may be sent; those after it are an unfinished head. */
-struct flow {
+struct relay_flow {
 	int from;
 	int to;
 	uint64_t budget;
@@ -29,7 +29,7 @@ struct flow {
 };
 
 /* A server may close without saying so, and the client would lose its next request. */
-static void flow_announce_close(struct flow *flow)
+static void flow_announce_close(struct relay_flow *flow)
 {
 	const size_t added = strlen(HTTP_CLOSE_FIELD);
 	char *fields = (char *)rawmemchr(flow->bytes + flow->cleared, '\n') + 1;
@@ -39,7 +39,7 @@ static void flow_announce_close(struct flow *flow)
 	flow->filled += added;
 }
 
-static void flow_clear(struct flow *flow)
+static void flow_clear(struct relay_flow *flow)
 {
 	while (flow->awaits_response) {
 		const char *head = flow->bytes + flow->cleared;
@@ -59,7 +59,7 @@ static void flow_clear(struct flow *flow)
 	flow->cleared = flow->filled;
 }
 
-static void flow_receive(struct flow *flow)
+static void flow_receive(struct relay_flow *flow)
 {
 	flow->filled -= flow->cleared;
 	memmove(flow->bytes, flow->bytes + flow->cleared, flow->filled);
@@ -82,13 +82,13 @@ static void flow_receive(struct flow *flow)
 	flow_clear(flow);
 }
 
-static bool flow_has_output(const struct flow *flow)
+static bool flow_has_output(const struct relay_flow *flow)
 {
 	return flow->sent < flow->cleared;
 }
 
 /* A failure ends this direction alone: a server may answer and close before it has read all. */
-static void flow_send(struct flow *flow)
+static void flow_send(struct relay_flow *flow)
 {
 	const ssize_t length =
 		send(flow->to, flow->bytes + flow->sent, flow->cleared - flow->sent, MSG_NOSIGNAL);
@@ -99,7 +99,7 @@ static void flow_send(struct flow *flow)
 		flow->done = true;
 }
 
-static void flow_advance(struct flow *flow)
+static void flow_advance(struct relay_flow *flow)
 {
 	if (!flow_has_output(flow))
 		flow_receive(flow);
@@ -111,7 +111,7 @@ static void flow_advance(struct flow *flow)
 	}
 }
 
-static struct pollfd flow_interest(const struct flow *flow)
+static struct pollfd flow_interest(const struct relay_flow *flow)
 {
 	if (flow->done)
 		return (struct pollfd){ .fd = -1 };
@@ -120,9 +120,9 @@ static struct pollfd flow_interest(const struct flow *flow)
 	return (struct pollfd){ .fd = flow->from, .events = POLLIN };
 }
 
-static struct flow *flow_new(int from, int to, uint64_t budget)
+static struct relay_flow *flow_new(int from, int to, uint64_t budget)
 {
-	struct flow *flow = calloc(1, sizeof(*flow));
+	struct relay_flow *flow = calloc(1, sizeof(*flow));
 
 	if (!flow)
 		return NULL;
@@ -136,8 +136,9 @@ static struct flow *flow_new(int from, int to, uint64_t budget)
 
 void relay_run(const struct relay *relay)
 {
-	auto_free struct flow *up = flow_new(relay->client, relay->server, relay->client_bytes);
-	auto_free struct flow *down = flow_new(relay->server, relay->client, HTTP_UNCOUNTED);
+	auto_free struct relay_flow *up =
+		flow_new(relay->client, relay->server, relay->client_bytes);
+	auto_free struct relay_flow *down = flow_new(relay->server, relay->client, HTTP_UNCOUNTED);
 
 	if (!up || !down)
 		return;
@@ -153,7 +154,7 @@ void relay_run(const struct relay *relay)
 		struct pollfd fds[3] = { flow_interest(up), flow_interest(down) };
 		const int64_t idle_ns = up->done || down->done ? HALF_CLOSED_IDLE_NS : IDLE_NS;
 
-		if (wait_for_any(fds, 2, patience_for(relay->stop_fd, idle_ns)) < 0)
+		if (wait_for_any(fds, 2, deadline_after(relay->stop_fd, idle_ns)) < 0)
 			return;
 		if (fds[0].revents)
 			flow_advance(up);

@@ -5,16 +5,16 @@
 #include "shared/base/clock.h"
 #include "shared/base/error.h"
 
-struct patience patience_for(int stop_fd, int64_t timeout_ns)
+struct deadline deadline_after(int stop_fd, int64_t timeout_ns)
 {
-	return (struct patience){ stop_fd, clock_monotonic_ns() + timeout_ns };
+	return (struct deadline){ stop_fd, clock_monotonic_ns() + timeout_ns };
 }
 
-int wait_for_any(struct pollfd *fds, size_t count, struct patience patience)
+int wait_for_any(struct pollfd *fds, size_t count, struct deadline deadline)
 {
-	fds[count] = (struct pollfd){ .fd = patience.stop_fd, .events = POLLIN };
+	fds[count] = (struct pollfd){ .fd = deadline.stop_fd, .events = POLLIN };
 	for (;;) {
-		const int64_t left_ns = patience.deadline_ns - clock_monotonic_ns();
+		const int64_t left_ns = deadline.deadline_ns - clock_monotonic_ns();
 		if (left_ns <= 0)
 			return -ETIMEDOUT;
 
@@ -27,17 +27,17 @@ int wait_for_any(struct pollfd *fds, size_t count, struct patience patience)
 	}
 }
 
-int wait_until_ready(int fd, short events, struct patience patience)
+int wait_until_ready(int fd, short events, struct deadline deadline)
 {
 	struct pollfd fds[2] = { { .fd = fd, .events = events } };
 
-	return wait_for_any(fds, 1, patience);
+	return wait_for_any(fds, 1, deadline);
 }
 
-ssize_t wait_receive(int fd, void *bytes, size_t size, struct patience patience)
+ssize_t wait_receive(int fd, void *bytes, size_t size, struct deadline deadline)
 {
 	for (;;) {
-		const int r = wait_until_ready(fd, POLLIN, patience);
+		const int r = wait_until_ready(fd, POLLIN, deadline);
 		if (r < 0)
 			return r;
 

@@ -12,7 +12,9 @@
 #include <stdbool.h>
 
 #include "shared/base/error.h"
+#include "shared/config/config.h"
 #include "shared/fs/path_map.h"
+#include "shared/text/text.h"
 
 #define LAYOUT_MAX_MOUNTS 2048
 
@@ -21,7 +23,7 @@ enum mount_kind {
 	MOUNT_WRITE,
 	MOUNT_VIEW,    /* a guarded workspace; nothing is mounted within it */
 	MOUNT_KEPT,    /* a host folder that belongs to the jail, and so is not to be trusted */
-	MOUNT_OVERLAY, /* a host folder, copy-on-write; see overlays.h */
+	MOUNT_OVERLAY, /* a host folder, copy-on-write; see cow_layers.h */
 	MOUNT_SCRATCH, /* empty, and gone with the jail */
 	MOUNT_LINK,
 	MOUNT_MASK, /* covers what a mount above it would show */
@@ -100,3 +102,18 @@ bool layout_hides_within(const struct layout *layout, const char *folder);
 int layout_settle(struct layout *layout, struct error *error);
 
 void layout_release(struct layout *layout);
+
+/* Whether it shows the host's own files of that path. */
+static inline bool mount_shows_host(const struct mount *mount)
+{
+	return mount &&
+	       (mount->kind == MOUNT_READ || mount->kind == MOUNT_WRITE ||
+		mount->kind == MOUNT_OVERLAY) &&
+	       text_equal(mount->source, mount->key.path);
+}
+
+/* What every jail has: the system's folders read-only, and its own /proc, /dev, /run and /tmp. */
+void layout_add_system(struct layout *layout);
+
+/* Keeps a jail from the person's config and from wardfs's state. */
+void layout_guard_own_files(struct layout *layout, const struct config *config);

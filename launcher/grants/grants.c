@@ -2,7 +2,7 @@
 
 #include <stdarg.h>
 
-#include "jail/net/doors.h"
+#include "jail/net/proxy.h"
 #include "launcher/failure.h"
 #include "launcher/grants/internal.h"
 #include "shared/fs/path.h"

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <curl/curl.h>
 
-#include "jail/net/endpoint.h"
+#include "jail/net/address.h"
 #include "launcher/failure.h"
 #include "shared/base/library.h"
 #include "shared/base/scope.h"

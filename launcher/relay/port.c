@@ -96,7 +96,7 @@ static int reach_server(const struct visit *visit)
 		for (size_t i = 0; fd < 0 && i < both.count; i++)
 			fd = connect_inside(visit, &both.items[i]);
 	} while (fd < 0 && clock_monotonic_ns() < deadline_ns &&
-		 wait_until_ready(-1, 0, patience_for(visit->port->stop_fd, RETRY_NS)) !=
+		 wait_until_ready(-1, 0, deadline_after(visit->port->stop_fd, RETRY_NS)) !=
 			 -ECANCELED);
 	return fd;
 }

@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <stdbool.h>
 
-#include "jail/limits/limits.h"
+#include "jail/limits.h"
 #include "shared/base/error.h"
 #include "shared/json/json.h"
 

@@ -1,5 +1,4 @@
 #include "checks/checks.h"
-#include "checks/programs/host.h"
 #include "mcp/checks/toolset.h"
 #include "mcp/checks/verdict.h"
 #include "mcp/files/writing/paths.h"

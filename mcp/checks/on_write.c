@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "checks/news.h"
+#include "checks/checks.h"
 #include "shared/fs/file.h"
 
 #define MAX_SHOWN 10
@@ -71,7 +71,7 @@ int on_write_report(struct call *call, const char *path, const struct former *fo
 	if (!call->config->check_on_write)
 		return 0;
 
-	int r = checks_run_for_news(call->checks, &request, &before, &result, &error);
+	int r = checks_run_for_new_findings(call->checks, &request, &before, &result, &error);
 	if (r < 0)
 		return r == -EILSEQ ? 0 : call_add_format(call, "[Not checked: %s]", error.message);
 

@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "jail/tree/overlays.h"
+#include "jail/tree/cow_layers.h"
 #include "run/home/setting_values.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
@@ -46,10 +46,10 @@ static int add_overlay(struct caches *caches, const char *real, const char *plac
 	struct mount *own = path_map_get(&layout->mounts, place);
 
 	if (!own || own->kind != MOUNT_KEPT || !path_below(own->source, caches->home->folders))
-		return overlays_add(layout, real, place, is_settings);
+		return cow_layers_add(layout, real, place, is_settings);
 
 	own->kind = MOUNT_OVERLAY;
-	const int r = overlays_add(layout, real, place, is_settings);
+	const int r = cow_layers_add(layout, real, place, is_settings);
 	if (r < 0)
 		own->kind = MOUNT_KEPT;
 	return r;

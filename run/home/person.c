@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "jail/tree/overlays.h"
+#include "jail/tree/cow_layers.h"
 #include "run/home/git_config.h"
 #include "run/home/named.h"
 #include "run/home/toolchains.h"
@@ -59,7 +59,7 @@ int person_lay_out_home(struct person *person, struct jail_spec *spec, struct er
 	if (r < 0)
 		return error_wrap(error, r, "cannot keep the jail's files in %s",
 				  person->store.slot);
-	overlays_init(&spec->layout, layers);
+	cow_layers_init(&spec->layout, layers);
 
 	r = home_lay_out(spec, person->store.home, &person->home, error);
 	if (r < 0)
@@ -348,7 +348,7 @@ void person_end(struct person *person)
 {
 	refresher_stop(&person->refresher);
 	if (person->work.layout)
-		overlays_finish(person->work.layout);
+		cow_layers_finish(person->work.layout);
 	outside_work_clean(&person->work);
 }
 

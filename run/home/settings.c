@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 
+#include "jail/tree/cow_layers.h"
 #include "jail/tree/kept.h"
-#include "jail/tree/overlays.h"
 #include "run/home/credentials.h"
 #include "run/home/merge.h"
 #include "run/home/presets.h"
@@ -192,7 +192,7 @@ static int copy_subfolder(const struct walk *walk, const struct entry *entry, bo
 	}
 
 	copy_forget(&entry->copy);
-	const int r = overlays_add(layout, entry->real, entry->place, true);
+	const int r = cow_layers_add(layout, entry->real, entry->place, true);
 	if (r == -EPERM)
 		leave_out(walk, entry);
 	return r == -EPERM ? 0 : r;

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "jail/capture.h"
+#include "jail/jail.h"
 #include "jail/limits/quantity.h"
 #include "shared/base/clock.h"
 #include "shared/fs/file.h"
@@ -198,7 +198,8 @@ Test(jail, changes_only_its_overlay)
 
 	jail_spec_init(&spec);
 	layout_put(&spec.layout, MOUNT_VIEW, folder, folder);
-	spec.overlay = &(struct overlay){ &view_namespace, folder, "new/file", "given", 5 };
+	spec.overlay =
+		&(struct workspace_overlay){ &view_namespace, folder, "new/file", "given", 5 };
 	spec.folder = folder;
 
 	auto_free char *text = run_script(&spec, "echo ' made' >more; cat new/file more", &outcome);

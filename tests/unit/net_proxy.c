@@ -363,11 +363,11 @@ Test(net_proxy, an_address_that_never_answers_is_overtaken)
 
 	struct addresses addresses = addresses_of_localhost();
 	addresses.count = 1;
-	cr_expect_eq(dial(&addresses, server_port, patience_for(-1, 50 * NS_PER_MS)), -ETIMEDOUT);
+	cr_expect_eq(dial(&addresses, server_port, deadline_after(-1, 50 * NS_PER_MS)), -ETIMEDOUT);
 
 	addresses.items[addresses.count++] = second.address;
 	auto_close const int client =
-		dial(&addresses, server_port, patience_for(-1, NS_PER_MINUTE));
+		dial(&addresses, server_port, deadline_after(-1, NS_PER_MINUTE));
 	cr_assert_geq(client, 0);
 	auto_close const int peer = accept(awake, NULL, NULL);
 	say(client, "here");

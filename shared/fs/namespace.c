@@ -1,8 +1,5 @@
-/*
- * A socket stays in the namespace where it was made. Whoever made a jail may enter its namespaces,
- * but only from a process with one thread, and for good: so a child does it.
- */
-#include "jail/net/namespace.h"
+/* Entering namespaces through setns. Whoever made a namespace has every right in it. */
+#include "shared/fs/namespace.h"
 
 #include <linux/nsfs.h>
 #include <linux/sockios.h>
@@ -15,6 +12,20 @@
 #include "shared/base/error.h"
 #include "shared/base/scope.h"
 
+int namespace_enter_mounts(int fd)
+{
+	auto_close const int owner = checked(ioctl(fd, NS_GET_USERNS));
+	if (owner < 0)
+		return owner;
+	if (setns(owner, CLONE_NEWUSER) < 0)
+		return last_error();
+	return checked(setns(fd, CLONE_NEWNS));
+}
+
+/*
+ * A socket stays in the namespace where it was made. Whoever made a jail may enter its namespaces,
+ * but only from a process with one thread, and for good: so a child does it.
+ */
 static int enter_and_make(int neighbour, int family)
 {
 	auto_close const int network = checked(ioctl(neighbour, SIOCGSKNS));

@@ -1,4 +1,4 @@
-#include "jail/net/preload.h"
+#include "jail/node_preload.h"
 
 #include <envz.h>
 #include <fcntl.h>
@@ -17,7 +17,7 @@ static bool asks_for_sandbox(const char *text)
 	return strstr(text, "--permission") || strstr(text, "--experimental-permission");
 }
 
-void preload_name(struct environment *environment, char *const *command)
+void node_preload_enable(struct environment *environment, char *const *command)
 {
 	const char *former =
 		envz_get(environment->entries, environment->size, "NODE_OPTIONS") ?: "";
@@ -35,7 +35,7 @@ void preload_name(struct environment *environment, char *const *command)
 	free(options);
 }
 
-int preload_write(void)
+int node_preload_write(void)
 {
 	auto_close const int fd =
 		checked(open(PRELOAD_PATH, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444));

@@ -1,4 +1,4 @@
-#include "jail/process/streams.h"
+#include "jail/streams.h"
 
 #include <fcntl.h>
 #include <string.h>

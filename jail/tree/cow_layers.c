@@ -1,4 +1,4 @@
-#include "jail/tree/overlays.h"
+#include "jail/tree/cow_layers.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -6,11 +6,11 @@
 #include <sys/wait.h>
 #include <sys/xattr.h>
 
-#include "jail/tree/internal.h"
 #include "jail/tree/kept.h"
-#include "jail/tree/view_namespace.h"
+#include "jail/tree/layout.h"
 #include "shared/base/clock.h"
 #include "shared/fs/folder.h"
+#include "shared/fs/namespace.h"
 #include "shared/fs/path.h"
 #include "shared/state/mounts.h"
 #include "shared/text/text.h"
@@ -33,7 +33,7 @@ static const char *layers_of(const struct layout *layout)
 	return mount->source;
 }
 
-void overlays_init(struct layout *layout, const char *layers)
+void cow_layers_init(struct layout *layout, const char *layers)
 {
 	layout_put(layout, MOUNT_KEPT, layers, LAYERS_IN_JAIL);
 }
@@ -210,7 +210,7 @@ static int prepare_layer(const struct layout *layout, const char *source, const 
 	return hide_npm_logs(upper, lower, source);
 }
 
-int overlays_add(struct layout *layout, const char *source, const char *place, bool is_settings)
+int cow_layers_add(struct layout *layout, const char *source, const char *place, bool is_settings)
 {
 	/* An overlay looks through the mounts within its folder, and so through masks. */
 	if (layout_is_masked(layout, source) || layout_hides_within(layout, source))
@@ -227,7 +227,7 @@ int overlays_add(struct layout *layout, const char *source, const char *place, b
 	return 0;
 }
 
-bool overlays_are_wanted(const struct layout *layout)
+bool cow_layers_are_wanted(const struct layout *layout)
 {
 	return path_map_get(&layout->mounts, LAYERS_IN_JAIL);
 }
@@ -294,7 +294,7 @@ static int await_child(pid_t pid)
 	return WIFEXITED(status) ? -WEXITSTATUS(status) : -ECHILD;
 }
 
-int overlays_mount(struct layout *layout, int namespace_fd)
+int cow_layers_mount(struct layout *layout, int namespace_fd)
 {
 	const size_t size = LAYOUT_MAX_MOUNTS * sizeof(int);
 	int *results = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -327,8 +327,8 @@ static void finish_layer(void *record, void *context)
 	folder_remove_all(fd, "work");
 }
 
-void overlays_finish(const struct layout *layout)
+void cow_layers_finish(const struct layout *layout)
 {
-	if (overlays_are_wanted(layout))
+	if (cow_layers_are_wanted(layout))
 		path_map_each(&layout->mounts, finish_layer, (char *)layers_of(layout));
 }

@@ -26,11 +26,8 @@ void view_namespace_open(const char *view, const char *workspace,
 /* Does not return if this process was started by view_namespace_open. */
 void view_namespace_hand_over_if_asked(char *const *argv);
 
-/* Moves a process with one thread into a mount namespace that bubblewrap made for us. */
-int namespace_enter_mounts(int fd);
-
 /* One file of an overlay has other content than in the view, where it need not exist. */
-struct overlay {
+struct workspace_overlay {
 	const struct view_namespace *view_namespace;
 	const char *workspace;
 	const char *path; /* a workspace path with no link in it */
@@ -42,4 +39,4 @@ struct overlay {
  * For a child that is to become bubblewrap: from now on the workspace's path leads to the overlay.
  * MAX_BYTES, unless 0, bounds what can be written there.
  */
-int overlay_enter(const struct overlay *overlay, int64_t max_bytes);
+int workspace_overlay_enter(const struct workspace_overlay *overlay, int64_t max_bytes);

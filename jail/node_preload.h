@@ -4,7 +4,7 @@
 #include "jail/environment.h"
 
 /* Has every Node that is given ENVIRONMENT load it first, unless COMMAND could then not start. */
-void preload_name(struct environment *environment, char *const *command);
+void node_preload_enable(struct environment *environment, char *const *command);
 
 /* Inside the jail. */
-int preload_write(void);
+int node_preload_write(void);

@@ -1,10 +1,10 @@
-#include "jail/process/bubblewrap.h"
+#include "jail/bubblewrap.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/mman.h>
 
-#include "jail/process/protocol.h"
+#include "jail/init.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
 #include "shared/text/text.h"
@@ -161,7 +161,9 @@ static void become_bubblewrap(const char *const *arguments, int fds[static PASSE
 
 static void enter_overlay(const struct jail_spec *spec, int complaints_fd)
 {
-	const int r = spec->overlay ? overlay_enter(spec->overlay, spec->limits.memory_bytes) : 0;
+	const int r = spec->overlay
+			      ? workspace_overlay_enter(spec->overlay, spec->limits.memory_bytes)
+			      : 0;
 
 	if (r == 0)
 		return;

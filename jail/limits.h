@@ -1,11 +1,11 @@
 /* What a jail may use. A cgroup counts the jail as a whole; most rlimits count each process. */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#include "jail/limits/cgroup.h"
 #include "shared/base/error.h"
 
 /* 0 means no limit. */
@@ -17,6 +17,15 @@ struct limits {
 	int64_t cpu_seconds;
 	int64_t millicores; /* 1000 is all of one CPU */
 };
+
+/* A cgroup v2 of a jail's own, where the system has delegated a place for one. */
+struct cgroup {
+	char path[PATH_MAX];
+	int entry_fd; /* a process joins by writing "0" here; negative when there is no cgroup */
+};
+
+/* Removes a cgroup that limits_divide may have made. It must be empty. */
+void cgroup_remove(struct cgroup *cgroup);
 
 /*
  * Gives a new cgroup what it can keep, and leaves the rest to limits_pin_cpus and limits_apply.

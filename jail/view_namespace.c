@@ -1,17 +1,16 @@
-#include "jail/tree/view_namespace.h"
+#include "jail/view_namespace.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/nsfs.h>
 #include <sched.h>
-#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
 
-#include "jail/process/bubblewrap.h"
+#include "jail/bubblewrap.h"
 #include "shared/base/channel.h"
 #include "shared/base/clock.h"
 #include "shared/fs/file.h"
+#include "shared/fs/namespace.h"
 #include "shared/fs/path.h"
 #include "shared/fs/process.h"
 #include "shared/text/text.h"
@@ -85,17 +84,6 @@ void view_namespace_open(const char *view, const char *workspace,
 	ret_view_namespace->fd = open_namespace(view, workspace, &ret_view_namespace->failure);
 }
 
-/* Whoever made a namespace has every right in it. */
-int namespace_enter_mounts(int fd)
-{
-	auto_close const int owner = checked(ioctl(fd, NS_GET_USERNS));
-	if (owner < 0)
-		return owner;
-	if (setns(owner, CLONE_NEWUSER) < 0)
-		return last_error();
-	return checked(setns(fd, CLONE_NEWNS));
-}
-
 /* A copy keeps our mounts from other jails. */
 static int enter_copy(const struct view_namespace *view_namespace)
 {
@@ -115,7 +103,7 @@ static int make_folders_above(char *path)
 }
 
 /* Straight into the upper layer, which is still empty and so has no link to lead elsewhere. */
-static int plant_file(const struct overlay *overlay)
+static int plant_file(const struct workspace_overlay *overlay)
 {
 	/* Caches of compiled code go by size and by the second of the last change. */
 	static const struct timespec long_ago[] = { { .tv_sec = 1 }, { .tv_sec = 1 } };
@@ -132,7 +120,7 @@ static int plant_file(const struct overlay *overlay)
 }
 
 /* Three mounts pile up at the workspace's path: the view, the upper layer's store, the overlay. */
-int overlay_enter(const struct overlay *overlay, int64_t max_bytes)
+int workspace_overlay_enter(const struct workspace_overlay *overlay, int64_t max_bytes)
 {
 	const unsigned long flags = MS_NOSUID | MS_NODEV;
 	const char *workspace = overlay->workspace;
