@@ -1,6 +1,6 @@
 #include "mcp/manual.h"
 
-#include "mcp/catalog.h"
+#include "mcp/toolsets.h"
 
 static const char introduction[] =
 	"# Tools\n\n"

@@ -1,7 +1,7 @@
 /* The threads that run tool calls, so that a long call holds up neither input nor a short call. */
 #pragma once
 
-#include "mcp/call.h"
+#include "mcp/tools/call.h"
 #include "run/workspace_view.h"
 
 #define POOL_MAX_WORKERS 32

@@ -5,8 +5,8 @@
 #include <sys/signalfd.h>
 
 #include "checks/checks.h"
-#include "mcp/methods.h"
-#include "mcp/team/receipts.h"
+#include "mcp/connection.h"
+#include "mcp/tools/team/receipts.h"
 #include "mcp/watch/watches.h"
 
 /*
@@ -26,7 +26,7 @@ static int catch_stop_signals(void)
 }
 
 /* 1 once FD is readable; 0 if first a signal comes, or the client stops listening. */
-static int wait_for(const struct output *output, int fd)
+static int poll_readable(const struct rpc_output *output, int fd)
 {
 	struct pollfd ready[] = {
 		{ .fd = output->stop_fd, .events = POLLIN },
@@ -39,26 +39,26 @@ static int wait_for(const struct output *output, int fd)
 	return !ready[0].revents && !ready[1].revents && !output->failure;
 }
 
-static int serve(struct connection *connection)
+static int serve(struct mcp_connection *connection)
 {
 	scoped(input_line_clear) struct input_line line = { 0 };
 
 	for (;;) {
-		int r = wait_for(connection->output, STDIN_FILENO);
+		int r = poll_readable(connection->output, STDIN_FILENO);
 		if (r <= 0)
 			return r;
 
-		r = input_read(STDIN_FILENO, &line, methods_receive, connection);
+		r = input_read(STDIN_FILENO, &line, connection_receive, connection);
 		if (r < 0)
 			return r;
 		if (r == 0) {
 			sessions_finish(&connection->watches->sessions);
-			return wait_for(connection->output, pool_finish(connection->pool));
+			return poll_readable(connection->output, pool_finish(connection->pool));
 		}
 	}
 }
 
-static void connection_close(struct connection *connection)
+static void connection_close(struct mcp_connection *connection)
 {
 	sessions_finish(&connection->watches->sessions);
 	if (connection->pool)
@@ -83,15 +83,15 @@ int mcp_serve(struct workspace_view *view, toolset_choice choice, struct error *
 	if (stop_fd < 0)
 		return error_wrap(error, stop_fd, "cannot catch signals");
 
-	struct output output = {
+	struct rpc_output output = {
 		.fd = STDOUT_FILENO,
 		.stop_fd = stop_fd,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
-	struct tokens tokens = { .lock = PTHREAD_MUTEX_INITIALIZER };
+	struct confirm_tokens tokens = { .lock = PTHREAD_MUTEX_INITIALIZER };
 	struct receipts receipts = { .lock = PTHREAD_MUTEX_INITIALIZER };
 	struct watches watches;
-	scoped(connection_close) struct connection connection = {
+	scoped(connection_close) struct mcp_connection connection = {
 		.config = config,
 		.output = &output,
 		.tokens = &tokens,

@@ -1,8 +1,11 @@
-/* The toolsets, of which a server offers those that were chosen. */
+/* Which tools a server offers. To add one, see tools/call.h. */
 #pragma once
 
-#include "mcp/tool.h"
+#include "mcp/tools/call.h"
 #include "shared/base/error.h"
+#include "shared/json/json.h"
+
+/* The toolsets, of which a server offers those that were chosen. */
 
 #define TOOLSETS_DEFAULT "files"
 
@@ -23,3 +26,20 @@ int toolsets_choose(const char *names, toolset_choice *ret_choice, struct error 
 
 /* Whether "checks" is among them, whose programs need a stage. */
 bool toolsets_check_code(toolset_choice choice);
+
+/* The tools that a server offers, with their schemas parsed. */
+
+struct catalog_entry {
+	const struct tool *tool;
+	cJSON *schema;
+};
+
+struct catalog;
+
+int catalog_new(toolset_choice choice, struct catalog **ret_catalog, struct error *error);
+void catalog_free(struct catalog *catalog);
+
+const struct catalog_entry *catalog_find(const struct catalog *catalog, const char *name);
+
+/* The result of tools/list, which must not outlive CATALOG. NULL when out of memory. */
+cJSON *catalog_list(const struct catalog *catalog, bool only_readers);

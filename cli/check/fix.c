@@ -1,6 +1,6 @@
 #include "cli/check/work.h"
 #include "control/client.h"
-#include "mcp/files/writing/replace.h"
+#include "mcp/tools/replace.h"
 #include "shared/fs/file.h"
 #include "shared/text/text.h"
 

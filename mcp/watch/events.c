@@ -1,3 +1,4 @@
+/* Queues a watch's events, merges bursts of them, and names their agents. */
 #include "mcp/watch/events.h"
 
 #include "shared/text/text.h"
@@ -7,41 +8,41 @@
 
 static const struct watch_event gap = { WATCH_EVENT_GAP, "", .is_folder = true };
 
-void events_init(struct events *events)
+void events_init(struct watch_queue *events)
 {
-	*events = (struct events){ .list = TAILQ_HEAD_INITIALIZER(events->list) };
+	*events = (struct watch_queue){ .list = TAILQ_HEAD_INITIALIZER(events->list) };
 }
 
-static void detach(struct events *events, struct event *event)
+static void detach(struct watch_queue *events, struct queued_event *event)
 {
 	TAILQ_REMOVE(&events->list, event, link);
 	events->waiting -= !event->fetch;
 }
 
-static void event_free(struct event *event)
+static void event_free(struct queued_event *event)
 {
 	free(event->agent);
 	free(event);
 }
 
-void events_release(struct events *events)
+void events_release(struct watch_queue *events)
 {
-	for (struct event *event = TAILQ_FIRST(&events->list), *next; event; event = next) {
+	for (struct queued_event *event = TAILQ_FIRST(&events->list), *next; event; event = next) {
 		next = TAILQ_NEXT(event, link);
 		event_free(event);
 	}
 	events_init(events);
 }
 
-static void append(struct events *events, struct event *event)
+static void append(struct watch_queue *events, struct queued_event *event)
 {
 	TAILQ_INSERT_TAIL(&events->list, event, link);
 	events->waiting++;
 }
 
-void events_add(struct events *events, const struct watch_event *watch_event)
+static void events_add(struct watch_queue *events, const struct watch_event *watch_event)
 {
-	const struct event *last = TAILQ_LAST(&events->list, event_list);
+	const struct queued_event *last = TAILQ_LAST(&events->list, event_list);
 
 	if (events->waiting >= EVENTS_MAX)
 		watch_event = &gap;
@@ -49,7 +50,8 @@ void events_add(struct events *events, const struct watch_event *watch_event)
 	    last->watch_event.kind == WATCH_EVENT_GAP)
 		return;
 
-	struct event *event = calloc(1, sizeof(*event) + watch_event_text_bytes(watch_event));
+	struct queued_event *event =
+		calloc(1, sizeof(*event) + watch_event_text_bytes(watch_event));
 	if (!event) {
 		events->overflowed = true;
 		return;
@@ -59,9 +61,9 @@ void events_add(struct events *events, const struct watch_event *watch_event)
 }
 
 /* A file that is written every second would else fill the queue on its own. */
-static void drop_repeated(struct events *events, const struct event *newer)
+static void drop_repeated(struct watch_queue *events, const struct queued_event *newer)
 {
-	struct event *older = TAILQ_LAST(&events->list, event_list);
+	struct queued_event *older = TAILQ_LAST(&events->list, event_list);
 
 	for (int i = 0; older && !older->fetch && i < REPEATS_WITHIN; i++) {
 		if (older->watch_event.kind != WATCH_EVENT_MODIFY)
@@ -77,9 +79,9 @@ static void drop_repeated(struct events *events, const struct event *newer)
 	}
 }
 
-void events_absorb(struct events *events, struct events *from)
+void events_absorb(struct watch_queue *events, struct watch_queue *from)
 {
-	for (struct event *event = TAILQ_FIRST(&from->list), *next; event; event = next) {
+	for (struct queued_event *event = TAILQ_FIRST(&from->list), *next; event; event = next) {
 		next = TAILQ_NEXT(event, link);
 		if (event->watch_event.kind == WATCH_EVENT_MODIFY)
 			drop_repeated(events, event);
@@ -93,14 +95,14 @@ void events_absorb(struct events *events, struct events *from)
 	events_release(from);
 }
 
-void events_fetch(struct events *events, size_t count, const struct rpc_id *request)
+void events_fetch(struct watch_queue *events, size_t count, const struct rpc_id *request)
 {
 	events->overflowed = false;
 	if (count == 0)
 		return;
 
 	events->requests[++events->fetches % EVENTS_FETCHES_KEPT] = *request;
-	for (struct event *event = TAILQ_FIRST(&events->list), *next; event; event = next) {
+	for (struct queued_event *event = TAILQ_FIRST(&events->list), *next; event; event = next) {
 		next = TAILQ_NEXT(event, link);
 		if (!event->fetch && count > 0) {
 			event->fetch = events->fetches;
@@ -113,9 +115,9 @@ void events_fetch(struct events *events, size_t count, const struct rpc_id *requ
 	}
 }
 
-void events_take_back(struct events *events, const struct rpc_id *request)
+void events_take_back(struct watch_queue *events, const struct rpc_id *request)
 {
-	struct event *event;
+	struct queued_event *event;
 
 	TAILQ_FOREACH(event, &events->list, link) {
 		const struct rpc_id *taker = &events->requests[event->fetch % EVENTS_FETCHES_KEPT];
@@ -124,5 +126,238 @@ void events_take_back(struct events *events, const struct rpc_id *request)
 			event->fetch = 0;
 			events->waiting++;
 		}
+	}
+}
+
+/* A name, and what has become of it since the burst began. */
+struct burst_slot {
+	struct path_key key;
+	TAILQ_ENTRY(burst_slot) link;
+	struct burst_slot
+		*origin; /* where the file that is here began; NULL for a new one, or none */
+	struct burst_slot *moved_to; /* where the file that began here is; NULL if it has gone */
+	int64_t time_us;
+	bool existed;
+	bool exists;
+	bool modified;
+	bool visited; /* a new file came to its end here */
+	enum {
+		SLOT_PENDING,
+		SLOT_EMITTING,
+		SLOT_EMITTED
+	} state;
+};
+
+void burst_init(struct burst *burst)
+{
+	*burst = (struct burst){ .order = TAILQ_HEAD_INITIALIZER(burst->order) };
+}
+
+void burst_release(struct burst *burst)
+{
+	path_map_clear(&burst->slots);
+	burst_init(burst);
+}
+
+/* The first news of a name shows whether it EXISTED. NULL when out of memory. */
+static struct burst_slot *slot_of(struct burst *burst, const char *path, bool existed)
+{
+	struct burst_slot *slot = path_map_get(&burst->slots, path);
+
+	if (slot || !(slot = path_map_put(&burst->slots, path, sizeof(*slot))))
+		return slot;
+
+	slot->existed = slot->exists = existed;
+	slot->origin = slot->moved_to = existed ? slot : NULL;
+	TAILQ_INSERT_TAIL(&burst->order, slot, link);
+	return slot;
+}
+
+/* Ends whatever is there. */
+static void slot_empty(struct burst *burst, struct burst_slot *slot, int64_t time_us)
+{
+	if (slot->origin)
+		slot->origin->moved_to = NULL;
+	slot->origin = NULL;
+	slot->exists = slot->modified = false;
+	slot->time_us = time_us;
+	TAILQ_REMOVE(&burst->order, slot, link);
+	TAILQ_INSERT_TAIL(&burst->order, slot, link);
+}
+
+static void slot_move(struct burst *burst, struct burst_slot *from, struct burst_slot *to,
+		      int64_t time_us)
+{
+	struct burst_slot *origin = from->origin;
+	const bool modified = from->modified;
+
+	slot_empty(burst, from, time_us);
+	slot_empty(burst, to, time_us);
+	to->exists = true;
+	to->modified = modified;
+	to->origin = origin;
+	if (origin)
+		origin->moved_to = to;
+}
+
+/* False when out of memory. */
+static bool burst_apply(struct burst *burst, const struct watch_event *watch_event)
+{
+	const bool arrives =
+		watch_event->kind == WATCH_EVENT_CREATE || watch_event->kind == WATCH_EVENT_RENAME;
+	struct burst_slot *slot =
+		slot_of(burst, watch_event->path, !arrives || watch_event->replaces);
+	struct burst_slot *from =
+		watch_event->old_path ? slot_of(burst, watch_event->old_path, true) : slot;
+
+	if (!slot || !from)
+		return false;
+
+	if (watch_event->kind == WATCH_EVENT_MODIFY) {
+		slot->modified = true;
+		slot->time_us = watch_event->time_us;
+	} else if (watch_event->kind == WATCH_EVENT_RENAME) {
+		slot_move(burst, from, slot, watch_event->time_us);
+	} else {
+		slot->visited |= !arrives && !slot->origin;
+		slot_empty(burst, slot, watch_event->time_us);
+		slot->exists = arrives;
+	}
+	return true;
+}
+
+static void emit(struct watch_queue *events, enum watch_event_kind kind,
+		 const struct burst_slot *slot)
+{
+	const char *old_path = kind == WATCH_EVENT_RENAME ? slot->origin->key.path : NULL;
+
+	events_add(events,
+		   &(struct watch_event){ kind, slot->key.path, old_path,
+					  .replaces = kind == WATCH_EVENT_MODIFY && !slot->origin,
+					  .time_us = slot->time_us });
+}
+
+static void emit_slot(const struct burst_slot *slot, struct watch_queue *events)
+{
+	const bool was_lost = slot->existed && !slot->moved_to;
+
+	if (slot->origin && slot->origin != slot)
+		emit(events, WATCH_EVENT_RENAME, slot);
+	if (slot->origin && slot->modified)
+		emit(events, WATCH_EVENT_MODIFY, slot);
+	if (slot->exists && !slot->origin)
+		emit(events, was_lost ? WATCH_EVENT_MODIFY : WATCH_EVENT_CREATE, slot);
+	if (!slot->exists && !was_lost && slot->visited)
+		emit(events, WATCH_EVENT_CREATE, slot);
+	if (!slot->exists && (was_lost || slot->visited))
+		emit(events, WATCH_EVENT_DELETE, slot);
+}
+
+/* A file's move is told before what then befell its old name. */
+/* NOLINTNEXTLINE(misc-no-recursion): BURST_MAX_NAMES bounds the depth */
+static void emit_in_order(struct burst_slot *slot, struct watch_queue *events)
+{
+	struct burst_slot *moved_to = slot->moved_to != slot ? slot->moved_to : NULL;
+
+	slot->state = SLOT_EMITTING;
+	if (moved_to && moved_to->state == SLOT_PENDING) {
+		emit_in_order(moved_to, events);
+	} else if (moved_to && moved_to->state == SLOT_EMITTING) {
+		/* Names that went round in a ring: one of the files has to count as new. */
+		moved_to->origin = slot->moved_to = NULL;
+	}
+	emit_slot(slot, events);
+	slot->state = SLOT_EMITTED;
+}
+
+void burst_end(struct burst *burst, struct watch_queue *events)
+{
+	struct burst_slot *slot;
+
+	TAILQ_FOREACH(slot, &burst->order, link)
+		if (slot->state == SLOT_PENDING)
+			emit_in_order(slot, events);
+	burst_release(burst);
+}
+
+void burst_take(struct burst *burst, const struct watch_event *watch_event,
+		struct watch_queue *events)
+{
+	if (watch_event->is_folder || burst->slots.count >= BURST_MAX_NAMES)
+		burst_end(burst, events);
+	if (watch_event->is_folder)
+		events_add(events, watch_event);
+	else if (!burst_apply(burst, watch_event))
+		events->overflowed = true;
+}
+
+/* The next event about a path, for a walk from the last to the first. */
+struct later_event {
+	struct path_key key;
+	const struct queued_event *event;
+};
+
+static enum authored_change change_of(const struct watch_event *watch_event)
+{
+	if (watch_event->kind == WATCH_EVENT_DELETE)
+		return AUTHORED_REMOVAL;
+	return watch_event->kind == WATCH_EVENT_MODIFY && watch_event->replaces
+		       ? AUTHORED_REPLACEMENT
+		       : AUTHORED_CREATION;
+}
+
+/* The guard can only speak for how a path is now, which is what its last event tells. */
+static void ask_about_last(struct watch_client *following, struct watch_queue *events,
+			   int64_t since_ns)
+{
+	auto_free struct authorship *questions = calloc(events->waiting, sizeof(*questions));
+	auto_path_map struct path_map asked = { 0 };
+	struct queued_event *event;
+
+	if (!questions)
+		return;
+
+	TAILQ_FOREACH_REVERSE(event, &events->list, event_list, link)
+	{
+		const struct watch_event *watch_event = &event->watch_event;
+
+		questions[asked.count] =
+			(struct authorship){ watch_event->path, change_of(watch_event),
+					     &event->agent };
+		if (watch_event->kind != WATCH_EVENT_GAP &&
+		    !path_map_put(&asked, watch_event->path, sizeof(struct path_key)))
+			return;
+	}
+	watch_client_find_authors(following, questions, asked.count, since_ns);
+}
+
+/* An agent is named only if nobody else has touched the file, so that holds for its past too. */
+static bool is_same_file(const struct watch_event *earlier, const struct watch_event *later)
+{
+	return !earlier->is_folder && earlier->kind != WATCH_EVENT_DELETE &&
+	       (change_of(earlier) == AUTHORED_CREATION ||
+		change_of(later) == AUTHORED_REPLACEMENT) &&
+	       (later->kind == WATCH_EVENT_MODIFY || later->kind == WATCH_EVENT_DELETE);
+}
+
+void events_name_agents(struct watch_client *following, struct watch_queue *events,
+			int64_t since_ns)
+{
+	auto_path_map struct path_map later_events = { 0 };
+	struct queued_event *event;
+
+	ask_about_last(following, events, since_ns);
+	TAILQ_FOREACH_REVERSE(event, &events->list, event_list, link)
+	{
+		struct later_event *next =
+			path_map_put(&later_events, event->watch_event.path, sizeof(*next));
+		if (!next)
+			return;
+
+		const struct queued_event *later = next->event;
+
+		if (later && later->agent && is_same_file(&event->watch_event, &later->watch_event))
+			event->agent = strdup(later->agent);
+		next->event = event;
 	}
 }

@@ -1,28 +1,32 @@
-/*
- * A watch's events, from their making to some time after they were fetched: a client that cancels a
- * fetch never sees its answer, even one that has been sent, so the last few can be taken back.
- */
+/* The events of one watch: their queue, the merging of bursts, and their agents. */
 #pragma once
 
 #include <sys/queue.h>
 
+#include "control/watch_client.h"
 #include "control/watch_event.h"
-#include "mcp/rpc/id.h"
+#include "mcp/protocol/rpc.h"
+#include "shared/fs/path_map.h"
+
+/*
+ * A watch's events, from their making to some time after they were fetched: a client that cancels a
+ * fetch never sees its answer, even one that has been sent, so the last few can be taken back.
+ */
 
 #define EVENTS_MAX 10000 /* not yet fetched; the rest becomes one gap */
 #define EVENTS_FETCHES_KEPT 4
 
-struct event {
-	TAILQ_ENTRY(event) link;
+struct queued_event {
+	TAILQ_ENTRY(queued_event) link;
 	struct watch_event watch_event;
 	char *agent;	/* in the escaped form, or NULL */
 	uint64_t fetch; /* the number of the one that took it, or 0 */
 	char texts[];
 };
 
-TAILQ_HEAD(event_list, event);
+TAILQ_HEAD(event_list, queued_event);
 
-struct events {
+struct watch_queue {
 	struct event_list list;
 	size_t waiting;
 	bool overflowed; /* a gap is due that there was no memory for */
@@ -30,16 +34,45 @@ struct events {
 	struct rpc_id requests[EVENTS_FETCHES_KEPT]; /* of the latest fetches, by number */
 };
 
-void events_init(struct events *events);
-void events_release(struct events *events);
-
-void events_add(struct events *events, const struct watch_event *watch_event);
+void events_init(struct watch_queue *events);
+void events_release(struct watch_queue *events);
 
 /* Moves all of FROM, of which nothing has been fetched, to the end of EVENTS. */
-void events_absorb(struct events *events, struct events *from);
+void events_absorb(struct watch_queue *events, struct watch_queue *from);
 
 /* Marks the first COUNT that are waiting as fetched by REQUEST. */
-void events_fetch(struct events *events, size_t count, const struct rpc_id *request);
+void events_fetch(struct watch_queue *events, size_t count, const struct rpc_id *request);
 
 /* Makes what REQUEST has fetched wait again. */
-void events_take_back(struct events *events, const struct rpc_id *request);
+void events_take_back(struct watch_queue *events, const struct rpc_id *request);
+
+/*
+ * Boils a burst of news about files down to its net effect. It follows each file from name to name,
+ * so that every way of saving one (in place, through a new file, or past a backup) is one
+ * modification. A file that only came and went is still told of.
+ */
+
+#define BURST_MAX_NAMES 50000
+
+struct burst {
+	struct path_map slots;
+	TAILQ_HEAD(, burst_slot) order; /* by when each name was last filled or emptied */
+};
+
+void burst_init(struct burst *burst);
+void burst_release(struct burst *burst);
+
+/*
+ * Adds the events that NEWS settles to EVENTS: one about a folder or a gap ends the burst, which
+ * keeps each event true where it stands.
+ */
+void burst_take(struct burst *burst, const struct watch_event *watch_event,
+		struct watch_queue *events);
+
+void burst_end(struct burst *burst, struct watch_queue *events);
+
+/* Names the agent behind each event, where the guard knows it. */
+
+/* EVENTS are all that happened from SINCE_NS on. A failure leaves them without names. */
+void events_name_agents(struct watch_client *following, struct watch_queue *events,
+			int64_t since_ns);

@@ -7,9 +7,9 @@
 
 static void distribute(const struct watch_event *watch_event, void *context)
 {
-	struct hub *hub = context;
+	struct watch_hub *hub = context;
 	const int64_t now_ns = clock_monotonic_ns();
-	struct interest *interest;
+	struct watch_interest *interest;
 
 	LIST_FOREACH(interest, &hub->interests, link) {
 		if (!interest->take(watch_event, interest->context))
@@ -20,13 +20,13 @@ static void distribute(const struct watch_event *watch_event, void *context)
 	}
 }
 
-static int read_news(struct hub *hub, bool catch_up)
+static int read_events(struct watch_hub *hub, bool catch_up)
 {
 	if (hub->failure)
 		return hub->failure;
 
 	const int r =
-		watch_client_read(&hub->following, catch_up, distribute, hub, &hub->blindness);
+		watch_client_read(&hub->following, catch_up, distribute, hub, &hub->watch_error);
 	if (r < 0)
 		distribute(&(struct watch_event){ WATCH_EVENT_GAP, "", .is_folder = true }, hub);
 	if (r == -ECONNRESET)
@@ -35,12 +35,12 @@ static int read_news(struct hub *hub, bool catch_up)
 }
 
 /* Settles the interests that are due, and URGENT, which may be NULL. */
-static int catch_up(struct hub *hub, const struct interest *urgent)
+static int catch_up(struct watch_hub *hub, const struct watch_interest *urgent)
 {
 	const int64_t began_ns = clock_ns(CLOCK_REALTIME_COARSE);
-	const int r = read_news(hub, true);
+	const int r = read_events(hub, true);
 	const int64_t now_ns = clock_monotonic_ns();
-	struct interest *interest;
+	struct watch_interest *interest;
 
 	LIST_FOREACH(interest, &hub->interests, link) {
 		if (interest->first_ns && (interest == urgent || interest->due_ns <= now_ns)) {
@@ -54,9 +54,9 @@ static int catch_up(struct hub *hub, const struct interest *urgent)
 }
 
 /* How long nothing is to be done, unless news comes: in the form that poll takes. */
-static int idle_ms(const struct hub *hub)
+static int idle_ms(const struct watch_hub *hub)
 {
-	const struct interest *interest;
+	const struct watch_interest *interest;
 	int64_t due_ns = INT64_MAX;
 
 	LIST_FOREACH(interest, &hub->interests, link)
@@ -68,7 +68,7 @@ static int idle_ms(const struct hub *hub)
 }
 
 /* Returns false when the thread is to end. */
-static bool take_turn(struct hub *hub, struct pollfd *line, int *ret_timeout_ms)
+static bool hub_step(struct watch_hub *hub, struct pollfd *guard, int *ret_timeout_ms)
 {
 	HOLD(&hub->lock);
 
@@ -76,29 +76,29 @@ static bool take_turn(struct hub *hub, struct pollfd *line, int *ret_timeout_ms)
 		return false;
 
 	eventfd_read(hub->wake_fd, &(eventfd_t){ 0 });
-	if (line->revents || hub->following.notified) {
+	if (guard->revents || hub->following.notified) {
 		hub->following.notified = false;
-		read_news(hub, false);
+		read_events(hub, false);
 	}
 	if (idle_ms(hub) == 0)
 		catch_up(hub, NULL);
 
-	line->fd = hub->failure ? -EBADF : hub->following.connection;
+	guard->fd = hub->failure ? -EBADF : hub->following.connection;
 	*ret_timeout_ms = hub->following.notified && !hub->failure ? 0 : idle_ms(hub);
 	return true;
 }
 
-static void *listen_for_news(void *context)
+static void *hub_thread_main(void *context)
 {
-	struct hub *hub = context;
+	struct watch_hub *hub = context;
 	struct pollfd sources[] = { { .events = POLLIN }, { hub->wake_fd, POLLIN, 0 } };
 
-	for (int timeout_ms; take_turn(hub, &sources[0], &timeout_ms);)
+	for (int timeout_ms; hub_step(hub, &sources[0], &timeout_ms);)
 		poll(sources, COUNT_OF(sources), timeout_ms);
 	return NULL;
 }
 
-static int start(struct hub *hub)
+static int start(struct watch_hub *hub)
 {
 	struct error ignored;
 
@@ -110,7 +110,7 @@ static int start(struct hub *hub)
 	if (hub->wake_fd < 0)
 		return hub->wake_fd;
 
-	const int r = -pthread_create(&hub->thread, NULL, listen_for_news, hub);
+	const int r = -pthread_create(&hub->thread, NULL, hub_thread_main, hub);
 	if (r < 0)
 		close(take_fd(&hub->wake_fd));
 	else
@@ -119,13 +119,13 @@ static int start(struct hub *hub)
 }
 
 /* After another thread's exchange, which may have met a ring or begun a burst. */
-static int wake(const struct hub *hub, int result)
+static int wake(const struct watch_hub *hub, int result)
 {
 	eventfd_write(hub->wake_fd, 1);
 	return result;
 }
 
-static void tell_to_stop(struct hub *hub)
+static void tell_to_stop(struct watch_hub *hub)
 {
 	HOLD(&hub->lock);
 
@@ -133,7 +133,7 @@ static void tell_to_stop(struct hub *hub)
 	wake(hub, 0);
 }
 
-void hub_release(struct hub *hub)
+void hub_release(struct watch_hub *hub)
 {
 	if (hub->wake_fd < 0)
 		return;
@@ -144,7 +144,7 @@ void hub_release(struct hub *hub)
 	close(hub->wake_fd);
 }
 
-int hub_add(struct hub *hub, struct interest *interest)
+int hub_add(struct watch_hub *hub, struct watch_interest *interest)
 {
 	int r = hub->wake_fd < 0 ? start(hub) : 0;
 	if (r < 0)
@@ -161,7 +161,7 @@ int hub_add(struct hub *hub, struct interest *interest)
 	return wake(hub, r);
 }
 
-void hub_remove(struct hub *hub, struct interest *interest)
+void hub_remove(struct watch_hub *hub, struct watch_interest *interest)
 {
 	if (!interest->is_added)
 		return;
@@ -171,7 +171,7 @@ void hub_remove(struct hub *hub, struct interest *interest)
 	wake(hub, watch_client_remove(&hub->following, interest->folder, interest->recursive));
 }
 
-int hub_flush(struct hub *hub, struct interest *interest)
+int hub_flush(struct watch_hub *hub, struct watch_interest *interest)
 {
 	return wake(hub, catch_up(hub, interest));
 }

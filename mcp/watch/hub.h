@@ -16,7 +16,7 @@
 #define HUB_QUIET_NS (50 * NS_PER_MS)
 #define HUB_MAX_BURST_NS NS_PER_SECOND
 
-struct interest {
+struct watch_interest {
 	const char *folder;
 	bool recursive;
 	/* Gets the news of other interests too, and tells whether it was of concern. */
@@ -26,23 +26,23 @@ struct interest {
 	void *context;
 
 	/* The hub's own. */
-	LIST_ENTRY(interest) link;
+	LIST_ENTRY(watch_interest) link;
 	bool is_added;
 	int64_t since_ns;
 	int64_t first_ns; /* of the burst, or 0 */
 	int64_t due_ns;
 };
 
-struct hub {
+struct watch_hub {
 	const struct workspace_view *view;
 	pthread_t thread;
 	int wake_fd; /* negative until it has started */
 
 	pthread_mutex_t lock;
 	struct watch_client following;
-	LIST_HEAD(, interest) interests;
-	int blindness; /* why some changes cannot be seen, or 0 */
-	int failure;   /* once the guard cannot be asked any more */
+	LIST_HEAD(, watch_interest) interests;
+	int watch_error; /* why some changes cannot be seen, or 0 */
+	int failure;	 /* once the guard cannot be asked any more */
 	bool stopping;
 };
 
@@ -52,13 +52,13 @@ struct hub {
 	}
 
 /* Interests that are left get no more callbacks. */
-void hub_release(struct hub *hub);
+void hub_release(struct watch_hub *hub);
 
 /* INTEREST gets every change that begins after this has returned. */
-int hub_add(struct hub *hub, struct interest *interest);
+int hub_add(struct watch_hub *hub, struct watch_interest *interest);
 
 /* Does nothing to one that is not added. */
-void hub_remove(struct hub *hub, struct interest *interest);
+void hub_remove(struct watch_hub *hub, struct watch_interest *interest);
 
 /* Hands over every change that has finished, and settles INTEREST without waiting for a pause. */
-int hub_flush(struct hub *hub, struct interest *interest);
+int hub_flush(struct watch_hub *hub, struct watch_interest *interest);

@@ -1,20 +1,104 @@
+/* The watches that fs_watch_directory starts. */
 #include "mcp/watch/sessions.h"
 
 #include <assert.h>
 
-#include "mcp/pool.h"
-#include "mcp/watch/credit.h"
+#include "shared/fs/path.h"
 #include "shared/text/text.h"
 
-static_assert(2 * SESSIONS_MAX <= POOL_MAX_WORKERS, "calls that wait leave workers to others");
+static bool sees(const struct watch_session *session, const char *path, bool is_folder)
+{
+	const char *below = path ? path_below(path, session->folder) : NULL;
+
+	if (!below || (!session->interest.recursive && strchr(below, '/')))
+		return false;
+	return !session->filters.count ||
+	       (*below && globs_match(&session->filters, below, is_folder));
+}
+
+static bool is_affected_by_gap(const struct watch_session *session, const char *folder)
+{
+	return path_below(session->folder, folder) ||
+	       (session->interest.recursive && path_below(folder, session->folder));
+}
+
+/* A folder's rename stands for those of all that it holds. */
+static bool is_implied_by_rename(struct watch_session *session,
+				 const struct watch_event *watch_event)
+{
+	if (watch_event->kind == WATCH_EVENT_RENAME && watch_event->carried &&
+	    *session->moved_from && path_below(watch_event->old_path, session->moved_from))
+		return true;
+
+	if (watch_event->kind == WATCH_EVENT_RENAME && watch_event->is_folder)
+		text_copy(session->moved_from, PATH_MAX, watch_event->old_path);
+	return false;
+}
+
+static bool take(const struct watch_event *given, void *context)
+{
+	struct watch_session *session = context;
+	struct watch_event watch_event = *given;
+
+	if (!watch_event.carried)
+		*session->moved_from = '\0';
+
+	const bool is_concern =
+		watch_event.kind == WATCH_EVENT_GAP
+			? is_affected_by_gap(session, watch_event.path)
+			: watch_event_narrow(
+				  &watch_event,
+				  sees(session, watch_event.path, watch_event.is_folder),
+				  sees(session, watch_event.old_path, watch_event.is_folder));
+	if (is_concern && !is_implied_by_rename(session, &watch_event))
+		burst_take(&session->burst, &watch_event, &session->unsettled);
+	return is_concern;
+}
+
+/* A random UUID, which is what clients of other servers expect. */
+static void make_id(struct watch_session *session)
+{
+	snprintf(session->id, sizeof(session->id), "%08x-%04x-4%03x-%04x-%04x%08x", arc4random(),
+		 arc4random() & 0xffff, arc4random() & 0xfff, 0x8000 | (arc4random() & 0x3fff),
+		 arc4random() & 0xffff, arc4random());
+}
+
+/* Takes FILTERS over. SETTLE is the interest's. NULL when out of memory. */
+static struct watch_session *session_new(const char *folder, bool recursive, struct globs *filters,
+					 void (*settle)(int64_t since_ns, void *session))
+{
+	struct watch_session *session = calloc(1, sizeof(*session));
+	if (!session)
+		return NULL;
+
+	make_id(session);
+	text_copy(session->folder, PATH_MAX, folder);
+	session->filters = *filters;
+	*filters = (struct globs){ 0 };
+	session->interest = (struct watch_interest){ session->folder, recursive, take, settle,
+						     .context = session };
+	burst_init(&session->burst);
+	events_init(&session->unsettled);
+	events_init(&session->events);
+	return session;
+}
+
+static void session_free(struct watch_session *session)
+{
+	globs_release(&session->filters);
+	burst_release(&session->burst);
+	events_release(&session->unsettled);
+	events_release(&session->events);
+	free(session);
+}
 
 static void settle(int64_t since_ns, void *context)
 {
-	struct session *session = context;
-	struct sessions *sessions = session->sessions;
+	struct watch_session *session = context;
+	struct watch_sessions *sessions = session->sessions;
 
 	burst_end(&session->burst, &session->unsettled);
-	credit_agents(&sessions->hub->following, &session->unsettled, since_ns);
+	events_name_agents(&sessions->hub->following, &session->unsettled, since_ns);
 
 	HOLD(&sessions->lock);
 	events_absorb(&session->events, &session->unsettled);
@@ -22,7 +106,8 @@ static void settle(int64_t since_ns, void *context)
 }
 
 /* Where SESSION is listed or, for NULL, a free place; or NULL. Needs the lock. */
-static struct session **place_of(struct sessions *sessions, const struct session *session)
+static struct watch_session **place_of(struct watch_sessions *sessions,
+				       const struct watch_session *session)
 {
 	for (size_t i = 0; i < SESSIONS_MAX; i++)
 		if (sessions->open[i] == session)
@@ -31,10 +116,10 @@ static struct session **place_of(struct sessions *sessions, const struct session
 }
 
 /* The list is a user too. */
-static int enlist(struct sessions *sessions, struct session *session)
+static int enlist(struct watch_sessions *sessions, struct watch_session *session)
 {
 	HOLD(&sessions->lock);
-	struct session **place = place_of(sessions, NULL);
+	struct watch_session **place = place_of(sessions, NULL);
 
 	if (!place)
 		return -EDQUOT;
@@ -44,9 +129,9 @@ static int enlist(struct sessions *sessions, struct session *session)
 }
 
 /* The caller is a user, so the session outlives this. */
-static void unlist(struct session *session)
+static void unlist(struct watch_session *session)
 {
-	struct sessions *sessions = session->sessions;
+	struct watch_sessions *sessions = session->sessions;
 	HOLD(&sessions->lock);
 
 	if (session->stopped)
@@ -58,12 +143,12 @@ static void unlist(struct session *session)
 }
 
 /* Makes the caller a user of an orphan, if there is one and no place is free. */
-static struct session *find_spare(struct sessions *sessions)
+static struct watch_session *find_spare(struct watch_sessions *sessions)
 {
 	HOLD(&sessions->lock);
 
 	for (size_t i = 0; !place_of(sessions, NULL) && i < SESSIONS_MAX; i++) {
-		struct session *session = sessions->open[i];
+		struct watch_session *session = sessions->open[i];
 
 		if (session->is_orphan) {
 			session->users++;
@@ -73,18 +158,20 @@ static struct session *find_spare(struct sessions *sessions)
 	return NULL;
 }
 
-static void make_room(struct sessions *sessions)
+static void make_room(struct watch_sessions *sessions)
 {
-	auto_session struct session *spare = find_spare(sessions);
+	auto_session struct watch_session *spare = find_spare(sessions);
 
 	if (spare)
 		session_stop(spare);
 }
 
-int sessions_start(struct sessions *sessions, const struct rpc_id *request, const char *folder,
-		   bool recursive, struct globs *filters, struct session **ret_session)
+int sessions_start(struct watch_sessions *sessions, const struct rpc_id *request,
+		   const char *folder, bool recursive, struct globs *filters,
+		   struct watch_session **ret_session)
 {
-	auto_session struct session *session = session_new(folder, recursive, filters, settle);
+	auto_session struct watch_session *session =
+		session_new(folder, recursive, filters, settle);
 	if (!session)
 		return -ENOMEM;
 	session->sessions = sessions;
@@ -106,12 +193,12 @@ int sessions_start(struct sessions *sessions, const struct rpc_id *request, cons
 	return r;
 }
 
-struct session *sessions_find(struct sessions *sessions, const char *id)
+struct watch_session *sessions_find(struct watch_sessions *sessions, const char *id)
 {
 	HOLD(&sessions->lock);
 
 	for (size_t i = 0; i < SESSIONS_MAX; i++) {
-		struct session *session = sessions->open[i];
+		struct watch_session *session = sessions->open[i];
 
 		if (session && strcasecmp(session->id, id) == 0) {
 			*session->starter.text = '\0';
@@ -123,7 +210,7 @@ struct session *sessions_find(struct sessions *sessions, const char *id)
 	return NULL;
 }
 
-void session_stop(struct session *session)
+void session_stop(struct watch_session *session)
 {
 	HOLD(&session->sessions->hub->lock);
 
@@ -131,7 +218,7 @@ void session_stop(struct session *session)
 	hub_remove(session->sessions->hub, &session->interest);
 }
 
-void session_leave(struct session *session)
+void session_leave(struct watch_session *session)
 {
 	HOLD(&session->sessions->lock);
 
@@ -139,26 +226,26 @@ void session_leave(struct session *session)
 		session_free(session);
 }
 
-void sessions_release(struct sessions *sessions)
+void sessions_release(struct watch_sessions *sessions)
 {
 	for (size_t i = 0; i < SESSIONS_MAX; i++)
 		if (sessions->open[i])
 			session_free(take_ptr(&sessions->open[i]));
 }
 
-int session_catch_up(struct session *session, int *ret_blindness)
+int session_catch_up(struct watch_session *session, int *ret_watch_error)
 {
-	struct hub *hub = session->sessions->hub;
+	struct watch_hub *hub = session->sessions->hub;
 	HOLD(&hub->lock);
 
 	const int r = hub_flush(hub, &session->interest);
-	*ret_blindness = hub->blindness;
+	*ret_watch_error = hub->watch_error;
 	return r;
 }
 
-void session_wait(struct session *session, const struct call *call, int64_t timeout_ns)
+void session_wait(struct watch_session *session, const struct call *call, int64_t timeout_ns)
 {
-	struct sessions *sessions = session->sessions;
+	struct watch_sessions *sessions = session->sessions;
 	const struct timespec deadline = timespec_from_ns(clock_monotonic_ns() + timeout_ns);
 	HOLD(&sessions->lock);
 	const unsigned turn = ++session->waits;
@@ -171,12 +258,12 @@ void session_wait(struct session *session, const struct call *call, int64_t time
 			return;
 }
 
-void sessions_cancel(struct sessions *sessions, const struct rpc_id *request)
+void sessions_cancel(struct watch_sessions *sessions, const struct rpc_id *request)
 {
 	HOLD(&sessions->lock);
 
 	for (size_t i = 0; i < SESSIONS_MAX; i++) {
-		struct session *session = sessions->open[i];
+		struct watch_session *session = sessions->open[i];
 
 		if (!session)
 			continue;
@@ -186,7 +273,7 @@ void sessions_cancel(struct sessions *sessions, const struct rpc_id *request)
 	pthread_cond_broadcast(&sessions->changed);
 }
 
-void sessions_finish(struct sessions *sessions)
+void sessions_finish(struct watch_sessions *sessions)
 {
 	HOLD(&sessions->lock);
 

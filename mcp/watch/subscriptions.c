@@ -4,18 +4,18 @@
 #include "shared/text/text.h"
 
 /* A file's own name or, if that leads through links, its target's. */
-struct alias {
+struct watched_name {
 	struct subscription *subscription;
-	struct interest interest;
+	struct watch_interest interest;
 	char *path;
 	char *folder;
 };
 
 struct subscription {
 	LIST_ENTRY(subscription) link;
-	struct output *output;
+	struct rpc_output *output;
 	struct rpc_id listen; /* has no text in the era of the handshake */
-	struct alias aliases[2];
+	struct watched_name names[2];
 	char uri[];
 };
 
@@ -33,48 +33,50 @@ cJSON *subscription_params(const struct rpc_id *listen)
 /* A change to a folder or link on the way counts too. */
 static bool take(const struct watch_event *watch_event, void *context)
 {
-	const struct alias *alias = context;
+	const struct watched_name *name = context;
 
-	return path_below(alias->path, watch_event->path) ||
-	       (watch_event->old_path && path_below(alias->path, watch_event->old_path));
+	return path_below(name->path, watch_event->path) ||
+	       (watch_event->old_path && path_below(name->path, watch_event->old_path));
 }
 
 static void notify(UNUSED int64_t since_ns, void *context)
 {
-	const struct subscription *subscription = ((const struct alias *)context)->subscription;
+	const struct subscription *subscription =
+		((const struct watched_name *)context)->subscription;
 	auto_json cJSON *params = subscription_params(&subscription->listen);
 
 	if (cJSON_AddStringToObject(params, "uri", subscription->uri))
 		rpc_announce(subscription->output, "notifications/resources/updated", params);
 }
 
-static int add_alias(struct hub *hub, struct alias *alias, const char *path)
+static int watch_name(struct watch_hub *hub, struct watched_name *name, const char *path)
 {
-	alias->path = strdup(path);
-	alias->folder = strdup(path);
-	if (!alias->path || !alias->folder)
+	name->path = strdup(path);
+	name->folder = strdup(path);
+	if (!name->path || !name->folder)
 		return -ENOMEM;
 
-	path_pop(alias->folder);
-	alias->interest = (struct interest){ alias->folder, false, take, notify, .context = alias };
+	path_pop(name->folder);
+	name->interest =
+		(struct watch_interest){ name->folder, false, take, notify, .context = name };
 
 	/* A subscription has no result in which to warn that it may never fire. */
-	return hub_add(hub, &alias->interest) ?: (hub->blindness == -ENOSPC ? -ENOSPC : 0);
+	return hub_add(hub, &name->interest) ?: (hub->watch_error == -ENOSPC ? -ENOSPC : 0);
 }
 
 static void subscription_free(struct subscription *subscription)
 {
-	for (size_t i = 0; i < COUNT_OF(subscription->aliases); i++) {
-		free(subscription->aliases[i].path);
-		free(subscription->aliases[i].folder);
+	for (size_t i = 0; i < COUNT_OF(subscription->names); i++) {
+		free(subscription->names[i].path);
+		free(subscription->names[i].folder);
 	}
 	free(subscription);
 }
 
 static void end(struct subscriptions *subscriptions, struct subscription *subscription)
 {
-	for (size_t i = 0; i < COUNT_OF(subscription->aliases); i++)
-		hub_remove(subscriptions->hub, &subscription->aliases[i].interest);
+	for (size_t i = 0; i < COUNT_OF(subscription->names); i++)
+		hub_remove(subscriptions->hub, &subscription->names[i].interest);
 	LIST_REMOVE(subscription, link);
 	subscriptions->count--;
 	subscription_free(subscription);
@@ -105,14 +107,13 @@ int subscriptions_add(struct subscriptions *subscriptions, const struct subscrip
 	subscription->output = subscriptions->output;
 	if (plan->listen)
 		subscription->listen = *plan->listen;
-	subscription->aliases[0].subscription = subscription->aliases[1].subscription =
-		subscription;
+	subscription->names[0].subscription = subscription->names[1].subscription = subscription;
 	LIST_INSERT_HEAD(&subscriptions->all, subscription, link);
 	subscriptions->count++;
 
-	int r = add_alias(subscriptions->hub, &subscription->aliases[0], plan->path);
+	int r = watch_name(subscriptions->hub, &subscription->names[0], plan->path);
 	if (r == 0 && !text_equal(plan->path, plan->target))
-		r = add_alias(subscriptions->hub, &subscription->aliases[1], plan->target);
+		r = watch_name(subscriptions->hub, &subscription->names[1], plan->target);
 	if (r < 0)
 		end(subscriptions, subscription);
 	return r;

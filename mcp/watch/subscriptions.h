@@ -1,14 +1,14 @@
 /* Files of whose changes the client is notified. All of it is guarded by the hub's lock. */
 #pragma once
 
-#include "mcp/rpc/exchange.h"
+#include "mcp/protocol/rpc.h"
 #include "mcp/watch/hub.h"
 
 #define SUBSCRIPTIONS_MAX 1000
 
 struct subscriptions {
-	struct hub *hub;
-	struct output *output;
+	struct watch_hub *hub;
+	struct rpc_output *output;
 	LIST_HEAD(, subscription) all;
 	size_t count;
 	atomic_bool has_listened; /* needs no lock */

@@ -2,7 +2,8 @@
 
 #include "shared/fs/inotify.h"
 
-void watches_init(struct watches *watches, const struct workspace_view *view, struct output *output)
+void watches_init(struct watches *watches, const struct workspace_view *view,
+		  struct rpc_output *output)
 {
 	*watches = (struct watches){
 		.hub = HUB_INIT(view),

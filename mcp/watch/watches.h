@@ -5,14 +5,14 @@
 #include "mcp/watch/subscriptions.h"
 
 struct watches {
-	struct hub hub;
-	struct sessions sessions;
+	struct watch_hub hub;
+	struct watch_sessions sessions;
 	struct subscriptions subscriptions;
 };
 
 /* Starts nothing yet, so VIEW need not be open. */
 void watches_init(struct watches *watches, const struct workspace_view *view,
-		  struct output *output);
+		  struct rpc_output *output);
 
 /* No call may be running. */
 void watches_release(struct watches *watches);

@@ -1,5 +1,5 @@
 /* The input is a pattern, a newline and a path. Each short cut must agree with the long way. */
-#include "mcp/walk/globs.h"
+#include "mcp/tools/globs.h"
 
 #include "shared/fs/path.h"
 #include "shared/text/text.h"

@@ -1,8 +1,8 @@
 /* The input is what a client sends. It goes as far as a tool's checked arguments. */
 #include <sys/mman.h>
 
-#include "mcp/arguments.h"
-#include "mcp/revision.h"
+#include "mcp/protocol/arguments.h"
+#include "mcp/protocol/revision.h"
 #include "shared/base/embedded.h"
 #include "shared/fs/file.h"
 #include "shared/text/text.h"
@@ -98,7 +98,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	auto_close const int from_client = memfd_create("input", 0);
 	auto_close const int to_client = memfd_create("output", 0);
-	struct output output = { to_client, -EBADF, PTHREAD_MUTEX_INITIALIZER, 0 };
+	struct rpc_output output = { to_client, -EBADF, PTHREAD_MUTEX_INITIALIZER, 0 };
 	int unanswered = 0;
 	struct rpc_receiver receiver = { &output, true, handle, ignore, &unanswered };
 	scoped(input_line_clear) struct input_line line = { 0 };

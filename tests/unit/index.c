@@ -3,7 +3,7 @@
 #include <unictype.h>
 #include <unistr.h>
 
-#include "mcp/files/search/pattern.h"
+#include "mcp/tools/files/search/pattern.h"
 #include "search/segment.h"
 #include "shared/fs/file.h"
 #include "shared/text/text.h"
@@ -78,7 +78,7 @@ Test(index, whatever_a_random_regex_matches_meets_its_needs)
 	int checked_count = 0;
 
 	for (int round = 0; round < 20000; round++) {
-		scoped(pattern_release) struct pattern pattern = { 0 };
+		scoped(pattern_release) struct search_pattern pattern = { 0 };
 		struct error error;
 		char regex[64];
 		char text[64];
@@ -134,7 +134,7 @@ Test(index, folding_joins_all_that_pcre2_takes_for_one_letter)
 			end = stpcpy(end, spell(code).text);
 
 	for (const char *at = letters; at < end;) {
-		scoped(pattern_release) struct pattern pattern = { 0 };
+		scoped(pattern_release) struct search_pattern pattern = { 0 };
 		struct error error;
 		ucs4_t code, other;
 

@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "mcp/arguments.h"
+#include "mcp/protocol/arguments.h"
 
 static const char schema_text[] =
 	"{\"type\":\"object\",\"required\":[\"path\"],\"properties\":{"

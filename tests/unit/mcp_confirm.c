@@ -1,21 +1,20 @@
 #include <criterion/criterion.h>
 
-#include "mcp/confirm/losses.h"
-#include "mcp/confirm/tokens.h"
+#include "mcp/tools/confirm.h"
 
-static struct tokens tokens = { .lock = PTHREAD_MUTEX_INITIALIZER };
+static struct confirm_tokens tokens = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
-static struct token issue(uint64_t mark)
+static struct confirm_token issue(uint64_t mark)
 {
 	const struct proposal proposal = { .call = { { mark } } };
-	struct token token;
+	struct confirm_token token;
 
 	cr_assert_eq(tokens_issue(&tokens, BEARER_AGENT, &proposal, 0, &token), 0);
 	return token;
 }
 
 /* The mark of the token's proposal, or 0. */
-static uint64_t redeem(enum token_bearer bearer, struct token token, int64_t now_ns)
+static uint64_t redeem(enum token_bearer bearer, struct confirm_token token, int64_t now_ns)
 {
 	struct proposal proposal;
 
@@ -26,20 +25,20 @@ static uint64_t redeem(enum token_bearer bearer, struct token token, int64_t now
 
 Test(mcp_confirm, a_token_serves_its_bearer_once_and_in_time)
 {
-	const struct token timely = issue(1);
-	const struct token late = issue(2);
+	const struct confirm_token timely = issue(1);
+	const struct confirm_token late = issue(2);
 
 	cr_expect_eq(redeem(BEARER_CLIENT, timely, 0), 0);
 	cr_expect_eq(redeem(BEARER_AGENT, timely, TOKEN_LIFETIME_NS - 1), 1);
 	cr_expect_eq(redeem(BEARER_AGENT, timely, 0), 0);
-	cr_expect_eq(redeem(BEARER_AGENT, (struct token){ "" }, 0), 0);
+	cr_expect_eq(redeem(BEARER_AGENT, (struct confirm_token){ "" }, 0), 0);
 	cr_expect_eq(redeem(BEARER_AGENT, late, TOKEN_LIFETIME_NS), 0);
 }
 
 Test(mcp_confirm, a_full_store_forgets_only_its_oldest_token)
 {
-	const struct token oldest = issue(1);
-	const struct token second = issue(2);
+	const struct confirm_token oldest = issue(1);
+	const struct confirm_token second = issue(2);
 
 	for (int i = 2; i <= TOKENS_MAX; i++)
 		issue(3);

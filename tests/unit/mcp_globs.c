@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "mcp/walk/globs.h"
+#include "mcp/tools/globs.h"
 
 #define AS_EXCLUDE_PATTERNS (GLOBS_STARLESS_ANYWHERE | GLOBS_EXCLUDING)
 #define AS_EXCLUSIONS (GLOBS_NAMES_ANYWHERE | GLOBS_EXCLUDING)

@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 #include <sys/mman.h>
 
-#include "mcp/rpc/exchange.h"
+#include "mcp/protocol/rpc.h"
 #include "shared/fs/file.h"
 
 static const char *id_of(const char *json)
@@ -81,7 +81,7 @@ Test(mcp_rpc, answers_that_would_overflow_a_line_become_errors)
 {
 	char batch[] = "[" REQUEST(1) "," REQUEST(2) "," REQUEST(3) "," REQUEST(4) "]";
 	auto_close const int fd = memfd_create("output", MFD_CLOEXEC);
-	struct output output = { .fd = fd, .stop_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
+	struct rpc_output output = { .fd = fd, .stop_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
 	const struct rpc_receiver receiver = {
 		.output = &output,
 		.takes_batches = true,
