@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "audit/verify.h"
+#include "audit/chain.h"
 #include "shared/base/clock.h"
 
 #define STEP_MAX_RECORDS 4096 /* bounds the time for which guards wait for the write lock */
@@ -25,7 +25,7 @@ static const char unfinished_sql[] =
 	"SELECT * FROM records AS began WHERE kind = 'run_start' AND id <= ?1 AND NOT EXISTS "
 	"(SELECT 1 FROM records WHERE kind = 'run_end' AND run = began.run AND id <= ?1)";
 
-struct step {
+struct prune_cut {
 	const struct prune_rule *rule;
 	int64_t max_records;
 	int64_t max_id;
@@ -55,7 +55,7 @@ static int64_t count_excess(const struct prune_plan *plan, int64_t max_bytes)
 
 static int make_plan(struct store *store, void *context, struct error *error)
 {
-	struct step *step = context;
+	struct prune_cut *step = context;
 	struct prune_plan *plan = &step->plan;
 	struct chain_link cut = { 0 };
 	struct chain_link head = { 0 };
@@ -85,7 +85,7 @@ static int make_plan(struct store *store, void *context, struct error *error)
 int prune_plan(struct store *store, const struct prune_rule *rule, struct prune_plan *ret_plan,
 	       struct error *error)
 {
-	struct step step = { .rule = rule, .max_records = INT64_MAX, .max_id = INT64_MAX };
+	struct prune_cut step = { .rule = rule, .max_records = INT64_MAX, .max_id = INT64_MAX };
 	const int r = store_read(store, make_plan, &step, error);
 
 	*ret_plan = step.plan;
@@ -94,7 +94,7 @@ int prune_plan(struct store *store, const struct prune_rule *rule, struct prune_
 
 static int prepare_cut(struct store *store, void *context, struct error *error)
 {
-	struct step *step = context;
+	struct prune_cut *step = context;
 
 	int r = make_plan(store, step, error);
 	if (r < 0 || step->plan.last_id == step->plan.cut_id)
@@ -159,7 +159,7 @@ static int carry_starts(struct store *store, struct chain *chain, int64_t last_i
 /* Returns 1, or 0 if another process has pruned since the plan was made. */
 static int make_cut(struct store *store, void *context, struct error *error)
 {
-	const struct step *step = context;
+	const struct prune_cut *step = context;
 	const struct chain_link *last = &step->doomed.reached;
 	auto_chain struct chain *chain = NULL;
 	struct chain_link cut = { 0 };
@@ -176,9 +176,9 @@ static int make_cut(struct store *store, void *context, struct error *error)
 		       ?: 1;
 }
 
-int prune_step(struct store *store, struct pruning *pruning, struct error *error)
+int prune_step(struct store *store, struct prune_state *pruning, struct error *error)
 {
-	struct step step = {
+	struct prune_cut step = {
 		.rule = &pruning->rule,
 		.max_records = STEP_MAX_RECORDS,
 		.max_id = pruning->head_id ?: INT64_MAX,

@@ -31,11 +31,11 @@ int prune_plan(struct store *store, const struct prune_rule *rule, struct prune_
 	       struct error *error);
 
 /* Starts with the first field set, and the others zero. */
-struct pruning {
+struct prune_state {
 	struct prune_rule rule;
 	int64_t head_id; /* at the first step: what comes later stays, so that pruning ends */
 	int64_t removed;
 };
 
 /* Returns 1 if there may be more to remove, else 0. */
-int prune_step(struct store *store, struct pruning *pruning, struct error *error);
+int prune_step(struct store *store, struct prune_state *pruning, struct error *error);

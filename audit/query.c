@@ -38,7 +38,7 @@ struct audit_query {
 	struct audit_gap gap;
 };
 
-struct page {
+struct query_page {
 	struct audit_query *query;
 	const char *sql;
 	audit_visitor *visit;
@@ -160,7 +160,7 @@ static int look_for_gap(struct audit_query *query, struct error *error)
 
 static int read_page(UNUSED struct store *store, void *context, struct error *error)
 {
-	const struct page *page = context;
+	const struct query_page *page = context;
 	struct audit_query *query = page->query;
 	auto_statement sqlite3_stmt *rows = NULL;
 	int64_t last_id = 0;
@@ -187,7 +187,7 @@ static int read_page(UNUSED struct store *store, void *context, struct error *er
 int audit_query_visit_page(struct audit_query *query, audit_visitor *visit, void *context,
 			   struct error *error)
 {
-	struct page page = { query, full_page_sql, visit, context };
+	struct query_page page = { query, full_page_sql, visit, context };
 
 	return store_read(query->store, read_page, &page, error);
 }
@@ -195,7 +195,7 @@ int audit_query_visit_page(struct audit_query *query, audit_visitor *visit, void
 int audit_query_next_page(struct audit_query *query, cJSON **ret_events, struct error *error)
 {
 	auto_json cJSON *events = cJSON_CreateArray();
-	struct page page = { query, page_sql, add_row, events };
+	struct query_page page = { query, page_sql, add_row, events };
 
 	if (!events)
 		return error_wrap(error, -ENOMEM, "cannot read the audit");

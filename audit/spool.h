@@ -12,7 +12,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "audit/record.h"
+#include "audit/database.h"
 #include "shared/base/error.h"
 #include "shared/base/scope.h"
 

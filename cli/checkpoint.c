@@ -1,18 +1,19 @@
 #include <inttypes.h>
 
+#include "cli/output.h"
 #include "cli/run_selection.h"
 #include "control/client.h"
 #include "shared/text/log.h"
 
 /* The one live run of a view, or the one that --run names. */
-static int find_live(const struct journal *journal, uint64_t wanted, struct run **ret_run,
+static int find_live(const struct journal *journal, uint64_t wanted, struct run_log **ret_run,
 		     struct error *error)
 {
 	for (size_t i = 0; i < journal->runs.count; i++) {
-		auto_run struct run *run = NULL;
+		auto_run_log struct run_log *run = NULL;
 
 		if ((wanted && journal->runs.items[i] != wanted) ||
-		    run_open(journal->fd, journal->runs.items[i], &run, error) < 0 ||
+		    run_log_open(journal->fd, journal->runs.items[i], &run, error) < 0 ||
 		    !run->is_live || run->header->undoes)
 			continue;
 		if (*ret_run)
@@ -45,7 +46,7 @@ static enum exit_code run(const struct invocation *invocation)
 {
 	const char *wanted = invocation_option(invocation, "run");
 	auto_run_selection struct run_selection selected = RUN_SELECTION_INIT;
-	auto_run struct run *live = NULL;
+	auto_run_log struct run_log *live = NULL;
 	char name[CHECKPOINT_NAME_BYTES + 1];
 	struct error error;
 
@@ -59,8 +60,8 @@ static enum exit_code run(const struct invocation *invocation)
 		return code ?: EXIT_USAGE;
 
 	int r = find_live(&selected.journal, parse_run_number(wanted), &live, &error)
-			?: run_name_checkpoint(live, invocation->operands[0], "checkpoint", name,
-					       &error);
+			?: run_log_name_checkpoint(live, invocation->operands[0], "checkpoint",
+						   name, &error);
 	if (r < 0)
 		return r == -EINVAL || r == -EEXIST ? command_fail(EXIT_USAGE, &error)
 						    : run_selection_fail(r, &error);

@@ -1,10 +1,11 @@
+#include "cli/output.h"
 #include "cli/run_selection.h"
 #include "journal/patch.h"
 #include "shared/text/log.h"
 #include "shared/text/progress.h"
 #include "shared/text/terminal.h"
 
-struct printer {
+struct diff_printer {
 	bool json;
 	bool stat;
 	bool on_terminal;
@@ -52,7 +53,7 @@ static const char *colour_of(char first)
 }
 
 /* COLOUR is NULL where each line chooses its own. */
-static int put_lines(const struct printer *printer, const char *text, size_t size,
+static int put_lines(const struct diff_printer *printer, const char *text, size_t size,
 		     const char *colour)
 {
 	int r = 0;
@@ -69,7 +70,7 @@ static int put_lines(const struct printer *printer, const char *text, size_t siz
 	return r;
 }
 
-static int print_patch(const struct printer *printer, const struct file_patch *patch)
+static int print_patch(const struct diff_printer *printer, const struct file_patch *patch)
 {
 	const struct hunks *hunks = &patch->hunks;
 
@@ -87,7 +88,7 @@ static int print_patch(const struct printer *printer, const struct file_patch *p
 	return put_lines(printer, hunks->text, hunks->size, NULL);
 }
 
-static void print_stat(const struct printer *printer, const struct file_patch *patch)
+static void print_stat(const struct diff_printer *printer, const struct file_patch *patch)
 {
 	const struct hunks *hunks = &patch->hunks;
 
@@ -122,7 +123,7 @@ static bool add_text(cJSON *row, const struct file_patch *patch)
 	return fclose(out) == 0 && r == 0 && cJSON_AddStringToObject(row, "patch", text);
 }
 
-static int print_json(const struct printer *printer, const struct file_patch *patch)
+static int print_json(const struct diff_printer *printer, const struct file_patch *patch)
 {
 	const bool is_moved = text_equal(patch_change(patch), "moved");
 	auto_json cJSON *row = cJSON_CreateObject();
@@ -141,7 +142,7 @@ static int print_json(const struct printer *printer, const struct file_patch *pa
 
 static int print_file(const struct file_patch *patch, void *context)
 {
-	struct printer *printer = context;
+	struct diff_printer *printer = context;
 
 	printer->files++;
 	printer->added_lines += patch->hunks.added_lines;
@@ -171,11 +172,11 @@ static enum exit_code run(const struct invocation *invocation)
 {
 	auto_run_selection struct run_selection selected = RUN_SELECTION_INIT;
 	auto_history struct history *history = NULL;
-	struct printer printer = { .json = invocation->json,
-				   .stat = invocation_option(invocation, "stat"),
-				   .on_terminal = isatty(STDOUT_FILENO),
-				   .coloured = terminal_takes_colour(STDOUT_FILENO),
-				   .to_file = is_file(STDOUT_FILENO) };
+	struct diff_printer printer = { .json = invocation->json,
+					.stat = invocation_option(invocation, "stat"),
+					.on_terminal = isatty(STDOUT_FILENO),
+					.coloured = terminal_takes_colour(STDOUT_FILENO),
+					.to_file = is_file(STDOUT_FILENO) };
 	struct error error;
 
 	const enum exit_code code = run_selection_open(invocation, &selected)
@@ -186,7 +187,7 @@ static enum exit_code run(const struct invocation *invocation)
 	progress_start(&printer.progress, "comparing files");
 	const int r =
 		history_load(&selected.journal, &selected.query, &history, &error)
-			?: patch_each(history, &selected.choice, print_file, &printer, &error);
+			?: patch_each(history, &selected.filter, print_file, &printer, &error);
 	progress_stop(&printer.progress);
 	if (r < 0)
 		return run_selection_fail(r, &error);

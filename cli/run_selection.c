@@ -1,7 +1,8 @@
 #include "cli/run_selection.h"
 
+#include "control/client.h"
+#include "journal/changes.h"
 #include "journal/recover.h"
-#include "journal/tally.h"
 #include "shared/fs/path.h"
 #include "shared/state/mounts.h"
 #include "shared/state/state.h"
@@ -10,7 +11,8 @@
 
 static int recover(struct run_selection *selected, struct error *error)
 {
-	return journal_recover(selected->journal.state_folder, selected->config, error)
+	return journal_recover(selected->journal.state_folder, selected->config,
+			       control_mark_checkpoint, error)
 		       ?: journal_refresh(&selected->journal, error);
 }
 
@@ -35,9 +37,9 @@ enum exit_code run_selection_open(const struct invocation *invocation,
 
 void run_selection_release(struct run_selection *selected)
 {
-	for (size_t i = 0; i < selected->choice.count; i++)
-		free(selected->choice.paths[i]);
-	free(selected->choice.paths);
+	for (size_t i = 0; i < selected->filter.count; i++)
+		free(selected->filter.paths[i]);
+	free(selected->filter.paths);
 	journal_release(&selected->journal);
 	config_free_scoped(&selected->config);
 }
@@ -96,8 +98,8 @@ static int add_path(struct run_selection *selected, const char *typed, struct er
 		return error_set(error, -EXDEV, "\"%s\" is not a path in the workspace %s", typed,
 				 selected->journal.workspace);
 
-	selected->choice.paths[selected->choice.count] = strdup(inside);
-	return selected->choice.paths[selected->choice.count++]
+	selected->filter.paths[selected->filter.count] = strdup(inside);
+	return selected->filter.paths[selected->filter.count++]
 		       ? 0
 		       : error_wrap(error, -ENOMEM, "%s", typed);
 }
@@ -105,14 +107,14 @@ static int add_path(struct run_selection *selected, const char *typed, struct er
 /* 1 if the run is the one to take when none is named. */
 static int is_default(const struct run_selection *selected, uint64_t number, struct error *error)
 {
-	auto_run struct run *run = NULL;
+	auto_run_log struct run_log *run = NULL;
 	struct run_tally tally;
 
-	const int r = run_open(selected->journal.fd, number, &run, error);
+	const int r = run_log_open(selected->journal.fd, number, &run, error);
 	if (r < 0)
 		return r == -ENOENT ? 0 : r;
 	if (selected->query.checkpoint)
-		return run_find_checkpoint(run, selected->query.checkpoint) != 0;
+		return run_log_find_checkpoint(run, selected->query.checkpoint) != 0;
 	if (run->header->undoes)
 		return 0;
 	return tally_run(&selected->journal, number, &tally, error)
@@ -149,31 +151,11 @@ enum exit_code run_selection_select(const struct invocation *invocation,
 	if (selected->is_empty)
 		return selected->query.run || selected->query.checkpoint ? EXIT_USAGE : EXIT_OK;
 
-	selected->choice.paths = calloc((size_t)invocation->operand_count + 1, sizeof(char *));
-	int r = selected->choice.paths ? 0 : error_wrap(&error, -ENOMEM, "cannot read the paths");
+	selected->filter.paths = calloc((size_t)invocation->operand_count + 1, sizeof(char *));
+	int r = selected->filter.paths ? 0 : error_wrap(&error, -ENOMEM, "cannot read the paths");
 	for (operands += selected->query.run != 0; r == 0 && *operands; operands++)
 		r = add_path(selected, *operands, &error);
 
 	r = r ?: find_default(selected, &error);
 	return r < 0 ? run_selection_fail(r, &error) : EXIT_OK;
-}
-
-int print_json_line(const cJSON *value)
-{
-	auto_free char *line = cJSON_PrintUnformatted(value);
-
-	if (!line) {
-		log_line("cannot print JSON: %s", strerror(ENOMEM));
-		return -ENOMEM;
-	}
-	puts(line);
-	return 0;
-}
-
-struct shown escaped(const char *bytes)
-{
-	struct shown shown;
-
-	text_escape(bytes, shown.text, sizeof(shown.text));
-	return shown;
 }

@@ -11,7 +11,7 @@ struct run_selection {
 	struct journal journal;
 	bool is_empty; /* no run was ever recorded */
 	struct history_query query;
-	struct choice choice;
+	struct path_filter filter;
 };
 
 #define RUN_SELECTION_INIT              \
@@ -38,12 +38,3 @@ enum exit_code run_selection_fail(int code, const struct error *error);
 
 /* 0 unless TEXT is all digits. */
 uint64_t parse_run_number(const char *text);
-
-/* One line of JSON. VALUE is NULL if memory ran out. */
-int print_json_line(const cJSON *value);
-
-/* A name as it may be printed. */
-struct shown {
-	char text[TEXT_ESCAPED_SIZE(PATH_MAX)];
-};
-struct shown escaped(const char *bytes);

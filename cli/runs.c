@@ -1,7 +1,8 @@
 #include <inttypes.h>
 
+#include "cli/output.h"
 #include "cli/run_selection.h"
-#include "journal/tally.h"
+#include "journal/changes.h"
 #include "shared/text/log.h"
 
 #define DEFAULT_LIMIT 20
@@ -21,14 +22,14 @@ static struct time_text format_time(int64_t time_ns)
 	return time;
 }
 
-static const char *status_of(const struct run *run)
+static const char *status_of(const struct run_log *run)
 {
 	if (run->is_live)
 		return "running";
 	return run->header->ended_ns ? "ended" : "killed";
 }
 
-static void print_row(const struct run *run, const struct run_tally *tally)
+static void print_row(const struct run_log *run, const struct run_tally *tally)
 {
 	const struct run_header *header = run->header;
 	const char *separator = "";
@@ -51,25 +52,25 @@ static void print_row(const struct run *run, const struct run_tally *tally)
 		printf(" (undoes run %" PRIu64 ")", header->undoes);
 	putchar('\n');
 
-	for (const struct step *step = NULL; (step = run_next(run, step));)
+	for (const struct journal_step *step = NULL; (step = run_log_next(run, step));)
 		if (step_is_named_checkpoint(step))
 			printf("%4s  %s  checkpoint %s\n", "", format_time(step->time_ns).text,
 			       escaped(step->text).text);
 }
 
-static bool add_checkpoints(cJSON *row, const struct run *run)
+static bool add_checkpoints(cJSON *row, const struct run_log *run)
 {
 	cJSON *checkpoints = cJSON_AddArrayToObject(row, "checkpoints");
 	bool is_whole = checkpoints;
 
-	for (const struct step *step = NULL; is_whole && (step = run_next(run, step));)
+	for (const struct journal_step *step = NULL; is_whole && (step = run_log_next(run, step));)
 		if (step_is_named_checkpoint(step))
 			is_whole = cJSON_AddItemToArray(
 				checkpoints, cJSON_CreateString(escaped(step->text).text));
 	return is_whole;
 }
 
-static int print_json(const struct run *run, const struct run_tally *tally)
+static int print_json(const struct run_log *run, const struct run_tally *tally)
 {
 	const struct run_header *header = run->header;
 	auto_json cJSON *row = cJSON_CreateObject();
@@ -96,11 +97,11 @@ static int print_json(const struct run *run, const struct run_tally *tally)
 
 static int show_run(const struct journal *journal, uint64_t number, bool json)
 {
-	auto_run struct run *run = NULL;
+	auto_run_log struct run_log *run = NULL;
 	struct run_tally tally = { 0 };
 	struct error error;
 
-	const int r = run_open(journal->fd, number, &run, &error)
+	const int r = run_log_open(journal->fd, number, &run, &error)
 			      ?: tally_run(journal, number, &tally, &error);
 	if (r < 0) {
 		log_line("%s", error.message);

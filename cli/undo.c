@@ -1,15 +1,17 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "cli/output.h"
 #include "cli/run_selection.h"
 #include "cli/team/undo_warning.h"
-#include "journal/intent.h"
+#include "control/client.h"
+#include "journal/undo.h"
 #include "shared/text/log.h"
 #include "shared/text/progress.h"
 
 #define LINES_OF_A_KIND 25
 
-static void print_action(const struct action *action)
+static void print_action(const struct undo_action *action)
 {
 	printf("  %-8s ", action_names[action->kind]);
 	if (action->kind == ACTION_MOVE)
@@ -23,12 +25,12 @@ static void print_action(const struct action *action)
 }
 
 /* Unless it is to be WHOLE, a folder stands for what it holds, and long lists are cut. */
-static void print_kind(const struct plan *plan, enum action_kind kind, bool whole)
+static void print_kind(const struct undo_plan *plan, enum action_kind kind, bool whole)
 {
 	const char *folder = NULL;
 	size_t printed = 0;
 
-	for (const struct action *action = plan->actions;
+	for (const struct undo_action *action = plan->actions;
 	     action < plan->actions + plan->action_count; action++) {
 		if (action->kind != kind)
 			continue;
@@ -44,7 +46,8 @@ static void print_kind(const struct plan *plan, enum action_kind kind, bool whol
 		       plan->counts[kind] - printed);
 }
 
-static void print_plan(const struct run_selection *selected, const struct plan *plan, bool whole)
+static void print_plan(const struct run_selection *selected, const struct undo_plan *plan,
+		       bool whole)
 {
 	printf("%s run %" PRIu64 " (%s)", plan_has_work(plan) ? "To undo" : "Nothing to undo in",
 	       selected->query.run, escaped(plan->history->runs[0]->header->agent).text);
@@ -59,7 +62,7 @@ static void print_plan(const struct run_selection *selected, const struct plan *
 		       plan->retimed_folders == 1 ? "" : "s");
 }
 
-static bool add_action(cJSON *actions, const struct action *action)
+static bool add_action(cJSON *actions, const struct undo_action *action)
 {
 	cJSON *row = cJSON_CreateObject();
 
@@ -76,7 +79,7 @@ static cJSON *add_run(cJSON *object, const char *key, uint64_t number)
 		      : cJSON_AddNullToObject(object, key);
 }
 
-static int print_json(const struct run_selection *selected, const struct plan *plan,
+static int print_json(const struct run_selection *selected, const struct undo_plan *plan,
 		      uint64_t undo_run)
 {
 	auto_json cJSON *result = cJSON_CreateObject();
@@ -102,7 +105,7 @@ static bool is_confirmed(void)
 	return strcasecmp(word, "y") == 0 || strcasecmp(word, "yes") == 0;
 }
 
-static bool is_same_plan(const struct plan *a, const struct plan *b)
+static bool is_same_plan(const struct undo_plan *a, const struct undo_plan *b)
 {
 	bool is_same = a->action_count == b->action_count;
 
@@ -112,21 +115,22 @@ static bool is_same_plan(const struct plan *a, const struct plan *b)
 	return is_same;
 }
 
-static int make_plan(const struct run_selection *selected, struct plan *ret_plan,
+static int make_plan(const struct run_selection *selected, struct undo_plan *ret_plan,
 		     struct error *error)
 {
 	auto_progress struct progress progress = { 0 };
 
 	progress_start(&progress, "planning the undo");
-	return plan_make(&selected->journal, &selected->query, &selected->choice, ret_plan, error);
+	return plan_make(&selected->journal, &selected->query, &selected->filter, ret_plan, error);
 }
 
 /* The person may take their time, so the plan that they agreed to is made once more. */
-static int confirm(const struct run_selection *selected, struct plan *plan, struct error *error)
+static int confirm(const struct run_selection *selected, struct undo_plan *plan,
+		   struct error *error)
 {
-	auto_plan struct plan shown = *plan;
+	auto_plan struct undo_plan shown = *plan;
 
-	*plan = (struct plan){ 0 };
+	*plan = (struct undo_plan){ 0 };
 	if (!is_confirmed())
 		return error_set(error, -ECANCELED, "nothing was undone; --yes skips the question");
 
@@ -138,10 +142,12 @@ static int confirm(const struct run_selection *selected, struct plan *plan, stru
 	return r;
 }
 
-static enum exit_code perform(const struct run_selection *selected, struct plan *plan, bool json)
+static enum exit_code perform(const struct run_selection *selected, struct undo_plan *plan,
+			      bool json)
 {
 	const struct undo_options options = { selected->config->agent,
-					      selected->config->enable_audit_log };
+					      selected->config->enable_audit_log,
+					      control_mark_checkpoint };
 	const size_t planned = plan->action_count;
 	uint64_t number = 0;
 	struct progress progress;
@@ -149,7 +155,7 @@ static enum exit_code perform(const struct run_selection *selected, struct plan 
 
 	progress_start(&progress, "undoing");
 	plan->steps_taken = &progress.done;
-	intent_note(&selected->journal, &selected->query, &selected->choice);
+	intent_note(&selected->journal, &selected->query, &selected->filter);
 	const int r = undo_perform(plan, &options, &number, &error);
 	intent_forget(&selected->journal);
 	plan->steps_taken = NULL;
@@ -178,7 +184,7 @@ static enum exit_code run(const struct invocation *invocation)
 	const bool is_dry = invocation_option(invocation, "dry-run");
 	const bool asks = !invocation_option(invocation, "yes");
 	auto_run_selection struct run_selection selected = RUN_SELECTION_INIT;
-	auto_plan struct plan plan = { 0 };
+	auto_plan struct undo_plan plan = { 0 };
 	struct error error;
 
 	if (invocation->json && asks && !is_dry) {

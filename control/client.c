@@ -168,7 +168,7 @@ int control_birth(int connection, const char *path, time_t *ret_seconds)
 	return r;
 }
 
-int control_query(int connection, const struct query *query, struct query_answer *ret_answer)
+int control_query(int connection, const struct index_query *query, struct query_answer *ret_answer)
 {
 	auto_json cJSON *request = cJSON_CreateObject();
 	auto_json cJSON *reply = NULL;

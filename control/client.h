@@ -87,7 +87,7 @@ int control_explain(int connection, const char *path, cJSON **ret_explanation);
 int control_birth(int connection, const char *path, time_t *ret_seconds);
 
 /* Asks the index, during a call. RET_ANSWER may hold an earlier answer, which it releases. */
-int control_query(int connection, const struct query *query, struct query_answer *ret_answer);
+int control_query(int connection, const struct index_query *query, struct query_answer *ret_answer);
 
 /* A tool call that waits leaves its connection, and goes on later on any of the same process. */
 

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/signalfd.h>
 
+#include "control/client.h"
 #include "fuse/control/listener.h"
 #include "fuse/core/event_replayer.h"
 #include "fuse/core/guard.h"
@@ -391,7 +392,7 @@ int serve_view(const struct view_plan *plan, const struct serve_hooks *hooks, st
 
 	r = policy_new(config, &policy, error) ?: state_create(config, server->state_folder, error);
 	if (r == 0)
-		r = journal_recover(server->state_folder, config, error)
+		r = journal_recover(server->state_folder, config, control_mark_checkpoint, error)
 			    ?: serve(server, policy, error);
 	unlink(server->access.control_socket);
 	return r;

@@ -2,7 +2,7 @@
 
 #include <sys/queue.h>
 
-#include "journal/run.h"
+#include "journal/journal.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path_map.h"
 #include "shared/text/text.h"
@@ -19,9 +19,9 @@ struct trace {
 struct followed {
 	TAILQ_ENTRY(followed) link;
 	uint64_t number;
-	struct run *run;    /* while questions may come, if it can answer any */
-	uint64_t last_step; /* that has been read, or 0 */
-	int64_t ended_ns;   /* once it has ended, a time by which it had */
+	struct run_log *run; /* while questions may come, if it can answer any */
+	uint64_t last_step;  /* that has been read, or 0 */
+	int64_t ended_ns;    /* once it has ended, a time by which it had */
 	struct path_map traces;
 };
 
@@ -68,10 +68,10 @@ static void meet_new_runs(struct authors *authors, bool live_only)
 
 	journal_list(authors->journal_fd, &numbers, &ignored);
 	for (size_t i = 0; i < numbers.count; i++) {
-		auto_run struct run *run = NULL;
+		auto_run_log struct run_log *run = NULL;
 
 		if (numbers.items[i] <= authors->newest ||
-		    run_open(authors->journal_fd, numbers.items[i], &run, &ignored) < 0)
+		    run_log_open(authors->journal_fd, numbers.items[i], &run, &ignored) < 0)
 			continue;
 		authors->newest = numbers.items[i];
 		if (!run->header->undoes && (run->is_live || !live_only))
@@ -111,10 +111,11 @@ void authors_free(struct authors *authors)
 }
 
 /* A folder's times move with every name in it, so they say nothing. */
-static int64_t foreign_time(const struct followed *followed, const struct step *step)
+static int64_t foreign_time(const struct followed *followed, const struct journal_step *step)
 {
 	const struct trace *trace = path_map_get(&followed->traces, step->text);
-	const struct image *left = trace ? &run_step(followed->run, trace->step)->after : NULL;
+	const struct file_image *left =
+		trace ? &run_log_step(followed->run, trace->step)->after : NULL;
 
 	if (step->kind == STEP_CREATE || S_ISDIR(step->before.mode))
 		return 0;
@@ -126,7 +127,7 @@ static int64_t foreign_time(const struct followed *followed, const struct step *
 
 static void mark(struct followed *followed, const char *path, bool is_gone, int64_t foreign_ns)
 {
-	const struct step *step = run_step(followed->run, followed->last_step);
+	const struct journal_step *step = run_log_step(followed->run, followed->last_step);
 	struct trace *trace = path_map_put(&followed->traces, path, sizeof(*trace));
 
 	if (!trace)
@@ -138,7 +139,7 @@ static void mark(struct followed *followed, const char *path, bool is_gone, int6
 		trace->emptied_ns = step->time_ns;
 }
 
-static void take_step(struct followed *followed, const struct step *step)
+static void take_step(struct followed *followed, const struct journal_step *step)
 {
 	const bool only_describes = step->kind == STEP_CHECKPOINT ||
 				    (step->kind == STEP_CHANGE && S_ISDIR(step->before.mode));
@@ -158,11 +159,12 @@ static void take_step(struct followed *followed, const struct step *step)
 
 static void read_on(struct followed *followed)
 {
-	const struct run *run = followed->run;
-	const struct step *step = followed->last_step ? run_step(run, followed->last_step) : NULL;
+	const struct run_log *run = followed->run;
+	const struct journal_step *step =
+		followed->last_step ? run_log_step(run, followed->last_step) : NULL;
 
-	while ((step = run_next(run, step)) && step->state != STEP_PENDING) {
-		followed->last_step = run_offset(run, step);
+	while ((step = run_log_next(run, step)) && step->state != STEP_PENDING) {
+		followed->last_step = run_log_offset(run, step);
 		take_step(followed, step);
 	}
 }
@@ -178,12 +180,12 @@ void authors_open(struct authors *authors, int64_t since_ns)
 		if (followed->ended_ns && followed->ended_ns < since_ns)
 			continue;
 
-		const int r =
-			run_open(authors->journal_fd, followed->number, &followed->run, &ignored);
+		const int r = run_log_open(authors->journal_fd, followed->number, &followed->run,
+					   &ignored);
 		if (!followed->ended_ns && (r == -ENOENT || (r == 0 && !followed->run->is_live)))
 			followed->ended_ns = clock_wall_ns();
 		if (r == 0 && followed->last_step >= followed->run->mapped_bytes)
-			run_close(take_ptr(&followed->run)); /* it has been cut short */
+			run_log_close(take_ptr(&followed->run)); /* it has been cut short */
 		if (followed->run)
 			read_on(followed);
 	}
@@ -195,18 +197,18 @@ void authors_close(struct authors *authors)
 
 	TAILQ_FOREACH(followed, &authors->runs, link)
 		if (followed->run)
-			run_close(take_ptr(&followed->run));
+			run_log_close(take_ptr(&followed->run));
 }
 
 /* A rename moves the ctime too, but leaves the step's image as it was. */
-static int64_t latest_time(const struct step *step)
+static int64_t latest_time(const struct journal_step *step)
 {
 	return MAX(step->time_ns, step->after.changed_ns);
 }
 
-static bool is_as_left(const struct step *step, const struct stat *status)
+static bool is_as_left(const struct journal_step *step, const struct stat *status)
 {
-	const struct image now = image_of(status);
+	const struct file_image now = image_of(status);
 
 	return file_id_matches(image_id(&step->after), status) &&
 	       (S_ISDIR(now.mode) ||
@@ -217,7 +219,7 @@ static bool is_as_left(const struct step *step, const struct stat *status)
 static bool is_author(const struct followed *followed, const struct trace *trace,
 		      const struct stat *status, int64_t since_ns)
 {
-	const struct step *step = run_step(followed->run, trace->step);
+	const struct journal_step *step = run_log_step(followed->run, trace->step);
 
 	if (trace->foreign_ns >= since_ns || latest_time(step) < since_ns ||
 	    (step->flags & STEP_CONTESTED))
@@ -226,9 +228,9 @@ static bool is_author(const struct followed *followed, const struct trace *trace
 }
 
 const char *authors_find(const struct authors *authors, const char *path,
-			 enum authored_change fs_change)
+			 enum authored_change change)
 {
-	const bool is_gone = fs_change == AUTHORED_REMOVAL;
+	const bool is_gone = change == AUTHORED_REMOVAL;
 	const struct followed *followed;
 	const char *agent = NULL;
 	struct stat status;
@@ -241,7 +243,7 @@ const char *authors_find(const struct authors *authors, const char *path,
 			followed->run ? path_map_get(&followed->traces, path) : NULL;
 
 		if (!trace ||
-		    (fs_change == AUTHORED_REPLACEMENT && trace->emptied_ns < authors->since_ns) ||
+		    (change == AUTHORED_REPLACEMENT && trace->emptied_ns < authors->since_ns) ||
 		    !is_author(followed, trace, is_gone ? NULL : &status, authors->since_ns))
 			continue;
 		if (agent && !text_equal(agent, followed->run->header->agent))

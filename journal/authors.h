@@ -35,4 +35,4 @@ enum authored_change {
  * CLOCK_REALTIME_COARSE, as file times are.
  */
 const char *authors_find(const struct authors *authors, const char *path,
-			 enum authored_change fs_change);
+			 enum authored_change change);

@@ -1,6 +1,6 @@
 #include "journal/budget.h"
 
-#include "journal/run.h"
+#include "journal/journal.h"
 #include "shared/fs/path.h"
 #include "shared/text/text.h"
 
@@ -21,88 +21,87 @@ bool budget_is_spare(const char *path)
 	return false;
 }
 
-static int64_t bytes_of(const struct run *run)
+static int64_t bytes_of(const struct run_log *run)
 {
 	return (int64_t)run->header->end + run->header->kept_bytes + run->header->spare_bytes;
 }
 
-struct tree_scan {
+struct journal_usage {
 	int64_t room;
 	int64_t droppable;
 	bool for_spare;
 };
 
-static int64_t droppable_spare(const struct tree_scan *tree_scan, const struct run *run)
+static int64_t droppable_spare(const struct journal_usage *usage, const struct run_log *run)
 {
-	return tree_scan->for_spare && run->is_live ? 0 : run->header->spare_bytes;
+	return usage->for_spare && run->is_live ? 0 : run->header->spare_bytes;
 }
 
-static bool is_droppable(const struct tree_scan *tree_scan, const struct run *run)
+static bool is_droppable(const struct journal_usage *usage, const struct run_log *run)
 {
-	return !tree_scan->for_spare && !run->is_live && !run->header->open_batches;
+	return !usage->for_spare && !run->is_live && !run->header->open_batches;
 }
 
-static void measure(struct tree_scan *tree_scan, struct run *run)
+static void measure(struct journal_usage *usage, struct run_log *run)
 {
-	tree_scan->room -= bytes_of(run);
-	tree_scan->droppable +=
-		is_droppable(tree_scan, run) ? bytes_of(run) : droppable_spare(tree_scan, run);
+	usage->room -= bytes_of(run);
+	usage->droppable += is_droppable(usage, run) ? bytes_of(run) : droppable_spare(usage, run);
 }
 
-static void drop_spare(struct tree_scan *tree_scan, struct run *run)
+static void drop_spare(struct journal_usage *usage, struct run_log *run)
 {
-	const int64_t bytes = droppable_spare(tree_scan, run);
+	const int64_t bytes = droppable_spare(usage, run);
 
 	if (bytes)
-		run_drop_spare(run);
-	tree_scan->room += bytes;
+		run_log_drop_spare(run);
+	usage->room += bytes;
 }
 
-static void drop_run(struct tree_scan *tree_scan, struct run *run)
+static void drop_run(struct journal_usage *usage, struct run_log *run)
 {
-	if (is_droppable(tree_scan, run) && run_delete(run) == 0)
-		tree_scan->room += bytes_of(run);
+	if (is_droppable(usage, run) && run_log_delete(run) == 0)
+		usage->room += bytes_of(run);
 }
 
 /* Until there is ENOUGH room. A run that this version cannot read is left untouched. */
 static void each_run(int journal_fd, const struct run_numbers *numbers, int64_t enough,
-		     void (*visit)(struct tree_scan *tree_scan, struct run *run),
-		     struct tree_scan *tree_scan)
+		     void (*visit)(struct journal_usage *usage, struct run_log *run),
+		     struct journal_usage *usage)
 {
-	for (size_t i = 0; i < numbers->count && tree_scan->room < enough; i++) {
-		auto_run struct run *run = NULL;
+	for (size_t i = 0; i < numbers->count && usage->room < enough; i++) {
+		auto_run_log struct run_log *run = NULL;
 		struct error error;
 
-		if (run_open(journal_fd, numbers->items[i], &run, &error) == 0)
-			visit(tree_scan, run);
+		if (run_log_open(journal_fd, numbers->items[i], &run, &error) == 0)
+			visit(usage, run);
 	}
 }
 
 int64_t budget_make_room(int journal_fd, int64_t max_bytes, int64_t needed, bool spare)
 {
 	auto_run_numbers struct run_numbers numbers = { 0 };
-	struct tree_scan tree_scan = { .room = MIN(max_bytes, INT64_MAX / 2), .for_spare = spare };
+	struct journal_usage usage = { .room = MIN(max_bytes, INT64_MAX / 2), .for_spare = spare };
 	struct error error;
 
 	const int r = journal_list(journal_fd, &numbers, &error);
 	if (r < 0)
 		return r;
 
-	each_run(journal_fd, &numbers, INT64_MAX, measure, &tree_scan);
-	if (tree_scan.room + tree_scan.droppable >= needed) {
-		each_run(journal_fd, &numbers, needed, drop_spare, &tree_scan);
-		each_run(journal_fd, &numbers, needed, drop_run, &tree_scan);
+	each_run(journal_fd, &numbers, INT64_MAX, measure, &usage);
+	if (usage.room + usage.droppable >= needed) {
+		each_run(journal_fd, &numbers, needed, drop_spare, &usage);
+		each_run(journal_fd, &numbers, needed, drop_run, &usage);
 	}
-	return MAX(tree_scan.room, 0);
+	return MAX(usage.room, 0);
 }
 
 void budget_forget_idle(int journal_fd, uint64_t ended_number)
 {
-	auto_run struct run *run = NULL;
+	auto_run_log struct run_log *run = NULL;
 	struct error error;
 
 	if (ended_number > IDLE_RUNS_KEPT &&
-	    run_open(journal_fd, ended_number - IDLE_RUNS_KEPT, &run, &error) == 0 &&
-	    !run_next(run, NULL))
-		run_delete(run);
+	    run_log_open(journal_fd, ended_number - IDLE_RUNS_KEPT, &run, &error) == 0 &&
+	    !run_log_next(run, NULL))
+		run_log_delete(run);
 }

@@ -1,16 +1,17 @@
 #include "journal/changes.h"
 
+#include "policy/presets.h"
 #include "shared/fs/draft.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
 #include "shared/text/text.h"
 
-bool choice_covers(const struct choice *choice, const char *path)
+bool path_filter_covers(const struct path_filter *filter, const char *path)
 {
-	for (size_t i = 0; i < choice->count; i++)
-		if (path_below(path, choice->paths[i]))
+	for (size_t i = 0; i < filter->count; i++)
+		if (path_below(path, filter->paths[i]))
 			return true;
-	return choice->count == 0;
+	return filter->count == 0;
 }
 
 bool path_is_in_git(const char *path)
@@ -23,18 +24,18 @@ bool path_is_in_git(const char *path)
 	return false;
 }
 
-static int add_side(struct path_map *map, const struct slot *slot, enum tense tense)
+static int add_side(struct path_map *map, const struct history_slot *slot, enum history_time when)
 {
-	struct item *item = tense == TENSE_WAS ? slot->was : slot->now;
+	struct history_item *item = when == HISTORY_WAS ? slot->was : slot->now;
 	char path[PATH_MAX];
 
-	if (!item || slot_path(slot, tense, path) < 0)
+	if (!item || slot_path(slot, when, path) < 0)
 		return 0;
 
 	struct path_change *change = path_map_put(map, path, sizeof(*change));
 	if (!change)
 		return -ENOMEM;
-	*(tense == TENSE_WAS ? &change->was : &change->now) = item;
+	*(when == HISTORY_WAS ? &change->was : &change->now) = item;
 	return 0;
 }
 
@@ -47,7 +48,7 @@ static bool differs(const struct path_change *change)
 }
 
 /* The guard removes drafts without a step. One that is still there is a change like any other. */
-static bool is_swept_draft(const struct changes *changes, const struct path_change *change)
+static bool is_swept_draft(const struct change_list *changes, const struct path_change *change)
 {
 	struct stat status;
 
@@ -58,7 +59,7 @@ static bool is_swept_draft(const struct changes *changes, const struct path_chan
 static void collect(void *record, void *context)
 {
 	struct path_change *change = record;
-	struct changes *changes = context;
+	struct change_list *changes = context;
 
 	if (!differs(change) || is_swept_draft(changes, change))
 		return;
@@ -80,7 +81,7 @@ static void pair_move(const struct path_map *map, struct path_change *to)
 	char path[PATH_MAX];
 
 	if (to->was || item_is_folder(to->now) || !to->now->origin ||
-	    slot_path(to->now->origin, TENSE_WAS, path) < 0)
+	    slot_path(to->now->origin, HISTORY_WAS, path) < 0)
 		return;
 
 	struct path_change *from = path_map_get(map, path);
@@ -91,14 +92,14 @@ static void pair_move(const struct path_map *map, struct path_change *to)
 	}
 }
 
-int changes_list(struct history *history, struct changes *ret_changes)
+int changes_list(struct history *history, struct change_list *ret_changes)
 {
 	struct path_map *map = &ret_changes->map;
 
 	int r = history_explore_moved(history);
 	ret_changes->root_fd = history->journal->root_fd;
-	for (const struct slot *slot = history->slots; r == 0 && slot; slot = slot->next)
-		r = add_side(map, slot, TENSE_WAS) ?: add_side(map, slot, TENSE_NOW);
+	for (const struct history_slot *slot = history->slots; r == 0 && slot; slot = slot->next)
+		r = add_side(map, slot, HISTORY_WAS) ?: add_side(map, slot, HISTORY_NOW);
 	if (r < 0)
 		return r;
 
@@ -112,8 +113,86 @@ int changes_list(struct history *history, struct changes *ret_changes)
 	return 0;
 }
 
-void changes_release(struct changes *changes)
+void changes_release(struct change_list *changes)
 {
 	path_map_clear(&changes->map);
 	free(changes->items);
+}
+
+const char *const tally_names[TALLY_KINDS] = { "added", "modified", "deleted", "moved" };
+
+enum tally_kind tally_kind_of(const struct path_change *change)
+{
+	if (change->moved_from)
+		return TALLY_MOVED;
+	if (!change->was)
+		return TALLY_ADDED;
+	return change->now ? TALLY_MODIFIED : TALLY_DELETED;
+}
+
+static void add_to_row(struct tally_row *row, const char *path)
+{
+	if (row->count < TALLY_PATHS)
+		text_escape(path, row->paths[row->count], sizeof(*row->paths));
+	row->count++;
+}
+
+static bool is_index_refresh(const struct path_change *change)
+{
+	return change->was && change->now && change->was != change->now &&
+	       change->was->was.size == change->now->now.size &&
+	       path_is_git_index(change->key.path);
+}
+
+static void count_change(struct run_tally *tally, const struct path_change *change)
+{
+	if (path_is_in_git(change->key.path)) {
+		tally->in_git++;
+		tally->refreshed_indexes += is_index_refresh(change);
+		return;
+	}
+	add_to_row(&tally->rows[tally_kind_of(change)], change->key.path);
+	if (change->now && presets_match_at_any_depth(change->key.path))
+		add_to_row(&tally->running_code, change->key.path);
+}
+
+int tally_run(const struct journal *journal, uint64_t run, struct run_tally *ret_tally,
+	      struct error *error)
+{
+	auto_history struct history *history = NULL;
+	auto_changes struct change_list changes = { 0 };
+
+	int r = history_load(journal, &(struct history_query){ .run = run }, &history, error);
+	if (r < 0)
+		return r;
+
+	r = changes_list(history, &changes);
+	if (r < 0)
+		return error_wrap(error, r, "cannot list the run's changes");
+
+	*ret_tally = (struct run_tally){ 0 };
+	if (history->root->was.mode != history->root->now.mode)
+		add_to_row(&ret_tally->rows[TALLY_MODIFIED], ".");
+	for (size_t i = 0; i < changes.count; i++)
+		if (!changes.items[i]->moved_to)
+			count_change(ret_tally, changes.items[i]);
+	return 0;
+}
+
+int tally_load(const char *state_folder, uint64_t run, struct run_tally *ret_tally,
+	       struct error *error)
+{
+	auto_journal struct journal journal = JOURNAL_INIT;
+
+	return journal_load(&journal, state_folder, error)
+		       ?: tally_run(&journal, run, ret_tally, error);
+}
+
+size_t tally_total(const struct run_tally *tally)
+{
+	size_t total = 0;
+
+	for (enum tally_kind kind = 0; kind < TALLY_KINDS; kind++)
+		total += tally->rows[kind].count;
+	return total;
 }

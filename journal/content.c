@@ -13,31 +13,31 @@
 
 #define MAX_XATTRS_BYTES (16 * MIB)
 
-void loan_return(const struct loan *loan)
+void mode_restore(const struct saved_mode *saved)
 {
-	if (loan->fd >= 0)
-		chmod(file_path_of(loan->fd).text, loan->mode);
+	if (saved->fd >= 0)
+		chmod(file_path_of(saved->fd).text, saved->mode);
 }
-#define auto_loan scoped(loan_return)
+#define auto_saved_mode scoped(mode_restore)
 
-bool loan_take(struct loan *loan, int fd, mode_t bits)
+bool mode_widen(struct saved_mode *saved, int fd, mode_t bits)
 {
 	struct stat status;
 
-	if (loan->fd >= 0 || fstat(fd, &status) < 0 || S_ISLNK(status.st_mode) ||
+	if (saved->fd >= 0 || fstat(fd, &status) < 0 || S_ISLNK(status.st_mode) ||
 	    chmod(file_path_of(fd).text, (status.st_mode & ALLPERMS) | bits) < 0)
 		return false;
-	*loan = (struct loan){ fd, status.st_mode & ALLPERMS };
+	*saved = (struct saved_mode){ fd, status.st_mode & ALLPERMS };
 	return true;
 }
 
 int content_open(int fd, int access)
 {
-	auto_loan struct loan loan = { .fd = -EBADF };
+	auto_saved_mode struct saved_mode saved = { .fd = -EBADF };
 
 	const int opened = file_reopen(fd, access | O_NONBLOCK);
 	if (opened == -EACCES &&
-	    loan_take(&loan, fd, access == O_RDONLY ? S_IRUSR : S_IRUSR | S_IWUSR))
+	    mode_widen(&saved, fd, access == O_RDONLY ? S_IRUSR : S_IRUSR | S_IWUSR))
 		return file_reopen(fd, access | O_NONBLOCK);
 	return opened;
 }
@@ -117,26 +117,26 @@ static int add_value(int fd, const char *name, struct xattrs *xattrs)
 
 int xattrs_read(int fd, struct xattrs *ret_xattrs)
 {
-	auto_loan struct loan loan = { .fd = -EBADF };
+	auto_saved_mode struct saved_mode saved = { .fd = -EBADF };
 	auto_free char *names = NULL;
 	const int length = list_names(fd, &names);
 	int r = MIN(length, 0);
 
 	for (int at = 0; r == 0 && at < length; at += (int)strlen(names + at) + 1) {
 		r = add_value(fd, names + at, ret_xattrs);
-		if (r == -EACCES && loan_take(&loan, fd, S_IRUSR))
+		if (r == -EACCES && mode_widen(&saved, fd, S_IRUSR))
 			r = add_value(fd, names + at, ret_xattrs);
 	}
 	return r;
 }
 
-struct xattr {
+struct stored_xattr {
 	const char *name;
 	const char *value;
 	uint32_t length;
 };
 
-static bool next_xattr(const char **cursor, const char *end, struct xattr *ret_xattr)
+static bool next_xattr(const char **cursor, const char *end, struct stored_xattr *ret_xattr)
 {
 	const char *nul = *cursor == end ? NULL : memchr(*cursor, '\0', (size_t)(end - *cursor));
 	if (!nul || (size_t)(end - nul) <= sizeof(uint32_t))
@@ -161,16 +161,16 @@ static int unless_privileged(const char *name, int result)
 int xattrs_write(int fd, const char *bytes, size_t size)
 {
 	const struct fd_path path = file_path_of(fd);
-	auto_loan struct loan loan = { .fd = -EBADF };
+	auto_saved_mode struct saved_mode saved = { .fd = -EBADF };
 	auto_free char *names = NULL;
-	struct xattr xattr;
+	struct stored_xattr xattr;
 
 	const int length = list_names(fd, &names);
 	if (length < 0 || (length == 0 && size == 0))
 		return length;
 
 	int r = 0;
-	loan_take(&loan, fd, S_IWUSR);
+	mode_widen(&saved, fd, S_IWUSR);
 	for (int at = 0; r == 0 && at < length; at += (int)strlen(names + at) + 1)
 		r = unless_privileged(names + at, removexattr(path.text, names + at));
 

@@ -14,14 +14,14 @@ struct xattrs {
 };
 
 /* A permission that the owner lends itself for a while. */
-struct loan {
+struct saved_mode {
 	int fd; /* negative while nothing is lent */
 	mode_t mode;
 };
 
 /* Adds BITS to the mode of FD. False if that cannot be done. */
-bool loan_take(struct loan *loan, int fd, mode_t bits);
-void loan_return(const struct loan *loan);
+bool mode_widen(struct saved_mode *saved, int fd, mode_t bits);
+void mode_restore(const struct saved_mode *saved);
 
 /* Opens a regular file anew, with an access mode or O_PATH. */
 int content_open(int fd, int access);

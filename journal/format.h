@@ -53,17 +53,17 @@ struct run_header {
 	char agent[256];
 };
 
-struct moment {
+struct disk_time {
 	int64_t seconds;
 	int64_t nanoseconds;
 };
 
-struct image {
+struct file_image {
 	uint64_t device;
 	uint64_t inode;
 	int64_t size;
-	struct moment accessed;
-	struct moment modified;
+	struct disk_time accessed;
+	struct disk_time modified;
 	int64_t changed_ns;
 	uint32_t mode;
 	uint32_t owner;
@@ -91,59 +91,59 @@ enum step_flags {
 };
 
 /* A former state of a file, as the times of the steps that kept it. */
-struct keeping {
+struct kept_version {
 	int64_t attributes_ns;
 	int64_t content_ns; /* 0 if none was needed */
 };
 
-struct step {
+struct journal_step {
 	uint32_t size; /* with its text and padding */
 	uint8_t kind;
 	_Atomic uint8_t state;
 	_Atomic uint16_t flags;
 	int64_t time_ns;
-	_Atomic int64_t changing_ns; /* when a change began that AFTER does not show yet, or 0 */
-	uint64_t batch;		     /* the offset of that batch's first step, or 0 */
-	struct keeping restored;     /* with STEP_RESTORED */
-	struct image before;
-	struct image after;
+	_Atomic int64_t changing_ns;  /* when a change began that AFTER does not show yet, or 0 */
+	uint64_t batch;		      /* the offset of that batch's first step, or 0 */
+	struct kept_version restored; /* with STEP_RESTORED */
+	struct file_image before;
+	struct file_image after;
 	uint64_t xattrs_size;
 	char text[]; /* the path, a second path and a link's text, each with a NUL; the xattrs */
 };
 
-static inline const char *step_path2(const struct step *step)
+static inline const char *step_path2(const struct journal_step *step)
 {
 	return strchr(step->text, '\0') + 1;
 }
 
-static inline const char *step_link_text(const struct step *step)
+static inline const char *step_link_text(const struct journal_step *step)
 {
 	return strchr(step_path2(step), '\0') + 1;
 }
 
-static inline const char *step_xattrs(const struct step *step)
+static inline const char *step_xattrs(const struct journal_step *step)
 {
 	return strchr(step_link_text(step), '\0') + 1;
 }
 
-static inline bool step_is_named_checkpoint(const struct step *step)
+static inline bool step_is_named_checkpoint(const struct journal_step *step)
 {
 	return step->kind == STEP_CHECKPOINT && *step->text;
 }
 
-static inline struct timespec moment_to_timespec(struct moment moment)
+static inline struct timespec disk_time_to_timespec(struct disk_time time)
 {
-	return (struct timespec){ moment.seconds, moment.nanoseconds };
+	return (struct timespec){ time.seconds, time.nanoseconds };
 }
 
-static inline bool moment_equal(struct moment a, struct moment b)
+static inline bool disk_time_equal(struct disk_time a, struct disk_time b)
 {
 	return a.seconds == b.seconds && a.nanoseconds == b.nanoseconds;
 }
 
-static inline struct image image_of(const struct stat *status)
+static inline struct file_image image_of(const struct stat *status)
 {
-	return (struct image){
+	return (struct file_image){
 		.device = status->st_dev,
 		.inode = status->st_ino,
 		.size = status->st_size,
@@ -157,7 +157,7 @@ static inline struct image image_of(const struct stat *status)
 	};
 }
 
-static inline struct file_id image_id(const struct image *image)
+static inline struct file_id image_id(const struct file_image *image)
 {
 	return (struct file_id){ image->device, image->inode };
 }
@@ -166,8 +166,9 @@ static inline struct file_id image_id(const struct image *image)
  * Whether nobody has changed the file between the two. The inode and its ctime do not count: a
  * file that an undo has put back has new ones.
  */
-static inline bool image_matches(const struct image *a, const struct image *b)
+static inline bool image_matches(const struct file_image *a, const struct file_image *b)
 {
 	return a->mode == b->mode &&
-	       (S_ISDIR(a->mode) || (a->size == b->size && moment_equal(a->modified, b->modified)));
+	       (S_ISDIR(a->mode) ||
+		(a->size == b->size && disk_time_equal(a->modified, b->modified)));
 }

@@ -10,21 +10,21 @@
  */
 #pragma once
 
+#include "journal/hard_links.h"
 #include "journal/journal.h"
-#include "journal/link_index.h"
 
 /* The step that kept something. */
-struct source {
-	const struct run *run;
-	const struct step *step;
+struct step_ref {
+	const struct run_log *run;
+	const struct journal_step *step;
 };
 
-struct item {
+struct history_item {
 	struct file_id id;
-	struct image was;
-	struct image now;
-	struct source attributes;
-	struct source content;
+	struct file_image was;
+	struct file_image now;
+	struct step_ref attributes;
+	struct step_ref content;
 	int64_t unsettled_ns; /* when a change began that NOW may not show */
 	int64_t touched_ns;   /* when a folder's names last changed */
 	unsigned links;
@@ -39,36 +39,36 @@ struct item {
 	bool is_partial;	  /* WAS is someone else's version, from the middle of the run */
 	bool content_has_changed; /* so what is kept from here on is not how it was */
 
-	struct slot *origin; /* one of the slots that it was in */
-	struct slot *names;  /* those that it is in now */
-	void *children;	     /* a folder's slots, by name */
-	struct item *next;
-	struct part *part; /* for the plan of an undo */
+	struct history_slot *origin; /* one of the slots that it was in */
+	struct history_slot *names;  /* those that it is in now */
+	void *children;		     /* a folder's slots, by name */
+	struct history_item *next;
+	struct plan_node *part; /* for the plan of an undo */
 };
 
-struct slot {
+struct history_slot {
 	const char *name;
-	struct item *folder;
-	struct item *was;
-	struct item *now;
-	struct item *gone; /* the last that was removed from it */
-	int64_t seen_ns;   /* when the run first came to it */
+	struct history_item *folder;
+	struct history_item *was;
+	struct history_item *now;
+	struct history_item *gone; /* the last that was removed from it */
+	int64_t seen_ns;	   /* when the run first came to it */
 	bool is_partial;
-	struct slot *next_name; /* of NOW */
-	struct slot *next;
+	struct history_slot *next_name; /* of NOW */
+	struct history_slot *next;
 };
 
 struct history {
 	const struct journal *journal;
-	struct run **runs; /* the run itself, then the undos that bear on it */
+	struct run_log **runs; /* the run itself, then the undos that bear on it */
 	size_t run_count;
 	int64_t since_ns;
 	uint64_t batch;
-	struct item *root;
-	struct item *items;
+	struct history_item *root;
+	struct history_item *items;
 	size_t item_count;
-	struct slot *slots; /* oldest first */
-	struct slot **last_slot;
+	struct history_slot *slots; /* oldest first */
+	struct history_slot **last_slot;
 	void *by_id;
 	struct link_index link_index; /* made when an undo first rewrites a hard-linked file */
 };
@@ -95,68 +95,59 @@ int history_find_links(struct history *history);
 /* Finds changed files that someone else renamed before the run was done with them. Walks too. */
 int history_follow_renames(struct history *history);
 
-/* Both give NULL when out of memory. A new slot is empty in both trees. */
-struct item *history_add_item(struct history *history, const struct image *image);
-struct slot *history_slot(struct history *history, struct item *folder, const char *name);
-
-/* The slot of a path in the present tree, where folders on the way count as having been there. */
-struct slot *history_reach(struct history *history, const char *path, int64_t time_ns);
+struct history_slot *history_add_slot(struct history *history, struct history_item *folder,
+				      const char *name);
 
 /* Both only look, and give NULL for a name that the run did not come to. */
-struct slot *history_find(const struct history *history, const char *path);
-struct slot *slot_find(const struct item *folder, const char *name);
+struct history_slot *history_find(const struct history *history, const char *path);
+struct history_slot *slot_find(const struct history_item *folder, const char *name);
 
 /* Changes the present tree. ITEM may be NULL. */
-void slot_fill(struct slot *slot, struct item *item);
+void slot_fill(struct history_slot *slot, struct history_item *item);
 
-/* Puts into both trees what the run did not put there. */
-void slot_admit(struct slot *slot, struct item *item);
-
-/* Someone else has renamed a file of one name to SLOT, so that is its place in both trees. */
-void slot_adopt(struct slot *slot, struct item *item);
-
-enum tense {
-	TENSE_WAS,
-	TENSE_NOW,
+enum history_time {
+	HISTORY_WAS,
+	HISTORY_NOW,
 };
 
 /* -ENOENT if that tree lacks a folder on the way. */
-int slot_path(const struct slot *slot, enum tense tense, char ret_path[static PATH_MAX]);
-int item_path(const struct history *history, const struct item *item, enum tense tense,
+int slot_path(const struct history_slot *slot, enum history_time when,
 	      char ret_path[static PATH_MAX]);
+int item_path(const struct history *history, const struct history_item *item,
+	      enum history_time when, char ret_path[static PATH_MAX]);
 
 /* Whether the time in IMAGE is the run's doing, and nobody else's. */
-bool folder_has_own_time(const struct item *folder, const struct image *image);
+bool folder_has_own_time(const struct history_item *folder, const struct file_image *image);
 
 /* Whether each of its names leads to what it did. */
-bool folder_is_as_it_was(const struct item *folder);
+bool folder_is_as_it_was(const struct history_item *folder);
 
 /* Whether IMAGE shows the item as the run left it. */
-bool item_is_as_left(const struct item *item, const struct image *image);
+bool item_is_as_left(const struct history_item *item, const struct file_image *image);
 
 /* The steps that hold how the item was. WITH_CONTENT is false where only attributes matter. */
-struct keeping item_keeping(const struct item *item, bool with_content);
+struct kept_version item_kept_version(const struct history_item *item, bool with_content);
 
 /* The content that was kept of it, as an O_PATH descriptor; -ENOENT if that is not to be had. */
-int source_open_kept(const struct source *source);
+int step_ref_open_kept(const struct step_ref *source);
 
 /* Git rewrites its index merely to refresh it, which is nobody's work. */
-bool slot_is_git_index(const struct slot *slot);
+bool slot_is_git_index(const struct history_slot *slot);
 bool path_is_git_index(const char *path);
 
-static inline bool item_is_folder(const struct item *item)
+static inline bool item_is_folder(const struct history_item *item)
 {
 	return item && S_ISDIR(item->now.mode);
 }
 
 /* Whether the item itself, which is still there, is not as it was. */
-static inline bool item_is_changed(const struct item *item)
+static inline bool item_is_changed(const struct history_item *item)
 {
 	return !item->is_created && item->names && (item->is_written || item->is_altered);
 }
 
 /* The folder that the slot held, if that was deleted and nothing took its place; or NULL. */
-static inline struct item *slot_lost_folder(const struct slot *slot)
+static inline struct history_item *slot_lost_folder(const struct history_slot *slot)
 {
 	return !slot->now && item_is_folder(slot->was) && !slot->was->names ? slot->was : NULL;
 }

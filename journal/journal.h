@@ -3,7 +3,85 @@
 
 #include <limits.h>
 
-#include "journal/run.h"
+#include "journal/format.h"
+#include "shared/base/error.h"
+#include "shared/base/scope.h"
+
+/*
+ * One run's log, mapped. Whoever has it open holds a shared flock, which keeps it from being
+ * pruned. The run itself also holds a record lock, by which others see that it lives.
+ */
+struct run_log {
+	int journal_fd; /* not owned */
+	int fd;
+	bool is_live; /* when it was opened */
+	struct run_header *header;
+	size_t mapped_bytes;
+};
+
+struct run_plan {
+	const char *workspace;
+	const char *agent;
+	const char *command;
+	uint64_t undoes;
+};
+
+struct run_numbers {
+	uint64_t *items; /* oldest first */
+	size_t count;
+};
+
+/* A name in the journal's folder. */
+struct run_name {
+	char text[56];
+};
+
+/* Returns the journal's folder; without CREATE, -ENOENT if there is none. */
+int journal_open(const char *state_folder, bool create, struct error *error);
+
+int journal_list(int journal_fd, struct run_numbers *ret_numbers, struct error *error);
+void run_numbers_release(struct run_numbers *numbers);
+#define auto_run_numbers scoped(run_numbers_release)
+
+/* Starts a run under the workspace's next number. */
+int run_log_create(int journal_fd, const struct run_plan *plan, struct run_log **ret_run,
+		   struct error *error);
+
+/* Fails with -ENOENT, -EBADMSG if it is damaged, or -EPROTO if a newer wardfs wrote it. */
+int run_log_open(int journal_fd, uint64_t number, struct run_log **ret_run, struct error *error);
+
+/* Makes a killed run live again, so that steps can be added. */
+int run_log_revive(struct run_log *run);
+
+void run_log_close(struct run_log *run);
+DEFINE_SCOPED(struct run_log, run_log_close)
+#define auto_run_log scoped(run_log_close_scoped)
+
+/* Room for a step at the end, which counts once it is published. Moves the mapping. */
+int run_log_reserve(struct run_log *run, size_t size, struct journal_step **ret_step);
+void run_log_publish(struct run_log *run, const struct journal_step *step);
+void run_log_finish(struct run_log *run);
+
+/* The step after PREVIOUS, or the first for NULL. NULL at the end, or where the log is torn. */
+struct journal_step *run_log_next(const struct run_log *run, const struct journal_step *previous);
+
+/* Deletes a run that nobody else has open, or gives -EWOULDBLOCK. */
+int run_log_delete(struct run_log *run);
+void run_log_drop_spare(struct run_log *run);
+
+struct run_name run_log_marker_name(const struct run_log *run);
+struct run_name run_log_folder_name(const struct run_log *run, bool spare);
+struct run_name run_log_content_name(const struct run_log *run, const struct journal_step *step);
+
+static inline uint64_t run_log_offset(const struct run_log *run, const struct journal_step *step)
+{
+	return (uint64_t)((const char *)step - (const char *)run->header);
+}
+
+static inline struct journal_step *run_log_step(const struct run_log *run, uint64_t offset)
+{
+	return (struct journal_step *)((char *)run->header + offset);
+}
 
 struct journal {
 	int fd;
@@ -28,17 +106,17 @@ void journal_release(struct journal *journal);
 #define auto_journal scoped(journal_release)
 
 /* Opens a run, and if it was killed in the middle of a step, settles whether that happened. */
-int journal_open_run(const struct journal *journal, uint64_t number, struct run **ret_run,
+int journal_open_run(const struct journal *journal, uint64_t number, struct run_log **ret_run,
 		     struct error *error);
 
 /* The time of the run's latest checkpoint called NAME, or 0. */
-int64_t run_find_checkpoint(const struct run *run, const char *name);
+int64_t run_log_find_checkpoint(const struct run_log *run, const char *name);
 
 #define CHECKPOINT_NAME_BYTES 100
 
 /* TYPED if it is fit (-EINVAL) and free (-EEXIST). For NULL, STEM and the first free number. */
-int run_name_checkpoint(const struct run *run, const char *typed, const char *stem,
-			char ret_name[static CHECKPOINT_NAME_BYTES + 1], struct error *error);
+int run_log_name_checkpoint(const struct run_log *run, const char *typed, const char *stem,
+			    char ret_name[static CHECKPOINT_NAME_BYTES + 1], struct error *error);
 
 /* Whether IMAGE can be the outcome of a change that began at BEGAN_NS, and was cut short. */
-bool image_is_outcome(const struct image *image, int64_t began_ns);
+bool image_is_outcome(const struct file_image *image, int64_t began_ns);

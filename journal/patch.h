@@ -7,8 +7,8 @@
 struct file_patch {
 	const char *old_path; /* NULL for a new file */
 	const char *new_path; /* NULL for a deleted one */
-	const struct item *old_item;
-	const struct item *new_item;
+	const struct history_item *old_item;
+	const struct history_item *new_item;
 	char *header; /* NULL where there is no patch, which CAVEAT then explains */
 	struct hunks hunks;
 	const char *caveat; /* NULL if it is exactly what the run did */
@@ -18,6 +18,6 @@ struct file_patch {
 const char *patch_change(const struct file_patch *patch);
 
 /* What is in a .git is passed over, unless CHOICE names it: git would not apply that. */
-int patch_each(struct history *history, const struct choice *choice,
+int patch_each(struct history *history, const struct path_filter *filter,
 	       int (*visit)(const struct file_patch *patch, void *context), void *context,
 	       struct error *error);

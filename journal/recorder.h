@@ -7,7 +7,8 @@
  */
 #pragma once
 
-#include "journal/run.h"
+#include "audit/log.h"
+#include "journal/journal.h"
 
 #define RECORDER_DEFERRED_IO (-ERESTART)
 #define RECORDER_WAIT (-EALREADY)
@@ -17,7 +18,7 @@
 struct recorder;
 
 /* A name in a folder. */
-struct spot {
+struct journal_name {
 	int folder_fd;
 	struct file_id folder;
 	const char *path;
@@ -46,7 +47,7 @@ int recorder_open(const char *state_folder, const struct run_plan *plan, int64_t
 		  struct recorder **ret_recorder, struct error *error);
 
 /* Takes over a killed run, to add steps to it. It still counts as killed afterwards. */
-int recorder_resume(struct run **run, struct recorder **ret_recorder);
+int recorder_resume(struct run_log **run, struct recorder **ret_recorder);
 
 void recorder_close(struct recorder *recorder);
 DEFINE_SCOPED(struct recorder, recorder_close)
@@ -94,10 +95,10 @@ void recorder_changed(struct recorder *recorder, const struct stat *status, unsi
  */
 int recorder_restoring(struct recorder *recorder, const struct stat *status, unsigned flags);
 void recorder_restored(struct recorder *recorder, const struct stat *status,
-		       const struct keeping *from);
+		       const struct kept_version *from);
 
 /* Around the call that makes a name. STATUS is NULL if that failed. */
-int recorder_creating(struct recorder *recorder, const struct spot *spot);
+int recorder_creating(struct recorder *recorder, const struct journal_name *entry);
 void recorder_created(struct recorder *recorder, const struct stat *status);
 
 /* Tells that a file which was just created stands in for an earlier one. */
@@ -108,15 +109,22 @@ void recorder_replaced(struct recorder *recorder, const char *path, const struct
 		       const struct stat *copy);
 
 /* These make the system call too. 1 means that the file which lost its name lives on, kept. */
-int recorder_remove(struct recorder *recorder, const struct spot *spot,
+int recorder_remove(struct recorder *recorder, const struct journal_name *entry,
 		    struct deferred_io *deferred_io);
-int recorder_move(struct recorder *recorder, const struct spot *from, const struct spot *to,
-		  unsigned flags, struct deferred_io *deferred_io);
+int recorder_move(struct recorder *recorder, const struct journal_name *from,
+		  const struct journal_name *to, unsigned flags, struct deferred_io *deferred_io);
 
 /* Moves a file to where the journal does not follow it, which counts as removing it. */
-int recorder_expel(struct recorder *recorder, const struct spot *from, const struct spot *to,
-		   unsigned flags, struct deferred_io *deferred_io);
+int recorder_expel(struct recorder *recorder, const struct journal_name *from,
+		   const struct journal_name *to, unsigned flags, struct deferred_io *deferred_io);
 
 /* Links the file FD, whose PATH may be NULL. */
 int recorder_link(struct recorder *recorder, int fd, const char *path, const struct stat *status,
-		  const struct spot *to);
+		  const struct journal_name *to);
+
+/* A run that no guard serves, such as an undo. The journal numbers it like any other. */
+
+/* RET_AUDIT is NULL for a run that is not audited. RET_RECORDER may be set on failure too. */
+int recorder_open_with_audit(const char *state_folder, const struct run_plan *plan,
+			     struct recorder **ret_recorder, struct audit_log **ret_audit,
+			     struct error *error);

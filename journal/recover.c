@@ -8,15 +8,15 @@
 #include <inttypes.h>
 #include <sys/file.h>
 
-#include "journal/intent.h"
-#include "journal/own_run.h"
+#include "journal/recorder.h"
+#include "journal/undo.h"
 #include "policy/fs_change.h"
 #include "shared/fs/folder.h"
 #include "shared/fs/path.h"
 #include "shared/text/log.h"
 
 struct recovery {
-	struct host host;
+	struct undo_hooks hooks;
 	struct journal journal;
 	struct config config;
 	struct policy *policy;	   /* made when first needed */
@@ -32,14 +32,15 @@ static int open_audit(struct recovery *recovery, struct error *error)
 	if (!recovery->config.enable_audit_log || recovery->audit)
 		return 0;
 
-	return own_run_open(journal->state_folder, &plan, &recovery->numberer, &recovery->audit,
-			    error);
+	return recorder_open_with_audit(journal->state_folder, &plan, &recovery->numberer,
+					&recovery->audit, error);
 }
 
-static int permit(struct host *host, const struct fs_change *fs_change)
+static int permit(struct undo_hooks *hooks, const struct fs_change *fs_change)
 {
-	return fs_change_may_roll_back(((struct recovery *)host)->policy, fs_change) ? 0
-										     : HOST_REFUSES;
+	return fs_change_may_roll_back(((struct recovery *)hooks)->policy, fs_change)
+		       ? 0
+		       : UNDO_REFUSED;
 }
 
 static int start_policy(struct recovery *recovery, struct error *error)
@@ -57,22 +58,22 @@ static int roll_back(struct recovery *recovery, struct recorder *recorder, uint6
 		     struct error *error)
 {
 	const struct history_query query = { .run = recorder_run(recorder), .batch = batch };
-	auto_plan struct plan plan = { 0 };
+	auto_plan struct undo_plan plan = { 0 };
 
 	int r = open_audit(recovery, error)
-			?: plan_make(&recovery->journal, &query, &(struct choice){ 0 }, &plan,
+			?: plan_make(&recovery->journal, &query, &(struct path_filter){ 0 }, &plan,
 				     error);
 	if (r < 0)
 		return r;
 
-	struct hands hands = { plan.history, recorder, recovery->audit, NULL, 0, 0 };
+	struct undo_context undo = { plan.history, recorder, recovery->audit, NULL, 0, 0 };
 	if (!recorder_is_alone(recorder, batch)) {
-		hands.host = &recovery->host;
+		undo.hooks = &recovery->hooks;
 		if ((r = start_policy(recovery, error)) < 0)
 			return r;
 	}
 	recorder_work_for(recorder, (struct step_origin){ batch, true });
-	r = undo_carry_out(&plan, &hands) ?: hands_note_rollback(&hands, &plan);
+	r = undo_carry_out(&plan, &undo) ?: undo_audit_rollback(&undo, &plan);
 	if (r < 0)
 		return error_wrap(error, r, "cannot roll back a batch of run %" PRIu64, query.run);
 
@@ -83,20 +84,20 @@ static int roll_back(struct recovery *recovery, struct recorder *recorder, uint6
 }
 
 /* The latest first, since it may rest on an earlier one. */
-static uint64_t find_open_batch(const struct run *run)
+static uint64_t find_open_batch(const struct run_log *run)
 {
 	uint64_t batch = 0;
 
-	for (const struct step *step = NULL; (step = run_next(run, step));)
+	for (const struct journal_step *step = NULL; (step = run_log_next(run, step));)
 		if (step->kind == STEP_BATCH && step->state == STEP_PENDING)
-			batch = run_offset(run, step);
+			batch = run_log_offset(run, step);
 	return batch;
 }
 
-static int recover_dead(struct recovery *recovery, struct run **dead, struct error *error)
+static int recover_dead(struct recovery *recovery, struct run_log **dead, struct error *error)
 {
 	scoped(recorder_close_scoped) struct recorder *recorder = NULL;
-	const struct run *run = *dead;
+	const struct run_log *run = *dead;
 	uint64_t batch;
 
 	int r = recorder_resume(dead, &recorder);
@@ -115,14 +116,14 @@ static int recover_run(struct recovery *recovery, const char *name, struct error
 	const struct journal *journal = &recovery->journal;
 	char marker[PATH_MAX];
 
-	auto_close const int turn =
+	auto_close const int lock =
 		path_join(marker, JOURNAL_BATCHES, name)
 			?: checked(openat(journal->fd, marker, O_RDWR | O_CLOEXEC));
-	if (turn < 0 || TEMP_FAILURE_RETRY(flock(turn, LOCK_EX)) < 0)
+	if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) < 0)
 		return 0;
 
 	/* Declared after the lock, so that it is let go before the next one's turn. */
-	auto_run struct run *run = NULL;
+	auto_run_log struct run_log *run = NULL;
 	int r = journal_open_run(journal, strtoull(name, NULL, 10), &run, error);
 	if (r == -EPROTO || (r == 0 && run->is_live))
 		return 0;
@@ -136,10 +137,11 @@ static int recover_run(struct recovery *recovery, const char *name, struct error
 	return r;
 }
 
-int journal_recover(const char *state_folder, const struct config *config, struct error *error)
+int journal_recover(const char *state_folder, const struct config *config,
+		    checkpoint_marker *mark_checkpoint, struct error *error)
 {
 	struct recovery recovery = { .journal = JOURNAL_INIT,
-				     .host.permit = permit,
+				     .hooks.permit = permit,
 				     .config = *config };
 	auto_listing struct listing markers = { 0 };
 	struct error later;
@@ -148,8 +150,9 @@ int journal_recover(const char *state_folder, const struct config *config, struc
 	if (fd < 0)
 		return 0;
 
-	intent_recover(fd, state_folder,
-		       &(struct undo_options){ config->agent, config->enable_audit_log });
+	intent_recover(
+		fd, state_folder,
+		&(struct undo_options){ config->agent, config->enable_audit_log, mark_checkpoint });
 	if (listing_read(fd, JOURNAL_BATCHES, &markers) < 0 || markers.count == 0)
 		return 0;
 

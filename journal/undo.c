@@ -6,29 +6,31 @@
  */
 #include "journal/undo.h"
 
+#include <argz.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/file.h>
 
-#include "control/client.h"
-#include "journal/groups.h"
-#include "journal/own_run.h"
+#include "journal/recorder.h"
 #include "shared/fs/file.h"
+#include "shared/text/log.h"
+#include "shared/text/text.h"
 
-struct task {
-	struct slot *slot; /* NULL for the root */
+struct undo_task {
+	struct history_slot *slot; /* NULL for the root */
 	size_t depth;
 };
 
-struct phase {
-	bool (*applies)(const struct slot *slot);
-	int (*perform)(struct hands *hands, struct slot *slot);
-	enum tense tense;
+struct undo_phase {
+	bool (*applies)(const struct history_slot *slot);
+	int (*perform)(struct undo_context *undo, struct history_slot *slot);
+	enum history_time when;
 	bool deepest_first;
 };
 
-static bool is_in_place(const struct item *item)
+static bool is_in_place(const struct history_item *item)
 {
-	const struct slot *slot = item->names;
+	const struct history_slot *slot = item->names;
 
 	while (slot && slot->was != item)
 		slot = slot->next_name;
@@ -36,76 +38,76 @@ static bool is_in_place(const struct item *item)
 }
 
 /* The last name of something that was there before the run never goes. */
-static bool is_surplus(const struct slot *slot)
+static bool is_surplus(const struct history_slot *slot)
 {
 	return slot->now && slot->now != slot->was && plan_includes(slot->now) &&
 	       (slot->now->is_created || is_in_place(slot->now));
 }
 
-static bool is_new_file(const struct slot *slot)
+static bool is_new_file(const struct history_slot *slot)
 {
 	return !slot->was && is_surplus(slot) && slot->now->is_created &&
 	       !item_is_folder(slot->now);
 }
 
-static bool lacks_its_item(const struct slot *slot)
+static bool lacks_its_item(const struct history_slot *slot)
 {
 	return slot->was && slot->was != slot->now && plan_includes(slot->was);
 }
 
-static int make_way(struct hands *hands, struct slot *slot)
+static int make_way(struct undo_context *undo, struct history_slot *slot)
 {
 	char name[32];
 
 	if (!slot->now)
 		return 0;
 	if (!item_is_folder(slot->now) && is_surplus(slot))
-		return hands_remove(hands, slot);
+		return undo_remove_entry(undo, slot);
 
 	snprintf(name, sizeof(name), UNDO_ASIDE_PREFIX "%08x", arc4random());
-	struct slot *aside = history_slot(hands->history, slot->folder, name);
-	return aside ? hands_move(hands, slot, aside) : -ENOMEM;
+	struct history_slot *aside = history_add_slot(undo->history, slot->folder, name);
+	return aside ? undo_move_entry(undo, slot, aside) : -ENOMEM;
 }
 
-static int give_back(struct hands *hands, struct slot *slot)
+static int restore_name(struct undo_context *undo, struct history_slot *slot)
 {
-	const int r = make_way(hands, slot);
-	struct slot *stray = item_stray_name(slot->was);
+	const int r = make_way(undo, slot);
+	struct history_slot *stray = item_stray_name(slot->was);
 
 	if (r < 0)
 		return r;
 	if (stray)
-		return hands_move(hands, stray, slot);
-	return slot->was->names ? hands_link(hands, slot->was->names, slot)
-				: hands_create(hands, slot);
+		return undo_move_entry(undo, stray, slot);
+	return slot->was->names ? undo_link_entry(undo, slot->was->names, slot)
+				: undo_create_entry(undo, slot);
 }
 
-static bool is_changed_file(const struct slot *slot)
+static bool is_changed_file(const struct history_slot *slot)
 {
 	return slot->now && slot->now == slot->was && !item_is_folder(slot->now) &&
 	       item_is_changed(slot->now) && plan_includes(slot->now);
 }
 
-static bool is_folder(const struct slot *slot)
+static bool is_folder(const struct history_slot *slot)
 {
 	return item_is_folder(slot->now);
 }
 
-static int finish_folder(struct hands *hands, struct slot *slot)
+static int finish_folder(struct undo_context *undo, struct history_slot *slot)
 {
-	return hands_finish_folder(hands, slot ? slot->now : hands->history->root);
+	return undo_finish_folder(undo, slot ? slot->now : undo->history->root);
 }
 
-static const struct phase phases[] = {
-	{ is_new_file, hands_remove, TENSE_NOW, false },
-	{ lacks_its_item, give_back, TENSE_WAS, false },
-	{ is_surplus, hands_remove, TENSE_NOW, true },
-	{ is_changed_file, hands_rewrite, TENSE_NOW, false },
-	{ is_folder, finish_folder, TENSE_NOW, true },
+static const struct undo_phase phases[] = {
+	{ is_new_file, undo_remove_entry, HISTORY_NOW, false },
+	{ lacks_its_item, restore_name, HISTORY_WAS, false },
+	{ is_surplus, undo_remove_entry, HISTORY_NOW, true },
+	{ is_changed_file, undo_rewrite_file, HISTORY_NOW, false },
+	{ is_folder, finish_folder, HISTORY_NOW, true },
 };
 
-static void attempt(struct plan *plan, struct hands *hands, const struct phase *phase,
-		    struct slot *slot)
+static void attempt(struct undo_plan *plan, struct undo_context *undo,
+		    const struct undo_phase *phase, struct history_slot *slot)
 {
 	char path[PATH_MAX] = ".";
 
@@ -113,15 +115,15 @@ static void attempt(struct plan *plan, struct hands *hands, const struct phase *
 		++*plan->steps_taken;
 
 	/* An earlier task may have seen to it, through another name. */
-	int r = !slot || phase->applies(slot) ? phase->perform(hands, slot) : 0;
+	int r = !slot || phase->applies(slot) ? phase->perform(undo, slot) : 0;
 	if (r == 0)
 		return;
 	if (r == RECORDER_FAILED)
-		r = recorder_failure(hands->recorder);
+		r = recorder_failure(undo->recorder);
 
 	if (slot)
-		slot_path(slot, phase->tense, path);
-	if (r == HOST_REFUSES)
+		slot_path(slot, phase->when, path);
+	if (r == UNDO_REFUSED)
 		plan_add_action(plan, ACTION_LEAVE, path, NULL, LEFT_FORBIDDEN);
 	else if (r == RECORDER_FULL)
 		plan_add_action(plan, ACTION_FAILED, path, NULL,
@@ -135,52 +137,54 @@ static void attempt(struct plan *plan, struct hands *hands, const struct phase *
 
 static int compare_depths(const void *a, const void *b)
 {
-	return TREE_COMPARE(((const struct task *)a)->depth, ((const struct task *)b)->depth);
+	return TREE_COMPARE(((const struct undo_task *)a)->depth,
+			    ((const struct undo_task *)b)->depth);
 }
 
-static int run_phase(struct plan *plan, struct hands *hands, const struct phase *phase)
+static int run_phase(struct undo_plan *plan, struct undo_context *undo,
+		     const struct undo_phase *phase)
 {
 	char path[PATH_MAX];
 	size_t count = 0;
 
-	for (const struct slot *slot = plan->history->slots; slot; slot = slot->next)
+	for (const struct history_slot *slot = plan->history->slots; slot; slot = slot->next)
 		count += phase->applies(slot);
 
-	auto_free struct task *tasks = calloc(count + 1, sizeof(*tasks));
+	auto_free struct undo_task *tasks = calloc(count + 1, sizeof(*tasks));
 	if (!tasks)
 		return -ENOMEM;
 
 	/* A path is longer than that of its folder, which is all the order that is needed. */
-	struct task *task = tasks;
-	for (struct slot *slot = plan->history->slots; slot; slot = slot->next) {
+	struct undo_task *task = tasks;
+	for (struct history_slot *slot = plan->history->slots; slot; slot = slot->next) {
 		if (phase->applies(slot)) {
-			slot_path(slot, phase->tense, path);
-			*task++ = (struct task){ slot, strlen(path) };
+			slot_path(slot, phase->when, path);
+			*task++ = (struct undo_task){ slot, strlen(path) };
 		}
 	}
 	qsort(tasks, count, sizeof(*tasks), compare_depths);
 
 	for (size_t i = 0; i < count; i++)
-		attempt(plan, hands, phase, tasks[phase->deepest_first ? count - 1 - i : i].slot);
+		attempt(plan, undo, phase, tasks[phase->deepest_first ? count - 1 - i : i].slot);
 	return 0;
 }
 
-int undo_carry_out(struct plan *plan, struct hands *hands)
+int undo_carry_out(struct undo_plan *plan, struct undo_context *undo)
 {
 	int r = 0;
 
 	for (size_t i = 0; r == 0 && i < COUNT_OF(phases); i++)
-		r = run_phase(plan, hands, &phases[i]);
-	attempt(plan, hands, &phases[COUNT_OF(phases) - 1], NULL);
+		r = run_phase(plan, undo, &phases[i]);
+	attempt(plan, undo, &phases[COUNT_OF(phases) - 1], NULL);
 	return r;
 }
 
 /* A live run's later changes must go into later steps than ours, not update its earlier ones. */
-static void interrupt_run(const struct history *history)
+static void interrupt_run(const struct history *history, const struct undo_options *options)
 {
 	if (history->runs[0]->is_live)
-		control_mark_checkpoint(history->journal->state_folder,
-					history->runs[0]->header->number, "");
+		options->mark_checkpoint(history->journal->state_folder,
+					 history->runs[0]->header->number, "");
 }
 
 static bool has_newer_intent(const struct journal *journal)
@@ -208,7 +212,7 @@ int undo_lock(const struct journal *journal, struct error *error)
 	return 0;
 }
 
-int undo_perform(struct plan *plan, const struct undo_options *options, uint64_t *ret_run,
+int undo_perform(struct undo_plan *plan, const struct undo_options *options, uint64_t *ret_run,
 		 struct error *error)
 {
 	struct history *history = plan->history;
@@ -216,19 +220,116 @@ int undo_perform(struct plan *plan, const struct undo_options *options, uint64_t
 	const struct run_plan run = { journal->workspace, options->agent, "undo",
 				      history->runs[0]->header->number };
 	scoped(recorder_close_scoped) struct recorder *recorder = NULL;
-	struct hands hands = { .history = history };
+	struct undo_context undo = { .history = history };
 
-	int r = own_run_open(journal->state_folder, &run, &recorder,
-			     options->audited ? &hands.audit : NULL, error);
+	int r = recorder_open_with_audit(journal->state_folder, &run, &recorder,
+					 options->audited ? &undo.audit : NULL, error);
 	if (r < 0)
 		return r;
 
 	*ret_run = recorder_run(recorder);
-	hands.recorder = recorder;
-	interrupt_run(history);
-	r = undo_carry_out(plan, &hands);
-	interrupt_run(history);
+	undo.recorder = recorder;
+	interrupt_run(history, options);
+	r = undo_carry_out(plan, &undo);
+	interrupt_run(history, options);
 
-	const int closed = hands.audit ? audit_log_close(hands.audit, error) : 0;
+	const int closed = undo.audit ? audit_log_close(undo.audit, error) : 0;
 	return r < 0 ? error_wrap(error, r, "cannot finish the undo; run it again") : closed;
+}
+
+#define INTENT_MAX_BYTES (16 * MIB) /* more than a command line holds */
+
+enum intent_word {
+	WORD_VERSION,
+	WORD_RUN,
+	WORD_CHECKPOINT,
+	FIXED_WORDS
+};
+
+void intent_note(const struct journal *journal, const struct history_query *query,
+		 const struct path_filter *filter)
+{
+	auto_close const int fd = checked(openat(journal->fd, JOURNAL_INTENT,
+						 O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+
+	int r = MIN(fd, 0)
+			?: checked(dprintf(fd, "%d%c%" PRIu64 "%c%s%c", JOURNAL_VERSION, 0,
+					   query->run, 0, query->checkpoint ?: "", 0));
+	for (size_t i = 0; r >= 0 && i < filter->count; i++)
+		r = file_write_all(fd, filter->paths[i], strlen(filter->paths[i]) + 1);
+	if (r < 0)
+		intent_forget(journal);
+}
+
+void intent_forget(const struct journal *journal)
+{
+	unlinkat(journal->fd, JOURNAL_INTENT, 0);
+}
+
+static bool has_names_aside(const struct history *history)
+{
+	for (const struct history_slot *slot = history->slots; slot; slot = slot->next)
+		if (slot->now && !slot->was && text_after(slot->name, UNDO_ASIDE_PREFIX))
+			return true;
+	return false;
+}
+
+static int finish_killed_undo(const struct journal *journal, char **words, size_t count,
+			      const struct undo_options *options, struct error *error)
+{
+	const char *checkpoint = words[WORD_CHECKPOINT];
+	const struct history_query query = { .run = strtoull(words[WORD_RUN], NULL, 10),
+					     .checkpoint = *checkpoint ? checkpoint : NULL,
+					     .with_undos = true };
+	const struct path_filter filter = { .paths = words + FIXED_WORDS,
+					    .count = count - FIXED_WORDS };
+	auto_plan struct undo_plan plan = { 0 };
+	uint64_t number = 0;
+
+	int r = plan_make(journal, &query, &filter, &plan, error);
+	if (r < 0 || !has_names_aside(plan.history) ||
+	    (r = undo_perform(&plan, options, &number, error)) < 0)
+		return r;
+
+	log_line("finished a killed undo of run %" PRIu64 ", as run %" PRIu64, query.run, number);
+	plan_log_exceptions(&plan);
+	return 0;
+}
+
+static int read_intent(const struct journal *journal, const struct undo_options *options,
+		       struct error *error)
+{
+	auto_close const int fd = file_open_beneath(journal->fd, JOURNAL_INTENT, O_RDONLY);
+	auto_free char *text = NULL;
+
+	const ssize_t size = fd < 0 ? fd : file_read_all(fd, INTENT_MAX_BYTES, &text);
+	if (size < 0)
+		return size == -ENOENT ? 0 : error_wrap(error, (int)size, "cannot read its note");
+
+	/* An undo that was killed before its note was whole had not begun. */
+	const size_t count = size && !text[size - 1] ? argz_count(text, (size_t)size) : 0;
+	if (count < FIXED_WORDS)
+		return 0;
+
+	auto_free char **words = calloc(count + 1, sizeof(*words));
+	if (!words)
+		return error_wrap(error, -ENOMEM, "cannot read its note");
+
+	argz_extract(text, (size_t)size, words);
+	return finish_killed_undo(journal, words, count, options, error);
+}
+
+void intent_recover(int journal_fd, const char *state_folder, const struct undo_options *options)
+{
+	auto_journal struct journal journal = JOURNAL_INIT;
+	struct error error;
+
+	if (faccessat(journal_fd, JOURNAL_INTENT, F_OK, 0) < 0 ||
+	    journal_load(&journal, state_folder, &error) < 0 || undo_lock(&journal, &error) < 0)
+		return;
+
+	if (journal_refresh(&journal, &error) < 0 || read_intent(&journal, options, &error) < 0)
+		log_line("an undo was killed, and cannot be finished: %s; run it again",
+			 error.message);
+	intent_forget(&journal);
 }

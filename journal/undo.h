@@ -4,14 +4,18 @@
  */
 #pragma once
 
-#include "journal/hands.h"
+#include "journal/undo_ops.h"
 
 #define UNDO_ASIDE_PREFIX \
 	".wardfs-undo-" /* of the name that something has while it is in the way */
 
+/* Has the guard of a live run mark a checkpoint. */
+typedef int checkpoint_marker(const char *state_folder, uint64_t run, const char *name);
+
 struct undo_options {
 	const char *agent;
 	bool audited;
+	checkpoint_marker *mark_checkpoint;
 };
 
 /*
@@ -21,8 +25,23 @@ struct undo_options {
 int undo_lock(const struct journal *journal, struct error *error);
 
 /* What cannot be done is added to the plan's actions, and the rest goes on. */
-int undo_perform(struct plan *plan, const struct undo_options *options, uint64_t *ret_run,
+int undo_perform(struct undo_plan *plan, const struct undo_options *options, uint64_t *ret_run,
 		 struct error *error);
 
 /* The same as part of the run that HANDS record in. */
-int undo_carry_out(struct plan *plan, struct hands *hands);
+int undo_carry_out(struct undo_plan *plan, struct undo_context *undo);
+
+/*
+ * What the undo at work was asked to do, kept in the journal until it ends. An undo sets names
+ * aside to make way, and they hold the person's files, so they cannot just be swept. If it is
+ * killed meanwhile, the next start finishes it. One that was stopped at another moment stays
+ * stopped.
+ */
+
+/* Both need undo_lock. Without room for the note an undo still goes ahead: it may make some. */
+void intent_note(const struct journal *journal, const struct history_query *query,
+		 const struct path_filter *filter);
+void intent_forget(const struct journal *journal);
+
+/* Says what it did or could not do. It never keeps a run from starting. */
+void intent_recover(int journal_fd, const char *state_folder, const struct undo_options *options);

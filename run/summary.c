@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "control/client.h"
-#include "journal/tally.h"
+#include "journal/changes.h"
 #include "shared/state/state.h"
 #include "shared/text/log.h"
 #include "shared/text/text.h"

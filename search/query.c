@@ -19,11 +19,11 @@ static const struct {
 	{ "indexBytes", offsetof(struct query_answer, index_bytes) },
 };
 
-void query_init(struct query *query, enum query_flags flags)
+void query_init(struct index_query *query, enum query_flags flags)
 {
-	*query = (struct query){ .flags = flags,
-				 .max_size = MAX_EXACT,
-				 .modified_after_ms = -MAX_EXACT };
+	*query = (struct index_query){ .flags = flags,
+				       .max_size = MAX_EXACT,
+				       .modified_after_ms = -MAX_EXACT };
 }
 
 static bool add_number(cJSON *object, const char *key, int64_t number)
@@ -40,19 +40,17 @@ static int64_t number_of(const cJSON *object, const char *key)
 		       : 0;
 }
 
-static bool add_needs(cJSON *object, const char *key,
-		      const struct required_literals *required_literals)
+static bool add_literals(cJSON *object, const char *key, const struct required_literals *literals)
 {
 	cJSON *clauses = cJSON_AddArrayToObject(object, key);
 
-	for (unsigned i = 0; clauses && i < required_literals->count; i++)
-		if (!cJSON_AddItemToArray(clauses,
-					  cJSON_CreateString(required_literals->clauses[i])))
+	for (unsigned i = 0; clauses && i < literals->count; i++)
+		if (!cJSON_AddItemToArray(clauses, cJSON_CreateString(literals->clauses[i])))
 			return false;
 	return clauses;
 }
 
-static void read_needs(const cJSON *clauses, struct required_literals *ret_literals)
+static void read_literals(const cJSON *clauses, struct required_literals *ret_literals)
 {
 	const cJSON *clause;
 
@@ -72,13 +70,13 @@ static void read_path(const char *escaped, char ret_path[static PATH_MAX])
 	text_copy(ret_path, PATH_MAX, text_unescape(bytes));
 }
 
-int query_to_json(const struct query *query, cJSON *object)
+int query_to_json(const struct index_query *query, cJSON *object)
 {
 	const bool added = add_number(object, "flags", query->flags) &&
 			   json_add_escaped(object, "after", query->after) &&
 			   add_number(object, "max", query->max_candidates) &&
-			   add_needs(object, "name", &query->name_literals) &&
-			   add_needs(object, "content", &query->content_literals) &&
+			   add_literals(object, "name", &query->name_literals) &&
+			   add_literals(object, "content", &query->content_literals) &&
 			   cJSON_AddStringToObject(object, "suffixes", query->suffixes) &&
 			   add_number(object, "minSize", query->min_size) &&
 			   add_number(object, "maxSize", query->max_size) &&
@@ -87,7 +85,7 @@ int query_to_json(const struct query *query, cJSON *object)
 	return added ? 0 : -ENOMEM;
 }
 
-int query_from_json(const cJSON *object, struct query *ret_query)
+int query_from_json(const cJSON *object, struct index_query *ret_query)
 {
 	const int64_t max_candidates = number_of(object, "max");
 	const char *suffixes = json_string(object, "suffixes");
@@ -98,8 +96,8 @@ int query_from_json(const cJSON *object, struct query *ret_query)
 	ret_query->flags = (enum query_flags)(number_of(object, "flags") & UINT8_MAX);
 	ret_query->max_candidates = (int)max_candidates;
 	read_path(json_string(object, "after"), ret_query->after);
-	read_needs(json_member(object, "name"), &ret_query->name_literals);
-	read_needs(json_member(object, "content"), &ret_query->content_literals);
+	read_literals(json_member(object, "name"), &ret_query->name_literals);
+	read_literals(json_member(object, "content"), &ret_query->content_literals);
 	text_copy(ret_query->suffixes, sizeof(ret_query->suffixes), suffixes);
 	ret_query->min_size = number_of(object, "minSize");
 	ret_query->max_size = number_of(object, "maxSize");

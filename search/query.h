@@ -21,7 +21,7 @@ enum query_flags {
 	QUERY_RESUMED = 1 << 7, /* not the first of its call, so later changes may be left out */
 };
 
-struct query {
+struct index_query {
 	enum query_flags flags;
 	char path[PATH_MAX];  /* a folder or a file, with no link on the way */
 	char after[PATH_MAX]; /* only the files that come after this one; "" for all */
@@ -50,11 +50,11 @@ struct query_answer {
 };
 
 /* A query for every file in the workspace. */
-void query_init(struct query *query, enum query_flags flags);
+void query_init(struct index_query *query, enum query_flags flags);
 
 /* Neither covers the query's path, which travels as any request's does. */
-int query_to_json(const struct query *query, cJSON *object);
-int query_from_json(const cJSON *object, struct query *ret_query);
+int query_to_json(const struct index_query *query, cJSON *object);
+int query_from_json(const cJSON *object, struct index_query *ret_query);
 
 /* Both move the candidates. */
 int query_answer_to_json(struct query_answer *answer, cJSON *object);

@@ -11,18 +11,19 @@
 #define BLOCK_BYTES (512 * KIB)
 #define REPLACEMENT 0xfffd
 
-void reader_start(struct reader *reader, int fd)
+void reader_start(struct text_reader *reader, int fd)
 {
-	*reader =
-		(struct reader){ .buffer = reader->buffer, .capacity = reader->capacity, .fd = fd };
+	*reader = (struct text_reader){ .buffer = reader->buffer,
+					.capacity = reader->capacity,
+					.fd = fd };
 }
 
-void reader_release(struct reader *reader)
+void reader_release(struct text_reader *reader)
 {
 	free(reader->buffer);
 }
 
-static int make_room(struct reader *reader)
+static int make_room(struct text_reader *reader)
 {
 	if (reader->filled + READ_BYTES <= reader->capacity)
 		return 0;
@@ -39,21 +40,21 @@ static int make_room(struct reader *reader)
 	return 0;
 }
 
-static ssize_t read_raw(const struct reader *reader, void *bytes, size_t size)
+static ssize_t read_raw(const struct text_reader *reader, void *bytes, size_t size)
 {
 	const ssize_t got = TEMP_FAILURE_RETRY(pread(reader->fd, bytes, size, reader->offset));
 
 	return got < 0 ? last_error() : got;
 }
 
-static uint16_t unit_at(const struct reader *reader, const uint8_t *bytes)
+static uint16_t unit_at(const struct text_reader *reader, const uint8_t *bytes)
 {
 	return reader->encoding == ENCODING_UTF16_LE ? bytes[0] | bytes[1] << 8
 						     : bytes[0] << 8 | bytes[1];
 }
 
 /* Returns how many of the LENGTH bytes the character takes. */
-static size_t decode_utf16(const struct reader *reader, const uint8_t *bytes, size_t length,
+static size_t decode_utf16(const struct text_reader *reader, const uint8_t *bytes, size_t length,
 			   ucs4_t *ret_character)
 {
 	*ret_character = REPLACEMENT;
@@ -65,7 +66,7 @@ static size_t decode_utf16(const struct reader *reader, const uint8_t *bytes, si
 	return 2 * (size_t)u16_mbtouc(ret_character, units, COUNT_OF(units));
 }
 
-static ssize_t read_utf16(struct reader *reader, uint8_t *ret_text)
+static ssize_t read_utf16(struct text_reader *reader, uint8_t *ret_text)
 {
 	uint8_t raw[READ_BYTES / 4];
 	size_t length = 0;
@@ -87,7 +88,7 @@ static ssize_t read_utf16(struct reader *reader, uint8_t *ret_text)
 }
 
 /* Returns the length of the mark with which TEXT starts. */
-static size_t take_mark(struct reader *reader, const uint8_t *text, size_t length)
+static size_t take_mark(struct text_reader *reader, const uint8_t *text, size_t length)
 {
 	const struct bom *bom = bom_find(text, length, 16);
 
@@ -97,7 +98,7 @@ static size_t take_mark(struct reader *reader, const uint8_t *text, size_t lengt
 	return bom ? bom->length : 0;
 }
 
-static int read_more(struct reader *reader)
+static int read_more(struct text_reader *reader)
 {
 	const int r = make_room(reader);
 	if (r < 0)
@@ -125,7 +126,7 @@ static int read_more(struct reader *reader)
 	return 0;
 }
 
-int reader_next(struct reader *reader, size_t keep_bytes, struct block *ret_block)
+int reader_next(struct text_reader *reader, size_t keep_bytes, struct block *ret_block)
 {
 	const size_t dropped = reader->given - keep_bytes;
 	size_t end = 0;

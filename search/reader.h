@@ -12,7 +12,7 @@
 
 #define READER_MAX_BYTES (64 * MIB) /* of a line, with what is kept before it */
 
-enum encoding {
+enum reader_encoding {
 	ENCODING_UNKNOWN,
 	ENCODING_BYTES,
 	ENCODING_UTF16_LE,
@@ -20,12 +20,12 @@ enum encoding {
 };
 
 /* Zeroed, it is ready for reader_start. Its buffer serves one file after another. */
-struct reader {
+struct text_reader {
 	char *buffer;
 	size_t capacity;
 
 	int fd;
-	enum encoding encoding;
+	enum reader_encoding encoding;
 	off_t offset;
 	size_t filled;
 	size_t given; /* how much of the buffer has been in a block */
@@ -39,13 +39,13 @@ struct block {
 	bool is_last;
 };
 
-void reader_start(struct reader *reader, int fd);
+void reader_start(struct text_reader *reader, int fd);
 
 /*
  * Returns 1 with the next block, or 0 after the last. -EILSEQ means a NUL, which makes the whole
  * file binary, and -EMSGSIZE a line that is too long.
  */
-int reader_next(struct reader *reader, size_t keep_bytes, struct block *ret_block);
+int reader_next(struct text_reader *reader, size_t keep_bytes, struct block *ret_block);
 
-void reader_release(struct reader *reader);
+void reader_release(struct text_reader *reader);
 #define auto_reader scoped(reader_release)

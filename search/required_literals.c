@@ -17,7 +17,7 @@
 #define MAX_LITERAL_BYTES 64
 #define NAME_CHARACTERS TEXT_ALPHANUMERIC "_"
 
-struct parser {
+struct regex_parser {
 	const char *at;
 	unsigned depth;
 	bool lost;
@@ -29,15 +29,15 @@ enum repeat {
 	REPEAT_MAYBE_NEVER,
 };
 
-static void parse_alternatives(struct parser *parser, struct required_literals *ret_literals);
+static void parse_alternatives(struct regex_parser *parser, struct required_literals *ret_literals);
 
-static void give_up(struct parser *parser)
+static void give_up(struct regex_parser *parser)
 {
 	parser->lost = true;
 	parser->at = "";
 }
 
-static bool accept(struct parser *parser, const char *text)
+static bool accept(struct regex_parser *parser, const char *text)
 {
 	const char *rest = text_after(parser->at, text);
 
@@ -59,21 +59,20 @@ static size_t shortest_literal(const char *clause)
 	}
 }
 
-static void add_clause(struct required_literals *required_literals, const char *clause)
+static void add_clause(struct required_literals *literals, const char *clause)
 {
 	unsigned place = 0;
 
-	while (place < required_literals->count &&
-	       shortest_literal(required_literals->clauses[place]) >= shortest_literal(clause))
+	while (place < literals->count &&
+	       shortest_literal(literals->clauses[place]) >= shortest_literal(clause))
 		place++;
 	if (!*clause || place == LITERALS_MAX_CLAUSES)
 		return;
 
-	required_literals->count = MIN(required_literals->count + 1, LITERALS_MAX_CLAUSES);
-	for (unsigned i = required_literals->count - 1; i > place; i--)
-		text_copy(required_literals->clauses[i], LITERALS_CLAUSE_SIZE,
-			  required_literals->clauses[i - 1]);
-	text_copy(required_literals->clauses[place], LITERALS_CLAUSE_SIZE, clause);
+	literals->count = MIN(literals->count + 1, LITERALS_MAX_CLAUSES);
+	for (unsigned i = literals->count - 1; i > place; i--)
+		text_copy(literals->clauses[i], LITERALS_CLAUSE_SIZE, literals->clauses[i - 1]);
+	text_copy(literals->clauses[place], LITERALS_CLAUSE_SIZE, clause);
 }
 
 /* What one version or another of PCRE2 takes for a count, such as {2,} and { ,3}. */
@@ -84,7 +83,7 @@ static size_t count_length(const char *text)
 	return inside > 0 && text[inside + 1] == '}' ? inside + 2 : 0;
 }
 
-static enum repeat parse_repeat(struct parser *parser)
+static enum repeat parse_repeat(struct regex_parser *parser)
 {
 	const char *start = parser->at;
 	const size_t length = *start && strchr("*+?", *start) ? 1 : count_length(start);
@@ -101,7 +100,7 @@ static enum repeat parse_repeat(struct parser *parser)
 }
 
 /* Returns the character that the escape stands for, or 0 if it is no literal. */
-static ucs4_t parse_escape(struct parser *parser)
+static ucs4_t parse_escape(struct regex_parser *parser)
 {
 	const unsigned char letter = (unsigned char)*parser->at++;
 
@@ -117,7 +116,7 @@ static ucs4_t parse_escape(struct parser *parser)
 	return 0;
 }
 
-static void skip_class(struct parser *parser)
+static void skip_class(struct regex_parser *parser)
 {
 	accept(parser, "^");
 	accept(parser, "]");
@@ -137,7 +136,7 @@ static void skip_class(struct parser *parser)
 }
 
 /* Takes what follows a group's bracket. Returns whether the text must hold what is in the group. */
-static bool parse_group_kind(struct parser *parser)
+static bool parse_group_kind(struct regex_parser *parser)
 {
 	if (!accept(parser, "?") || accept(parser, ">") || accept(parser, "|"))
 		return true;
@@ -153,7 +152,7 @@ static bool parse_group_kind(struct parser *parser)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): up to MAX_DEPTH */
-static void parse_group(struct parser *parser, struct required_literals *required_literals)
+static void parse_group(struct regex_parser *parser, struct required_literals *literals)
 {
 	const bool is_held = parse_group_kind(parser);
 	struct required_literals inner;
@@ -167,7 +166,7 @@ static void parse_group(struct parser *parser, struct required_literals *require
 
 	if (parse_repeat(parser) != REPEAT_MAYBE_NEVER && is_held)
 		for (unsigned i = 0; i < inner.count; i++)
-			add_clause(required_literals, inner.clauses[i]);
+			add_clause(literals, inner.clauses[i]);
 }
 
 /* Whether a newer Unicode than that of our case tables may give it another case. */
@@ -182,7 +181,7 @@ static bool has_unknown_case(ucs4_t character)
 }
 
 /* Takes anything but a group. Returns its character, or 0 if it is no literal. */
-static ucs4_t parse_atom(struct parser *parser)
+static ucs4_t parse_atom(struct regex_parser *parser)
 {
 	ucs4_t character;
 
@@ -205,7 +204,7 @@ static ucs4_t parse_atom(struct parser *parser)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static void parse_sequence(struct parser *parser, struct required_literals *ret_literals)
+static void parse_sequence(struct regex_parser *parser, struct required_literals *ret_literals)
 {
 	uint8_t literal[MAX_LITERAL_BYTES + 5];
 	size_t length = 0;
@@ -236,22 +235,21 @@ static void parse_sequence(struct parser *parser, struct required_literals *ret_
 }
 
 /* Either side will do, so all that is left is one clause with the best of each. */
-static void widen(struct required_literals *required_literals,
-		  const struct required_literals *other)
+static void widen(struct required_literals *literals, const struct required_literals *other)
 {
-	char *clause = required_literals->clauses[0];
+	char *clause = literals->clauses[0];
 
-	if (!required_literals->count || !other->count ||
+	if (!literals->count || !other->count ||
 	    strlen(clause) + 1 + strlen(other->clauses[0]) >= LITERALS_CLAUSE_SIZE) {
-		required_literals->count = 0;
+		literals->count = 0;
 		return;
 	}
 	stpcpy(stpcpy(clause + strlen(clause), "\n"), other->clauses[0]);
-	required_literals->count = 1;
+	literals->count = 1;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static void parse_alternatives(struct parser *parser, struct required_literals *ret_literals)
+static void parse_alternatives(struct regex_parser *parser, struct required_literals *ret_literals)
 {
 	parse_sequence(parser, ret_literals);
 	while (accept(parser, "|")) {
@@ -264,7 +262,7 @@ static void parse_alternatives(struct parser *parser, struct required_literals *
 
 void required_literals_of_regex(const char *pattern, struct required_literals *ret_literals)
 {
-	struct parser parser = { .at = pattern };
+	struct regex_parser parser = { .at = pattern };
 
 	parse_alternatives(&parser, ret_literals);
 	if (parser.lost || *parser.at)

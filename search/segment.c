@@ -30,7 +30,7 @@ uint64_t segment_checksum(const void *bytes, size_t size, uint64_t seed)
 	return sum;
 }
 
-int segment_add(struct segment *segment, struct reader *reader)
+int segment_add(struct segment *segment, struct text_reader *reader)
 {
 	const unsigned slot = segment->count;
 	const uint32_t bit = UINT32_C(1) << slot % 32;

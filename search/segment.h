@@ -49,7 +49,7 @@ struct segment {
 };
 
 /* Reads a file into the next slot, and returns that. */
-int segment_add(struct segment *segment, struct reader *reader);
+int segment_add(struct segment *segment, struct text_reader *reader);
 
 /* Turns the planes into chunks. */
 int segment_seal(struct segment *segment);

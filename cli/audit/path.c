@@ -1,5 +1,5 @@
 #include "cli/audit/audit.h"
-#include "cli/run_selection.h"
+#include "cli/output.h"
 
 static enum exit_code run(const struct invocation *invocation)
 {

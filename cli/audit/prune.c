@@ -1,10 +1,9 @@
-#include "audit/prune.h"
-
 #include <inttypes.h>
 
 #include "audit/period.h"
+#include "audit/prune.h"
 #include "cli/audit/audit.h"
-#include "cli/run_selection.h"
+#include "cli/output.h"
 #include "jail/limits/quantity.h"
 #include "shared/base/clock.h"
 #include "shared/text/log.h"
@@ -45,7 +44,7 @@ static int parse_rule(const struct invocation *invocation, const struct config *
 	return 0;
 }
 
-static int remove_rows(struct store *store, struct pruning *pruning, int64_t expected,
+static int remove_rows(struct store *store, struct prune_state *pruning, int64_t expected,
 		       struct error *error)
 {
 	auto_progress struct progress progress = { 0 };
@@ -64,7 +63,7 @@ static int remove_rows(struct store *store, struct pruning *pruning, int64_t exp
 static int prune(struct store *store, const struct prune_rule *rule, struct outcome *outcome,
 		 struct error *error)
 {
-	struct pruning pruning = { .rule = *rule };
+	struct prune_state pruning = { .rule = *rule };
 	struct prune_plan plan;
 
 	int r = prune_plan(store, rule, &plan, error);

@@ -11,7 +11,7 @@
 #define LAST_MS INT64_C(253402300799999) /* of the year 9999, past which SQLite knows no dates */
 #define WILDCARDS "*?["
 
-struct parser {
+struct selection_parser {
 	const struct config *config;
 	int64_t now_ms;
 	struct audit_selection *selection;
@@ -27,7 +27,7 @@ static int64_t read_count(const char *text)
 	return isdigit((unsigned char)*text) && !*end ? count : -1;
 }
 
-static int parse_limit(const struct parser *parser, const char *text, struct error *error)
+static int parse_limit(const struct selection_parser *parser, const char *text, struct error *error)
 {
 	parser->selection->limit = strcasecmp(text, "all") == 0 ? AUDIT_NO_LIMIT : read_count(text);
 	if (parser->selection->limit < 0)
@@ -36,7 +36,7 @@ static int parse_limit(const struct parser *parser, const char *text, struct err
 	return 0;
 }
 
-static int parse_after(const struct parser *parser, const char *text, struct error *error)
+static int parse_after(const struct selection_parser *parser, const char *text, struct error *error)
 {
 	parser->selection->after_id = read_count(text);
 	if (parser->selection->after_id < 0)
@@ -46,7 +46,7 @@ static int parse_after(const struct parser *parser, const char *text, struct err
 	return 0;
 }
 
-static int parse_run(const struct parser *parser, const char *text, struct error *error)
+static int parse_run(const struct selection_parser *parser, const char *text, struct error *error)
 {
 	const bool is_last = strcasecmp(text, "last") == 0;
 
@@ -57,7 +57,7 @@ static int parse_run(const struct parser *parser, const char *text, struct error
 	return 0;
 }
 
-static int parse_agent(const struct parser *parser, UNUSED const char *text,
+static int parse_agent(const struct selection_parser *parser, UNUSED const char *text,
 		       UNUSED struct error *error)
 {
 	parser->filter->agent = text_escape(parser->config->agent, parser->selection->agent,
@@ -66,7 +66,7 @@ static int parse_agent(const struct parser *parser, UNUSED const char *text,
 }
 
 /* Any word passes: a newer wardfs may record operations that this one has not heard of. */
-static int parse_op(const struct parser *parser, const char *text, struct error *error)
+static int parse_op(const struct selection_parser *parser, const char *text, struct error *error)
 {
 	parser->filter->op = text;
 	if (strpbrk(text, ", "))
@@ -75,7 +75,8 @@ static int parse_op(const struct parser *parser, const char *text, struct error 
 	return 0;
 }
 
-static int parse_result(const struct parser *parser, const char *text, struct error *error)
+static int parse_result(const struct selection_parser *parser, const char *text,
+			struct error *error)
 {
 	static const char *const results[] = { "ok", "denied", "error" };
 
@@ -89,7 +90,7 @@ static int parse_result(const struct parser *parser, const char *text, struct er
 			 text);
 }
 
-static int parse_since(const struct parser *parser, const char *text, struct error *error)
+static int parse_since(const struct selection_parser *parser, const char *text, struct error *error)
 {
 	struct period period = { 0 };
 	const int r = period_parse(text, parser->now_ms, &period, error);
@@ -98,7 +99,7 @@ static int parse_since(const struct parser *parser, const char *text, struct err
 	return r;
 }
 
-static int parse_until(const struct parser *parser, const char *text, struct error *error)
+static int parse_until(const struct selection_parser *parser, const char *text, struct error *error)
 {
 	struct period period = { 0 };
 	const int r = period_parse(text, parser->now_ms, &period, error);
@@ -129,7 +130,7 @@ static const char *locate(char *typed, const char *root, char buffer[static PATH
 	return path_below(buffer, root);
 }
 
-static int parse_path(const struct parser *parser, const char *text, struct error *error)
+static int parse_path(const struct selection_parser *parser, const char *text, struct error *error)
 {
 	struct audit_selection *selection = parser->selection;
 	const char *root = parser->config->workspace_root;
@@ -159,7 +160,7 @@ static int parse_path(const struct parser *parser, const char *text, struct erro
 
 static const struct {
 	const char *name;
-	int (*parse)(const struct parser *parser, const char *text, struct error *error);
+	int (*parse)(const struct selection_parser *parser, const char *text, struct error *error);
 } options[] = {
 	{ "limit", parse_limit }, { "run", parse_run },	    { "agent", parse_agent },
 	{ "op", parse_op },	  { "path", parse_path },   { "result", parse_result },
@@ -169,7 +170,7 @@ static const struct {
 int audit_selection_parse(const struct invocation *invocation, const struct config *config,
 			  struct audit_selection *ret_selection, struct error *error)
 {
-	const struct parser parser = {
+	const struct selection_parser parser = {
 		.config = config,
 		.now_ms = clock_wall_ns() / NS_PER_MS,
 		.selection = ret_selection,

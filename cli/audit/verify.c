@@ -1,10 +1,9 @@
-#include "audit/verify.h"
-
 #include <inttypes.h>
 
+#include "audit/chain.h"
 #include "audit/database.h"
 #include "cli/audit/audit.h"
-#include "cli/run_selection.h"
+#include "cli/output.h"
 #include "shared/text/log.h"
 #include "shared/text/progress.h"
 

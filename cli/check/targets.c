@@ -11,7 +11,7 @@ static int add_key(struct path_map *map, const char *path)
 
 static int add_changes(struct targets *targets, struct history *history)
 {
-	auto_changes struct changes changes = { 0 };
+	auto_changes struct change_list changes = { 0 };
 
 	int r = history_explore_moved(history) ?: changes_list(history, &changes);
 	for (size_t i = 0; r == 0 && i < changes.count; i++) {

@@ -1,5 +1,5 @@
 #include "cli/check/report.h"
-#include "cli/run_selection.h"
+#include "cli/output.h"
 #include "shared/fs/path.h"
 #include "shared/text/terminal.h"
 

@@ -1,5 +1,5 @@
 #include "cli/doctor/check.h"
-#include "cli/run_selection.h"
+#include "cli/output.h"
 #include "jail/jail.h"
 #include "shared/text/log.h"
 #include "shared/text/progress.h"

@@ -1,6 +1,6 @@
 #include "cli/init/clients.h"
 #include "cli/init/original.h"
-#include "cli/run_selection.h"
+#include "cli/output.h"
 #include "policy/rules.h"
 #include "shared/config/places.h"
 #include "shared/fs/path.h"

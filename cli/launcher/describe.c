@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "cli/run_selection.h"
+#include "cli/output.h"
 
 /* TEXT has been escaped. */
 static bool add_known(cJSON *object, const char *key, const char *text)

@@ -1,4 +1,4 @@
-#include "cli/run_selection.h"
+#include "cli/output.h"
 #include "cli/team/record.h"
 #include "shared/fs/path.h"
 #include "shared/text/log.h"

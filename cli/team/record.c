@@ -1,6 +1,6 @@
 #include "cli/team/record.h"
 
-#include "journal/own_run.h"
+#include "journal/recorder.h"
 #include "shared/fs/path_map.h"
 #include "shared/state/state.h"
 #include "shared/text/log.h"
@@ -36,7 +36,7 @@ static int write_run(const struct report *report, struct error *error)
 	scoped(recorder_close_scoped) struct recorder *recorder = NULL;
 	struct audit_log *log;
 
-	int r = own_run_open(report->state_folder, &plan, &recorder, &log, error);
+	int r = recorder_open_with_audit(report->state_folder, &plan, &recorder, &log, error);
 	if (r < 0)
 		return r;
 

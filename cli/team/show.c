@@ -1,3 +1,4 @@
+#include "cli/output.h"
 #include "cli/run_selection.h"
 #include "cli/team/desk.h"
 #include "cli/team/sections.h"

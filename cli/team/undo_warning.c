@@ -52,7 +52,7 @@ static void warn_of(struct holdings *holdings, const char *listed, bool moves)
 	}
 }
 
-void warn_of_reserved_paths(const char *state_folder, const struct plan *plan)
+void warn_of_reserved_paths(const char *state_folder, const struct undo_plan *plan)
 {
 	scoped(holdings_release) struct holdings holdings = { 0 };
 
@@ -62,7 +62,7 @@ void warn_of_reserved_paths(const char *state_folder, const struct plan *plan)
 		log_line("cannot tell whether an agent has reserved any of this: %s", strerror(-r));
 
 	for (size_t i = 0; holdings.claims.count && i < plan->action_count; i++) {
-		const struct action *action = &plan->actions[i];
+		const struct undo_action *action = &plan->actions[i];
 
 		if (action->kind <= ACTION_MOVE)
 			warn_of(&holdings, action->path, action->kind == ACTION_MOVE);

@@ -4,4 +4,4 @@
 #include "journal/plan.h"
 
 /* A line on stderr for each reservation that covers something which PLAN changes. */
-void warn_of_reserved_paths(const char *state_folder, const struct plan *plan);
+void warn_of_reserved_paths(const char *state_folder, const struct undo_plan *plan);

@@ -2,15 +2,15 @@
 #include "control/client.h"
 #include "fuse/control/page.h"
 #include "fuse/core/live_undo.h"
+#include "journal/changes.h"
 #include "journal/patch.h"
-#include "journal/tally.h"
 #include "journal/undo.h"
 
 struct inquiry {
 	struct live_undo live_undo;
 	struct page page;
 	const char *checkpoint; /* NULL for the run's start */
-	struct choice choice;
+	struct path_filter choice;
 	struct history *history;
 };
 
@@ -24,7 +24,7 @@ static void inquiry_release(struct inquiry *inquiry)
 }
 
 /* Without any, the connection's folder is chosen. */
-static int read_choice(const struct exchange *exchange, struct choice *choice)
+static int read_choice(const struct exchange *exchange, struct path_filter *choice)
 {
 	const cJSON *paths = json_member(exchange->request, "paths");
 	const cJSON *item;
@@ -71,7 +71,7 @@ static void add_change(struct page *page, const struct path_change *change)
 
 static int list_changes(struct inquiry *inquiry)
 {
-	auto_changes struct changes changes = { 0 };
+	auto_changes struct change_list changes = { 0 };
 	struct page *page = &inquiry->page;
 	bool has_git = false;
 
@@ -79,15 +79,16 @@ static int list_changes(struct inquiry *inquiry)
 	if (r < 0)
 		return r;
 
-	for (const struct step *step = NULL; (step = run_next(inquiry->history->runs[0], step));)
+	for (const struct journal_step *step = NULL;
+	     (step = run_log_next(inquiry->history->runs[0], step));)
 		if (step_is_named_checkpoint(step))
 			page_add_format(page, "checkpoint %s", step->text);
 	for (size_t i = 0; i < changes.count && !page->next; i++) {
 		const struct path_change *change = changes.items[i];
 		const struct path_change *from = change->moved_from ?: change;
 
-		if (change->moved_to || !(choice_covers(&inquiry->choice, change->key.path) ||
-					  choice_covers(&inquiry->choice, from->key.path)))
+		if (change->moved_to || !(path_filter_covers(&inquiry->choice, change->key.path) ||
+					  path_filter_covers(&inquiry->choice, from->key.path)))
 			continue;
 		if (path_is_in_git(change->key.path))
 			has_git = true;
@@ -100,11 +101,11 @@ static int list_changes(struct inquiry *inquiry)
 }
 
 /* Its content may be read from either of its places, whichever path the patch is about. */
-static bool may_show_item(const struct inquiry *inquiry, const struct item *item)
+static bool may_show_item(const struct inquiry *inquiry, const struct history_item *item)
 {
 	char path[PATH_MAX];
 
-	for (enum tense tense = TENSE_WAS; item && tense <= TENSE_NOW; tense++)
+	for (enum history_time tense = HISTORY_WAS; item && tense <= HISTORY_NOW; tense++)
 		if (item_path(inquiry->history, item, tense, path) == 0 &&
 		    !page_show(&inquiry->page, path))
 			return false;
@@ -157,12 +158,12 @@ static int mark(struct inquiry *inquiry, const char *typed, const char *stem)
 {
 	const struct exchange *exchange = inquiry->page.exchange;
 	struct guard *guard = exchange->guard;
-	auto_run struct run *run = NULL;
+	auto_run_log struct run_log *run = NULL;
 	char name[CHECKPOINT_NAME_BYTES + 1];
 	struct error error;
 
-	int r = run_open(inquiry->live_undo.journal.fd, guard->journal.run, &run, &error)
-			?: run_name_checkpoint(run, typed, stem, name, &error);
+	int r = run_log_open(inquiry->live_undo.journal.fd, guard->journal.run, &run, &error)
+			?: run_log_name_checkpoint(run, typed, stem, name, &error);
 	if (r < 0)
 		return r;
 

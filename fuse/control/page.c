@@ -70,7 +70,7 @@ const char *page_show(const struct page *page, const char *path)
 	return is_readable && below ? path_or_dot(below) : NULL;
 }
 
-static void add_action(struct page *page, const struct action *action)
+static void add_action(struct page *page, const struct undo_action *action)
 {
 	const char *name = action_names[action->kind];
 	const char *path = page_show(page, action->path);
@@ -91,7 +91,7 @@ static void add_action(struct page *page, const struct action *action)
 		page_add_format(page, "%s %s", name, path);
 }
 
-void page_add_actions(struct page *page, const struct plan *plan, bool only_left)
+void page_add_actions(struct page *page, const struct undo_plan *plan, bool only_left)
 {
 	/* What was left comes first, since the page may not hold it all. */
 	for (size_t i = 0; i < plan->action_count; i++)

@@ -22,7 +22,7 @@ void page_add_format(struct page *page, const char *format, ...) PRINTF_LIKE(2, 
 const char *page_show(const struct page *page, const char *path);
 
 /* With ONLY_LEFT, only the actions that tell of something not undone. */
-void page_add_actions(struct page *page, const struct plan *plan, bool only_left);
+void page_add_actions(struct page *page, const struct undo_plan *plan, bool only_left);
 
 /* Puts "text" and "lines" into the reply, and "next" if the page is full. */
 int page_finish(const struct page *page);

@@ -8,7 +8,7 @@ int answer_query(struct exchange *exchange)
 	struct guard *guard = exchange->guard;
 	const char *origin = exchange->connection->folder;
 	auto_query_answer struct query_answer answer = { 0 };
-	struct query query;
+	struct index_query query;
 	char after[PATH_MAX];
 
 	int r = query_from_json(exchange->request, &query);

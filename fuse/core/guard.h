@@ -19,7 +19,7 @@
 #include "fuse/core/nodes.h"
 #include "fuse/core/view_journal.h"
 #include "fuse/feed/feed.h"
-#include "journal/link_index.h"
+#include "journal/hard_links.h"
 #include "policy/bucket.h"
 #include "policy/policy.h"
 #include "shared/fs/stamp.h"

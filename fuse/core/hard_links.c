@@ -4,7 +4,7 @@
 #include "fuse/core/loop.h"
 #include "fuse/core/view_journal.h"
 #include "journal/content.h"
-#include "journal/private_copy.h"
+#include "journal/hard_links.h"
 #include "shared/base/array.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"

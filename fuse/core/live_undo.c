@@ -8,19 +8,19 @@
 #define PAUSE_US 50
 
 struct guard_host {
-	struct host host;
+	struct undo_hooks host;
 	struct guard *guard;
 	struct step_origin step_origin;
 	int64_t next_pause_ns;
 	struct pending_change pending_change; /* of the latest deed */
 };
 
-static struct guard_host *own(struct host *host)
+static struct guard_host *own(struct undo_hooks *host)
 {
 	return (struct guard_host *)host;
 }
 
-static void enter(struct host *host)
+static void enter(struct undo_hooks *host)
 {
 	struct guard_host *self = own(host);
 
@@ -32,7 +32,7 @@ static void enter(struct host *host)
 	recorder_work_for(self->guard->journal.recorder, self->step_origin);
 }
 
-static void leave(struct host *host)
+static void leave(struct undo_hooks *host)
 {
 	struct guard *guard = own(host)->guard;
 
@@ -53,7 +53,7 @@ static bool is_allowed(const struct guard_host *self, const struct fs_change *fs
 	       fs_change_check(guard->policy, fs_change, &refusal) == 0;
 }
 
-static int permit(struct host *host, const struct fs_change *fs_change)
+static int permit(struct undo_hooks *host, const struct fs_change *fs_change)
 {
 	struct guard_host *self = own(host);
 	struct enforcer *enforcer = self->guard->enforcer;
@@ -63,10 +63,10 @@ static int permit(struct host *host, const struct fs_change *fs_change)
 	enforcer_enter(enforcer, &self->pending_change);
 	return is_allowed(self, fs_change) && enforcer_check(enforcer, fs_change, &refusal) == 0
 		       ? 0
-		       : HOST_REFUSES;
+		       : UNDO_REFUSED;
 }
 
-static bool is_open(struct host *host, const struct stat *status)
+static bool is_open(struct undo_hooks *host, const struct stat *status)
 {
 	const struct nodes *nodes = &own(host)->guard->nodes;
 
@@ -82,20 +82,20 @@ static bool is_open(struct host *host, const struct stat *status)
 static int carry_out(struct live_undo *undo, struct step_origin step_origin)
 {
 	struct guard *guard = undo->watcher->guard;
-	struct plan *plan = &undo->plan;
+	struct undo_plan *plan = &undo->plan;
 	struct guard_host host = {
 		.host = { enter, leave, permit, is_open },
 		.guard = guard,
 		.step_origin = step_origin,
 		.next_pause_ns = clock_monotonic_ns() + TURNS_NS,
 	};
-	struct hands hands = { plan->history, guard->journal.recorder,
-			       guard->audit,  &host.host,
-			       undo->call,    0 };
+	struct undo_context hands = { plan->history, guard->journal.recorder,
+				      guard->audit,  &host.host,
+				      undo->call,    0 };
 
 	int r = undo_carry_out(plan, &hands);
 	if (r == 0 && step_origin.is_rollback)
-		r = hands_note_rollback(&hands, plan);
+		r = undo_audit_rollback(&hands, plan);
 
 	guard_lock(guard);
 	enforcer_leave(guard->enforcer, &host.pending_change);
@@ -123,7 +123,7 @@ void live_undo_release(struct live_undo *undo)
 /* A sensitive name that the batch could change was excused, and would now be blocked as altered. */
 static void excuse_again(struct guard *guard, const struct history *history, const char *path)
 {
-	const struct slot *slot = history_find(history, path);
+	const struct history_slot *slot = history_find(history, path);
 	struct policy *policy = guard->policy;
 	struct stat status;
 
@@ -135,7 +135,7 @@ static void excuse_again(struct guard *guard, const struct history *history, con
 	    fs_change_stat(policy, path, &status)) {
 		const struct subject subject = policy_subject(policy, path, false, &status);
 		const struct rule *rule = policy_judge(policy, &subject).rule;
-		const struct image image = image_of(&status);
+		const struct file_image image = image_of(&status);
 
 		if (rule && rule->kind == RULE_BY_NAME && image_matches(&slot->was->was, &image))
 			policy_vouch(policy, path, rule_of(RULE_CREATED), &status);
@@ -147,11 +147,12 @@ int live_undo_roll_back(struct live_undo *undo, uint64_t batch)
 {
 	struct guard *guard = undo->watcher->guard;
 	const struct history_query query = { .run = guard->journal.run, .batch = batch };
-	struct plan *plan = &undo->plan;
+	struct undo_plan *plan = &undo->plan;
 	struct error error;
 
 	int r = live_undo_open(undo)
-			?: plan_make(&undo->journal, &query, &(struct choice){ 0 }, plan, &error);
+			?: plan_make(&undo->journal, &query, &(struct path_filter){ 0 }, plan,
+				     &error);
 	r = r ?: carry_out(undo, (struct step_origin){ batch, true });
 	for (size_t i = 0; r == 0 && i < plan->action_count; i++)
 		if (plan->actions[i].kind == ACTION_RESTORE || plan->actions[i].kind == ACTION_MOVE)
@@ -173,28 +174,28 @@ static bool refuses(const struct guard *guard, const struct fs_change *fs_change
 	       enforcer_check(guard->enforcer, fs_change, &refusal) < 0;
 }
 
-static bool refuses_removal(const struct guard *guard, const struct slot *slot)
+static bool refuses_removal(const struct guard *guard, const struct history_slot *slot)
 {
 	char path[PATH_MAX];
 	struct stat status;
 	const struct fs_change fs_change = { .kind = STEP_REMOVE, .path = path, .status = &status };
 
-	return slot_path(slot, TENSE_NOW, path) == 0 &&
+	return slot_path(slot, HISTORY_NOW, path) == 0 &&
 	       fs_change_stat(guard->policy, path, &status) && refuses(guard, &fs_change);
 }
 
-static bool refuses_return(const struct guard *guard, const struct slot *slot)
+static bool refuses_return(const struct guard *guard, const struct history_slot *slot)
 {
 	char path[PATH_MAX];
 	const struct fs_change fs_change = { .kind = STEP_CREATE,
 					     .path = path,
 					     .mode = slot->was->was.mode };
 
-	return slot_path(slot, TENSE_WAS, path) == 0 && refuses(guard, &fs_change);
+	return slot_path(slot, HISTORY_WAS, path) == 0 && refuses(guard, &fs_change);
 }
 
 /* Foresees the verdicts of permit, so that a group is left whole. */
-static bool forbids(const struct slot *slot, void *context)
+static bool forbids(const struct history_slot *slot, void *context)
 {
 	struct guard *guard = context;
 
@@ -206,7 +207,7 @@ static bool forbids(const struct slot *slot, void *context)
 	return is_refused;
 }
 
-int live_undo_plan(struct live_undo *undo, const char *checkpoint, struct choice choice)
+int live_undo_plan(struct live_undo *undo, const char *checkpoint, struct path_filter choice)
 {
 	struct guard *guard = undo->watcher->guard;
 	const struct history_query query = { .run = guard->journal.run,

@@ -13,7 +13,7 @@ struct live_undo {
 	struct watcher *watcher;
 	uint64_t call; /* for the audit */
 	struct journal journal;
-	struct plan plan;
+	struct undo_plan plan;
 };
 
 #define LIVE_UNDO_INIT(of_watcher, for_call)                                         \
@@ -32,5 +32,5 @@ void live_undo_release(struct live_undo *undo);
 int live_undo_roll_back(struct live_undo *undo, uint64_t batch);
 
 /* Plans an undo for the agent, which leaves whatever policy would not let it change itself. */
-int live_undo_plan(struct live_undo *undo, const char *checkpoint, struct choice choice);
+int live_undo_plan(struct live_undo *undo, const char *checkpoint, struct path_filter choice);
 int live_undo_carry_out(struct live_undo *undo);

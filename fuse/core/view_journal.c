@@ -196,11 +196,11 @@ static struct node *node_of(const struct request *rq, const struct place *place,
 	return place->subject.status ? nodes_find(&rq->guard->nodes, &place->status, level) : NULL;
 }
 
-static struct spot spot_of(const struct request *rq, struct folder_entry name)
+static struct journal_name spot_of(const struct request *rq, struct folder_entry name)
 {
 	const struct place *place = name.place;
-	struct spot spot = { place->fd, name.folder->id, place->subject.path, place->subject.status,
-			     false };
+	struct journal_name spot = { place->fd, name.folder->id, place->subject.path,
+				     place->subject.status, false };
 
 	for (enum protection level = PROTECTION_NONE; level <= PROTECTION_BLOCKED; level++) {
 		const struct node *node = node_of(rq, place, level);
@@ -225,7 +225,8 @@ static int conclude_loss(struct request *rq, const struct place *place, int resu
 
 int view_journal_creating(struct request *rq, const struct place *place)
 {
-	const struct spot spot = { place->fd, rq->node->id, place->subject.path, NULL, false };
+	const struct journal_name spot = { place->fd, rq->node->id, place->subject.path, NULL,
+					   false };
 
 	return excludes(rq, place) ? 0
 				   : outcome(rq, recorder_creating(recorder_of(rq), &spot), NULL);
@@ -239,7 +240,7 @@ void view_journal_created(struct request *rq, const struct stat *status)
 int view_journal_remove(struct request *rq, struct folder_entry name, int flags)
 {
 	const struct place *place = name.place;
-	const struct spot spot = spot_of(rq, name);
+	const struct journal_name spot = spot_of(rq, name);
 	struct deferred_io deferred_io;
 
 	/* With the wrong flag for its type, the call can only fail. */
@@ -267,8 +268,8 @@ static bool hides(const struct request *rq, const struct place *from, const stru
 static int rename_name(struct request *rq, struct folder_entry from, struct folder_entry to,
 		       unsigned flags)
 {
-	const struct spot source = spot_of(rq, from);
-	const struct spot target = spot_of(rq, to);
+	const struct journal_name source = spot_of(rq, from);
+	const struct journal_name target = spot_of(rq, to);
 	const bool from_excluded = excludes(rq, from.place);
 	const bool to_excluded = excludes(rq, to.place);
 	struct deferred_io deferred_io;
@@ -313,7 +314,7 @@ int view_journal_rename(struct request *rq, struct folder_entry from, struct fol
 
 static int link_name(struct request *rq, const struct place *from, struct folder_entry to)
 {
-	const struct spot target = spot_of(rq, to);
+	const struct journal_name target = spot_of(rq, to);
 	const bool is_named = rq->node->names && !rq->node->names->former;
 
 	if (rq->node->kept)

@@ -4,7 +4,7 @@
 
 #include "fuse/core/handles.h"
 #include "fuse/index/inventory.h"
-#include "search/selection.h"
+#include "search/index.h"
 #include "shared/base/thread.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
@@ -171,7 +171,7 @@ static struct job_range take_range(struct job_progress *work, int result)
 
 /* Returns the file's slot, or -ESTALE if it is no longer as its stamp says. */
 static int read_file(int root_fd, const struct index_file *file, struct segment *segment,
-		     struct reader *reader)
+		     struct text_reader *reader)
 {
 	struct stat status;
 
@@ -190,7 +190,8 @@ static int read_file(int root_fd, const struct index_file *file, struct segment 
 	return is_same ? slot : -ESTALE;
 }
 
-static int index_range(struct job_progress *work, struct job_range range, struct reader *reader)
+static int index_range(struct job_progress *work, struct job_range range,
+		       struct text_reader *reader)
 {
 	struct index_file *files = work->job->files;
 	struct inventory_entry **entries = work->job->entries;
@@ -218,7 +219,7 @@ static int index_range(struct job_progress *work, struct job_range range, struct
 
 static void *index_ranges(void *context)
 {
-	auto_reader struct reader reader = { 0 };
+	auto_reader struct text_reader reader = { 0 };
 
 	for (struct job_range range = take_range(context, 0); range.first < range.end;)
 		range = take_range(context, index_range(context, range, &reader));
@@ -250,7 +251,7 @@ static int index_job_run(struct index_job *job, int root_fd, struct store *store
 
 struct job_scan {
 	struct indexer *indexer;
-	const struct selection *selection;
+	const struct index_selection *selection;
 	struct index_lookup lookup;
 	int64_t now_ns;
 	struct index_job *job;
@@ -267,7 +268,7 @@ static bool has_settled(const struct inventory_entry *file, int64_t now_ns)
 
 static bool is_indexed(const struct job_scan *gathering, const struct inventory_entry *file)
 {
-	return selection_prospect(gathering->selection, file->place) != PROSPECT_UNKNOWN;
+	return selection_match(gathering->selection, file->place) != INDEX_MATCH_UNKNOWN;
 }
 
 static bool can_be_indexed(const struct job_scan *gathering, const struct inventory_entry *file)
@@ -320,8 +321,8 @@ static int gather_file(struct inventory_walk *walk, struct inventory_entry *file
 }
 
 /* Selects, and fills the harvest with files that the index lacks. Returns how many did not fit. */
-static int64_t gather(struct indexer *indexer, const struct query *query,
-		      struct selection *ret_selection, struct index_job *ret_job)
+static int64_t gather(struct indexer *indexer, const struct index_query *query,
+		      struct index_selection *ret_selection, struct index_job *ret_job)
 {
 	struct job_scan gathering = { .indexer = indexer,
 				      .selection = ret_selection,
@@ -342,8 +343,8 @@ static int64_t gather(struct indexer *indexer, const struct query *query,
 	return r ?: gathering.left_over;
 }
 
-static int store_job(struct indexer *indexer, const struct query *query,
-		     struct selection *selection, struct index_job *job,
+static int store_job(struct indexer *indexer, const struct index_query *query,
+		     struct index_selection *selection, struct index_job *job,
 		     struct query_answer *answer)
 {
 	const int root_fd = indexer->guard->root_fd;
@@ -367,8 +368,8 @@ static int store_job(struct indexer *indexer, const struct query *query,
 }
 
 /* update.c: indexes one harvest of what the query covers, and selects for its content's needs. */
-static int indexer_update(struct indexer *indexer, const struct query *query,
-			  struct selection *ret_selection, struct query_answer *answer)
+static int indexer_update(struct indexer *indexer, const struct index_query *query,
+			  struct index_selection *ret_selection, struct query_answer *answer)
 {
 	const bool is_build = query->flags & QUERY_BUILD;
 	auto_index_job struct index_job job = { 0 };
@@ -397,7 +398,7 @@ static int indexer_update(struct indexer *indexer, const struct query *query,
 
 struct shortlist {
 	struct indexer *indexer;
-	const struct selection *selection;
+	const struct index_selection *selection;
 	const char *origin;
 	struct query_answer *answer;
 	int count;
@@ -455,7 +456,7 @@ static int list_file(struct inventory_walk *walk, struct inventory_entry *file)
 
 	if ((how & QUERY_NAMES) && !may_match_name(walk, file))
 		how &= ~QUERY_NAMES;
-	if (selection_prospect(list->selection, file->place) == PROSPECT_NONE)
+	if (selection_match(list->selection, file->place) == INDEX_MATCH_NONE)
 		how &= ~QUERY_CONTENT;
 	if (!how || !inventory_walk_admits(walk, file) ||
 	    path_join(path, walk->path, file->name) < 0 ||
@@ -473,8 +474,8 @@ static int list_file(struct inventory_walk *walk, struct inventory_entry *file)
 }
 
 /* candidates.c */
-static int indexer_list(struct indexer *indexer, const struct query *query,
-			const struct selection *selection, const char *origin,
+static int indexer_list(struct indexer *indexer, const struct index_query *query,
+			const struct index_selection *selection, const char *origin,
 			struct query_answer *answer)
 {
 	struct shortlist list = {
@@ -506,7 +507,7 @@ static int count_file(struct inventory_walk *walk, struct inventory_entry *file)
 	return 0;
 }
 
-static int indexer_count(struct indexer *indexer, const struct query *query,
+static int indexer_count(struct indexer *indexer, const struct index_query *query,
 			 struct query_answer *answer)
 {
 	struct shortlist list = { .indexer = indexer, .answer = answer };
@@ -555,7 +556,7 @@ void indexer_free(struct indexer *indexer)
 }
 
 /* A new folder is listed to learn what to follow, and again once no change can slip by. */
-static int tree_scan(struct indexer *indexer, const struct query *query)
+static int tree_scan(struct indexer *indexer, const struct index_query *query)
 {
 	struct inventory *inventory = &indexer->inventory;
 
@@ -566,7 +567,7 @@ static int tree_scan(struct indexer *indexer, const struct query *query)
 	return r ?: refresh_stamps(inventory, query);
 }
 
-static int refresh(struct indexer *indexer, const struct query *query)
+static int refresh(struct indexer *indexer, const struct index_query *query)
 {
 	struct inventory *inventory = &indexer->inventory;
 	const bool has_past = inventory->root;
@@ -603,8 +604,8 @@ static int open_index(struct indexer *indexer)
 	return r;
 }
 
-static int consult_index(struct indexer *indexer, const struct query *query,
-			 struct selection *ret_selection, struct query_answer *answer)
+static int consult_index(struct indexer *indexer, const struct index_query *query,
+			 struct index_selection *ret_selection, struct query_answer *answer)
 {
 	struct error ignored;
 
@@ -626,8 +627,8 @@ static void start_over(struct indexer *indexer, bool is_damaged)
 }
 
 /* Trouble with the index is no failure. It goes into the answer, and more files are candidates. */
-static int prepare(struct indexer *indexer, const struct query *query,
-		   struct selection *ret_selection, struct query_answer *answer)
+static int prepare(struct indexer *indexer, const struct index_query *query,
+		   struct index_selection *ret_selection, struct query_answer *answer)
 {
 	const bool uses_index = (query->flags & (QUERY_CONTENT | QUERY_NO_INDEX)) == QUERY_CONTENT;
 
@@ -648,11 +649,11 @@ static int prepare(struct indexer *indexer, const struct query *query,
 	}
 }
 
-int indexer_answer(struct indexer *indexer, const struct query *query, const char *origin,
+int indexer_answer(struct indexer *indexer, const struct index_query *query, const char *origin,
 		   struct query_answer *ret_answer)
 {
 	HOLD(&indexer->lock);
-	auto_selection struct selection selection = { 0 };
+	auto_selection struct index_selection selection = { 0 };
 
 	indexer->request++;
 	if (!(query->flags & QUERY_RESUMED))

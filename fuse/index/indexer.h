@@ -20,5 +20,5 @@ void indexer_free(struct indexer *indexer);
  * The guard must be unlocked. Candidates are given from ORIGIN, a folder at or above the query's
  * path. -E2BIG means more than QUERY_MAX_ENTRIES.
  */
-int indexer_answer(struct indexer *indexer, const struct query *query, const char *origin,
+int indexer_answer(struct indexer *indexer, const struct index_query *query, const char *origin,
 		   struct query_answer *ret_answer);

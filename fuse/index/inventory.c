@@ -221,7 +221,7 @@ static bool has_suffix(const char *name, const char *suffixes)
 
 bool inventory_walk_admits(const struct inventory_walk *walk, const struct inventory_entry *file)
 {
-	const struct query *query = walk->query;
+	const struct index_query *query = walk->query;
 
 	return !file->missing && !file->barred && file->stamp.size >= query->min_size &&
 	       file->stamp.size <= query->max_size &&
@@ -424,7 +424,7 @@ static int refresh_folder(struct inventory_walk *walk, struct inventory_folder *
 	return r;
 }
 
-int refresh_names(struct inventory *inventory, const struct query *query)
+int refresh_names(struct inventory *inventory, const struct index_query *query)
 {
 	struct inventory_walk walk = { .inventory = inventory,
 				       .query = query,
@@ -476,7 +476,7 @@ static int refresh_file(struct inventory_walk *walk, struct inventory_entry *fil
 	return 0;
 }
 
-int refresh_stamps(struct inventory *inventory, const struct query *query)
+int refresh_stamps(struct inventory *inventory, const struct index_query *query)
 {
 	struct stamping stamping = { .fd = -EBADF };
 	struct inventory_walk walk = { .inventory = inventory,

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "fuse/feed/feed.h"
-#include "search/database.h"
 #include "search/ignores.h"
+#include "search/index.h"
 #include "search/query.h"
 #include "shared/fs/path_map.h"
 
@@ -70,7 +70,7 @@ struct inventory_entry *inventory_find(const struct inventory *inventory, const 
 /* Each callback may be NULL. The first result but 0 ends the tour, and is its result. */
 struct inventory_walk {
 	struct inventory *inventory;
-	const struct query *query;
+	const struct index_query *query;
 	void *context;
 
 	/* Before its entries, which it may change. *FOLDER may be NULL, before and after. */
@@ -91,13 +91,13 @@ bool inventory_walk_admits(const struct inventory_walk *walk, const struct inven
 /* Asks the disk about what is doubted in the part of the inventory that a query covers. */
 
 /* Lists folders and applies ignore rules. -E2BIG past QUERY_MAX_ENTRIES. */
-int refresh_names(struct inventory *inventory, const struct query *query);
+int refresh_names(struct inventory *inventory, const struct index_query *query);
 
 /*
  * A file whose stamp has changed loses its place in the index. Returns whether any has turned out
  * to have another name.
  */
-int refresh_stamps(struct inventory *inventory, const struct query *query);
+int refresh_stamps(struct inventory *inventory, const struct index_query *query);
 
 /*
  * What the feed has reported since the last search, about the folders that are in the inventory.

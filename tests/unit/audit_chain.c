@@ -2,9 +2,9 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "audit/chain.h"
 #include "audit/database.h"
 #include "audit/prune.h"
-#include "audit/verify.h"
 #include "tests/unit/audit_fixture.h"
 
 TestSuite(audit_chain, .init = audit_set_up, .fini = audit_tear_down);
@@ -76,7 +76,7 @@ Test(audit_chain, a_value_of_any_type_in_any_column_is_noticed)
 /* Writes a byte to READY_FD after each step. */
 static _Noreturn void prune_everything(int ready_fd)
 {
-	struct pruning pruning = { .rule.before_us = PRUNE_ANY_AGE };
+	struct prune_state pruning = { .rule.before_us = PRUNE_ANY_AGE };
 	struct store *store;
 
 	if (audit_database_open(audit_folder, &store, &error) == 0)
@@ -118,7 +118,7 @@ Test(audit_chain, a_prune_that_is_killed_leaves_a_sound_chain)
 
 Test(audit_chain, a_locked_database_is_not_pruned)
 {
-	struct pruning pruning = { .rule.before_us = PRUNE_ANY_AGE };
+	struct prune_state pruning = { .rule.before_us = PRUNE_ANY_AGE };
 	sqlite3 *holder;
 
 	record_run(3);

@@ -152,7 +152,7 @@ Test(index, folding_joins_all_that_pcre2_takes_for_one_letter)
 static int add_text(struct segment *segment, const char *text, size_t length)
 {
 	auto_close const int fd = memfd_create("text", 0);
-	auto_reader struct reader reader = { 0 };
+	auto_reader struct text_reader reader = { 0 };
 
 	cr_assert_eq(file_write_all(fd, text, length), 0);
 	reader_start(&reader, fd);

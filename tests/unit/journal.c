@@ -2,8 +2,8 @@
 #include <fcntl.h>
 
 #include "journal/budget.h"
+#include "journal/changes.h"
 #include "journal/recorder.h"
-#include "journal/tally.h"
 #include "tests/unit/audit_fixture.h"
 
 /* The scratch folder serves as both state and workspace. */
@@ -22,18 +22,20 @@ static struct recorder *start(void)
 	return recorder;
 }
 
-static struct spot spot_at(const char *name)
+static struct journal_name spot_at(const char *name)
 {
 	const int fd = open(".", O_PATH | O_CLOEXEC);
 	struct stat status;
 
 	cr_assert_eq(fstat(fd, &status), 0);
-	return (struct spot){ .folder_fd = fd, .folder = file_id_of(&status), .path = name };
+	return (struct journal_name){ .folder_fd = fd,
+				      .folder = file_id_of(&status),
+				      .path = name };
 }
 
 static void add_folder(struct recorder *recorder, const char *name)
 {
-	const struct spot spot = spot_at(name);
+	const struct journal_name spot = spot_at(name);
 	struct stat status;
 
 	cr_assert_eq(recorder_creating(recorder, &spot), 0);
@@ -71,7 +73,7 @@ Test(journal, a_step_that_a_kill_cut_short_is_settled_by_the_disk)
 {
 	for (uint64_t run = 1; run <= 2; run++) {
 		struct recorder *recorder = start();
-		const struct spot spot = spot_at(run == 1 ? "never" : "made");
+		const struct journal_name spot = spot_at(run == 1 ? "never" : "made");
 
 		cr_assert_eq(recorder_creating(recorder, &spot), 0);
 		cr_assert_eq(run == 1 ? 0 : mkdir("made", 0700), 0);

@@ -143,7 +143,7 @@ static int read_journal(const char *state_folder, uint64_t run, struct collector
 
 	const int r = journal_load(&journal, state_folder, error)
 			      ?: history_load(&journal, &query, &history, error);
-	return r ?: patch_each(history, &(struct choice){ 0 }, collect, collector, error);
+	return r ?: patch_each(history, &(struct path_filter){ 0 }, collect, collector, error);
 }
 
 int facts_add_diffs(cJSON *report, const struct rules *rules, const char *state_folder,

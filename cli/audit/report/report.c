@@ -4,6 +4,7 @@
 #include "cli/audit/audit.h"
 #include "cli/audit/report/facts.h"
 #include "cli/audit/report/template.h"
+#include "cli/output.h"
 #include "cli/run_selection.h"
 #include "shared/text/digest.h"
 #include "shared/text/log.h"

@@ -176,7 +176,7 @@ static int grep_block(struct grep_cursor *cursor)
 	return r;
 }
 
-int grep_file(struct grep *grep, struct reader *reader)
+int grep_file(struct grep *grep, struct text_reader *reader)
 {
 	struct grep_cursor cursor = { .grep = grep, .number = 1, .last_given = grep->after_line };
 	const struct block *block = &cursor.block;

@@ -22,4 +22,4 @@ struct grep {
 };
 
 /* Fails as reader_next and pattern_match do, or with -ECANCELED. */
-int grep_file(struct grep *grep, struct reader *reader);
+int grep_file(struct grep *grep, struct text_reader *reader);

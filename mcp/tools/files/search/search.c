@@ -21,7 +21,7 @@
 /* What both search tools ask of the guard. Each function fails the call. */
 
 /* Sets the query's path from the call's argument. Returns 1 if that is a file, 0 for a folder. */
-static int search_locate(struct call *call, struct query *query)
+static int search_locate(struct call *call, struct index_query *query)
 {
 	char path[PATH_MAX];
 	struct denial denial;
@@ -46,7 +46,7 @@ static int search_locate(struct call *call, struct query *query)
  * Asks until the index is up to date, and reports progress, of which *DONE is the count so far.
  * The query is left as one that is resumed.
  */
-static int search_ask(struct call *call, struct query *query, int64_t *done,
+static int search_ask(struct call *call, struct index_query *query, int64_t *done,
 		      struct query_answer *ret_answer)
 {
 	int r = call_progress(call, *done, *done);
@@ -165,7 +165,7 @@ static void names_release(struct name_matcher *names)
 
 /* Starts zeroed. */
 struct search_request {
-	struct query query;
+	struct index_query query;
 	struct search_pattern pattern;
 	struct name_matcher names;
 	bool is_of_one_file;
@@ -189,7 +189,7 @@ static int read_text(struct search_request *request, struct call *call, const ch
 	const enum pattern_flags flags =
 		(call_flag(call, "regex") ? PATTERN_REGEX : 0) |
 		(call_flag(call, "caseSensitive") ? PATTERN_EXACT_CASE : 0);
-	struct query *query = &request->query;
+	struct index_query *query = &request->query;
 	struct error error;
 
 	if (!(query->flags & (QUERY_NAMES | QUERY_CONTENT)))
@@ -218,7 +218,7 @@ static int read_text(struct search_request *request, struct call *call, const ch
 }
 
 /* "c", ".c" and "*.c" all mean the same. */
-static int read_types(struct query *query, struct call *call)
+static int read_types(struct index_query *query, struct call *call)
 {
 	const cJSON *type;
 	size_t length = 0;
@@ -242,7 +242,7 @@ static int read_types(struct query *query, struct call *call)
 	return 0;
 }
 
-static int read_bounds(struct query *query, struct call *call)
+static int read_bounds(struct index_query *query, struct call *call)
 {
 	const char *date = call_string(call, "modifiedAfter");
 	struct period period;
@@ -276,7 +276,7 @@ static bool search_add_cursor(cJSON *result, const char *path, int64_t line)
 static int read_cursor(struct search_request *request, struct call *call)
 {
 	const char *cursor = call_string(call, "cursor");
-	struct query *query = &request->query;
+	struct index_query *query = &request->query;
 	char *rest;
 
 	if (!cursor || !*cursor)
@@ -301,7 +301,7 @@ static int read_cursor(struct search_request *request, struct call *call)
 static int search_request_read(struct search_request *request, struct call *call)
 {
 	const char *text = call_string(call, "query") ?: "";
-	struct query *query = &request->query;
+	struct index_query *query = &request->query;
 
 	query_init(query, flags_of(call, text));
 	const int r = read_text(request, call, text)
@@ -332,7 +332,7 @@ static void search_request_release(struct search_request *request)
 struct file_search {
 	struct call *call;
 	struct search_request request;
-	struct reader reader;
+	struct text_reader reader;
 	int64_t done;
 
 	cJSON *results;
@@ -470,7 +470,7 @@ static bool is_full(const struct file_search *search)
 /* Moves the query on past each candidate. */
 static int examine_all(struct file_search *search, const struct query_answer *answer)
 {
-	struct query *query = &search->request.query;
+	struct index_query *query = &search->request.query;
 	const int64_t total = search->done + cJSON_GetArraySize(answer->candidates) +
 			      (answer->has_more ? QUERY_MAX_CANDIDATES : 0);
 	const cJSON *candidate;
@@ -495,7 +495,7 @@ static int examine_all(struct file_search *search, const struct query_answer *an
 static int run(struct file_search *search)
 {
 	auto_query_answer struct query_answer answer = { 0 };
-	struct query *query = &search->request.query;
+	struct index_query *query = &search->request.query;
 	int r;
 
 	query->max_candidates = FIRST_CANDIDATES;
@@ -558,7 +558,7 @@ const struct tool tool_fs_search_files = {
 static int build_index(struct call *call)
 {
 	auto_query_answer struct query_answer answer = { 0 };
-	struct query query;
+	struct index_query query;
 	int64_t indexed = 0;
 
 	query_init(&query, QUERY_BUILD | (call_flag(call, "includeContent") ? QUERY_CONTENT : 0) |

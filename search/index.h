@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "search/required_literals.h"
 #include "search/segment.h"
 #include "shared/fs/stamp.h"
 #include "shared/sqlite/store.h"
@@ -53,3 +54,28 @@ int index_clear(struct store *store, struct error *error);
 
 /* The part of the database's size that falls to TEXT_BYTES of the files in it. */
 int index_share(struct store *store, int64_t text_bytes, int64_t *ret_bytes, struct error *error);
+
+/* The files of the index that may meet a pattern's needs, as of one moment. */
+
+/* Zeroed, it knows no file. */
+struct index_selection {
+	struct selected {
+		int64_t segment;
+		struct slots slots;
+	} * segments; /* in order of id */
+	size_t count;
+};
+
+enum index_match {
+	INDEX_MATCH_UNKNOWN, /* the index has no such place */
+	INDEX_MATCH_NONE,
+	INDEX_MATCH_POSSIBLE,
+};
+
+int selection_make(struct store *store, const struct required_literals *literals,
+		   struct index_selection *ret_selection, struct error *error);
+
+enum index_match selection_match(const struct index_selection *selection, index_place place);
+
+void selection_release(struct index_selection *selection);
+#define auto_selection scoped(selection_release)

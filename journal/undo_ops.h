@@ -1,0 +1,53 @@
+/*
+ * The single changes of an undo. Each looks at the disk again (-ESTALE if that is no longer as
+ * planned), follows no link, records itself, and brings the history's present tree up to date.
+ */
+#pragma once
+
+#include "audit/log.h"
+#include "journal/format.h"
+#include "journal/plan.h"
+#include "journal/recorder.h"
+
+/* What bounds an undo that the person did not ask for: a guard, or its policy. */
+
+#define UNDO_REFUSED (-EKEYREJECTED)
+
+struct undo_hooks {
+	/* Slow work is done outside these, and all else in between. All but permit may be NULL. */
+	void (*enter)(struct undo_hooks *hooks);
+	void (*leave)(struct undo_hooks *hooks);
+
+	/* 0 or UNDO_REFUSED. */
+	int (*permit)(struct undo_hooks *hooks, const struct fs_change *fs_change);
+	bool (*is_open)(struct undo_hooks *hooks, const struct stat *status);
+};
+
+struct undo_context {
+	struct history *history;
+	struct recorder *recorder;
+	struct audit_log *audit;  /* may be NULL */
+	struct undo_hooks *hooks; /* NULL for the person */
+	uint64_t call;		  /* for the audit */
+	int64_t grown_bytes;
+};
+
+int undo_remove_entry(struct undo_context *undo, struct history_slot *slot);
+
+/* TO, and the slot of undo_create_entry, must be empty. */
+int undo_move_entry(struct undo_context *undo, struct history_slot *from, struct history_slot *to);
+int undo_link_entry(struct undo_context *undo, struct history_slot *from, struct history_slot *to);
+
+/* Makes anew what the slot held. A folder gets its attributes when it is finished. */
+int undo_create_entry(struct undo_context *undo, struct history_slot *slot);
+
+/*
+ * In place, so that its other names, and whoever has it open, see it too. Its hard links with files
+ * outside the workspace are broken first.
+ */
+int undo_rewrite_file(struct undo_context *undo, struct history_slot *slot);
+
+int undo_finish_folder(struct undo_context *undo, struct history_item *folder);
+
+/* Records that a batch was rolled back by PLAN, with a row for each path that it left. */
+int undo_audit_rollback(struct undo_context *undo, const struct undo_plan *plan);
