@@ -5,6 +5,8 @@
 #include <strings.h>
 #include <time.h>
 
+#include "shared/base/clock.h"
+#include "shared/text/duration.h"
 #include "shared/text/text.h"
 
 #define SECOND_MS INT64_C(1000)
@@ -19,17 +21,6 @@ struct reading {
 	int64_t fraction_ms;
 	int64_t precision_ms;
 	bool is_zoned;
-};
-
-static const struct {
-	const char *names[5];
-	int64_t ms;
-} units[] = {
-	{ { "s", "sec", "secs", "second", "seconds" }, SECOND_MS },
-	{ { "m", "min", "mins", "minute", "minutes" }, MINUTE_MS },
-	{ { "h", "hr", "hrs", "hour", "hours" }, HOUR_MS },
-	{ { "d", "day", "days" }, DAY_MS },
-	{ { "w", "week", "weeks" }, 7 * DAY_MS },
 };
 
 static const char *const date_formats[] = {
@@ -61,50 +52,21 @@ static const char *after_word(const char *text, const char *word)
 	return skip_spaces(text + length);
 }
 
-static const char *read_unit(const char *text, int64_t *ret_ms)
-{
-	/* Elsewhere this one means months. */
-	if (text[0] == 'M' && !isalpha((unsigned char)text[1]))
-		return NULL;
-
-	for (size_t i = 0; i < COUNT_OF(units); i++) {
-		for (size_t j = 0; j < COUNT_OF(units[i].names) && units[i].names[j]; j++) {
-			const char *rest = after_word(text, units[i].names[j]);
-
-			*ret_ms = units[i].ms;
-			if (rest)
-				return rest;
-		}
-	}
-	return NULL;
-}
-
-/* "10m", "1h30m", "1.5 days ago", "-2h" or "now". */
-static bool read_duration(const char *text, double *ret_ms)
+/* "10m", "1.5 days ago", "-2h" or "now". */
+static bool read_time_ago(const char *text, double *ret_ms)
 {
 	const char *rest = after_word(text, "now");
+	double ns;
 
 	*ret_ms = 0;
 	if (rest)
 		return !*rest;
 
-	rest = text + (*text == '-');
-	do {
-		char *end;
-		int64_t unit_ms;
+	rest = duration_read(text + (*text == '-'), true, &ns);
+	if (!rest)
+		return false;
 
-		if (!isdigit((unsigned char)*rest))
-			return false;
-
-		const double amount = strtod(rest, &end);
-		if (end != rest + strspn(rest, TEXT_DIGITS "."))
-			return false;
-		rest = read_unit(skip_spaces(end), &unit_ms);
-		if (!rest)
-			return false;
-		*ret_ms += amount * (double)unit_ms;
-	} while (isdigit((unsigned char)*rest));
-
+	*ret_ms = ns / NS_PER_MS;
 	return !*(after_word(rest, "ago") ?: rest);
 }
 
@@ -337,7 +299,7 @@ int period_parse(const char *text, int64_t now_ms, struct period *ret_period, st
 	double duration_ms;
 
 	text = skip_spaces(text);
-	if (read_duration(text, &duration_ms)) {
+	if (read_time_ago(text, &duration_ms)) {
 		ret_period->first_ms = now_ms - (int64_t)MIN(duration_ms, (double)now_ms);
 		ret_period->last_ms = ret_period->first_ms;
 		return 0;

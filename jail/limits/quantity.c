@@ -7,6 +7,7 @@
 
 #include "shared/base/clock.h"
 #include "shared/base/macros.h"
+#include "shared/text/duration.h"
 #include "shared/text/text.h"
 
 #define NUMERALS TEXT_DIGITS "."
@@ -20,26 +21,19 @@ struct unit {
 static const struct unit sizes[] = {
 	{ "  b ", 1 }, { " k kb kib ", KIB }, { " m mb mib ", MIB }, { " g gb gib ", GIB }, { 0 },
 };
-static const struct unit nanoseconds[] = {
-	{ " ms ", 1e6 },   { "  s sec ", 1e9 }, { " m min ", 60e9 },
-	{ " h ", 3600e9 }, { " d ", 86400e9 },	{ 0 },
-};
-static const struct unit seconds[] = {
-	{ "  s sec ", 1 }, { " m min ", 60 }, { " h ", 3600 }, { " d ", 86400 }, { 0 },
-};
 static const struct unit things[] = { { "  ", 1 }, { 0 } };
 static const struct unit cpus[] = { { "  ", 1000 }, { 0 } };
 
 const struct quantity quantity_bytes = { sizes, MIB, INT64_C(1) << 50,
-					 "a size of at least 1M, such as 512M or 4G" };
-const struct quantity quantity_count = { things, 1, 1 << 22, "a whole number from 1 to 4194304" };
+					 "a size of at least 1M, such as 512M or 4G", 0 };
+const struct quantity quantity_count = { things, 1, 1 << 22, "a whole number from 1 to 4194304", 0 };
 const struct quantity quantity_millicores = { cpus, 10, INT64_C(1000) * 4096,
-					      "a number of CPUs, such as 2 or 0.5" };
-const struct quantity quantity_nanoseconds = { nanoseconds, NS_PER_MS,
+					      "a number of CPUs, such as 2 or 0.5", 0 };
+const struct quantity quantity_nanoseconds = { NULL, NS_PER_MS,
 					       (SECONDS_PER_YEAR * NS_PER_SECOND),
-					       "a time above 0, such as 90s, 10m or 2h" };
-const struct quantity quantity_seconds = { seconds, 1, SECONDS_PER_YEAR,
-					   "a time in whole seconds, such as 90s, 10m or 2h" };
+					       "a time above 0, such as 90s, 10m or 2h", 1 };
+const struct quantity quantity_seconds = { NULL, 1, SECONDS_PER_YEAR,
+					   "a time in whole seconds, such as 90s, 10m or 2h", NS_PER_SECOND };
 
 static double factor_of(const struct unit *units, const char *text, size_t length)
 {
@@ -60,8 +54,8 @@ static const char *skip_spaces(const char *text)
 	return text + strspn(text, " ");
 }
 
-/* The sum of its terms, or NAN. A number without a unit must stand alone: 1h30 is unclear. */
-static double amount_of(const struct unit *units, const char *text)
+/* The sum of its terms, or NAN. A number without a unit must stand alone: 1G5 is unclear. */
+static double sum_terms(const struct unit *units, const char *text)
 {
 	const char *first = skip_spaces(text);
 	const char *term = first;
@@ -83,9 +77,21 @@ static double amount_of(const struct unit *units, const char *text)
 	return sum;
 }
 
+/* In the quantity's own unit, or NAN. */
+static double amount_of(const struct quantity *quantity, const char *text)
+{
+	double ns;
+
+	if (quantity->units)
+		return sum_terms(quantity->units, text);
+
+	const char *rest = duration_read(text, false, &ns);
+	return rest && !*rest ? ns / (double)quantity->unit_ns : NAN;
+}
+
 bool quantity_parse(const struct quantity *quantity, const char *text, int64_t *ret_value)
 {
-	const double value = amount_of(quantity->units, text);
+	const double value = amount_of(quantity, text);
 
 	if (!(value >= (double)quantity->least && value <= (double)quantity->most))
 		return false;
@@ -98,5 +104,5 @@ bool quantity_parse(const struct quantity *quantity, const char *text, int64_t *
 bool quantity_parse_or_zero(const struct quantity *quantity, const char *text, int64_t *ret_value)
 {
 	*ret_value = 0;
-	return amount_of(quantity->units, text) == 0 || quantity_parse(quantity, text, ret_value);
+	return amount_of(quantity, text) == 0 || quantity_parse(quantity, text, ret_value);
 }

@@ -5,10 +5,11 @@
 #include <stdint.h>
 
 struct quantity {
-	const struct unit *units;
+	const struct unit *units; /* NULL for a duration */
 	int64_t least;
 	int64_t most;
 	const char *wanted; /* completes "it must be" */
+	int64_t unit_ns; /* what a duration is counted in */
 };
 
 extern const struct quantity quantity_bytes;
