@@ -50,7 +50,10 @@ int chain_advance(struct chain_link *link, const struct record *record,
 	if (length < 0)
 		return (int)length;
 
-	sha256_sum(scratch->bytes, sizeof(link->hash) + (size_t)length, link->hash);
+	const int r = sha256_sum(scratch->bytes, sizeof(link->hash) + (size_t)length, link->hash);
+	if (r < 0)
+		return r;
+
 	link->id = record->columns[RECORD_ID].integer;
 	return 0;
 }
@@ -174,14 +177,19 @@ static void arrive(struct verification *verification, const struct chain_link *l
 		verification->earlier_head_id = link->id;
 }
 
-static bool follows(struct chain_walk *walk, sqlite3_stmt *row, struct chain_link *link)
+/* Moves LINK on to ROW. Any failure but -ENOMEM means that the row's hash does not follow. */
+static int follow_link(struct chain_walk *walk, sqlite3_stmt *row, struct chain_link *link)
 {
 	struct record record;
 	const struct store_value *stored = &record.columns[RECORD_HASH];
 
-	return record_from_row(row, &record) && chain_advance(link, &record, &walk->scratch) == 0 &&
-	       stored->size == sizeof(link->hash) &&
-	       memcmp(stored->bytes, link->hash, sizeof(link->hash)) == 0;
+	if (!record_from_row(row, &record) || stored->size != sizeof(link->hash))
+		return -EBADMSG;
+
+	const int r = chain_advance(link, &record, &walk->scratch);
+	if (r < 0)
+		return r;
+	return memcmp(stored->bytes, link->hash, sizeof(link->hash)) == 0 ? 0 : -EBADMSG;
 }
 
 static int check_row(struct chain_walk *walk, sqlite3_stmt *row, struct error *error)
@@ -195,7 +203,11 @@ static int check_row(struct chain_walk *walk, sqlite3_stmt *row, struct error *e
 				 "row %" PRId64 " was inserted before the start of the chain", id);
 	if (id - 1 > link.id)
 		return fail_missing(verification, id - 1, error);
-	if (!follows(walk, row, &link))
+	
+	const int r = follow_link(walk, row, &link);
+	if (r == -ENOMEM)
+		return error_wrap(error, r, "cannot verify the audit");
+	if (r < 0)
 		return error_set(error, blame(verification, FLAW_ALTERED, id),
 				 "row %" PRId64
 				 " was altered, moved or inserted: its hash does not "

@@ -26,7 +26,7 @@ struct chain_scratch {
 struct chain_hex chain_format_hash(const struct chain_link *link);
 bool chain_parse_hash(const char *text, unsigned char ret_hash[static CHAIN_HASH_BYTES]);
 
-/* Moves LINK on to RECORD, which has its id. Fails with -E2BIG. */
+/* Moves LINK on to RECORD, which has its id. Fails with -E2BIG or -ENOMEM. */
 int chain_advance(struct chain_link *link, const struct record *record,
 		  struct chain_scratch *scratch);
 

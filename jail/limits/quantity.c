@@ -26,14 +26,15 @@ static const struct unit cpus[] = { { "  ", 1000 }, { 0 } };
 
 const struct quantity quantity_bytes = { sizes, MIB, INT64_C(1) << 50,
 					 "a size of at least 1M, such as 512M or 4G", 0 };
-const struct quantity quantity_count = { things, 1, 1 << 22, "a whole number from 1 to 4194304", 0 };
+const struct quantity quantity_count = { things, 1, 1 << 22, "a whole number from 1 to 4194304",
+					 0 };
 const struct quantity quantity_millicores = { cpus, 10, INT64_C(1000) * 4096,
 					      "a number of CPUs, such as 2 or 0.5", 0 };
-const struct quantity quantity_nanoseconds = { NULL, NS_PER_MS,
-					       (SECONDS_PER_YEAR * NS_PER_SECOND),
+const struct quantity quantity_nanoseconds = { NULL, NS_PER_MS, (SECONDS_PER_YEAR * NS_PER_SECOND),
 					       "a time above 0, such as 90s, 10m or 2h", 1 };
 const struct quantity quantity_seconds = { NULL, 1, SECONDS_PER_YEAR,
-					   "a time in whole seconds, such as 90s, 10m or 2h", NS_PER_SECOND };
+					   "a time in whole seconds, such as 90s, 10m or 2h",
+					   NS_PER_SECOND };
 
 static double factor_of(const struct unit *units, const char *text, size_t length)
 {

@@ -9,7 +9,7 @@ struct quantity {
 	int64_t least;
 	int64_t most;
 	const char *wanted; /* completes "it must be" */
-	int64_t unit_ns; /* what a duration is counted in */
+	int64_t unit_ns;    /* what a duration is counted in */
 };
 
 extern const struct quantity quantity_bytes;

@@ -1,11 +1,13 @@
-/* The plain SHA-256 calls spare EVP's milliseconds of start-up and its allocation per digest. */
-#define OPENSSL_API_COMPAT 10101
-
 #include "shared/text/digest.h"
 
-#include <openssl/sha.h>
+#include <stdatomic.h>
 
+#include "shared/base/scope.h"
+#include "shared/text/log.h"
 #include "shared/text/text.h"
+
+#define HEX_ATTEMPTS 100
+#define HEX_RETRY_US 10000
 
 void hex_encode(const unsigned char *bytes, size_t length, char *ret_hex)
 {
@@ -18,19 +20,45 @@ void hex_encode(const unsigned char *bytes, size_t length, char *ret_hex)
 	*ret_hex = '\0';
 }
 
-void sha256_sum(const void *bytes, size_t length, unsigned char ret_sum[static SHA256_BYTES])
+/*
+ * Fetching takes a millisecond, so it is done once, and on first use. The library context is our
+ * own: the machine's openssl.cnf is not read, and the clean-up at exit does not free it under a
+ * thread that is still hashing. Returns NULL if memory ran out.
+ */
+static const EVP_MD *sha256_algorithm(void)
 {
-	SHA256_CTX context;
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	static OSSL_LIB_CTX *library;
+	static EVP_MD *_Atomic algorithm;
 
-	SHA256_Init(&context);
-	SHA256_Update(&context, bytes, length);
-	SHA256_Final(ret_sum, &context);
+	if (algorithm)
+		return algorithm;
+
+	HOLD(&lock);
+	if (!library)
+		library = OSSL_LIB_CTX_new();
+	if (library && !algorithm)
+		algorithm = EVP_MD_fetch(library, "SHA256", NULL);
+	return algorithm;
+}
+
+int sha256_sum(const void *bytes, size_t length, unsigned char ret_sum[static SHA256_BYTES])
+{
+	const EVP_MD *algorithm = sha256_algorithm();
+
+	return algorithm && EVP_Digest(bytes, length, ret_sum, NULL, algorithm, NULL) ? 0 : -ENOMEM;
 }
 
 void sha256_hex(const void *bytes, size_t length, char ret_hex[static DIGEST_HEX_SIZE])
 {
 	unsigned char sum[SHA256_BYTES];
 
-	sha256_sum(bytes, length, sum);
+	for (int attempt = 1; sha256_sum(bytes, length, sum) < 0; attempt++) {
+		if (attempt == HEX_ATTEMPTS) {
+			log_line("cannot compute SHA-256: out of memory");
+			abort();
+		}
+		usleep(HEX_RETRY_US);
+	}
 	hex_encode(sum, sizeof(sum), ret_hex);
 }

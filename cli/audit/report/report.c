@@ -36,7 +36,8 @@ static enum exit_code print_page(cJSON *report)
 	unsigned char digest[SHA256_BYTES];
 	char base64[2 * sizeof(digest)];
 
-	sha256_sum(style->bytes, style->size, digest);
+	if (sha256_sum(style->bytes, style->size, digest) < 0)
+		return EXIT_EXECUTION;
 	EVP_EncodeBlock((unsigned char *)base64, digest, sizeof(digest));
 	if (!cJSON_AddStringToObject(report, "styleHash", base64)) {
 		log_line("cannot make the report: out of memory");
