@@ -162,7 +162,8 @@ static bool has_changed(struct search *search, int folder_fd, const char *name)
 	struct stat status;
 	bool changed = false;
 
-	if (is_provided(search) || fstatat(folder_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+	if (is_provided(search) || text_equal(name, "__pycache__") ||
+	    fstatat(folder_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
 		return false;
 	if (++search->files > MAX_FILES_SEARCHED)
 		return true;

@@ -337,7 +337,7 @@ void references_add_imports(struct references *references, const char *path)
 	path_pop(folder);
 	for (char *rest = text + (text_after(text, TEXT_BOM) ? strlen(TEXT_BOM) : 0), *word;
 	     (word = strsep(&rest, " \t\r\n"));) {
-		if (*word == '@' && text_ends_with(word, ".md") &&
+		if (*word == '@' && word[1] &&
 		    places_locate(word + 1, folder, located, &ignored) == 0)
 			add(references, located, ORIGIN_COMMAND);
 	}

@@ -58,13 +58,13 @@ def test_claudes_hooks_rules_plugins_and_imports(agents):
         ".claude/CLAUDE.md": "Follow @~/notes/rules.md\n",
         ".claude/rules/style.md": "And @~/notes/style.md\n",
         ".claude/hooks": None,
-        "notes/rules.md": "RuleFromNotes, and @more.md\n",
-        "notes/more.md": "RuleFromMore\n",
+        "notes/rules.md": "RuleFromNotes, and @more.txt\n",
+        "notes/more.txt": "RuleFromMore\n",
         "notes/style.md": "RuleOfStyle\n",
     }, world.home)
     world.sh("ln -s ~/dotfiles/hooks/linked.sh ~/.claude/hooks/")
     hooks = [
-        hook("python3 -B ~/guards/check.py", "Bash"), hook("$HOME/.claude/hooks/linked.sh", "Bash")
+        hook("python3 ~/guards/check.py", "Bash"), hook("$HOME/.claude/hooks/linked.sh", "Bash")
     ]
     agent = agents.set_up(
         "claude", {"hooks": {"PreToolUse": hooks}, "permissions": {"deny": ["Bash(touch denied)"]}}
