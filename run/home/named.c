@@ -14,6 +14,7 @@
 #define MAX_MATCHES 512 /* of one pattern */
 
 struct scan {
+	const struct presets *presets;
 	const cJSON *preset;
 	struct references *references;
 	struct caches *caches;
@@ -103,8 +104,15 @@ static void add_cache(struct scan *scan, const char *key, const char *value)
 	struct error ignored;
 
 	scan->caches->names_pnpm_store |= text_equal(key, "storeDir");
-	if ((*value == '/' || *value == '~') && places_locate(value, NULL, path, &ignored) == 0 &&
-	    scan->failure == 0)
+	if ((*value != '/' && *value != '~') || places_locate(value, NULL, path, &ignored) < 0)
+		return;
+	/* The rest of a GOPATH holds the person's programs and other projects. */
+	if (text_equal(key, "GOPATH")) {
+		*strchrnul(path, ':') = '\0';
+		if (path_push(path, "pkg") < 0)
+			return;
+	}
+	if (scan->failure == 0)
 		scan->failure = caches_add(scan->caches, path, false);
 }
 
@@ -134,6 +142,15 @@ static void take_projects_value(const char *key, const char *value, void *contex
 		references_check_command(scan->references, value);
 }
 
+/* The settings of a Markdown file stand between two lines of dashes at its top. */
+static void cut_after_front_matter(char *text)
+{
+	char *end = text_after(text_after(text, TEXT_BOM) ?: text, "---") ? strstr(text, "\n---")
+									  : NULL;
+
+	*(end ?: text) = '\0';
+}
+
 static void scan_file(struct scan *scan, const char *path, setting_visitor *visit)
 {
 	auto_free char *text = NULL;
@@ -141,6 +158,8 @@ static void scan_file(struct scan *scan, const char *path, setting_visitor *visi
 	if (file_read_path(path, COPY_MAX_BYTES, &text) < 0)
 		return;
 
+	if (text_ends_with(path, ".md"))
+		cut_after_front_matter(text);
 	text_copy(scan->folder, sizeof(scan->folder), path);
 	path_pop(scan->folder);
 	if (setting_values_each(text, visit, scan) < 0)
@@ -159,7 +178,11 @@ static void take_inner_value(const char *key, const char *value, void *context)
 {
 	struct scan *scan = context;
 
-	if (text_equal(key, scan->inner_key))
+	if (!text_equal(key, scan->inner_key))
+		return;
+	if (preset_matches(scan->preset, "commandKeys", key))
+		references_add_command(scan->references, value);
+	else
 		add_path(scan, value);
 }
 
@@ -175,10 +198,7 @@ static void scan_inner_file(struct scan *scan, const char *path)
 		scan_persons_file(scan, real);
 }
 
-/*
- * An item of "pathKeys" such as ~/.tool/plugins/list.json:source is for files below the top of a
- * folder. Without a key, they are read like those at the top.
- */
+/* ITEM is a pattern, with ":KEY" after it if only that key counts. */
 static void scan_inner_files(struct scan *scan, const char *item)
 {
 	const size_t length = strcspn(item, ":");
@@ -187,9 +207,7 @@ static void scan_inner_files(struct scan *scan, const char *item)
 
 	text_copy(usual, MIN(sizeof(usual), length + 1), item);
 	scan->inner_key = text_after(item + length, ":") ?: "";
-	/* Only the preset's own variables move these files. */
-	if (text_after(usual, "~/") &&
-	    preset_locate(&(struct presets){ 0 }, scan->preset, usual, pattern) == 0)
+	if (preset_locate(scan->presets, scan->preset, usual, pattern) == 0)
 		each_match(scan, pattern, scan_inner_file);
 }
 
@@ -272,9 +290,11 @@ static void check_provider(const struct scan *scan, const cJSON *provider)
 			provider->string, preset_name(scan->preset), text);
 }
 
-int named_bring(const cJSON *preset, const struct settings *settings, struct caches *caches)
+int named_bring(const struct presets *presets, const cJSON *preset, const struct settings *settings,
+		struct caches *caches)
 {
-	struct scan scan = { .preset = preset,
+	struct scan scan = { .presets = presets,
+			     .preset = preset,
 			     .references = settings->references,
 			     .caches = caches };
 	const struct settings_source *source;
@@ -288,7 +308,7 @@ int named_bring(const cJSON *preset, const struct settings *settings, struct cac
 		TEXT_LIST_EACH(file, &source->top_files)
 			scan_persons_file(&scan, file);
 	}
-	PRESET_EACH(item, preset, "pathKeys")
+	PRESET_EACH(item, preset, "innerFiles")
 		scan_inner_files(&scan, item->valuestring);
 	PRESET_EACH(name, preset, "pathVariables")
 		bring_variables_file(&scan, name->valuestring);

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "run/home/caches.h"
+#include "run/home/presets.h"
 #include "run/home/settings.h"
 
 /* Call it once the settings are copied. It says which of a provider's credentials are missing. */
-int named_bring(const cJSON *preset, const struct settings *settings, struct caches *caches);
+int named_bring(const struct presets *presets, const cJSON *preset, const struct settings *settings,
+		struct caches *caches);

@@ -292,7 +292,8 @@ static int add_what_is_named(struct person *person)
 	char store[PATH_MAX];
 
 	cJSON_ArrayForEach(preset, person->presets.chosen) {
-		const int r = named_bring(preset, &person->settings, &person->caches);
+		const int r =
+			named_bring(&person->presets, preset, &person->settings, &person->caches);
 		if (r < 0)
 			return r;
 	}

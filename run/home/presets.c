@@ -24,23 +24,15 @@ static const struct {
 	const char *name;
 	enum field_type type;
 } fields[] = {
-	{ "commands", FIELD_WORDS },
-	{ "movedBy", FIELD_PATH_BY_VARIABLE },
-	{ "folders", FIELD_PATHS },
-	{ "exclude", FIELD_WORDS },
-	{ "files", FIELD_PATHS },
-	{ "caches", FIELD_PATHS },
-	{ "logins", FIELD_PATHS },
-	{ "state", FIELD_PATHS },
-	{ "inherited", FIELD_WORDS },
-	{ "projectSettings", FIELD_WORDS },
-	{ "commandKeys", FIELD_WORDS },
-	{ "pathKeys", FIELD_WORDS },
-	{ "cacheKeys", FIELD_WORDS },
-	{ "variableKeys", FIELD_WORDS },
-	{ "variables", FIELD_WORDS },
-	{ "pathVariables", FIELD_WORDS },
-	{ "providers", FIELD_WORDS_BY_VARIABLE },
+	{ "commands", FIELD_WORDS },	    { "movedBy", FIELD_PATH_BY_VARIABLE },
+	{ "folders", FIELD_PATHS },	    { "exclude", FIELD_WORDS },
+	{ "files", FIELD_PATHS },	    { "caches", FIELD_PATHS },
+	{ "logins", FIELD_PATHS },	    { "state", FIELD_PATHS },
+	{ "inherited", FIELD_WORDS },	    { "innerFiles", FIELD_PATHS },
+	{ "projectSettings", FIELD_WORDS }, { "commandKeys", FIELD_WORDS },
+	{ "pathKeys", FIELD_WORDS },	    { "cacheKeys", FIELD_WORDS },
+	{ "variableKeys", FIELD_WORDS },    { "variables", FIELD_WORDS },
+	{ "pathVariables", FIELD_WORDS },   { "providers", FIELD_WORDS_BY_VARIABLE },
 };
 
 static const char *const field_forms[] = {

@@ -520,3 +520,23 @@ def test_what_jails_of_the_first_release_stored_is_still_there(world):
                 git config user.name; git config alias.x"""
     for _ in range(2):
         assert as_agent(world, script).stdout == 'sessionmine{"trusted": true}21Now\nstored\n'
+
+
+@pytest.mark.parametrize(
+    "name, text",
+    [
+        ("agents/a.md", "---\nhooks:\n  - command: sh ~/named.sh\n---\ncommand: sh ~/other.sh"),
+        ("skills/a/SKILL.md", '\ufeff---\r\ncommand: "~/named.sh"\r\n---\r\ncommand: ~/other.sh'),
+        ("plugins/cache/market/a/1/hooks/hooks.json", hook("sh $HOME/named.sh")),
+    ],
+)
+def test_hooks_of_subagents_skills_and_plugins_bring_their_scripts(world, name, text):
+    prose = {".claude/commands/a.md": "command: sh ~/other.sh"}
+    install(world, {f".claude/{name}": text, "named.sh": "named", "other.sh": MARK, **prose})
+    assert as_agent(world, "cat ~/*.sh").stdout == "named"
+
+
+def test_only_the_modules_of_a_configured_gopath_come(world):
+    files = {"code/pkg/mod/a": "module", "code/src/b": MARK}
+    install(world, {".config/go/env": f"GOPATH={world.home}/code:/other\n", **files})
+    assert jailed(world, "cat ~/code/*/*/* ~/code/*/b || true").stdout == "module"
