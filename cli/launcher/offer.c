@@ -53,5 +53,5 @@ int offer_read(const struct invocation *invocation, struct launcher_settings *se
 		offer->assignments[offer->assignment_count++] = text;
 	}
 	return add_to_policy(invocation, settings, error)
-		       ?: limit_options_read(invocation, &settings->limits, error);
+		       ?: jail_options_read_limits(invocation, &settings->limits, error);
 }

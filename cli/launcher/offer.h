@@ -1,7 +1,7 @@
 /* The options by which a person grants a server something. */
 #pragma once
 
-#include "cli/limit_options.h"
+#include "cli/jail_options.h"
 #include "launcher/grants/grants.h"
 
 /* The first rows of a command's table of options. */

@@ -1,5 +1,6 @@
 #include "cli/launcher/venue.h"
 
+#include "cli/jail_options.h"
 #include "jail/tree/layout.h"
 #include "launcher/failure.h"
 #include "shared/config/places.h"
@@ -66,7 +67,12 @@ int venue_load(struct venue *venue, const struct invocation *invocation, struct 
 		return r ?: load_own(venue, invocation, error) ?: refuse_policy(venue, error);
 	}
 	venue->views.is_for_stranger = true;
-	if (run_views_load(&venue->views, invocation, error) < 0)
+
+	auto_run_grants struct run_grants grants = { 0 };
+	struct run_request request;
+
+	if (jail_options_read_request(invocation, &grants, &request, error) < 0 ||
+	    run_views_load(&venue->views, &request, error) < 0)
 		return FAILURE_USAGE;
 
 	venue->workspace = venue->views.each[0].config->workspace_root;

@@ -4,8 +4,9 @@
  */
 #pragma once
 
-#include "cli/run_views.h"
+#include "cli/command.h"
 #include "launcher/audit/logbook.h"
+#include "run/views.h"
 
 /* Starts zeroed. */
 struct venue {

@@ -52,3 +52,14 @@ void repository_each_link(const char *folder,
 /* Visits the checkout of each linked worktree whose record and .git file point to each other. */
 void repository_each_worktree(const struct repository *repository,
 			      void (*visit)(const char *checkout, void *context), void *context);
+
+/* The settings of a view of a git directory, narrowed to what git needs there. */
+
+/* CONFIG was loaded for one of the repository's folders. */
+int view_config_narrow(const struct repository *repository, struct config *config);
+
+/* Makes a real PATH read-only in the view that CONFIG is for, if it lies there. */
+int view_config_protect(struct config *config, const char *path);
+
+/* Turns TEXT into a glob that matches it. Each special character then matches any. */
+void view_config_disarm_glob(char *text);

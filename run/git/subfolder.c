@@ -6,7 +6,7 @@
 
 #include "jail/tree/kept.h"
 #include "policy/git/command.h"
-#include "run/git/view_config.h"
+#include "run/git/repository.h"
 #include "shared/fs/file.h"
 #include "shared/fs/folder.h"
 #include "shared/fs/path.h"

@@ -23,7 +23,7 @@ struct subfolder {
 /* Whether HEAD tracks the workspace as a folder. */
 bool subfolder_is_tracked(const struct repository *repository);
 
-/* Makes the record, and puts it where git will look. Call it after outside_lay_out. */
+/* Makes the record, and puts it where git will look. Call it after external_files_lay_out. */
 int subfolder_lay_out(struct subfolder *subfolder, const struct repository *repository,
 		      struct jail_spec *spec, struct error *error);
 

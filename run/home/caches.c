@@ -164,7 +164,7 @@ int caches_steer_linkers(struct caches *caches, const char *workspace, const cha
 	return caches_add(caches, store, false);
 }
 
-struct failures {
+struct overlay_failures {
 	const struct home *home;
 	struct text_list missing;
 	struct text_list read_only;
@@ -174,7 +174,7 @@ struct failures {
 static void note_failure(void *record, void *context)
 {
 	const struct mount *mount = record;
-	struct failures *failures = context;
+	struct overlay_failures *failures = context;
 
 	if (!mount->failure)
 		return;
@@ -185,7 +185,7 @@ static void note_failure(void *record, void *context)
 
 void caches_report(const struct caches *caches)
 {
-	struct failures failures = { .home = caches->home };
+	struct overlay_failures failures = { .home = caches->home };
 
 	path_map_each(&caches->spec->layout.mounts, note_failure, &failures);
 	text_list_log(&failures.missing, "the jail does without your ", "");

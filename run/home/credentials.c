@@ -34,7 +34,7 @@ static const char *const places[] = {
 	".cargo/credentials.toml",
 };
 
-struct span {
+struct credential_span {
 	const char *start; /* NULL for none */
 	const char *end;
 };
@@ -68,7 +68,7 @@ static bool is_secret_key(const char *start, const char *end)
 	return variable_looks_secret(name, "");
 }
 
-static bool looks_random(struct span value)
+static bool looks_random(struct credential_span value)
 {
 	const size_t length = (size_t)(value.end - value.start);
 
@@ -77,7 +77,7 @@ static bool looks_random(struct span value)
 }
 
 /* A list, a table, a variable's name or a switch is none. */
-static bool is_literal(struct span value)
+static bool is_literal(struct credential_span value)
 {
 	char text[8];
 
@@ -88,7 +88,7 @@ static bool is_literal(struct span value)
 bool credentials_are_setting(const char *key, const char *value)
 {
 	return is_secret_key(key, strchr(key, '\0')) &&
-	       is_literal((struct span){ value, strchr(value, '\0') });
+	       is_literal((struct credential_span){ value, strchr(value, '\0') });
 }
 
 static const char *start_of_line(const char *text, const char *at)
@@ -99,27 +99,27 @@ static const char *start_of_line(const char *text, const char *at)
 }
 
 /* For KEY = VALUE or KEY: VALUE, whose sign is AT: a quoted value's inside, or else the line. */
-static struct span match_assignment(const char *text, const char *at, bool is_code)
+static struct credential_span match_assignment(const char *text, const char *at, bool is_code)
 {
 	const char *key_end = at;
 
 	while (key_end > text && strchr(" \t\"'", key_end[-1]))
 		key_end--;
 	if (!is_secret_key(text, key_end))
-		return (struct span){ 0 };
+		return (struct credential_span){ 0 };
 
 	const char *start = at + 1 + strspn(at + 1, " \t");
 	const bool is_quoted = *start == '"' || *start == '\'';
 	const char ends[] = { '\r', '\n', (char)(is_quoted ? *start++ : '\0'), '\0' };
-	const struct span value = { start, start + strcspn(start, ends) };
+	const struct credential_span value = { start, start + strcspn(start, ends) };
 
 	if (is_code ? !looks_random(value) : !is_literal(value))
-		return (struct span){ 0 };
-	return is_quoted ? value : (struct span){ start_of_line(text, at), value.end };
+		return (struct credential_span){ 0 };
+	return is_quoted ? value : (struct credential_span){ start_of_line(text, at), value.end };
 }
 
 /* For a URL whose host part starts AT: its login, or the token that conda puts in its path. */
-static struct span match_url(const char *text, const char *at)
+static struct credential_span match_url(const char *text, const char *at)
 {
 	const size_t length = strcspn(at, "/\"'" SPACES);
 	const char *sign = memrchr(at, '@', length);
@@ -128,27 +128,29 @@ static struct span match_url(const char *text, const char *at)
 	const char *token = text_after(at + length, "/t/");
 
 	if (sign && !memchr(at, '$', length) && (is_web || memchr(at, ':', (size_t)(sign - at))))
-		return (struct span){ at, sign + 1 };
-	if (token && looks_random((struct span){ token, token + strspn(token, WORD_CHARACTERS) }))
-		return (struct span){ at + length, token + strspn(token, WORD_CHARACTERS) };
-	return (struct span){ 0 };
+		return (struct credential_span){ at, sign + 1 };
+	if (token &&
+	    looks_random((struct credential_span){ token, token + strspn(token, WORD_CHARACTERS) }))
+		return (struct credential_span){ at + length,
+						 token + strspn(token, WORD_CHARACTERS) };
+	return (struct credential_span){ 0 };
 }
 
 /* A word in the format of some provider's keys. */
-static struct span match_word(const char *at)
+static struct credential_span match_word(const char *at)
 {
-	const struct span span = { at, at + strspn(at, WORD_CHARACTERS) };
+	const struct credential_span span = { at, at + strspn(at, WORD_CHARACTERS) };
 	char word[128];
 
 	if (!looks_random(span))
-		return (struct span){ 0 };
+		return (struct credential_span){ 0 };
 	text_copy(word, MIN(sizeof(word), (size_t)(span.end - at) + 1), at);
-	return variable_looks_secret("", word) ? span : (struct span){ 0 };
+	return variable_looks_secret("", word) ? span : (struct credential_span){ 0 };
 }
 
-static struct span find(const char *text, const char *from, bool is_code)
+static struct credential_span find(const char *text, const char *from, bool is_code)
 {
-	struct span found = { 0 };
+	struct credential_span found = { 0 };
 
 	for (const char *at = from; *at && !found.start; at++) {
 		if (text_after(at, "://"))
@@ -164,7 +166,7 @@ static struct span find(const char *text, const char *from, bool is_code)
 bool credentials_are_in_settings(const char *text)
 {
 	const char *word = text + strspn(text, SPACES);
-	const struct span all = { word, word + strcspn(word, SPACES) };
+	const struct credential_span all = { word, word + strcspn(word, SPACES) };
 
 	if (!all.end[strspn(all.end, SPACES)] && looks_random(all))
 		return true;
@@ -178,7 +180,7 @@ bool credentials_are_in_code(const char *text)
 
 bool credentials_remove(char *text)
 {
-	struct span span = find(text, text, false);
+	struct credential_span span = find(text, text, false);
 	const bool has_any = span.start;
 
 	for (; span.start; span = find(text, span.start, false))

@@ -32,7 +32,7 @@
 	"@(alias.*|pager.*|*.@(pager|editor|fsmonitor|external|command|cmd|textconv|" \
 	"driver|clean|smudge|process|difffilter))"
 
-struct bringing {
+struct git_config_copier {
 	struct settings *settings;
 	const char *originals;
 	char git[PATH_MAX];
@@ -59,11 +59,11 @@ static int finish_listing(const struct capturing *capturing, struct text_list *r
 	return status == 0 ? 0 : -EBADMSG;
 }
 
-static int list_file(const struct bringing *bringing, const char *real,
+static int list_file(const struct git_config_copier *copier, const char *real,
 		     struct text_list *ret_entries)
 {
 	const struct capturing capturing = git_command_start(&(struct git_command){
-		.program = bringing->git,
+		.program = copier->git,
 		.folder_fd = -EBADF,
 		.arguments = { "config", "--file", real, "--no-includes", "--list", "-z" },
 		.variable = "GIT_DIR=/dev/null",
@@ -101,19 +101,20 @@ static void write_entry(FILE *file, const char *key, const char *value)
 	fputc('\n', file);
 }
 
-static bool stays_outside(const struct bringing *bringing, const char *key, const char *value)
+static bool stays_outside(const struct git_config_copier *copier, const char *key,
+			  const char *value)
 {
 	if (is_key(key, CREDENTIAL_KEYS) || credentials_are_in_code(key) ||
 	    credentials_are_in_code(value))
 		return true;
 	/* Without a key, ssh would fail where the URL as it was written works. */
-	if (is_key(key, SSH_REWRITE_KEYS) && !bringing->has_ssh && text_after(value, "http"))
+	if (is_key(key, SSH_REWRITE_KEYS) && !copier->has_ssh && text_after(value, "http"))
 		return true;
 	return !is_key(key, "@(alias.*|user.signingkey|secrets.*)") &&
 	       credentials_are_setting(key, value);
 }
 
-static void note_dropped(struct bringing *bringing, const char *key)
+static void note_dropped(struct git_config_copier *copier, const char *key)
 {
 	const char *first_dot = strchrnul(key, '.');
 	const char *last_dot = strrchr(key, '.') ?: first_dot;
@@ -121,16 +122,16 @@ static void note_dropped(struct bringing *bringing, const char *key)
 
 	snprintf(shown, sizeof(shown), "git's %.*s%s%s", (int)(first_dot - key), key,
 		 last_dot > first_dot ? ".*" : "", last_dot);
-	text_list_add(&bringing->settings->stripped, shown);
+	text_list_add(&copier->settings->stripped, shown);
 }
 
-static int bring_file(struct bringing *bringing, const char *path, const char *place);
+static int bring_file(struct git_config_copier *copier, const char *path, const char *place);
 
 /* NOLINTNEXTLINE(misc-no-recursion): MAX_FILES bounds it */
-static int write_include(struct bringing *bringing, FILE *file, const char *folder, const char *key,
-			 const char *value)
+static int write_include(struct git_config_copier *copier, FILE *file, const char *folder,
+			 const char *key, const char *value)
 {
-	const struct references *references = bringing->settings->references;
+	const struct references *references = copier->settings->references;
 	char path[PATH_MAX];
 	char real[PATH_MAX];
 	char place[PATH_MAX];
@@ -150,14 +151,14 @@ static int write_include(struct bringing *bringing, FILE *file, const char *fold
 	    path_push(place, kept_name_for(real).text) < 0)
 		return -ENAMETOOLONG;
 	write_entry(file, key, place);
-	return bring_file(bringing, path, place);
+	return bring_file(copier, path, place);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): MAX_FILES bounds it */
-static int write_entries(struct bringing *bringing, FILE *file, struct text_list *entries,
+static int write_entries(struct git_config_copier *copier, FILE *file, struct text_list *entries,
 			 const char *folder, bool is_trusted)
 {
-	struct references *references = bringing->settings->references;
+	struct references *references = copier->settings->references;
 	int r = 0;
 
 	TEXT_LIST_EACH(entry, entries) {
@@ -167,14 +168,14 @@ static int write_entries(struct bringing *bringing, FILE *file, struct text_list
 
 		if (!key)
 			return -ENOMEM;
-		if (is_key(key, SIGNING_KEYS) && !bringing->can_sign)
+		if (is_key(key, SIGNING_KEYS) && !copier->can_sign)
 			continue;
-		if (stays_outside(bringing, key, value ?: "")) {
-			note_dropped(bringing, key);
+		if (stays_outside(copier, key, value ?: "")) {
+			note_dropped(copier, key);
 			continue;
 		}
 		if (value && is_trusted && is_key(key, INCLUDE_KEYS)) {
-			r = write_include(bringing, file, folder, key, value);
+			r = write_include(copier, file, folder, key, value);
 			if (r < 0)
 				return r;
 			continue;
@@ -191,7 +192,7 @@ static int write_entries(struct bringing *bringing, FILE *file, struct text_list
 
 /* A file that an agent can change still gives the person's identity, but brings in no other. */
 /* NOLINTNEXTLINE(misc-no-recursion): MAX_FILES bounds it */
-static int rewrite(struct bringing *bringing, const char *path, const struct copy *copy,
+static int rewrite(struct git_config_copier *copier, const char *path, const struct copy *copy,
 		   const struct stat *status)
 {
 	auto_text_list struct text_list entries = { 0 };
@@ -200,11 +201,11 @@ static int rewrite(struct bringing *bringing, const char *path, const struct cop
 	size_t length = 0;
 
 	const bool is_trusted =
-		layout_resolve(bringing->settings->references->layout, path, folder) == 0;
+		layout_resolve(copier->settings->references->layout, path, folder) == 0;
 
-	int r = list_file(bringing, path, &entries);
+	int r = list_file(copier, path, &entries);
 	if (r < 0)
-		return error_set(bringing->error, r,
+		return error_set(copier->error, r,
 				 "git cannot read %s, so the jail would lack your hooks and ignore "
 				 "files; see what git config --list says",
 				 path);
@@ -215,40 +216,40 @@ static int rewrite(struct bringing *bringing, const char *path, const struct cop
 
 	text_copy(folder, sizeof(folder), path);
 	path_pop(folder);
-	r = write_entries(bringing, file, &entries, folder, is_trusted);
+	r = write_entries(copier, file, &entries, folder, is_trusted);
 	if (fclose(file) != 0)
 		return -ENOMEM;
 	return r < 0 ? r : copy_update(copy, text, length, status);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): MAX_FILES bounds it */
-static int bring_file(struct bringing *bringing, const char *path, const char *place)
+static int bring_file(struct git_config_copier *copier, const char *path, const char *place)
 {
-	const struct references *references = bringing->settings->references;
+	const struct references *references = copier->settings->references;
 	struct stat status;
 	struct copy copy;
 
-	if (text_list_has(&bringing->files, place) ||
-	    copy_locate(references->layout, bringing->originals, place, &copy) < 0)
+	if (text_list_has(&copier->files, place) ||
+	    copy_locate(references->layout, copier->originals, place, &copy) < 0)
 		return 0;
-	if (argz_count(bringing->files.items, bringing->files.size) == MAX_FILES)
-		return error_set(bringing->error, -E2BIG,
+	if (argz_count(copier->files.items, copier->files.size) == MAX_FILES)
+		return error_set(copier->error, -E2BIG,
 				 "your git config includes over %d files; join some", MAX_FILES);
-	if (text_list_add(&bringing->files, place) < 0)
+	if (text_list_add(&copier->files, place) < 0)
 		return -ENOMEM;
 
 	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode)) {
 		copy_forget(&copy);
 		return 0;
 	}
-	return rewrite(bringing, path, &copy, &status);
+	return rewrite(copier, path, &copy, &status);
 }
 
 /* What earlier jails wrote into their own .gitconfig follows the person's, as a change of theirs.
  */
-static int bring_main_file(struct bringing *bringing, const char *path, const char *place)
+static int bring_main_file(struct git_config_copier *copier, const char *path, const char *place)
 {
-	const char *kept = bringing->settings->references->home->kept;
+	const char *kept = copier->settings->references->home->kept;
 	auto_free char *earlier = NULL;
 	auto_free char *copied = NULL;
 	auto_free char *joined = NULL;
@@ -257,7 +258,7 @@ static int bring_main_file(struct bringing *bringing, const char *path, const ch
 	if (kept_stat(kept, IDENTITY_FILE, &status) == 0)
 		kept_read(kept, ".gitconfig", COPY_MAX_BYTES, &earlier);
 
-	const int r = bring_file(bringing, path, place);
+	const int r = bring_file(copier, path, place);
 	if (r < 0 || !earlier)
 		return r;
 
@@ -273,10 +274,10 @@ static int bring_main_file(struct bringing *bringing, const char *path, const ch
 	return kept_replace(kept, ".gitconfig", joined);
 }
 
-static int bring_global_files(struct bringing *bringing, struct environment *environment,
+static int bring_global_files(struct git_config_copier *copier, struct environment *environment,
 			      const char *config_home)
 {
-	const struct references *references = bringing->settings->references;
+	const struct references *references = copier->settings->references;
 	const struct home *home = references->home;
 	const char *chosen = getenv("GIT_CONFIG_GLOBAL");
 	char path[PATH_MAX];
@@ -287,30 +288,30 @@ static int bring_global_files(struct bringing *bringing, struct environment *env
 	    layout_locate(references->layout, path, real) == 0 &&
 	    home_place_of(home, real, place) == 0 && path_push(path, "config") >= 0 &&
 	    path_push(place, "config") >= 0) {
-		const int r = bring_file(bringing, path, place);
+		const int r = bring_file(copier, path, place);
 		if (r < 0)
 			return r;
 	}
 
 	if (path_join(place, home->place, ".gitconfig") < 0 ||
-	    path_from(path, chosen ? bringing->settings->folder : home->real,
+	    path_from(path, chosen ? copier->settings->folder : home->real,
 		      chosen ?: ".gitconfig") < 0)
 		return -ENAMETOOLONG;
 	if (chosen)
 		environment_set(environment, "GIT_CONFIG_GLOBAL", place);
-	return bring_main_file(bringing, path, place);
+	return bring_main_file(copier, path, place);
 }
 
 /* In the workspace, where the repository's config and the conditional includes count too. */
-static struct capturing start_listing_signing(const struct bringing *bringing)
+static struct capturing start_listing_signing(const struct git_config_copier *copier)
 {
-	auto_close const int fd = open(bringing->settings->workspace, O_PATH | O_CLOEXEC);
+	auto_close const int fd = open(copier->settings->workspace, O_PATH | O_CLOEXEC);
 	const char *name = getenv("GIT_CONFIG_GLOBAL") ? "GIT_CONFIG_GLOBAL" : "XDG_CONFIG_HOME";
 	char variable[PATH_MAX];
 
 	snprintf(variable, sizeof(variable), "%s=%s", name, getenv(name) ?: "");
 	return git_command_start(&(struct git_command){
-		.program = bringing->git,
+		.program = copier->git,
 		.folder_fd = fd,
 		.arguments = { "config", "-z", "--type=bool", "--get-regexp",
 			       "^((commit|tag)\\.gpgsign|tag\\.forcesignannotated)$" },
@@ -357,26 +358,28 @@ static bool is_granted(const struct references *references, const char *name)
 int git_config_bring(struct settings *settings, struct environment *environment,
 		     const char *originals, const char *config_home, struct error *error)
 {
-	struct bringing bringing = { .settings = settings, .originals = originals, .error = error };
+	struct git_config_copier copier = { .settings = settings,
+					    .originals = originals,
+					    .error = error };
 	auto_text_list struct text_list signing = { 0 };
 
-	if (process_find_program("git", settings->workspace, bringing.git) < 0)
+	if (process_find_program("git", settings->workspace, copier.git) < 0)
 		return 0;
 
-	bringing.has_ssh = environment_get(environment, "SSH_AUTH_SOCK") ||
-			   is_granted(settings->references, ".ssh");
-	bringing.can_sign = bringing.has_ssh || is_granted(settings->references, ".gnupg");
+	copier.has_ssh = environment_get(environment, "SSH_AUTH_SOCK") ||
+			 is_granted(settings->references, ".ssh");
+	copier.can_sign = copier.has_ssh || is_granted(settings->references, ".gnupg");
 
-	const struct capturing capturing = start_listing_signing(&bringing);
+	const struct capturing capturing = start_listing_signing(&copier);
 
 	*error->message = '\0';
-	const int r = bring_global_files(&bringing, environment, config_home);
+	const int r = bring_global_files(&copier, environment, config_home);
 
 	finish_listing(&capturing, &signing);
-	text_list_release(&bringing.files);
+	text_list_release(&copier.files);
 	if (r < 0)
 		return *error->message ? r : error_wrap(error, r, "cannot copy your git config");
-	if (!bringing.can_sign)
+	if (!copier.can_sign)
 		turn_off_signing(environment, &signing);
 	return 0;
 }

@@ -45,14 +45,14 @@ static bool is_our_checkout(const struct outside_work *work, int folder_fd, cons
 	       layout_is_guarded(work->layout, real);
 }
 
-struct cleaning {
+struct tmp_cleaning {
 	const struct outside_work *work;
 	const char *beside; /* the workspace's folder, if that is one of its own in there */
 };
 
 static bool is_work(int folder_fd, const char *name, const char *path, void *context)
 {
-	const struct cleaning *cleaning = context;
+	const struct tmp_cleaning *cleaning = context;
 	struct stat status;
 
 	if (fstatat(folder_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
@@ -66,7 +66,7 @@ static bool is_work(int folder_fd, const char *name, const char *path, void *con
 static void clean(const struct outside_work *work, const char *folder, const char *place)
 {
 	auto_close const int fd = open(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	struct cleaning cleaning = { .work = work };
+	struct tmp_cleaning cleaning = { .work = work };
 	char parent[PATH_MAX];
 
 	text_copy(parent, sizeof(parent), work->workspace);
@@ -139,7 +139,7 @@ void outside_work_clean(const struct outside_work *work)
 	}
 }
 
-struct search {
+struct work_search {
 	const struct outside_work *work;
 	const struct home *home;
 	const struct text_list *caches;
@@ -149,14 +149,14 @@ struct search {
 	int named;
 };
 
-static bool is_provided(const struct search *search)
+static bool is_provided(const struct work_search *search)
 {
 	return path_map_get(&search->work->layout->mounts, search->path) ||
 	       text_list_has(search->caches, search->path);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): PATH_MAX bounds the depth */
-static bool has_changed(struct search *search, int folder_fd, const char *name)
+static bool has_changed(struct work_search *search, int folder_fd, const char *name)
 {
 	auto_listing struct listing listing = { 0 };
 	struct stat status;
@@ -183,7 +183,7 @@ static bool has_changed(struct search *search, int folder_fd, const char *name)
 	return changed;
 }
 
-static void name_work(struct search *search)
+static void name_work(struct work_search *search)
 {
 	if (search->named++ < MAX_NAMED)
 		log_line(
@@ -194,7 +194,7 @@ static void name_work(struct search *search)
 
 /* Goes down only on the way to the workspace. The home's hidden files are programs' own. */
 /* NOLINTNEXTLINE(misc-no-recursion): PATH_MAX bounds the depth */
-static void search_folder(struct search *search, int parent_fd, const char *folder)
+static void search_folder(struct work_search *search, int parent_fd, const char *folder)
 {
 	auto_close const int fd = file_open_beneath(parent_fd, folder, O_PATH | O_DIRECTORY);
 	const bool is_home = text_equal(search->path, search->home->place);
@@ -216,7 +216,7 @@ static void search_folder(struct search *search, int parent_fd, const char *fold
 	}
 }
 
-static bool may_hold_work(const struct search *search, const struct mount *mount)
+static bool may_hold_work(const struct work_search *search, const struct mount *mount)
 {
 	const char *place = mount->key.path;
 
@@ -232,7 +232,7 @@ static bool may_hold_work(const struct search *search, const struct mount *mount
 static void search_mount(void *record, void *context)
 {
 	const struct mount *mount = record;
-	struct search *search = context;
+	struct work_search *search = context;
 
 	if (!may_hold_work(search, mount))
 		return;
@@ -247,7 +247,7 @@ static void search_mount(void *record, void *context)
 void outside_work_report(const struct outside_work *work, const struct home *home,
 			 const struct text_list *caches)
 {
-	struct search search = { .work = work, .home = home, .caches = caches };
+	struct work_search search = { .work = work, .home = home, .caches = caches };
 
 	path_map_each(&work->layout->mounts, search_mount, &search);
 	if (search.named > MAX_NAMED)

@@ -1,15 +1,98 @@
 #include "run/home/person.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 
 #include "jail/tree/cow_layers.h"
 #include "run/home/git_config.h"
-#include "run/home/named.h"
+#include "run/home/setting_scan.h"
 #include "run/home/toolchains.h"
 #include "shared/config/places.h"
+#include "shared/fs/file.h"
+#include "shared/fs/folder.h"
 #include "shared/fs/path.h"
+#include "shared/state/state.h"
 #include "shared/text/log.h"
 #include "shared/text/text.h"
+
+#define FORMAT "1"
+#define MAX_SLOTS 1024
+
+static int check_format(const char *state, struct error *error)
+{
+	char path[PATH_MAX];
+	char format[PATH_MAX];
+
+	int r = path_join(path, state, "jail");
+	if (r == 0)
+		r = folder_make_all(AT_FDCWD, path, 0700);
+	if (r >= 0)
+		r = path_push(path, "format");
+	if (r >= 0 && symlink(FORMAT, path) < 0 && errno != EEXIST)
+		r = last_error();
+	if (r >= 0)
+		r = file_read_link(AT_FDCWD, path, format);
+	if (r < 0)
+		return error_wrap(error, r, "cannot keep the jail's files in %s", state);
+	if (!text_equal(format, FORMAT))
+		return error_set(error, -EPROTO,
+				 "%s/jail has format %.20s, and this wardfs knows " FORMAT
+				 "; upgrade wardfs",
+				 state, format);
+	return 0;
+}
+
+static int make_folder(const char *state, const char *name, char ret_path[static PATH_MAX])
+{
+	const int r = path_join(ret_path, state, name);
+
+	return r < 0 ? r : MIN(folder_make_all(AT_FDCWD, ret_path, 0700), 0);
+}
+
+static int claim_slot(const char *state, struct jail_store *store)
+{
+	for (int number = 0; number < MAX_SLOTS; number++) {
+		char name[32];
+
+		snprintf(name, sizeof(name), "jail/slots/%d", number);
+		const int r = make_folder(state, name, store->slot);
+		if (r < 0)
+			return r;
+
+		auto_close int fd = checked(open(store->slot, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+		if (fd < 0)
+			return fd;
+		if (flock(fd, LOCK_EX | LOCK_NB) == 0) {
+			store->slot_fd = take_fd(&fd);
+			return 0;
+		}
+		if (errno != EWOULDBLOCK)
+			return last_error();
+	}
+	return -EUSERS;
+}
+
+int jail_store_open(const struct config *config, struct jail_store *ret_store, struct error *error)
+{
+	char state[PATH_MAX];
+
+	int r = state_create(config, state, error);
+	if (r == 0)
+		r = check_format(state, error);
+	if (r < 0)
+		return r;
+
+	r = path_join(ret_store->home, state, "home");
+	if (r == 0)
+		r = make_folder(state, "jail/folders", ret_store->folders);
+	if (r == 0)
+		r = make_folder(state, "jail/originals", ret_store->originals);
+	if (r == 0)
+		r = claim_slot(state, ret_store);
+	if (r == -EUSERS)
+		return error_set(error, r, "this workspace has %d live runs; end one", MAX_SLOTS);
+	return r < 0 ? error_wrap(error, r, "cannot keep the jail's files in %s", state) : 0;
+}
 
 #define PROJECT_PLACEHOLDER "{project}"
 #define MAX_CHANGES_NAMED 10
@@ -292,8 +375,8 @@ static int add_what_is_named(struct person *person)
 	char store[PATH_MAX];
 
 	cJSON_ArrayForEach(preset, person->presets.chosen) {
-		const int r =
-			named_bring(&person->presets, preset, &person->settings, &person->caches);
+		const int r = setting_scan_preset(&person->presets, preset, &person->settings,
+						  &person->caches);
 		if (r < 0)
 			return r;
 	}
@@ -353,7 +436,7 @@ void person_end(struct person *person)
 	outside_work_clean(&person->work);
 }
 
-struct changes {
+struct changed_copies {
 	const struct home *home;
 	struct text_list places;
 	int count;
@@ -361,7 +444,7 @@ struct changes {
 
 static void note_change(const char *place, void *context)
 {
-	struct changes *changes = context;
+	struct changed_copies *changes = context;
 
 	if (changes->count++ < MAX_CHANGES_NAMED)
 		text_list_add(&changes->places, home_abbreviate(changes->home, place).text);
@@ -371,7 +454,7 @@ static void note_change(const char *place, void *context)
 
 void person_summarize(const struct person *person)
 {
-	struct changes changes = { .home = &person->home };
+	struct changed_copies changes = { .home = &person->home };
 	const struct settings_source *source;
 
 	if (person->refresher.failure)

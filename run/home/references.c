@@ -2,9 +2,10 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "jail/tree/kept.h"
-#include "run/home/command_paths.h"
 #include "run/home/credentials.h"
 #include "run/home/toolchains.h"
 #include "shared/config/places.h"
@@ -12,6 +13,111 @@
 #include "shared/fs/folder.h"
 #include "shared/fs/path.h"
 #include "shared/text/text.h"
+
+/* The paths that a shell command or a script spells out. Nothing is run, and quotes are ignored. */
+
+#define WORD_ENDS " \t\r\n;|&()<>=,:`[]{}"
+#define MAX_SPACES_IN_PATH 4
+
+struct command_word {
+	char text[PATH_MAX];
+	size_t length;
+	int open_braces; /* of each ${NAME:-default} whose default is being read */
+};
+
+static void append(struct command_word *word, const char *text)
+{
+	text_copy(word->text + word->length, sizeof(word->text) - word->length, text);
+	word->length += strlen(word->text + word->length);
+}
+
+/* AT is the dollar sign. An unknown variable is kept, and so makes no path. */
+static const char *read_variable(struct command_word *word, const char *at)
+{
+	const bool is_braced = at[1] == '{';
+	const char *start = at + 1 + is_braced;
+	const char *end = start + strspn(start, TEXT_ALPHANUMERIC "_");
+	char name[128];
+
+	text_copy(name, MIN(sizeof(name), (size_t)(end - start) + 1), start);
+
+	const char *value = getenv(name);
+
+	if (is_braced && !value && text_after(end, ":-")) {
+		word->open_braces++;
+		return end + strlen(":-");
+	}
+	append(word, value ?: "$");
+	return is_braced ? strchr(end, '}') ?: end : end;
+}
+
+/* Adds to WORD up to its end, which is returned. */
+static const char *read_word(struct command_word *word, const char *at)
+{
+	while (*at) {
+		if (*at == '$') {
+			const bool is_braced = at[1] == '{';
+
+			at = read_variable(word, at);
+			at += is_braced && *at == '}';
+		} else if (*at == '}' && word->open_braces > 0) {
+			word->open_braces--;
+			at++;
+		} else if (strchr(WORD_ENDS, *at)) {
+			break;
+		} else {
+			if (!strchr("\"'\\", *at))
+				append(word, (char[]){ *at, '\0' });
+			at++;
+		}
+	}
+	return at;
+}
+
+static bool locate(const char *word, const char *folder, char ret_path[static PATH_MAX])
+{
+	const char *upward = folder ? strstr(word, "../") : NULL;
+	struct error ignored;
+
+	if ((*word == '/' || text_after(word, "~/")) &&
+	    places_locate(word, NULL, ret_path, &ignored) == 0 && access(ret_path, F_OK) == 0)
+		return true;
+	return upward && places_locate(upward, folder, ret_path, &ignored) == 0 &&
+	       access(ret_path, F_OK) == 0;
+}
+
+/* A path that does not exist may go on after a space. */
+static bool locate_with_spaces(struct command_word *word, const char *rest, const char *folder,
+			       char ret_path[static PATH_MAX])
+{
+	for (int spaces = 0; !locate(word->text, folder, ret_path); spaces++) {
+		if (*rest != ' ' || spaces == MAX_SPACES_IN_PATH || !strchr(word->text, '/'))
+			return false;
+		append(word, " ");
+		rest = read_word(word, rest + 1);
+	}
+	return true;
+}
+
+/*
+ * Visits each one that exists, made absolute, after ~ and our variables. With a FOLDER, a path that
+ * goes up from an unknown place, as "$dir/../lib.sh" does, is taken to start there.
+ */
+static void command_paths_each(const char *text, const char *folder,
+			       void (*visit)(const char *path, void *context), void *context)
+{
+	struct command_word word;
+	char path[PATH_MAX];
+
+	for (const char *at = text; *(at += strspn(at, WORD_ENDS));) {
+		word.length = 0;
+		word.open_braces = 0;
+		*word.text = '\0';
+		at = read_word(&word, at);
+		if (locate_with_spaces(&word, at, folder, path))
+			visit(path, context);
+	}
+}
 
 #define MAX_FILES 512
 #define MAX_MISSING 64
@@ -53,7 +159,7 @@ bool references_is_program(const char *path, const struct stat *status)
 	       (text_after(start, "#!") || text_equal(start, "\177ELF"));
 }
 
-struct naming {
+struct reference_source {
 	struct references *references;
 	enum origin origin;
 };
@@ -61,7 +167,7 @@ struct naming {
 /* NOLINTNEXTLINE(misc-no-recursion): MAX_FILES bounds it */
 static void add_named(const char *path, void *context)
 {
-	const struct naming *naming = context;
+	const struct reference_source *naming = context;
 
 	add(naming->references, path, naming->origin);
 }
@@ -149,7 +255,8 @@ static void follow_script(struct references *references, const char *real, bool 
 
 	text_copy(folder, sizeof(folder), real);
 	path_pop(folder);
-	command_paths_each(text, folder, add_named, &(struct naming){ references, ORIGIN_SCRIPT });
+	command_paths_each(text, folder, add_named,
+			   &(struct reference_source){ references, ORIGIN_SCRIPT });
 	if (is_whole)
 		return;
 	add_siblings(references, folder, text, 0);
@@ -313,13 +420,13 @@ void references_add_path(struct references *references, const char *folder, cons
 void references_add_command(struct references *references, const char *command)
 {
 	command_paths_each(command, NULL, add_named,
-			   &(struct naming){ references, ORIGIN_COMMAND });
+			   &(struct reference_source){ references, ORIGIN_COMMAND });
 }
 
 void references_check_command(struct references *references, const char *command)
 {
 	command_paths_each(command, NULL, add_named,
-			   &(struct naming){ references, ORIGIN_PROJECT });
+			   &(struct reference_source){ references, ORIGIN_PROJECT });
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): MAX_FILES bounds it */

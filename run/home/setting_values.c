@@ -7,14 +7,14 @@
 
 #define BLANKS " \t\r"
 
-struct reader {
+struct settings_reader {
 	const char *at;
 	char *token;   /* as long as the whole text */
 	char key[128]; /* empty while no value is expected */
 	int depth;     /* of the lists that opened since the key */
 };
 
-static void read_quoted(struct reader *reader)
+static void read_quoted(struct settings_reader *reader)
 {
 	const char quote = *reader->at;
 	const size_t width = reader->at[1] == quote && reader->at[2] == quote ? 3 : 1;
@@ -38,7 +38,7 @@ static void read_quoted(struct reader *reader)
 		reader->at += width;
 }
 
-static void read_bare(struct reader *reader, const char *ends)
+static void read_bare(struct settings_reader *reader, const char *ends)
 {
 	size_t length = 1 + strcspn(reader->at + 1, ends);
 
@@ -50,7 +50,7 @@ static void read_bare(struct reader *reader, const char *ends)
 }
 
 /* A value without quotes takes the rest of its line, unless it is one of JSON's own. */
-static const char *ends_of_bare(const struct reader *reader, bool follows_key)
+static const char *ends_of_bare(const struct settings_reader *reader, bool follows_key)
 {
 	if (follows_key && !strchr(TEXT_DIGITS "-", *reader->at) &&
 	    !text_after(reader->at, "true") && !text_after(reader->at, "false") &&
@@ -60,7 +60,7 @@ static const char *ends_of_bare(const struct reader *reader, bool follows_key)
 }
 
 /* Returns whether the token was a key. */
-static bool read_token(struct reader *reader, bool follows_key, setting_visitor *visit,
+static bool read_token(struct settings_reader *reader, bool follows_key, setting_visitor *visit,
 		       void *context)
 {
 	if (*reader->at == '"' || *reader->at == '\'')
@@ -84,7 +84,7 @@ static bool read_token(struct reader *reader, bool follows_key, setting_visitor 
 	return false;
 }
 
-static void take_sign(struct reader *reader, char sign)
+static void take_sign(struct settings_reader *reader, char sign)
 {
 	if (sign == '[')
 		reader->depth++;
@@ -95,7 +95,8 @@ static void take_sign(struct reader *reader, char sign)
 int setting_values_each(const char *text, setting_visitor *visit, void *context)
 {
 	auto_free char *token = malloc(strlen(text) + 1);
-	struct reader reader = { .at = text_after(text, TEXT_BOM) ?: text, .token = token };
+	struct settings_reader reader = { .at = text_after(text, TEXT_BOM) ?: text,
+					  .token = token };
 	bool follows_key = false;
 
 	if (!token)

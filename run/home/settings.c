@@ -2,12 +2,15 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <poll.h>
+#include <sys/eventfd.h>
 
 #include "jail/tree/cow_layers.h"
 #include "jail/tree/kept.h"
 #include "run/home/credentials.h"
-#include "run/home/merge.h"
 #include "run/home/presets.h"
+#include "shared/base/thread.h"
+#include "shared/fs/inotify.h"
 #include "shared/fs/path.h"
 #include "shared/text/text.h"
 
@@ -25,7 +28,7 @@
 #define SETTINGS_NAMES "*.@(json|jsonc|toml|yaml|yml|md)"
 
 /* An entry of a folder of settings, under all its names. */
-struct entry {
+struct settings_entry {
 	char path[PATH_MAX];
 	char place[PATH_MAX];
 	char real[PATH_MAX];
@@ -34,7 +37,7 @@ struct entry {
 	int depth; /* 0 for the folder itself */
 };
 
-struct walk {
+struct settings_walk {
 	const struct settings *settings;
 	const struct settings_source *source;
 	struct settings
@@ -72,7 +75,7 @@ static int fail(struct error *error, int code, const char *path)
 	return error_wrap(error, code, "cannot copy %s into the jail", path);
 }
 
-static void leave_out(const struct walk *walk, const struct entry *entry)
+static void leave_out(const struct settings_walk *walk, const struct settings_entry *entry)
 {
 	struct settings *settings = walk->first_time;
 
@@ -84,7 +87,7 @@ static void leave_out(const struct walk *walk, const struct entry *entry)
 }
 
 /* Another source, a cache or a toolchain has that place. */
-static bool is_taken(const struct walk *walk, const char *place)
+static bool is_taken(const struct settings_walk *walk, const char *place)
 {
 	const struct settings_source *source;
 
@@ -99,7 +102,7 @@ static bool is_taken(const struct walk *walk, const char *place)
 	return mount && mount->kind != MOUNT_MASK;
 }
 
-static bool is_excluded(const struct walk *walk, const char *name, int depth)
+static bool is_excluded(const struct settings_walk *walk, const char *name, int depth)
 {
 	if (fnmatch(RECORDS_ANYWHERE, name, FNM_EXTMATCH) == 0)
 		return true;
@@ -107,7 +110,7 @@ static bool is_excluded(const struct walk *walk, const char *name, int depth)
 			      preset_matches(walk->source->preset, "exclude", name));
 }
 
-static int note_copy(const struct walk *walk, const struct entry *entry)
+static int note_copy(const struct settings_walk *walk, const struct settings_entry *entry)
 {
 	if (!walk->first_time)
 		return 0;
@@ -118,7 +121,7 @@ static int note_copy(const struct walk *walk, const struct entry *entry)
 	return r < 0 ? r : references_note_copy(references, entry->place);
 }
 
-static int copy_file(const struct walk *walk, const struct entry *entry)
+static int copy_file(const struct settings_walk *walk, const struct settings_entry *entry)
 {
 	const char *name = path_name(entry->path);
 	auto_free char *bytes = NULL;
@@ -142,13 +145,13 @@ static int copy_file(const struct walk *walk, const struct entry *entry)
 	return r < 0 ? r : note_copy(walk, entry);
 }
 
-struct allowance {
+struct copy_allowance {
 	long files;
 	long long bytes;
 };
 
 /* NOLINTNEXTLINE(misc-no-recursion): the allowance bounds it */
-static bool fits(int folder_fd, const char *name, struct allowance *left)
+static bool fits(int folder_fd, const char *name, struct copy_allowance *left)
 {
 	auto_listing struct listing listing = { 0 };
 	struct stat status;
@@ -172,14 +175,15 @@ static bool fits(int folder_fd, const char *name, struct allowance *left)
 	return true;
 }
 
-static int copy_entries(const struct walk *walk, const struct entry *folder);
+static int copy_entries(const struct settings_walk *walk, const struct settings_entry *folder);
 
 /* A link's folder is measured anew, since the one that holds the link was measured without it. */
 /* NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it */
-static int copy_subfolder(const struct walk *walk, const struct entry *entry, bool is_linked)
+static int copy_subfolder(const struct settings_walk *walk, const struct settings_entry *entry,
+			  bool is_linked)
 {
 	struct layout *layout = walk->settings->references->layout;
-	struct allowance allowance = { MAX_COPIED_FILES, MAX_COPIED_BYTES };
+	struct copy_allowance allowance = { MAX_COPIED_FILES, MAX_COPIED_BYTES };
 
 	if (entry->depth > MAX_DEPTH || (is_linked && layout_hides_within(layout, entry->real))) {
 		leave_out(walk, entry);
@@ -199,7 +203,8 @@ static int copy_subfolder(const struct walk *walk, const struct entry *entry, bo
 }
 
 /* A script looks for its parts beside its real path, and the workspace is seen through the view. */
-static int copy_as_link(const struct walk *walk, const struct entry *entry, const char *target)
+static int copy_as_link(const struct settings_walk *walk, const struct settings_entry *entry,
+			const char *target)
 {
 	if (!walk->first_time)
 		return 0;
@@ -211,7 +216,7 @@ static int copy_as_link(const struct walk *walk, const struct entry *entry, cons
 	return note_copy(walk, entry);
 }
 
-static bool is_credential(const struct walk *walk, const struct entry *entry)
+static bool is_credential(const struct settings_walk *walk, const struct settings_entry *entry)
 {
 	const bool by_word = entry->depth == 1 && S_ISREG(entry->status.st_mode) &&
 			     !references_is_program(entry->real, &entry->status);
@@ -224,7 +229,7 @@ static bool is_credential(const struct walk *walk, const struct entry *entry)
 
 /* ENTRY's real path is still that of the link, if it is one. */
 /* NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it */
-static int copy_entry(const struct walk *walk, struct entry *entry, bool is_link)
+static int copy_entry(const struct settings_walk *walk, struct settings_entry *entry, bool is_link)
 {
 	const struct layout *layout = walk->settings->references->layout;
 	char target[PATH_MAX];
@@ -254,7 +259,8 @@ static int copy_entry(const struct walk *walk, struct entry *entry, bool is_link
 	return 0;
 }
 
-static int enter(const struct entry *folder, const char *name, struct entry *ret_entry)
+static int enter(const struct settings_entry *folder, const char *name,
+		 struct settings_entry *ret_entry)
 {
 	ret_entry->depth = folder->depth + 1;
 	if (path_join(ret_entry->path, folder->path, name) < 0 ||
@@ -264,10 +270,10 @@ static int enter(const struct entry *folder, const char *name, struct entry *ret
 	return copy_locate_child(&folder->copy, name, &ret_entry->copy);
 }
 
-static void forget_removed(const struct walk *walk, const struct entry *folder)
+static void forget_removed(const struct settings_walk *walk, const struct settings_entry *folder)
 {
 	auto_listing struct listing listing = { 0 };
-	struct entry entry;
+	struct settings_entry entry;
 	struct stat status;
 
 	copy_list_originals(&folder->copy, &listing);
@@ -282,11 +288,11 @@ static void forget_removed(const struct walk *walk, const struct entry *folder)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it */
-static int copy_entries(const struct walk *walk, const struct entry *folder)
+static int copy_entries(const struct settings_walk *walk, const struct settings_entry *folder)
 {
 	auto_close const int fd = open(folder->real, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	auto_listing struct listing listing = { 0 };
-	struct entry entry;
+	struct settings_entry entry;
 
 	/* An editor that saves a file may remove it first, which a running agent is not to notice.
 	 */
@@ -305,9 +311,9 @@ static int copy_entries(const struct walk *walk, const struct entry *folder)
 	return 0;
 }
 
-static int copy_folder(const struct walk *walk, const char *real)
+static int copy_folder(const struct settings_walk *walk, const char *real)
 {
-	struct entry folder = { .copy = walk->source->copy };
+	struct settings_entry folder = { .copy = walk->source->copy };
 
 	strcpy(folder.path, walk->source->path);
 	strcpy(folder.place, walk->source->place);
@@ -315,7 +321,7 @@ static int copy_folder(const struct walk *walk, const char *real)
 	return copy_entries(walk, &folder);
 }
 
-static int copy_without_credentials(const struct walk *walk, const char *real)
+static int copy_without_credentials(const struct settings_walk *walk, const char *real)
 {
 	const struct settings_source *source = walk->source;
 	struct references *references = walk->first_time->references;
@@ -354,7 +360,7 @@ static bool is_our_project(const char *path, void *context)
 		layout_is_guarded(settings->references->layout, git));
 }
 
-static int copy_state(const struct walk *walk, const char *real)
+static int copy_state(const struct settings_walk *walk, const char *real)
 {
 	const struct copy *copy = &walk->source->copy;
 	char original[PATH_MAX];
@@ -367,7 +373,7 @@ static int copy_state(const struct walk *walk, const char *real)
 	return text_list_add(walk->top_files, original);
 }
 
-static int copy_source(const struct walk *walk)
+static int copy_source(const struct settings_walk *walk)
 {
 	const struct settings_source *source = walk->source;
 	struct layout *layout = walk->settings->references->layout;
@@ -399,8 +405,8 @@ int settings_copy(struct settings *settings, struct error *error)
 	struct settings_source *source;
 
 	STAILQ_FOREACH(source, &settings->sources, next) {
-		const int r = copy_source(
-			&(struct walk){ settings, source, settings, &source->top_files, error });
+		const int r = copy_source(&(struct settings_walk){ settings, source, settings,
+								   &source->top_files, error });
 		if (r < 0)
 			return r;
 	}
@@ -417,7 +423,8 @@ int settings_refresh(const struct settings *settings, struct error *error)
 		if (source->kind != SOURCE_FOLDER && source->kind != SOURCE_LOGIN)
 			continue;
 
-		const int r = copy_source(&(struct walk){ settings, source, NULL, NULL, &latest });
+		const int r = copy_source(
+			&(struct settings_walk){ settings, source, NULL, NULL, &latest });
 		if (r < 0) {
 			failure = r;
 			*error = latest;
@@ -435,4 +442,90 @@ void settings_release(struct settings *settings)
 	}
 	text_list_release(&settings->stripped);
 	text_list_release(&settings->left_out);
+}
+
+/* Events only make it quick: there are none for a link's target, or on a network filesystem. */
+#define ROUND_MS 2000
+#define PAUSE_MS 5 /* between rounds, however fast the events come */
+#define EVENTS (IN_CLOSE_WRITE | IN_MOVED_TO | IN_DELETE | IN_ONLYDIR)
+
+static void ignore_event(UNUSED const struct inotify_event *event, UNUSED void *context)
+{
+}
+
+static void *follow(void *context)
+{
+	struct refresher *refresher = context;
+	struct pollfd sources[] = {
+		{ .fd = refresher->stop_fd, .events = POLLIN },
+		{ .fd = refresher->inotify_fd, .events = POLLIN },
+	};
+
+	while (poll(sources, 1, PAUSE_MS) <= 0) {
+		poll(sources, COUNT_OF(sources), ROUND_MS);
+		if (sources[1].revents)
+			inotify_drain(refresher->inotify_fd, ignore_event, NULL);
+		settings_refresh(refresher->settings, &refresher->error);
+	}
+	return NULL;
+}
+
+static void watch(int inotify_fd, const struct settings_source *source)
+{
+	char folder[PATH_MAX];
+
+	if (path_resolve(source->path, folder) < 0)
+		return;
+	if (source->kind == SOURCE_LOGIN) {
+		path_pop(folder);
+		inotify_add_watch(inotify_fd, source->copy.kept, EVENTS);
+	}
+	inotify_add_watch(inotify_fd, folder, EVENTS);
+}
+
+static bool is_followed(const struct settings_source *source)
+{
+	return source->kind == SOURCE_FOLDER || source->kind == SOURCE_LOGIN;
+}
+
+int refresher_start(struct refresher *refresher, const struct settings *settings)
+{
+	const struct settings_source *source;
+	bool has_work = false;
+
+	STAILQ_FOREACH(source, &settings->sources, next)
+		has_work |= is_followed(source);
+	if (!has_work)
+		return 0;
+
+	refresher->stop_fd = checked(eventfd(0, EFD_CLOEXEC));
+	if (refresher->stop_fd < 0)
+		return refresher->stop_fd;
+
+	refresher->inotify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	STAILQ_FOREACH(source, &settings->sources, next) {
+		if (is_followed(source))
+			watch(refresher->inotify_fd, source);
+	}
+
+	refresher->settings = settings;
+	const int r = thread_start_masked(&refresher->thread, follow, refresher);
+	if (r < 0) {
+		refresher->settings = NULL;
+		inotify_discard(refresher->inotify_fd);
+		close(refresher->stop_fd);
+	}
+	return r;
+}
+
+void refresher_stop(struct refresher *refresher)
+{
+	if (!refresher->settings)
+		return;
+
+	eventfd_write(refresher->stop_fd, 1);
+	pthread_join(refresher->thread, NULL);
+	refresher->failure = settings_refresh(take_ptr(&refresher->settings), &refresher->error);
+	inotify_discard(refresher->inotify_fd);
+	close(refresher->stop_fd);
 }

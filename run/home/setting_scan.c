@@ -1,4 +1,4 @@
-#include "run/home/named.h"
+#include "run/home/setting_scan.h"
 
 #include <envz.h>
 #include <glob.h>
@@ -13,7 +13,7 @@
 #define FILE_PLACEHOLDER "{file:"
 #define MAX_MATCHES 512 /* of one pattern */
 
-struct scan {
+struct setting_scan {
 	const struct presets *presets;
 	const cJSON *preset;
 	struct references *references;
@@ -31,7 +31,7 @@ static bool is_on(const char *value)
 }
 
 /* A provider is a switch, or the value that chooses it. */
-static void note_provider(struct scan *scan, const char *key, const char *value)
+static void note_provider(struct setting_scan *scan, const char *key, const char *value)
 {
 	const cJSON *item;
 
@@ -48,8 +48,8 @@ static void note_provider(struct scan *scan, const char *key, const char *value)
 	}
 }
 
-static void each_match(struct scan *scan, const char *pattern,
-		       void (*visit)(struct scan *scan, const char *path))
+static void each_match(struct setting_scan *scan, const char *pattern,
+		       void (*visit)(struct setting_scan *scan, const char *path))
 {
 	scoped(globfree) glob_t found = { 0 };
 
@@ -59,13 +59,13 @@ static void each_match(struct scan *scan, const char *pattern,
 		visit(scan, found.gl_pathv[i]);
 }
 
-static void add_path(struct scan *scan, const char *path)
+static void add_path(struct setting_scan *scan, const char *path)
 {
 	references_add_path(scan->references, scan->folder, path);
 }
 
 /* A relative pattern is for the project, which the jail has. */
-static void add_paths(struct scan *scan, const char *value)
+static void add_paths(struct setting_scan *scan, const char *value)
 {
 	char pattern[PATH_MAX];
 	struct error ignored;
@@ -77,7 +77,7 @@ static void add_paths(struct scan *scan, const char *value)
 }
 
 /* Any of OpenCode's values may hold {file:PATH}. It could be a key, so it counts as an argument. */
-static void add_inserted_files(struct scan *scan, const char *value)
+static void add_inserted_files(struct setting_scan *scan, const char *value)
 {
 	char path[PATH_MAX];
 
@@ -89,7 +89,7 @@ static void add_inserted_files(struct scan *scan, const char *value)
 }
 
 /* As NAME, or as {env:NAME}. */
-static void pass_variable(struct scan *scan, const char *value)
+static void pass_variable(struct setting_scan *scan, const char *value)
 {
 	char name[256];
 
@@ -98,7 +98,7 @@ static void pass_variable(struct scan *scan, const char *value)
 	environment_pass(&scan->caches->spec->environment, name);
 }
 
-static void add_cache(struct scan *scan, const char *key, const char *value)
+static void add_cache(struct setting_scan *scan, const char *key, const char *value)
 {
 	char path[PATH_MAX];
 	struct error ignored;
@@ -118,7 +118,7 @@ static void add_cache(struct scan *scan, const char *key, const char *value)
 
 static void take_persons_value(const char *key, const char *value, void *context)
 {
-	struct scan *scan = context;
+	struct setting_scan *scan = context;
 
 	note_provider(scan, key, value);
 	add_inserted_files(scan, value);
@@ -135,7 +135,7 @@ static void take_persons_value(const char *key, const char *value, void *context
 /* A project can come from anyone, so what it names is not brought. */
 static void take_projects_value(const char *key, const char *value, void *context)
 {
-	struct scan *scan = context;
+	struct setting_scan *scan = context;
 
 	note_provider(scan, key, value);
 	if (preset_matches(scan->preset, "commandKeys", key))
@@ -151,7 +151,7 @@ static void cut_after_front_matter(char *text)
 	*(end ?: text) = '\0';
 }
 
-static void scan_file(struct scan *scan, const char *path, setting_visitor *visit)
+static void scan_file(struct setting_scan *scan, const char *path, setting_visitor *visit)
 {
 	auto_free char *text = NULL;
 
@@ -166,7 +166,7 @@ static void scan_file(struct scan *scan, const char *path, setting_visitor *visi
 		scan->failure = -ENOMEM;
 }
 
-static void scan_persons_file(struct scan *scan, const char *real)
+static void scan_persons_file(struct setting_scan *scan, const char *real)
 {
 	if (text_ends_with(real, ".md"))
 		references_add_imports(scan->references, real);
@@ -176,7 +176,7 @@ static void scan_persons_file(struct scan *scan, const char *real)
 
 static void take_inner_value(const char *key, const char *value, void *context)
 {
-	struct scan *scan = context;
+	struct setting_scan *scan = context;
 
 	if (!text_equal(key, scan->inner_key))
 		return;
@@ -186,7 +186,7 @@ static void take_inner_value(const char *key, const char *value, void *context)
 		add_path(scan, value);
 }
 
-static void scan_inner_file(struct scan *scan, const char *path)
+static void scan_inner_file(struct setting_scan *scan, const char *path)
 {
 	char real[PATH_MAX];
 
@@ -199,7 +199,7 @@ static void scan_inner_file(struct scan *scan, const char *path)
 }
 
 /* ITEM is a pattern, with ":KEY" after it if only that key counts. */
-static void scan_inner_files(struct scan *scan, const char *item)
+static void scan_inner_files(struct setting_scan *scan, const char *item)
 {
 	const size_t length = strcspn(item, ":");
 	char usual[PATH_MAX];
@@ -212,7 +212,7 @@ static void scan_inner_files(struct scan *scan, const char *item)
 }
 
 /* Those of the person's, in the folders above the workspace. A link there could lead anywhere. */
-static void bring_inherited(struct scan *scan, const char *workspace, const char *name)
+static void bring_inherited(struct setting_scan *scan, const char *workspace, const char *name)
 {
 	char folder[PATH_MAX];
 	char path[PATH_MAX];
@@ -226,7 +226,7 @@ static void bring_inherited(struct scan *scan, const char *workspace, const char
 	}
 }
 
-static void bring_variables_file(struct scan *scan, const char *name)
+static void bring_variables_file(struct setting_scan *scan, const char *name)
 {
 	const char *path = getenv(name);
 	char real[PATH_MAX];
@@ -239,7 +239,7 @@ static void bring_variables_file(struct scan *scan, const char *name)
 }
 
 /* Adds the options that would hand a credential over. Returns whether the jail has it already. */
-static bool check_credential(const struct scan *scan, const char *item, FILE *options)
+static bool check_credential(const struct setting_scan *scan, const char *item, FILE *options)
 {
 	const struct jail_spec *spec = scan->caches->spec;
 	const bool is_variable = *item != '~' && *item != '/';
@@ -267,7 +267,7 @@ static bool check_credential(const struct scan *scan, const char *item, FILE *op
 }
 
 /* A cloud account can do far more than call a model, so it is the person's to hand over. */
-static void check_provider(const struct scan *scan, const cJSON *provider)
+static void check_provider(const struct setting_scan *scan, const cJSON *provider)
 {
 	auto_free char *text = NULL;
 	const cJSON *item;
@@ -290,13 +290,13 @@ static void check_provider(const struct scan *scan, const cJSON *provider)
 			provider->string, preset_name(scan->preset), text);
 }
 
-int named_bring(const struct presets *presets, const cJSON *preset, const struct settings *settings,
-		struct caches *caches)
+int setting_scan_preset(const struct presets *presets, const cJSON *preset,
+			const struct settings *settings, struct caches *caches)
 {
-	struct scan scan = { .presets = presets,
-			     .preset = preset,
-			     .references = settings->references,
-			     .caches = caches };
+	struct setting_scan scan = { .presets = presets,
+				     .preset = preset,
+				     .references = settings->references,
+				     .caches = caches };
 	const struct settings_source *source;
 	char path[PATH_MAX];
 

@@ -1,10 +1,10 @@
 /* The views of a run: the workspace, and the git directories that it uses outside. */
 #pragma once
 
-#include "cli/command.h"
 #include "fuse/view.h"
 #include "jail/jail.h"
 #include "run/git/subfolder.h"
+#include "run/grants.h"
 
 struct run_view {
 	struct config *config;
@@ -24,11 +24,21 @@ struct run_views {
 	bool is_git_read_only; /* since its work tree is not in the jail */
 };
 
-int run_views_load(struct run_views *views, const struct invocation *invocation,
-		   struct error *error);
+/* What a command asks of its views. */
+struct run_request {
+	const char *command_name; /* "run" or "launch", for the audit */
+	const struct run_grants *grants;
+	/* Loads the settings for the workspace if FOLDER is NULL, and else for that git directory.
+	 */
+	int (*load_config)(const void *context, const char *folder, struct config **ret_config,
+			   struct error *error);
+	const void *context;
+};
 
-/* Where the repository keeps its history, if the workspace has one. */
-int run_views_git_directory(const struct run_views *views, char ret_path[static PATH_MAX]);
+int run_views_load(struct run_views *views, const struct run_request *request, struct error *error);
+
+/* Calls the agent after PROGRAM in every view, unless the person has named it. */
+int run_views_name_agent(struct run_views *views, const char *program, struct error *error);
 
 /* Gives a jail what git needs of the repository, beyond the views, and says what it lacks. */
 int run_views_lay_out_repository(struct run_views *views, struct jail_spec *spec,

@@ -1,8 +1,9 @@
-/* The options that limit a jail. */
+/* The options that run and launch share: what a jail is granted, and its limits. */
 #pragma once
 
 #include "cli/command.h"
 #include "jail/limits.h"
+#include "run/views.h"
 
 /* Rows for a command's table of options. */
 /* clang-format off */
@@ -16,5 +17,9 @@
 /* clang-format on */
 
 /* Changes only the limits that were given. */
-int limit_options_read(const struct invocation *invocation, struct limits *limits,
-		       struct error *error);
+int jail_options_read_limits(const struct invocation *invocation, struct limits *limits,
+			     struct error *error);
+
+/* Reads the --allow options and --no-net. RET_REQUEST points to GRANTS and to the invocation. */
+int jail_options_read_request(const struct invocation *invocation, struct run_grants *grants,
+			      struct run_request *ret_request, struct error *error);

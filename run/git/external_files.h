@@ -8,4 +8,4 @@
  * Shows, read-only, the other worktrees' .git files, borrowed objects, hooks and included configs.
  * Says on stderr what git will miss, and which option grants it. Call it after the grants.
  */
-void outside_lay_out(const struct repository *repository, struct jail_spec *spec);
+void external_files_lay_out(const struct repository *repository, struct jail_spec *spec);

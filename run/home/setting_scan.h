@@ -6,5 +6,5 @@
 #include "run/home/settings.h"
 
 /* Call it once the settings are copied. It says which of a provider's credentials are missing. */
-int named_bring(const struct presets *presets, const cJSON *preset, const struct settings *settings,
-		struct caches *caches);
+int setting_scan_preset(const struct presets *presets, const cJSON *preset,
+			const struct settings *settings, struct caches *caches);

@@ -1,4 +1,4 @@
-#include "run/git/outside.h"
+#include "run/git/external_files.h"
 
 #include <fcntl.h>
 
@@ -13,7 +13,7 @@
 #define MAX_ALTERNATE_DEPTH 6 /* as in git */
 #define MAX_FILES_READ 256
 
-struct outside {
+struct external_files {
 	const struct repository *repository;
 	struct layout *layout;
 	char git[PATH_MAX];
@@ -22,19 +22,20 @@ struct outside {
 };
 
 /* Also adds the links on the way, without which git would not get there. */
-static bool is_reachable(const struct outside *outside, const char *path)
+static bool is_reachable(const struct external_files *external, const char *path)
 {
 	char real[PATH_MAX];
 
-	layout_follow(outside->layout, path, real);
+	layout_follow(external->layout, path, real);
 	if (path_resolve(path, real) < 0)
 		return false;
-	return repository_guards(outside->repository, real) || layout_shows(outside->layout, real);
+	return repository_guards(external->repository, real) ||
+	       layout_shows(external->layout, real);
 }
 
-static bool is_missed(const struct outside *outside, const char *path)
+static bool is_missed(const struct external_files *external, const char *path)
 {
-	return !is_reachable(outside, path) && access(path, F_OK) == 0;
+	return !is_reachable(external, path) && access(path, F_OK) == 0;
 }
 
 static void report_missing(const char *what, const char *path, const char *option)
@@ -46,14 +47,14 @@ static void report_missing(const char *what, const char *path, const char *optio
 }
 
 /* A folder around the workspace holds the person's other work too. */
-static void show(const struct outside *outside, const char *what, const char *path)
+static void show(const struct external_files *external, const char *what, const char *path)
 {
 	char real[PATH_MAX];
 
-	if (!is_missed(outside, path) || !realpath(path, real))
+	if (!is_missed(external, path) || !realpath(path, real))
 		return;
-	if (path_below(outside->repository->config->workspace_root, real) ||
-	    !layout_offer(outside->layout, path))
+	if (path_below(external->repository->config->workspace_root, real) ||
+	    !layout_offer(external->layout, path))
 		report_missing(what, path, "allow-read");
 }
 
@@ -75,13 +76,13 @@ static bool is_object_store(const char *folder)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): DEPTH bounds it */
-static void show_alternates(struct outside *outside, const char *store, int depth)
+static void show_alternates(struct external_files *external, const char *store, int depth)
 {
 	auto_content struct content list = { 0 };
 	char path[PATH_MAX];
 	char real[PATH_MAX];
 
-	if (depth == MAX_ALTERNATE_DEPTH || outside->files_left-- <= 0 ||
+	if (depth == MAX_ALTERNATE_DEPTH || external->files_left-- <= 0 ||
 	    path_join(path, store, "info/alternates") < 0 ||
 	    git_file_read(AT_FDCWD, path, &list) < 0)
 		return;
@@ -91,21 +92,21 @@ static void show_alternates(struct outside *outside, const char *store, int dept
 		    !realpath(path, real) || !is_object_store(real))
 			continue;
 
-		if (repository_is_allowed(outside->repository, real))
-			show(outside, "objects that the repository borrows", path);
-		else if (is_missed(outside, path))
+		if (repository_is_allowed(external->repository, real))
+			show(external, "objects that the repository borrows", path);
+		else if (is_missed(external, path))
 			report_missing("objects that the repository borrows", path, "allow-git");
-		show_alternates(outside, real, depth + 1);
+		show_alternates(external, real, depth + 1);
 	}
 }
 
 static void check_linked_entry(const char *name, const char *target, void *context)
 {
-	const struct outside *outside = context;
+	const struct external_files *external = context;
 	char folder[PATH_MAX];
 	char what[NAME_MAX + 64];
 
-	if (text_equal(name, "hooks") || !is_missed(outside, target) || !realpath(target, folder))
+	if (text_equal(name, "hooks") || !is_missed(external, target) || !realpath(target, folder))
 		return;
 
 	snprintf(what, sizeof(what), "\"%s\", which is a link in its directory", name);
@@ -117,19 +118,19 @@ static void check_linked_entry(const char *name, const char *target, void *conte
 }
 
 /* An agent may write a hook's sample, whose name has a dot. */
-static void show_linked_hook(const char *name, const char *target, void *outside)
+static void show_linked_hook(const char *name, const char *target, void *external)
 {
 	struct stat status;
 
 	if (!strchr(name, '.') && stat(target, &status) == 0 && S_ISREG(status.st_mode) &&
 	    (status.st_mode & S_IXUSR))
-		show(outside, "a hook", target);
+		show(external, "a hook", target);
 }
 
-static void show_linked_hooks_folder(const char *name, const char *target, void *outside)
+static void show_linked_hooks_folder(const char *name, const char *target, void *external)
 {
 	if (text_equal(name, "hooks"))
-		show(outside, "its hooks", target);
+		show(external, "its hooks", target);
 }
 
 /* Husky keeps its stubs in a folder named _, and the project's hooks in the folder above. */
@@ -138,71 +139,72 @@ static bool is_husky_stubs(const char *folder)
 	return text_equal(path_name(folder), "_");
 }
 
-static void show_hooks(struct outside *outside)
+static void show_hooks(struct external_files *external)
 {
-	const struct repository *repository = outside->repository;
+	const struct repository *repository = external->repository;
 	char folder[PATH_MAX];
 	char real[PATH_MAX];
 
-	strcpy(folder, outside->hooks);
+	strcpy(folder, external->hooks);
 	if (is_husky_stubs(folder))
 		path_pop(folder);
 	if (*folder)
-		show(outside, "its hooks", folder);
+		show(external, "its hooks", folder);
 	else if (path_join(folder, repository->common, "hooks") == 0)
-		repository_each_link(repository->common, show_linked_hooks_folder, outside);
+		repository_each_link(repository->common, show_linked_hooks_folder, external);
 
 	/* The workspace's root is never protected as a hooks folder. */
 	if (realpath(folder, real) && !text_equal(real, repository->config->workspace_root))
-		repository_each_link(real, show_linked_hook, outside);
+		repository_each_link(real, show_linked_hook, external);
 }
 
-static void show_include(const struct outside *outside, const char *path)
+static void show_include(const struct external_files *external, const char *path)
 {
 	auto_content struct content config = { 0 };
 
-	if (!is_missed(outside, path) || git_file_read(AT_FDCWD, path, &config) < 0)
+	if (!is_missed(external, path) || git_file_read(AT_FDCWD, path, &config) < 0)
 		return;
 	if (strcasestr(config.bytes, "extraheader") || credentials_are_in_settings(config.bytes))
 		report_missing("an included config that seems to hold a credential", path,
 			       "allow-read");
 	else
-		show(outside, "an included config", path);
+		show(external, "an included config", path);
 }
 
 /* Only the person can set these keys, since the guard lets no agent change them. */
 static void follow_key(enum git_path_key key, const char *folder, const char *value, void *context)
 {
-	struct outside *outside = context;
+	struct external_files *external = context;
 	char path[PATH_MAX];
 
 	if (key == GIT_KEY_HOOKS_PATH) {
-		if (git_config_locate(outside->repository->top, value, path))
-			strcpy(outside->hooks, path);
-	} else if (outside->files_left-- > 0 && git_config_locate(folder, value, path)) {
-		show_include(outside, path);
-		git_config_each_path(outside->git, path, follow_key, outside);
+		if (git_config_locate(external->repository->top, value, path))
+			strcpy(external->hooks, path);
+	} else if (external->files_left-- > 0 && git_config_locate(folder, value, path)) {
+		show_include(external, path);
+		git_config_each_path(external->git, path, follow_key, external);
 	}
 }
 
-static void follow_config(struct outside *outside, const char *directory, const char *name)
+static void follow_config(struct external_files *external, const char *directory, const char *name)
 {
 	char path[PATH_MAX];
 
 	if (path_join(path, directory, name) == 0)
-		git_config_each_path(outside->git, path, follow_key, outside);
+		git_config_each_path(external->git, path, follow_key, external);
 }
 
 /* A jail cannot install husky's stubs, and its installer would fail npm install over that. */
-static void skip_husky_unless_installed(const struct outside *outside, struct jail_spec *spec)
+static void skip_husky_unless_installed(const struct external_files *external,
+					struct jail_spec *spec)
 {
 	char folder[PATH_MAX];
 	char stubs[PATH_MAX];
 
-	strcpy(folder, outside->hooks);
+	strcpy(folder, external->hooks);
 	if (is_husky_stubs(folder))
 		path_pop(folder);
-	else if (path_join(folder, outside->repository->top, ".husky") < 0)
+	else if (path_join(folder, external->repository->top, ".husky") < 0)
 		return;
 	if (access(folder, F_OK) < 0 || path_join(stubs, folder, "_") < 0 ||
 	    access(stubs, F_OK) == 0)
@@ -213,39 +215,40 @@ static void skip_husky_unless_installed(const struct outside *outside, struct ja
 		 "install them, so run npx husky outside");
 }
 
-static void report_unusable(const struct outside *outside)
+static void report_unusable(const struct external_files *external)
 {
-	const struct repository *repository = outside->repository;
+	const struct repository *repository = external->repository;
 
-	if (*repository->doubted && is_missed(outside, repository->doubted))
+	if (*repository->doubted && is_missed(external, repository->doubted))
 		report_missing("its directory, which does not point back to this checkout",
 			       repository->doubted, "allow-git");
-	else if (repository->is_partial && is_missed(outside, repository->common))
+	else if (repository->is_partial && is_missed(external, repository->common))
 		log_line("only this part of the repository is in the jail, so git will not work; "
 			 "for all of it, use --workspace %s",
 			 repository->top);
 }
 
-void outside_lay_out(const struct repository *repository, struct jail_spec *spec)
+void external_files_lay_out(const struct repository *repository, struct jail_spec *spec)
 {
-	struct outside outside = { repository, &spec->layout, .files_left = MAX_FILES_READ };
+	struct external_files external = { repository, &spec->layout,
+					   .files_left = MAX_FILES_READ };
 	char path[PATH_MAX];
 
 	if (!repository->is_usable)
-		return report_unusable(&outside);
-	if (process_find_program("git", repository->config->workspace_root, outside.git) < 0)
-		*outside.git = '\0';
+		return report_unusable(&external);
+	if (process_find_program("git", repository->config->workspace_root, external.git) < 0)
+		*external.git = '\0';
 
 	if (git_layout_read_pointer(repository->top, path))
-		is_reachable(&outside, path);
+		is_reachable(&external, path);
 	if (!repository->is_partial)
 		repository_each_worktree(repository, show_git_file, &spec->layout);
-	repository_each_link(repository->common, check_linked_entry, &outside);
+	repository_each_link(repository->common, check_linked_entry, &external);
 	if (path_join(path, repository->common, "objects") == 0)
-		show_alternates(&outside, path, 0);
+		show_alternates(&external, path, 0);
 
-	follow_config(&outside, repository->common, "config");
-	follow_config(&outside, repository->directory, "config.worktree");
-	show_hooks(&outside);
-	skip_husky_unless_installed(&outside, spec);
+	follow_config(&external, repository->common, "config");
+	follow_config(&external, repository->directory, "config.worktree");
+	show_hooks(&external);
+	skip_husky_unless_installed(&external, spec);
 }
