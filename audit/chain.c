@@ -4,7 +4,7 @@
 #include <openssl/crypto.h>
 
 #include "audit/database.h"
-#include "shared/sqlite/check.h"
+#include "shared/sqlite/store.h"
 #include "shared/text/digest.h"
 
 static const char insert_sql[] = "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
@@ -203,7 +203,7 @@ static int check_row(struct chain_walk *walk, sqlite3_stmt *row, struct error *e
 				 "row %" PRId64 " was inserted before the start of the chain", id);
 	if (id - 1 > link.id)
 		return fail_missing(verification, id - 1, error);
-	
+
 	const int r = follow_link(walk, row, &link);
 	if (r == -ENOMEM)
 		return error_wrap(error, r, "cannot verify the audit");

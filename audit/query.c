@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "shared/fs/path.h"
-#include "shared/sqlite/json.h"
+#include "shared/sqlite/store.h"
 #include "shared/text/text.h"
 
 #define PAGE_EVENTS 1000

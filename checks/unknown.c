@@ -3,8 +3,8 @@
 #include <strings.h>
 
 #include "checks/custom/custom.h"
-#include "shared/config/field.h"
 #include "shared/config/spelling.h"
+#include "shared/config/value.h"
 #include "shared/text/log.h"
 #include "shared/text/text.h"
 

@@ -2,7 +2,6 @@
 #include "cli/run_selection.h"
 #include "journal/patch.h"
 #include "shared/text/log.h"
-#include "shared/text/progress.h"
 #include "shared/text/terminal.h"
 
 struct diff_printer {

@@ -4,7 +4,7 @@
 #include "shared/fs/path.h"
 #include "shared/state/mounts.h"
 #include "shared/state/state.h"
-#include "shared/text/progress.h"
+#include "shared/text/terminal.h"
 #include "shared/text/text.h"
 #include "team/reserve/enforcer.h"
 

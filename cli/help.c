@@ -3,7 +3,6 @@
 #include "cli/usage.h"
 #include "mcp/manual.h"
 #include "shared/config/describe.h"
-#include "shared/config/field.h"
 #include "shared/config/spelling.h"
 #include "shared/config/value.h"
 #include "shared/text/log.h"

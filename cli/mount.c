@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "fuse/view.h"
 #include "policy/rules.h"
-#include "shared/text/progress.h"
+#include "shared/text/terminal.h"
 
 static int stay(UNUSED const struct view_access *access, UNUSED void *context)
 {

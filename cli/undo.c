@@ -7,7 +7,7 @@
 #include "control/client.h"
 #include "journal/undo.h"
 #include "shared/text/log.h"
-#include "shared/text/progress.h"
+#include "shared/text/terminal.h"
 
 #define LINES_OF_A_KIND 25
 

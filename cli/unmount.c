@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "fuse/view.h"
-#include "shared/text/progress.h"
+#include "shared/text/terminal.h"
 
 static enum exit_code run(const struct invocation *invocation)
 {

@@ -1,6 +1,6 @@
 #include "cli/usage.h"
 
-#include "cli/options.h"
+#include "cli/invocation.h"
 
 #define FIRST_COLUMN_WIDTH 28
 

@@ -5,7 +5,6 @@
 
 #include "control/wire.h"
 #include "shared/base/clock.h"
-#include "shared/config/field.h"
 #include "shared/config/value.h"
 #include "shared/fs/folder.h"
 #include "shared/fs/path.h"

@@ -16,7 +16,7 @@
 #include "fuse/mountpoint.h"
 #include "fuse/ops/ops.h"
 #include "journal/recover.h"
-#include "policy/moves/outward.h"
+#include "policy/outward_links.h"
 #include "shared/fs/path.h"
 #include "shared/state/mounts.h"
 #include "shared/state/state.h"

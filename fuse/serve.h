@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "policy/shown.h"
+#include "policy/shown_paths.h"
 #include "shared/base/error.h"
 #include "shared/config/config.h"
 

@@ -1,6 +1,6 @@
 #include "journal/changes.h"
 
-#include "policy/presets.h"
+#include "policy/names.h"
 #include "shared/fs/draft.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
@@ -152,7 +152,7 @@ static void count_change(struct run_tally *tally, const struct path_change *chan
 		return;
 	}
 	add_to_row(&tally->rows[tally_kind_of(change)], change->key.path);
-	if (change->now && presets_match_at_any_depth(change->key.path))
+	if (change->now && code_paths_match_at_any_depth(change->key.path))
 		add_to_row(&tally->running_code, change->key.path);
 }
 

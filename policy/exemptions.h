@@ -7,6 +7,7 @@
 
 #include "policy/policy.h"
 #include "shared/fs/path_map.h"
+#include "shared/fs/process.h"
 
 #define EXEMPTIONS_MAX 1000000
 
@@ -27,3 +28,11 @@ void exemptions_grant(struct exemptions *exemptions, const char *path, const str
 		      const struct stat *status);
 void exemptions_withdraw(struct exemptions *exemptions, const char *path);
 void exemptions_release(struct exemptions *exemptions);
+
+/*
+ * Asks git which sensitive-looking files it tracks, in the workspace's repository and in those
+ * nested in it. Where git is missing or fails, such files stay blocked. Git works while the
+ * survey is made, which the second step needs.
+ */
+struct capturing tracked_start(const struct policy *policy);
+int tracked_finish(struct policy *policy, const struct capturing *root_listing);

@@ -1,7 +1,6 @@
 #include "policy/fs_change.h"
 
-#include "policy/git/directory.h"
-#include "policy/git/pointer.h"
+#include "policy/git_directory.h"
 #include "policy/moves.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"

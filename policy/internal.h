@@ -3,10 +3,9 @@
 
 #include <limits.h>
 
-#include "policy/aliases.h"
 #include "policy/exemptions.h"
-#include "policy/inodes.h"
-#include "policy/moves/outward.h"
+#include "policy/links.h"
+#include "policy/outward_links.h"
 #include "policy/policy.h"
 #include "policy/tree_scan.h"
 

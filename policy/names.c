@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "shared/fs/path.h"
 #include "shared/text/text.h"
 
 #define ALWAYS(text)                                           \
@@ -203,4 +204,82 @@ const struct rule *names_sensitive_file(const char *name, const struct path_clas
 	/* Git's own files have no extension, in folders named after projects and branches. */
 	const bool is_gits = !*extension && (folder->in_git_directory || text_equal(name, ".git"));
 	return names_word(name) ?: (is_gits ? NULL : folder->sensitive);
+}
+
+#define CODE_PATH(path)              \
+	{                            \
+		(char *)(path), NULL \
+	}
+
+static const struct config_item code_path_items[] = {
+	CODE_PATH(".wardfs.json"),
+	CODE_PATH("mcp-filesystem-config.json"),
+	CODE_PATH(".mcp.json"),
+	CODE_PATH(".envrc"),
+	CODE_PATH(".husky"),
+
+	/* Agents. Their commands and skills can carry hooks too. */
+	CODE_PATH(".claude/settings.json"),
+	CODE_PATH(".claude/settings.local.json"),
+	CODE_PATH(".claude/agents"),
+	CODE_PATH(".claude/commands"),
+	CODE_PATH(".claude/hooks"),
+	CODE_PATH(".claude/skills"),
+	CODE_PATH(".codex"),
+	CODE_PATH(".gemini/settings.json"),
+	CODE_PATH(".gemini/commands"),
+	CODE_PATH(".gemini/extensions"),
+	CODE_PATH(".gemini/hooks"),
+	CODE_PATH(".cursor/cli.json"),
+	CODE_PATH(".cursor/hooks"),
+	CODE_PATH(".cursor/hooks.json"),
+	CODE_PATH(".cursor/mcp.json"),
+	CODE_PATH(".windsurf/hooks.json"),
+	CODE_PATH(".aider.conf.yml"),
+	CODE_PATH(".opencode"),
+	CODE_PATH("opencode.json"),
+	CODE_PATH("opencode.jsonc"),
+
+	/* Editors. */
+	CODE_PATH(".vscode/launch.json"),
+	CODE_PATH(".vscode/mcp.json"),
+	CODE_PATH(".vscode/settings.json"),
+	CODE_PATH(".vscode/tasks.json"),
+	CODE_PATH(".devcontainer.json"),
+	CODE_PATH(".devcontainer/devcontainer.json"),
+	CODE_PATH(".zed/debug.json"),
+	CODE_PATH(".zed/settings.json"),
+	CODE_PATH(".zed/tasks.json"),
+	CODE_PATH(".idea/runConfigurations"),
+	CODE_PATH(".idea/watcherTasks.xml"),
+	CODE_PATH(".idea/workspace.xml"),
+	CODE_PATH(".dir-locals.el"),
+	CODE_PATH(".exrc"),
+	CODE_PATH(".nvim.lua"),
+};
+
+const struct config_list code_paths = { (struct config_item *)code_path_items,
+					COUNT_OF(code_path_items) };
+
+static bool starts_with_code_path(const char *path)
+{
+	for (size_t i = 0; i < COUNT_OF(code_path_items); i++) {
+		const size_t length = strlen(code_path_items[i].text);
+
+		if (strncasecmp(path, code_path_items[i].text, length) == 0 &&
+		    (!path[length] || path[length] == '/'))
+			return true;
+	}
+	return false;
+}
+
+bool code_paths_match_at_any_depth(const char *path)
+{
+	char name[NAME_MAX + 1];
+
+	for (const char *rest = path; path_next(&path, name) && !names_dependency_folder(name);
+	     rest = path + 1)
+		if (starts_with_code_path(rest))
+			return true;
+	return false;
 }

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "policy/rules.h"
+#include "shared/config/config.h"
 
 const struct rule *names_always_blocked(const char *name);
 const struct rule *names_strict(const char *name, bool is_folder);
@@ -17,3 +18,10 @@ const struct rule *names_word(const char *name);
 
 /* The by-name rule for a file, given the standing of its folder. */
 const struct rule *names_sensitive_file(const char *name, const struct path_class *folder);
+
+/* The files that make a program outside the jail run code, when they are at a project's root. */
+
+extern const struct config_list code_paths;
+
+/* Whether PATH would be one of them if its project, not a dependency, were opened on its own. */
+bool code_paths_match_at_any_depth(const char *path);

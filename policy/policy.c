@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 
-#include "policy/git/config.h"
-#include "policy/git/directory.h"
+#include "policy/exemptions.h"
 #include "policy/git/layout.h"
-#include "policy/git/tracked.h"
+#include "policy/git_config.h"
+#include "policy/git_directory.h"
 #include "policy/internal.h"
 #include "shared/fs/draft.h"
 #include "shared/fs/file.h"

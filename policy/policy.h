@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 
 #include "policy/rules.h"
-#include "policy/shown.h"
+#include "policy/shown_paths.h"
 
 enum intent {
 	INTENT_LOOK, /* to see that it exists, and its attributes */

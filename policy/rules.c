@@ -5,7 +5,6 @@
 
 #include "policy/names.h"
 #include "policy/patterns.h"
-#include "policy/presets.h"
 #include "shared/config/places.h"
 #include "shared/fs/path.h"
 #include "shared/text/text.h"
@@ -86,7 +85,7 @@ static int add_all(struct rules *rules, const struct config *config, struct erro
 					RULE_READ_ONLY_PATH, GLOB_IGNORE_CASE }, root },
 		{ &rules->asking, { &config->ask_paths, SETTING_ASK_PATHS,
 				    RULE_ASK, GLOB_IGNORE_CASE }, root },
-		{ &rules->presets, { &presets_that_run_code, SETTING_READ_ONLY_PATHS,
+		{ &rules->presets, { &code_paths, SETTING_READ_ONLY_PATHS,
 				     RULE_RUNS_CODE, GLOB_IGNORE_CASE | GLOB_ANCHORED }, root },
 		{ &rules->allowed, { &config->allowed_patterns, SETTING_ALLOWED_PATTERNS,
 				     RULE_ALLOWED_PATTERN, 0 }, root },

@@ -13,7 +13,7 @@
 #include "shared/json/json.h"
 #include "shared/state/state.h"
 #include "shared/text/log.h"
-#include "shared/text/progress.h"
+#include "shared/text/terminal.h"
 #include "shared/text/text.h"
 
 /* The few lines that end a run: what changed, what was refused, and what to do about either. */

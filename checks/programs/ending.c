@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/wait.h>
 
-#include "shared/config/field.h"
+#include "shared/config/value.h"
 
 /* How Node, C++, Python and libc put it when an rlimit refuses them. */
 static const char *const memory_words[] = {

@@ -10,7 +10,7 @@
 #include "jail/tree/layout.h"
 #include "run/home/toolchains.h"
 #include "shared/base/clock.h"
-#include "shared/config/field.h"
+#include "shared/config/value.h"
 #include "shared/fs/path.h"
 #include "shared/text/text.h"
 

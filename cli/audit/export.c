@@ -8,7 +8,7 @@
 #include "cli/audit/selection.h"
 #include "shared/fs/file.h"
 #include "shared/text/log.h"
-#include "shared/text/progress.h"
+#include "shared/text/terminal.h"
 
 /* The first two say where a row is from. The others are those of audit_query_visit_page. */
 static const char *const column_names[] = {

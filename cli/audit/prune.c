@@ -7,7 +7,7 @@
 #include "jail/limits/quantity.h"
 #include "shared/base/clock.h"
 #include "shared/text/log.h"
-#include "shared/text/progress.h"
+#include "shared/text/terminal.h"
 
 #define US_PER_MS 1000
 #define READERS_WAIT_MS 250 /* guards wait too meanwhile */

@@ -5,7 +5,7 @@
 #include "cli/audit/audit.h"
 #include "cli/output.h"
 #include "shared/text/log.h"
-#include "shared/text/progress.h"
+#include "shared/text/terminal.h"
 
 static const char *const flaw_names[] = {
 	[FLAW_NONE] = NULL,	      [FLAW_ALTERED] = "altered",

@@ -4,7 +4,7 @@
 #include "checks/checks.h"
 #include "cli/check/access.h"
 #include "cli/check/files.h"
-#include "shared/text/progress.h"
+#include "shared/text/terminal.h"
 
 struct work {
 	struct access *access;

@@ -2,7 +2,6 @@
 #include "cli/output.h"
 #include "jail/jail.h"
 #include "shared/text/log.h"
-#include "shared/text/progress.h"
 #include "shared/text/terminal.h"
 
 #define PATHS_SHOWN 20

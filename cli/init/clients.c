@@ -2,7 +2,7 @@
 
 #include <unistr.h>
 
-#include "cli/options.h"
+#include "cli/invocation.h"
 #include "mcp/toolsets.h"
 #include "shared/config/places.h"
 #include "shared/config/spelling.h"

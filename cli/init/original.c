@@ -7,7 +7,6 @@
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
 #include "shared/fs/stamp.h"
-#include "shared/fs/xattrs.h"
 #include "shared/text/text.h"
 
 /* A link may be the person's, into their dotfiles. It may also have come with the repository. */

@@ -2,7 +2,7 @@
 
 #include "launcher/failure.h"
 #include "launcher/grants/admission.h"
-#include "shared/text/progress.h"
+#include "shared/text/terminal.h"
 
 int obtain_settings(const struct invocation *invocation, struct launcher_settings **ret_settings,
 		    struct error *error)

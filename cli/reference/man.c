@@ -1,6 +1,6 @@
 #include <limits.h>
 
-#include "cli/options.h"
+#include "cli/invocation.h"
 #include "cli/reference/reference.h"
 
 static const char opening[] =

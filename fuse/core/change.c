@@ -3,7 +3,7 @@
 #include "fuse/core/hard_links.h"
 #include "fuse/core/place.h"
 #include "fuse/core/view_journal.h"
-#include "policy/git/pointer.h"
+#include "policy/git_directory.h"
 
 int change_prepare(struct request *rq, struct change *change)
 {

@@ -1,7 +1,7 @@
 #include "fuse/core/hook_rewrites.h"
 
 #include "fuse/core/change.h"
-#include "policy/git/lfs.h"
+#include "policy/git/files.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
 #include "shared/text/text.h"

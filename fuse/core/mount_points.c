@@ -6,7 +6,7 @@
 
 #include "fuse/core/entry.h"
 #include "fuse/core/view_journal.h"
-#include "policy/git/directory.h"
+#include "policy/git_directory.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
 #include "shared/text/text.h"

@@ -4,7 +4,7 @@
 
 #include "fuse/core/consent.h"
 #include "fuse/core/loop.h"
-#include "policy/git/directory.h"
+#include "policy/git_directory.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
 #include "shared/text/text.h"

@@ -5,7 +5,7 @@
 #include "fuse/core/change.h"
 #include "fuse/core/loop.h"
 #include "fuse/ops/ops.h"
-#include "policy/git/pointer.h"
+#include "policy/git_directory.h"
 
 /* Keeps a copy's reply within its 32 bits, and its caller interruptible. */
 #define MAX_COPY_BYTES (256 * MIB)

@@ -1,8 +1,8 @@
 #include "launcher/npm/program.h"
 
 #include "run/home/toolchains.h"
+#include "shared/config/load.h"
 #include "shared/config/places.h"
-#include "shared/config/workspace.h"
 #include "shared/fs/path.h"
 #include "shared/fs/process.h"
 

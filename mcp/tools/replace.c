@@ -16,7 +16,6 @@
 #include "shared/base/scope.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
-#include "shared/fs/xattrs.h"
 #include "shared/text/text.h"
 
 #define CANCEL_CHECK_NS (50 * NS_PER_MS)

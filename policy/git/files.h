@@ -39,3 +39,13 @@ bool git_record_is_plausible(int fd);
 
 /* Whether the content is that blob, or would be with its line endings as git stores them. */
 bool git_blob_matches(int fd, const char *object_id);
+
+/*
+ * The hooks that Git LFS installs whenever its filter runs. Without pre-push, a push would upload
+ * pointers and leave their content behind.
+ */
+
+bool git_lfs_installs(const char *hook_name);
+
+/* Whether CONTENT is that hook as some version of Git LFS writes it, and so runs nothing else. */
+bool git_lfs_is_stock_hook(const char *hook_name, const struct content *content);

@@ -7,6 +7,8 @@
 #include <limits.h>
 #include <stdbool.h>
 
+#include "shared/fs/process.h"
+
 /* The path that a checkout's .git file or link holds, made absolute but not resolved. */
 bool git_layout_read_pointer(const char *checkout, char ret_path[static PATH_MAX]);
 
@@ -27,3 +29,18 @@ bool git_layout_confirm(const char *checkout, char ret_common[static PATH_MAX]);
 
 /* Whether FOLDER has the entries of a repository, or of a linked worktree's record. */
 bool git_layout_is_directory(const char *folder);
+
+/* Running the person's git in a repository that an agent has worked in. */
+
+#define GIT_MAX_ARGUMENTS 16
+
+struct git_command {
+	const char *program;
+	int folder_fd;
+	int input_fd;				  /* 0 for none */
+	const char *arguments[GIT_MAX_ARGUMENTS]; /* those after "git" */
+	const char *variable;			  /* NAME=VALUE, or NULL */
+};
+
+/* Git runs no hook or file monitor, and fetches nothing. End with process_capture_finish. */
+struct capturing git_command_start(const struct git_command *command);

@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
-#include "policy/git/config.h"
 #include "policy/git/layout.h"
+#include "policy/git_config.h"
 #include "run/home/credentials.h"
 #include "shared/fs/path.h"
 #include "shared/fs/process.h"

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "jail/tree/kept.h"
-#include "policy/git/command.h"
+#include "policy/git/layout.h"
 #include "run/git/repository.h"
 #include "shared/fs/file.h"
 #include "shared/fs/folder.h"

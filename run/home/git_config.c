@@ -4,7 +4,7 @@
 #include <fnmatch.h>
 
 #include "jail/tree/kept.h"
-#include "policy/git/command.h"
+#include "policy/git/layout.h"
 #include "run/home/credentials.h"
 #include "shared/config/places.h"
 #include "shared/fs/path.h"

@@ -1,7 +1,7 @@
 #include "shared/config/config.h"
 
 #include "shared/base/array.h"
-#include "shared/config/field.h"
+#include "shared/config/value.h"
 #include "shared/fs/path.h"
 #include "shared/text/text.h"
 

@@ -1,7 +1,6 @@
 #include "shared/config/describe.h"
 
-#include "shared/config/document.h"
-#include "shared/config/field.h"
+#include "shared/config/load.h"
 #include "shared/config/value.h"
 #include "shared/text/text.h"
 

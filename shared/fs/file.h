@@ -52,3 +52,10 @@ struct file_content {
 
 /* Gives NAME that content at once, by a rename. A link of that name is replaced, not followed. */
 int file_replace(int folder_fd, const char *name, const struct file_content *content);
+
+/*
+ * Gives the new file TO_FD the extended attributes of the file at FROM, which it is to replace.
+ * That includes having no ACL, whatever the folder passes on. Those named security.* are left out:
+ * the system sets them itself, and they may vouch for the old content.
+ */
+int xattrs_hand_over(const char *from, int to_fd);

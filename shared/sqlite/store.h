@@ -11,6 +11,7 @@
 #include "shared/base/embedded.h"
 #include "shared/base/error.h"
 #include "shared/base/scope.h"
+#include "shared/json/json.h"
 #include "shared/sqlite/value.h"
 
 #define STORE_DEFAULT_WAIT_MS 5000
@@ -94,3 +95,14 @@ int store_define_function(struct store *store, const char *name, int argument_co
 
 /* Words the failure of a store whose content makes no sense, and returns -EBADMSG. */
 int store_fail_damaged(struct store *store, const char *problem, struct error *error);
+
+/* Whether a store is as wardfs would have left it. Both fail with -EBADMSG if it is not. */
+
+/* People may add tables, indexes and views of their own, but no trigger. */
+int store_check_schema(struct store *store, const struct store_format *format, struct error *error);
+
+/* Reads every page, and compares each index with its table. */
+int store_check_integrity(struct store *store, struct error *error);
+
+/* An object with a member for each column, or NULL when out of memory. */
+cJSON *store_row_to_json(sqlite3_stmt *row);

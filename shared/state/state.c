@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "shared/config/tighten.h"
+#include "shared/config/load.h"
 #include "shared/fs/folder.h"
 #include "shared/fs/path.h"
 #include "shared/state/mounts.h"

@@ -1,7 +1,7 @@
 /* Which reservation, if any, stands in the way of a change. */
 #include "policy/fs_change.h"
 #include "policy/links.h"
-#include "policy/moves/path_pairs.h"
+#include "policy/path_pairs.h"
 #include "shared/fs/draft.h"
 #include "shared/fs/path.h"
 #include "shared/text/text.h"

@@ -1,7 +1,7 @@
 /* What the parts of the fence share. */
 #pragma once
 
-#include "policy/inodes.h"
+#include "policy/tree_scan.h"
 #include "team/reserve/claim.h"
 #include "team/reserve/enforcer.h"
 

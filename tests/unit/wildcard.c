@@ -1,4 +1,4 @@
-#include "shared/fs/wildcard.h"
+#include "shared/fs/glob.h"
 
 #include <criterion/criterion.h>
 #include <fnmatch.h>

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 #include "policy/rule.h"
-#include "shared/sqlite/json.h"
+#include "shared/sqlite/store.h"
 
 #define MAX_ROWS 500
 

@@ -8,7 +8,7 @@
 #include "cli/run_selection.h"
 #include "shared/text/digest.h"
 #include "shared/text/log.h"
-#include "shared/text/progress.h"
+#include "shared/text/terminal.h"
 
 extern const struct embedded_file report_page[];
 

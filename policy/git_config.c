@@ -1,17 +1,85 @@
-#include "policy/git/config.h"
+#include "policy/git_config.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
+#include <stdbool.h>
+#include <string.h>
 #include <sys/mman.h>
 
-#include "policy/git/keys.h"
 #include "policy/git/layout.h"
-#include "policy/git/pointer.h"
+#include "policy/git_directory.h"
 #include "policy/internal.h"
 #include "policy/links.h"
+#include "shared/base/macros.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
 #include "shared/fs/process.h"
 #include "shared/text/text.h"
+
+static bool matches(const char *pattern, const char *text)
+{
+	return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
+}
+
+/* "NAME::" and an unknown scheme start a helper program, and a leading dash is an option. */
+static bool is_plain_url(const char *url)
+{
+	return !matches("@(-*|*([[:alnum:]+.-])::*|*[[:cntrl:]]*)", url) &&
+	       (!strstr(url, "://") || matches("@(http|https|git|ssh|git+ssh|file)://[!-]*", url));
+}
+
+static bool is_update_mode(const char *mode)
+{
+	return matches("@(checkout|rebase|merge|none)", mode);
+}
+
+/* A whole section is listed only where none of its keys names a program. */
+static const struct {
+	const char *keys;
+	bool (*accepts)(const char *value);
+} harmless_keys[] = {
+	{ "@(advice|author|color|column|committer|feature|grep|index|pack|rerere|status|user).*",
+	  NULL },
+	{ "@(branch|remote).*.@(gh-merge-base|gh-resolved|vscode-merge-base)", NULL },
+	{ "@(commit|tag).@(cleanup|gpgsign|sort|verbose)", NULL },
+	{ "@(remote.*.url|remote.*.pushurl|submodule.*.url)", is_plain_url },
+	{ "@(branch.*.remote|branch.*.pushremote|remote.pushdefault)", is_plain_url },
+	{ "branch.@(autosetupmerge|autosetuprebase|sort|*.description|*.merge|*.rebase)", NULL },
+	{ "checkout.@(defaultremote|guess|workers)", NULL },
+	{ "core.@(abbrev|autocrlf|bare|commentchar|commitgraph|compression|eol|excludesfile)",
+	  NULL },
+	{ "core.@(filemode|ignorecase|logallrefupdates|longpaths|multipackindex|quotepath)", NULL },
+	{ "core.@(precomposeunicode|preloadindex|repositoryformatversion|safecrlf|splitindex)",
+	  NULL },
+	{ "core.@(sharedrepository|sparsecheckout|sparsecheckoutcone|symlinks|trustctime)", NULL },
+	{ "core.@(untrackedcache|whitespace)", NULL },
+	{ "diff.@(algorithm|colormoved|context|mnemonicprefix|noprefix|renamelimit|renames)",
+	  NULL },
+	{ "extensions.@(objectformat|refstorage|relativeworktrees|worktreeconfig)", NULL },
+	{ "fetch.@(parallel|prune|prunetags|recursesubmodules|writecommitgraph)", NULL },
+	{ "gc.@(auto|autodetach|autopacklimit|pruneexpire|reflogexpire|writecommitgraph)", NULL },
+	{ "init.defaultbranch", NULL },
+	{ "lfs.@(repositoryformatversion|locksverify|*.access|*.locksverify)", NULL },
+	{ "log.@(abbrevcommit|date|decorate|follow)", NULL },
+	{ "maintenance.auto", NULL },
+	{ "merge.@(autostash|conflictstyle|ff|log|renamelimit|renames)", NULL },
+	{ "pull.@(ff|rebase)", NULL },
+	{ "push.@(autosetupremote|default|followtags|recursesubmodules)", NULL },
+	{ "rebase.@(autosquash|autostash|updaterefs)", NULL },
+	{ "receive.@(denycurrentbranch|denydeletes|denynonfastforwards)", NULL },
+	{ "remote.*.@(fetch|mirror|partialclonefilter|promisor|prune|push|tagopt)", NULL },
+	{ "submodule.@(active|recurse|*.active|*.branch|*.ignore|*.shallow)", NULL },
+	{ "submodule.*.update", is_update_mode },
+};
+
+/* Whether a key, in the spelling that git lists, is known to run nothing with this value. */
+static bool git_key_is_harmless(const char *key, const char *value)
+{
+	for (size_t i = 0; i < COUNT_OF(harmless_keys); i++)
+		if (matches(harmless_keys[i].keys, key))
+			return !harmless_keys[i].accepts || harmless_keys[i].accepts(value);
+	return false;
+}
 
 #define PARSE_TIMEOUT_NS (5 * NS_PER_SECOND)
 #define MAX_LISTING_BYTES (64 * MIB)

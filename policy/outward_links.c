@@ -1,4 +1,4 @@
-#include "policy/moves/outward.h"
+#include "policy/outward_links.h"
 
 #include <fnmatch.h>
 

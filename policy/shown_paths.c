@@ -1,4 +1,4 @@
-#include "policy/shown.h"
+#include "policy/shown_paths.h"
 
 #include <sys/mman.h>
 

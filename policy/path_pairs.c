@@ -1,4 +1,4 @@
-#include "policy/moves/path_pairs.h"
+#include "policy/path_pairs.h"
 
 #include "shared/fs/folder.h"
 #include "shared/fs/path.h"
