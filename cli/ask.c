@@ -138,7 +138,7 @@ static enum exit_code answer_questions(const struct config *config, const char *
 	return EXIT_OK;
 }
 
-struct grant {
+struct path_grant {
 	char path[PATH_MAX]; /* absolute */
 	char root[PATH_MAX];
 	int views;
@@ -147,7 +147,7 @@ struct grant {
 
 static int grant_in_view(int connection, void *context)
 {
-	struct grant *grant = context;
+	struct path_grant *grant = context;
 	const char *path = path_below(grant->path, grant->root);
 
 	grant->views += path != NULL;
@@ -159,7 +159,7 @@ static enum exit_code grant_path(const struct config *config, const char *typed)
 {
 	char state_folder[PATH_MAX];
 	char joined[PATH_MAX];
-	struct grant grant = { 0 };
+	struct path_grant grant = { 0 };
 	struct view_mount view;
 
 	if (strpbrk(typed, "*?") && access(typed, F_OK) < 0) {

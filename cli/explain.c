@@ -9,15 +9,15 @@
 #include "team/reserve/enforcer.h"
 
 /* The policy for paths that lie in no view, made when the first such path comes. */
-struct offline {
+struct local_policy {
 	struct config *config;
 	struct policy *policy;
 };
 
-static void offline_release(struct offline *offline)
+static void local_policy_release(struct local_policy *local_policy)
 {
-	policy_free_scoped(&offline->policy);
-	config_free_scoped(&offline->config);
+	policy_free_scoped(&local_policy->policy);
+	config_free_scoped(&local_policy->config);
 }
 
 /*
@@ -35,10 +35,13 @@ static int locate(const char *typed, const char *workspace, char ret_path[static
 		const bool arrived = mounts_find_view(ret_path, ret_view) > 0 ||
 				     (workspace && path_below(ret_path, workspace));
 
-		if (arrived && !path_is_dots(name))
+		if (arrived && !path_is_dots(name)) {
 			r = path_push(ret_path, name);
-		else
-			r = path_join(next, ret_path, name) ?: path_resolve(next, ret_path);
+			continue;
+		}
+		r = path_join(next, ret_path, name);
+		if (r == 0)
+			r = path_resolve(next, ret_path);
 	}
 	return r < 0 ? r : mounts_find_view(ret_path, ret_view);
 }
@@ -62,18 +65,18 @@ static int ask_guard(const struct view_mount *view, const char *path, cJSON **re
 	return 0;
 }
 
-struct canvass {
+struct view_query {
 	const char *path;
 	cJSON *views;
 };
 
 static int add_view(int connection, void *context)
 {
-	const struct canvass *canvass = context;
+	const struct view_query *view_query = context;
 	auto_json cJSON *explanation = NULL;
 
-	if (control_explain(connection, canvass->path, &explanation) == 0 &&
-	    cJSON_AddItemToArray(canvass->views, explanation))
+	if (control_explain(connection, view_query->path, &explanation) == 0 &&
+	    cJSON_AddItemToArray(view_query->views, explanation))
 		take_ptr(&explanation);
 	return 0;
 }
@@ -94,47 +97,50 @@ static int add_reservation(struct policy *policy, const char *state_folder, cons
 }
 
 /* By the settings as they are now, and by each live view, which may have been given others. */
-static int explain_in_workspace(struct offline *offline, const char *path, cJSON **ret_explanation,
-				struct error *error)
+static int explain_in_workspace(struct local_policy *local_policy, const char *path,
+				cJSON **ret_explanation, struct error *error)
 {
 	auto_progress struct progress progress = { 0 };
 	char state_folder[PATH_MAX];
 
 	progress_start(&progress, "scanning the workspace");
-	int r = state_locate(offline->config, state_folder, error);
-	if (r == 0 && !offline->policy)
-		r = policy_new(offline->config, &offline->policy, error)
-			    ?: policy_start(offline->policy, &(struct surroundings){ 0 }, error);
+	int r = state_locate(local_policy->config, state_folder, error);
+	if (r == 0 && !local_policy->policy) {
+		r = policy_new(local_policy->config, &local_policy->policy, error);
+		if (r == 0)
+			r = policy_start(local_policy->policy, &(struct surroundings){ 0 }, error);
+	}
 	if (r < 0)
 		return r;
 
-	*ret_explanation = explain_path(offline->policy, path);
-	r = add_reservation(offline->policy, state_folder, path, *ret_explanation, error);
+	*ret_explanation = explain_path(local_policy->policy, path);
+	r = add_reservation(local_policy->policy, state_folder, path, *ret_explanation, error);
 	if (r < 0)
 		return r;
 
-	struct canvass canvass = { path, cJSON_AddArrayToObject(*ret_explanation, "views") };
-	return canvass.views ? control_each_guard(state_folder, add_view, &canvass)
-			     : error_wrap(error, -ENOMEM, "%s", path);
+	struct view_query view_query = { path, cJSON_AddArrayToObject(*ret_explanation, "views") };
+	return view_query.views ? control_each_guard(state_folder, add_view, &view_query)
+				: error_wrap(error, -ENOMEM, "%s", path);
 }
 
-static int explain(const struct invocation *invocation, struct offline *offline, const char *typed,
-		   cJSON **ret_explanation, struct error *error)
+static int explain(const struct invocation *invocation, struct local_policy *local_policy,
+		   const char *typed, cJSON **ret_explanation, struct error *error)
 {
 	struct view_mount view;
 	char path[PATH_MAX];
 
 	int r = locate(typed, NULL, path, &view);
-	if (r == 0 && !offline->config &&
-	    (r = invocation_load_config(invocation, NULL, &offline->config, error)) < 0)
+	if (r == 0 && !local_policy->config &&
+	    (r = invocation_load_config(invocation, NULL, &local_policy->config, error)) < 0)
 		return r;
-	r = r ?: locate(typed, offline->config->workspace_root, path, &view);
+	if (r == 0)
+		r = locate(typed, local_policy->config->workspace_root, path, &view);
 	if (r < 0)
 		return error_wrap(error, r, "%s", typed);
 	if (r > 0)
 		return ask_guard(&view, path, ret_explanation, error);
 
-	const char *workspace = offline->config->workspace_root;
+	const char *workspace = local_policy->config->workspace_root;
 	const char *inside = path_below(path, workspace);
 	/* With --workspace, a relative path that is not in it from here is meant from its root. */
 	if (!inside && *typed != '/' && path_join(path, workspace, typed) == 0 &&
@@ -146,7 +152,7 @@ static int explain(const struct invocation *invocation, struct offline *offline,
 				 "workspace with --workspace",
 				 typed, workspace);
 
-	return explain_in_workspace(offline, inside, ret_explanation, error);
+	return explain_in_workspace(local_policy, inside, ret_explanation, error);
 }
 
 static void print_rule(const cJSON *denial)
@@ -233,14 +239,14 @@ static void print_text(const cJSON *explanation)
 
 static enum exit_code run(const struct invocation *invocation)
 {
-	scoped(offline_release) struct offline offline = { 0 };
+	scoped(local_policy_release) struct local_policy local_policy = { 0 };
 	struct error error;
 
 	for (int i = 0; i < invocation->operand_count; i++) {
 		auto_json cJSON *explanation = NULL;
 
-		if (explain(invocation, &offline, invocation->operands[i], &explanation, &error) <
-		    0)
+		if (explain(invocation, &local_policy, invocation->operands[i], &explanation,
+			    &error) < 0)
 			return command_fail(EXIT_USAGE, &error);
 
 		auto_free char *line =

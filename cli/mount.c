@@ -14,12 +14,13 @@ static int mount_view(const struct view_plan *plan, bool in_foreground, struct e
 	struct view_access access;
 	struct view view;
 
-	if (in_foreground)
-		return mountpoint_check_fuse(error)
-			       ?: serve_view(
-					  plan,
-					  &(struct serve_hooks){ .ready = stay, .stop_fd = -EBADF },
-					  error);
+	if (in_foreground) {
+		const int r = mountpoint_check_fuse(error);
+		if (r < 0)
+			return r;
+		return serve_view(plan, &(struct serve_hooks){ .ready = stay, .stop_fd = -EBADF },
+				  error);
+	}
 
 	const int r = view_spawn(plan, &view, error);
 	if (r < 0)

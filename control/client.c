@@ -301,7 +301,7 @@ int control_describe_settings(const struct config *config, cJSON *reply)
 
 int control_adopt_settings(int connection, struct config *config, struct error *error)
 {
-	static const struct source source = { .name = "the settings of wardfs run" };
+	static const struct value_source source = { .name = "the settings of wardfs run" };
 	auto_json cJSON *request = cJSON_CreateObject();
 	auto_json cJSON *reply = NULL;
 

@@ -12,25 +12,25 @@
 #include "shared/text/log.h"
 #include "shared/text/text.h"
 
-struct grant {
+struct exemption {
 	struct path_key key;
 	const struct rule *why;
 	char object_id[GIT_OBJECT_ID_SIZE]; /* empty unless git tracks the path */
 
-	/* The file as it was last examined or vouched for, and whether that one is excused. */
+	/* The file as it was last examined or written by the view, and whether it was exempt. */
 	struct file_id id;
 	struct stamp stamp;
 	bool excused;
 };
 
-static struct grant *put_grant(struct exemptions *exemptions, const char *path)
+static struct exemption *put_grant(struct exemptions *exemptions, const char *path)
 {
 	if (exemptions->grants.count >= EXEMPTIONS_MAX)
 		return path_map_get(&exemptions->grants, path);
-	return path_map_put(&exemptions->grants, path, sizeof(struct grant));
+	return path_map_put(&exemptions->grants, path, sizeof(struct exemption));
 }
 
-static void conclude(struct grant *grant, const struct stat *status, bool excused)
+static void conclude(struct exemption *grant, const struct stat *status, bool excused)
 {
 	grant->id = file_id_of(status);
 	grant->stamp = stamp_of(status);
@@ -50,7 +50,7 @@ static int open_subject(const struct policy *policy, const struct subject *subje
 	return take_fd(&fd);
 }
 
-static bool is_granted(const struct policy *policy, struct grant *grant,
+static bool is_granted(const struct policy *policy, struct exemption *grant,
 		       const struct subject *subject)
 {
 	const struct stat *status = subject->status;
@@ -87,7 +87,7 @@ static bool is_git_record_place(const struct policy *policy, const struct subjec
 
 static const struct rule *excuse_existing(struct policy *policy, const struct subject *subject)
 {
-	struct grant *grant = path_map_get(&policy->exemptions.grants, subject->path);
+	struct exemption *grant = path_map_get(&policy->exemptions.grants, subject->path);
 
 	if (!S_ISREG(subject->status->st_mode))
 		return NULL;
@@ -104,20 +104,20 @@ static const struct rule *excuse_existing(struct policy *policy, const struct su
 
 bool exemptions_is_tracked(const struct exemptions *exemptions, const char *path)
 {
-	const struct grant *grant = path_map_get(&exemptions->grants, path);
+	const struct exemption *grant = path_map_get(&exemptions->grants, path);
 
 	return grant && grant->why->kind == RULE_TRACKED;
 }
 
-struct visitor {
+struct tracked_visitor {
 	void (*visit)(const char *path, void *context);
 	void *context;
 };
 
 static void visit_if_tracked(void *record, void *context)
 {
-	const struct grant *grant = record;
-	const struct visitor *visitor = context;
+	const struct exemption *grant = record;
+	const struct tracked_visitor *visitor = context;
 
 	if (grant->why->kind == RULE_TRACKED)
 		visitor->visit(grant->key.path, visitor->context);
@@ -127,7 +127,7 @@ void policy_each_tracked(const struct policy *policy,
 			 void (*visit)(const char *path, void *context), void *context)
 {
 	path_map_each(&policy->exemptions.grants, visit_if_tracked,
-		      &(struct visitor){ visit, context });
+		      &(struct tracked_visitor){ visit, context });
 }
 
 /*
@@ -151,7 +151,7 @@ static bool is_in_second_checkout(const struct policy *policy, const char *path)
 
 static const struct rule *excuse_new(const struct policy *policy, const struct subject *subject)
 {
-	const struct grant *grant = path_map_get(&policy->exemptions.grants, subject->path);
+	const struct exemption *grant = path_map_get(&policy->exemptions.grants, subject->path);
 
 	if (grant)
 		return grant->why;
@@ -172,7 +172,7 @@ const struct rule *exemptions_find(struct policy *policy, const struct subject *
 
 int exemptions_track(struct exemptions *exemptions, const char *path, const char *object_id)
 {
-	struct grant *grant = put_grant(exemptions, path);
+	struct exemption *grant = put_grant(exemptions, path);
 	if (!grant)
 		return -E2BIG;
 
@@ -184,7 +184,7 @@ int exemptions_track(struct exemptions *exemptions, const char *path, const char
 void exemptions_grant(struct exemptions *exemptions, const char *path, const struct rule *why,
 		      const struct stat *status)
 {
-	struct grant *grant = put_grant(exemptions, path);
+	struct exemption *grant = put_grant(exemptions, path);
 	if (!grant)
 		return;
 
@@ -194,7 +194,7 @@ void exemptions_grant(struct exemptions *exemptions, const char *path, const str
 
 void exemptions_withdraw(struct exemptions *exemptions, const char *path)
 {
-	struct grant *grant = path_map_get(&exemptions->grants, path);
+	struct exemption *grant = path_map_get(&exemptions->grants, path);
 
 	/* Git rewrites a file by removing it first, so what it tracks may always come back. */
 	if (grant && grant->why->kind != RULE_TRACKED)
@@ -208,7 +208,7 @@ void exemptions_release(struct exemptions *exemptions)
 
 #define MAX_NESTED_CHECKOUTS 256
 
-struct inquiry {
+struct tracked_query {
 	struct policy *policy;
 
 	struct path_map checkouts;
@@ -239,7 +239,7 @@ static struct capturing start_listing(const struct policy *policy, const char *c
 	return git_command_start(&command);
 }
 
-static bool is_blocked_by_name(struct inquiry *inquiry, const char *path)
+static bool is_blocked_by_name(struct tracked_query *inquiry, const char *path)
 {
 	const struct policy *policy = inquiry->policy;
 	const char *rest = path_below(path, inquiry->folder);
@@ -262,7 +262,7 @@ static bool is_blocked_by_name(struct inquiry *inquiry, const char *path)
 }
 
 /* An entry is "MODE OBJECT STAGE\tPATH". */
-static int take_entry(struct inquiry *inquiry, const char *checkout, char *entry)
+static int take_entry(struct tracked_query *inquiry, const char *checkout, char *entry)
 {
 	const char *mode = strsep(&entry, " ");
 	const char *object_id = strsep(&entry, " ");
@@ -275,7 +275,7 @@ static int take_entry(struct inquiry *inquiry, const char *checkout, char *entry
 	return exemptions_track(&inquiry->policy->exemptions, path, object_id);
 }
 
-static void take_listing(struct inquiry *inquiry, const char *checkout,
+static void take_listing(struct tracked_query *inquiry, const char *checkout,
 			 const struct capturing *listing)
 {
 	auto_free char *entries = NULL;
@@ -299,13 +299,13 @@ static void take_listing(struct inquiry *inquiry, const char *checkout,
 static void ask_checkout(void *record, void *context)
 {
 	const char *checkout = ((const struct path_key *)record)->path;
-	struct inquiry *inquiry = context;
+	struct tracked_query *inquiry = context;
 	const struct capturing listing = start_listing(inquiry->policy, checkout);
 
 	take_listing(inquiry, checkout, &listing);
 }
 
-static void add_checkout(struct inquiry *inquiry, const char *folder)
+static void add_checkout(struct tracked_query *inquiry, const char *folder)
 {
 	if (inquiry->checkouts.count < MAX_NESTED_CHECKOUTS &&
 	    !path_map_put(&inquiry->checkouts, folder, sizeof(struct path_key)))
@@ -315,7 +315,7 @@ static void add_checkout(struct inquiry *inquiry, const char *folder)
 static void find_checkout(void *record, void *context)
 {
 	const char *path = ((const struct path_key *)record)->path;
-	struct inquiry *inquiry = context;
+	struct tracked_query *inquiry = context;
 	char folder[PATH_MAX];
 
 	if (!is_blocked_by_name(inquiry, path))
@@ -336,8 +336,8 @@ struct capturing tracked_start(const struct policy *policy)
 
 int tracked_finish(struct policy *policy, const struct capturing *root_listing)
 {
-	struct inquiry inquiry = { .policy = policy,
-				   .path_class = policy_path_class(policy, "", true) };
+	struct tracked_query inquiry = { .policy = policy,
+					 .path_class = policy_path_class(policy, "", true) };
 
 	take_listing(&inquiry, "", root_listing);
 	path_map_each(&policy->inodes.names, find_checkout, &inquiry);

@@ -1,7 +1,7 @@
 /*
- * Excuses for a file that a by-name rule would block. Each rests on knowing the file's content: git
- * has it too, or this run wrote it. A grant holds the file's stamp, which the view renews after its
- * own changes, so a change from outside ends it.
+ * Exemptions for a file that a by-name rule would block. Each rests on knowing the file's content:
+ * git has it too, or this run wrote it. A grant holds the file's stamp, which the view renews after
+ * its own changes, so a change from outside ends it.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ struct exemptions {
 	struct path_map grants;
 };
 
-/* The excuse for this file or, if it does not exist, for creating it; or NULL. */
+/* The exemption for this file or, if it does not exist, for creating it; or NULL. */
 const struct rule *exemptions_find(struct policy *policy, const struct subject *subject);
 
 bool exemptions_is_tracked(const struct exemptions *exemptions, const char *path);
@@ -32,7 +32,7 @@ void exemptions_release(struct exemptions *exemptions);
 /*
  * Asks git which sensitive-looking files it tracks, in the workspace's repository and in those
  * nested in it. Where git is missing or fails, such files stay blocked. Git works while the
- * survey is made, which the second step needs.
+ * workspace is scanned, which the second step needs.
  */
 struct capturing tracked_start(const struct policy *policy);
 int tracked_finish(struct policy *policy, const struct capturing *root_listing);

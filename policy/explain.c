@@ -9,7 +9,7 @@
 #include "shared/text/text.h"
 
 /* Where a path ends up, and the verdict there. */
-struct finding {
+struct path_explanation {
 	struct destination destination;
 	struct refusal on_the_way; /* of a link that leads out */
 	bool exists;
@@ -18,7 +18,7 @@ struct finding {
 	struct verdict verdict;
 };
 
-static void examine(struct policy *policy, const char *path, struct finding *finding)
+static void examine(struct policy *policy, const char *path, struct path_explanation *finding)
 {
 	const char *inside = path;
 	char text[PATH_MAX];
@@ -37,8 +37,8 @@ static void examine(struct policy *policy, const char *path, struct finding *fin
 	finding->verdict = policy_judge(policy, &finding->subject);
 }
 
-static int permit(const struct policy *policy, const struct finding *finding, enum intent intent,
-		  struct refusal *refusal)
+static int permit(const struct policy *policy, const struct path_explanation *finding,
+		  enum intent intent, struct refusal *refusal)
 {
 	const int r = policy_permit(policy, &finding->verdict, intent, refusal);
 
@@ -49,7 +49,7 @@ static int permit(const struct policy *policy, const struct finding *finding, en
 
 int explain_check(struct policy *policy, const char *path, bool changing, struct refusal *refusal)
 {
-	struct finding finding = { 0 };
+	struct path_explanation finding = { 0 };
 
 	examine(policy, path, &finding);
 	return permit(policy, &finding, changing ? INTENT_CREATE : INTENT_READ, refusal);
@@ -65,8 +65,8 @@ static bool add_refusal(const struct policy *policy, cJSON *object, const char *
 }
 
 /* The owner's permissions refuse too, with the same errno as policy. */
-static bool add_permissions(const struct policy *policy, const struct finding *finding, int mode,
-			    cJSON *answer)
+static bool add_permissions(const struct policy *policy, const struct path_explanation *finding,
+			    int mode, cJSON *answer)
 {
 	const struct denial denial = {
 		.code = "PERMISSION_DENIED",
@@ -87,7 +87,8 @@ static bool add_permissions(const struct policy *policy, const struct finding *f
 	       (allowed || denial_to_json(answer, "denial", &denial));
 }
 
-static bool add_answers(const struct policy *policy, const struct finding *finding, cJSON *object)
+static bool add_answers(const struct policy *policy, const struct path_explanation *finding,
+			cJSON *object)
 {
 	static const struct {
 		const char *key;
@@ -113,8 +114,8 @@ static bool add_answers(const struct policy *policy, const struct finding *findi
 	return true;
 }
 
-static bool add_notes(const struct policy *policy, const char *path, const struct finding *finding,
-		      cJSON *object)
+static bool add_notes(const struct policy *policy, const char *path,
+		      const struct path_explanation *finding, cJSON *object)
 {
 	const struct subject *subject = &finding->subject;
 	const struct refusal exemption = { .rule = finding->verdict.exemption };
@@ -139,7 +140,7 @@ static bool add_notes(const struct policy *policy, const char *path, const struc
 cJSON *explain_path(struct policy *policy, const char *path)
 {
 	auto_json cJSON *object = cJSON_CreateObject();
-	struct finding finding = { 0 };
+	struct path_explanation finding = { 0 };
 
 	examine(policy, path, &finding);
 	if (!json_add_escaped(object, "path", path_or_dot(path)) ||

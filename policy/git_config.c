@@ -200,7 +200,7 @@ int git_config_check(const struct policy *policy, const char *path, const struct
 	}
 }
 
-struct trail {
+struct include_chain {
 	struct policy *policy;
 	const char *top; /* of the checkout, where git runs its hooks */
 	int files_left;
@@ -211,7 +211,7 @@ struct trail {
 
 static void protect(const char *path, void *context)
 {
-	struct trail *trail = context;
+	struct include_chain *trail = context;
 
 	/* A hooks path of "." would put the whole workspace out of use. */
 	if (*path && trail->result == 0)
@@ -228,7 +228,7 @@ bool git_config_locate(const char *folder, const char *value, char ret_path[stat
 }
 
 /* Protects where VALUE leads from FOLDER, and every link on the way. */
-static bool protect_named(struct trail *trail, const char *folder, const char *value,
+static bool protect_named(struct include_chain *trail, const char *folder, const char *value,
 			  enum rule_kind kind, struct destination *destination)
 {
 	char path[PATH_MAX];
@@ -272,7 +272,7 @@ bool git_config_names_paths(const struct policy *policy, const char *path)
 	return false;
 }
 
-static void protect_hooks(struct trail *trail, const char *value)
+static void protect_hooks(struct include_chain *trail, const char *value)
 {
 	struct destination destination;
 	char directory[PATH_MAX];
@@ -304,7 +304,7 @@ void git_config_each_path(const char *git, const char *file, git_path_visitor *v
 
 static void follow(enum git_path_key key, const char *folder, const char *value, void *context)
 {
-	struct trail *trail = context;
+	struct include_chain *trail = context;
 	struct destination destination;
 
 	if (key == GIT_KEY_HOOKS_PATH)
@@ -320,7 +320,9 @@ static void follow(enum git_path_key key, const char *folder, const char *value,
 
 static int follow_from(struct policy *policy, const char *top, const char *folder, const char *name)
 {
-	struct trail trail = { .policy = policy, .top = top, .files_left = MAX_FILES_FOLLOWED };
+	struct include_chain trail = { .policy = policy,
+				       .top = top,
+				       .files_left = MAX_FILES_FOLLOWED };
 
 	follow(GIT_KEY_INCLUDE, folder, name, &trail);
 	return trail.result;
@@ -328,7 +330,7 @@ static int follow_from(struct policy *policy, const char *top, const char *folde
 
 int git_config_follow(struct policy *policy, const char *path)
 {
-	struct trail trail = { .policy = policy, .files_left = MAX_FILES_FOLLOWED };
+	struct include_chain trail = { .policy = policy, .files_left = MAX_FILES_FOLLOWED };
 	char file[PATH_MAX];
 	char top[PATH_MAX];
 

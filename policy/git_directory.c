@@ -158,7 +158,9 @@ static int check_hooks(const struct policy *policy, const char *folder, struct r
 	auto_listing struct listing listing = { 0 };
 	char hooks[PATH_MAX];
 
-	int r = path_join(hooks, folder, "hooks") ?: listing_read(policy->root_fd, hooks, &listing);
+	int r = path_join(hooks, folder, "hooks");
+	if (r == 0)
+		r = listing_read(policy->root_fd, hooks, &listing);
 	for (int i = 0; i < listing.count; i++)
 		if (!text_ends_with(listing.entries[i]->d_name, ".sample"))
 			r = -EEXIST;
@@ -173,8 +175,9 @@ static int check_config(const struct policy *policy, const char *folder, struct 
 	char path[PATH_MAX];
 	struct stat status = { 0 };
 
-	const int r = path_join(path, folder, "config")
-			      ?: file_stat_beneath(policy->root_fd, path, &status);
+	int r = path_join(path, folder, "config");
+	if (r == 0)
+		r = file_stat_beneath(policy->root_fd, path, &status);
 	if (r == -ENOENT || (r == 0 && S_ISDIR(status.st_mode)))
 		return 0;
 
@@ -195,7 +198,7 @@ static bool is_sent_elsewhere(const struct policy *policy, const char *folder)
 	       file_stat_beneath(policy->root_fd, path, &status) == 0 && !S_ISDIR(status.st_mode);
 }
 
-struct search {
+struct git_directory_search {
 	int root_fd;
 	const char *found;
 };
@@ -203,7 +206,7 @@ struct search {
 static void find_false_record(void *record, void *context)
 {
 	const char *path = ((const struct path_key *)record)->path;
-	struct search *search = context;
+	struct git_directory_search *search = context;
 	auto_close const int fd = file_open_beneath(search->root_fd, path, O_RDONLY | O_NONBLOCK);
 
 	if (fd >= 0 && git_record_is_plausible(fd))
@@ -214,7 +217,7 @@ static void find_false_record(void *record, void *context)
 static int check_records(const struct policy *policy, const char *folder, struct refusal *refusal)
 {
 	static const char *const places[] = { "refs", "logs/refs", "worktrees" };
-	struct search search = { .root_fd = policy->root_fd };
+	struct git_directory_search search = { .root_fd = policy->root_fd };
 	char path[PATH_MAX];
 
 	for (size_t i = 0; i < COUNT_OF(places) && path_join(path, folder, places[i]) == 0; i++)
@@ -245,5 +248,8 @@ int git_directory_check_arrival(struct policy *policy, const char *path, struct 
 
 	/* Whoever has its config open has to be judged again. */
 	policy->epoch++;
-	return check_hooks(policy, folder, refusal) ?: check_config(policy, folder, refusal);
+	const int hooks = check_hooks(policy, folder, refusal);
+	if (hooks < 0)
+		return hooks;
+	return check_config(policy, folder, refusal);
 }

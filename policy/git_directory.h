@@ -12,7 +12,7 @@
 
 /*
  * A .git file or a commondir sends git to another directory for its config and hooks. Git writes
- * them in place, so each write is judged: it must be the whole file, and lead to guarded ground.
+ * them in place, so each write is judged: it must be the whole file, and lead into a view.
  */
 
 bool git_is_pointer_name(const char *name);

@@ -16,8 +16,8 @@ struct policy {
 	char *mountpoint; /* NULL unless people reach the view by a path */
 	bool jailed;
 	const struct shown_paths *shown; /* NULL without a jail */
-	char companion[PATH_MAX];	 /* guarded ground outside the workspace, or "" */
-	char git[PATH_MAX];		 /* "" if there is none */
+	char companion[PATH_MAX]; /* the other half of a worktree, which has a view too; or "" */
+	char git[PATH_MAX];	  /* "" if there is none */
 	unsigned epoch;
 	unsigned hiding_epoch;
 	struct path_map granted;

@@ -275,7 +275,7 @@ static void trace(void *record, void *context)
 		add_route(destination.inside, tracing);
 }
 
-struct search {
+struct alias_search {
 	struct path_map *links;
 	int result;
 };
@@ -283,7 +283,7 @@ struct search {
 static void collect_links(void *record, void *context)
 {
 	const struct end *target = record;
-	struct search *search = context;
+	struct alias_search *search = context;
 	const struct route *route;
 
 	LIST_FOREACH(route, &target->routes, of_target)
@@ -294,7 +294,7 @@ static void collect_links(void *record, void *context)
 int aliases_find_through(const struct aliases *aliases, const char *path,
 			 struct path_map *ret_links)
 {
-	struct search search = { ret_links, 0 };
+	struct alias_search search = { ret_links, 0 };
 
 	path_map_each_within(&aliases->targets, path, collect_links, &search);
 	return search.result;

@@ -47,7 +47,7 @@ int links_present(const struct policy *policy, const char *link, char text[stati
 struct aliases {
 	struct path_map links;
 	struct path_map targets;   /* and the links on the way to them */
-	struct path_map unscanned; /* targets whose inodes the survey has yet to note */
+	struct path_map unscanned; /* targets whose inodes the tree scan has yet to note */
 };
 
 /* A second name for all that is at or below TARGET. */

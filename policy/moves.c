@@ -8,10 +8,8 @@
 #include "shared/fs/path.h"
 #include "shared/text/text.h"
 
-/* The checks on links that a rename needs too. */
-
-/* Making a link plants the names that run through it; removing it takes their protection away. */
-struct inspection {
+/* A new link creates every path that leads through it; removing one ends their protection. */
+struct link_check {
 	const struct policy *policy;
 	const char *link; /* that is made or removed */
 	const char *text;
@@ -24,22 +22,21 @@ struct inspection {
 /* Refuses when the name through a link is better protected than the file's own. */
 static int check_linked(const struct pair *pair, void *context)
 {
-	const struct inspection *inspection = context;
-	const struct rule *own = policy_own_rule(inspection->policy, &pair->present);
-	const struct rule *linked =
-		aliases_rule(inspection->policy, inspection->alias, &pair->present);
-	const bool plants = inspection->relation == RELATION_PLANTS;
+	const struct link_check *check = context;
+	const struct rule *own = policy_own_rule(check->policy, &pair->present);
+	const struct rule *linked = aliases_rule(check->policy, check->alias, &pair->present);
+	const bool plants = check->relation == RELATION_PLANTS;
 
 	/* What git can no longer reach, it no longer runs. */
 	if (rule_protection(linked) <= rule_protection(own) || (!plants && rule_is_gits(linked)))
 		return 0;
-	return refuse_by(inspection->refusal, linked, inspection->relation,
+	return refuse_by(check->refusal, linked, check->relation,
 			 plants ? pair->second.path : pair->present.path);
 }
 
-static int check_alias(struct inspection *inspection, struct alias alias)
+static int check_alias(struct link_check *check, struct alias alias)
 {
-	const struct policy *policy = inspection->policy;
+	const struct policy *policy = check->policy;
 	struct stat status;
 
 	/* A target that is missing now may come later, as a file or a folder. */
@@ -51,61 +48,62 @@ static int check_alias(struct inspection *inspection, struct alias alias)
 		is_folder ? DT_DIR : DT_REG,
 	};
 
-	inspection->alias = alias;
-	return check_linked(&top, inspection)
-		       ?: path_pairs_check_contents(policy, &top, check_linked, inspection,
-						    inspection->refusal);
+	check->alias = alias;
+	const int r = check_linked(&top, check);
+	if (r != 0)
+		return r;
+	return path_pairs_check_contents(policy, &top, check_linked, check, check->refusal);
 }
 
 /* Checks what the link with this record's path reaches while the inspected link is there. */
 static void check_reach(void *record, void *context)
 {
 	const char *link = ((const struct path_key *)record)->path;
-	struct inspection *inspection = context;
-	struct destination destination = { .supposed_link = inspection->link,
-					   .supposed_text = inspection->text };
+	struct link_check *check = context;
+	struct destination destination = { .supposed_link = check->link,
+					   .supposed_text = check->text };
 
 	/* To go along a link's path is to follow one at the root whose text that is. */
-	if (inspection->result == 0 &&
-	    links_resolve(inspection->policy, "link", link, &destination) == 0 &&
+	if (check->result == 0 && links_resolve(check->policy, "link", link, &destination) == 0 &&
 	    destination.inside)
-		inspection->result =
-			check_alias(inspection, (struct alias){ link, destination.inside });
+		check->result = check_alias(check, (struct alias){ link, destination.inside });
 }
 
 static int check_link_effect(const struct policy *policy, const char *link, const char *text,
 			     enum relation relation, struct refusal *refusal)
 {
 	auto_path_map struct path_map affected = { 0 };
-	struct inspection inspection = { .policy = policy,
-					 .link = link,
-					 .text = text,
-					 .relation = relation,
-					 .refusal = refusal };
+	struct link_check check = { .policy = policy,
+				    .link = link,
+				    .text = text,
+				    .relation = relation,
+				    .refusal = refusal };
 
-	inspection.result = aliases_find_through(&policy->aliases, link, &affected);
+	check.result = aliases_find_through(&policy->aliases, link, &affected);
 	if (aliases_would_matter(policy, link))
-		check_reach(&(struct path_key){ link }, &inspection);
-	path_map_each(&affected, check_reach, &inspection);
-	return inspection.result;
+		check_reach(&(struct path_key){ link }, &check);
+	path_map_each(&affected, check_reach, &check);
+	return check.result;
 }
 
-static int linking_check_removal(const struct policy *policy, const char *link,
-				 struct refusal *refusal)
+static int check_link_removal(const struct policy *policy, const char *link,
+			      struct refusal *refusal)
 {
 	char text[PATH_MAX];
 
-	return file_read_link(policy->root_fd, link, text)
-		       ?: check_link_effect(policy, link, text, RELATION_WEAKENS, refusal);
+	const int r = file_read_link(policy->root_fd, link, text);
+	if (r != 0)
+		return r;
+	return check_link_effect(policy, link, text, RELATION_WEAKENS, refusal);
 }
 
 /* For a link that moves with FOLDER, and may lead to what has not moved yet. */
-static int linking_check_passenger(const struct policy *policy, const char *from, const char *to,
-				   const char *folder, struct refusal *refusal)
+static int check_link_in_folder(const struct policy *policy, const char *from, const char *to,
+				const char *folder, struct refusal *refusal)
 {
-	struct inspection inspection = { .policy = policy,
-					 .relation = RELATION_PLANTS,
-					 .refusal = refusal };
+	struct link_check check = { .policy = policy,
+				    .relation = RELATION_PLANTS,
+				    .refusal = refusal };
 	struct destination destination = { 0 };
 
 	if (path_map_any_within(&policy->aliases.targets, to))
@@ -114,7 +112,7 @@ static int linking_check_passenger(const struct policy *policy, const char *from
 	    links_resolve(policy, "link", from, &destination) < 0 || !destination.inside ||
 	    !path_below(destination.inside, folder))
 		return 0;
-	return check_alias(&inspection, (struct alias){ to, destination.inside });
+	return check_alias(&check, (struct alias){ to, destination.inside });
 }
 
 /* A link in a pointer's place would lead git anywhere, with no write to judge. */
@@ -126,13 +124,14 @@ static int check_not_pointer(const struct policy *policy, const char *path, stru
 }
 
 /* Gives the link at FROM the further name TO. */
-static int linking_check_arrival(struct policy *policy, const char *from, const char *to,
-				 struct refusal *refusal)
+static int check_link_arrival(struct policy *policy, const char *from, const char *to,
+			      struct refusal *refusal)
 {
 	char text[PATH_MAX];
 
-	int r = check_not_pointer(policy, to, refusal)
-			?: file_read_link(policy->root_fd, from, text);
+	int r = check_not_pointer(policy, to, refusal);
+	if (r == 0)
+		r = file_read_link(policy->root_fd, from, text);
 	if (r == 0)
 		r = outward_check(policy, from, to, text, refusal);
 	if (r < 0)
@@ -141,8 +140,8 @@ static int linking_check_arrival(struct policy *policy, const char *from, const 
 }
 
 /* Keeps a large file where large files are allowed. */
-static int linking_check_size(const struct policy *policy, const struct subject *from,
-			      const struct subject *to, struct refusal *refusal)
+static int check_size(const struct policy *policy, const struct subject *from,
+		      const struct subject *to, struct refusal *refusal)
 {
 	struct stat status;
 
@@ -160,7 +159,7 @@ int moves_check_removal(struct policy *policy, const struct subject *subject,
 		return 0;
 
 	outward_note_removal(policy, subject->path);
-	return linking_check_removal(policy, subject->path, refusal);
+	return check_link_removal(policy, subject->path, refusal);
 }
 
 int moves_check_hard_link(struct policy *policy, const struct subject *from,
@@ -195,8 +194,8 @@ int moves_check_hard_link(struct policy *policy, const struct subject *from,
 		return -EXDEV;
 	}
 	if (S_ISLNK(from->status->st_mode))
-		return linking_check_arrival(policy, from->path, to->path, refusal);
-	return linking_check_size(policy, from, to, refusal) < 0 ? -EXDEV : 0;
+		return check_link_arrival(policy, from->path, to->path, refusal);
+	return check_size(policy, from, to, refusal) < 0 ? -EXDEV : 0;
 }
 
 int moves_check_symlink(struct policy *policy, const struct subject *link, const char *text,
@@ -205,8 +204,9 @@ int moves_check_symlink(struct policy *policy, const struct subject *link, const
 	/* Exemptions rest on content, which a link does not have. */
 	const struct verdict verdict = policy_judge_names(policy, link);
 
-	int r = policy_permit(policy, &verdict, INTENT_CREATE, refusal)
-			?: check_not_pointer(policy, link->path, refusal);
+	int r = policy_permit(policy, &verdict, INTENT_CREATE, refusal);
+	if (r == 0)
+		r = check_not_pointer(policy, link->path, refusal);
 	if (r == 0)
 		r = outward_check(policy, NULL, link->path, text, refusal);
 	if (r < 0)
@@ -216,19 +216,19 @@ int moves_check_symlink(struct policy *policy, const struct subject *link, const
 
 static int check_concealed(const struct pair *pair, void *context)
 {
-	const struct inspection *inspection = context;
-	const struct policy *policy = inspection->policy;
+	const struct link_check *check = context;
+	const struct policy *policy = check->policy;
 	const char *path = pair->present.path;
 	struct stat status;
 
 	if (pair->type == DT_LNK)
-		return linking_check_removal(policy, path, inspection->refusal);
+		return check_link_removal(policy, path, check->refusal);
 	if (!path_map_get(&policy->inodes.names, path) ||
 	    file_stat_beneath(policy->root_fd, path, &status) < 0 || status.st_nlink == 1)
 		return 0;
 
 	const struct rule *rule = policy_judge_names(policy, &pair->present).rule;
-	return rule ? refuse_by(inspection->refusal, rule, RELATION_WEAKENS, path) : 0;
+	return rule ? refuse_by(check->refusal, rule, RELATION_WEAKENS, path) : 0;
 }
 
 int moves_check_concealment(struct policy *policy, const char *folder, struct refusal *refusal)
@@ -238,9 +238,9 @@ int moves_check_concealment(struct policy *policy, const char *folder, struct re
 		return 0;
 
 	const struct subject subject = policy_subject(policy, folder, true, NULL);
-	struct inspection inspection = { .policy = policy, .refusal = refusal };
+	struct link_check check = { .policy = policy, .refusal = refusal };
 	return path_pairs_check_contents(policy, &(struct pair){ subject, subject, DT_DIR },
-					 check_concealed, &inspection, refusal);
+					 check_concealed, &check, refusal);
 }
 
 struct carried_exemption {
@@ -248,7 +248,7 @@ struct carried_exemption {
 	const struct rule *why;
 };
 
-struct move {
+struct rename_check {
 	struct policy *policy;
 	const char *top; /* what is renamed */
 	bool into_git_records;
@@ -268,7 +268,7 @@ static int carry(struct carried *carried, const char *path, const struct rule *w
 }
 
 /* An unprotected file arrives at a new name. BEFORE is its verdict at the old one. */
-static int check_arrival(const struct move *move, const struct pair *pair,
+static int check_arrival(const struct rename_check *move, const struct pair *pair,
 			 const struct verdict *before)
 {
 	struct policy *policy = move->policy;
@@ -276,7 +276,8 @@ static int check_arrival(const struct move *move, const struct pair *pair,
 	struct verdict after = policy_judge_names(policy, &to);
 
 	if (verdict_is_by_name(&after) && pair->type == DT_REG) {
-		/* A file that was excused for its name stays so under another such name. */
+		/* A file that is exempt from a by-name rule stays exempt under another such name.
+		 */
 		const struct rule *why = exemptions_find(policy, &to) ?: before->exemption;
 
 		to.path_class.lifted = why;
@@ -288,7 +289,7 @@ static int check_arrival(const struct move *move, const struct pair *pair,
 }
 
 /* A repository is recognised wherever it goes, so it takes its protection along. */
-static bool moves_with_its_repository(const struct move *move, const struct subject *file)
+static bool moves_with_its_repository(const struct rename_check *move, const struct subject *file)
 {
 	const int root_fd = move->policy->root_fd;
 	char directory[PATH_MAX];
@@ -298,7 +299,7 @@ static bool moves_with_its_repository(const struct move *move, const struct subj
 }
 
 /* A config's relative paths mean something else once its git directory leaves its checkout. */
-static bool changes_what_it_names(const struct move *move, const struct subject *file,
+static bool changes_what_it_names(const struct rename_check *move, const struct subject *file,
 				  const struct verdict *verdict)
 {
 	return verdict->rule->kind == RULE_GIT_CONFIG &&
@@ -307,8 +308,8 @@ static bool changes_what_it_names(const struct move *move, const struct subject 
 }
 
 /* A protected file goes along with its folder, which is fine while the same rule holds it. */
-static int check_passenger(const struct move *move, const struct pair *pair,
-			   const struct verdict *before)
+static int check_protected_in_folder(const struct rename_check *move, const struct pair *pair,
+				     const struct verdict *before)
 {
 	const struct verdict after = policy_judge_names(move->policy, &pair->second);
 	const struct path_class *from = &pair->present.path_class;
@@ -328,7 +329,7 @@ static int check_passenger(const struct move *move, const struct pair *pair,
 	return refuse_by(move->refusal, before->rule, RELATION_WEAKENS, pair->present.path);
 }
 
-static int check_pointer(const struct move *move, const struct pair *pair)
+static int check_pointer(const struct rename_check *move, const struct pair *pair)
 {
 	const struct policy *policy = move->policy;
 	auto_content struct content content = { 0 };
@@ -344,7 +345,7 @@ static int check_pointer(const struct move *move, const struct pair *pair)
 
 static int check_moved(const struct pair *pair, void *context)
 {
-	const struct move *move = context;
+	const struct rename_check *move = context;
 	struct policy *policy = move->policy;
 	struct refusal *refusal = move->refusal;
 	struct subject from = pair->present;
@@ -357,22 +358,24 @@ static int check_moved(const struct pair *pair, void *context)
 		before = policy_judge_path(policy, &from);
 	}
 
-	int r = before.rule ? check_passenger(move, pair, &before)
+	int r = before.rule ? check_protected_in_folder(move, pair, &before)
 			    : check_arrival(move, pair, &before);
 	if (r < 0)
 		return r;
-	if (pair->type != DT_LNK)
-		return check_pointer(move, pair)
-			       ?: linking_check_size(policy, &from, &pair->second, refusal);
-	if (!text_equal(from.path, move->top) &&
-	    (r = linking_check_passenger(policy, from.path, pair->second.path, move->top,
-					 refusal)) < 0)
-		return r;
-	return linking_check_removal(policy, from.path, refusal)
-		       ?: linking_check_arrival(policy, from.path, pair->second.path, refusal);
+	if (pair->type != DT_LNK) {
+		r = check_pointer(move, pair);
+		return r < 0 ? r : check_size(policy, &from, &pair->second, refusal);
+	}
+	if (!text_equal(from.path, move->top))
+		r = check_link_in_folder(policy, from.path, pair->second.path, move->top, refusal);
+	if (r == 0)
+		r = check_link_removal(policy, from.path, refusal);
+	if (r == 0)
+		r = check_link_arrival(policy, from.path, pair->second.path, refusal);
+	return r;
 }
 
-static bool is_remarkable(const struct policy *policy, const struct subject *folder)
+static bool needs_walk(const struct policy *policy, const struct subject *folder)
 {
 	return folder->path_class.aliased || folder->path_class.in_hooks ||
 	       folder->path_class.in_git_records || strcasestr(folder->path, ".git") ||
@@ -387,8 +390,8 @@ static bool changes_nothing_within(const struct policy *policy, const struct sub
 				   const struct subject *to)
 {
 	return path_class_equal(&from->path_class, &to->path_class) &&
-	       to->path_class.depth >= from->path_class.depth && !is_remarkable(policy, from) &&
-	       !is_remarkable(policy, to);
+	       to->path_class.depth >= from->path_class.depth && !needs_walk(policy, from) &&
+	       !needs_walk(policy, to);
 }
 
 static int permit(struct policy *policy, const struct subject *subject, enum intent intent,
@@ -399,8 +402,8 @@ static int permit(struct policy *policy, const struct subject *subject, enum int
 	return policy_permit(policy, &verdict, intent, refusal);
 }
 
-/* CARRIED gets the copy that was judged. */
-static int vet_config(const struct move *move, const char *to)
+/* Leaves the bytes that were judged in the carried content, so that just those land. */
+static int check_git_config(const struct rename_check *move, const char *to)
 {
 	const struct policy *policy = move->policy;
 	struct content *after = &move->carried->vetted;
@@ -413,7 +416,7 @@ static int vet_config(const struct move *move, const char *to)
 	return git_config_check(policy, to, existed ? &before : NULL, after, move->refusal);
 }
 
-static int vet_pointer(const struct move *move, const char *to)
+static int check_git_pointer(const struct rename_check *move, const char *to)
 {
 	struct content *content = &move->carried->vetted;
 
@@ -423,7 +426,7 @@ static int vet_pointer(const struct move *move, const char *to)
 	return 0;
 }
 
-static int check_replaced(const struct move *move, const struct subject *to)
+static int check_replaced(const struct rename_check *move, const struct subject *to)
 {
 	if (!to->status)
 		return 0;
@@ -437,7 +440,8 @@ static int check_replaced(const struct move *move, const struct subject *to)
 int moves_check_rename(struct policy *policy, const struct subject *from, const struct subject *to,
 		       struct carried *carried, struct refusal *refusal)
 {
-	struct move move = { policy, from->path, to->path_class.in_git_records, carried, refusal };
+	struct rename_check move = { policy, from->path, to->path_class.in_git_records, carried,
+				     refusal };
 	struct pair top = { *from, *to, IFTODT(from->status->st_mode) };
 
 	int r = permit(policy, from, INTENT_CHANGE, refusal);
@@ -448,13 +452,15 @@ int moves_check_rename(struct policy *policy, const struct subject *from, const 
 
 	const struct rule *rule = policy_judge(policy, to).rule;
 	if (top.type == DT_REG && rule && rule->kind == RULE_GIT_CONFIG)
-		return vet_config(&move, to->path);
+		return check_git_config(&move, to->path);
 	if (top.type == DT_REG && git_is_pointer_name(path_name(to->path)))
-		r = vet_pointer(&move, to->path);
+		r = check_git_pointer(&move, to->path);
 
 	top.second.status = NULL;
 	if (r == 0)
-		r = check_replaced(&move, to) ?: check_moved(&top, &move);
+		r = check_replaced(&move, to);
+	if (r == 0)
+		r = check_moved(&top, &move);
 	if (r < 0 || !from->is_folder || changes_nothing_within(policy, from, to))
 		return r;
 	return path_pairs_check_contents(policy, &top, check_moved, &move, refusal);

@@ -141,9 +141,13 @@ const struct rule *names_always_blocked(const char *name)
 
 const struct rule *names_strict(const char *name, bool is_folder)
 {
-	return FIRST_OF(strict_anywhere, contains, name)
-		       ?: FIRST_OF(strict_file_endings, ends_with, name)
-		       ?: (is_folder ? FIRST_OF(strict_folder_endings, ends_with, name) : NULL);
+	const struct rule *rule = FIRST_OF(strict_anywhere, contains, name);
+
+	if (!rule)
+		rule = FIRST_OF(strict_file_endings, ends_with, name);
+	if (!rule && is_folder)
+		rule = FIRST_OF(strict_folder_endings, ends_with, name);
+	return rule;
 }
 
 const struct rule *names_dependency_folder(const char *name)

@@ -16,7 +16,7 @@ bool names_tool_cache(const char *path);
 /* The rule for a sensitive word in NAME. */
 const struct rule *names_word(const char *name);
 
-/* The by-name rule for a file, given the standing of its folder. */
+/* The by-name rule for a file, given the class of its folder. */
 const struct rule *names_sensitive_file(const char *name, const struct path_class *folder);
 
 /* The files that make a program outside the jail run code, when they are at a project's root. */

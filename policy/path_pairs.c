@@ -3,7 +3,7 @@
 #include "shared/fs/folder.h"
 #include "shared/fs/path.h"
 
-struct walk {
+struct path_pair_walk {
 	const struct policy *policy;
 	path_pair_check *check;
 	void *context;
@@ -22,7 +22,7 @@ static struct subject child_of(const struct policy *policy, const struct subject
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): PATH_MAX bounds the depth */
-static int walk_folder(struct walk *walk, const struct pair *folder)
+static int walk_folder(struct path_pair_walk *walk, const struct pair *folder)
 {
 	auto_listing struct listing listing = { 0 };
 
@@ -59,7 +59,7 @@ int path_pairs_check_contents(const struct policy *policy, const struct pair *to
 	if (top->type != DT_DIR || top->present.path_class.in_own_state)
 		return 0;
 
-	struct walk walk = { policy, check, context, refusal, "", "" };
+	struct path_pair_walk walk = { policy, check, context, refusal, "", "" };
 	strcpy(walk.present, top->present.path);
 	strcpy(walk.second, top->second.path);
 	return walk_folder(&walk, top);

@@ -85,8 +85,13 @@ int policy_start(struct policy *policy, const struct surroundings *surroundings,
 
 	const struct capturing index = tracked_start(policy);
 	if (r == 0)
-		r = git_config_follow_outer(policy) ?: tree_scan_start(policy);
-	r = tracked_finish(policy, &index) ?: r;
+		r = git_config_follow_outer(policy);
+	if (r == 0)
+		r = tree_scan_start(policy);
+
+	const int listed = tracked_finish(policy, &index);
+	if (listed < 0)
+		r = listed;
 	if (r == -E2BIG)
 		return error_set(error, r,
 				 "%s holds more than %d blocked files or protected links; "
@@ -128,7 +133,7 @@ unsigned policy_hiding_epoch(const struct policy *policy)
 
 bool policy_follows_folder(const struct policy *policy, const char *path)
 {
-	return !policy->tree_scan.blindness && path_map_get(&policy->tree_scan.folders, path);
+	return !policy->tree_scan.watch_failure && path_map_get(&policy->tree_scan.folders, path);
 }
 
 unsigned policy_folders_epoch(const struct policy *policy)

@@ -1,7 +1,7 @@
 /*
  * What a view allows. A verdict rests on the rules (rules.h), and on three facts that are kept
- * current: where the links that matter lead (aliases.h), which inodes have a blocked name
- * (inodes.h), and which sensitive-looking files are excused (exemptions.h).
+ * current: where the links that matter lead (links.h), which inodes have a blocked name
+ * (tree_scan.h), and which sensitive-looking files are exempt (exemptions.h).
  *
  * Nothing here knows of FUSE, and nothing locks: one thread at a time may use a policy.
  */
@@ -46,7 +46,7 @@ void policy_free(struct policy *policy);
 DEFINE_SCOPED(struct policy, policy_free)
 #define auto_policy scoped(policy_free_scoped)
 
-/* Where a view stands. Zeroed, it is one that nobody reaches by a path. */
+/* How a view is reached. Zeroed, it is one that nobody reaches by a path. */
 struct surroundings {
 	const char *mountpoint;
 	const char *companion; /* for a shared git directory, the worktree that uses it */
@@ -74,7 +74,7 @@ void policy_observe(struct policy *policy, arrival_observer *observer, void *con
 /* Changes whenever policy_refresh learns that a name has moved or gone. */
 unsigned policy_moves(const struct policy *policy);
 
-/* Changes whenever standings that were worked out earlier may be wrong. */
+/* Changes whenever path classes that were worked out earlier may be wrong. */
 unsigned policy_epoch(const struct policy *policy);
 
 /* Changes whenever a path may have become hidden, or visible again. */

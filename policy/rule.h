@@ -1,4 +1,4 @@
-/* Everything that can refuse an operation or excuse a file, and how each is put into words. */
+/* Everything that can refuse an operation or exempt a file, and how each is put into words. */
 #pragma once
 
 #include "policy/denial.h"
@@ -74,7 +74,7 @@ struct rule {
 	const char *source;  /* NULL for that of the kind's setting, or else built in */
 };
 
-/* How a rule came to bear on an operation. */
+/* How a rule relates to the path that was refused. */
 enum relation {
 	RELATION_DIRECT,
 	RELATION_CHANGED,   /* as direct, but git tracks other content there */
@@ -89,7 +89,7 @@ enum relation {
 struct refusal {
 	const struct rule *rule; /* NULL while nothing has been refused */
 	enum relation relation;
-	char other[256]; /* the other path of an indirect bearing, cut to fit */
+	char other[256]; /* the other path of an indirect relation, cut to fit */
 };
 
 /* The rule of a kind that needs no pattern. */

@@ -99,7 +99,7 @@ static int add_all(struct rules *rules, const struct config *config, struct erro
 	int r = add_own_paths(rules, config, error);
 	for (size_t i = 0; r == 0 && i < COUNT_OF(lists); i++)
 		r = patterns_add(lists[i].patterns, &lists[i].source, lists[i].root, error);
-	return r ?: add_subdirectories(rules, config, error);
+	return r < 0 ? r : add_subdirectories(rules, config, error);
 }
 
 int rules_compile(const struct config *config, struct rules **ret_rules, struct error *error)

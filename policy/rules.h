@@ -1,5 +1,5 @@
 /*
- * What the settings and the built-in rules say about a path, as text alone. A path's standing
+ * What the settings and the built-in rules say about a path, as text alone. A path's class
  * follows from its folder's in one step, so a walk or a cache of folders pays once per name.
  */
 #pragma once
@@ -52,7 +52,7 @@ bool rules_reach_into(const struct rules *rules, const char *folder);
 /* The entry of allowedLinkTargets that covers an absolute path, or NULL. */
 const struct rule *rules_link_target(const struct rules *rules, const char *target);
 
-/* The rule that protects a path of this standing, before any exemption that looks at the file. */
+/* The rule that protects a path of this class, before any exemption that looks at the file. */
 const struct rule *path_class_rule(const struct path_class *path_class, bool is_folder);
 
 /* Whether allowedPatterns covers it. */

@@ -97,7 +97,7 @@ void inodes_strengthen(struct policy *policy, const struct subject *subject,
 #define ARRIVALS (IN_CREATE | IN_MOVED_TO)
 #define DEPARTURES (IN_DELETE | IN_MOVED_FROM)
 
-/* A blind survey scans again after this long, and never for more than a twentieth of the time. */
+/* Without inotify the tree is scanned again after this long, for at most 1/20 of the time. */
 #define MIN_RESCAN_NS NS_PER_SECOND
 #define RESCAN_FACTOR 20
 
@@ -145,7 +145,7 @@ static int watch_folder(struct tree_scan *tree_scan, int fd, const char *path,
 		inotify_watch_folder(tree_scan->inotify_fd, fd, ARRIVALS | DEPARTURES | edits);
 	if (watch < 0) {
 		if (watch != -EACCES)
-			tree_scan->blindness = watch;
+			tree_scan->watch_failure = watch;
 		return 0;
 	}
 
@@ -176,7 +176,7 @@ static int enter_folder(struct policy *policy, const char *path,
 	const int r = pass == PASS_EVERYTHING
 			      ? watch_folder(&policy->tree_scan, fd, path, path_class)
 			      : 0;
-	return r ?: listing_read(fd, "", ret_listing);
+	return r < 0 ? r : listing_read(fd, "", ret_listing);
 }
 
 static int note_file(struct policy *policy, const struct subject *file)
@@ -273,7 +273,7 @@ static void scan_everything(struct policy *policy)
 {
 	struct tree_scan *tree_scan = &policy->tree_scan;
 	const int64_t start_ns = clock_monotonic_ns();
-	const bool was_blind = tree_scan->blindness;
+	const bool was_blind = tree_scan->watch_failure;
 
 	tree_scan->folders_epoch++;
 	tree_scan->moves++;
@@ -288,9 +288,9 @@ static void scan_everything(struct policy *policy)
 
 	const int64_t end_ns = clock_monotonic_ns();
 	tree_scan->rescan_ns = end_ns + MAX(MIN_RESCAN_NS, RESCAN_FACTOR * (end_ns - start_ns));
-	if (tree_scan->blindness && !was_blind)
+	if (tree_scan->watch_failure && !was_blind)
 		log_line("%s, so links made from now on are found by scanning again",
-			 inotify_advice(tree_scan->blindness));
+			 inotify_advice(tree_scan->watch_failure));
 }
 
 static void take_event(const struct inotify_event *event, void *context)
@@ -312,7 +312,7 @@ static void take_event(const struct inotify_event *event, void *context)
 		tree_find(&tree_scan->folders_by_watch, &(struct folder){ .watch = event->wd },
 			  compare_watches);
 	if (!folder) {
-		/* It was moved out of the survey's sight. */
+		/* It was moved out of the scanned tree. */
 		inotify_rm_watch(tree_scan->inotify_fd, event->wd);
 		return;
 	}
@@ -342,7 +342,7 @@ int tree_scan_catch_up(struct policy *policy)
 		inotify_drain(tree_scan->inotify_fd, take_event, policy);
 	settle_aliases(policy);
 	if (tree_scan->failure || tree_scan->outdated ||
-	    (tree_scan->blindness && clock_monotonic_ns() >= tree_scan->rescan_ns))
+	    (tree_scan->watch_failure && clock_monotonic_ns() >= tree_scan->rescan_ns))
 		scan_everything(policy);
 	return tree_scan->failure;
 }

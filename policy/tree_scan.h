@@ -43,8 +43,8 @@ struct tree_scan {
 	unsigned moves;
 	bool outdated;	   /* the rules have changed since the last whole scan */
 	int failure;	   /* since the last whole scan; the next one clears it */
-	int blindness;	   /* why some folder is not watched, or 0 */
-	int64_t rescan_ns; /* when, if blind, to scan again */
+	int watch_failure; /* why some folder is not watched, or 0 */
+	int64_t rescan_ns; /* when to scan again, after such a failure */
 	arrival_observer *observer;
 	void *observer_context;
 };

@@ -209,7 +209,7 @@ int run_views_load(struct run_views *views, const struct run_request *request, s
 		return r;
 
 	repository->config = views->each[0].config;
-	repository->is_for_stranger = views->is_for_stranger;
+	repository->is_for_server = views->is_for_server;
 	repository_find(repository);
 	for (size_t i = 0; r == 0 && i < repository->folder_count; i++)
 		r = add(views, request, repository->folders[i], error);
@@ -316,7 +316,7 @@ int run_views_open_jail(struct run_views *views, struct jail_spec *spec, struct 
 		if (*views->subfolder.view_place && text_equal(place, views->repository.common))
 			place = views->subfolder.view_place;
 		layout_put(&spec->layout, MOUNT_VIEW, view->access.mountpoint, place);
-		if (!views->is_for_stranger)
+		if (!views->is_for_server)
 			layout_put(&spec->layout, MOUNT_READ, view->access.agent_socket,
 				   view->access.socket_in_jail);
 	}

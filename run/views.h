@@ -17,7 +17,8 @@ struct run_view {
 struct run_views {
 	struct run_view each[1 + REPOSITORY_MAX_FOLDERS]; /* the workspace's comes first */
 	size_t count;
-	bool is_for_stranger; /* whose jail gets no way to talk to the guards; set before loading */
+	bool is_for_server;	   /* a launched one, which gets no socket to the guards; set before
+				      loading */
 	struct shown_paths *shown; /* shared with the guards */
 	struct repository repository;
 	struct subfolder subfolder;

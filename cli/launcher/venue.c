@@ -66,7 +66,7 @@ int venue_load(struct venue *venue, const struct invocation *invocation, struct 
 
 		return r ?: load_own(venue, invocation, error) ?: refuse_policy(venue, error);
 	}
-	venue->views.is_for_stranger = true;
+	venue->views.is_for_server = true;
 
 	auto_run_grants struct run_grants grants = { 0 };
 	struct run_request request;

@@ -146,13 +146,13 @@ static bool discover(struct repository *repository)
 	char found[PATH_MAX];
 
 	text_copy(top, PATH_MAX, workspace);
-	if (!repository->is_for_stranger && read_variable("GIT_DIR", repository->directory))
+	if (!repository->is_for_server && read_variable("GIT_DIR", repository->directory))
 		return true;
 	if (!has_git_entry(top) && git_layout_is_directory(top)) {
 		strcpy(repository->directory, top);
 		return true;
 	}
-	if (!has_git_entry(top) && (repository->is_for_stranger || !climb_to_checkout(top)))
+	if (!has_git_entry(top) && (repository->is_for_server || !climb_to_checkout(top)))
 		return false;
 	if (!git_layout_directory(top, found))
 		return false;

@@ -20,7 +20,7 @@ struct repository {
 	/* What the caller knows. */
 	const struct config *config; /* the workspace's */
 	struct path_map allowed;     /* the folders of --allow-git */
-	bool is_for_stranger;	     /* who gets only a git directory that points back */
+	bool is_for_server; /* a launched one, which gets only a git directory that points back */
 
 	char top[PATH_MAX];	  /* of the checkout */
 	char directory[PATH_MAX]; /* holds HEAD and the index */

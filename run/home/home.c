@@ -26,8 +26,9 @@ int home_lay_out(struct jail_spec *spec, const char *kept, struct home *ret_home
 {
 	char named[PATH_MAX];
 
-	int r = places_locate("~", NULL, named, error)
-			?: places_resolve(named, NULL, ret_home->real, error);
+	int r = places_locate("~", NULL, named, error);
+	if (r == 0)
+		r = places_resolve(named, NULL, ret_home->real, error);
 	if (r < 0)
 		return r;
 	if (kept && (r = checked(mkdir(kept, 0700))) < 0 && r != -EEXIST)

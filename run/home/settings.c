@@ -146,33 +146,30 @@ static int copy_file(const struct settings_walk *walk, const struct settings_ent
 }
 
 struct copy_allowance {
+	int folder_fd;
 	long files;
 	long long bytes;
 };
 
-/* NOLINTNEXTLINE(misc-no-recursion): the allowance bounds it */
-static bool fits(int folder_fd, const char *name, struct copy_allowance *left)
+static int spend(const struct walk_entry *entry, void *context)
 {
-	auto_listing struct listing listing = { 0 };
+	struct copy_allowance *left = context;
 	struct stat status;
 
-	if (fnmatch(RECORDS_ANYWHERE, name, FNM_EXTMATCH) == 0 ||
-	    fstatat(folder_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-		return true;
-	left->bytes -= S_ISREG(status.st_mode) ? status.st_size : 0;
-	if (--left->files < 0 || left->bytes < 0)
-		return false;
-	if (!S_ISDIR(status.st_mode))
-		return true;
+	if (fnmatch(RECORDS_ANYWHERE, entry->name, FNM_EXTMATCH) == 0)
+		return WALK_SKIP;
+	if (entry->type == DT_REG && fstatat(left->folder_fd, entry->path, &status, 0) == 0)
+		left->bytes -= status.st_size;
+	return --left->files < 0 || left->bytes < 0 ? -E2BIG : 0;
+}
 
-	auto_close const int fd = openat(folder_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+static bool is_small(const char *folder)
+{
+	auto_close const int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct copy_allowance left = { fd, MAX_COPIED_FILES, MAX_COPIED_BYTES };
 
-	listing_read(fd, "", &listing);
-	for (int i = 0; i < listing.count; i++) {
-		if (!fits(fd, listing.entries[i]->d_name, left))
-			return false;
-	}
-	return true;
+	return folder_walk(fd, "", &(struct folder_visitor){ .visit = spend, .context = &left }) !=
+	       -E2BIG;
 }
 
 static int copy_entries(const struct settings_walk *walk, const struct settings_entry *folder);
@@ -183,13 +180,12 @@ static int copy_subfolder(const struct settings_walk *walk, const struct setting
 			  bool is_linked)
 {
 	struct layout *layout = walk->settings->references->layout;
-	struct copy_allowance allowance = { MAX_COPIED_FILES, MAX_COPIED_BYTES };
 
 	if (entry->depth > MAX_DEPTH || (is_linked && layout_hides_within(layout, entry->real))) {
 		leave_out(walk, entry);
 		return 0;
 	}
-	if ((entry->depth > 1 && !is_linked) || fits(AT_FDCWD, entry->real, &allowance)) {
+	if ((entry->depth > 1 && !is_linked) || is_small(entry->real)) {
 		const int r = note_copy(walk, entry);
 
 		return r < 0 ? r : copy_entries(walk, entry);

@@ -2,14 +2,14 @@
 
 #include "shared/base/macros.h"
 
-struct visitor {
+struct tree_visitor {
 	void (*visit)(void *item, void *context);
 	void *context;
 };
 
 static void visit_once(const void *node, VISIT stage, void *closure)
 {
-	const struct visitor *visitor = closure;
+	const struct tree_visitor *visitor = closure;
 
 	if (stage == postorder || stage == leaf)
 		visitor->visit(*(void *const *)node, visitor->context);
@@ -17,7 +17,7 @@ static void visit_once(const void *node, VISIT stage, void *closure)
 
 void tree_each(const void *tree, void (*visit)(void *item, void *context), void *context)
 {
-	twalk_r(tree, visit_once, &(struct visitor){ visit, context });
+	twalk_r(tree, visit_once, &(struct tree_visitor){ visit, context });
 }
 
 static void keep(UNUSED void *item)

@@ -270,7 +270,7 @@ static int weigh(const struct config *config, const struct setting *setting, con
 static int apply(struct config *config, const struct document *document, const char *path,
 		 struct error *error)
 {
-	const struct source source = { .name = path };
+	const struct value_source source = { .name = path };
 	char ignored[SETTING_COUNT * sizeof(struct setting_words)] = "";
 	char *end = ignored;
 
@@ -355,7 +355,7 @@ int tighten_from_workspace(struct config *config, struct error *error)
 }
 
 static int merge(struct config *config, const struct setting *setting, const cJSON *value,
-		 const struct source *source, struct error *error)
+		 const struct value_source *source, struct error *error)
 {
 	return setting->adds_up ? field_extend(config, setting, value, source, error)
 				: field_set(config, setting, value, source, error);
@@ -369,7 +369,9 @@ static int merge_text(struct config *config, const struct setting *setting, cons
 	int r = value_from_text(setting, text, source, &value, error);
 	if (r == 0)
 		r = value_check(setting, value, source, error);
-	return r < 0 ? r : merge(config, setting, value, &(struct source){ .name = source }, error);
+	return r < 0 ? r
+		     : merge(config, setting, value, &(struct value_source){ .name = source },
+			     error);
 }
 
 /* Paths wait until they are known to be needed: their defaults can fail. */
@@ -436,7 +438,7 @@ static int add_own_path(struct config *config, const char *path, struct error *e
 static int apply_file(struct config *config, const char *path, struct error *error)
 {
 	auto_document struct document document = { 0 };
-	struct source source = { .name = path };
+	struct value_source source = { .name = path };
 	char folder[PATH_MAX];
 	struct stat status;
 
@@ -574,7 +576,7 @@ static int apply_flag(struct config *config, const struct config_flag *flag, str
 	const int r = value_check(setting, items, name, error);
 
 	return r < 0 ? r
-		     : field_extend(config, setting, items, &(struct source){ .name = name },
+		     : field_extend(config, setting, items, &(struct value_source){ .name = name },
 				    error);
 }
 
@@ -641,7 +643,9 @@ int config_load(const struct config_request *request, struct config **ret_config
 	if (r == 0)
 		r = apply_path_presets(config, error);
 	if (r == 0 && !request->only_names_audit)
-		r = workspace_check(config, error) ?: tighten_from_workspace(config, error);
+		r = workspace_check(config, error);
+	if (r == 0 && !request->only_names_audit)
+		r = tighten_from_workspace(config, error);
 	if (r < 0)
 		return r;
 

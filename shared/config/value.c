@@ -295,14 +295,14 @@ static int out_of_memory(const struct setting *setting, struct error *error)
 }
 
 static int note_source(struct config *config, const struct setting *setting,
-		       const struct source *source, struct error *error)
+		       const struct value_source *source, struct error *error)
 {
 	config->sources[setting->id] = config_keep_source(config, source->name);
 	return config->sources[setting->id] ? 0 : out_of_memory(setting, error);
 }
 
 int field_extend(struct config *config, const struct setting *setting, const cJSON *items,
-		 const struct source *source, struct error *error)
+		 const struct value_source *source, struct error *error)
 {
 	struct config_list *list = writable_field_of(config, setting);
 	const size_t count = (size_t)cJSON_GetArraySize(items);
@@ -331,7 +331,7 @@ int field_extend(struct config *config, const struct setting *setting, const cJS
 }
 
 static int set_text(char **field, const struct setting *setting, const char *text,
-		    const struct source *source, struct error *error)
+		    const struct value_source *source, struct error *error)
 {
 	char path[PATH_MAX];
 
@@ -347,7 +347,7 @@ static int set_text(char **field, const struct setting *setting, const char *tex
 }
 
 int field_set(struct config *config, const struct setting *setting, const cJSON *value,
-	      const struct source *source, struct error *error)
+	      const struct value_source *source, struct error *error)
 {
 	void *field = writable_field_of(config, setting);
 

@@ -26,7 +26,7 @@ cJSON *value_preset(const struct setting *setting);
 /* The fields of struct config, reached through their settings. */
 
 /* Where values come from. */
-struct source {
+struct value_source {
 	const char *name;
 	const char *folder; /* for its relative paths; NULL for the current one */
 };
@@ -38,11 +38,11 @@ const struct config_list *field_list(const struct config *config, const struct s
 
 /* Takes a checked value in place of the present one. */
 int field_set(struct config *config, const struct setting *setting, const cJSON *value,
-	      const struct source *source, struct error *error);
+	      const struct value_source *source, struct error *error);
 
 /* Adds a checked list's items to the present ones. */
 int field_extend(struct config *config, const struct setting *setting, const cJSON *items,
-		 const struct source *source, struct error *error);
+		 const struct value_source *source, struct error *error);
 
 /* Frees what the field holds. */
 void field_clear(struct config *config, const struct setting *setting);

@@ -76,7 +76,10 @@ int folder_make_all(int root_fd, const char *path, mode_t mode)
 {
 	char copy[PATH_MAX];
 
-	return path_join(copy, path, "") ?: make_chain(root_fd, copy, mode);
+	const int r = path_join(copy, path, "");
+	if (r != 0)
+		return r;
+	return make_chain(root_fd, copy, mode);
 }
 
 struct pruning {

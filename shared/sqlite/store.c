@@ -228,8 +228,11 @@ int store_transact(struct store *store, store_work *work, void *context, struct 
 	r = check_still_ours(store, error);
 	if (r >= 0)
 		r = work(store, context, error);
-	if (r >= 0)
-		r = run_script(store, "COMMIT", error) ?: r;
+	if (r >= 0) {
+		const int committed = run_script(store, "COMMIT", error);
+		if (committed < 0)
+			r = committed;
+	}
 	if (!sqlite3_get_autocommit(store->db))
 		sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
 	return r;
@@ -237,7 +240,9 @@ int store_transact(struct store *store, store_work *work, void *context, struct 
 
 int store_read(struct store *store, store_work *work, void *context, struct error *error)
 {
-	int r = run_script(store, "BEGIN", error) ?: check_still_ours(store, error);
+	int r = run_script(store, "BEGIN", error);
+	if (r == 0)
+		r = check_still_ours(store, error);
 
 	if (r >= 0)
 		r = work(store, context, error);
@@ -312,8 +317,9 @@ static int set_up(struct store *store, struct error *error)
 		return version;
 	set_read_only_close(store->db, false);
 
-	const int r =
-		run_script(store, settings, error) ?: enter_wal_mode(store, version == 0, error);
+	int r = run_script(store, settings, error);
+	if (r == 0)
+		r = enter_wal_mode(store, version == 0, error);
 	if (r < 0 || version == store->version)
 		return r;
 	return store_transact(store, migrate, NULL, error);
@@ -405,12 +411,15 @@ int store_check_schema(struct store *store, const struct store_format *format, s
 	auto_store struct store *model = NULL;
 	auto_statement sqlite3_stmt *wanted = NULL;
 
-	int r = store_open(":memory:", format, &model, error)
-			?: store_query(model,
-				       "SELECT name, sql FROM sqlite_schema WHERE sql NOT NULL",
-				       STORE_NO_VALUES, &wanted, error);
-	while (r > 0)
-		r = check_definition(store, wanted, error) ?: store_step(wanted, error);
+	int r = store_open(":memory:", format, &model, error);
+	if (r == 0)
+		r = store_query(model, "SELECT name, sql FROM sqlite_schema WHERE sql NOT NULL",
+				STORE_NO_VALUES, &wanted, error);
+	while (r > 0) {
+		r = check_definition(store, wanted, error);
+		if (r == 0)
+			r = store_step(wanted, error);
+	}
 	if (r < 0)
 		return r;
 

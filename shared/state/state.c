@@ -38,7 +38,9 @@ int state_make_private(const char *folder, const char *child, struct error *erro
 	char path[PATH_MAX];
 	struct stat status = { 0 };
 
-	int r = path_join(path, folder, child) ?: folder_make_all(AT_FDCWD, path, 0700);
+	int r = path_join(path, folder, child);
+	if (r == 0)
+		r = folder_make_all(AT_FDCWD, path, 0700);
 	if (r >= 0)
 		r = checked(lstat(folder, &status));
 	if (r < 0)
@@ -58,8 +60,10 @@ int state_make_private(const char *folder, const char *child, struct error *erro
 
 int state_create(const struct config *config, char ret_folder[static PATH_MAX], struct error *error)
 {
-	return state_locate(config, ret_folder, error)
-		       ?: state_make_private(ret_folder, STATE_VIEWS, error);
+	const int r = state_locate(config, ret_folder, error);
+	if (r != 0)
+		return r;
+	return state_make_private(ret_folder, STATE_VIEWS, error);
 }
 
 void state_of_socket(const char *control_socket, char ret_folder[static PATH_MAX])
