@@ -6,7 +6,7 @@
 
 #include "journal/content.h"
 #include "journal/format.h"
-#include "journal/walk.h"
+#include "journal/journal.h"
 #include "shared/base/array.h"
 #include "shared/base/error.h"
 #include "shared/fs/draft.h"
@@ -43,13 +43,14 @@ static uint32_t add_text(struct builder *builder, const char *text)
 	return (uint32_t)offset;
 }
 
-static int index_entry(const char *path, const struct dirent *entry, void *context)
+static int index_entry(const struct walk_entry *entry, void *context)
 {
+	const char *path = entry->path;
 	struct builder *builder = context;
 	struct link_index *index = builder->index;
 	char folder[PATH_MAX];
 
-	if (entry->d_type == DT_DIR)
+	if (entry->type == DT_DIR)
 		return path_join(folder, builder->scope->workspace, path) == 0 &&
 		       path_below(folder, builder->scope->state_folder);
 	if (index->count == LINK_INDEX_MAX_NAMES || builder->text_bytes > MAX_TEXT_BYTES)
@@ -61,8 +62,8 @@ static int index_entry(const char *path, const struct dirent *entry, void *conte
 	path_pop(folder);
 	if (index->count == 0 || !text_equal(folder, builder->folder))
 		builder->folder_offset = add_text(builder, strcpy(builder->folder, folder));
-	index->names[index->count++] = (struct indexed_name){ entry->d_ino, builder->folder_offset,
-							      add_text(builder, entry->d_name) };
+	index->names[index->count++] = (struct indexed_name){ entry->inode, builder->folder_offset,
+							      add_text(builder, entry->name) };
 	return ferror(builder->texts) ? -ENOMEM : 0;
 }
 
@@ -83,10 +84,12 @@ int link_index_build(const struct link_scope *scope, struct link_index *ret_inde
 	if (!builder.texts)
 		return -ENOMEM;
 
-	const int r = walk_tree(scope->root_fd, "", index_entry, &builder);
-	if (fclose(builder.texts) != 0 || r == -ENOMEM) {
+	int r = journal_walk(scope->root_fd, "", index_entry, &builder);
+	if (fclose(builder.texts) != 0)
+		r = -ENOMEM;
+	if (r < 0 && r != -E2BIG) {
 		link_index_release(&index);
-		return -ENOMEM;
+		return r;
 	}
 	if (index.names)
 		qsort(index.names, index.count, sizeof(*index.names), compare_inodes);

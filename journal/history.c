@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#include "journal/walk.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
 #include "shared/text/text.h"
@@ -640,22 +639,23 @@ struct exploration {
 	const char *in_tree;
 };
 
-static int add_unknown(const char *path, UNUSED const struct dirent *entry, void *context)
+static int add_unknown(const struct walk_entry *entry, void *context)
 {
+	const char *path = entry->path;
 	const struct exploration *exploration = context;
 	struct history *history = exploration->history;
 	char in_tree[PATH_MAX];
 	struct stat status;
 
 	if (path_join(in_tree, exploration->in_tree, path_below(path, exploration->on_disk)) < 0)
-		return 1;
+		return WALK_SKIP;
 
 	/* A folder that was made or moved here is explored in its own right, if at all. */
 	const struct history_slot *known = history_find(history, in_tree);
 	if (known)
 		return known->was != known->now || !item_is_folder(known->now);
 	if (file_stat_beneath(history->journal->root_fd, path, &status) < 0)
-		return 1;
+		return WALK_SKIP;
 
 	const struct file_image image = image_of(&status);
 	struct history_slot *slot = history_reach(history, in_tree, 0);
@@ -685,7 +685,7 @@ int history_explore_moved(struct history *history)
 		const bool is_back = file_stat_beneath(root_fd, was, &status) == 0 &&
 				     file_id_matches(item->id, &status);
 		struct exploration exploration = { history, is_back ? was : now, now };
-		r = walk_tree(root_fd, exploration.on_disk, add_unknown, &exploration);
+		r = journal_walk(root_fd, exploration.on_disk, add_unknown, &exploration);
 	}
 	return r;
 }
@@ -753,20 +753,21 @@ static int want_successors(struct name_search *search, uint64_t number)
 	return r;
 }
 
-static int add_name(const char *path, const struct dirent *entry, void *context)
+static int add_name(const struct walk_entry *entry, void *context)
 {
+	const char *path = entry->path;
 	struct name_search *search = context;
 	struct history *history = search->history;
 	struct stat status;
 
-	if (entry->d_type == DT_DIR) {
+	if (entry->type == DT_DIR) {
 		char absolute[PATH_MAX];
 
 		return path_join(absolute, history->journal->workspace, path) < 0 ||
 		       path_below(absolute, history->journal->state_folder);
 	}
 
-	struct history_item *item = find_wanted(search, entry->d_ino);
+	struct history_item *item = find_wanted(search, entry->inode);
 	if (!item || history_find(history, path) ||
 	    file_stat_beneath(history->journal->root_fd, path, &status) < 0)
 		return 0;
@@ -807,7 +808,7 @@ int history_find_links(struct history *history)
 	for (size_t i = 0; r == 0 && search.wanted && i < history->journal->runs.count; i++)
 		r = want_successors(&search, history->journal->runs.items[i]);
 	if (r == 0 && search.wanted)
-		r = walk_tree(history->journal->root_fd, "", add_name, &search);
+		r = journal_walk(history->journal->root_fd, "", add_name, &search);
 	tdestroy(search.wanted, free);
 	return r;
 }
@@ -831,7 +832,7 @@ int history_follow_renames(struct history *history)
 		if (has_lost_its_name(history, item))
 			r = want(&search, item->id.inode, item);
 	if (r == 0 && search.wanted)
-		r = walk_tree(history->journal->root_fd, "", add_name, &search);
+		r = journal_walk(history->journal->root_fd, "", add_name, &search);
 	tdestroy(search.wanted, free);
 	return r;
 }

@@ -312,21 +312,15 @@ struct journal_step *run_log_next(const struct run_log *run, const struct journa
 	return is_sound(step, run->mapped_bytes - offset) ? step : NULL;
 }
 
-static void empty_folder(int journal_fd, const char *name)
-{
-	auto_listing struct listing listing = { 0 };
-	auto_close const int fd = file_open_beneath(journal_fd, name, O_PATH | O_DIRECTORY);
-
-	if (fd >= 0 && listing_read(fd, "", &listing) == 0)
-		for (int i = 0; i < listing.count; i++)
-			unlinkat(fd, listing.entries[i]->d_name, 0);
-}
-
 void run_log_drop_spare(struct run_log *run)
 {
 	const int64_t bytes = run->header->spare_bytes;
+	auto_close const int fd = file_open_beneath(
+		run->journal_fd, run_log_folder_name(run, true).text, O_PATH | O_DIRECTORY);
 
-	empty_folder(run->journal_fd, run_log_folder_name(run, true).text);
+	/* The folder stays: a live run holds it open. */
+	if (fd >= 0)
+		folder_prune(fd, "", NULL, NULL);
 	run->header->spare_bytes -= MIN(bytes, run->header->spare_bytes);
 }
 
@@ -336,12 +330,8 @@ int run_log_delete(struct run_log *run)
 		return last_error();
 
 	/* The log goes last, so that what a kill leaves is still counted and found. */
-	for (int spare = 0; spare < 2; spare++) {
-		const struct run_name folder = run_log_folder_name(run, spare);
-
-		empty_folder(run->journal_fd, folder.text);
-		unlinkat(run->journal_fd, folder.text, AT_REMOVEDIR);
-	}
+	for (int spare = 0; spare < 2; spare++)
+		folder_remove_all(run->journal_fd, run_log_folder_name(run, spare).text);
 	return checked(unlinkat(run->journal_fd, log_name(run->header->number).text, 0));
 }
 
@@ -461,4 +451,23 @@ int run_log_name_checkpoint(const struct run_log *run, const char *typed, const 
 		snprintf(ret_name, CHECKPOINT_NAME_BYTES + 1, "%s-%u", stem, ++number);
 	while (run_log_find_checkpoint(run, ret_name));
 	return 0;
+}
+
+static int pass_over_closed(UNUSED const char *path, int code, UNUSED void *context)
+{
+	const bool is_closed =
+		code == -EACCES || code == -EPERM || code == -ENOTCONN || code == -ENAMETOOLONG;
+	const bool is_replaced = code == -ENOTDIR || code == -ELOOP;
+
+	return is_closed || is_replaced ? 0 : code;
+}
+
+int journal_walk(int root_fd, const char *path,
+		 int (*visit)(const struct walk_entry *entry, void *context), void *context)
+{
+	const struct folder_visitor visitor = { .visit = visit,
+						.fail = pass_over_closed,
+						.context = context };
+
+	return folder_walk(root_fd, path, &visitor);
 }

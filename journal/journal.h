@@ -6,6 +6,7 @@
 #include "journal/format.h"
 #include "shared/base/error.h"
 #include "shared/base/scope.h"
+#include "shared/fs/folder.h"
 
 /*
  * One run's log, mapped. Whoever has it open holds a shared flock, which keeps it from being
@@ -120,3 +121,11 @@ int run_log_name_checkpoint(const struct run_log *run, const char *typed, const 
 
 /* Whether IMAGE can be the outcome of a change that began at BEGAN_NS, and was cut short. */
 bool image_is_outcome(const struct file_image *image, int64_t began_ns);
+
+/*
+ * Walks the workspace as folder_walk does. It passes over a folder that is closed to this user, has
+ * just been replaced, or is a dead mount. Any other failure, such as EMFILE or EIO, ends the walk:
+ * such a folder must not pass for an empty one.
+ */
+int journal_walk(int root_fd, const char *path,
+		 int (*visit)(const struct walk_entry *entry, void *context), void *context);

@@ -1,6 +1,5 @@
 #include "journal/plan.h"
 
-#include "journal/walk.h"
 #include "shared/base/array.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
@@ -74,14 +73,16 @@ static const struct history_slot *slot_git_root(const struct history_slot *slot)
  * then taken to be as the run left it, and the undo looks again before each step.
  */
 
-/* 0, -EACCES, or -ENOENT for every way of not being there. */
+/* Returns 0, -ENOENT if PATH is not there, or -EACCES if that cannot be told. */
 static int look(const struct history *history, const char *path, struct file_image *ret_image)
 {
 	struct stat status;
 
 	const int r = file_stat_beneath(history->journal->root_fd, path, &status);
+	if (r == -ENOENT || r == -ENOTDIR || r == -ELOOP || r == -ENAMETOOLONG)
+		return -ENOENT;
 	if (r < 0)
-		return r == -EACCES ? r : -ENOENT;
+		return -EACCES;
 	*ret_image = image_of(&status);
 	return 0;
 }
@@ -179,13 +180,14 @@ struct git_check {
 };
 
 /* A commit that someone else made since may build on objects that the run added. */
-static int check_git_file(const char *path, const struct dirent *entry, void *context)
+static int check_git_file(const struct walk_entry *entry, void *context)
 {
+	const char *path = entry->path;
 	const struct git_check *check = context;
 	const struct history_slot *slot = history_find(check->history, path);
 	struct file_image image;
 
-	if (entry->d_type == DT_DIR || (slot && slot->now) || path_is_git_index(path) ||
+	if (entry->type == DT_DIR || (slot && slot->now) || path_is_git_index(path) ||
 	    look(check->history, path, &image) < 0)
 		return 0;
 	if (MIN(timespec_to_ns(disk_time_to_timespec(image.modified)), image.changed_ns) <=
@@ -209,8 +211,8 @@ static int check_git(struct history *history, const struct history_slot *slot)
 	if (slot != root || !root->seen_ns || slot_path(root, HISTORY_NOW, path) < 0)
 		return 0;
 
-	const int r = walk_tree(history->journal->root_fd, path, check_git_file,
-				&(struct git_check){ history, root });
+	const int r = journal_walk(history->journal->root_fd, path, check_git_file,
+				   &(struct git_check){ history, root });
 	return r == -ECANCELED ? 0 : r;
 }
 

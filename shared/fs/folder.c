@@ -207,7 +207,7 @@ static int walk_entries(struct folder_walk *walk, int depth)
 			continue;
 		}
 		r = walk_entry(walk, &(struct walk_entry){ walk->path, child->d_name, child->d_type,
-							   depth });
+							   depth, child->d_ino });
 		walk->path[length] = '\0';
 	}
 	return MIN(r, 0);

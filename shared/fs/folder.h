@@ -42,6 +42,7 @@ struct walk_entry {
 	const char *name;   /* its last component */
 	unsigned char type; /* DT_DIR and so on */
 	int depth;	    /* 1 for an entry of the start */
+	ino_t inode;	    /* as the folder lists it */
 };
 
 /* Each function stops the walk by returning a negative errno. */

@@ -1,5 +1,6 @@
 #include <criterion/criterion.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include "journal/budget.h"
 #include "journal/changes.h"
@@ -22,7 +23,7 @@ static struct recorder *start(void)
 	return recorder;
 }
 
-static struct journal_name spot_at(const char *name)
+static struct journal_name name_at(const char *name)
 {
 	const int fd = open(".", O_PATH | O_CLOEXEC);
 	struct stat status;
@@ -35,13 +36,13 @@ static struct journal_name spot_at(const char *name)
 
 static void add_folder(struct recorder *recorder, const char *name)
 {
-	const struct journal_name spot = spot_at(name);
+	const struct journal_name entry = name_at(name);
 	struct stat status;
 
-	cr_assert_eq(recorder_creating(recorder, &spot), 0);
+	cr_assert_eq(recorder_creating(recorder, &entry), 0);
 	cr_assert_eq(mkdir(name, 0700) ?: stat(name, &status), 0);
 	recorder_created(recorder, &status);
-	close(spot.folder_fd);
+	close(entry.folder_fd);
 }
 
 static size_t count_added(uint64_t run)
@@ -73,12 +74,12 @@ Test(journal, a_step_that_a_kill_cut_short_is_settled_by_the_disk)
 {
 	for (uint64_t run = 1; run <= 2; run++) {
 		struct recorder *recorder = start();
-		const struct journal_name spot = spot_at(run == 1 ? "never" : "made");
+		const struct journal_name entry = name_at(run == 1 ? "never" : "made");
 
-		cr_assert_eq(recorder_creating(recorder, &spot), 0);
+		cr_assert_eq(recorder_creating(recorder, &entry), 0);
 		cr_assert_eq(run == 1 ? 0 : mkdir("made", 0700), 0);
 		recorder_close(recorder);
-		close(spot.folder_fd);
+		close(entry.folder_fd);
 		overwrite(run == 1 ? "journal/1.log" : "journal/2.log",
 			  offsetof(struct run_header, ended_ns), &(int64_t){ 0 }, sizeof(int64_t));
 		cr_expect_eq(count_added(run), run - 1);
@@ -122,4 +123,28 @@ Test(journal, only_runs_that_changed_nothing_are_forgotten)
 	cr_expect_eq(access("journal/1.log", F_OK), 0);
 	cr_expect_neq(access("journal/2.log", F_OK), 0);
 	cr_expect_eq(access("journal/3.log", F_OK), 0);
+}
+
+/* Lets no further descriptor be opened. Returns the limit as it was. */
+static struct rlimit use_up_descriptors(void)
+{
+	struct rlimit limit;
+
+	cr_assert_eq(getrlimit(RLIMIT_NOFILE, &limit), 0);
+	cr_assert_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 1, limit.rlim_max }), 0);
+	return limit;
+}
+
+Test(journal, a_folder_that_cannot_be_listed_does_not_pass_for_empty)
+{
+	auto_close const int root_fd = open(audit_folder, O_PATH | O_CLOEXEC);
+	const struct link_scope scope = { root_fd, audit_folder, "/nowhere" };
+	struct link_index index = { 0 };
+
+	const struct rlimit limit = use_up_descriptors();
+	const int r = link_index_build(&scope, &index);
+	setrlimit(RLIMIT_NOFILE, &limit);
+
+	cr_expect_eq(r, -EMFILE);
+	link_index_release(&index);
 }
