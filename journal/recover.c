@@ -66,7 +66,9 @@ static int roll_back(struct recovery *recovery, struct recorder *recorder, uint6
 	if (r < 0)
 		return r;
 
-	struct undo_context undo = { plan.history, recorder, recovery->audit, NULL, 0, 0 };
+	struct undo_context undo = { .history = plan.history,
+				     .recorder = recorder,
+				     .audit = recovery->audit };
 	if (!recorder_is_alone(recorder, batch)) {
 		undo.hooks = &recovery->hooks;
 		if ((r = start_policy(recovery, error)) < 0)

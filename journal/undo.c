@@ -125,6 +125,9 @@ static void attempt(struct undo_plan *plan, struct undo_context *undo,
 		slot_path(slot, phase->when, path);
 	if (r == UNDO_REFUSED)
 		plan_add_action(plan, ACTION_LEAVE, path, NULL, LEFT_FORBIDDEN);
+	else if (r == UNDO_AUDIT_FULL)
+		plan_add_action(plan, ACTION_FAILED, path, NULL,
+				"the audit has no room to record it");
 	else if (r == RECORDER_FULL)
 		plan_add_action(plan, ACTION_FAILED, path, NULL,
 				"what it replaces does not fit maxJournalBytes");

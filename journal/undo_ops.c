@@ -94,8 +94,14 @@ static int set_xattrs(int fd, const struct step_ref *source)
 		return xattrs_write(fd, step_xattrs(source->step), source->step->xattrs_size);
 
 	auto_close const int kept = step_ref_open_kept(source);
-	return kept < 0 ? 0
-			: xattrs_read(kept, &xattrs) ?: xattrs_write(fd, xattrs.bytes, xattrs.size);
+	if (kept < 0)
+		return 0;
+
+	const int r = xattrs_read(kept, &xattrs);
+	if (r < 0)
+		return r;
+
+	return xattrs_write(fd, xattrs.bytes, xattrs.size);
 }
 
 static int restore_times(int fd, const struct stat *status, const struct history_item *item)
@@ -127,21 +133,33 @@ static int restore_attributes(int fd, const struct stat *status, const struct hi
 #define WAIT_US 20000
 #define AUDIT_WAITS 500
 
-static void sleep_unlocked(const struct undo_context *undo)
-{
-	unlock_guard(undo);
-	usleep(WAIT_US);
-	lock_guard(undo);
-}
-
 static int check_change(const struct undo_context *undo, struct fs_change fs_change)
 {
 	return undo->hooks ? undo->hooks->permit(undo->hooks, &fs_change) : 0;
 }
 
-/* Records a change that has succeeded. Returns RESULT. */
-static int audit_change(const struct undo_context *undo, int result, const char *op,
-			const char *path, const char *path2)
+/*
+ * Comes before each change, without the guard's lock, so that nothing is changed that cannot be
+ * recorded. Once a wait has run out, the later changes do not wait again. A batch's rollback goes
+ * ahead even then, on the room that the audit keeps for calls in progress: half a batch must not
+ * stay.
+ */
+static int wait_for_audit(struct undo_context *undo)
+{
+	for (int waits = 0; undo->audit && audit_log_check_room(undo->audit) < 0; waits++) {
+		if (undo->audit_is_stuck || waits == AUDIT_WAITS) {
+			undo->audit_is_stuck = true;
+			return undo->history->batch ? 0 : UNDO_AUDIT_FULL;
+		}
+		usleep(WAIT_US);
+	}
+	undo->audit_is_stuck = false;
+	return 0;
+}
+
+/* Records a change that has been made. */
+static int audit_change(const struct undo_context *undo, const char *op, const char *path,
+			const char *path2)
 {
 	const struct audit_event event = { .op = op,
 					   .path = path,
@@ -151,18 +169,16 @@ static int audit_change(const struct undo_context *undo, int result, const char 
 					   .program = "wardfs",
 					   .call = undo->call };
 
-	if (result < 0 || !undo->audit)
-		return MIN(result, 0);
-	for (int i = 0; i < AUDIT_WAITS && audit_log_check_room(undo->audit) < 0; i++)
-		sleep_unlocked(undo);
-	return audit_log_event(undo->audit, &event);
+	return undo->audit ? audit_log_event(undo->audit, &event) : 0;
 }
 
 /* Does the chore that *RESULT asks for, and tells whether to call the recorder again. */
 static bool handle_deferred_io(const struct undo_context *undo, int *result, struct deferred_io *io)
 {
 	if (*result == RECORDER_WAIT) {
-		sleep_unlocked(undo);
+		unlock_guard(undo);
+		usleep(WAIT_US);
+		lock_guard(undo);
 		return true;
 	}
 	if (*result != RECORDER_DEFERRED_IO)
@@ -237,18 +253,21 @@ static int make_accessible(const struct undo_context *undo, struct history_item 
 	if ((mode & S_IRWXU) == S_IRWXU || file->status.st_uid != geteuid() || geteuid() == 0)
 		return 0;
 
-	const int r = check_mode_change(undo, file, mode | S_IRWXU);
+	int r = check_mode_change(undo, file, mode | S_IRWXU);
 	if (r < 0)
 		return r;
 
 	folder->part->relock_mode = mode;
-	return begin_change(undo, file, STEP_ALTERED)
-		       ?: audit_change(
-				  undo,
-				  end_change(undo, file,
-					     restore_mode(file->fd, &file->status, mode | S_IRWXU),
-					     NULL),
-				  "chmod", file->path, NULL);
+	r = begin_change(undo, file, STEP_ALTERED);
+	if (r < 0)
+		return r;
+
+	r = restore_mode(file->fd, &file->status, mode | S_IRWXU);
+	r = end_change(undo, file, r, NULL);
+	if (r < 0)
+		return r;
+
+	return audit_change(undo, "chmod", file->path, NULL);
 }
 
 static int open_folder(const struct undo_context *undo, const struct history_item *folder,
@@ -282,10 +301,15 @@ static int open_folder(const struct undo_context *undo, const struct history_ite
 	if (r == -EACCES) {
 		r = enter_folder(undo, folder->names->folder, file);
 		auto_close const int above = take_fd(&file->fd);
-		r = r ?: item_path(history, folder, HISTORY_NOW, file->path)
-		      ?: open_entry(above, folder->names->name, file);
+		if (r == 0)
+			r = item_path(history, folder, HISTORY_NOW, file->path);
+		if (r == 0)
+			r = open_entry(above, folder->names->name, file);
 	}
-	return r ?: S_ISDIR(file->status.st_mode) ? 0 : -ESTALE;
+	if (r < 0)
+		return r;
+
+	return S_ISDIR(file->status.st_mode) ? 0 : -ESTALE;
 }
 /* NOLINTEND(misc-no-recursion) */
 
@@ -294,11 +318,21 @@ static int open_slot(const struct undo_context *undo, const struct history_slot 
 {
 	struct undo_file *file = &at->file;
 
-	int r = enter_folder(undo, slot->folder, &at->folder)
-			?: slot_path(slot, HISTORY_NOW, file->path);
+	int r = enter_folder(undo, slot->folder, &at->folder);
+	if (r < 0)
+		return r;
+
+	r = slot_path(slot, HISTORY_NOW, file->path);
+	if (r < 0)
+		return r;
+
 	at->entry = (struct journal_name){ at->folder.fd, file_id_of(&at->folder.status),
 					   file->path, slot->now ? &file->status : NULL, false };
-	if (r < 0 || !slot->now || (r = open_entry(at->folder.fd, slot->name, file)) < 0)
+	if (!slot->now)
+		return 0;
+
+	r = open_entry(at->folder.fd, slot->name, file);
+	if (r < 0)
 		return r;
 
 	const struct file_image image = image_of(&file->status);
@@ -312,13 +346,20 @@ static int try_removing(struct undo_context *undo, struct history_slot *slot)
 {
 	struct deferred_io io;
 	OPEN_SLOT(at);
-	LOCK_GUARD(undo);
 	const struct stat *status = &at.file.status;
 
-	int r = open_slot(undo, slot, &at)
-			?: check_change(undo, (struct fs_change){ .kind = STEP_REMOVE,
-								  .path = at.file.path,
-								  .status = status });
+	int r = wait_for_audit(undo);
+	if (r < 0)
+		return r;
+
+	LOCK_GUARD(undo);
+	r = open_slot(undo, slot, &at);
+	if (r < 0)
+		return r;
+
+	r = check_change(
+		undo,
+		(struct fs_change){ .kind = STEP_REMOVE, .path = at.file.path, .status = status });
 	if (r < 0)
 		return r;
 
@@ -333,7 +374,7 @@ static int try_removing(struct undo_context *undo, struct history_slot *slot)
 	slot_fill(slot, NULL);
 	if (S_ISREG(status->st_mode) && status->st_nlink == 1)
 		undo->grown_bytes -= status->st_size;
-	return audit_change(undo, 0, S_ISDIR(status->st_mode) ? "rmdir" : "delete", at.file.path,
+	return audit_change(undo, S_ISDIR(status->st_mode) ? "rmdir" : "delete", at.file.path,
 			    NULL);
 }
 
@@ -380,32 +421,53 @@ int undo_move_entry(struct undo_context *undo, struct history_slot *from, struct
 	struct history_item *item = from->now;
 	OPEN_SLOT(source);
 	OPEN_SLOT(target);
+
+	int r = wait_for_audit(undo);
+	if (r < 0)
+		return r;
+
 	LOCK_GUARD(undo);
+	r = open_both_slots(undo, STEP_MOVE, from, to, &source, &target);
+	if (r < 0)
+		return r;
 
 	/* A folder that moves has its ".." rewritten. */
-	int r = open_both_slots(undo, STEP_MOVE, from, to, &source, &target);
-	if (r == 0 && item_is_folder(item))
+	if (item_is_folder(item)) {
 		r = make_accessible(undo, item, &source.file);
-	r = r ?: move_to_empty(undo, &source.entry, &target.entry);
-	if (r == 0) {
-		slot_fill(from, NULL);
-		slot_fill(to, item);
+		if (r < 0)
+			return r;
 	}
-	return audit_change(undo, r, "rename", source.file.path, target.file.path);
+
+	r = move_to_empty(undo, &source.entry, &target.entry);
+	if (r < 0)
+		return r;
+
+	slot_fill(from, NULL);
+	slot_fill(to, item);
+	return audit_change(undo, "rename", source.file.path, target.file.path);
 }
 
 int undo_link_entry(struct undo_context *undo, struct history_slot *from, struct history_slot *to)
 {
 	OPEN_SLOT(source);
 	OPEN_SLOT(target);
-	LOCK_GUARD(undo);
 
-	const int r = open_both_slots(undo, STEP_LINK, from, to, &source, &target)
-			      ?: recorder_link(undo->recorder, source.file.fd, source.file.path,
-					       &source.file.status, &target.entry);
-	if (r == 0)
-		slot_fill(to, from->now);
-	return audit_change(undo, r, "link", source.file.path, target.file.path);
+	int r = wait_for_audit(undo);
+	if (r < 0)
+		return r;
+
+	LOCK_GUARD(undo);
+	r = open_both_slots(undo, STEP_LINK, from, to, &source, &target);
+	if (r < 0)
+		return r;
+
+	r = recorder_link(undo->recorder, source.file.fd, source.file.path, &source.file.status,
+			  &target.entry);
+	if (r < 0)
+		return r;
+
+	slot_fill(to, from->now);
+	return audit_change(undo, "link", source.file.path, target.file.path);
 }
 
 static int restore_file(struct undo_context *undo, struct undo_file *file,
@@ -421,8 +483,9 @@ static int restore_file(struct undo_context *undo, struct undo_file *file,
 	unlock_guard(undo);
 	r = writes ? restore_content(file->fd, item) : 0;
 	if (r == 0)
-		r = restore_attributes(file->fd, &file->status, item)
-			    ?: restore_times(file->fd, &file->status, item);
+		r = restore_attributes(file->fd, &file->status, item);
+	if (r == 0)
+		r = restore_times(file->fd, &file->status, item);
 	lock_guard(undo);
 
 	r = end_change(undo, file, r, &from);
@@ -457,18 +520,28 @@ int undo_create_entry(struct undo_context *undo, struct history_slot *slot)
 	const mode_t mode = item->was.mode;
 	const char *link_text = S_ISLNK(mode) ? step_link_text(item->attributes.step) : NULL;
 	OPEN_SLOT(at);
-	LOCK_GUARD(undo);
 
-	int r = open_slot(undo, slot, &at)
-			?: check_change(undo, (struct fs_change){ .kind = STEP_CREATE,
-								  .path = at.file.path,
-								  .path2 = link_text,
-								  .mode = mode });
+	int r = wait_for_audit(undo);
 	if (r < 0)
 		return r;
 
-	r = recorder_creating(undo->recorder, &at.entry)
-		?: make_entry(&at, slot->name, item) ?: open_entry(at.folder.fd, slot->name, &at.file);
+	LOCK_GUARD(undo);
+	r = open_slot(undo, slot, &at);
+	if (r < 0)
+		return r;
+
+	r = check_change(undo, (struct fs_change){ .kind = STEP_CREATE,
+						   .path = at.file.path,
+						   .path2 = link_text,
+						   .mode = mode });
+	if (r < 0)
+		return r;
+
+	r = recorder_creating(undo->recorder, &at.entry);
+	if (r == 0)
+		r = make_entry(&at, slot->name, item);
+	if (r == 0)
+		r = open_entry(at.folder.fd, slot->name, &at.file);
 	recorder_created(undo->recorder, r == 0 ? &at.file.status : NULL);
 	if (r < 0)
 		return r;
@@ -477,12 +550,15 @@ int undo_create_entry(struct undo_context *undo, struct history_slot *slot)
 	slot_fill(slot, item);
 	item->is_altered = true;
 	if (S_ISDIR(mode))
-		return audit_change(undo, 0, "mkdir", at.file.path, NULL);
+		return audit_change(undo, "mkdir", at.file.path, NULL);
 
 	r = restore_file(undo, &at.file, item, S_ISREG(mode));
+	if (r < 0)
+		return r;
+
 	if (S_ISLNK(mode))
-		return audit_change(undo, r, "symlink", at.file.path, link_text);
-	return audit_change(undo, r, S_ISREG(mode) ? "create" : "mknod", at.file.path, NULL);
+		return audit_change(undo, "symlink", at.file.path, link_text);
+	return audit_change(undo, S_ISREG(mode) ? "create" : "mknod", at.file.path, NULL);
 }
 
 static void find_names(const struct link_scope *scope, const struct link_index *index,
@@ -546,15 +622,31 @@ int undo_rewrite_file(struct undo_context *undo, struct history_slot *slot)
 {
 	const bool writes = slot->now->is_written;
 	OPEN_SLOT(at);
-	LOCK_GUARD(undo);
 
-	int r = open_slot(undo, slot, &at)
-			?: check_mode_change(undo, &at.file, slot->now->was.mode);
-	if (r == 0 && at.file.status.st_nlink > 1)
+	int r = wait_for_audit(undo);
+	if (r < 0)
+		return r;
+
+	LOCK_GUARD(undo);
+	r = open_slot(undo, slot, &at);
+	if (r < 0)
+		return r;
+
+	r = check_mode_change(undo, &at.file, slot->now->was.mode);
+	if (r < 0)
+		return r;
+
+	if (at.file.status.st_nlink > 1) {
 		r = break_outside_links(undo, &at.file);
-	if (r == 0)
-		r = restore_file(undo, &at.file, slot->now, writes);
-	return audit_change(undo, r, writes ? "write" : "chmod", at.file.path, NULL);
+		if (r < 0)
+			return r;
+	}
+
+	r = restore_file(undo, &at.file, slot->now, writes);
+	if (r < 0)
+		return r;
+
+	return audit_change(undo, writes ? "write" : "chmod", at.file.path, NULL);
 }
 
 int undo_finish_folder(struct undo_context *undo, struct history_item *folder)
@@ -568,15 +660,25 @@ int undo_finish_folder(struct undo_context *undo, struct history_item *folder)
 	if (!restores && !retimes && !part->relock_mode)
 		return 0;
 
+	/* A folder that the undo opened up is closed again in any case. */
+	int r = wait_for_audit(undo);
+	if (r < 0 && !part->relock_mode)
+		return r;
+
 	LOCK_GUARD(undo);
-	int r = open_folder(undo, folder, &file)
-			?: check_mode_change(undo, &file,
-					     restores ? folder->was.mode : file.status.st_mode);
+	r = open_folder(undo, folder, &file);
+	if (r == 0)
+		r = check_mode_change(undo, &file,
+				      restores ? folder->was.mode : file.status.st_mode);
 	retimes =
 		retimes && !disk_time_equal(image_of(&file.status).modified, folder->was.modified);
 	if (!restores && !part->relock_mode && (r == -ESTALE || r == UNDO_REFUSED || !retimes))
 		return 0;
-	if (r < 0 || (r = begin_change(undo, &file, STEP_ALTERED)) < 0)
+	if (r < 0)
+		return r;
+
+	r = begin_change(undo, &file, STEP_ALTERED);
+	if (r < 0)
 		return r;
 
 	if (restores)
@@ -588,17 +690,29 @@ int undo_finish_folder(struct undo_context *undo, struct history_item *folder)
 
 	const struct kept_version from = item_kept_version(folder, false);
 	r = end_change(undo, &file, r, restores || !folder->is_altered ? &from : NULL);
-	return audit_change(undo, r, restores || part->relock_mode ? "chmod" : "utimes", file.path,
+	if (r < 0)
+		return r;
+
+	return audit_change(undo, restores || part->relock_mode ? "chmod" : "utimes", file.path,
 			    NULL);
+}
+
+static int audit_note(struct undo_context *undo, const char *op, const char *path)
+{
+	const int r = wait_for_audit(undo);
+	if (r < 0)
+		return r;
+
+	LOCK_GUARD(undo);
+	return audit_change(undo, op, path, NULL);
 }
 
 int undo_audit_rollback(struct undo_context *undo, const struct undo_plan *plan)
 {
-	LOCK_GUARD(undo);
-	int r = audit_change(undo, 0, "rollback", ".", NULL);
+	int r = audit_note(undo, "rollback", ".");
 
 	for (size_t i = 0; r == 0 && i < plan->action_count; i++)
 		if (plan->actions[i].reason)
-			r = audit_change(undo, 0, "leave", plan->actions[i].path, NULL);
+			r = audit_note(undo, "leave", plan->actions[i].path);
 	return r;
 }

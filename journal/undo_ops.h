@@ -23,6 +23,9 @@ struct undo_hooks {
 	bool (*is_open)(struct undo_hooks *hooks, const struct stat *status);
 };
 
+/* The audit had no room for the record of a change, which was therefore not made. */
+#define UNDO_AUDIT_FULL (-EXFULL)
+
 struct undo_context {
 	struct history *history;
 	struct recorder *recorder;
@@ -30,6 +33,7 @@ struct undo_context {
 	struct undo_hooks *hooks; /* NULL for the person */
 	uint64_t call;		  /* for the audit */
 	int64_t grown_bytes;
+	bool audit_is_stuck; /* a wait for room in the audit has run out */
 };
 
 int undo_remove_entry(struct undo_context *undo, struct history_slot *slot);

@@ -89,9 +89,11 @@ static int carry_out(struct live_undo *undo, struct step_origin step_origin)
 		.step_origin = step_origin,
 		.next_pause_ns = clock_monotonic_ns() + TURNS_NS,
 	};
-	struct undo_context hands = { plan->history, guard->journal.recorder,
-				      guard->audit,  &host.host,
-				      undo->call,    0 };
+	struct undo_context hands = { .history = plan->history,
+				      .recorder = guard->journal.recorder,
+				      .audit = guard->audit,
+				      .hooks = &host.host,
+				      .call = undo->call };
 
 	int r = undo_carry_out(plan, &hands);
 	if (r == 0 && step_origin.is_rollback)

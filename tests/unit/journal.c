@@ -1,10 +1,12 @@
 #include <criterion/criterion.h>
 #include <fcntl.h>
+#include <sqlite3.h>
 #include <sys/resource.h>
 
 #include "journal/budget.h"
 #include "journal/changes.h"
 #include "journal/recorder.h"
+#include "journal/undo.h"
 #include "tests/unit/audit_fixture.h"
 
 /* The scratch folder serves as both state and workspace. */
@@ -147,4 +149,52 @@ Test(journal, a_folder_that_cannot_be_listed_does_not_pass_for_empty)
 
 	cr_expect_eq(r, -EMFILE);
 	link_index_release(&index);
+}
+
+/* Undoes run 1, and returns how many paths failed. */
+static size_t undo_first_run(struct audit_log *audit, bool audit_is_stuck)
+{
+	scoped(recorder_close_scoped) struct recorder *recorder = start();
+	auto_journal struct journal journal = JOURNAL_INIT;
+	auto_plan struct undo_plan plan = { 0 };
+	struct error error = { "" };
+
+	cr_assert_eq(journal_load(&journal, audit_folder, &error), 0);
+	cr_assert_eq(plan_make(&journal, &(struct history_query){ .run = 1 },
+			       &(struct path_filter){ 0 }, &plan, &error),
+		     0);
+
+	struct undo_context undo = { .history = plan.history,
+				     .recorder = recorder,
+				     .audit = audit,
+				     .audit_is_stuck = audit_is_stuck };
+	cr_assert_eq(undo_carry_out(&plan, &undo), 0);
+	return plan.counts[ACTION_FAILED];
+}
+
+Test(journal, an_undo_changes_nothing_that_the_audit_has_no_room_for)
+{
+	static char long_path[PATH_MAX];
+	struct recorder *recorder = start();
+	sqlite3 *holder;
+
+	add_folder(recorder, "a");
+	recorder_close(recorder);
+
+	audit_stop(audit_start("creates"));
+	sqlite3_open(audit_database, &holder);
+	cr_assert_eq(sqlite3_exec(holder, "BEGIN IMMEDIATE", NULL, NULL, NULL), SQLITE_OK);
+	struct audit_log *audit = audit_start("ann");
+	memset(long_path, 'x', sizeof(long_path) - 1);
+	while (audit_log_check_room(audit) == 0)
+		cr_assert_eq(audit_add_read(audit, long_path, 0), 0);
+
+	cr_expect_gt(undo_first_run(audit, true), 0);
+	cr_expect_eq(access("a", F_OK), 0);
+
+	sqlite3_close(holder);
+	cr_expect_eq(undo_first_run(audit, false), 0);
+	cr_expect_neq(access("a", F_OK), 0);
+	audit_stop(audit);
+	cr_expect_str_eq(audit_sql("SELECT path FROM events WHERE op = 'rmdir'"), "a");
 }
