@@ -64,6 +64,8 @@ embed_files(team team_statements team/sql/*.sql)
 add_folder(control journal search team)
 add_folder(fuse control PkgConfig::FUSE)
 add_folder(run fuse jail)
+embed_files(run report_page run/report/page/*)
+embed_files(run report_queries run/report/queries/*.sql)
 embed_files(run built_in_presets run/presets/*.json)
 add_folder(launcher run)
 target_include_directories(launcher SYSTEM PRIVATE ${LAUNCHER_INCLUDE_DIRS})
@@ -74,8 +76,6 @@ embed_files(mcp tool_schemas schema/tools/*.json)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(wardfs ${cli_sources})
-embed_files(wardfs report_page cli/audit/report/page/*)
-embed_files(wardfs report_queries cli/audit/report/queries/*.sql)
 # Whole, so that a name which two folders define is an error, and not a silent choice of one.
 target_link_libraries(wardfs PRIVATE -Wl,--whole-archive launcher mcp checks run fuse control team
                       search journal jail audit policy shared -Wl,--no-whole-archive)

@@ -1,11 +1,15 @@
 #include "audit/prune.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #include "audit/chain.h"
 #include "shared/base/clock.h"
+#include "shared/text/log.h"
+#include "shared/text/terminal.h"
 
 #define STEP_MAX_RECORDS 4096 /* bounds the time for which guards wait for the write lock */
+#define READERS_WAIT_MS 250   /* guards wait too meanwhile */
 #define US_PER_HOUR (60 * NS_PER_MINUTE / NS_PER_US)
 #define US_PER_DAY (24 * US_PER_HOUR)
 
@@ -176,21 +180,69 @@ static int make_cut(struct store *store, void *context, struct error *error)
 		       ?: 1;
 }
 
-int prune_step(struct store *store, struct prune_state *pruning, struct error *error)
+int prune_step(struct store *store, struct prune_state *state, struct error *error)
 {
 	struct prune_cut step = {
-		.rule = &pruning->rule,
+		.rule = &state->rule,
 		.max_records = STEP_MAX_RECORDS,
-		.max_id = pruning->head_id ?: INT64_MAX,
+		.max_id = state->head_id ?: INT64_MAX,
 	};
 
 	int r = store_read(store, prepare_cut, &step, error);
 	if (r <= 0)
 		return r;
 
-	pruning->head_id = pruning->head_id ?: step.plan.head_id;
+	state->head_id = state->head_id ?: step.plan.head_id;
 	r = store_transact(store, make_cut, &step, error);
 	if (r > 0)
-		pruning->removed += step.plan.last_id - step.plan.cut_id;
+		state->removed += step.plan.last_id - step.plan.cut_id;
 	return r < 0 ? r : 1;
+}
+
+static int remove_rows(struct store *store, struct prune_state *state, int64_t expected,
+		       struct error *error)
+{
+	auto_progress struct progress progress = { 0 };
+	int r;
+
+	progress_start(&progress, "pruning the audit");
+	while ((r = prune_step(store, state, error)) > 0)
+		progress_set(&progress, (uint64_t)state->removed,
+			     (uint64_t)MAX(expected, state->removed));
+	if (r < 0 && state->removed > 0)
+		return error_set(error, r, "stopped after %" PRId64 " rows: %s", state->removed,
+				 error->message);
+	return r;
+}
+
+int audit_prune(struct store *store, const struct prune_rule *rule, struct prune_outcome *outcome,
+		struct error *error)
+{
+	struct prune_state state = { .rule = *rule };
+	struct prune_plan plan;
+
+	int r = prune_plan(store, rule, &plan, error);
+	if (r < 0)
+		return r;
+
+	outcome->rows = plan.last_id - plan.cut_id;
+	outcome->bytes_before = outcome->bytes_after = plan.bytes;
+	if (outcome->rows == 0)
+		return 0;
+	if (outcome->is_dry_run) {
+		outcome->bytes_after =
+			plan.bytes / (plan.head_id - plan.cut_id) * (plan.head_id - plan.last_id);
+		return 0;
+	}
+
+	r = remove_rows(store, &state, outcome->rows, error);
+	if (r < 0)
+		return r;
+
+	outcome->rows = state.removed;
+	store_set_wait(store, READERS_WAIT_MS);
+	if (store_empty_log(store, error) < 0)
+		log_line("another program is using the audit, so the space comes back a little "
+			 "later");
+	return store_size(store, &outcome->bytes_after, error);
 }

@@ -38,4 +38,15 @@ struct prune_state {
 };
 
 /* Returns 1 if there may be more to remove, else 0. */
-int prune_step(struct store *store, struct prune_state *pruning, struct error *error);
+int prune_step(struct store *store, struct prune_state *state, struct error *error);
+
+struct prune_outcome {
+	bool is_dry_run; /* set by the caller: nothing is removed, and the rest is an estimate */
+	int64_t rows;
+	int64_t bytes_before;
+	int64_t bytes_after;
+};
+
+/* Takes all the steps, showing its progress, and then gives the space back to the filesystem. */
+int audit_prune(struct store *store, const struct prune_rule *rule, struct prune_outcome *outcome,
+		struct error *error);

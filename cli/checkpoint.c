@@ -5,30 +5,6 @@
 #include "control/client.h"
 #include "shared/text/log.h"
 
-/* The one live run of a view, or the one that --run names. */
-static int find_live(const struct journal *journal, uint64_t wanted, struct run_log **ret_run,
-		     struct error *error)
-{
-	for (size_t i = 0; i < journal->runs.count; i++) {
-		auto_run_log struct run_log *run = NULL;
-
-		if ((wanted && journal->runs.items[i] != wanted) ||
-		    run_log_open(journal->fd, journal->runs.items[i], &run, error) < 0 ||
-		    !run->is_live || run->header->undoes)
-			continue;
-		if (*ret_run)
-			return error_set(error, -ENOENT,
-					 "runs %" PRIu64 " and %" PRIu64
-					 " are both live; choose one with --run",
-					 (*ret_run)->header->number, run->header->number);
-		*ret_run = take_ptr(&run);
-	}
-	if (*ret_run)
-		return 0;
-	return error_set(error, -ENOENT, "a checkpoint needs a live run, and %s; see wardfs runs",
-			 wanted ? "that is not one" : "there is none");
-}
-
 static int print_mark(uint64_t number, const char *name, bool json)
 {
 	if (!json) {
@@ -59,7 +35,7 @@ static enum exit_code run(const struct invocation *invocation)
 	if (code != EXIT_OK || selected.is_empty)
 		return code ?: EXIT_USAGE;
 
-	int r = find_live(&selected.journal, parse_run_number(wanted), &live, &error)
+	int r = journal_find_live(&selected.journal, parse_run_number(wanted), &live, &error)
 			?: run_log_name_checkpoint(live, invocation->operands[0], "checkpoint",
 						   name, &error);
 	if (r < 0)

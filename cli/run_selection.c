@@ -104,40 +104,15 @@ static int add_path(struct run_selection *selected, const char *typed, struct er
 		       : error_wrap(error, -ENOMEM, "%s", typed);
 }
 
-/* 1 if the run is the one to take when none is named. */
-static int is_default(const struct run_selection *selected, uint64_t number, struct error *error)
-{
-	auto_run_log struct run_log *run = NULL;
-	struct run_tally tally;
-
-	const int r = run_log_open(selected->journal.fd, number, &run, error);
-	if (r < 0)
-		return r == -ENOENT ? 0 : r;
-	if (selected->query.checkpoint)
-		return run_log_find_checkpoint(run, selected->query.checkpoint) != 0;
-	if (run->header->undoes)
-		return 0;
-	return tally_run(&selected->journal, number, &tally, error)
-		       ?: tally_total(&tally) + tally.in_git > tally.refreshed_indexes;
-}
-
 static int find_default(struct run_selection *selected, struct error *error)
 {
-	const struct run_numbers *runs = &selected->journal.runs;
+	struct history_query *query = &selected->query;
 
-	for (size_t i = runs->count; !selected->query.run && i-- > 0;) {
-		const int r = is_default(selected, runs->items[i], error);
-		if (r < 0)
-			return r;
-		selected->query.run = r ? runs->items[i] : 0;
-	}
-	if (!selected->query.run && selected->query.checkpoint)
-		return error_set(error, -ENOENT,
-				 "no run has a checkpoint \"%.80s\"; see wardfs runs",
-				 selected->query.checkpoint);
-	if (!selected->query.run)
+	const int r =
+		journal_find_latest(&selected->journal, query->checkpoint, &query->run, error);
+	if (r == 0 && !query->run)
 		log_line("no run has changed anything in %s", selected->journal.workspace);
-	return 0;
+	return r;
 }
 
 enum exit_code run_selection_select(const struct invocation *invocation,
@@ -156,6 +131,7 @@ enum exit_code run_selection_select(const struct invocation *invocation,
 	for (operands += selected->query.run != 0; r == 0 && *operands; operands++)
 		r = add_path(selected, *operands, &error);
 
-	r = r ?: find_default(selected, &error);
+	if (r == 0 && !selected->query.run)
+		r = find_default(selected, &error);
 	return r < 0 ? run_selection_fail(r, &error) : EXIT_OK;
 }

@@ -105,16 +105,6 @@ static bool is_confirmed(void)
 	return strcasecmp(word, "y") == 0 || strcasecmp(word, "yes") == 0;
 }
 
-static bool is_same_plan(const struct undo_plan *a, const struct undo_plan *b)
-{
-	bool is_same = a->action_count == b->action_count;
-
-	for (size_t i = 0; is_same && i < a->action_count; i++)
-		is_same = a->actions[i].kind == b->actions[i].kind &&
-			  text_equal(a->actions[i].path, b->actions[i].path);
-	return is_same;
-}
-
 static int make_plan(const struct run_selection *selected, struct undo_plan *ret_plan,
 		     struct error *error)
 {
@@ -135,7 +125,7 @@ static int confirm(const struct run_selection *selected, struct undo_plan *plan,
 		return error_set(error, -ECANCELED, "nothing was undone; --yes skips the question");
 
 	const int r = make_plan(selected, plan, error);
-	if (r == 0 && !is_same_plan(&shown, plan))
+	if (r == 0 && !plan_equal(&shown, plan))
 		return error_set(
 			error, -ESTALE,
 			"the workspace changed meanwhile, so nothing was undone; try again");
@@ -155,9 +145,8 @@ static enum exit_code perform(const struct run_selection *selected, struct undo_
 
 	progress_start(&progress, "undoing");
 	plan->steps_taken = &progress.done;
-	intent_note(&selected->journal, &selected->query, &selected->filter);
-	const int r = undo_perform(plan, &options, &number, &error);
-	intent_forget(&selected->journal);
+	const int r =
+		undo_perform(plan, &selected->query, &selected->filter, &options, &number, &error);
 	plan->steps_taken = NULL;
 	progress_stop(&progress);
 	if (r < 0)

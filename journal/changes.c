@@ -196,3 +196,43 @@ size_t tally_total(const struct run_tally *tally)
 		total += tally->rows[kind].count;
 	return total;
 }
+
+/* Returns 1 if the run is one that journal_find_latest looks for. */
+static int is_wanted_run(const struct journal *journal, uint64_t number, const char *checkpoint,
+			 struct error *error)
+{
+	auto_run_log struct run_log *run = NULL;
+	struct run_tally tally;
+
+	int r = run_log_open(journal->fd, number, &run, error);
+	if (r < 0)
+		return r == -ENOENT ? 0 : r;
+	if (checkpoint)
+		return run_log_find_checkpoint(run, checkpoint) != 0;
+	if (run->header->undoes)
+		return 0;
+
+	r = tally_run(journal, number, &tally, error);
+	if (r < 0)
+		return r;
+	return tally_total(&tally) + tally.in_git > tally.refreshed_indexes;
+}
+
+int journal_find_latest(const struct journal *journal, const char *checkpoint, uint64_t *ret_run,
+			struct error *error)
+{
+	*ret_run = 0;
+	for (size_t i = journal->runs.count; i-- > 0;) {
+		const int r = is_wanted_run(journal, journal->runs.items[i], checkpoint, error);
+		if (r < 0)
+			return r;
+		if (r > 0) {
+			*ret_run = journal->runs.items[i];
+			return 0;
+		}
+	}
+	if (checkpoint)
+		return error_set(error, -ENOENT,
+				 "no run has a checkpoint \"%.80s\"; see wardfs runs", checkpoint);
+	return 0;
+}

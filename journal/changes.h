@@ -76,3 +76,10 @@ int tally_load(const char *state_folder, uint64_t run, struct run_tally *ret_tal
 
 /* Without what is in a .git. */
 size_t tally_total(const struct run_tally *tally);
+
+/*
+ * The latest run that has CHECKPOINT, or -ENOENT. For NULL, the latest that changed something and
+ * was no undo, or 0.
+ */
+int journal_find_latest(const struct journal *journal, const char *checkpoint, uint64_t *ret_run,
+			struct error *error);

@@ -471,3 +471,26 @@ int journal_walk(int root_fd, const char *path,
 
 	return folder_walk(root_fd, path, &visitor);
 }
+
+int journal_find_live(const struct journal *journal, uint64_t wanted, struct run_log **ret_run,
+		      struct error *error)
+{
+	for (size_t i = 0; i < journal->runs.count; i++) {
+		auto_run_log struct run_log *run = NULL;
+
+		if ((wanted && journal->runs.items[i] != wanted) ||
+		    run_log_open(journal->fd, journal->runs.items[i], &run, error) < 0 ||
+		    !run->is_live || run->header->undoes)
+			continue;
+		if (*ret_run)
+			return error_set(error, -ENOENT,
+					 "runs %" PRIu64 " and %" PRIu64
+					 " are both live; choose one with --run",
+					 (*ret_run)->header->number, run->header->number);
+		*ret_run = take_ptr(&run);
+	}
+	if (*ret_run)
+		return 0;
+	return error_set(error, -ENOENT, "a checkpoint needs a live run, and %s; see wardfs runs",
+			 wanted ? "that is not one" : "there is none");
+}

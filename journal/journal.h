@@ -110,6 +110,10 @@ void journal_release(struct journal *journal);
 int journal_open_run(const struct journal *journal, uint64_t number, struct run_log **ret_run,
 		     struct error *error);
 
+/* Opens the one live run of a view, or run WANTED if that is not 0. Else -ENOENT. */
+int journal_find_live(const struct journal *journal, uint64_t wanted, struct run_log **ret_run,
+		      struct error *error);
+
 /* The time of the run's latest checkpoint called NAME, or 0. */
 int64_t run_log_find_checkpoint(const struct run_log *run, const char *name);
 

@@ -512,3 +512,13 @@ void plan_release(struct undo_plan *plan)
 	free(plan->parts);
 	history_free_scoped(&plan->history);
 }
+
+bool plan_equal(const struct undo_plan *a, const struct undo_plan *b)
+{
+	bool is_same = a->action_count == b->action_count;
+
+	for (size_t i = 0; is_same && i < a->action_count; i++)
+		is_same = a->actions[i].kind == b->actions[i].kind &&
+			  text_equal(a->actions[i].path, b->actions[i].path);
+	return is_same;
+}

@@ -66,6 +66,9 @@ int plan_make(const struct journal *journal, const struct history_query *query,
 void plan_release(struct undo_plan *plan);
 #define auto_plan scoped(plan_release)
 
+/* Whether both do the same to the same paths. */
+bool plan_equal(const struct undo_plan *a, const struct undo_plan *b);
+
 void plan_add_action(struct undo_plan *plan, enum action_kind kind, const char *path,
 		     const char *other, const char *reason);
 

@@ -152,7 +152,7 @@ int journal_recover(const char *state_folder, const struct config *config,
 	if (fd < 0)
 		return 0;
 
-	intent_recover(
+	undo_finish_killed(
 		fd, state_folder,
 		&(struct undo_options){ config->agent, config->enable_audit_log, mark_checkpoint });
 	if (listing_read(fd, JOURNAL_BATCHES, &markers) < 0 || markers.count == 0)

@@ -215,8 +215,8 @@ int undo_lock(const struct journal *journal, struct error *error)
 	return 0;
 }
 
-int undo_perform(struct undo_plan *plan, const struct undo_options *options, uint64_t *ret_run,
-		 struct error *error)
+static int perform_as_run(struct undo_plan *plan, const struct undo_options *options,
+			  uint64_t *ret_run, struct error *error)
 {
 	struct history *history = plan->history;
 	const struct journal *journal = history->journal;
@@ -249,24 +249,42 @@ enum intent_word {
 	FIXED_WORDS
 };
 
-void intent_note(const struct journal *journal, const struct history_query *query,
-		 const struct path_filter *filter)
+static void remove_intent(const struct journal *journal)
+{
+	unlinkat(journal->fd, JOURNAL_INTENT, 0);
+}
+
+/*
+ * The intent file says what the undo at work was asked to do, for undo_finish_killed. Without room
+ * for it an undo still goes ahead: it may make some.
+ */
+static void write_intent(const struct journal *journal, const struct history_query *query,
+			 const struct path_filter *filter)
 {
 	auto_close const int fd = checked(openat(journal->fd, JOURNAL_INTENT,
 						 O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
 
-	int r = MIN(fd, 0)
-			?: checked(dprintf(fd, "%d%c%" PRIu64 "%c%s%c", JOURNAL_VERSION, 0,
-					   query->run, 0, query->checkpoint ?: "", 0));
+	int r = fd;
+
+	if (r >= 0)
+		r = checked(dprintf(fd, "%d%c%" PRIu64 "%c%s%c", JOURNAL_VERSION, 0, query->run, 0,
+				    query->checkpoint ?: "", 0));
 	for (size_t i = 0; r >= 0 && i < filter->count; i++)
 		r = file_write_all(fd, filter->paths[i], strlen(filter->paths[i]) + 1);
 	if (r < 0)
-		intent_forget(journal);
+		remove_intent(journal);
 }
 
-void intent_forget(const struct journal *journal)
+int undo_perform(struct undo_plan *plan, const struct history_query *query,
+		 const struct path_filter *filter, const struct undo_options *options,
+		 uint64_t *ret_run, struct error *error)
 {
-	unlinkat(journal->fd, JOURNAL_INTENT, 0);
+	const struct journal *journal = plan->history->journal;
+
+	write_intent(journal, query, filter);
+	const int r = perform_as_run(plan, options, ret_run, error);
+	remove_intent(journal);
+	return r;
 }
 
 static bool has_names_aside(const struct history *history)
@@ -277,8 +295,8 @@ static bool has_names_aside(const struct history *history)
 	return false;
 }
 
-static int finish_killed_undo(const struct journal *journal, char **words, size_t count,
-			      const struct undo_options *options, struct error *error)
+static int redo_intent(const struct journal *journal, char **words, size_t count,
+		       const struct undo_options *options, struct error *error)
 {
 	const char *checkpoint = words[WORD_CHECKPOINT];
 	const struct history_query query = { .run = strtoull(words[WORD_RUN], NULL, 10),
@@ -290,8 +308,11 @@ static int finish_killed_undo(const struct journal *journal, char **words, size_
 	uint64_t number = 0;
 
 	int r = plan_make(journal, &query, &filter, &plan, error);
-	if (r < 0 || !has_names_aside(plan.history) ||
-	    (r = undo_perform(&plan, options, &number, error)) < 0)
+	if (r < 0 || !has_names_aside(plan.history))
+		return r;
+
+	r = perform_as_run(&plan, options, &number, error);
+	if (r < 0)
 		return r;
 
 	log_line("finished a killed undo of run %" PRIu64 ", as run %" PRIu64, query.run, number);
@@ -319,10 +340,11 @@ static int read_intent(const struct journal *journal, const struct undo_options 
 		return error_wrap(error, -ENOMEM, "cannot read its note");
 
 	argz_extract(text, (size_t)size, words);
-	return finish_killed_undo(journal, words, count, options, error);
+	return redo_intent(journal, words, count, options, error);
 }
 
-void intent_recover(int journal_fd, const char *state_folder, const struct undo_options *options)
+void undo_finish_killed(int journal_fd, const char *state_folder,
+			const struct undo_options *options)
 {
 	auto_journal struct journal journal = JOURNAL_INIT;
 	struct error error;
@@ -334,5 +356,5 @@ void intent_recover(int journal_fd, const char *state_folder, const struct undo_
 	if (journal_refresh(&journal, &error) < 0 || read_intent(&journal, options, &error) < 0)
 		log_line("an undo was killed, and cannot be finished: %s; run it again",
 			 error.message);
-	intent_forget(&journal);
+	remove_intent(&journal);
 }

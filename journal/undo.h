@@ -24,24 +24,21 @@ struct undo_options {
  */
 int undo_lock(const struct journal *journal, struct error *error);
 
-/* What cannot be done is added to the plan's actions, and the rest goes on. */
-int undo_perform(struct undo_plan *plan, const struct undo_options *options, uint64_t *ret_run,
-		 struct error *error);
+/*
+ * QUERY and FILTER are what PLAN was made from. What cannot be done is added to the plan's actions,
+ * and the rest goes on.
+ */
+int undo_perform(struct undo_plan *plan, const struct history_query *query,
+		 const struct path_filter *filter, const struct undo_options *options,
+		 uint64_t *ret_run, struct error *error);
 
 /* The same as part of the run that HANDS record in. */
 int undo_carry_out(struct undo_plan *plan, struct undo_context *undo);
 
 /*
- * What the undo at work was asked to do, kept in the journal until it ends. An undo sets names
- * aside to make way, and they hold the person's files, so they cannot just be swept. If it is
- * killed meanwhile, the next start finishes it. One that was stopped at another moment stays
- * stopped.
+ * Finishes an undo that was killed while it had names set aside, which hold the person's files. One
+ * that was killed at another moment stays stopped. Logs what it did or could not do, and never
+ * keeps a run from starting.
  */
-
-/* Both need undo_lock. Without room for the note an undo still goes ahead: it may make some. */
-void intent_note(const struct journal *journal, const struct history_query *query,
-		 const struct path_filter *filter);
-void intent_forget(const struct journal *journal);
-
-/* Says what it did or could not do. It never keeps a run from starting. */
-void intent_recover(int journal_fd, const char *state_folder, const struct undo_options *options);
+void undo_finish_killed(int journal_fd, const char *state_folder,
+			const struct undo_options *options);

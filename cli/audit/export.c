@@ -1,29 +1,16 @@
 #include <inttypes.h>
 #include <strings.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "audit/export.h"
 #include "cli/audit/audit.h"
-#include "cli/audit/formats.h"
 #include "cli/audit/selection.h"
-#include "shared/fs/file.h"
 #include "shared/text/log.h"
 #include "shared/text/terminal.h"
 
-/* The first two say where a row is from. The others are those of audit_query_visit_page. */
-static const char *const column_names[] = {
-	"machine", "workspace", "id",	 "time",   "run",   "agent", "pid",   "program", "call",
-	"op",	   "path",	"path2", "result", "errno", "rule",  "bytes", "tool",	 "hash",
-};
-#define ORIGIN_COLUMNS 2
-
 struct exporter {
-	const struct export_format *format;
+	struct audit_export export;
 	bool follows;
-	char machine[TEXT_ESCAPED_SIZE(NAME_MAX)];
-	char workspace[TEXT_ESCAPED_SIZE(PATH_MAX)];
-	struct cell cells[COUNT_OF(column_names)];
-	FILE *page;
 	uint64_t exported;
 	bool has_gap;
 };
@@ -31,14 +18,14 @@ struct exporter {
 static int choose_format(const struct invocation *invocation, struct exporter *exporter,
 			 struct error *error)
 {
-	const char *name = invocation_option(invocation, "format") ?: export_json_lines.name;
+	const char *name = invocation_option(invocation, "format") ?: "jsonl";
+	const bool is_csv = strcasecmp(name, "csv") == 0;
 
-	exporter->format =
-		strcasecmp(name, export_csv.name) == 0 ? &export_csv : &export_json_lines;
-	if (strcasecmp(name, exporter->format->name) != 0)
+	exporter->export.format = is_csv ? EXPORT_CSV : EXPORT_JSON_LINES;
+	if (!is_csv && strcasecmp(name, "jsonl") != 0)
 		return error_set(error, -EINVAL,
 				 "--format: \"%.80s\" is not a format; use jsonl or csv", name);
-	if (invocation->json && exporter->format == &export_csv)
+	if (invocation->json && is_csv)
 		return error_set(error, -EINVAL, "--json contradicts --format csv; keep one");
 	return 0;
 }
@@ -54,73 +41,9 @@ static int name_machine(const struct invocation *invocation, struct exporter *ex
 				 NAME_MAX);
 
 	uname(&system);
-	text_escape(name ?: system.nodename, exporter->machine, sizeof(exporter->machine));
+	text_escape(name ?: system.nodename, exporter->export.machine,
+		    sizeof(exporter->export.machine));
 	return 0;
-}
-
-/* Inside a view, the settings give the mountpoint; the audit knows the real folder. */
-static int name_workspace(const struct audit *audit, struct exporter *exporter, struct error *error)
-{
-	auto_statement sqlite3_stmt *run = NULL;
-	const int r = store_query(audit->store, "SELECT workspace FROM runs LIMIT 1",
-				  STORE_NO_VALUES, &run, error);
-
-	if (r > 0)
-		text_copy(exporter->workspace, sizeof(exporter->workspace),
-			  store_column_text(run, 0));
-	else
-		text_escape(audit->config->workspace_root, exporter->workspace,
-			    sizeof(exporter->workspace));
-	return MIN(r, 0);
-}
-
-static bool is_appending(void)
-{
-	struct stat status;
-
-	return fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
-}
-
-static void begin(struct exporter *exporter)
-{
-	for (size_t i = 0; i < COUNT_OF(column_names); i++)
-		exporter->cells[i].name = column_names[i];
-	exporter->cells[0].value = store_text(exporter->machine);
-	exporter->cells[1].value = store_text(exporter->workspace);
-	if (exporter->format->put_heading && !is_appending())
-		exporter->format->put_heading(stdout, exporter->cells, COUNT_OF(column_names));
-}
-
-static int put_event(sqlite3_stmt *row, void *context)
-{
-	struct exporter *exporter = context;
-
-	for (size_t i = ORIGIN_COLUMNS; i < COUNT_OF(column_names); i++)
-		exporter->cells[i].value = store_column(row, (int)i - ORIGIN_COLUMNS);
-	exporter->format->put_row(exporter->page, exporter->cells, COUNT_OF(column_names));
-	exporter->exported++;
-	return 0;
-}
-
-/* A page gathers in memory, so that a slow receiver keeps no transaction open. */
-static int export_page(struct exporter *exporter, struct audit_query *query, struct error *error)
-{
-	auto_free char *text = NULL;
-	size_t size;
-
-	exporter->page = open_memstream(&text, &size);
-	if (!exporter->page)
-		return error_wrap(error, -ENOMEM, "cannot export the audit");
-
-	const int count = audit_query_visit_page(query, put_event, exporter, error);
-	if (ferror(exporter->page) | fclose(exporter->page))
-		return error_wrap(error, -ENOMEM, "cannot export the audit");
-	if (count <= 0)
-		return count;
-
-	/* Stdio would hold back the page's end, and a stopped export would end within a row. */
-	const int r = checked(fflush(stdout)) ?: file_write_all(STDOUT_FILENO, text, size);
-	return r < 0 ? error_wrap(error, r, "cannot write the output") : count;
 }
 
 static int export_pending(struct exporter *exporter, struct audit_query *query, struct error *error)
@@ -134,7 +57,8 @@ static int export_pending(struct exporter *exporter, struct audit_query *query, 
 		if (shows_progress && !progress.is_running)
 			progress_start(&progress, "exporting events");
 
-		r = export_page(exporter, query, error);
+		r = audit_export_page(&exporter->export, query, stdout, error);
+		exporter->exported += (uint64_t)MAX(r, 0);
 		progress_set(&progress, exporter->exported, 0);
 		if (audit_query_take_gap(query, &gap)) {
 			progress_stop(&progress);
@@ -154,14 +78,16 @@ static enum exit_code export_selection(struct audit *audit, const struct audit_s
 	auto_audit_query struct audit_query *query = NULL;
 	struct error error;
 
-	int r = name_workspace(audit, exporter, &error)
-			?: audit_query_open(audit->store, &selection->filter, &query, &error);
+	int r = audit_export_find_workspace(&exporter->export, audit->store,
+					    audit->config->workspace_root, &error);
+	if (r == 0)
+		r = audit_query_open(audit->store, &selection->filter, &query, &error);
 	if (r == 0 && selection->after_id != AUDIT_FROM_START)
 		r = audit_query_resume(query, selection->after_id, &error);
 	if (r < 0)
 		return audit_fail(r, &error);
 
-	begin(exporter);
+	audit_export_heading(&exporter->export, stdout);
 	do
 		r = export_pending(exporter, query, &error);
 	while (r == 0 && exporter->follows && audit_pause(audit));

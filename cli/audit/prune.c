@@ -6,18 +6,8 @@
 #include "cli/output.h"
 #include "jail/limits/quantity.h"
 #include "shared/base/clock.h"
-#include "shared/text/log.h"
-#include "shared/text/terminal.h"
 
 #define US_PER_MS 1000
-#define READERS_WAIT_MS 250 /* guards wait too meanwhile */
-
-struct outcome {
-	bool is_dry_run;
-	int64_t rows;
-	int64_t bytes_before;
-	int64_t bytes_after;
-};
 
 static int parse_rule(const struct invocation *invocation, const struct config *config,
 		      struct prune_rule *ret_rule, struct error *error)
@@ -44,55 +34,7 @@ static int parse_rule(const struct invocation *invocation, const struct config *
 	return 0;
 }
 
-static int remove_rows(struct store *store, struct prune_state *pruning, int64_t expected,
-		       struct error *error)
-{
-	auto_progress struct progress progress = { 0 };
-	int r;
-
-	progress_start(&progress, "pruning the audit");
-	while ((r = prune_step(store, pruning, error)) > 0)
-		progress_set(&progress, (uint64_t)pruning->removed,
-			     (uint64_t)MAX(expected, pruning->removed));
-	if (r < 0 && pruning->removed > 0)
-		return error_set(error, r, "stopped after %" PRId64 " rows: %s", pruning->removed,
-				 error->message);
-	return r;
-}
-
-static int prune(struct store *store, const struct prune_rule *rule, struct outcome *outcome,
-		 struct error *error)
-{
-	struct prune_state pruning = { .rule = *rule };
-	struct prune_plan plan;
-
-	int r = prune_plan(store, rule, &plan, error);
-	if (r < 0)
-		return r;
-
-	outcome->rows = plan.last_id - plan.cut_id;
-	outcome->bytes_before = outcome->bytes_after = plan.bytes;
-	if (outcome->rows == 0)
-		return 0;
-	if (outcome->is_dry_run) {
-		outcome->bytes_after =
-			plan.bytes / (plan.head_id - plan.cut_id) * (plan.head_id - plan.last_id);
-		return 0;
-	}
-
-	r = remove_rows(store, &pruning, outcome->rows, error);
-	if (r < 0)
-		return r;
-
-	outcome->rows = pruning.removed;
-	store_set_wait(store, READERS_WAIT_MS);
-	if (store_empty_log(store, error) < 0)
-		log_line("another program is using the audit, so the space comes back a little "
-			 "later");
-	return store_size(store, &outcome->bytes_after, error);
-}
-
-static enum exit_code print_json(const struct outcome *outcome)
+static enum exit_code print_json(const struct prune_outcome *outcome)
 {
 	auto_json cJSON *answer = cJSON_CreateObject();
 	const bool is_whole =
@@ -104,7 +46,7 @@ static enum exit_code print_json(const struct outcome *outcome)
 	return print_json_line(is_whole ? answer : NULL) < 0 ? EXIT_EXECUTION : EXIT_OK;
 }
 
-static void print_outcome(const struct outcome *outcome)
+static void print_outcome(const struct prune_outcome *outcome)
 {
 	const double before = (double)outcome->bytes_before / MIB;
 	const double after = (double)outcome->bytes_after / MIB;
@@ -121,7 +63,7 @@ static void print_outcome(const struct outcome *outcome)
 
 static enum exit_code run(const struct invocation *invocation)
 {
-	struct outcome outcome = { .is_dry_run = invocation_option(invocation, "dry-run") };
+	struct prune_outcome outcome = { .is_dry_run = invocation_option(invocation, "dry-run") };
 	auto_audit struct audit audit = { 0 };
 	struct prune_rule rule;
 	struct error error;
@@ -134,7 +76,7 @@ static enum exit_code run(const struct invocation *invocation)
 	if (code != EXIT_OK)
 		return code;
 
-	const int r = prune(audit.store, &rule, &outcome, &error);
+	const int r = audit_prune(audit.store, &rule, &outcome, &error);
 	if (r < 0)
 		return audit_fail(r, &error);
 	if (invocation->json)

@@ -1,4 +1,4 @@
-#include "cli/audit/report/template.h"
+#include "run/report/template.h"
 
 #include <assert.h>
 #include <inttypes.h>
