@@ -93,7 +93,7 @@ bool credentials_are_setting(const char *key, const char *value)
 
 static const char *start_of_line(const char *text, const char *at)
 {
-	while (at > text && at[-1] != '\n')
+	while (at > text && !strchr("\r\n", at[-1]))
 		at--;
 	return at;
 }

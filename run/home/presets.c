@@ -36,7 +36,7 @@ static const struct {
 };
 
 static const char *const field_forms[] = {
-	[FIELD_WORDS] = "a list of strings",
+	[FIELD_WORDS] = "a list of strings, with no spaces around them",
 	[FIELD_PATHS] = "a list of paths that begin with ~/ or /",
 	[FIELD_PATH_BY_VARIABLE] = "an object such as {\"TOOL_HOME\": \"~/.tool\"}",
 	[FIELD_WORDS_BY_VARIABLE] = "an object whose values are lists of strings",
@@ -48,9 +48,12 @@ static const char *const wrappers[] = {
 	"mise", "env",	"nice", "nohup", "timeout", "stdbuf", "exec", "dlx",  "x",
 };
 
+/* With a space around it, a pattern would match nothing, and nobody would notice. */
 static bool is_word(const cJSON *value)
 {
-	return cJSON_IsString(value) && *value->valuestring && !json_has_nul(value->valuestring);
+	const char *text = cJSON_GetStringValue(value);
+
+	return text && *text && !json_has_nul(text) && *text != ' ' && !text_ends_with(text, " ");
 }
 
 static bool is_path(const cJSON *value)

@@ -344,7 +344,7 @@ def test_a_tools_settings_come_without_their_credentials(world):
     install(
         world,
         {
-            ".npmrc": f"ignore-scripts=true\r\n//a.example/:_authToken={MARK}\r\nauth-type=web\r\n"
+            ".npmrc": f"ignore-scripts=true\r//a.example/:_authToken={MARK}\r\nauth-type=web\r\n"
             f"@secret:registry=https://me:{MARK}@b.example/\r\n; was {TOKEN}\r\n"
             "//c.example/:_authToken=${NPM_TOKEN}\r\n",
             ".cargo/config.toml": f'[registries]\na = {{ index = "x", token = "{MARK}" }}\n',
@@ -476,6 +476,7 @@ def test_a_person_adds_an_agent_and_extends_another(world):
             'unknown key "folder"; the nearest is "folders"',
         ),
         ({"presets": [{"name": "a", "folders": [".a"]}]}, "paths that begin with ~/ or /"),
+        ({"presets": [{"name": "a", "exclude": ["chats "]}]}, "with no spaces around them"),
         ({"presets": ["claude"]}, "presets item 1 must be an object"),
         ({"usePresets": ["Claude"]}, 'no preset "Claude"; the nearest is "claude"'),
     ],
