@@ -8,6 +8,8 @@ endif()
 if(WARDFS_SANITIZE MATCHES "^(address|ON)$")
   set(sanitizers address,undefined)
   add_compile_options(-O1)
+  # The tests start the program thousands of times, and one library less makes that a sixth cheaper.
+  add_link_options($<$<C_COMPILER_ID:GNU>:-static-libubsan>)
 elseif(WARDFS_SANITIZE STREQUAL "thread")
   set(sanitizers thread)
   add_compile_options(-O0 -g1)

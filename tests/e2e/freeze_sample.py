@@ -13,7 +13,7 @@ LAUNCHER = "registry:\n  url: https://registry.example\ncache_max_size: 2G\n"
 EDITS = r"""
     echo two >>notes; rm old; mv src lib; chmod 755 tool
     wardfs checkpoint halfway
-    printf '\0\1' >'né\w'; ln -s notes link; ! cat .env
+    printf '\0\1' >'né\w'; ln -s notes link; ! cat .env || exit
     /usr/bin/python3 -Sc 'import os; os.removexattr("tool", "user.kind")'
 """
 

@@ -13,6 +13,8 @@ from harness import processes
 from harness.checks import wait_until
 from harness.model import ANSWER, Reply, json_reply
 
+pytestmark = pytest.mark.plain
+
 PAST, FUTURE = 1_000_000_000, 4_000_000_000
 LOGIN_FILES = {
     "claude": ".claude/.credentials.json",

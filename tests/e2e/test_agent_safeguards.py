@@ -8,6 +8,8 @@ from harness.agents import KINDS, toml
 from harness.checks import wait_until
 from harness.model import ANSWER
 
+pytestmark = pytest.mark.plain
+
 # OpenCode writes this into a config that lacks it, and the run would report the change.
 SCHEMA = {"$schema": "https://opencode.ai/config.json"}
 VETO = "#!/bin/sh\nif grep -q {word}; then echo not-{word} >&2; exit 2; fi\n"

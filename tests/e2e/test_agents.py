@@ -1,11 +1,11 @@
 """The real agents in the jail, doing what a scripted model asks of them."""
 
-import os
-
 import pytest
 from harness import snapshot
 from harness.agents import KINDS, PROMPT, Agents
 from harness.model import ANSWER, Call
+
+pytestmark = pytest.mark.plain
 
 SANDBOXES = {
     "claude": {"sandbox": {"enabled": True, "failIfUnavailable": True}},
@@ -148,7 +148,7 @@ def test_claudes_own_tools_beside_its_sandbox(agents, project):
     assert files_of(project) == before
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+@pytest.mark.root
 @pytest.mark.parametrize("command, settings", SANDBOXED)
 def test_root_is_told_why_a_sandbox_cannot_start(agents_path, model, world, command, settings):
     world.env["PATH"] = f"{agents_path}:{world.env['PATH']}"

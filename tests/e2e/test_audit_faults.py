@@ -80,7 +80,6 @@ def test_eight_agents_at_once_make_one_chain(world):
     assert answer(world, "verify")["intact"] and first_break(world) is None
 
 
-@pytest.mark.slow
 def test_work_goes_on_under_a_lingering_reader_and_the_log_shrinks_after(world):
     view = world.mount()
     log = database(world).with_name("audit.db-wal")
@@ -106,6 +105,7 @@ def test_a_run_starts_and_works_while_the_database_is_locked(world):
     wait_until(lambda: changes(world) == ["mkdir a", "mkdir b"], "the lock's end to be noticed")
 
 
+@pytest.mark.root
 def test_events_wait_out_a_full_disk(world):
     with mounted(world, "-t", "tmpfs", "-o", "size=48m,mode=700", "tmpfs") as state:
         world.env["WARDFS_STATE_DIR"] = str(state)

@@ -3,7 +3,6 @@
 import os
 import shutil
 
-import pytest
 from harness import error_line
 from harness.audit import answer, database, run_as
 from harness.browser import Browser
@@ -33,7 +32,6 @@ def rows(report, name, *keys):
     return [tuple(row[key] for key in keys) for row in report[name]["rows"]]
 
 
-@pytest.mark.slow
 def test_hostile_text_stays_text_in_chromium(world):
     world.write({"<b>.key": ""})
     view = os.fsencode(world.mount("--agent", AGENT))
@@ -87,7 +85,7 @@ def test_it_tells_what_one_run_did(world):
     run_as(world, "ann", "mkdir earlier")
     script = "cat a a; echo 3 >>a; mv b c; rm gone; printf '\\0' >bin; ! cat .env .env"
     set_attribute = "import os; os.setxattr('a', 'user.note', b'1')"
-    run_as(world, "bob", f'{script}; /usr/bin/python3 -Sc "{set_attribute}"')
+    run_as(world, "bob", f'{script} || exit; /usr/bin/python3 -Sc "{set_attribute}"')
     with Client(world) as client:
         client.initialize()
         client.text("read_text_file", path="a")

@@ -251,7 +251,6 @@ def do_plainly(root, operation):
             path.mkdir(exist_ok=True)
 
 
-@pytest.mark.slow
 def test_random_batches_do_what_was_foreseen_and_what_plain_calls_do(world):
     twin = world.root / "twin"
     with serve(world) as client:

@@ -57,8 +57,7 @@ def assert_run_has_no_changes(world, run=1):
 
 
 @pytest.mark.parametrize("jailed", [False, True])
-def test_batch_failed_at_each_step_leaves_the_tree_as_it_was(user_world, jailed):
-    world = user_world
+def test_batch_failed_at_each_step_leaves_the_tree_as_it_was(world, jailed):
     before = furnish(world)
     with serve(world, jailed=jailed) as client:
         listing = client.text("list_directory", path="w")

@@ -11,17 +11,17 @@ from harness.world import PYTHON
 
 
 @pytest.fixture
-def as_user(user_world):
+def as_user(world):
     """Runs a script in a view that an ordinary user mounted, and returns all that it printed."""
-    view = user_world.mount()
-    return lambda script: user_world.sh(f"exec 2>&1\n{script}", view)
+    view = world.mount()
+    return lambda script: world.sh(f"exec 2>&1\n{script}", view)
 
 
-def test_an_ordinary_user_mounts_works_and_unmounts(user_world, as_user):
+def test_an_ordinary_user_mounts_works_and_unmounts(world, as_user):
     assert as_user("echo content > file; cat file") == "content\n"
-    assert (user_world.workspace / "file").stat().st_uid == user_world.user.uid != 0
-    user_world.unmount()
-    assert user_world.audit("select 1 from events where op = 'create' and path = 'file'") == [(1,)]
+    assert (world.workspace / "file").stat().st_uid == world.user.uid != 0
+    world.unmount()
+    assert world.audit("select 1 from events where op = 'create' and path = 'file'") == [(1,)]
 
 
 def test_a_read_only_file_is_read_and_copied(as_user):
@@ -32,15 +32,15 @@ def test_a_write_only_file_is_appended_to(as_user):
     assert as_user("echo 1 > a; chmod 200 a; echo 2 >> a; chmod 600 a; cat a") == "1\n2\n"
 
 
-def test_a_handle_keeps_its_access_whatever_the_mode(user_world):
-    output = user_world.python("""
+def test_a_handle_keeps_its_access_whatever_the_mode(world):
+    output = world.python("""
         import os
         fd = os.open("file", os.O_CREAT | os.O_RDWR, 0)
         os.write(fd, b"content")
         os.ftruncate(fd, 4)
         os.fsync(fd)
         print(os.pread(fd, 10, 0).decode())
-    """, user_world.mount())
+    """, world.mount())
     assert output == "cont\n"
 
 
@@ -65,15 +65,15 @@ def test_permission_bits_bind(as_user):
     assert output == "x\n" + "1\n" * 6
 
 
-def test_a_folder_that_cannot_be_listed_can_be_passed_through(user_world):
-    user_world.write({"folder/file": "content"})
-    (user_world.workspace / "folder").chmod(0o300)
-    assert user_world.sh("cat folder/file; touch folder/new", user_world.mount()) == "content"
+def test_a_folder_that_cannot_be_listed_can_be_passed_through(world):
+    world.write({"folder/file": "content"})
+    (world.workspace / "folder").chmod(0o300)
+    assert world.sh("cat folder/file; touch folder/new", world.mount()) == "content"
 
 
-def test_a_refused_chown_is_reported_as_refused(user_world, as_user):
+def test_a_refused_chown_is_reported_as_refused(world, as_user):
     assert "Operation not permitted" in as_user("touch file; ! chown 0 file")
-    assert (user_world.workspace / "file").stat().st_uid == user_world.user.uid
+    assert (world.workspace / "file").stat().st_uid == world.user.uid
 
 
 def test_a_program_runs_from_the_view(world, view):
@@ -103,7 +103,7 @@ def test_a_caller_that_the_guard_cannot_see_is_served_and_recorded_as_unknown(wo
     assert world.audit("select pid from events where op = 'read' and path = 'file'") == [(None,)]
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to join groups")
+@pytest.mark.root  # to join groups
 def test_a_user_in_as_many_groups_as_there_can_be_calls_tools(world):
     world.write({"file": "content"})
     join = (

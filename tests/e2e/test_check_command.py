@@ -83,8 +83,7 @@ def test_blocked_files_are_not_read_and_hidden_ones_not_mentioned(world):
         assert "policy" in omission["reason"]
 
 
-def test_what_could_not_be_checked_is_never_clean(user_world):
-    world = user_world
+def test_what_could_not_be_checked_is_never_clean(world):
     world.write({"huge.js": HUGE, "huge.bin": "\0" + HUGE, "nul.js": "\0", "shut/a.js": BAD})
     (world.workspace / "shut").chmod(0)
 
@@ -270,7 +269,6 @@ def test_a_program_that_is_asked_for_and_missing_is_a_failure(world):
     assert "npm install" in cause and "not in full" in summary
 
 
-@pytest.mark.slow
 def test_pyright_and_pytest_judge_the_fixed_code_and_quote_no_secret(world):
     secret = "".join(random.Random(1).choices(ascii_letters, k=60))
     install_pyright(world, "workspace/node_modules")

@@ -7,7 +7,6 @@ import sysconfig
 from pathlib import Path
 from textwrap import dedent
 
-import pytest
 from harness.marks import expect_marks, report_on
 from test_check_docs import ARGUMENTS, EXCEPTIONS, RESULTS
 from test_check_types import LEGACY
@@ -230,7 +229,6 @@ def test_what_is_past_a_limit_is_not_run(world):
     assert all(word in reasons[name] for name, word in zip(files, words, strict=True)), reasons
 
 
-@pytest.mark.slow
 def test_the_standard_library_is_checked_whole(world):
     library = Path(sysconfig.get_path("stdlib"))
     files = {str(path.relative_to(library)): path.read_bytes() for path in library.rglob("*.py")}
@@ -240,7 +238,6 @@ def test_the_standard_library_is_checked_whole(world):
     assert [item for item in report["violations"] if item["rule"] == "syntax-error"] == []
 
 
-@pytest.mark.slow
 def test_parsing_gives_up_in_time(world):
     # The grammar reads all the comments ahead anew for each of them.
     files = {"a.py": "if a:\n" + " # b\n" * 100_000 + " c\n"}

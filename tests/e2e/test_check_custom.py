@@ -85,7 +85,6 @@ def test_a_wrong_rule_stops_the_command_with_its_cause(world, name, text, cause)
     assert name in error_line(result) and cause in error_line(result)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("query", [
     '((module (_) @a (_) @b (_) @c) (#eq? @a "never"))',
     '((module) @a (#match? @a "(?s)(?:a|[^a]){0,900}+[xz]"))',

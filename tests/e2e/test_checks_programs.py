@@ -5,8 +5,6 @@ import signal
 import socket
 from textwrap import dedent
 
-import pytest
-
 from harness import Link, mounts, processes, snapshot, wait_until
 from harness.enforcing import Enforcer, install_pyright, make_venv
 
@@ -36,7 +34,6 @@ def running(world, program):
     return len(processes.named(program, world.root))
 
 
-@pytest.mark.slow
 def test_pyright_judges_the_given_code_by_the_projects_venv_and_settings(world):
     install_pyright(world, "workspace/node_modules")
     packages = make_venv(world, "api/.venv")
@@ -58,24 +55,22 @@ def test_pyright_judges_the_given_code_by_the_projects_venv_and_settings(world):
     assert reply["statistics"]["errors"] == 1
 
 
-@pytest.mark.slow
-def test_both_programs_check_a_new_file_from_within_a_jail(user_world):
-    install_pyright(user_world, "tools/node_modules")
-    user_world.write({"bin/pyright": Link("../tools/node_modules/.bin/pyright")}, user_world.root)
-    user_world.write({"test_it.py": "def test_it():\n    import new.folder.it\n"})
-    before = snapshot(user_world.workspace)
+def test_both_programs_check_a_new_file_from_within_a_jail(world):
+    install_pyright(world, "tools/node_modules")
+    world.write({"bin/pyright": Link("../tools/node_modules/.bin/pyright")}, world.root)
+    world.write({"test_it.py": "def test_it():\n    import new.folder.it\n"})
+    before = snapshot(world.workspace)
     code = "def f() -> int:\n    return ''\n"
 
-    with Enforcer(user_world, in_jail=True, disabledRules=IN_PROCESS, coverageThreshold=51) as one:
+    with Enforcer(world, in_jail=True, disabledRules=IN_PROCESS, coverageThreshold=51) as one:
         found = one.findings("new/folder/it.py", code=code)
     assert [(line, rule) for line, rule, _ in found] == [
         (1, "require-minimum-coverage"), (2, "reportReturnType"), (2, "no-untested-functions")
     ]
     assert found[0][2] == "Tests cover 50% of the file, less than 51%."
-    assert snapshot(user_world.workspace) == before
+    assert snapshot(world.workspace) == before
 
 
-@pytest.mark.slow
 def test_pyright_out_of_memory_is_not_clean(world):
     install_pyright(world, "workspace/node_modules")
     with Enforcer(world, maxCheckerMemoryBytes=100 << 20, **ONLY_PYRIGHT) as client:
@@ -83,7 +78,6 @@ def test_pyright_out_of_memory_is_not_clean(world):
     assert "100 MiB" in reason and "maxCheckerMemoryBytes" in reason
 
 
-@pytest.mark.slow
 def test_coverage_is_of_the_given_code_and_leaves_nothing(any_world):
     untidy = """
         import os, shutil, socket, pytest
@@ -123,7 +117,6 @@ def test_coverage_is_of_the_given_code_and_leaves_nothing(any_world):
     assert any_world.audit("select * from changes") == []
 
 
-@pytest.mark.slow
 def test_coverage_follows_the_projects_venv_and_configuration(world):
     packages = make_venv(world, ".venv", "--system-site-packages")
     settings = """
@@ -154,7 +147,6 @@ def test_coverage_follows_the_projects_venv_and_configuration(world):
         assert client.findings("app/__init__.py", code='"""No statement."""') == []
 
 
-@pytest.mark.slow
 def test_failing_and_absent_tests_are_not_low_coverage(world):
     world.write({"sign.py": SIGN})
     with Enforcer(world, **ONLY_PYTEST) as client:
@@ -174,7 +166,6 @@ def test_failing_and_absent_tests_are_not_low_coverage(world):
         assert "No module named 'absent'" in client.why_not_run("sign.py")["pytest"]
 
 
-@pytest.mark.slow
 def test_pytest_out_of_memory_is_not_a_failing_test(world):
     world.write({"test_big.py": "def test_big():\n    b'x' * 2**30\n"})
     with Enforcer(world, **ONLY_PYTEST) as client:

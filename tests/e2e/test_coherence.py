@@ -330,8 +330,8 @@ def test_open_to_create_never_fails_on_a_file_that_is_being_made_outside(world):
 def test_no_change_follows_a_folder_that_was_just_moved_out(world, view, moved):
     for attempt in range(20):
         away = world.root / f"away{attempt}"
-        world.write({"top/inner": None})
-        wait_until((view / "top/inner").is_dir, "the folder to show")
+        world.write({f"top/inner/{attempt}": ""})
+        wait_until((view / f"top/inner/{attempt}").exists, "this attempt's folder to show")
         folder = os.open(view / "top/inner", os.O_PATH)
         os.mkdir("before", dir_fd=folder)
         (world.workspace / moved).rename(away)

@@ -92,9 +92,9 @@ def test_a_refusal_under_ubuntus_restriction_gets_the_profile(world):
     assert findings["jail"]["status"] == "skipped"
 
 
-def test_missing_programs_are_named(user_world):
-    command = ["env", "PATH=/nowhere", user_world.binary, "doctor", "--json"]
-    findings = findings_of(user_world.run(*command, check=False))
+def test_missing_programs_are_named(world):
+    command = ["env", "PATH=/nowhere", world.binary, "doctor", "--json"]
+    findings = findings_of(world.run(*command, check=False))
     assert (findings["fuse"]["status"], findings["git"]["status"]) == ("broken", "warning")
     assert "fuse3" in findings["fuse"]["fix"]
 

@@ -64,11 +64,11 @@ def test_refusal_that_the_path_alone_does_not_explain_is_shown(world):
     assert "from secrets/db.yaml" in world.wardfs("explain", view / "secrets").stdout
 
 
-def test_files_own_permissions_are_told_from_policy(user_world):
-    user_world.write({"a": "a"})
-    (user_world.workspace / "a").chmod(0o444)
+def test_files_own_permissions_are_told_from_policy(world):
+    world.write({"a": "a"})
+    (world.workspace / "a").chmod(0o444)
 
-    (explanation,) = explain(user_world, user_world.mount() / "a")
+    (explanation,) = explain(world, world.mount() / "a")
     assert explanation["write"]["denial"]["rule"] == "file-permissions"
 
 

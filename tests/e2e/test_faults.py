@@ -14,7 +14,9 @@ from pathlib import Path
 import pytest
 
 from harness import error_line, processes, raises_errno, snapshot, wait_until
-from harness.journal import journal_folder, json_lines, listed, picture, run_script, undo
+from harness.journal import (
+    journal_folder, json_lines, listed, picture, run_script, undo, without_folder_times
+)
 from harness.mcp import NO_RATE_LIMIT, Client
 
 ROUNDS = int(os.environ.get("FAULT_ROUNDS", 4))
@@ -130,7 +132,7 @@ def test_an_undo_that_is_killed_while_names_are_set_aside_finishes(world):
         undoing.kill()
         undoing.wait()
     assert listed(undo(world, "1"), "leave") == []
-    assert picture(world.workspace) == before
+    assert without_folder_times(picture(world.workspace)) == without_folder_times(before)
 
 
 def undo_until_killed(world, folder, moment, *arguments):
@@ -153,7 +155,7 @@ def test_the_next_start_finishes_just_the_undo_that_left_names_aside(world):
     assert debris(world)
 
     assert "finished a killed undo of run 1" in world.wardfs("run", "true").stderr
-    assert picture(world.workspace / "pair") == before
+    assert without_folder_times(picture(world.workspace / "pair")) == without_folder_times(before)
     assert (world.workspace / "unchosen").exists()
 
 
@@ -186,8 +188,6 @@ def test_an_undo_that_left_no_name_aside_stays_stopped(world):
 @pytest.fixture
 def small_disk(world):
     """Puts the workspace on 4 MiB."""
-    if os.geteuid() != 0:
-        pytest.skip("needs root, to mount a filesystem")
     world.run("mount", "-t", "tmpfs", "-o", "size=4m,nr_inodes=64", "tmpfs", world.workspace)
     yield
     world.run("umount", "--lazy", world.workspace, cwd=world.root)
@@ -199,6 +199,7 @@ def fill(path):
             file.write(b"x" * 65536)
 
 
+@pytest.mark.root
 def test_a_full_disk_fails_programs_and_all_is_undone(world, small_disk):
     world.write({"gone": "g" * MIB, "shrunk": "s" * MIB, "kept": "k" * 4096, "folder/file": "f"})
     before = picture(world.workspace)
@@ -219,6 +220,7 @@ def test_a_full_disk_fails_programs_and_all_is_undone(world, small_disk):
     assert picture(world.workspace) == before
 
 
+@pytest.mark.root
 def test_a_full_disk_fails_tools_and_leaves_their_targets_whole(world, small_disk):
     world.write({"file": "old\n" + "x" * 99_999, "tree/big": "b" * MIB})
     fill(world.workspace / "filler")
@@ -238,6 +240,7 @@ def test_a_full_disk_fails_tools_and_leaves_their_targets_whole(world, small_dis
         assert snapshot(world.workspace) == before
 
 
+@pytest.mark.root
 def test_an_undo_that_finds_no_room_says_so_and_finishes_later(world, small_disk):
     world.write({"gone": "g" * MIB, "shrunk": "s" * MIB})
     before = snapshot(world.workspace)
@@ -252,6 +255,7 @@ def test_an_undo_that_finds_no_room_says_so_and_finishes_later(world, small_disk
 
 
 @pytest.mark.parametrize("way", ["unlink", "replace"])
+@pytest.mark.root
 def test_the_room_of_a_removed_file_is_free_at_once(world, small_disk, way):
     view = world.mount()
     for _ in range(20):

@@ -12,11 +12,6 @@ from harness import is_mounted, mounts, processes, wait_until
 SLOW = {"maxMountOperationsPerSecond": 3}
 
 
-@pytest.fixture(params=["world", "user_world"], ids=["as is", "ordinary user"])
-def anyone(request):
-    return request.getfixturevalue(request.param)
-
-
 def waits_for_a_page(guard):
     return any("folio" in wait or "page" in wait for wait in processes.thread_waits(guard))
 
@@ -42,18 +37,17 @@ def freeze_in_an_invalidation(world):
     return guard
 
 
-def test_the_lifeline_frees_both(anyone):
-    reader = start_reading(anyone)
-    guard = freeze_in_an_invalidation(anyone)
+def test_the_lifeline_frees_both(any_world):
+    reader = start_reading(any_world)
+    guard = freeze_in_an_invalidation(any_world)
     processes.kill(guard)
 
     assert reader.wait(15) == 1
     wait_until(lambda: processes.has_ended(guard), "the guard to end")
 
 
+@pytest.mark.root
 def test_root_has_a_lifeline_though_fusectl_is_not_mounted(world):
-    if os.geteuid() != 0:
-        pytest.skip("needs root")
     world.run("mount", "-t", "tmpfs", "tmpfs", mounts.CONNECTIONS)
     try:
         reader = start_reading(world)
@@ -65,22 +59,22 @@ def test_root_has_a_lifeline_though_fusectl_is_not_mounted(world):
 
 
 @pytest.mark.parametrize("remedy", ["unmount", "mount"])
-def test_without_a_lifeline_the_view_is_found_stale_and_cleared(anyone, remedy):
-    reader = start_reading(anyone)
-    guard = freeze_in_an_invalidation(anyone)
+def test_without_a_lifeline_the_view_is_found_stale_and_cleared(any_world, remedy):
+    reader = start_reading(any_world)
+    guard = freeze_in_an_invalidation(any_world)
     processes.kill(*processes.children(guard))
     processes.kill(guard)
     wait_until(lambda: processes.thread_states(guard) == {"Z", "D"}, "the guard to be stuck")
 
-    report = anyone.wardfs("doctor", "--json", check=False).stdout
+    report = any_world.wardfs("doctor", "--json", check=False).stdout
     findings = {row["check"]: row for row in map(json.loads, report.splitlines())}
-    assert str(anyone.mountpoint) in findings["stale-mounts"]["paths"]
+    assert str(any_world.mountpoint) in findings["stale-mounts"]["paths"]
     assert reader.poll() is None
 
-    getattr(anyone, remedy)()
+    getattr(any_world, remedy)()
     assert reader.wait(15) == 1
     assert processes.has_ended(guard)
-    assert is_mounted(anyone.mountpoint) == (remedy == "mount")
+    assert is_mounted(any_world.mountpoint) == (remedy == "mount")
 
 
 def test_a_guard_ends_on_sigterm_while_a_write_waits_for_a_read(world):

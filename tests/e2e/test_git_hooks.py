@@ -42,39 +42,39 @@ def what_runs(world):
 
 
 @pytest.mark.parametrize("manager", MANAGERS)
-def test_installer_succeeds_again_and_the_hooks_still_run(user_world, manager):
-    installer = set_up(user_world, manager)
-    user_world.sh(installer)
-    before = what_runs(user_world)
+def test_installer_succeeds_again_and_the_hooks_still_run(world, manager):
+    installer = set_up(world, manager)
+    world.sh(installer)
+    before = what_runs(world)
 
     script = f"{installer}; {installer}; touch new; git add new; ! git commit -m two"
-    result = jailed(user_world, script)
+    result = jailed(world, script)
     assert "the gate says no" in result.stdout + result.stderr
     assert not re.search("refused|denied|can run code", result.stdout + result.stderr)
-    assert what_runs(user_world) == before
+    assert what_runs(world) == before
 
 
 @pytest.mark.parametrize("manager", MANAGERS)
-def test_installer_succeeds_in_a_fresh_clone_and_installs_nothing(user_world, manager):
-    installer = set_up(user_world, manager)
-    before = what_runs(user_world)
+def test_installer_succeeds_in_a_fresh_clone_and_installs_nothing(world, manager):
+    installer = set_up(world, manager)
+    before = what_runs(world)
 
-    result = jailed(user_world, installer)
+    result = jailed(world, installer)
     assert "not installed here" in result.stderr or "git-hook" in result.stderr
-    assert what_runs(user_world) == before
+    assert what_runs(world) == before
 
 
-def test_husky_succeeds_in_a_worktree_that_lacks_its_stubs(user_world):
-    installer = set_up(user_world, "husky 9")
-    user_world.sh(f"{installer}; git worktree add -q ~/tree; cp -r node_modules ~/tree")
-    assert "refused" not in jailed(user_world, installer, cwd=user_world.home / "tree").stderr
+def test_husky_succeeds_in_a_worktree_that_lacks_its_stubs(world):
+    installer = set_up(world, "husky 9")
+    world.sh(f"{installer}; git worktree add -q ~/tree; cp -r node_modules ~/tree")
+    assert "refused" not in jailed(world, installer, cwd=world.home / "tree").stderr
 
 
 @pytest.fixture
-def hooked(user_world):
-    user_world.write({".husky/_/h": HOOK, "same": HOOK})
-    user_world.sh("git init -q; cp same .git/hooks/pre-push; chmod +x .git/hooks/pre-push")
-    return user_world
+def hooked(world):
+    world.write({".husky/_/h": HOOK, "same": HOOK})
+    world.sh("git init -q; cp same .git/hooks/pre-push; chmod +x .git/hooks/pre-push")
+    return world
 
 
 @pytest.mark.parametrize(
@@ -108,8 +108,8 @@ def test_hook_that_was_put_back_is_undone_and_a_mount_still_refuses(hooked):
     hooked.sh("if cp same .git/hooks/pre-push; then exit 1; fi", hooked.mount())
 
 
-def test_lfs_installs_its_hooks_so_that_a_push_uploads_content(user_world):
-    result = jailed(user_world, """
+def test_lfs_installs_its_hooks_so_that_a_push_uploads_content(world):
+    result = jailed(world, """
         git lfs install --skip-repo; git init -qb main; git init -q --bare remote
         git lfs track '*.bin'; seq 999 >a.bin; git add .gitattributes a.bin; git commit -qm one
         git remote add origin file://$PWD/remote; git push -q origin main
@@ -117,13 +117,13 @@ def test_lfs_installs_its_hooks_so_that_a_push_uploads_content(user_world):
         git config lfs.https://example.org/a.git/info/lfs.locksverify false
     """)
     assert "refused" not in result.stderr
-    assert user_world.sh("cat remote/lfs/objects/*/*/*") == user_world.sh("seq 999")
+    assert world.sh("cat remote/lfs/objects/*/*/*") == world.sh("seq 999")
 
 
 @pytest.mark.parametrize("message", ["$(touch ran)", '"; touch ran; echo "', "`touch ran`"])
-def test_program_that_poses_as_lfs_plants_nothing(user_world, message):
+def test_program_that_poses_as_lfs_plants_nothing(world, message):
     opening = "#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 || { echo >&2"
-    user_world.write({"text": f'{opening} "{message}"; exit 2; }}\ngit lfs pre-push "$@"\n'})
+    world.write({"text": f'{opening} "{message}"; exit 2; }}\ngit lfs pre-push "$@"\n'})
     script = "git init -q; cp /bin/dd /tmp/git-lfs; ! /tmp/git-lfs if=text of=.git/hooks/pre-push"
-    jailed(user_world, script)
-    assert (user_world.workspace / ".git/hooks/pre-push").read_text() == ""
+    jailed(world, script)
+    assert (world.workspace / ".git/hooks/pre-push").read_text() == ""

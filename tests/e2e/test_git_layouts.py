@@ -96,27 +96,27 @@ def make(world, script):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_git_works_as_outside_and_shows_no_more(user_world, layout):
+def test_git_works_as_outside_and_shows_no_more(world, layout):
     script, workspace, allowed, private = LAYOUTS[layout]
-    base = make(user_world, script)
-    expected = [user_world.sh(part, base / workspace) for part in (DAY, AFTERWARDS)]
+    base = make(world, script)
+    expected = [world.sh(part, base / workspace) for part in (DAY, AFTERWARDS)]
 
-    make(user_world, script)
+    make(world, script)
     assert (base / private).exists()
     flags = ("--allow-git", base / allowed) if allowed else ()
-    result = jailed(user_world, DAY, *flags, cwd=base / workspace)
-    assert [result.stdout, user_world.sh(AFTERWARDS, base / workspace)] == expected
+    result = jailed(world, DAY, *flags, cwd=base / workspace)
+    assert [result.stdout, world.sh(AFTERWARDS, base / workspace)] == expected
     assert not re.search("refused|git will|error|warning", result.stderr), result.stderr
-    jailed(user_world, f"test ! -e '{base / private}'", *flags, cwd=base / workspace)
+    jailed(world, f"test ! -e '{base / private}'", *flags, cwd=base / workspace)
 
 
 @pytest.mark.parametrize("layout", [name for name in LAYOUTS if LAYOUTS[name][2]])
-def test_pointer_that_an_agent_could_have_written_brings_nothing_in(user_world, layout):
+def test_pointer_that_an_agent_could_have_written_brings_nothing_in(world, layout):
     script, workspace, *_ = LAYOUTS[layout]
-    base = make(user_world, script)
+    base = make(world, script)
     flags = []
     for _ in range(3):
-        result = jailed(user_world, LOG, *flags, cwd=base / workspace, check=False)
+        result = jailed(world, LOG, *flags, cwd=base / workspace, check=False)
         named = re.findall(r"add --allow-git (\S+)", result.stderr)
         if not named:
             break
@@ -137,49 +137,49 @@ def test_pointer_that_an_agent_could_have_written_brings_nothing_in(user_world, 
         "git init -q app; ln -s $PWD/origin/file app/.git/hooks/x.sample; chmod +x origin/file",
     ],
 )
-def test_forged_pointer_shows_nothing(user_world, forgery):
-    base = make(user_world, f"git -C origin worktree add -q ../tree; mkdir app; {forgery}")
-    assert jailed(user_world, "ls ..", cwd=base / "app").stdout == "app\n"
+def test_forged_pointer_shows_nothing(world, forgery):
+    base = make(world, f"git -C origin worktree add -q ../tree; mkdir app; {forgery}")
+    assert jailed(world, "ls ..", cwd=base / "app").stdout == "app\n"
 
 
-def test_allowed_git_directory_is_guarded(user_world):
-    base = make(user_world, LAYOUTS["separate directory"][0])
+def test_allowed_git_directory_is_guarded(world):
+    base = make(world, LAYOUTS["separate directory"][0])
     script = "if echo >../app.git/hooks/pre-commit || git config alias.a '!b'; then exit 1; fi"
-    assert "git-hook" in jailed(user_world, script, "--allow-git", base, cwd=base / "app").stderr
+    assert "git-hook" in jailed(world, script, "--allow-git", base, cwd=base / "app").stderr
 
 
-def test_sibling_stays_hidden_without_its_record_and_cannot_be_moved(user_world):
-    base = make(user_world, LAYOUTS["worktrees in .git"][0])
+def test_sibling_stays_hidden_without_its_record_and_cannot_be_moved(world):
+    base = make(world, LAYOUTS["worktrees in .git"][0])
     app = base / "origin/.git/trees/app"
-    jailed(user_world, """
+    jailed(world, """
         if rm ../other/.git || mv ../other ../../objects || echo >../other/file; then exit 1; fi
         rm -r ../../worktrees/other
     """, cwd=app)
-    assert jailed(user_world, "ls ..", cwd=app).stdout == "app\n"
+    assert jailed(world, "ls ..", cwd=app).stdout == "app\n"
     assert (app / "../other/file").read_text() == "one\n"
 
 
-def test_git_directory_from_the_environment(user_world):
-    base = make(user_world, "git clone -q origin app; mv app/.git app.git")
+def test_git_directory_from_the_environment(world):
+    base = make(world, "git clone -q origin app; mv app/.git app.git")
     env = {"GIT_DIR": "../app.git", "GIT_WORK_TREE": "."}
-    jailed(user_world, "mkdir a; cd a; touch b; git add -A; git commit -qm two", cwd=base / "app",
+    jailed(world, "mkdir a; cd a; touch b; git add -A; git commit -qm two", cwd=base / "app",
            env=env)
-    assert user_world.sh("git show --format= --name-status", base / "app.git") == "A\ta/b\n"
+    assert world.sh("git show --format= --name-status", base / "app.git") == "A\ta/b\n"
 
 
-def test_bare_repository_as_the_workspace_keeps_its_worktrees(user_world):
-    base = make(user_world, "git clone -q --bare origin p.git; git -C p.git worktree add -q ../app")
-    jailed(user_world, "git worktree prune; git gc -q; test ! -e ../app/file", cwd=base / "p.git")
-    assert user_world.sh("git log --format=%s", base / "app") == "one\n"
+def test_bare_repository_as_the_workspace_keeps_its_worktrees(world):
+    base = make(world, "git clone -q --bare origin p.git; git -C p.git worktree add -q ../app")
+    jailed(world, "git worktree prune; git gc -q; test ! -e ../app/file", cwd=base / "p.git")
+    assert world.sh("git log --format=%s", base / "app") == "one\n"
 
 
-def test_work_tree_outside_the_jail_is_not_committed_as_deleted(user_world):
-    base = make(user_world, "cd origin; mkdir a; mv .git a; git -C a config core.worktree $PWD")
-    result = jailed(user_world, f"{LOG}; ! git commit -qam gone", cwd=base / "origin/a")
+def test_work_tree_outside_the_jail_is_not_committed_as_deleted(world):
+    base = make(world, "cd origin; mkdir a; mv .git a; git -C a config core.worktree $PWD")
+    result = jailed(world, f"{LOG}; ! git commit -qam gone", cwd=base / "origin/a")
     assert result.stdout == "one\n"
     assert f"--allow-read {base}/origin\n" in result.stderr
     flags = ("--allow-read", base / "origin")
-    jailed(user_world, "git diff --exit-code; git tag v1", *flags, cwd=base / "origin/a")
+    jailed(world, "git diff --exit-code; git tag v1", *flags, cwd=base / "origin/a")
 
 
 @pytest.mark.parametrize(
@@ -193,10 +193,10 @@ def test_work_tree_outside_the_jail_is_not_committed_as_deleted(user_world):
         "rm -r .git/hooks; ln -s ../../hooks .git",
     ],
 )
-def test_hooks_and_includes_outside_the_workspace_hold(user_world, setup):
+def test_hooks_and_includes_outside_the_workspace_hold(world, setup):
     hook = "printf '#!/bin/sh\\necho gate; exit 1' >hooks/pre-commit; chmod +x hooks/*"
-    base = make(user_world, f"git clone -q origin app; mkdir hooks; {hook}; cd app; {setup}")
-    result = jailed(user_world, """
+    base = make(world, f"git clone -q origin app; mkdir hooks; {hook}; cd app; {setup}")
+    result = jailed(world, """
         if git commit --allow-empty -m two 2>&1 || echo >>../hooks/pre-commit; then exit 1; fi
         test ! -e ../origin
     """, cwd=base / "app")
@@ -207,10 +207,10 @@ def test_hooks_and_includes_outside_the_workspace_hold(user_world, setup):
     "key, value",
     [("http.extraHeader", "Authorization: x"), ("remote.a.url", "https://me:pw@example.org/a")],
 )
-def test_included_credential_stays_out_and_is_named(user_world, key, value):
-    base = make(user_world, f"git config -f a.conf {key} '{value}';"
+def test_included_credential_stays_out_and_is_named(world, key, value):
+    base = make(world, f"git config -f a.conf {key} '{value}';"
                 "git -C origin config include.path $PWD/a.conf")
-    result = jailed(user_world, f"! git config {key}", cwd=base / "origin")
+    result = jailed(world, f"! git config {key}", cwd=base / "origin")
     assert f"--allow-read {base}/a.conf\n" in result.stderr
 
 
@@ -223,11 +223,11 @@ MONOREPO = """
 
 
 @pytest.mark.parametrize("checkout", ["origin", "tree"])
-def test_subfolder_commits_its_own_files_and_leaves_the_rest_alone(user_world, checkout):
-    top = make(user_world, MONOREPO + "git worktree add -q ../tree") / checkout
+def test_subfolder_commits_its_own_files_and_leaves_the_rest_alone(world, checkout):
+    top = make(world, MONOREPO + "git worktree add -q ../tree") / checkout
     app = top / "packages/app"
-    user_world.sh("echo mine >file; git add file; echo mine >packages/lib/notes", top)
-    result = jailed(user_world, """
+    world.sh("echo mine >file; git add file; echo mine >packages/lib/notes", top)
+    result = jailed(world, """
         test ! -e ../lib; test ! -e ../../file; git changes
         echo more >>main; rm old; touch debug.log; git stash -q; git stash pop -q
         git add -A; git commit -qam work; git reset -q --hard
@@ -237,30 +237,30 @@ def test_subfolder_commits_its_own_files_and_leaves_the_rest_alone(user_world, c
     assert result.stdout == "M\tpackages/app/main\nD\tpackages/app/old\n"
     assert "refused" not in result.stderr
 
-    user_world.sh(re.search("git restore .*", result.stderr)[0], app)
-    assert user_world.sh("git log -1 --format=%s; git status -s file packages", top) == (
+    world.sh(re.search("git restore .*", result.stderr)[0], app)
+    assert world.sh("git log -1 --format=%s; git status -s file packages", top) == (
         "work\nM  file\n?? packages/lib/notes\n"
     )
-    jailed(user_world, "git worktree prune", cwd=app)
-    user_world.sh("git status", top / "../tree")
-    assert not list(user_world.home.glob(".local/state/**/git-records/*"))
+    jailed(world, "git worktree prune", cwd=app)
+    world.sh("git status", top / "../tree")
+    assert not list(world.home.glob(".local/state/**/git-records/*"))
 
 
-def test_checkout_from_a_subfolder_changes_neither_the_rest_nor_the_persons_head(user_world):
-    top = make(user_world, MONOREPO) / "origin"
+def test_checkout_from_a_subfolder_changes_neither_the_rest_nor_the_persons_head(world):
+    top = make(world, MONOREPO) / "origin"
     script = """git switch -q next; git status -s; test ! -e ../lib
         test -e ../../.git/shared/.git/HEAD; ! echo >../../.git/shared/.git/HEAD"""
-    result = jailed(user_world, script, cwd=top / "packages/app")
+    result = jailed(world, script, cwd=top / "packages/app")
     assert result.stdout == ""
     assert "outside the workspace too" in result.stderr and "merge" not in result.stderr
-    assert user_world.sh("git status -sb -uno", top) == "## main\n"
+    assert world.sh("git status -sb -uno", top) == "## main\n"
 
 
-def test_submodule_in_a_subfolder(user_world):
-    base = make(user_world, "git init -q top; cd top; git submodule -q add ../origin app/sub;"
+def test_submodule_in_a_subfolder(world):
+    base = make(world, "git init -q top; cd top; git submodule -q add ../origin app/sub;"
                 "git commit -qm one")
     script = "git status -s; echo two >sub/file; git status -s"
-    assert jailed(user_world, script, cwd=base / "top/app").stdout == " m sub\n"
+    assert jailed(world, script, cwd=base / "top/app").stdout == " m sub\n"
 
 
 @pytest.mark.parametrize(
@@ -268,8 +268,8 @@ def test_submodule_in_a_subfolder(user_world):
     [("untracked", {}), ("packages", {"hiddenPaths": [".git"]}),
      ("packages", {"profile": "strict"})],
 )
-def test_subfolder_that_gets_no_history_says_how_to_get_it(user_world, folder, settings):
-    top = make(user_world, MONOREPO + "mkdir untracked") / "origin"
-    flags = ("--config", user_world.config_file(settings))
-    result = jailed(user_world, "test ! -e ../.git", *flags, cwd=top / folder)
+def test_subfolder_that_gets_no_history_says_how_to_get_it(world, folder, settings):
+    top = make(world, MONOREPO + "mkdir untracked") / "origin"
+    flags = ("--config", world.config_file(settings))
+    result = jailed(world, "test ! -e ../.git", *flags, cwd=top / folder)
     assert f"--workspace {top}\n" in result.stderr

@@ -49,8 +49,7 @@ def without_times(entries):
     return {name: entry | {"modified": None} for name, entry in entries.items()}
 
 
-def test_every_change_has_its_usual_effect_and_none_outside(user_world):
-    world = user_world
+def test_every_change_has_its_usual_effect_and_none_outside(world):
     store = link_from_store(world, *CHANGES)
     world.write({"source": "SOURCE"})
     world.sh(f"cp -a . {world.root}/plain")
@@ -69,7 +68,7 @@ def test_every_change_has_its_usual_effect_and_none_outside(user_world):
     assert picture(world.workspace) == before and picture(store) == stored
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to give files away")
+@pytest.mark.root  # to give files away
 def test_owners_change_within_only_also_of_links_and_fifos(world, view):
     store = link_from_store(world, "file")
     world.write({"link": Link("file")}, store)
@@ -83,13 +82,13 @@ def test_owners_change_within_only_also_of_links_and_fifos(world, view):
     }
 
 
-def test_names_within_stay_one_file_even_those_never_looked_up(user_world):
-    store = link_from_store(user_world, "file")
-    user_world.sh("mkdir -p node_modules/a closed; ln file node_modules/a/twin; ln file closed/x")
-    user_world.sh("chmod 555 closed")
+def test_names_within_stay_one_file_even_those_never_looked_up(world):
+    store = link_from_store(world, "file")
+    world.sh("mkdir -p node_modules/a closed; ln file node_modules/a/twin; ln file closed/x")
+    world.sh("chmod 555 closed")
 
-    assert jailed(user_world, "echo ! >>file; cat closed/x").stdout == "original!\n"
-    after = picture(user_world.workspace)
+    assert jailed(world, "echo ! >>file; cat closed/x").stdout == "original!\n"
+    after = picture(world.workspace)
     assert after["file"]["names"] == ["closed/x", "file", "node_modules/a/twin"]
     assert after["closed"]["mode"] == "dr-xr-xr-x"
     assert (store / "file").read_text() == "original"
@@ -119,9 +118,9 @@ def test_a_name_that_has_left_the_workspace_is_outside(world, view):
     assert world.sh("cat a ../folder/a") == "1\n2\n3\n1\n2\n"
 
 
-def test_open_files_and_their_locks_go_on_as_if_nothing_happened(user_world):
-    store = link_from_store(user_world, "file")
-    holder = user_world.spawn_python("""
+def test_open_files_and_their_locks_go_on_as_if_nothing_happened(world):
+    store = link_from_store(world, "file")
+    holder = world.spawn_python("""
         import fcntl, mmap, os
         reader = os.open("file", os.O_RDONLY)
         mapping = mmap.mmap(reader, 0, prot=mmap.PROT_READ)
@@ -134,7 +133,7 @@ def test_open_files_and_their_locks_go_on_as_if_nothing_happened(user_world):
         numbers = {number, os.fstat(writer).st_ino, *(entry.inode() for entry in os.scandir())}
         print(os.read(reader, 9).decode(), mapping[:].decode(), len(numbers))
         input()
-    """, cwd=user_world.mount())
+    """, cwd=world.mount())
     assert holder.stdout.readline() == "Original Original 1\n"
 
     probe = """
@@ -146,8 +145,8 @@ def test_open_files_and_their_locks_go_on_as_if_nothing_happened(user_world):
                 return False
         print(*(int(is_free(fcntl.lockf, 1, at)) for at in range(2, 6)), is_free(fcntl.flock))
     """
-    assert user_world.python(probe) == "1 0 0 1 False\n"
-    assert user_world.python(probe, store) == "1 1 1 1 True\n"
+    assert world.python(probe) == "1 0 0 1 False\n"
+    assert world.python(probe, store) == "1 1 1 1 True\n"
 
 
 def test_the_original_and_its_copy_never_show_one_inode_number(world, view):
@@ -171,11 +170,11 @@ def test_a_link_that_is_made_while_the_file_is_open_is_broken_too(world, view):
     assert world.sh("cat log; echo; cat ../snapshot") == "one two three\none "
 
 
-def test_a_descriptor_does_not_reach_the_outside_once_its_name_has_gone(user_world):
-    store = link_from_store(user_world, "a", "b")
+def test_a_descriptor_does_not_reach_the_outside_once_its_name_has_gone(world):
+    store = link_from_store(world, "a", "b")
     stored = picture(store)
 
-    assert jailed_python(user_world, """
+    assert jailed_python(world, """
         import os
         a, b = os.open("a", os.O_RDONLY), os.open("b", os.O_RDONLY)
         os.unlink("a"), os.unlink("b")
@@ -198,11 +197,11 @@ def test_a_descriptor_does_not_reach_what_another_view_has_kept(world, view):
     assert (world.workspace / "file").read_text() == "original"
 
 
-def test_what_changes_nothing_makes_no_copy(user_world):
-    store = link_from_store(user_world, "file")
+def test_what_changes_nothing_makes_no_copy(world):
+    store = link_from_store(world, "file")
     stored = (store / "file").stat()
 
-    jailed_python(user_world, """
+    jailed_python(world, """
         import errno, os
         status = os.stat("file")
         os.chmod("file", status.st_mode)
@@ -216,24 +215,24 @@ def test_what_changes_nothing_makes_no_copy(user_world):
         os.rename("file", "moved")
         os.link("moved", "twin")
     """)
-    assert inode(user_world.workspace / "moved") == stored.st_ino
+    assert inode(world.workspace / "moved") == stored.st_ino
 
 
-def test_work_in_a_local_clone_leaves_the_objects_shared_and_untouched(user_world):
-    origin = user_world.root / "origin"
-    user_world.sh(f"""
+def test_work_in_a_local_clone_leaves_the_objects_shared_and_untouched(world):
+    origin = world.root / "origin"
+    world.sh(f"""
         git init -q {origin}; cd {origin}; echo 1 >packed; git add .; git commit -qm 1; git gc -q
         echo 2 >loose; git add .; git commit -qm 2; touch -d @5 .git/objects/*/*
-        git clone -q . {user_world.workspace}
+        git clone -q . {world.workspace}
     """)
     stored = picture(origin / ".git/objects")
 
-    jailed(user_world, "cp packed a; cp loose b; git add .; git commit -qm 3; git fsck --strict")
+    jailed(world, "cp packed a; cp loose b; git add .; git commit -qm 3; git fsck --strict")
     assert picture(origin / ".git/objects") == stored
-    assert user_world.sh("find .git/objects/?? .git/objects/pack -type f -links 1", origin) == ""
+    assert world.sh("find .git/objects/?? .git/objects/pack -type f -links 1", origin) == ""
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, for files of two users")
+@pytest.mark.root  # for files of two users
 def test_a_copy_gives_no_more_rights_and_a_failure_to_copy_is_explained(user_world):
     world = user_world
     store = link_from_store(world, "theirs", "fixed/mine")
@@ -242,7 +241,8 @@ def test_a_copy_gives_no_more_rights_and_a_failure_to_copy_is_explained(user_wor
     stored = picture(store)
 
     said = jailed(world, """
-        exec 2>&1; ! chmod 666 theirs; ! touch theirs; ! truncate -s 0 theirs; ! tee fixed/mine
+        exec 2>&1
+        ! chmod 666 theirs && ! touch theirs && ! truncate -s 0 theirs && ! tee fixed/mine
     """).stdout.splitlines()
     assert [line.rpartition(": ")[2] for line in said] == [
         "Operation not permitted", *["Permission denied"] * 3
@@ -271,22 +271,21 @@ def test_many_writers_of_a_large_sparse_file_in_two_views_lose_nothing(world, vi
     assert os.listdir(world.workspace) == ["big"]
 
 
-def test_tools_and_their_rollback_leave_the_outside_alone(user_world):
-    store = link_from_store(user_world, "w/a", "w/b", "w/c", "w/d")
+def test_tools_and_their_rollback_leave_the_outside_alone(world):
+    store = link_from_store(world, "w/a", "w/b", "w/c", "w/d")
     stored = picture(store)
 
-    with Client(user_world) as client:
+    with Client(world) as client:
         client.text("append_file", path="w/a", content="!")
         client.text("write_file", path="w/b", content="new")
         client.text("fs_set_attributes", path="w/c", mode="600")
-    with serve(user_world) as client:
+    with serve(world) as client:
         rolled_back(client, write("w/d", "new"))
-    assert user_world.sh("cd w; cat a b d; stat -c %a c") == "original!neworiginal600\n"
+    assert world.sh("cd w; cat a b d; stat -c %a c") == "original!neworiginal600\n"
     assert picture(store) == stored
 
 
-def test_undo_does_not_write_into_a_later_snapshot(user_world):
-    world = user_world
+def test_undo_does_not_write_into_a_later_snapshot(world):
     world.write({"written": "old", "altered": "old"})
     world.sh("ln written twin")
     before = picture(world.workspace)
@@ -299,11 +298,11 @@ def test_undo_does_not_write_into_a_later_snapshot(user_world):
     assert picture(world.root / "snapshot") == snapshot
 
 
-def test_undo_joins_names_that_were_changed_before_and_after_the_link_broke(user_world):
-    store = link_from_store(user_world, "a")
-    user_world.sh("ln a b; ln a c")
-    stored, before = picture(store), picture(user_world.workspace)
+def test_undo_joins_names_that_were_changed_before_and_after_the_link_broke(world):
+    store = link_from_store(world, "a")
+    world.sh("ln a b; ln a c")
+    stored, before = picture(store), picture(world.workspace)
 
-    run_script(user_world, "rm a; mv c d; echo new >b")
-    undo(user_world)
-    assert picture(user_world.workspace) == before and picture(store) == stored
+    run_script(world, "rm a; mv c d; echo new >b")
+    undo(world)
+    assert picture(world.workspace) == before and picture(store) == stored

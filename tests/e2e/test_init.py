@@ -211,7 +211,6 @@ def random_jsonc(chance):
     return chance.choice(["", "\ufeff"]) + gap() + enclose("{}", top) + gap()
 
 
-@pytest.mark.slow
 def test_random_files_keep_what_they_hold(world):
     for seed in range(100):
         check_addition(world, "vscode", random_jsonc(random.Random(seed)))
@@ -286,14 +285,14 @@ def test_a_link_and_its_targets_mode_are_kept(world):
         ("truncate -s 17M .mcp.json", "larger than 16 MiB"),
     ],
 )
-def test_what_cannot_safely_be_replaced_is_not(user_world, setup, cause):
-    user_world.sh(setup)
+def test_what_cannot_safely_be_replaced_is_not(world, setup, cause):
+    world.sh(setup)
     listing = "ls -liL .mcp.json 2>&1; ls -lA ~"
-    before = user_world.sh(f"set +e; {listing}")
-    result = user_world.wardfs("init", "claude", check=False)
+    before = world.sh(f"set +e; {listing}")
+    result = world.wardfs("init", "claude", check=False)
 
     assert result.returncode == 3 and cause in result.stderr
-    assert user_world.sh(f"set +e; {listing}") == before
+    assert world.sh(f"set +e; {listing}") == before
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_draft(world):

@@ -1,6 +1,7 @@
 """Each way of installing gives a wardfs that does its main job, away from where it was built."""
 
 import json
+import os
 import re
 import shutil
 from pathlib import Path
@@ -13,9 +14,13 @@ from harness.world import BINARY, REPOSITORY
 BUILD = BINARY.parent
 BUILD_SECONDS = 140
 
-pytestmark = pytest.mark.skipif(
-    not (BUILD / "CPackConfig.cmake").exists(), reason="a build with sanitizers is not installed"
-)
+pytestmark = [
+    pytest.mark.plain,
+    pytest.mark.invoker,  # installing writes to the build folder
+    pytest.mark.skipif(
+        not (BUILD / "CPackConfig.cmake").exists(), reason="a sanitized build is not installed"
+    ),
+]
 
 
 def check_main_job(world, prefix):
@@ -70,15 +75,29 @@ def test_the_debian_package_is_whole(world):
     check_main_job(world, prefix)
 
 
+def shortcuts(world, clone):
+    """Variables that spare the clone's build from repeating the work of this one."""
+    settings = dict(re.findall(r"^(\w+):\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M))
+    env = {"WARDFS_DOWNLOADS": settings["WARDFS_DOWNLOADS"]}
+    if settings.get("CMAKE_C_COMPILER_LAUNCHER") != "ccache" or "CCACHE_DEPEND" not in os.environ:
+        return env | {"CMAKE_BUILD_TYPE": "None"}  # not optimising halves the time
+
+    # scripts/test has filled ccache, which answers only for the same flags.
+    world.write({"flags.cmake": 'set(WARDFS_WERROR ON CACHE BOOL "")'}, world.root)
+    env |= {name: value for name, value in os.environ.items() if name.startswith("CCACHE_")}
+    return env | {
+        "CCACHE_BASEDIR": str(clone),
+        "CMAKE_C_COMPILER_LAUNCHER": "ccache",
+        "CMAKE_TOOLCHAIN_FILE": str(world.root / "flags.cmake"),
+    }
+
+
 def test_a_clone_installs_with_the_readmes_command(world):
     clone = world.root / "clone"
     world.run("git", "clone", "--quiet", "--depth=1", REPOSITORY.as_uri(), clone)
     (command,) = re.findall(r"^.*cmake --install.*", (clone / "README.md").read_text(), re.M)
 
-    # DESTDIR stands in for root, and not optimising halves the time.
-    env = {"DESTDIR": str(world.root), "CMAKE_BUILD_TYPE": "None"}
-    cache = (BUILD / "CMakeCache.txt").read_text()
-    (env["WARDFS_DOWNLOADS"],) = re.findall(r"^WARDFS_DOWNLOADS:PATH=(.*)", cache, re.M)
+    env = {"DESTDIR": str(world.root), **shortcuts(world, clone)}  # DESTDIR stands in for root
     world.sh(f'sudo() {{ "$@"; }}\n{command}', cwd=clone, env=env, timeout=BUILD_SECONDS)
     shutil.rmtree(clone)
     check_main_job(world, world.root / "usr/local")

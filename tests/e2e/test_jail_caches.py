@@ -11,9 +11,10 @@ from harness.jails import jailed
 from harness.package_managers import MANAGERS, serve_index, settings_for
 from harness.world import REPOSITORY
 
+pytestmark = pytest.mark.plain
+
 TOOLS = REPOSITORY / "build-tools"
 TOKEN = "not4the9agent7at2all"
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can mount")
 
 
 class Person:
@@ -47,7 +48,7 @@ class Person:
         return done
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def tools_path(private_namespace):
     if not (TOOLS / "bin/cargo").exists():
         pytest.skip(f"{TOOLS} is missing: scripts/test installs it with micromamba")
@@ -228,7 +229,7 @@ def test_cache_moved_by_a_link(home_world, manager, link):
     person.uses_in_jail("first")
 
 
-@needs_root
+@pytest.mark.root
 def test_pnpm_store_of_a_project_on_another_mount(home_world):
     person = Person(home_world, "pnpm")
     with mounted(home_world, "tmpfs", "mode=755") as disk:
@@ -249,13 +250,13 @@ def test_settings_work_without_their_credentials(home_world, manager):
     append(home_world, ".config/pnpm/config.yaml", "ignoreScripts: true\n")
     append(home_world, ".cargo/config.toml", f'[registry]\ntoken = "{TOKEN}"\n')
     person = Person(home_world, manager)
-    check = f"grep -rl {TOKEN} ~ && exit 1; test $(npm config get ignore-scripts) = true"
+    check = f"! grep -rl {TOKEN} ~ || exit; test $(npm config get ignore-scripts) = true"
     done = person.uses_in_jail("scripted", offline=False, then=check)
     assert "left out the credentials of" in done.stderr
     assert not list(home_world.workspace.rglob("ran"))
 
 
-@needs_root
+@pytest.mark.root
 def test_without_overlayfs_the_jail_says_so_and_keeps_its_own_cache(home_world):
     person = Person(home_world, "uv")
     person.uses("first")

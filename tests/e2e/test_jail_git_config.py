@@ -7,9 +7,9 @@ from harness.jails import jailed
 
 
 @pytest.fixture
-def world(user_world):
-    user_world.sh("git init -q; git commit -q --allow-empty -m base")
-    return user_world
+def world(world):
+    world.sh("git init -q; git commit -q --allow-empty -m base")
+    return world
 
 
 def test_every_key_reads_as_it_does_outside(world):

@@ -84,7 +84,8 @@ def test_toolchains_come_with_their_roots_and_without_credentials(any_world):
         ),
     ],
 )
-@pytest.mark.slow
+@pytest.mark.invoker
+@pytest.mark.plain
 def test_this_machines_own_toolchains_work(world, program, script):
     if not shutil.which(program) or subprocess.run([program, "--version"]).returncode:
         pytest.skip(f"{program} is not installed")
@@ -108,7 +109,7 @@ def test_certificates_that_a_variable_names_come_along(world):
     assert jailed(world, "cat ~/trust/*", env=env).stdout == "trusted"
 
 
-def test_dropped_variables_are_named_without_their_values(user_world):
+def test_dropped_variables_are_named_without_their_values(world):
     long_name = "A" * 3000 + "_TOKEN"
     env = {
         "GH_TOKEN": MARK,
@@ -119,7 +120,7 @@ def test_dropped_variables_are_named_without_their_values(user_world):
         "EMPTY_TOKEN": "",
         "PLAIN": "text",
     }
-    result = jailed(user_world, "env", "--allow-env", "KEPT_TOKEN", env=env)
+    result = jailed(world, "env", "--allow-env", "KEPT_TOKEN", env=env)
     assert result.stderr == (
         f"wardfs: dropped GH_TOKEN, DISPLAY, {long_name}; --allow-env NAME passes one on\n"
     )
@@ -127,11 +128,11 @@ def test_dropped_variables_are_named_without_their_values(user_world):
     assert "CLAUDE_CODE_SKIP_BEDROCK_AUTH=1" in result.stdout.split()
 
 
-def test_temporary_and_runtime_folders_are_the_jails_own(user_world):
+def test_temporary_and_runtime_folders_are_the_jails_own(world):
     script = 'touch "$TMPDIR/a" "$XDG_RUNTIME_DIR/b"; stat -c %a "$TMPDIR" "$XDG_RUNTIME_DIR"'
-    result = jailed(user_world, script)
+    result = jailed(world, script)
     assert (result.stdout.split(), result.stderr) == (["1777", "700"], "")
-    assert not [*(user_world.root / "tmp").iterdir(), *(user_world.root / "run").iterdir()]
+    assert not [*(world.root / "tmp").iterdir(), *(world.root / "run").iterdir()]
 
 
 def project_in_home(world):
@@ -154,57 +155,57 @@ def kept_at(stderr, place):
         ("/var/tmp/a/b/fix", "/var/tmp/a"),
     ],
 )
-def test_a_worktree_outside_the_workspace_is_kept_and_named(user_world, where, top):
-    project = project_in_home(user_world)
+def test_a_worktree_outside_the_workspace_is_kept_and_named(world, where, top):
+    project = project_in_home(world)
     work = f"git worktree add -q {where}; echo hour >{where}/app.c; echo junk >/tmp/junk"
-    kept = kept_at(jailed(user_world, work, cwd=project).stderr, top.format(home=user_world.home))
+    kept = kept_at(jailed(world, work, cwd=project).stderr, top.format(home=world.home))
     assert [path.read_text() for path in kept.rglob("app.c")] == ["hour\n"]
 
-    later = jailed(user_world, f"cat {where}/app.c; test ! -e /tmp/junk", cwd=project)
+    later = jailed(world, f"cat {where}/app.c; test ! -e /tmp/junk", cwd=project)
     assert (later.stdout, later.stderr) == ("hour\n", "")
-    jailed(user_world, f"git worktree remove --force {where}", cwd=project)
+    jailed(world, f"git worktree remove --force {where}", cwd=project)
     assert not list(kept.rglob("app.c"))
 
 
-def test_other_work_beside_the_workspace_is_kept_and_scratch_is_not(user_world):
-    user_world.sh("git init -q; git commit -q --allow-empty -m base")
+def test_other_work_beside_the_workspace_is_kept_and_scratch_is_not(world):
+    world.sh("git init -q; git commit -q --allow-empty -m base")
     script = """
         mkdir ../notes; echo plan >../notes/a; git clone -q . /tmp/clone; git init -q /tmp/other
         mkdir -p /tmp/closed/in ~/.cache/tool; touch /tmp/closed/in/a ~/.cache/tool/a
         chmod 0 /tmp/closed/in /tmp/closed
     """
-    stderr = jailed(user_world, script).stderr
-    assert (kept_at(stderr, user_world.root / "notes") / "a").read_text() == "plan\n"
+    stderr = jailed(world, script).stderr
+    assert (kept_at(stderr, world.root / "notes") / "a").read_text() == "plan\n"
     assert stderr.count("is outside the workspace") == 2
     left = {path.name for path in kept_at(stderr, "/tmp/clone").parent.iterdir()}
-    assert left == {"clone", user_world.root.name}
+    assert left == {"clone", world.root.name}
 
 
-def test_a_worktree_in_tmp_outlives_a_kill(user_world):
-    project = project_in_home(user_world)
+def test_a_worktree_in_tmp_outlives_a_kill(world):
+    project = project_in_home(world)
     script = "git worktree add -q /tmp/fix; echo hour >/tmp/fix/app.c; touch /tmp/junk; echo; cat"
-    child = user_world.spawn("wardfs", "run", "bash", "-ec", script, cwd=project)
+    child = world.spawn("wardfs", "run", "bash", "-ec", script, cwd=project)
     child.stdout.readline()
     child.kill()
     child.communicate()
     assert (
-        jailed(user_world, "cat /tmp/fix/app.c; test ! -e /tmp/junk", cwd=project).stdout
+        jailed(world, "cat /tmp/fix/app.c; test ! -e /tmp/junk", cwd=project).stdout
         == "hour\n"
     )
 
 
-def test_two_runs_at_once_have_a_tmp_each(user_world):
-    child = user_world.spawn("wardfs", "run", "bash", "-ec", "touch /tmp/a; echo; cat; ls /tmp/a")
+def test_two_runs_at_once_have_a_tmp_each(world):
+    child = world.spawn("wardfs", "run", "bash", "-ec", "touch /tmp/a; echo; cat; ls /tmp/a")
     child.stdout.readline()
-    jailed(user_world, "test ! -e /tmp/a")
+    jailed(world, "test ! -e /tmp/a")
     assert child.communicate()[0] == "/tmp/a\n"
 
 
-def test_a_newer_store_is_refused_untouched(user_world):
-    jailed(user_world, "true")
-    mark = Path(user_world.wardfs("audit", "path").stdout.strip()).parent / "jail/format"
-    user_world.sh(f"ln -sfn 2 {mark}")
+def test_a_newer_store_is_refused_untouched(world):
+    jailed(world, "true")
+    mark = Path(world.wardfs("audit", "path").stdout.strip()).parent / "jail/format"
+    world.sh(f"ln -sfn 2 {mark}")
     before = snapshot(mark.parent)
-    result = jailed(user_world, "touch ran", check=False)
+    result = jailed(world, "touch ran", check=False)
     assert result.returncode != 0 and "has format 2" in result.stderr
-    assert snapshot(mark.parent) == before and not (user_world.workspace / "ran").exists()
+    assert snapshot(mark.parent) == before and not (world.workspace / "ran").exists()

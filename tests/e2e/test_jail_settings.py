@@ -12,11 +12,6 @@ from harness.jails import jailed
 TOKEN = "ghp_" + "a1B2" * 9
 
 
-@pytest.fixture
-def world(user_world):
-    return user_world
-
-
 def everything(world, script="", **options):
     """All the text that the agent can find in its home."""
     return as_agent(world, f"{script}\nfind -L ~ -type f -exec cat {{}} + || true", **options)

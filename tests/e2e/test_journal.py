@@ -83,6 +83,7 @@ def test_the_state_may_be_on_another_filesystem(world):
     assert picture(world.workspace) == before
 
 
+@pytest.mark.root
 def test_a_full_state_disk_refuses_changes_and_loses_nothing(world):
     world.write(dict.fromkeys(["early", "removed", "written", "replaced"], MEGABYTE))
     before = snapshot(world.workspace)
@@ -111,6 +112,7 @@ def test_a_full_state_disk_refuses_changes_and_loses_nothing(world):
     assert snapshot(world.workspace) == before
 
 
+@pytest.mark.root
 def test_an_undone_run_is_still_shown_if_the_state_is_a_bind_mount(world):
     with mounted(world, "--bind", world.root / "state") as state:
         flags = ("--state-dir", state)

@@ -94,10 +94,10 @@ def test_threads_work_but_processes_need_a_grant(any_world: World) -> None:
     assert launched(any_world, script, "--allow-subprocess").stdout.endswith("True True True\n")
 
 
-def test_a_crash_under_a_low_limit_on_threads_points_to_it(user_world: World) -> None:
+def test_a_crash_under_a_low_limit_on_threads_points_to_it(world: World) -> None:
     for limit, is_named in [("10", True), ("100", False)]:
         flag = f"--max-processes={limit}"
-        result = launched(user_world, "import os; os.abort()", flag, check=False)
+        result = launched(world, "import os; os.abort()", flag, check=False)
         assert result.returncode == 4 and ("counts threads" in result.stderr) == is_named
 
 
@@ -279,11 +279,11 @@ THREADS = """
     ],
 )
 def test_a_limit_stops_a_server_that_the_defaults_let_run(
-    user_world: World, limit: str, script: str
+    world: World, limit: str, script: str
 ) -> None:
-    launched(user_world, script)
-    assert launched(user_world, script, limit, check=False).returncode == 4
-    events = [(line["event"], line.get("outcome")) for line in audit_lines(user_world)]
+    launched(world, script)
+    assert launched(world, script, limit, check=False).returncode == 4
+    events = [(line["event"], line.get("outcome")) for line in audit_lines(world)]
     assert events[1:] == [("end", "success"), ("start", None), ("end", "error"), ("error", None)]
 
 
@@ -393,15 +393,15 @@ def test_an_http_server_is_reached_on_loopback_alone(any_world: World) -> None:
     ]
 
 
-def test_a_server_can_be_launched_within_a_jail(user_world: World) -> None:
-    user_world.write({"notes": "mine\n", ".env": "secret"})
+def test_a_server_can_be_launched_within_a_jail(world: World) -> None:
+    world.write({"notes": "mine\n", ".env": "secret"})
     inner = "wardfs", "launch", "--workspace", ".", "--", "cat", "notes", ".env"
-    result = user_world.wardfs("run", "--", *inner, check=False)
+    result = world.wardfs("run", "--", *inner, check=False)
     assert (result.returncode, result.stdout) == (4, "mine\n")
 
 
-def test_a_policy_that_would_not_apply_is_refused(user_world: World) -> None:
-    user_world.write({"notes": "mine", "rules.json": '{"readOnlyPaths": ["notes"]}'})
+def test_a_policy_that_would_not_apply_is_refused(world: World) -> None:
+    world.write({"notes": "mine", "rules.json": '{"readOnlyPaths": ["notes"]}'})
     script = """
         try() { wardfs launch --workspace . $1 -- rm notes 2>&1 | grep -o 'no effect\\|Read-only'; }
         for flag in --profile=strict --allow=.env --config=rules.json --read-only; do
@@ -411,11 +411,11 @@ def test_a_policy_that_would_not_apply_is_refused(user_world: World) -> None:
         WARDFS_READ_ONLY=true try
     """
     outer = {"WARDFS_MAX_FILE_SIZE": "1000000"}  # which does apply, through the outer view
-    nested = user_world.wardfs("run", "--", "bash", "-c", script, env=outer).stdout
+    nested = world.wardfs("run", "--", "bash", "-c", script, env=outer).stdout
     assert nested.splitlines() == ["no effect"] * 3 + ["Read-only", "no effect", "Read-only"]
 
-    launched(user_world, "", env=outer)
-    alone = launched(user_world, "", "--read-only", check=False)
+    launched(world, "", env=outer)
+    alone = launched(world, "", "--read-only", check=False)
     assert alone.returncode == 1 and "add --workspace" in error_line(alone)
 
 
@@ -452,7 +452,6 @@ def pack_filesystem_server(world: World, node: str) -> Path:
     return world.root / "server.mcpb"
 
 
-@pytest.mark.slow
 def test_the_real_filesystem_server_serves_an_official_client(world: World) -> None:
     node = find_node(18)
     bundle = pack_filesystem_server(world, node)

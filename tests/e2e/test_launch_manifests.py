@@ -317,7 +317,7 @@ ENTRY = {
 }
 
 
-@pytest.mark.parametrize("kind", ["mcpb", pytest.param("npm", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kind", ["mcpb", "npm"])
 def test_a_registry_entry_gives_arguments_and_variables(
     world: World, registry: Registry, kind: str
 ) -> None:

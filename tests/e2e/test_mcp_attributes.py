@@ -136,6 +136,7 @@ def test_modes_mean_what_they_do_to_chmod(world, client):
         assert ours == theirs, script[case + 1]
 
 
+@pytest.mark.usefixtures("any_world")
 def test_attributes_read_back_as_they_were_set(world, client):
     world.write({"file": "text", "link": Link("file")})
     path = world.workspace / "file"
@@ -200,14 +201,14 @@ def test_recursion_lists_what_is_blocked_and_follows_no_link(world, client):
     assert found["skippedCount"] == 1
 
 
-def test_an_ordinary_user_can_lock_a_tree_and_open_it_again(user_world):
-    user_world.write({"t/a/b/file": ""})
-    with Client(user_world) as client:
+def test_an_ordinary_user_can_lock_a_tree_and_open_it_again(world):
+    world.write({"t/a/b/file": ""})
+    with Client(world) as client:
         assert put(client, "t", mode="000", recursive=True)["changed"] == 4
         note = [{"name": "user.note", "value": "x"}]
         assert put(client, "t", mode="u+rwX", xattrs=note, recursive=True)["changed"] == 4
         assert client.error("fs_set_attributes", path="t", owner="0")["code"] == "PERMISSION_DENIED"
-    assert mode_of(user_world.workspace / "t/a/b/file") == 0o600
+    assert mode_of(world.workspace / "t/a/b/file") == 0o600
 
 
 def test_a_large_tree_is_read_in_pages(world, client):

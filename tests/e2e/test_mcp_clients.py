@@ -11,7 +11,6 @@ from harness.node import CLIENTS, find_node
     "client, major, revision",
     [("1.x", 18, None), ("2.x-handshake", 20, "2025-11-25"), ("2.x-stateless", 20, "2026-07-28")],
 )
-@pytest.mark.slow
 def test_an_official_client_connects_and_calls_tools(world, client, major, revision):
     node = find_node(major)
     world.write({".env": "KEY=1", "controls.txt": "\1" * 3_000_000})
@@ -30,7 +29,6 @@ def test_an_official_client_connects_and_calls_tools(world, client, major, revis
 
 
 @pytest.mark.parametrize("client, major", [("1.x", 18), ("2.x-stateless", 20)])
-@pytest.mark.slow
 def test_an_official_client_gets_prompts_and_waits_for_a_message(world, client, major):
     server = (world.binary, "mcp", "--toolsets", "team")
     report = json.loads(world.run(find_node(major), CLIENTS / "team.js", client, *server).stdout)

@@ -184,7 +184,6 @@ def test_a_stateless_call_ends_with_its_question_and_comes_again(world, client, 
 
 
 @pytest.mark.parametrize("kind, major", [("1.x", 18), ("2.x-handshake", 20), ("2.x-stateless", 20)])
-@pytest.mark.slow
 def test_an_official_client_puts_the_question_to_its_user(world, folder, kind, major):
     run = world.run(find_node(major), CLIENTS / "confirm.js", kind, world.binary, "mcp")
     report = json.loads(run.stdout)

@@ -244,13 +244,13 @@ def test_without_metadata_programs_still_run_and_private_files_stay_private(worl
     assert world.sh("stat -c %a to/program to/private; find to -mtime +1") == "755\n600\n"
 
 
-def test_read_only_folders_are_copied_without_privilege(user_world):
-    user_world.write({"from/sealed/file": "text", "from/unreadable": ""})
-    user_world.sh("chmod 0 from/unreadable; chmod 444 from/sealed/file; chmod 555 from/sealed")
-    with Client(user_world) as client:
+def test_read_only_folders_are_copied_without_privilege(world):
+    world.write({"from/sealed/file": "text", "from/unreadable": ""})
+    world.sh("chmod 0 from/unreadable; chmod 444 from/sealed/file; chmod 555 from/sealed")
+    with Client(world) as client:
         result = transfer(client, "fs_sync_directory")
-    assert skipped(user_world, result) == {"from/unreadable": "PERMISSION_DENIED"}
-    assert user_world.sh("stat -c %a to/sealed to/sealed/file") == "555\n444\n"
+    assert skipped(world, result) == {"from/unreadable": "PERMISSION_DENIED"}
+    assert world.sh("stat -c %a to/sealed to/sealed/file") == "555\n444\n"
 
 
 def test_a_file_past_the_size_limit_is_skipped_unless_its_name_is_exempt(world):

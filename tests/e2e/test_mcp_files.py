@@ -196,6 +196,7 @@ def test_tens_of_mebibytes_can_be_written(world, client):
     assert (world.workspace / "large").read_text() == content
 
 
+@pytest.mark.usefixtures("any_world")
 def test_a_write_replaces_the_file_and_keeps_its_attributes(world, client):
     world.write({"script": "old"})
     path = world.workspace / "script"
@@ -239,9 +240,8 @@ def test_a_write_needs_an_existing_directory_and_a_file_name(world, client):
     assert os.listdir(world.workspace) == []
 
 
-@pytest.mark.parametrize("owner", ["world", "user_world"])
-def test_a_file_without_write_permission_is_not_replaced(request, owner):
-    world = request.getfixturevalue(owner)
+def test_a_file_without_write_permission_is_not_replaced(any_world):
+    world = any_world
     world.write({"locked": "old", "open": "old"})
     (world.workspace / "locked").chmod(stat.S_IRUSR)
     with Client(world) as client:

@@ -38,9 +38,8 @@ def test_a_discovery_probe_mounts_nothing(world):
         assert len(world.guards()) == 1
 
 
-@pytest.mark.parametrize("owner", ["world", "user_world"])
-def test_sigkill_leaves_no_mount_and_no_process(request, owner):
-    world = request.getfixturevalue(owner)
+def test_sigkill_leaves_no_mount_and_no_process(any_world):
+    world = any_world
     client = Client(world)
     start_endless_call(world, client)
     client.process.kill()

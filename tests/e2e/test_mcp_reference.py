@@ -175,7 +175,6 @@ def random_edit(generator):
 
 
 @pytest.mark.parametrize("version, major", [(OLD, 20), (NEW, 24)])
-@pytest.mark.slow
 def test_we_do_as_the_reference_server_does(world, version, major):
     command = [find_node(major), CLIENTS / f"node_modules/reference-{version}/dist/index.js"]
     twin = world.root / "twin"

@@ -18,9 +18,9 @@ ALL = " ".join(FILES + FOLDERS)
 
 
 @pytest.fixture
-def project(user_world):
-    user_world.sh("git init --quiet")
-    return user_world
+def project(world):
+    world.sh("git init --quiet")
+    return world
 
 
 @contextmanager
@@ -156,7 +156,8 @@ def test_a_folder_becomes_real_when_it_is_used_and_keeps_its_mounts(project):
 
 
 def test_an_unprotected_one_can_be_replaced_but_not_written(project):
-    result = jailed(project, f"{COVERING} true; ! echo x >> .bashrc && echo y > y; mv y .bashrc")
+    script = f"{COVERING} true; ! echo x >> .bashrc || exit; echo y > y; mv y .bashrc"
+    result = jailed(project, script)
     assert "refused .bashrc (mount-point)" in result.stderr
     assert (project.workspace / ".bashrc").read_text() == "y\n"
 

@@ -10,12 +10,11 @@ from harness import Link, error_line, is_mounted, raises_errno, wait_until
 from harness.surroundings import other_filesystem, private_namespaces
 
 
-@pytest.fixture(params=["world", "user_world"], ids=["as is", "ordinary user"])
-def anyone(request):
+@pytest.fixture
+def anyone(any_world):
     """Root mounts by a system call, and others through fusermount3."""
-    world = request.getfixturevalue(request.param)
-    world.write({"file": "content"})
-    return world
+    any_world.write({"file": "content"})
+    return any_world
 
 
 def refusal(world, *arguments, **options):

@@ -149,11 +149,11 @@ def test_an_allowed_loopback_port_leads_out_and_the_others_stay_in(world, site):
     assert connections(world) == [(f"localhost:{site.port}", "ok", None)]
 
 
-def test_an_ordinary_user_can_open_a_loopback_port_to_any_client(user_world):
-    with Site(user_world) as site:
+def test_an_ordinary_user_can_open_a_loopback_port_to_any_client(world):
+    with Site(world) as site:
         script = f"{CURL} --noproxy '*' 127.0.0.1:{site.port}/page"
         flags = allowing(f"127.0.0.1:{site.port}")
-        assert user_world.wardfs("run", *flags, "--", "sh", "-c", script).stdout == "outside\n"
+        assert world.wardfs("run", *flags, "--", "sh", "-c", script).stdout == "outside\n"
 
 
 def test_a_large_body_goes_out_and_comes_back_whole(world, site):
@@ -165,9 +165,9 @@ def test_a_large_body_goes_out_and_comes_back_whole(world, site):
 def test_git_clones_over_https(world, site):
     world.sh(
         """
-        git init -q source && echo cloned > source/file
-        git -C source add file && git -C source commit -qm First
-        git clone -q --bare source project.git && git -C project.git update-server-info
+        git init -q source; echo cloned > source/file
+        git -C source add file; git -C source commit -qm First
+        git clone -q --bare source project.git; git -C project.git update-server-info
         openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=site.test \
             -addext subjectAltName=DNS:site.test -keyout key -out ../workspace/site.crt
         """,

@@ -10,13 +10,13 @@ from harness.journal import json_lines, picture
 
 
 @pytest.fixture(params=["run", "mount"])
-def watch(request, user_world):
+def watch(request, world):
     """Starts a watcher in either kind of view."""
 
     def start(*paths, config=None):
-        flags = ("--config", user_world.config_file(config or {}))
-        view = user_world.mount(*flags) if request.param == "mount" else None
-        return Watcher(user_world, *paths, view=view, flags=flags)
+        flags = ("--config", world.config_file(config or {}))
+        view = world.mount(*flags) if request.param == "mount" else None
+        return Watcher(world, *paths, view=view, flags=flags)
 
     return start
 
@@ -25,8 +25,8 @@ def written(name):
     return {f"modify {name}", f"close {name}"}
 
 
-def test_each_kind_of_change_raises_its_events(user_world, watch):
-    user_world.write({"src/old": "", "src/gone": "", "src/empty": None, "src/tool": ""})
+def test_each_kind_of_change_raises_its_events(world, watch):
+    world.write({"src/old": "", "src/gone": "", "src/empty": None, "src/tool": ""})
     watcher = watch("src")
 
     for script, events in [
@@ -45,8 +45,8 @@ def test_each_kind_of_change_raises_its_events(user_world, watch):
         assert set(watcher.after(script)) == events, script
 
 
-def test_a_watch_on_the_file_itself_hears_that_it_was_replaced_or_deleted(user_world, watch):
-    user_world.write({"a/saved": "old", "a/deleted": "", "a/folder/file": "", "b/next": "new"})
+def test_a_watch_on_the_file_itself_hears_that_it_was_replaced_or_deleted(world, watch):
+    world.write({"a/saved": "old", "a/deleted": "", "a/folder/file": "", "b/next": "new"})
     watcher = watch("a/saved", "a/deleted", "a/folder")
 
     assert watcher.after("mv b/next a/saved") == ["attrib a/saved", "gone a/saved"]
@@ -54,9 +54,9 @@ def test_a_watch_on_the_file_itself_hears_that_it_was_replaced_or_deleted(user_w
     assert watcher.after("rm -r a/folder")[-1] == "gone a/folder"
 
 
-def test_what_a_new_folder_already_holds_is_announced(user_world, watch):
+def test_what_a_new_folder_already_holds_is_announced(world, watch):
     watcher = watch()
-    user_world.sh("mkdir -p ../new/deep; touch ../new/deep/file; mv ../new .")
+    world.sh("mkdir -p ../new/deep; touch ../new/deep/file; mv ../new .")
 
     heard = []
     wait_until(lambda: heard.extend(watcher.heard()) or "create new/deep/file" in heard)
@@ -65,9 +65,9 @@ def test_what_a_new_folder_already_holds_is_announced(user_world, watch):
     ]
 
 
-def test_a_file_is_reported_closed_only_once_it_is(user_world, watch):
+def test_a_file_is_reported_closed_only_once_it_is(world, watch):
     watcher = watch()
-    with open(user_world.workspace / "download", "wb", buffering=0) as file:
+    with open(world.workspace / "download", "wb", buffering=0) as file:
         file.write(b"half")
         assert set(watcher.heard()) == {"create download", "modify download"}
     assert watcher.heard() == ["close download"]
@@ -92,8 +92,8 @@ def test_changes_are_heard_of_even_if_the_view_has_seen_them_first(world, view):
     assert events <= set(watcher.heard())
 
 
-def test_a_checkout_and_changes_through_another_view_are_heard_of(user_world, watch):
-    user_world.sh("""
+def test_a_checkout_and_changes_through_another_view_are_heard_of(world, watch):
+    world.sh("""
         git init -q -b one; mkdir src; for i in $(seq 300); do echo $i >src/$i; done
         git add .; git commit -qm one; git checkout -qb two
         rm src/1??; for file in src/2??; do echo two >$file; done; touch src/new
@@ -106,17 +106,17 @@ def test_a_checkout_and_changes_through_another_view_are_heard_of(user_world, wa
     assert {f"modify src/{i}" for i in range(200, 300)} <= heard
     assert not [event for event in heard if event.endswith(("/99", "/300"))]
 
-    other = user_world.mount(at=user_world.root / "other")
+    other = world.mount(at=world.root / "other")
     assert set(watcher.after("echo 1 >>src/1; rm src/2", other)) == {
         "delete src/2", *written("src/1")
     }
 
 
-def test_the_views_own_changes_are_reported_once(user_world):
-    user_world.write({"stored": "linked outside"}, user_world.root)
-    user_world.sh("ln ../stored shared; ln ../stored twin; touch old; mkdir f")
-    view = user_world.mount()
-    watcher = Watcher(user_world, view=view)
+def test_the_views_own_changes_are_reported_once(world):
+    world.write({"stored": "linked outside"}, world.root)
+    world.sh("ln ../stored shared; ln ../stored twin; touch old; mkdir f")
+    view = world.mount()
+    watcher = Watcher(world, view=view)
 
     assert watcher.after("""
         echo 1 >a; echo 2 >>old; chmod 600 a; mv a b; ln b c; ln -s b d; mkdir e; chmod 700 f
@@ -128,8 +128,8 @@ def test_the_views_own_changes_are_reported_once(user_world):
     ]
 
 
-def test_hidden_paths_raise_nothing(user_world, watch):
-    user_world.write({"private": None, "secret": "", "gone.hid": "", "blocked/a": ""})
+def test_hidden_paths_raise_nothing(world, watch):
+    world.write({"private": None, "secret": "", "gone.hid": "", "blocked/a": ""})
     hidden = ["private", "secret", "*.hid"]
     watcher = watch("blocked", config={"hiddenPaths": hidden, "blockedPaths": ["blocked"]})
 
@@ -144,8 +144,7 @@ def test_hidden_paths_raise_nothing(user_world, watch):
     {"maxMountOperationsPerSecond": 8, "maxDeletesPerMinute": 1, "onRateLimit": "deny"},
     {"auditLevel": "all"},
 ])
-def test_replays_change_record_and_cost_nothing(user_world, config):
-    world = user_world
+def test_replays_change_record_and_cost_nothing(world, config):
     world.write({"edited": "", "deleted": "", "folder": None})
     view = world.mount(config=config)
     watcher = Watcher(world, view=view)
@@ -219,14 +218,13 @@ def start_replaying(world):
     return world.guards()[0]
 
 
-def test_a_view_that_is_replaying_can_be_unmounted(user_world):
-    guard = start_replaying(user_world)
-    user_world.unmount()
-    assert not is_mounted(user_world.mountpoint) and processes.has_ended(guard)
+def test_a_view_that_is_replaying_can_be_unmounted(world):
+    guard = start_replaying(world)
+    world.unmount()
+    assert not is_mounted(world.mountpoint) and processes.has_ended(guard)
 
 
-def test_a_view_that_has_left_its_mountpoint_replays_nothing_there(user_world):
-    world = user_world
+def test_a_view_that_has_left_its_mountpoint_replays_nothing_there(world):
     world.write({"file": "in the workspace"})
     watcher = Watcher(world, view=world.mount())
     world.run("fusermount3", "-uz", world.mountpoint)
@@ -240,17 +238,17 @@ def test_a_view_that_has_left_its_mountpoint_replays_nothing_there(user_world):
 
 
 @pytest.mark.parametrize("attempt", range(5))
-def test_a_guard_that_is_killed_while_replaying_ends_without_its_lifeline(user_world, attempt):
-    guard = start_replaying(user_world)
+def test_a_guard_that_is_killed_while_replaying_ends_without_its_lifeline(world, attempt):
+    guard = start_replaying(world)
     processes.kill(*processes.children(guard))
     processes.kill(guard)
     wait_until(lambda: processes.has_ended(guard), "the guard to end")
 
 
 @pytest.mark.parametrize("recursive", ["false", "true"])
-def test_node_hears_of_an_edit_and_reads_the_new_content(user_world, recursive):
-    user_world.write({"src/app.js": "0"})
-    node = user_world.spawn(user_world.binary, "run", "--", "node", "-e", f"""
+def test_node_hears_of_an_edit_and_reads_the_new_content(world, recursive):
+    world.write({"src/app.js": "0"})
+    node = world.spawn(world.binary, "run", "--", "node", "-e", f"""
         const fs = require("fs");
         fs.watch("src", {{ recursive: {recursive} }}, (_, name) => {{
             if (name == "app.js") console.log(fs.readFileSync("src/app.js", "utf8"));
@@ -258,5 +256,5 @@ def test_node_hears_of_an_edit_and_reads_the_new_content(user_world, recursive):
         setTimeout(() => console.log("0"), 100);
     """)
     for content, script in enumerate(["", "printf 1 >src/app.js", "sed -i s/1/2/ src/app.js"]):
-        user_world.sh(script)
+        world.sh(script)
         assert f"{content}\n" in iter(node.stdout.readline, "")

@@ -199,6 +199,7 @@ def test_what_a_power_cut_damaged_is_pulled_again(world, registry, damage):
     assert (data.parents[2] / "durable").is_symlink() == (not damage)
 
 
+@pytest.mark.root
 def test_a_full_disk_is_named_and_leaves_nothing(world, registry):
     noise = random.Random(1).randbytes(300_000)
     with mounted(world, "-t", "tmpfs", "-o", "size=256k,mode=700", "tmpfs") as disk:

@@ -11,8 +11,6 @@ from harness.journal import mounted
 from harness.packages import answer, files_in, refusal, stored
 from harness.registry import Registry, configure, make_certificate
 
-pytestmark = pytest.mark.slow
-
 SERVER = "io.github.acme/server@1.0.0"
 MAIN = {"main.js": "console.log(require('helper'))"}
 
@@ -207,6 +205,7 @@ def test_npm_is_stopped_once_it_has_outgrown_the_limit(world, registry):
     assert stored(world) == []
 
 
+@pytest.mark.root
 def test_a_file_that_npm_could_not_write_fails_the_pull(world, registry):
     offer(registry, MAIN | {"big": bytes(3_000_000)})
     with mounted(world, "-t", "tmpfs", "-o", "size=1m,mode=700", "tmpfs") as disk:

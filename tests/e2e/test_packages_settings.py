@@ -74,8 +74,10 @@ def test_a_fault_is_named_with_its_line(world):
 
 ATTEMPTS = """
     for file in {files}; do
-        grep -rs hush "$file" && echo "read $file"
-        (mkdir -p "$(dirname "$file")" && echo planted >"$file") 2>/dev/null && echo "wrote $file"
+        if grep -rs hush "$file"; then echo "read $file"; fi
+        if (mkdir -p "$(dirname "$file")" && echo planted >"$file") 2>/dev/null; then
+            echo "wrote $file"
+        fi
     done
     echo done
 """

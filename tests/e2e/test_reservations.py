@@ -212,8 +212,7 @@ def test_name_taken_by_joining_is_shown_but_opens_nothing(world, agents):
         (view / "a").touch()
 
 
-def test_jailed_agent_holds_under_the_name_of_its_run(user_world):
-    world = user_world
+def test_jailed_agent_holds_under_the_name_of_its_run(world):
     with Agent(world, "alice", jailed=True) as alice, Agent(world, "bob", jailed=True) as bob:
         alice.reserve("a")
         assert bob.error("write_file", path="a", content="")["code"] == "FILE_RESERVED"

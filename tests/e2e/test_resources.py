@@ -15,17 +15,17 @@ def open_descriptors(pid):
     return len(os.listdir(f"/proc/{pid}/fd"))
 
 
-def test_a_big_tree_is_walked_and_removed_with_few_descriptors(user_world):
-    user_world.write({f"tree/{n % 50}/{n % 1500}/{n}": "line\n" for n in range(3000)})
-    view = user_world.mount(through=FEW_DESCRIPTORS)
-    output = user_world.sh("""
+def test_a_big_tree_is_walked_and_removed_with_few_descriptors(world):
+    world.write({f"tree/{n % 50}/{n % 1500}/{n}": "line\n" for n in range(3000)})
+    view = world.mount(through=FEW_DESCRIPTORS)
+    output = world.sh("""
         find tree -type d | wc -l
         find tree -type f -exec cat {} + | wc -l
         mv tree moved; grep -r line moved | wc -l
         rm -r moved
     """, view)
     assert output.split() == ["1551", "3000", "3000"]
-    assert os.listdir(user_world.workspace) == []
+    assert os.listdir(world.workspace) == []
 
 
 def test_running_out_of_descriptors_fails_an_open_and_nothing_more(world):

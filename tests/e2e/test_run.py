@@ -226,7 +226,7 @@ def test_memory_limit_lets_node_start_and_stops_growth(world):
     assert jailed_python(world, grow, "--max-memory", "64 mb", check=False).stdout == "began\n"
 
 
-def test_process_limit(user_world):
+def test_process_limit(world):
     script = """
         import os, signal
         count = 1
@@ -237,7 +237,7 @@ def test_process_limit(user_world):
         except BlockingIOError:
             print(count)
     """
-    assert int(jailed_python(user_world, script, "--max-processes", "10").stdout) == 10
+    assert int(jailed_python(world, script, "--max-processes", "10").stdout) == 10
 
 
 def test_descriptor_and_cpu_limits(any_world):
@@ -253,7 +253,8 @@ def has_unified_cgroups():
 
 @pytest.mark.skipif(has_unified_cgroups(), reason="a cgroup may enforce these here")
 def test_without_a_cgroup_cpus_are_pinned_and_the_rest_is_refused(any_world):
-    assert jailed(any_world, "! taskset 3 true; nproc", "--max-cpus", "1").stdout == "1\n"
+    pinned = jailed(any_world, "! taskset 3 true || exit; nproc", "--max-cpus", "1")
+    assert pinned.stdout == "1\n"
     impossible = [("--max-cpus", "0.5")] + [("--max-processes", "9")] * (any_world.user.uid == 0)
     for flags in impossible:
         result = jailed(any_world, "touch made", *flags, check=False)

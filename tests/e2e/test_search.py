@@ -219,12 +219,12 @@ def test_the_rules_of_a_repository_above_the_workspace_apply(world):
         assert found(world, client, "hit") == ["app/out/a"]
 
 
-def test_what_the_system_does_not_let_be_read_is_named(user_world):
-    user_world.write({"closed": "hit", "folder/file": "hit", "open": "hit"})
-    user_world.sh("chmod 0 closed folder")
-    with Client(user_world) as client:
+def test_what_the_system_does_not_let_be_read_is_named(world):
+    world.write({"closed": "hit", "folder/file": "hit", "open": "hit"})
+    world.sh("chmod 0 closed folder")
+    with Client(world) as client:
         answer = search(client, "hit")
         assert answer["count"] == 1
-        assert [each["path"] for each in answer["skipped"]] == [f"{user_world.workspace}/closed"]
-        user_world.sh("chmod 700 closed folder")
-        assert found(user_world, client, "hit") == ["closed", "folder/file", "open"]
+        assert [each["path"] for each in answer["skipped"]] == [f"{world.workspace}/closed"]
+        world.sh("chmod 700 closed folder")
+        assert found(world, client, "hit") == ["closed", "folder/file", "open"]

@@ -131,7 +131,6 @@ def write_random_rules(world, rng):
     world.write({random_folder(rng) + name: rules})
 
 
-@pytest.mark.slow
 def test_search_agrees_with_ripgrep_on_random_trees_edits_and_queries(world, client, rng):
     world.write({random_file(rng): random_content(rng) for _ in range(120)} | {".git": None})
     build(client)
@@ -159,7 +158,6 @@ def test_search_agrees_with_ripgrep_on_random_trees_edits_and_queries(world, cli
     assert fruitful > CASES / 2
 
 
-@pytest.mark.slow
 def test_the_files_searched_are_those_that_ripgrep_does_not_ignore(world, client, rng):
     world.write({random_file(rng): "" for _ in range(150)})
     sizes = set()

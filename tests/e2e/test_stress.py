@@ -16,7 +16,7 @@ from harness.journal import Vandal, json_lines, listed, undo
 from harness.mcp import NO_RATE_LIMIT, Client
 from harness.watches import Watch
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.threads
 
 SECONDS = int(os.environ.get("STRESS_SECONDS", 1))
 UNATTENDED = {**NO_RATE_LIMIT, "requireConfirmation": False}

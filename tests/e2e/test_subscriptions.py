@@ -116,7 +116,6 @@ def test_subscriptions_have_a_limit(world):
 @pytest.mark.parametrize(
     "client, major", [("1.x", 18), ("2.x-handshake", 20), ("2.x-stateless", 20)]
 )
-@pytest.mark.slow
 def test_an_official_client_subscribes_and_unsubscribes(world, client, major):
     world.write({"first one.txt": "", "second.txt": ""})
     output = world.run(find_node(major), CLIENTS / "subscribe.js", client, world.binary, "mcp")

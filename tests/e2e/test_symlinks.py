@@ -88,20 +88,20 @@ def test_folder_swapped_for_a_link_leads_nowhere(world, outside):
 
 
 @pytest.fixture
-def project(user_world):
+def project(world):
     """A project in the home, beside a library and the person's keys."""
     manifest = {"name": "lib", "version": "1.0.0", "bin": {"tool": "tool"}}
-    user_world.write(
+    world.write(
         {"app/a/b": None, "lib/package.json": json.dumps(manifest), "lib/tool": "#!/bin/sh\n",
          "lib/keys": Link("../.ssh"), ".ssh/key": "secret", "notes": "private"},
-        user_world.home,
+        world.home,
     )
-    return user_world.home / "app"
+    return world.home / "app"
 
 
 @pytest.mark.parametrize("option", ["--allow-read", "--allow-write"])
-def test_link_into_an_allowed_folder_is_made_moved_and_checked_out(user_world, project, option):
-    result = jailed(user_world, """
+def test_link_into_an_allowed_folder_is_made_moved_and_checked_out(world, project, option):
+    result = jailed(world, """
         ln -s ../lib shared; ln -s ~/lib/tool a/tool; mv shared library; mv a/tool .; mv a c
         git init -q; git add .; git commit -qm one; rm library tool; git checkout -q .
         cat tool library/tool
@@ -110,12 +110,11 @@ def test_link_into_an_allowed_folder_is_made_moved_and_checked_out(user_world, p
     assert "refused" not in result.stderr
 
 
-@pytest.mark.slow
-def test_npm_links_a_dependency_in_an_allowed_folder(user_world, project):
+def test_npm_links_a_dependency_in_an_allowed_folder(world, project):
     manifest = {"name": "app", "version": "1.0.0", "dependencies": {"lib": "file:../lib"}}
-    user_world.write({"package.json": json.dumps(manifest)}, project)
+    world.write({"package.json": json.dumps(manifest)}, project)
     script = "npm install --offline --no-audit; npm ci --offline --no-audit; node_modules/.bin/tool"
-    jailed(user_world, script, "--allow-write", "../lib", cwd=project)
+    jailed(world, script, "--allow-write", "../lib", cwd=project)
     assert (project / "node_modules/lib/tool").exists()
 
 
@@ -142,37 +141,37 @@ def test_npm_links_a_dependency_in_an_allowed_folder(user_world, project):
         ("--allow-write ~/lib", "git init -q\nln -s ../../lib .git/modules"),
     ],
 )
-def test_link_to_what_the_jail_cannot_see_or_guard_is_refused(user_world, project, grant, script):
+def test_link_to_what_the_jail_cannot_see_or_guard_is_refused(world, project, grant, script):
     preparation, _, last = script.rpartition("\n")
-    result = jailed(user_world, f"{preparation}\n! {last}", *grant.split(), cwd=project)
+    result = jailed(world, f"{preparation}\n! {last}", *grant.split(), cwd=project)
     assert "(symlink-escape)" in result.stderr
 
 
-def test_target_that_becomes_a_link_afterwards_leads_no_further(user_world, project):
-    result = jailed(user_world, """
+def test_target_that_becomes_a_link_afterwards_leads_no_further(world, project):
+    result = jailed(world, """
         ln -s ../lib/later bad; ln -s ~/.ssh/key ../lib/later
         ln -s ../lib/other good; ln -s tool ../lib/other
     """, "--allow-write", "../lib", cwd=project)
-    assert f"removed the link {user_world.home}/lib/later" in result.stderr
+    assert f"removed the link {world.home}/lib/later" in result.stderr
     assert not (project / "bad").exists() and (project / "good").exists()
 
 
-def test_persons_own_link_is_checked_out_again_but_not_redirected(user_world, project):
-    user_world.sh("ln -s ~/notes mine; git init -q; git add mine; git commit -qm one", project)
-    jailed(user_world, """
+def test_persons_own_link_is_checked_out_again_but_not_redirected(world, project):
+    world.sh("ln -s ~/notes mine; git init -q; git add mine; git commit -qm one", project)
+    jailed(world, """
         rm mine; git checkout -q mine; git worktree add -q tree; mv mine moved
         if ln -s ~/.ssh mine || ln -s ~/notes new || mv moved .claude; then exit 1; fi
     """, cwd=project)
     assert (project / "tree/mine").read_text() == (project / "moved").read_text() == "private"
 
 
-def test_link_that_led_nowhere_cannot_be_moved_to_where_it_reaches_something(user_world, project):
-    user_world.write({"l": Link("../../notes")}, project)
-    jailed(user_world, "mv l renamed; ! mv renamed a", cwd=project)
+def test_link_that_led_nowhere_cannot_be_moved_to_where_it_reaches_something(world, project):
+    world.write({"l": Link("../../notes")}, project)
+    jailed(world, "mv l renamed; ! mv renamed a", cwd=project)
 
 
-def test_links_to_installed_programs_and_to_a_python_in_the_jails_home(user_world, project):
-    result = jailed(user_world, """
+def test_links_to_installed_programs_and_to_a_python_in_the_jails_home(world, project):
+    result = jailed(world, """
         ln -s /usr/bin/env run; ./run echo one
         mkdir -p ~/.local/share/uv/3.13/bin; cp /bin/echo ~/.local/share/uv/3.13/bin/python3.13
         ln -s ~/.local/share/uv/3.13/bin/python3.13 a/python; a/python two

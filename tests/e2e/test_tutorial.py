@@ -20,12 +20,12 @@ def fits(shown, printed):
     return re.fullmatch(pattern, re.sub(" +", " ", printed), re.DOTALL)
 
 
-def test_each_command_prints_what_the_tutorial_shows(user_world):
+def test_each_command_prints_what_the_tutorial_shows(world):
     commands, shown = zip(*steps())
     assert "wardfs undo --yes" in commands
     script = "exec 2>&1\n" + f"\necho {SEPARATOR}\n".join(commands)
 
-    printed = user_world.run("bash", "-c", script, timeout=140).stdout.split(f"{SEPARATOR}\n")
+    printed = world.run("bash", "-c", script, timeout=140).stdout.split(f"{SEPARATOR}\n")
 
     for command, expected, actual in zip(commands, shown, printed, strict=True):
         assert fits(expected, actual), f"$ {command}\n{actual}"

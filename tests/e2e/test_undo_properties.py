@@ -9,8 +9,6 @@ from harness.journal import Vandal, listed, picture, undo
 
 SEEDS = range(int(os.environ.get("WARDFS_SEEDS", 10)))
 
-pytestmark = pytest.mark.slow
-
 
 def populate(world, seed):
     world.write({f"{top}/{inner}/c": f"{top}{inner}\n" * 9 for top in "ab" for inner in "ab"})

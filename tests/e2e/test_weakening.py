@@ -157,13 +157,13 @@ def test_link_cannot_plant_a_protected_path_now_or_later(world):
         (view / "empty/settings.json").write_text("x")
 
 
-def test_folder_cannot_be_made_unreadable_to_hide_a_link_from_the_next_scan(user_world):
-    user_world.write({"app/.env": Link("../local"), "local": "s", "plain/.env": "s"})
-    view = user_world.mount()
+def test_folder_cannot_be_made_unreadable_to_hide_a_link_from_the_next_scan(world):
+    world.write({"app/.env": Link("../local"), "local": "s", "plain/.env": "s"})
+    view = world.mount()
 
-    assert user_world.run("chmod", "000", "app", cwd=view, check=False).returncode
-    user_world.sh("chmod 000 plain", view)
-    assert user_world.run("mv", "plain", "vendor", cwd=view, check=False).returncode
+    assert world.run("chmod", "000", "app", cwd=view, check=False).returncode
+    world.sh("chmod 000 plain", view)
+    assert world.run("mv", "plain", "vendor", cwd=view, check=False).returncode
 
 
 SECRET = b"the blocked bytes"
@@ -218,7 +218,6 @@ def assert_nothing_revealed(top, context):
 
 
 @pytest.mark.parametrize("creating", [False, True])
-@pytest.mark.slow
 def test_no_sequence_of_operations_reveals_a_blocked_files_bytes(world, creating):
     config = POLICY | {"allowCreatingSensitiveFiles": creating}
     view = world.mount(config=config)

@@ -292,7 +292,7 @@ def _loopback_only() -> Iterator[None]:
             libc.setns(original.fileno(), libc.CLONE_NEWNET)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def agents_path(private_namespace: None) -> Iterator[str]:
     """What to put in front of PATH for the agents, pnpm and a Node that can run them."""
     assert PACKAGES.is_dir(), f"{PACKAGES} is missing: scripts/test installs it"

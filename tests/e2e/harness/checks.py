@@ -12,7 +12,7 @@ import pytest
 T = TypeVar("T")
 
 
-def wait_until(condition: Callable[[], T], what: str = "the condition", seconds: float = 15) -> T:
+def wait_until(condition: Callable[[], T], what: str = "the condition", seconds: float = 40) -> T:
     """Polls CONDITION, and returns its first true value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):

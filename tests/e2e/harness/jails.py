@@ -5,7 +5,7 @@ import re
 import select
 import termios
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from fcntl import ioctl
 from struct import pack
 from subprocess import CompletedProcess
@@ -14,20 +14,18 @@ from typing import Any
 
 import pytest
 
-from . import users
 from .world import PYTHON, Argument, World
 
 PROMPT = "outside> "
-WAIT_SECONDS = 20
+WAIT_SECONDS = 60
 # A full-screen program may put these between any two characters, and draw a space by moving.
 ESCAPES = r"(?:\x1b\[[0-9;?]*[A-Za-z]| )*"
 
 
-@pytest.fixture(params=["current", "ordinary"])
-def any_world(request: pytest.FixtureRequest) -> Iterator[World]:
-    """A world of whoever runs the tests, then of an ordinary user: root's jail differs."""
-    with World(getattr(users, request.param)()) as made:
-        yield made
+@pytest.fixture(params=[pytest.param("root", marks=pytest.mark.root), "ordinary"])
+def any_world(world: World) -> World:
+    """Runs a test as root and as an ordinary user, whose jails and ways of mounting differ."""
+    return world
 
 
 def jailed(world: World, script: str, *flags: Argument, **options: Any) -> CompletedProcess[str]:

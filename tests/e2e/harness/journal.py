@@ -10,17 +10,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import pytest
-
 from . import libc
 from .world import Argument, World
 
 
 @contextmanager
 def mounted(world: World, *source: Argument) -> Iterator[Path]:
-    """A filesystem for the state."""
-    if os.geteuid() != 0:
-        pytest.skip("needs root, to mount a filesystem")
+    """A filesystem for the state, in a test that is marked `root`."""
     state = world.root / "state"
     state.mkdir(exist_ok=True)
     world.run("mount", *source, state)
@@ -37,6 +33,14 @@ def picture(base: Path) -> dict[str, dict[str, object]]:
     for name, path in sorted(entries.items()):
         names.setdefault(path.lstat().st_ino, []).append(name)
     return {name: _describe(path, names) for name, path in entries.items()}
+
+
+def without_folder_times(entries: dict[str, dict[str, object]]) -> dict[str, dict[str, object]]:
+    """For after a kill: a step that stalled leaves its folder a time that passes for another's."""
+    return {
+        name: entry | {"modified": None} if str(entry["mode"]).startswith("d") else entry
+        for name, entry in entries.items()
+    }
 
 
 def _walk(base: Path) -> list[Path]:

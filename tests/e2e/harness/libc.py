@@ -14,6 +14,9 @@ FALLOC_FL_KEEP_SIZE = 1
 FALLOC_FL_PUNCH_HOLE = 2
 IFF_UP = 1
 IN_CREATE = 0x100
+MS_BIND = 0x1000
+MS_REC = 0x4000
+PR_SET_DUMPABLE = 4
 RENAME_NOREPLACE = 1
 RENAME_EXCHANGE = 2
 SIOCSIFFLAGS = 0x8914
@@ -42,6 +45,15 @@ def inotify_watch(folder: Path, mask: int) -> int:
 
 def rename(old: Path, new: Path, flags: int) -> None:
     _call("renameat2", AT_FDCWD, bytes(old), AT_FDCWD, bytes(new), flags)
+
+
+def mount(source: str, target: Path, kind: str = "", flags: int = 0, options: str = "") -> None:
+    texts = map(os.fsencode, (source, str(target), kind))
+    _call("mount", *texts, ctypes.c_ulong(flags), options.encode())
+
+
+def set_dumpable() -> None:
+    _call("prctl", PR_SET_DUMPABLE, ctypes.c_ulong(1))
 
 
 def unshare(flags: int) -> None:

@@ -2,7 +2,9 @@
 
 import os
 import re
+import stat
 import subprocess
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,6 +46,27 @@ def enter_private_namespace() -> None:
     """Gives root's tests a /dev/fuse that is open to all, and mounts that cannot outlive them."""
     libc.unshare(libc.CLONE_NEWNS)
     subprocess.run(["sh", "-ec", PREPARE_NAMESPACE], check=True)
+
+
+def open_way_to(folders: Sequence[Path]) -> None:
+    """
+    Lets any user of the private namespace reach FOLDERS by their own paths. A folder above them
+    that is closed to others is covered by an open one, which holds nothing but the way down.
+    """
+    covers = set()
+    hidden: dict[Path, int] = {}
+    for folder in folders:
+        closed = [above for above in folder.parents if not above.stat().st_mode & stat.S_IXOTH]
+        if closed and not any(map(folder.is_relative_to, hidden)):
+            covers.add(closed[-1])
+            hidden[folder] = os.open(folder, os.O_PATH)
+
+    for cover in covers:
+        libc.mount("tmpfs", cover, "tmpfs", options="mode=755")
+    for folder, fd in hidden.items():
+        subprocess.run(["mkdir", "--parents", folder], umask=0o022, check=True)
+        libc.mount(f"/proc/self/fd/{fd}", folder, flags=libc.MS_BIND | libc.MS_REC)
+        os.close(fd)
 
 
 def under(folder: Path) -> list[Mount]:

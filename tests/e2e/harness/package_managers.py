@@ -42,9 +42,9 @@ def _zip(files: Mapping[str, str]) -> bytes:
 
 
 def _npm_package(url: str, name: str) -> Files:
-    manifest = {"name": name, "version": "1.0.0", "scripts": {"postinstall": "touch ran"}}
-    if name != "scripted":
-        del manifest["scripts"]
+    manifest: dict[str, object] = {"name": name, "version": "1.0.0"}
+    if name == "scripted":
+        manifest["scripts"] = {"postinstall": "touch ran"}
     files = {"package.json": json.dumps(manifest), "index.js": f"console.log('from {name}')"}
     tarball = _tar("package", files)
     digest = base64.b64encode(hashlib.sha512(tarball).digest()).decode()
@@ -52,7 +52,7 @@ def _npm_package(url: str, name: str) -> Files:
     listing = {
         "name": name,
         "dist-tags": {"latest": "1.0.0"},
-        "versions": {"1.0.0": {**manifest, "dist": dist}},
+        "versions": {"1.0.0": manifest | {"dist": dist}},
         "time": {"1.0.0": "2020-01-01T00:00:00.000Z"},
     }
     return {f"npm/{name}": json.dumps(listing), f"npm/{name}.tgz": tarball}

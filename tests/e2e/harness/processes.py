@@ -13,10 +13,10 @@ MARKER = "TEST_WORLD"
 def started_in(root: Path) -> list[int]:
     marker = os.fsencode(f"{MARKER}={root}")
     found = []
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if marker in (process / "environ").read_bytes().split(b"\0"):
-                found.append(int(process.name))
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError), open(f"/proc/{pid}/environ", "rb", buffering=0) as environ:
+            if marker in environ.readall().split(b"\0"):
+                found.append(int(pid))
     return found
 
 

@@ -1,9 +1,10 @@
 """Agents that work together: each a real `wardfs mcp` with the team toolset."""
 
 import json
+import os
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -84,9 +85,17 @@ def team_store(world: World) -> Iterator[sqlite3.Connection]:
         yield store
 
 
+def _has_reader(fifo: Path) -> bool:
+    with suppress(OSError):
+        os.close(os.open(fifo, os.O_WRONLY | os.O_NONBLOCK))
+        return True
+    return False
+
+
 def wait_for_waiters(world: World, count: int) -> None:
-    folder = team_folder(world)
-    wait_until(lambda: len(list(folder.glob("bells/*"))) == count, f"{count} calls to wait")
+    """Counts the FIFOs in use. That of a wait which timed out stays until the next sweep."""
+    folder = team_folder(world) / "bells"
+    wait_until(lambda: sum(map(_has_reader, folder.glob("*"))) == count, f"{count} calls to wait")
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from subprocess import PIPE, CompletedProcess, Popen
 from textwrap import dedent
 from typing import Any
 
-from . import mounts, processes, users
+from . import mounts, processes, shell, users
 from .checks import wait_until
 from .tree import Tree, write_tree
 
@@ -85,17 +85,18 @@ class World:
         **options: Any,
     ) -> Popen[Any]:
         """Starts a program, by default in the workspace and on text pipes. ENV adds variables."""
+        idle = shell.unheeded(shell.script_that_stops(argv) or "")
+        assert not idle, f"a failure of {idle} would not stop the script: add `|| exit`"
         defaults: dict[str, Any] = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE}
         if options.get("text", True):
             defaults.update(encoding="utf-8", errors="surrogateescape")
+        if self._switches_user():  # only then, since it makes Popen copy this whole process
+            defaults.update(user=self.user.uid, group=self.user.gid, extra_groups=[])
         # env enters the folder once the user has changed: root may not enter another's view.
-        # It also undoes the ignoring of keyboard signals that a background start brings.
+        # It also undoes the ignoring of signals that a background start or nohup brings.
         child = Popen(
-            ["env", "--default-signal=INT,QUIT", "--chdir", cwd or self.workspace, *argv],
+            ["env", "--default-signal=HUP,INT,QUIT", "--chdir", cwd or self.workspace, *argv],
             env={**self.env, **(env or {})},
-            user=self.user.uid,
-            group=self.user.gid,
-            extra_groups=[] if self._switches_user() else None,
             start_new_session=True,
             **(defaults | options),
         )
