@@ -1,3 +1,4 @@
+/* Aborting a view's FUSE connection, and the process that does so when the guard is killed. */
 #include "fuse/lifeline.h"
 
 #include <fcntl.h>
@@ -38,7 +39,7 @@ static int open_in(int connections, int number)
 	return connections < 0 ? connections : file_open_beneath(connections, path, O_WRONLY);
 }
 
-int breaker_number(int folder_fd, const char *view)
+int fusectl_connection_of(int folder_fd, const char *view)
 {
 	struct statx status;
 
@@ -47,54 +48,57 @@ int breaker_number(int folder_fd, const char *view)
 	return (int)status.stx_dev_minor;
 }
 
-int breaker_open(int number)
+int fusectl_open_abort(int number)
 {
 	auto_close const int usual = checked(open(CONNECTIONS, O_PATH | O_DIRECTORY | O_CLOEXEC));
-	const int breaker = open_in(usual, number);
-	if (breaker != -ENOENT)
-		return breaker;
+	const int abort_fd = open_in(usual, number);
+	if (abort_fd != -ENOENT)
+		return abort_fd;
 
 	auto_close const int own = mount_connections();
 	return open_in(own, number);
 }
 
-int breaker_trip(int breaker)
+int fusectl_abort(int abort_fd)
 {
-	return file_write_all(breaker, "1", 1);
+	return file_write_all(abort_fd, "1", 1);
 }
 
-static pthread_mutex_t *new_pulse(void)
+static pthread_mutex_t *new_robust_mutex(void)
 {
 	pthread_mutexattr_t attributes;
-	pthread_mutex_t *pulse = mmap(NULL, sizeof(pthread_mutex_t), PROT_READ | PROT_WRITE,
+	pthread_mutex_t *alive = mmap(NULL, sizeof(pthread_mutex_t), PROT_READ | PROT_WRITE,
 				      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
-	if (pulse == MAP_FAILED)
+	if (alive == MAP_FAILED)
 		return NULL;
 
 	pthread_mutexattr_init(&attributes);
 	pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
 	pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-	pthread_mutex_init(pulse, &attributes);
-	return pulse;
+	pthread_mutex_init(alive, &attributes);
+	return alive;
 }
 
-/* The breaker is opened here, since that can take the kernel milliseconds. */
-static int await_death(int channel, pthread_mutex_t *pulse)
+/* The abort file is opened here, since that can take the kernel milliseconds. */
+static int abort_at_death(int channel, pthread_mutex_t *alive)
 {
 	int number;
 
 	const int r = channel_receive(channel, &number, sizeof(number), NULL);
-	auto_close const int breaker = r ?: breaker_open(number);
+	if (r < 0)
+		return r;
+
+	auto_close const int abort_fd = fusectl_open_abort(number);
 
 	/* If the guard's descriptors are closed already, the number may be another view's. */
-	if (breaker < 0 || poll(&(struct pollfd){ .fd = channel }, 1, 0) != 0)
-		return MIN(breaker, 0);
-	return pthread_mutex_lock(pulse) == EOWNERDEAD ? breaker_trip(breaker) : 0;
+	if (abort_fd < 0 || poll(&(struct pollfd){ .fd = channel }, 1, 0) != 0)
+		return MIN(abort_fd, 0);
+	return pthread_mutex_lock(alive) == EOWNERDEAD ? fusectl_abort(abort_fd) : 0;
 }
 
 /* Under another name and in another session, it escapes most of what is aimed at the guard. */
-static int stand_by(int channel, pthread_mutex_t *pulse)
+static int stand_by(int channel, pthread_mutex_t *alive)
 {
 	sigset_t signals;
 
@@ -106,7 +110,7 @@ static int stand_by(int channel, pthread_mutex_t *pulse)
 		return EXIT_FAILURE;
 	closefrom(STDIN_FILENO + 1);
 
-	return await_death(STDIN_FILENO, pulse) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+	return abort_at_death(STDIN_FILENO, alive) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int lifeline_start(struct lifeline *ret_lifeline)
@@ -118,20 +122,20 @@ int lifeline_start(struct lifeline *ret_lifeline)
 
 	auto_close int ours = ends[0];
 	auto_close const int theirs = ends[1];
-	pthread_mutex_t *pulse = new_pulse();
-	if (!pulse)
+	pthread_mutex_t *alive = new_robust_mutex();
+	if (!alive)
 		return last_error();
 
 	const pid_t process = checked(fork());
 	if (process == 0)
-		_exit(stand_by(theirs, pulse));
+		_exit(stand_by(theirs, alive));
 	if (process < 0) {
-		munmap(pulse, sizeof(pthread_mutex_t));
+		munmap(alive, sizeof(pthread_mutex_t));
 		return process;
 	}
 
-	pthread_mutex_lock(pulse);
-	*ret_lifeline = (struct lifeline){ process, take_fd(&ours), pulse };
+	pthread_mutex_lock(alive);
+	*ret_lifeline = (struct lifeline){ process, take_fd(&ours), alive };
 	return 0;
 }
 
@@ -142,12 +146,12 @@ int lifeline_arm(const struct lifeline *lifeline, int number)
 
 void lifeline_dismiss(struct lifeline *lifeline)
 {
-	if (!lifeline->pulse)
+	if (!lifeline->alive)
 		return;
 
 	close(lifeline->channel);
-	pthread_mutex_unlock(lifeline->pulse);
-	munmap(take_ptr(&lifeline->pulse), sizeof(pthread_mutex_t));
+	pthread_mutex_unlock(lifeline->alive);
+	munmap(take_ptr(&lifeline->alive), sizeof(pthread_mutex_t));
 }
 
 void lifeline_release(struct lifeline *lifeline)

@@ -13,26 +13,29 @@
 #include <pthread.h>
 #include <sys/types.h>
 
-/* The kernel's switch that fails every request of a view, waiting or yet to come. */
+/* Aborting a view's connection fails each of its requests, waiting or yet to come. */
 
 /* The number of a view's connection. This asks the guard nothing. */
-int breaker_number(int folder_fd, const char *view);
+int fusectl_connection_of(int folder_fd, const char *view);
 
-/* Numbers are used again, but the descriptor stays bound to its view even once that is gone. */
-int breaker_open(int number);
+/*
+ * Opens the connection's abort file. Numbers are used again, but the descriptor stays bound to its
+ * view even once that is gone.
+ */
+int fusectl_open_abort(int number);
 
-int breaker_trip(int breaker);
+int fusectl_abort(int abort_fd);
 
 struct lifeline {
 	pid_t process; /* 0 until it is started */
 	int channel;
-	pthread_mutex_t *pulse; /* in shared memory */
+	pthread_mutex_t *alive; /* in shared memory */
 };
 
 /* Call these from the main thread, and this one first of all, while the process is small. */
 int lifeline_start(struct lifeline *ret_lifeline);
 
-/* From now on the guard's death trips the breaker of this number. */
+/* From now on the guard's death aborts the connection of this NUMBER. */
 int lifeline_arm(const struct lifeline *lifeline, int number);
 
 /* Lets the process end, which lifeline_release waits for. */

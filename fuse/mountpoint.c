@@ -1,3 +1,4 @@
+/* Checking, clearing and unmounting mountpoints, from outside the guard. */
 #include "fuse/mountpoint.h"
 
 #include <fcntl.h>
@@ -120,11 +121,13 @@ static int free_if_stuck(const struct view_mount *view, struct error *error)
 		return 0;
 
 	auto_close const int guard = process_open(find_guard(view));
-	const int number = breaker_number(AT_FDCWD, view->mountpoint);
-	auto_close const int breaker = number < 0 ? number : breaker_open(number);
-	const int r = MIN(breaker, 0) ?: breaker_trip(breaker);
+	const int number = fusectl_connection_of(AT_FDCWD, view->mountpoint);
+	auto_close const int abort_fd = number < 0 ? number : fusectl_open_abort(number);
+	int r = MIN(abort_fd, 0);
+	if (r == 0)
+		r = fusectl_abort(abort_fd);
 
-	/* A guard that was only slow to die needs no breaker. */
+	/* A guard that was only slow to die needs no abort. */
 	if (guard < 0 || process_await(guard, r < 0 ? NS_PER_SECOND : GUARD_TIMEOUT_NS) == 0)
 		return 0;
 	return error_set(error, -EBUSY,
@@ -196,7 +199,9 @@ int mountpoint_prepare(const struct config *config, const char *typed,
 	while (r == 0 && find_view(ret_path, &view) > 0 && (r = free_if_stuck(&view, error)) == 0 &&
 	       mountpoint_is_dead(ret_path))
 		r = mountpoint_detach(ret_path, true, error);
-	return r ?: check_vacant(ret_path, error);
+	if (r < 0)
+		return r;
+	return check_vacant(ret_path, error);
 }
 
 void mountpoint_sweep(const char *state_folder)
@@ -264,7 +269,9 @@ int mountpoint_unmount(const char *typed, bool lazily, struct error *error)
 	char state_folder[PATH_MAX];
 	struct view_mount view;
 
-	int r = path_resolve(typed, path) ?: find_view(path, &view);
+	int r = path_resolve(typed, path);
+	if (r == 0)
+		r = find_view(path, &view);
 	if (r < 0)
 		return error_wrap(error, r, "cannot look for a view at %s", typed);
 	if (r == 0)

@@ -1,4 +1,4 @@
-/* Mountpoints, seen from outside the guard. */
+/* Checking, clearing and unmounting mountpoints, from outside the guard. */
 #pragma once
 
 #include <limits.h>

@@ -1,3 +1,4 @@
+/* The guard's process: its FUSE session, its sockets and its threads, from start to end. */
 #include "fuse/serve.h"
 
 #include <fcntl.h>
@@ -21,8 +22,6 @@
 #include "shared/state/mounts.h"
 #include "shared/state/state.h"
 
-/* The connection to the kernel. */
-
 static struct fuse_session *new_session(struct guard *guard, const char *control_socket)
 {
 	char source[PATH_MAX + sizeof("fsname=")];
@@ -42,34 +41,34 @@ static struct fuse_session *new_session(struct guard *guard, const char *control
 	return session;
 }
 
-/* libfuse and its helper complain on stderr, which goes to a file while one of these lasts. */
-struct muffler {
-	int complaints;
+/* libfuse and its helper complain on stderr, which goes to a file during a capture. */
+struct stderr_capture {
+	int file;
 	int standard_error;
 };
 
-static struct muffler muffle(void)
+static struct stderr_capture capture_stderr(void)
 {
-	const struct muffler muffler = { memfd_create("complaints", MFD_CLOEXEC),
-					 fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0) };
+	const struct stderr_capture capture = { memfd_create("complaints", MFD_CLOEXEC),
+						fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0) };
 
-	if (muffler.standard_error >= 0)
-		dup2(muffler.complaints, STDERR_FILENO);
-	return muffler;
+	if (capture.standard_error >= 0)
+		dup2(capture.file, STDERR_FILENO);
+	return capture;
 }
 
-static void unmuffle(const struct muffler *muffler)
+static void restore_stderr(const struct stderr_capture *capture)
 {
-	dup2(muffler->standard_error, STDERR_FILENO);
-	close_scoped(&muffler->standard_error);
-	close_scoped(&muffler->complaints);
+	dup2(capture->standard_error, STDERR_FILENO);
+	close_scoped(&capture->standard_error);
+	close_scoped(&capture->file);
 }
 
 /* Sets guard->session, also on failure. */
 static int session_mount(struct guard *guard, const char *mountpoint, const char *control_socket,
 			 struct error *error)
 {
-	scoped(unmuffle) const struct muffler muffler = muffle();
+	scoped(restore_stderr) const struct stderr_capture capture = capture_stderr();
 	char complaint[512] = "";
 
 	guard->session = new_session(guard, control_socket);
@@ -79,7 +78,7 @@ static int session_mount(struct guard *guard, const char *mountpoint, const char
 		return r < 0 ? error_wrap(error, r, "cannot start the guard") : 0;
 	}
 
-	const ssize_t length = pread(muffler.complaints, complaint, sizeof(complaint) - 1, 0);
+	const ssize_t length = pread(capture.file, complaint, sizeof(complaint) - 1, 0);
 	return error_set(
 		error, -EPERM,
 		"cannot mount with FUSE at %s (%.*s); it takes the fuse3 package and a mountpoint "
@@ -117,7 +116,7 @@ static void session_close(struct guard *guard)
 		return;
 
 	/* The mount may have left its mountpoint already. */
-	UNUSED scoped(unmuffle) const struct muffler muffler = muffle();
+	UNUSED scoped(restore_stderr) const struct stderr_capture capture = capture_stderr();
 	fuse_session_unmount(guard->session);
 	fuse_session_destroy(guard->session);
 }
@@ -156,14 +155,16 @@ static int catch_signals(void)
 static int open_listener(struct listener *listener, const char *stem, const char *suffix,
 			 char ret_path[static PATH_MAX], struct error *error)
 {
-	char unborn[PATH_MAX];
+	char temporary[PATH_MAX];
 
-	snprintf(unborn, PATH_MAX, "%s.new", stem);
+	snprintf(temporary, PATH_MAX, "%s.new", stem);
 	snprintf(ret_path, PATH_MAX, "%s%s", stem, suffix);
 
 	/* Named only once it listens, or another guard's sweep could take it for dead. */
-	listener->fd = wire_listen(unborn);
-	const int r = MIN(listener->fd, 0) ?: checked(rename(unborn, ret_path));
+	listener->fd = wire_listen(temporary);
+	int r = MIN(listener->fd, 0);
+	if (r == 0)
+		r = checked(rename(temporary, ret_path));
 	return r < 0 ? error_wrap(error, r, "cannot make the control socket %s", ret_path) : 0;
 }
 
@@ -176,9 +177,10 @@ static int mount_in_state(struct server *server, const char *source, struct erro
 
 static int mount_privately(struct server *server, struct error *error)
 {
+	const int r = mount_in_state(server, server->access.control_socket, error);
+
 	server->access.root_fd =
-		mount_in_state(server, server->access.control_socket, error)
-			?: session_make_private(&server->guard, server->own_path, error);
+		r < 0 ? r : session_make_private(&server->guard, server->own_path, error);
 	rmdir(server->own_path);
 	return MIN(server->access.root_fd, 0);
 }
@@ -227,7 +229,7 @@ static void arm_lifeline(const struct server *server)
 {
 	const char *mountpoint = server->plan->mountpoint ?: server->access.mountpoint;
 	const int folder_fd = *mountpoint ? AT_FDCWD : server->access.root_fd;
-	const int number = breaker_number(folder_fd, mountpoint);
+	const int number = fusectl_connection_of(folder_fd, mountpoint);
 
 	if (number >= 0)
 		lifeline_arm(server->lifeline, number);
@@ -237,7 +239,7 @@ static void arm_lifeline(const struct server *server)
 static int mount_view(struct server *server, struct error *error)
 {
 	/* Its working directory must not keep any filesystem busy. */
-	server->signal_fd = checked(chdir("/")) ?: catch_signals();
+	server->signal_fd = chdir("/") < 0 ? last_error() : catch_signals();
 	if (server->signal_fd < 0)
 		return error_wrap(error, server->signal_fd, "cannot start the guard");
 
@@ -245,9 +247,10 @@ static int mount_view(struct server *server, struct error *error)
 	snprintf(server->own_path, PATH_MAX, "%s/" STATE_VIEWS "/%08x", server->state_folder,
 		 arc4random());
 
-	const int r = open_listener(&server->for_person, server->own_path, VIEW_SOCKET_SUFFIX,
-				    server->access.control_socket, error)
-			      ?: mount_as_planned(server, error);
+	int r = open_listener(&server->for_person, server->own_path, VIEW_SOCKET_SUFFIX,
+			      server->access.control_socket, error);
+	if (r == 0)
+		r = mount_as_planned(server, error);
 	if (r == 0)
 		arm_lifeline(server);
 	return r;
@@ -273,8 +276,10 @@ static int scan_and_mount(struct server *server, struct policy *policy, struct e
 	const struct surroundings surroundings = { plan->mountpoint, plan->companion,
 						   plan->kind == VIEW_JAILED, plan->shown };
 
-	if (!surroundings.jailed)
-		return policy_start(policy, &surroundings, error) ?: mount_view(server, error);
+	if (!surroundings.jailed) {
+		const int r = policy_start(policy, &surroundings, error);
+		return r < 0 ? r : mount_view(server, error);
+	}
 
 	const int r = mount_view(server, error);
 	if (r < 0)
@@ -365,12 +370,16 @@ static int serve(struct server *server, struct policy *policy, struct error *err
 		return r;
 	}
 
-	r = guard_init(&server->guard, policy, &audit, error) ?: run_threads(server, error);
+	r = guard_init(&server->guard, policy, &audit, error);
+	if (r == 0)
+		r = run_threads(server, error);
 	unmount_view(server);
 	outward_check_targets(policy);
 
 	const int released = guard_release(&server->guard, r < 0 ? &later : error);
-	return r ?: released;
+	if (r < 0)
+		return r;
+	return released;
 }
 
 int serve_view(const struct view_plan *plan, const struct serve_hooks *hooks, struct error *error)
@@ -390,10 +399,13 @@ int serve_view(const struct view_plan *plan, const struct serve_hooks *hooks, st
 	server->signal_fd = server->jailed_root_fd = server->access.root_fd = -EBADF;
 	server->for_person.fd = server->for_agent.fd = -EBADF;
 
-	r = policy_new(config, &policy, error) ?: state_create(config, server->state_folder, error);
+	r = policy_new(config, &policy, error);
 	if (r == 0)
-		r = journal_recover(server->state_folder, config, control_mark_checkpoint, error)
-			    ?: serve(server, policy, error);
+		r = state_create(config, server->state_folder, error);
+	if (r == 0)
+		r = journal_recover(server->state_folder, config, control_mark_checkpoint, error);
+	if (r == 0)
+		r = serve(server, policy, error);
 	unlink(server->access.control_socket);
 	return r;
 }

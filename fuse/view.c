@@ -1,3 +1,4 @@
+/* Forking a guard, and the reports that it sends back to its command. */
 #include "fuse/view.h"
 
 #include <fcntl.h>
@@ -38,9 +39,9 @@ static int report_ready(const struct view_access *access, void *context)
 	/* A mount outlives its command, whose stderr someone may be reading to the end. */
 	state_of_socket(access->control_socket, log);
 	if (plan->mountpoint) {
-		const int r =
-			MIN(path_push(log, GUARD_LOG), 0)
-				?: redirect(STDERR_FILENO, log, O_WRONLY | O_CREAT | O_APPEND);
+		int r = path_push(log, GUARD_LOG);
+		if (r >= 0)
+			r = redirect(STDERR_FILENO, log, O_WRONLY | O_CREAT | O_APPEND);
 		if (r < 0)
 			return r;
 	}
@@ -147,8 +148,10 @@ int view_withdraw(struct view *view, struct error *error)
 {
 	struct guard_report report;
 
-	return receive_report(view, &report, NULL, error)
-		       ?: mountpoint_detach(view->mountpoint, true, error);
+	const int r = receive_report(view, &report, NULL, error);
+	if (r < 0)
+		return r;
+	return mountpoint_detach(view->mountpoint, true, error);
 }
 
 int view_close(struct view *view, struct error *error)

@@ -9,7 +9,7 @@
 struct view {
 	pid_t guard;
 	int channel;
-	bool ended; /* the guard has said its last */
+	bool ended; /* the guard has sent its last report, or died */
 	char mountpoint[PATH_MAX];
 };
 

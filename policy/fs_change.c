@@ -1,3 +1,7 @@
+/*
+ * Whether a change to the tree is allowed, for the guard's handlers and for those who only plan
+ * one.
+ */
 #include "policy/fs_change.h"
 
 #include "policy/git_directory.h"
@@ -15,6 +19,14 @@ static int permit(struct policy *policy, const struct subject *subject, enum int
 	return policy_permit(policy, &verdict, intent, refusal);
 }
 
+bool fs_change_is_permitted(struct policy *policy, const struct subject *subject,
+			    enum intent intent)
+{
+	struct refusal unrecorded;
+
+	return permit(policy, subject, intent, &unrecorded) == 0;
+}
+
 bool fs_change_stat(const struct policy *policy, const char *path, struct stat *ret_status)
 {
 	return !policy_path_class(policy, path, false).in_own_state &&
@@ -29,88 +41,106 @@ static struct subject look_up(struct policy *policy, const char *path, bool is_f
 			      fs_change_stat(policy, path, status) ? status : NULL);
 }
 
-/* A git pointer is judged by its content, which is not at hand. */
-static int check_content(const struct fs_change *fs_change, struct refusal *refusal)
+int fs_change_check_effects(struct policy *policy, const struct fs_change *change,
+			    const struct fs_change_subjects *subjects, struct refusal *refusal)
 {
-	return S_ISREG(fs_change->mode) && git_is_pointer_name(path_name(fs_change->path))
-		       ? refuse(refusal, RULE_GIT_POINTER)
-		       : 0;
+	switch (change->kind) {
+	case STEP_CREATE: {
+		const int r = git_directory_check_arrival(policy, change->path, refusal);
+		if (r < 0 || !change->path2)
+			return r;
+		return moves_check_symlink(policy, subjects->at, change->path2, refusal);
+	}
+	case STEP_CHANGE:
+		if (!subjects->at->is_folder || (change->mode & SEARCHABLE) == SEARCHABLE)
+			return 0;
+		return moves_check_concealment(policy, change->path, refusal);
+	case STEP_REMOVE:
+		return moves_check_removal(policy, subjects->at, refusal);
+	case STEP_LINK:
+		return moves_check_hard_link(policy, subjects->at, subjects->to, refusal);
+	default:
+		return moves_check_rename(policy, subjects->at, subjects->to, subjects->carried,
+					  refusal);
+	}
 }
 
-static int check_creation(struct policy *policy, const struct fs_change *fs_change,
+/* A creation, a removal, or a change to the file itself. */
+static int check_one_name(struct policy *policy, const struct fs_change *change,
+			  const struct subject *subject, enum intent intent,
 			  struct refusal *refusal)
 {
-	struct stat status;
-	const struct subject subject =
-		look_up(policy, fs_change->path, S_ISDIR(fs_change->mode), &status);
+	int r = permit(policy, subject, intent, refusal);
+	if (r < 0)
+		return r;
 
-	const int r = permit(policy, &subject, INTENT_CREATE, refusal)
-			      ?: git_directory_check_arrival(policy, fs_change->path, refusal);
-	if (r == 0 && fs_change->path2)
-		return moves_check_symlink(policy, &subject, fs_change->path2, refusal);
-	return r ?: check_content(fs_change, refusal);
+	r = fs_change_check_effects(policy, change, &(struct fs_change_subjects){ .at = subject },
+				    refusal);
+	if (r < 0 || intent == INTENT_DELETE || change->path2)
+		return r;
+
+	/* A git pointer is judged by its content, which only a request has at hand. */
+	if (S_ISREG(change->mode) && git_is_pointer_name(path_name(change->path)))
+		return refuse(refusal, RULE_GIT_POINTER);
+	return 0;
 }
 
-static int check_change(struct policy *policy, const struct subject *subject,
-			const struct fs_change *fs_change, struct refusal *refusal)
-{
-	const int r = permit(policy, subject, INTENT_CHANGE, refusal);
-
-	if (r == 0 && subject->is_folder && (fs_change->mode & SEARCHABLE) != SEARCHABLE)
-		return moves_check_concealment(policy, fs_change->path, refusal);
-	return r ?: check_content(fs_change, refusal);
-}
-
-static int check_naming(struct policy *policy, const struct subject *from,
-			const struct fs_change *fs_change, struct refusal *refusal)
+/* A rename or a hard link. */
+static int check_two_names(struct policy *policy, const struct fs_change *change,
+			   const struct subject *from, struct refusal *refusal)
 {
 	scoped(carried_release) struct carried carried = { 0 };
 	struct stat status;
-	const struct subject to = look_up(policy, fs_change->path2, from->is_folder, &status);
+	const struct subject to = look_up(policy, change->path2, from->is_folder, &status);
+	const struct fs_change_subjects subjects = { from, &to, &carried };
 
-	if (fs_change->kind == STEP_LINK)
-		return moves_check_hard_link(policy, from, &to, refusal);
+	const int r = fs_change_check_effects(policy, change, &subjects, refusal);
+	if (r < 0)
+		return r;
 
-	/* Only a request swaps in the copy that was vetted. */
-	const int r = moves_check_rename(policy, from, &to, &carried, refusal);
-	return r == 0 && carried.vetted.bytes ? refuse(refusal, RULE_GIT_CONFIG) : r;
+	/* Only a request can swap in the copy that was vetted. */
+	return carried.vetted.bytes ? refuse(refusal, RULE_GIT_CONFIG) : 0;
 }
 
-int fs_change_check(struct policy *policy, const struct fs_change *fs_change,
-		    struct refusal *refusal)
+int fs_change_check(struct policy *policy, const struct fs_change *change, struct refusal *refusal)
 {
-	if (fs_change->kind == STEP_CREATE)
-		return check_creation(policy, fs_change, refusal);
+	struct stat status;
+
+	if (change->kind == STEP_CREATE) {
+		const struct subject created =
+			look_up(policy, change->path, S_ISDIR(change->mode), &status);
+		return check_one_name(policy, change, &created, INTENT_CREATE, refusal);
+	}
 
 	const struct subject subject = policy_subject(
-		policy, fs_change->path, S_ISDIR(fs_change->status->st_mode), fs_change->status);
-	if (fs_change->kind == STEP_CHANGE)
-		return check_change(policy, &subject, fs_change, refusal);
-	if (fs_change->kind == STEP_REMOVE)
-		return permit(policy, &subject, INTENT_DELETE, refusal)
-			       ?: moves_check_removal(policy, &subject, refusal);
-	return check_naming(policy, &subject, fs_change, refusal);
+		policy, change->path, S_ISDIR(change->status->st_mode), change->status);
+	if (change->kind == STEP_CHANGE)
+		return check_one_name(policy, change, &subject, INTENT_CHANGE, refusal);
+	if (change->kind == STEP_REMOVE)
+		return check_one_name(policy, change, &subject, INTENT_DELETE, refusal);
+	return check_two_names(policy, change, &subject, refusal);
 }
 
-bool fs_change_may_roll_back(struct policy *policy, const struct fs_change *fs_change)
+bool fs_change_may_roll_back(struct policy *policy, const struct fs_change *change)
 {
 	struct refusal refusal = { 0 };
 
-	if ((policy_refresh(policy) ?: fs_change_check(policy, fs_change, &refusal)) == 0)
+	if (policy_refresh(policy) < 0)
+		return false;
+	if (fs_change_check(policy, change, &refusal) == 0)
 		return true;
 
-	/* These two held of the file before the batch too. */
-	return fs_change->kind == STEP_CREATE && refusal.rule &&
+	/* The file met these two rules before the batch too. */
+	return change->kind == STEP_CREATE && refusal.rule &&
 	       (refusal.rule->kind == RULE_BY_NAME || refusal.rule->kind == RULE_LINK_ESCAPE);
 }
 
 bool fs_change_may_read(struct policy *policy, const char *path)
 {
-	struct refusal unrecorded;
 	struct stat status = { 0 };
 	struct subject subject = look_up(policy, path, false, &status);
 
 	if (subject.status && S_ISDIR(status.st_mode))
 		subject = policy_subject(policy, path, true, &status);
-	return permit(policy, &subject, INTENT_READ, &unrecorded) == 0;
+	return fs_change_is_permitted(policy, &subject, INTENT_READ);
 }

@@ -1,7 +1,4 @@
-/*
- * Only status and comm are read. Other files under /proc take the lock that an exec holds while it
- * waits for the guard.
- */
+/* Naming the process and the tool call behind a request, and remembering refusals. */
 #include "fuse/core/callers.h"
 
 #include <fcntl.h>

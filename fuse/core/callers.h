@@ -1,4 +1,7 @@
-/* Who is behind a request. The kernel names a thread; the audit names a process and its program. */
+/*
+ * Who is behind a request. The kernel names a thread; the audit names its process, its program and
+ * the tool call that it works on. Guarded by guard->lock.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -27,7 +30,7 @@ struct callers {
 	} threads[CALLERS_CACHED];
 };
 
-/* Fills in all but the call. */
+/* Fills in the process and the program of THREAD, but not its tool call. */
 void callers_identify(struct callers *callers, pid_t thread, int64_t now_ns,
 		      struct caller *ret_caller);
 void callers_release(struct callers *callers);
@@ -37,8 +40,6 @@ pid_t caller_find_thread(pid_t pid, pid_t own_id);
 
 /* Whether a signal is about to end THREAD. */
 bool caller_is_dying(pid_t thread);
-
-/* Tool calls in progress, and the latest refusals. Guarded by guard->lock. */
 
 #define REFUSALS_KEPT 64
 #define PATHS_TALLIED 1000
@@ -69,12 +70,13 @@ struct past_refusal {
 	struct refusal refusal;
 };
 
-/* A path that was refused, and why the last time. */
+/* A path that was refused, and the latest reason. */
 struct refusal_tally {
 	struct path_key key;
 	struct refusal refusal;
 };
 
+/* The tool calls in progress, and the latest refusals. */
 struct calls {
 	LIST_HEAD(, guard_call) running;
 	struct waiting_call waiting[CONTROL_MAX_WAITS];

@@ -1,3 +1,4 @@
+/* Changes to a file's content: size limits, the journal and the node's state around each. */
 #include "fuse/core/change.h"
 
 #include "fuse/core/hard_links.h"
@@ -28,7 +29,9 @@ int change_prepare_handle(struct request *rq, struct change *ret_change)
 
 	*ret_change =
 		(struct change){ .fd = rq->handle->fd, .provisional = rq->handle->provisional };
-	return r ?: change_prepare(rq, ret_change);
+	if (r < 0)
+		return r;
+	return change_prepare(rq, ret_change);
 }
 
 static bool may_be_large(const struct request *rq)
@@ -69,6 +72,8 @@ static int check_pointer(struct request *rq, const struct change *change, off_t 
 
 int change_start(struct request *rq, struct change *change, off_t end)
 {
+	ASSERT_HELD_IN_REQUEST(rq->guard);
+
 	struct guard *guard = rq->guard;
 	const int64_t growth = MAX(end - change->status.st_size, 0);
 	int64_t total;
@@ -79,7 +84,9 @@ int change_start(struct request *rq, struct change *change, off_t end)
 	    (growth && total > guard->config->max_write_bytes))
 		return refuse(&rq->refusal, RULE_MAX_WRITE_BYTES);
 
-	const int r = check_pointer(rq, change, end) ?: drop_set_id(change);
+	int r = check_pointer(rq, change, end);
+	if (r == 0)
+		r = drop_set_id(change);
 	if (r < 0)
 		return r;
 
@@ -107,7 +114,7 @@ void change_finish(struct request *rq, struct change *change)
 	if (!is_known)
 		return;
 
-	place_settle(rq, node, change->provisional, &change->status);
+	place_note_own_change(rq, node, change->provisional, &change->status);
 	const int64_t growth = change->status.st_size - size_before;
 	rq->guard->grown_bytes +=
 		(node->refunded ? MAX(growth, 0) : growth) - change->claimed_bytes;
@@ -115,7 +122,9 @@ void change_finish(struct request *rq, struct change *change)
 
 int change_truncate(struct request *rq, struct change *change, off_t size)
 {
-	int r = change_prepare(rq, change) ?: change_start(rq, change, size);
+	int r = change_prepare(rq, change);
+	if (r == 0)
+		r = change_start(rq, change, size);
 	if (r < 0)
 		return r;
 
@@ -130,8 +139,8 @@ int change_finish_attributes(struct request *rq, struct place *place, int result
 
 	view_journal_changed(rq, &place->status);
 	if (r == 0 && result == 0)
-		place_settle(rq, rq->node, place_provisional(place), &place->status);
-	return result ?: r;
+		place_note_own_change(rq, rq->node, place_provisional(place), &place->status);
+	return result < 0 ? result : r;
 }
 
 void change_refund(struct guard *guard, struct node *node, const struct stat *status)

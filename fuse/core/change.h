@@ -29,7 +29,7 @@ int change_prepare_handle(struct request *rq, struct change *ret_change);
 int change_start(struct request *rq, struct change *change, off_t end);
 void change_finish(struct request *rq, struct change *change);
 
-/* All four steps. */
+/* Truncates, in all four steps. */
 int change_truncate(struct request *rq, struct change *change, off_t size);
 
 /* Ends a change to the attributes, whose call gave RESULT, and brings PLACE's status up to date. */

@@ -1,3 +1,4 @@
+/* Asking the person about a path in askPaths. */
 #include "fuse/core/consent.h"
 
 #include <fcntl.h>

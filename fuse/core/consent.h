@@ -1,4 +1,4 @@
-/* What becomes of a request on a path in askPaths that the person has not granted. */
+/* Asking the person about a request on a path in askPaths. Guarded by guard->lock. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,7 +8,7 @@
 #include "fuse/core/callers.h"
 #include "policy/policy.h"
 
-/* The opens that are waiting for the person's answer. Guarded by guard->lock. */
+/* The opens that can wait for the person's answer at one time. */
 
 #define MAX_QUESTIONS 256
 

@@ -1,3 +1,4 @@
+/* Drafts: how the audit shows them, then their notes and their lifetime. */
 #include "fuse/core/drafts.h"
 
 #include <fcntl.h>
@@ -54,7 +55,8 @@ static int record_writing(struct guard *guard, const struct guard_draft *draft,
 {
 	int r = is_new ? record_as(guard, *event, "create", -1) : 0;
 
-	r = r ?: record_as(guard, *event, "write", -1);
+	if (r == 0)
+		r = record_as(guard, *event, "write", -1);
 	return r == 0 && draft->written >= 0 ? record_as(guard, *event, "close", draft->written)
 					     : r;
 }
@@ -107,8 +109,9 @@ static int follow_folders(struct guard *guard, const struct audit_event *event)
 	LIST_FOREACH(call, &guard->calls.running, in_calls) {
 		if (holds_draft(event->path, call->draft) ||
 		    holds_draft(event->path2, call->draft)) {
-			call->draft->has_strayed = true;
-			r = r ?: draft_audit_disclose(guard, call->draft);
+			call->draft->has_moved = true;
+			if (r == 0)
+				r = draft_audit_disclose(guard, call->draft);
 		}
 	}
 	return r;
@@ -119,9 +122,9 @@ int draft_audit_take(struct guard *guard, struct audit_event *event)
 	const bool records_all = guard->config->audit_level == AUDIT_LEVEL_ALL;
 	uint64_t call;
 
-	const int r = follow_folders(guard, event);
+	int r = follow_folders(guard, event);
 	struct guard_draft *draft = find_draft(guard, event, &call);
-	if (r < 0 || !draft || draft->has_strayed)
+	if (r < 0 || !draft || draft->has_moved)
 		return r;
 
 	if (event->result == AUDIT_DENIED && event->call == call && !changes_names(event->op) &&
@@ -132,11 +135,11 @@ int draft_audit_take(struct guard *guard, struct audit_event *event)
 
 	if (text_equal(event->op, "rename") && text_equal(event->path2, draft->target)) {
 		draft->is_unrecorded = false;
-		return record_writing(guard, draft, event, draft_basis_holds(&draft->basis, NULL))
-			       ?: !records_all;
+		r = record_writing(guard, draft, event, draft_basis_holds(&draft->basis, NULL));
+		return r < 0 ? r : !records_all;
 	}
-	draft->has_strayed = changes_names(event->op);
-	if (draft->has_strayed)
+	draft->has_moved = changes_names(event->op);
+	if (draft->has_moved)
 		return draft_audit_disclose(guard, draft);
 	if (records_all || event->call != call)
 		return 0;
@@ -185,7 +188,9 @@ int drafts_open(struct guard *guard, const char *state_folder, struct error *err
 	auto_listing struct listing notes = { 0 };
 	char folder[PATH_MAX];
 
-	int r = path_join(folder, state_folder, STATE_DRAFTS) ?: checked(mkdir(folder, 0700));
+	int r = path_join(folder, state_folder, STATE_DRAFTS);
+	if (r == 0)
+		r = checked(mkdir(folder, 0700));
 	if (r == 0 || r == -EEXIST)
 		r = guard->draft_notes_fd = checked(open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC));
 	if (r >= 0 && !guard->config->read_only)
@@ -193,6 +198,7 @@ int drafts_open(struct guard *guard, const char *state_folder, struct error *err
 	if (r < 0)
 		return error_wrap(error, r, "cannot open %s/" STATE_DRAFTS, state_folder);
 
+	HOLD(&guard->lock);
 	for (int i = 0; i < notes.count; i++)
 		sweep_note(guard, notes.entries[i]->d_name);
 	return 0;
@@ -218,11 +224,11 @@ static int admit(struct guard *guard, struct guard_call *call, const char *path)
 	if (!target.path_class.firm && file_stat_beneath(guard->root_fd, path, &status) == 0)
 		target.status = &status;
 
-	const int r =
-		policy_admit_draft(guard->policy, call->draft->note.path, &target, &call->refusal)
-			?: enforcer_check(guard->enforcer,
-					  &(struct fs_change){ .kind = STEP_CREATE, .path = path },
-					  &call->refusal);
+	int r = policy_admit_draft(guard->policy, call->draft->note.path, &target, &call->refusal);
+	if (r == 0)
+		r = enforcer_check(guard->enforcer,
+				   &(struct fs_change){ .kind = STEP_CREATE, .path = path },
+				   &call->refusal);
 	if (r < 0)
 		return r;
 	return agrees(guard, &call->draft->basis, target.status) ? 0 : -ESTALE;
@@ -250,7 +256,9 @@ static int write_note(const struct guard *guard, struct guard_draft *draft)
 					 : checked((int)lseek(draft->note_fd, 0, SEEK_SET));
 	const size_t size = offsetof(struct draft_note, path) + strlen(draft->note.path) + 1;
 
-	return r ?: file_write_all(draft->note_fd, &draft->note, size);
+	if (r < 0)
+		return r;
+	return file_write_all(draft->note_fd, &draft->note, size);
 }
 
 static void discard_draft(struct guard *guard, const struct guard_call *call)
@@ -286,7 +294,7 @@ static int choose_path(const struct guard *guard, struct guard_draft *draft, con
 	draft->note.version = DRAFT_NOTE_VERSION;
 	draft->note.inode = 0;
 	draft->written = -1;
-	draft->has_strayed = draft->is_unrecorded = false;
+	draft->has_moved = draft->is_unrecorded = false;
 	text_copy(draft->target, sizeof(draft->target), target);
 	text_copy(draft->note.path, sizeof(draft->note.path), target);
 	path_pop(draft->note.path);
@@ -295,12 +303,17 @@ static int choose_path(const struct guard *guard, struct guard_draft *draft, con
 
 int drafts_note_own(const struct guard *guard, struct guard_draft *draft, const char *target)
 {
-	return choose_path(guard, draft, target) ?: write_note(guard, draft);
+	const int r = choose_path(guard, draft, target);
+	if (r < 0)
+		return r;
+	return write_note(guard, draft);
 }
 
 int drafts_begin(struct guard *guard, struct guard_call *call, const char *target,
 		 const struct draft_basis *basis)
 {
+	ASSERT_HELD(&guard->lock);
+
 	if (call->draft)
 		discard_draft(guard, call);
 	else if ((call->draft = malloc(sizeof(*call->draft))))
@@ -311,7 +324,9 @@ int drafts_begin(struct guard *guard, struct guard_call *call, const char *targe
 	struct guard_draft *draft = call->draft;
 	draft->basis = *basis;
 
-	int r = choose_path(guard, draft, target) ?: admit(guard, call, target);
+	int r = choose_path(guard, draft, target);
+	if (r == 0)
+		r = admit(guard, call, target);
 	if (r == 0)
 		r = write_note(guard, draft);
 	if (r < 0) {
@@ -323,6 +338,8 @@ int drafts_begin(struct guard *guard, struct guard_call *call, const char *targe
 
 void drafts_end(struct guard *guard, struct guard_call *call)
 {
+	ASSERT_HELD(&guard->lock);
+
 	if (!call->draft)
 		return;
 

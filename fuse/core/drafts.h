@@ -38,7 +38,7 @@ struct guard_draft {
 	struct caller maker;
 	bool is_unrecorded; /* it is there, and the audit has not said so */
 	int64_t written;    /* -1 until it is closed */
-	bool has_strayed;
+	bool has_moved;
 };
 
 /* Opens the folder of notes, and removes what killed guards left in the workspace. */

@@ -1,3 +1,4 @@
+/* Lookup entries and attributes for the kernel, with their cache timeouts. */
 #include "fuse/core/entry.h"
 
 #include <fcntl.h>
@@ -95,6 +96,8 @@ static struct node *obtain_node(struct nodes *nodes, const struct node *folder, 
 int entry_make(struct request *rq, struct node *folder, const char *name, struct place *place,
 	       struct fuse_entry_param *ret_entry)
 {
+	ASSERT_HELD_IN_REQUEST(rq->guard);
+
 	struct guard *guard = rq->guard;
 
 	struct node *node = obtain_node(&guard->nodes, folder, name, place);

@@ -1,3 +1,4 @@
+/* The queue of outside changes that the view's inotify watchers have yet to hear of. */
 #include "fuse/core/event_queue.h"
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* Replaying outside changes: the thread that makes the calls, then the planning of its jobs. */
 #include "fuse/core/event_replayer.h"
 
 #include <fcntl.h>
@@ -161,9 +162,11 @@ static void do_job(struct event_thread *self, const struct open_view *view,
 		raise_closing(fd, job->name);
 }
 
-/* Called with the lock held. Returns false once DEADLINE_NS has passed. */
+/* Returns false once DEADLINE_NS has passed. */
 static bool await_change(struct event_thread *self, int64_t deadline_ns)
 {
+	ASSERT_HELD(&self->lock);
+
 	const struct timespec deadline = timespec_from_ns(deadline_ns);
 
 	return pthread_cond_clockwait(&self->changed, &self->lock, CLOCK_MONOTONIC, &deadline) == 0;
@@ -174,9 +177,11 @@ static bool may_work(const struct event_thread *self)
 	return self->is_busy && !self->is_stopping && clock_monotonic_ns() >= self->paused_until_ns;
 }
 
-/* Called with the lock held. Does jobs for as long as they follow each other closely. */
+/* Does jobs for as long as they follow each other closely. */
 static void work_in_view(struct event_thread *self)
 {
+	ASSERT_HELD(&self->lock);
+
 	struct open_view view;
 
 	self->is_in_view = true;
@@ -224,7 +229,6 @@ static void *work(void *context)
 	return NULL;
 }
 
-/* Give one of MOUNTPOINT, which is held open only while there is work, and VIEW_FD. */
 static int event_thread_start(struct event_thread *self, const char *mountpoint, int view_fd)
 {
 	self->mountpoint = mountpoint;
@@ -391,6 +395,8 @@ static uint32_t events_of_name(struct guard *guard, struct event_job *job)
 /* The events to raise for the current entry, which JOB is set up for. */
 static uint32_t plan_job(struct guard *guard, struct event_job *job)
 {
+	ASSERT_HELD(&guard->lock);
+
 	const struct node *node = guard->events.current.node;
 
 	job->mask = guard->events.current.mask;
@@ -432,6 +438,8 @@ static void announce_contents(struct guard *guard, struct node *folder)
 
 static void finish_job(struct guard *guard)
 {
+	ASSERT_HELD(&guard->lock);
+
 	struct event_queue *queue = &guard->events;
 	const uint32_t mask = queue->current.mask;
 	const struct node_name *name =

@@ -1,20 +1,22 @@
 /*
  * Lets programs that watch the view hear of changes from outside.
  *
- * The kernel raises inotify events on a FUSE mount only for system calls made in it. No notice from
- * the guard raises one in a folder. So a thread of the guard repeats each change in the view, and
- * fuse/ops/replayed.c answers its requests without touching the disk, the journal or the audit.
+ * The kernel raises inotify events on a FUSE mount only for system calls made in it. No
+ * invalidation from the guard raises one in a folder. So a thread of the guard repeats each change
+ * in the view, and fuse/ops/dispatch.c answers its requests without touching the disk, the journal
+ * or the audit.
  *
- *	IN_CREATE	 mknod, mkdir or symlink, after a lookup that hides the name from that
- *thread IN_DELETE	 unlink or rmdir of a placeholder, which a lookup shows to that thread alone
- *	IN_MOVE		 renaming such a placeholder; only for folders, whose watches go along
- *	IN_DELETE_SELF	 removing the lost node, in a private folder that nobody can watch
- *	IN_MODIFY	 setting the modification time
- *	IN_ATTRIB	 setting both times
- *	IN_CLOSE_WRITE	 opening for writing, and closing
+ * - IN_CREATE: mknod, mkdir or symlink, after a lookup that hides the name from that thread
+ * - IN_DELETE: unlink or rmdir of a placeholder, which a lookup shows to that thread alone
+ * - IN_MOVE: renaming such a placeholder; only for folders, whose watches go along
+ * - IN_DELETE_SELF: removing the lost node, in a private folder that nobody can watch
+ * - IN_MODIFY: setting the modification time
+ * - IN_ATTRIB: setting both times
+ * - IN_CLOSE_WRITE: opening for writing, and closing
  *
- * Which of a name's queued events are raised is decided by what is on the disk at its turn. These
- * functions are for the watcher's thread, and lock the guard themselves.
+ * Which of a name's queued events are raised is decided by what is on the disk at its turn. The
+ * event_replayer functions that take the guard are for the watcher's thread, and lock it
+ * themselves.
  */
 #pragma once
 
@@ -29,7 +31,7 @@
 #include "shared/fs/draft.h"
 
 /*
- * The thread that makes the replayer's system calls in the view (see event_replayer.h).
+ * The event thread makes the replayer's system calls in the view.
  *
  * A thread that waits for a FUSE reply is deaf to SIGKILL. If it shared the guard's descriptors, it
  * would keep /dev/fuse open after a kill, and so wait for ever. It has a table of its own instead,
@@ -72,13 +74,13 @@ struct event_thread {
 	int64_t paused_until_ns;
 };
 
-/* Requests must still be served. */
+/* Ends the thread. The guard must still be serving requests. */
 void event_thread_stop(struct event_thread *self);
 
 /* Keeps the thread out of the view for a moment, so that this can be unmounted. */
 void event_thread_pause(struct event_thread *self);
 
-/* See event_thread_start. */
+/* Give one of MOUNTPOINT, which is held open only while there is work, and VIEW_FD. */
 int event_replayer_start(struct guard *guard, const char *mountpoint, int view_fd);
 
 bool event_replayer_has_work(struct guard *guard);

@@ -1,3 +1,4 @@
+/* The folders that an MCP server watches, and its queue of watch events. */
 #include "fuse/core/follower.h"
 
 #include "control/wire.h"
@@ -54,6 +55,8 @@ static size_t size_of(const struct watch_event *watch_event)
 
 static bool append(struct follower *follower, const struct watch_event *watch_event)
 {
+	ASSERT_HELD(&follower->lock);
+
 	struct queued_watch_event *queued = malloc(size_of(watch_event));
 	if (!queued)
 		return false;
@@ -73,8 +76,8 @@ static bool repeats(const struct queued_watch_event *latest, const struct watch_
 	       text_equal(latest->watch_event.path, watch_event->path);
 }
 
-/* News that was dropped only on its way out would still ring, be counted and fill the queue. */
-static bool is_in_sight(struct guard *guard, const struct feed_event *event)
+/* A hidden event that was dropped only on its way out would still ring, and fill the queue. */
+static bool is_visible(struct guard *guard, const struct feed_event *event)
 {
 	HOLD(&guard->lock);
 
@@ -92,7 +95,7 @@ static void take(const struct feed_event *event, void *context)
 	};
 	struct follower *follower = context;
 
-	if (event->kind == FEED_CLOSED || !is_in_sight(follower->guard, event))
+	if (event->kind == FEED_CLOSED || !is_visible(follower->guard, event))
 		return;
 
 	const struct watch_event watch_event = {

@@ -1,6 +1,7 @@
 /*
- * One control connection's subscription to the feed: the folders that it follows, and the news that
- * it has yet to ask for. All functions are for that connection's thread, with the guard unlocked.
+ * One control connection's subscription to the feed: the folders that it follows, and the watch
+ * events that it has yet to fetch. All functions are for that connection's thread, with the guard
+ * unlocked.
  */
 #pragma once
 
@@ -8,11 +9,11 @@
 #include "fuse/core/guard.h"
 
 #define FOLLOWER_MAX_FOLDERS 4096
-#define FOLLOWER_MAX_BYTES (32 * MIB) /* of news; the rest becomes a gap */
+#define FOLLOWER_MAX_BYTES (32 * MIB) /* of queued events; the rest becomes a gap */
 
 struct follower;
 
-/* It rings on CONNECTION. NULL when out of memory. */
+/* CONNECTION is rung when events begin to wait. NULL when out of memory. */
 struct follower *follower_new(struct guard *guard, int connection);
 void follower_free(struct follower *follower);
 DEFINE_SCOPED(struct follower, follower_free)
@@ -33,8 +34,8 @@ struct queued_watch_event {
 STAILQ_HEAD(watch_queue, queued_watch_event);
 
 /*
- * Moves the oldest news to RET_TAKEN, as much as WIRE_BYTES can carry, for the caller to judge by
- * policy and to free. Returns how many items are left; the next one to come rings.
+ * Moves the oldest events to RET_TAKEN, as many as WIRE_BYTES can carry, for the caller to judge by
+ * policy and to free. Returns how many are left; the next one to come rings the connection.
  */
 size_t follower_take(struct follower *follower, size_t wire_bytes, struct watch_queue *ret_taken);
 void watch_queue_release(struct watch_queue *watch_queue);

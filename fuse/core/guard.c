@@ -1,3 +1,4 @@
+/* Setting up and releasing a guard, and what all of its threads ask of it. */
 #include "fuse/core/guard.h"
 
 #include <sys/eventfd.h>
@@ -40,8 +41,10 @@ static int open_records(struct guard *guard, struct audit_run run, struct error 
 
 static int open_enforcer(struct guard *guard, const char *state_folder, struct error *error)
 {
-	return enforcer_open(guard->policy, state_folder, &guard->enforcer, error)
-		       ?: enforcer_join(guard->enforcer, guard_run(guard), error);
+	const int r = enforcer_open(guard->policy, state_folder, &guard->enforcer, error);
+	if (r < 0)
+		return r;
+	return enforcer_join(guard->enforcer, guard_run(guard), error);
 }
 
 static bool may_feed_enter(const char *folder, void *context)
@@ -81,19 +84,30 @@ int guard_init(struct guard *guard, struct policy *policy, const struct audit_ru
 	/* Each runs whatever became of the other, so that guard_release can undo both. */
 	const int parking = parking_init(&guard->parking);
 	const int nodes = nodes_init(&guard->nodes, guard->root_fd);
-	const int r = parking ?: nodes ?: MIN(guard->invalidations_fd, 0);
-	if (r < 0 || !guard->feed)
-		return error_wrap(error, r ?: -ENOMEM, "cannot start the guard");
-	const int opened =
-		open_records(guard, *run, error) ?: drafts_open(guard, run->state_folder, error);
-	return opened ?: open_enforcer(guard, run->state_folder, error);
+	int r = parking < 0 ? parking : nodes;
+	if (r == 0)
+		r = MIN(guard->invalidations_fd, 0);
+	if (r == 0 && !guard->feed)
+		r = -ENOMEM;
+	if (r < 0)
+		return error_wrap(error, r, "cannot start the guard");
+	r = open_records(guard, *run, error);
+	if (r < 0)
+		return r;
+
+	r = drafts_open(guard, run->state_folder, error);
+	if (r < 0)
+		return r;
+	return open_enforcer(guard, run->state_folder, error);
 }
 
 int guard_release(struct guard *guard, struct error *error)
 {
 	close_scoped(&guard->claim.fd);
 	feed_free(guard->feed);
+	guard_lock(guard);
 	handles_close_all(guard);
+	guard_unlock(guard);
 	enforcer_close_scoped(&guard->enforcer);
 	parking_release(&guard->parking);
 	mount_points_release(guard);
@@ -142,6 +156,8 @@ const struct path_class *guard_path_class(const struct guard *guard, struct node
 int guard_record(struct guard *guard, struct audit_event event, const struct caller *caller,
 		 int result, const struct refusal *refusal)
 {
+	ASSERT_HELD_IN_REQUEST(guard);
+
 	struct denial denial;
 
 	if (!guard->audit)
@@ -168,24 +184,20 @@ int guard_record(struct guard *guard, struct audit_event event, const struct cal
 	return taken ? MIN(taken, 0) : audit_log_event(guard->audit, &event);
 }
 
-static bool permits(struct policy *policy, const struct subject *subject, enum intent intent)
+bool guard_can_list(struct guard *guard, const char *folder)
 {
-	const struct verdict verdict = policy_judge(policy, subject);
-	struct refusal refusal;
+	ASSERT_HELD(&guard->lock);
 
-	return policy_permit(policy, &verdict, intent, &refusal) == 0;
-}
-
-bool guard_can_list(const struct guard *guard, const char *folder)
-{
 	struct policy *policy = guard->policy;
 	const struct subject subject = policy_subject(policy, folder, true, NULL);
 
-	return permits(policy, &subject, INTENT_READ);
+	return fs_change_is_permitted(policy, &subject, INTENT_READ);
 }
 
-bool guard_shows(const struct guard *guard, const char *path, bool is_folder)
+bool guard_shows(struct guard *guard, const char *path, bool is_folder)
 {
+	ASSERT_HELD(&guard->lock);
+
 	struct policy *policy = guard->policy;
 	char folder[PATH_MAX];
 
@@ -201,5 +213,6 @@ bool guard_shows(const struct guard *guard, const char *path, bool is_folder)
 				       policy_step(policy, &outer.path_class, path, is_folder),
 				       is_folder, NULL };
 
-	return permits(policy, &outer, INTENT_READ) && permits(policy, &inner, INTENT_LOOK);
+	return fs_change_is_permitted(policy, &outer, INTENT_READ) &&
+	       fs_change_is_permitted(policy, &inner, INTENT_LOOK);
 }

@@ -62,8 +62,7 @@ struct guard {
 		int fd; /* keeps it this run's, also while no server is connected */
 	} claim;
 
-	/* Shared by handlers whose notice may wait for other requests; taken whole before those
-	 * end. */
+	/* Read-locked around an invalidation that may wait for requests; write-locked to stop. */
 	pthread_rwlock_t notifying;
 
 	pthread_mutex_t lock;
@@ -104,7 +103,10 @@ struct guard {
 	int64_t retries_expire_ns; /* the last of them */
 };
 
-/* Keeps the session. Opens the journal, and the audit if it is on. RUN's strings need not last. */
+/*
+ * Opens the journal, and the audit if it is on. Leaves guard->session as it is. RUN's strings need
+ * not last.
+ */
 int guard_init(struct guard *guard, struct policy *policy, const struct audit_run *run,
 	       struct error *error);
 int guard_release(struct guard *guard, struct error *error);
@@ -115,10 +117,17 @@ uint64_t guard_run(const struct guard *guard);
 void guard_lock(struct guard *guard);
 void guard_unlock(struct guard *guard);
 
-/* Changes whenever a node's path, or the standing of a path, may have changed. */
+/* ASSERT_HELD costs an atomic operation, so on a request's path only sanitized builds pay it. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define ASSERT_HELD_IN_REQUEST(guard) ASSERT_HELD(&(guard)->lock)
+#else
+#define ASSERT_HELD_IN_REQUEST(guard) ((void)0)
+#endif
+
+/* Changes whenever a node's path, or the class of a path, may have changed. */
 unsigned guard_epoch(const struct guard *guard);
 
-/* PATH is FOLDER's own. */
+/* The class of FOLDER, whose path is PATH. It is cached until the epoch changes. */
 const struct path_class *guard_path_class(const struct guard *guard, struct node *folder,
 					  const char *path);
 
@@ -126,10 +135,8 @@ const struct path_class *guard_path_class(const struct guard *guard, struct node
 int guard_record(struct guard *guard, struct audit_event event, const struct caller *caller,
 		 int result, const struct refusal *refusal);
 
-/* What a watch may tell of: whatever listing folders and asking for attributes would show. */
+/* Whether the view lists what is in FOLDER. A watch may report only what a listing shows. */
+bool guard_can_list(struct guard *guard, const char *folder);
 
-/* Whether the view lists what is in FOLDER. */
-bool guard_can_list(const struct guard *guard, const char *folder);
-
-/* Whether it lists PATH, which need not exist. */
-bool guard_shows(const struct guard *guard, const char *path, bool is_folder);
+/* Whether the view lists PATH, which need not exist. */
+bool guard_shows(struct guard *guard, const char *path, bool is_folder);

@@ -1,3 +1,4 @@
+/* Open files, and the thread that has mapped ones written back for a new reservation. */
 #include "fuse/core/handles.h"
 
 #include "fuse/core/change.h"
@@ -11,6 +12,8 @@
 /* The guard is unlocked meanwhile. Returns the generation that it has served. */
 static uint32_t flush(struct guard *guard)
 {
+	ASSERT_HELD(&guard->lock);
+
 	struct invalidations invalidations = { 0 };
 	const struct handle *handle;
 
@@ -93,6 +96,8 @@ void mappings_stop(struct guard *guard)
 
 int handle_open(struct request *rq, int *fd, int flags, const struct rule *provisional)
 {
+	ASSERT_HELD_IN_REQUEST(rq->guard);
+
 	struct guard *guard = rq->guard;
 	auto_free struct handle *handle = malloc(sizeof(*handle));
 
@@ -131,6 +136,8 @@ static void record_close(struct guard *guard, const struct handle *handle)
 
 int handle_close(struct guard *guard, struct handle *handle)
 {
+	ASSERT_HELD_IN_REQUEST(guard);
+
 	struct node *node = handle->node;
 	const int fd = handle->fd;
 	struct stat status;

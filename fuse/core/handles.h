@@ -26,7 +26,7 @@ struct handle {
 	unsigned judged_epoch;
 	const struct rule *provisional;
 	nlink_t links_within; /* its file's link count when all were last found in the workspace */
-	unsigned free_epoch;  /* in which nobody else had reserved its file; see reserved.h */
+	unsigned free_epoch;  /* the reserved_epoch in which its file was last found unreserved */
 };
 
 static inline struct handle *handle_of(const struct fuse_file_info *info)
@@ -59,21 +59,17 @@ static inline void handle_count_written(struct handle *handle, int64_t bytes)
 }
 
 /*
- * The open files that allow a shared, writable mapping. A store into one is no request, and reaches
- * us only when the kernel writes its page back. If another agent has reserved the file by then, it
- * is refused. So that nothing from before is lost that way, a new reservation waits while a thread
- * of ours has the kernel write those pages back. The thread starts with the first such file.
+ * The flusher is a thread for the open files that allow a shared, writable mapping. A store into
+ * one is no request, and reaches us only when the kernel writes its page back. If another agent has
+ * reserved the file by then, it is refused. So that nothing from before is lost that way, a new
+ * reservation waits while the flusher has the kernel write those pages back. It starts with the
+ * first such file.
  */
-
-struct guard;
-struct handle;
-
-/* Guarded by guard->lock. */
 struct flusher {
 	pthread_t thread;
 	bool has_started;
 	bool is_stopped;
 };
 
-/* The guard is not locked. Requests must still be served. */
+/* Ends the flusher. The guard must be unlocked, and still be serving requests. */
 void mappings_stop(struct guard *guard);

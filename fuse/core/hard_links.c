@@ -1,3 +1,4 @@
+/* Replacing a file that has hard links outside the workspace with a private copy. */
 #include "fuse/core/hard_links.h"
 
 #include "fuse/core/locks.h"
@@ -203,6 +204,8 @@ static void count_own(void *record, void *context)
 static int switch_to_copy(struct request *rq, const struct linked_file *original,
 			  struct private_copy *copy)
 {
+	ASSERT_HELD(&rq->guard->lock);
+
 	struct nodes *table = &rq->guard->nodes;
 	const struct link_scope scope = scope_of(rq->guard);
 	const struct file_nodes nodes = nodes_of(rq, original->status);
@@ -228,7 +231,8 @@ static int switch_to_copy(struct request *rq, const struct linked_file *original
 	for (size_t i = 0; i < nodes.count; i++) {
 		node_observe(nodes.each[i], original->status);
 		nodes_rebind(table, nodes.each[i], &status);
-		place_settle(rq, nodes.each[i], i == 0 ? original->provisional : NULL, &status);
+		place_note_own_change(rq, nodes.each[i], i == 0 ? original->provisional : NULL,
+				      &status);
 	}
 
 	path_map_each(&original->names.paths, count_own, rq->guard);

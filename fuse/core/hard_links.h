@@ -19,7 +19,10 @@ bool hard_links_are_possible(const struct node *node, const struct stat *status)
 int hard_links_break(struct request *rq, int fd, const struct stat *status,
 		     const struct rule *provisional);
 
-/* The same for a change that only the owner may make or, with NEEDS_OWNER false, also a writer. */
+/*
+ * As hard_links_break, for a change that only the owner may make or, with NEEDS_OWNER false, also a
+ * writer.
+ */
 int hard_links_break_for_attributes(struct request *rq, const struct place *place,
 				    bool needs_owner);
 

@@ -1,3 +1,4 @@
+/* Letting installers rewrite git hooks with the content that they already have. */
 #include "fuse/core/hook_rewrites.h"
 
 #include "fuse/core/change.h"

@@ -36,15 +36,15 @@ struct request;
 
 bool hook_rewrite_admits_open(struct request *rq, const struct place *place, int flags);
 
-/* Then sets the request's handle, which cannot write. */
+/* After hook_rewrite_admits_open: sets the request's handle, which cannot write. */
 int hook_rewrite_open(struct request *rq, const struct place *place, int flags);
 
 bool hook_rewrite_admits_creation(struct request *rq, const struct place *place, int flags);
 
-/* Then gives the new file its former content and mode, if it had any. */
+/* After hook_rewrite_admits_creation: gives the file its former content and mode, if any. */
 int hook_rewrite_restore(struct request *rq, const struct place *place, int fd);
 
-/* And makes the request's new handle one that only rewrites. */
+/* After that: makes the request's new handle one that only rewrites. */
 void hook_rewrite_await(struct request *rq, const struct place *place);
 
 /* A write through such a handle. Returns its length. */

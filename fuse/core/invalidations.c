@@ -1,3 +1,4 @@
+/* Lists of cache invalidations for the kernel. */
 #include "fuse/core/invalidations.h"
 
 #include <errno.h>
@@ -52,7 +53,7 @@ static int send_one(const struct invalidation *invalidation, struct fuse_session
 
 void invalidations_send(const struct invalidations *invalidations, struct fuse_session *session)
 {
-	/* Once the mount is gone each notice gets EINVAL, and libfuse complains on stderr. */
+	/* Once the mount is gone each one gets EINVAL, and libfuse complains on stderr. */
 	if (invalidations->count == 0 ||
 	    poll(&(struct pollfd){ .fd = fuse_session_fd(session) }, 1, 0) > 0)
 		return;

@@ -1,3 +1,4 @@
+/* The version of libfuse's interface that the guard is written for. */
 #pragma once
 
 #define FUSE_USE_VERSION 312

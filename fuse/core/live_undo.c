@@ -1,3 +1,4 @@
+/* Undo and batch rollback inside a running guard. */
 #include "fuse/core/live_undo.h"
 
 #include "journal/undo.h"
@@ -7,68 +8,70 @@
 #define TURNS_NS NS_PER_MS
 #define PAUSE_US 50
 
-struct guard_host {
-	struct undo_hooks host;
+struct guard_hooks {
+	struct undo_hooks hooks;
 	struct guard *guard;
-	struct step_origin step_origin;
+	struct step_origin origin;
 	int64_t next_pause_ns;
-	struct pending_change pending_change; /* of the latest deed */
+	struct pending_change pending_change; /* of the latest change */
 };
 
-static struct guard_host *own(struct undo_hooks *host)
+static struct guard_hooks *guard_hooks_of(struct undo_hooks *hooks)
 {
-	return (struct guard_host *)host;
+	return (struct guard_hooks *)hooks;
 }
 
-static void enter(struct undo_hooks *host)
+static void enter(struct undo_hooks *hooks)
 {
-	struct guard_host *self = own(host);
+	struct guard_hooks *self = guard_hooks_of(hooks);
 
 	if (clock_monotonic_ns() > self->next_pause_ns) {
 		usleep(PAUSE_US);
 		self->next_pause_ns = clock_monotonic_ns() + TURNS_NS;
 	}
 	guard_lock(self->guard);
-	recorder_work_for(self->guard->journal.recorder, self->step_origin);
+	recorder_work_for(self->guard->journal.recorder, self->origin);
 }
 
-static void leave(struct undo_hooks *host)
+static void leave(struct undo_hooks *hooks)
 {
-	struct guard *guard = own(host)->guard;
+	struct guard *guard = guard_hooks_of(hooks)->guard;
 
 	recorder_work_for(guard->journal.recorder, (struct step_origin){ 0 });
 	parking_signal(&guard->parking, &guard->journal);
 	guard_unlock(guard);
 }
 
-static bool is_allowed(const struct guard_host *self, const struct fs_change *fs_change)
+static bool is_allowed(const struct guard_hooks *self, const struct fs_change *change)
 {
+	ASSERT_HELD(&self->guard->lock);
+
 	const struct guard *guard = self->guard;
 	struct refusal refusal;
 
-	if (self->step_origin.is_rollback)
-		return recorder_is_alone(guard->journal.recorder, self->step_origin.batch) ||
-		       fs_change_may_roll_back(guard->policy, fs_change);
+	if (self->origin.is_rollback)
+		return recorder_is_alone(guard->journal.recorder, self->origin.batch) ||
+		       fs_change_may_roll_back(guard->policy, change);
 	return policy_refresh(guard->policy) == 0 &&
-	       fs_change_check(guard->policy, fs_change, &refusal) == 0;
+	       fs_change_check(guard->policy, change, &refusal) == 0;
 }
 
-static int permit(struct undo_hooks *host, const struct fs_change *fs_change)
+static int permit(struct undo_hooks *hooks, const struct fs_change *change)
 {
-	struct guard_host *self = own(host);
+	struct guard_hooks *self = guard_hooks_of(hooks);
 	struct enforcer *enforcer = self->guard->enforcer;
 	struct refusal refusal;
 
 	enforcer_leave(enforcer, &self->pending_change);
 	enforcer_enter(enforcer, &self->pending_change);
-	return is_allowed(self, fs_change) && enforcer_check(enforcer, fs_change, &refusal) == 0
+	return is_allowed(self, change) && enforcer_check(enforcer, change, &refusal) == 0
 		       ? 0
 		       : UNDO_REFUSED;
 }
 
-static bool is_open(struct undo_hooks *host, const struct stat *status)
+static bool is_open(struct undo_hooks *hooks, const struct stat *status)
 {
-	const struct nodes *nodes = &own(host)->guard->nodes;
+	const struct nodes *nodes = &guard_hooks_of(hooks)->guard->nodes;
 
 	for (enum protection level = PROTECTION_NONE; level <= PROTECTION_BLOCKED; level++) {
 		const struct node *node = nodes_find(nodes, status, level);
@@ -79,30 +82,30 @@ static bool is_open(struct undo_hooks *host, const struct stat *status)
 	return false;
 }
 
-static int carry_out(struct live_undo *undo, struct step_origin step_origin)
+static int carry_out(struct live_undo *undo, struct step_origin origin)
 {
 	struct guard *guard = undo->watcher->guard;
 	struct undo_plan *plan = &undo->plan;
-	struct guard_host host = {
-		.host = { enter, leave, permit, is_open },
+	struct guard_hooks hooks = {
+		.hooks = { enter, leave, permit, is_open },
 		.guard = guard,
-		.step_origin = step_origin,
+		.origin = origin,
 		.next_pause_ns = clock_monotonic_ns() + TURNS_NS,
 	};
-	struct undo_context hands = { .history = plan->history,
-				      .recorder = guard->journal.recorder,
-				      .audit = guard->audit,
-				      .hooks = &host.host,
-				      .call = undo->call };
+	struct undo_context context = { .history = plan->history,
+					.recorder = guard->journal.recorder,
+					.audit = guard->audit,
+					.hooks = &hooks.hooks,
+					.call = undo->call };
 
-	int r = undo_carry_out(plan, &hands);
-	if (r == 0 && step_origin.is_rollback)
-		r = undo_audit_rollback(&hands, plan);
+	int r = undo_carry_out(plan, &context);
+	if (r == 0 && origin.is_rollback)
+		r = undo_audit_rollback(&context, plan);
 
 	guard_lock(guard);
-	enforcer_leave(guard->enforcer, &host.pending_change);
+	enforcer_leave(guard->enforcer, &hooks.pending_change);
 	enforcer_note_move(guard->enforcer, NULL);
-	if (__builtin_add_overflow(guard->grown_bytes, hands.grown_bytes, &guard->grown_bytes))
+	if (__builtin_add_overflow(guard->grown_bytes, context.grown_bytes, &guard->grown_bytes))
 		guard->grown_bytes = INT64_MAX;
 	guard_unlock(guard);
 	watcher_catch_up(undo->watcher);
@@ -152,10 +155,11 @@ int live_undo_roll_back(struct live_undo *undo, uint64_t batch)
 	struct undo_plan *plan = &undo->plan;
 	struct error error;
 
-	int r = live_undo_open(undo)
-			?: plan_make(&undo->journal, &query, &(struct path_filter){ 0 }, plan,
-				     &error);
-	r = r ?: carry_out(undo, (struct step_origin){ batch, true });
+	int r = live_undo_open(undo);
+	if (r == 0)
+		r = plan_make(&undo->journal, &query, &(struct path_filter){ 0 }, plan, &error);
+	if (r == 0)
+		r = carry_out(undo, (struct step_origin){ batch, true });
 	for (size_t i = 0; r == 0 && i < plan->action_count; i++)
 		if (plan->actions[i].kind == ACTION_RESTORE || plan->actions[i].kind == ACTION_MOVE)
 			excuse_again(guard, plan->history, plan->actions[i].path);
@@ -168,35 +172,35 @@ int live_undo_roll_back(struct live_undo *undo, uint64_t batch)
 	return r;
 }
 
-static bool refuses(const struct guard *guard, const struct fs_change *fs_change)
+static bool refuses(const struct guard *guard, const struct fs_change *change)
 {
 	struct refusal refusal;
 
-	return fs_change_check(guard->policy, fs_change, &refusal) < 0 ||
-	       enforcer_check(guard->enforcer, fs_change, &refusal) < 0;
+	return fs_change_check(guard->policy, change, &refusal) < 0 ||
+	       enforcer_check(guard->enforcer, change, &refusal) < 0;
 }
 
 static bool refuses_removal(const struct guard *guard, const struct history_slot *slot)
 {
 	char path[PATH_MAX];
 	struct stat status;
-	const struct fs_change fs_change = { .kind = STEP_REMOVE, .path = path, .status = &status };
+	const struct fs_change change = { .kind = STEP_REMOVE, .path = path, .status = &status };
 
 	return slot_path(slot, HISTORY_NOW, path) == 0 &&
-	       fs_change_stat(guard->policy, path, &status) && refuses(guard, &fs_change);
+	       fs_change_stat(guard->policy, path, &status) && refuses(guard, &change);
 }
 
 static bool refuses_return(const struct guard *guard, const struct history_slot *slot)
 {
 	char path[PATH_MAX];
-	const struct fs_change fs_change = { .kind = STEP_CREATE,
-					     .path = path,
-					     .mode = slot->was->was.mode };
+	const struct fs_change change = { .kind = STEP_CREATE,
+					  .path = path,
+					  .mode = slot->was->was.mode };
 
-	return slot_path(slot, HISTORY_WAS, path) == 0 && refuses(guard, &fs_change);
+	return slot_path(slot, HISTORY_WAS, path) == 0 && refuses(guard, &change);
 }
 
-/* Foresees the verdicts of permit, so that a group is left whole. */
+/* Predicts what permit will say, so that a group of changes is left out as a whole. */
 static bool forbids(const struct history_slot *slot, void *context)
 {
 	struct guard *guard = context;

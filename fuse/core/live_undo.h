@@ -1,7 +1,7 @@
 /*
- * The guard takes back changes of its own run, as more steps of that run: a batch's, or those that
- * the agent asks it to. It works on the real folder, as wardfs undo does, and holds its lock only
- * for one change of a name at a time. The callers here do not hold it.
+ * Undo inside a running guard, which takes back changes of its own run as more steps of that run: a
+ * batch's, or those that the agent asks it to. It works on the real folder, as wardfs undo does,
+ * and holds the guard's lock only for one change of a name at a time. Callers must not hold it.
  */
 #pragma once
 

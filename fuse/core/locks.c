@@ -1,3 +1,4 @@
+/* POSIX record locks, forwarded to the file on disk. */
 #include "fuse/core/locks.h"
 
 #include <sys/file.h>
@@ -95,6 +96,8 @@ static struct flock on_disk(const struct node *node, struct flock lock)
 
 int locks_set(struct request *rq, uint64_t owner_id, const struct flock *lock)
 {
+	ASSERT_HELD_IN_REQUEST(rq->guard);
+
 	struct lock_owner *owner = find_owner(rq->node, owner_id);
 	struct flock forwarded = on_disk(rq->node, *lock);
 

@@ -1,3 +1,4 @@
+/* The queue of parked requests, and the threads that read and serve requests. */
 #include "fuse/core/loop.h"
 
 #include <fcntl.h>
@@ -31,6 +32,8 @@ int parking_init(struct parking *parking)
 
 static void enqueue(struct parking *parking, struct parked *parked)
 {
+	ASSERT_HELD(&parking->lock);
+
 	struct parked *before = TAILQ_LAST(&parking->queue, parked_queue);
 
 	while (before && before->wake_ns > parked->wake_ns)
@@ -92,7 +95,7 @@ void parking_release(struct parking *parking)
 	close_scoped(&parking->wake_fd);
 }
 
-static void hasten(struct parking *parking, struct parked *parked)
+static void make_due(struct parking *parking, struct parked *parked)
 {
 	if (parked->wake_ns == 0)
 		return;
@@ -108,7 +111,7 @@ void parking_signal(struct parking *parking, const void *cause)
 	for (struct parked *parked = TAILQ_FIRST(&parking->queue), *next; parked; parked = next) {
 		next = TAILQ_NEXT(parked, in_queue);
 		if (parked->cause == cause)
-			hasten(parking, parked);
+			make_due(parking, parked);
 	}
 }
 
@@ -121,7 +124,7 @@ static void parking_interrupt(struct parking *parking, uint64_t unique)
 	TAILQ_FOREACH(parked, &parking->queue, in_queue) {
 		if (unique_of(&parked->delivery) == unique) {
 			parked->delivery.interrupted = true;
-			hasten(parking, parked);
+			make_due(parking, parked);
 			return;
 		}
 	}
@@ -146,6 +149,8 @@ static void *work(void *context);
 
 static int add_worker(struct loop *loop)
 {
+	ASSERT_HELD(&loop->lock);
+
 	if (loop->worker_count == MAX_WORKERS || loop->stopping)
 		return -EAGAIN;
 
@@ -257,9 +262,11 @@ static void lead(struct worker *worker)
 	}
 }
 
-/* Called with the lock held. Returns when the lead is vacant. */
-static void deputise(struct loop *loop)
+/* Returns when the lead is vacant. */
+static void act_as_deputy(struct loop *loop)
 {
+	ASSERT_HELD(&loop->lock);
+
 	while (loop->has_leader && !loop->stopping) {
 		const uint64_t turn = loop->turn;
 		const struct timespec tick = timespec_from_ns(clock_monotonic_ns() + TICK_NS);
@@ -301,7 +308,7 @@ static void *work(void *context)
 			pthread_mutex_lock(&loop->lock);
 		} else if (!loop->has_deputy) {
 			loop->has_deputy = true;
-			deputise(loop);
+			act_as_deputy(loop);
 			loop->has_deputy = false;
 		} else {
 			loop->spares++;
@@ -326,7 +333,10 @@ int loop_start(struct loop *loop, struct fuse_session *session, struct parking *
 		return loop->ended_fd;
 
 	HOLD(&loop->lock);
-	return checked(fcntl(fuse_session_fd(session), F_SETFL, O_NONBLOCK)) ?: add_worker(loop);
+	const int r = checked(fcntl(fuse_session_fd(session), F_SETFL, O_NONBLOCK));
+	if (r < 0)
+		return r;
+	return add_worker(loop);
 }
 
 void loop_stop(struct loop *loop)

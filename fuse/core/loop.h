@@ -61,7 +61,7 @@ void parking_release(struct parking *parking);
 int parking_add(struct parking *parking, const struct delivery *delivery, int64_t wake_ns,
 		const void *cause);
 
-/* Both make requests due at once. */
+/* Makes the requests that wait for CAUSE due at once. */
 void parking_signal(struct parking *parking, const void *cause);
 
 #define MAX_WORKERS 256
@@ -92,7 +92,9 @@ int loop_start(struct loop *loop, struct fuse_session *session, struct parking *
 /* Returns when every thread has finished its request. */
 void loop_stop(struct loop *loop);
 
-/* These three are for handlers. */
+/* For handlers: the request that the calling thread is serving. */
 struct delivery *loop_delivery(void);
 void *loop_scratch(void); /* MAX_TRANSFER_BYTES for the reply */
+
+/* Hands the lead to the deputy, before slow work. */
 void loop_step_aside(void);

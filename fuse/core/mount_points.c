@@ -1,3 +1,4 @@
+/* Empty files and folders that exist only in the view, for a nested sandbox to mount on. */
 #include "fuse/core/mount_points.h"
 
 #include <assert.h>
@@ -228,14 +229,14 @@ static int make_folder(struct request *rq, struct node *folder)
 
 	int r = place_in_folder(rq, rq->node, name, true, path, &place);
 	if (r == 0)
-		r = place_permit_new(rq, &place);
+		r = place_permit_new(rq, &place, NULL);
 	if (r == 0)
 		r = view_journal_creating(rq, &place);
 	if (r < 0)
 		return r == -EEXIST ? request_retry(rq) : r;
 
 	r = checked(mkdirat(place.fd, name, slot_of(guard, folder)->mode));
-	auto_close int fd = r ?: file_open_beneath(place.fd, name, O_PATH | O_DIRECTORY);
+	auto_close int fd = r < 0 ? r : file_open_beneath(place.fd, name, O_PATH | O_DIRECTORY);
 	r = fd < 0 ? fd : checked(fstat(fd, &place.status));
 	view_journal_created(rq, r == 0 ? &place.status : NULL);
 	guard_record(guard, (struct audit_event){ .op = "mkdir", .path = path, .bytes = -1 },

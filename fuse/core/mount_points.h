@@ -55,7 +55,7 @@ int mount_point_refuse(struct request *rq, const struct place *place);
 
 void mount_point_remove(struct guard *guard, const struct node *node);
 
-/* The same for an unlink or rmdir of the request's name. */
+/* Removes NODE for an unlink or rmdir of the request's name, which is recorded as such. */
 void mount_point_unlink(struct request *rq, const struct node *node);
 
 /*

@@ -1,3 +1,4 @@
+/* The table of nodes and names, and the thread that closes removed files. */
 #include "fuse/core/nodes.h"
 
 #include <assert.h>
@@ -39,7 +40,7 @@ static void *sweep(void *closer)
 {
 	int fds[CLOSER_MAX_PENDING];
 
-	pthread_setname_np(pthread_self(), "janitor");
+	pthread_setname_np(pthread_self(), "closer");
 	for (unsigned count; (count = take_pending(closer, fds));) {
 		for (unsigned i = 0; i < count; i++) {
 			close(fds[i]);
@@ -66,14 +67,14 @@ static bool hand_over(struct closer *closer, int fd)
 	return true;
 }
 
-/* Takes over FD. If the janitor is behind, or cannot be started, the caller does the work. */
+/* Takes over FD. If the closer is behind, or cannot be started, the caller closes it. */
 static void closer_close(struct closer *closer, int fd)
 {
 	if (!hand_over(closer, fd))
 		close(fd);
 }
 
-/* Whether it has held a descriptor at any time after SINCE_NS. */
+/* Whether the closer has held a descriptor at any time after SINCE_NS. */
 static bool closer_was_busy(struct closer *closer, int64_t since_ns)
 {
 	HOLD(&closer->lock);
@@ -103,8 +104,12 @@ static int compare_ids(const void *left, const void *right)
 	const struct node *a = left;
 	const struct node *b = right;
 
-	return file_id_compare(a->id, b->id) ?: TREE_COMPARE(a->type, b->type)
-	       ?: TREE_COMPARE(a->protection, b->protection);
+	const int order = file_id_compare(a->id, b->id);
+	if (order != 0)
+		return order;
+	if (a->type != b->type)
+		return TREE_COMPARE(a->type, b->type);
+	return TREE_COMPARE(a->protection, b->protection);
 }
 
 static int compare_watches(const void *a, const void *b)

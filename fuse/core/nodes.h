@@ -26,8 +26,9 @@
 #include "shared/fs/stamp.h"
 
 /*
- * Closes the last descriptors of removed files. That is when their pages and blocks are freed,
- * which takes longer than all the rest of a removal, and which nobody needs to wait for.
+ * The closer is a thread that closes the last descriptors of removed files. That is when their
+ * pages and blocks are freed, which takes longer than all the rest of a removal, and which nobody
+ * needs to wait for.
  */
 
 #define CLOSER_MAX_PENDING 64
@@ -152,7 +153,7 @@ void nodes_retire(struct nodes *nodes, struct node *node);
 void nodes_forget(struct nodes *nodes, struct node *node, uint64_t lookups);
 void nodes_unhold(struct nodes *nodes, struct node *node);
 
-/* Takes over FD, an O_PATH descriptor of the node. */
+/* Keeps NODE reachable without a name. Takes over FD, an O_PATH descriptor of it. */
 void nodes_pin(struct nodes *nodes, struct node *node, int fd);
 
 /* Lets go of removed files. Returns whether any may have taken up room on the disk at SINCE_NS. */
@@ -180,7 +181,10 @@ static inline bool node_is_watched(const struct node *node)
 	return node->folder->watch >= 0;
 }
 
-/* For a status that is on its way to the kernel, or that precedes a change of our own. */
+/*
+ * Notes a STATUS that is on its way to the kernel, or that precedes a change of our own. If it
+ * differs from what the kernel was told, the file has changed from outside.
+ */
 void node_observe(struct node *node, const struct stat *status);
 
 /* Whether the kernel's pages of the file are still good. If not, the caller has them dropped. */

@@ -1,10 +1,10 @@
+/* Resolving a request's path, and judging it by policy and by others' reservations. */
 #include "fuse/core/place.h"
 
 #include <fcntl.h>
 
 #include "fuse/core/consent.h"
 #include "fuse/core/loop.h"
-#include "policy/git_directory.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
 #include "shared/text/text.h"
@@ -47,58 +47,67 @@ static bool enter(struct request *rq)
 }
 
 /* A file that has lost the name we know it by may have been given a reserved one. */
-static bool may_have_other_name(const struct stat *status, bool is_astray)
+static bool may_have_other_name(const struct stat *status, bool is_moved_away)
 {
-	return !S_ISDIR(status->st_mode) && status->st_nlink > (is_astray ? 0 : 1);
+	return !S_ISDIR(status->st_mode) && status->st_nlink > (is_moved_away ? 0 : 1);
 }
 
 /*
  * Finding a file's other names can take a walk, between whose parts other requests are served.
  * If the tree keeps adding to it, the check itself does the rest at one go.
  */
-static int gather_names(struct request *rq, const struct stat *status, bool is_astray)
+static int gather_names(struct request *rq, const struct stat *status, bool is_moved_away)
 {
-	if (!may_have_other_name(status, is_astray) || enforcer_scan_some(rq->guard->enforcer) ||
+	if (!may_have_other_name(status, is_moved_away) ||
+	    enforcer_scan_some(rq->guard->enforcer) ||
 	    rq->now_ns - loop_delivery()->arrived_ns > WALK_PATIENCE_NS)
 		return 0;
 	return request_park(rq, clock_monotonic_ns() + NS_PER_MS, NULL);
 }
 
 static int check_change(struct enforcer *enforcer, const char *path, const struct stat *status,
-			bool is_astray, struct refusal *refusal)
+			bool is_moved_away, struct refusal *refusal)
 {
-	const struct fs_change fs_change = { .kind = STEP_CHANGE, .path = path, .status = status };
+	const struct fs_change change = { .kind = STEP_CHANGE, .path = path, .status = status };
 
-	const int r = enforcer_check(enforcer, &fs_change, refusal);
-	return r == 0 && is_astray && may_have_other_name(status, true)
+	const int r = enforcer_check(enforcer, &change, refusal);
+	return r == 0 && is_moved_away && may_have_other_name(status, true)
 		       ? enforcer_check_file(enforcer, status, refusal)
 		       : r;
 }
 
-int reserved_check_fs_change(struct request *rq, struct fs_change fs_change)
+/* For a rename, a hard link or a new symbolic link. */
+static int reserved_check_naming(struct request *rq, const struct fs_change *change)
 {
 	if (!enter(rq))
 		return 0;
-	return (fs_change.kind == STEP_LINK ? gather_names(rq, fs_change.status, false) : 0)
-		       ?: enforcer_check(rq->guard->enforcer, &fs_change, &rq->refusal);
+	if (change->kind == STEP_LINK) {
+		const int r = gather_names(rq, change->status, false);
+		if (r < 0)
+			return r;
+	}
+	return enforcer_check(rq->guard->enforcer, change, &rq->refusal);
 }
 
 /* For an INTENT that policy has allowed on PLACE. */
 static int reserved_check_place(struct request *rq, const struct place *place, enum intent intent)
 {
 	const struct subject *subject = &place->subject;
-	struct fs_change fs_change = { .path = subject->path, .status = subject->status };
+	struct fs_change change = { .path = subject->path, .status = subject->status };
 
 	if (intent < INTENT_CHANGE || !enter(rq))
 		return 0;
-	if (intent != INTENT_CREATE && intent != INTENT_DELETE)
-		return gather_names(rq, fs_change.status, place->is_astray)
-			       ?: check_change(rq->guard->enforcer, fs_change.path,
-					       fs_change.status, place->is_astray, &rq->refusal);
+	if (intent != INTENT_CREATE && intent != INTENT_DELETE) {
+		const int r = gather_names(rq, change.status, place->is_moved_away);
+		if (r < 0)
+			return r;
+		return check_change(rq->guard->enforcer, change.path, change.status,
+				    place->is_moved_away, &rq->refusal);
+	}
 
-	fs_change.kind = intent == INTENT_CREATE ? STEP_CREATE : STEP_REMOVE;
-	fs_change.mode = subject->is_folder ? S_IFDIR : S_IFREG;
-	return enforcer_check(rq->guard->enforcer, &fs_change, &rq->refusal);
+	change.kind = intent == INTENT_CREATE ? STEP_CREATE : STEP_REMOVE;
+	change.mode = subject->is_folder ? S_IFDIR : S_IFREG;
+	return enforcer_check(rq->guard->enforcer, &change, &rq->refusal);
 }
 
 unsigned reserved_epoch(const struct guard *guard)
@@ -106,7 +115,7 @@ unsigned reserved_epoch(const struct guard *guard)
 	return guard_epoch(guard) + enforcer_epoch(guard->enforcer);
 }
 
-static bool has_strayed(const struct guard *guard, const struct node *node, const char *path)
+static bool has_moved(const struct guard *guard, const struct node *node, const char *path)
 {
 	struct stat named;
 
@@ -122,14 +131,16 @@ static int check_open_file(struct request *rq, const struct stat *status)
 		return r;
 
 	rq->has_path = true;
-	place.is_astray = has_strayed(rq->guard, rq->node, rq->path);
+	place.is_moved_away = has_moved(rq->guard, rq->node, rq->path);
 	return reserved_check_place(rq, &place, INTENT_CHANGE);
 }
 
 static int check_other_names(struct request *rq, const struct stat *status)
 {
-	return gather_names(rq, status, false)
-		       ?: enforcer_check_file(rq->guard->enforcer, status, &rq->refusal);
+	const int r = gather_names(rq, status, false);
+	if (r < 0)
+		return r;
+	return enforcer_check_file(rq->guard->enforcer, status, &rq->refusal);
 }
 
 static int spare_earlier_stores(struct request *rq, int refused)
@@ -169,6 +180,8 @@ int reserved_check_handle(struct request *rq, const struct stat *status)
 
 bool reserved_awaits_pages(struct guard *guard, const struct handle *handle)
 {
+	ASSERT_HELD(&guard->lock);
+
 	struct refusal refusal = { 0 };
 	char path[PATH_MAX];
 	struct stat status;
@@ -176,7 +189,7 @@ bool reserved_awaits_pages(struct guard *guard, const struct handle *handle)
 	if (fstat(handle->fd, &status) < 0 || node_path(handle->node, path) < 0)
 		return false;
 
-	check_change(guard->enforcer, path, &status, has_strayed(guard, handle->node, path),
+	check_change(guard->enforcer, path, &status, has_moved(guard, handle->node, path),
 		     &refusal);
 	return refusal.rule && enforcer_awaits_pages(guard->enforcer);
 }
@@ -225,12 +238,15 @@ static int open_node(const struct request *rq, int flags, char path[static PATH_
 
 	if (node->mount_point) {
 		*ret_name = name;
-		return name_path(name, path) ?: mount_point_open(rq->guard, node, ret_status);
+		const int r = name_path(name, path);
+		return r < 0 ? r : mount_point_open(rq->guard, node, ret_status);
 	}
 
 	do {
 		*ret_name = name;
-		fd = name_path(name, path) ?: open_verified(guard, node, path, flags, ret_status);
+		fd = name_path(name, path);
+		if (fd == 0)
+			fd = open_verified(guard, node, path, flags, ret_status);
 	} while (fd == -ESTALE && name && (name = name->next));
 
 	/* An open by a name that the kernel has cached is meant for what has that name now. */
@@ -241,13 +257,13 @@ static int open_node(const struct request *rq, int flags, char path[static PATH_
 	if (fd == -ESTALE || (fd == -EACCES && (flags & O_PATH))) {
 		const int held = open_held(guard, node, flags, ret_status);
 
-		place->is_astray = true;
+		place->is_moved_away = true;
 		return held == -ESTALE ? fd : held;
 	}
 	return fd;
 }
 
-/* The standing of NAME, whose path is PATH. */
+/* The class of PATH, an entry of FOLDER, worked out from FOLDER's cached class. */
 static struct path_class path_class_of(const struct guard *guard, struct node *folder, char *path,
 				       bool is_folder)
 {
@@ -277,7 +293,8 @@ static void judge_node(struct request *rq, const struct node_name *name, struct 
 		.status = &place->status,
 	};
 	if (place->status.st_nlink == 0 && node->excused_ns) {
-		/* Its grant went with its name, but it is still excused if it is as it was. */
+		/* The exemption went with the file's name, but holds while the file is unchanged.
+		 */
 		place->verdict = node->excused_ns == modified_ns
 					 ? (struct verdict){ .exemption = rule_of(RULE_CREATED),
 							     .provisional = true }
@@ -292,6 +309,8 @@ static void judge_node(struct request *rq, const struct node_name *name, struct 
 
 int place_of_node(struct request *rq, int flags, struct place *place)
 {
+	ASSERT_HELD_IN_REQUEST(rq->guard);
+
 	const struct node_name *name;
 
 	place->fd = open_node(rq, flags, rq->path, &name, place);
@@ -320,17 +339,42 @@ static int ask_policy(struct request *rq, struct place *place, enum intent inten
 	/* The person is not troubled with what would be refused anyway. */
 	place->subject.path_class.granted = true;
 	place->verdict = policy_judge(policy, &place->subject);
-	return policy_permit(policy, &place->verdict, intent, &rq->refusal)
-		       ?: consent_obtain(rq, &asking, intent);
+	const int r = policy_permit(policy, &place->verdict, intent, &rq->refusal);
+	if (r < 0)
+		return r;
+	return consent_obtain(rq, &asking, intent);
 }
 
 int place_permit(struct request *rq, struct place *place, enum intent intent)
 {
-	return ask_policy(rq, place, intent) ?: reserved_check_place(rq, place, intent);
+	const int r = ask_policy(rq, place, intent);
+	if (r < 0)
+		return r;
+	return reserved_check_place(rq, place, intent);
 }
 
-int place_permit_new(struct request *rq, struct place *place)
+int place_check_effects(struct request *rq, const struct place *place, enum step_kind kind,
+			mode_t mode)
 {
+	const struct fs_change change = { kind, place->subject.path, &place->status, NULL, mode };
+	const struct fs_change_subjects subjects = { .at = &place->subject };
+
+	return fs_change_check_effects(rq->guard->policy, &change, &subjects, &rq->refusal);
+}
+
+int place_permit_move(struct request *rq, const struct fs_change *change,
+		      const struct fs_change_subjects *subjects)
+{
+	const int r = fs_change_check_effects(rq->guard->policy, change, subjects, &rq->refusal);
+	if (r < 0)
+		return r;
+	return reserved_check_naming(rq, change);
+}
+
+int place_permit_new(struct request *rq, struct place *place, const char *link_text)
+{
+	struct fs_change change = { .kind = STEP_CREATE, .path = place->subject.path };
+	const struct fs_change_subjects subjects = { .at = &place->subject };
 	struct refusal unrecorded;
 
 	if (place->subject.status &&
@@ -338,11 +382,19 @@ int place_permit_new(struct request *rq, struct place *place)
 		return -EEXIST;
 
 	int r = place_permit(rq, place, INTENT_CREATE);
-	if (r == 0)
-		r = git_directory_check_arrival(rq->guard->policy, place->subject.path,
-						&rq->refusal);
 	if (r < 0)
 		return r;
+
+	/* Where a link leads is judged once its folder is on disk, when the request starts over. */
+	if (link_text && !rq->node->mount_point) {
+		change.path2 = link_text;
+		change.mode = S_IFLNK;
+	}
+	r = fs_change_check_effects(rq->guard->policy, &change, &subjects, &rq->refusal);
+	if (r < 0)
+		return r;
+	if (change.path2)
+		return reserved_check_naming(rq, &change);
 	return mount_point_make_real(rq, rq->node);
 }
 
@@ -355,7 +407,10 @@ int place_permit_node(struct request *rq, enum intent intent, struct place *plac
 		if (r < 0)
 			return r;
 	}
-	return place_of_node(rq, O_PATH, place) ?: place_permit(rq, place, intent);
+	const int r = place_of_node(rq, O_PATH, place);
+	if (r < 0)
+		return r;
+	return place_permit(rq, place, intent);
 }
 
 static int open_folder(struct guard *guard, const struct node *folder, const char *path,
@@ -385,7 +440,9 @@ static int enter_folder(struct request *rq, struct node *folder, char path[stati
 {
 	struct guard *guard = rq->guard;
 
-	const int r = node_path(folder, path) ?: open_folder(guard, folder, path, place);
+	int r = node_path(folder, path);
+	if (r == 0)
+		r = open_folder(guard, folder, path, place);
 	if (r < 0)
 		return r == -ESTALE ? request_retry(rq) : r;
 
@@ -398,6 +455,8 @@ static int enter_folder(struct request *rq, struct node *folder, char path[stati
 int place_in_folder(struct request *rq, struct node *folder, const char *name, bool as_folder,
 		    char path[static PATH_MAX], struct place *place)
 {
+	ASSERT_HELD_IN_REQUEST(rq->guard);
+
 	struct policy *policy = rq->guard->policy;
 
 	int r = enter_folder(rq, folder, path, place);
@@ -405,7 +464,8 @@ int place_in_folder(struct request *rq, struct node *folder, const char *name, b
 		return -ENAMETOOLONG;
 	if (r == 0 && folder->mount_point)
 		r = -ENOENT;
-	r = r ?: checked(fstatat(place->fd, name, &place->status, AT_SYMLINK_NOFOLLOW));
+	if (r == 0)
+		r = checked(fstatat(place->fd, name, &place->status, AT_SYMLINK_NOFOLLOW));
 
 	const bool exists = r == 0;
 	if (!exists && (r != -ENOENT || rq->refusal.rule))
@@ -430,6 +490,8 @@ int place_of_name(struct request *rq, bool as_folder, struct place *place)
 
 int place_recheck_handle(struct request *rq, enum intent intent)
 {
+	ASSERT_HELD_IN_REQUEST(rq->guard);
+
 	struct handle *handle = rq->handle;
 	const struct node_name *name = handle->node->names;
 
@@ -437,14 +499,16 @@ int place_recheck_handle(struct request *rq, enum intent intent)
 		return 0;
 
 	struct place place = PLACE_INIT;
-	int r = checked(fstat(handle->fd, &place.status)) ?: name_path(name, rq->path);
+	int r = checked(fstat(handle->fd, &place.status));
+	if (r == 0)
+		r = name_path(name, rq->path);
 	if (r < 0)
 		return r;
 	rq->has_path = true;
 
 	judge_node(rq, name, &place);
 	r = ask_policy(rq, &place, intent);
-	/* Its maker wanted a real file. The refusal must not leave an empty one in its place. */
+	/* Whoever writes to a mount point wanted a real file, and must not be left an empty one. */
 	if (r < 0 && place.is_mount_point)
 		mount_point_remove(rq->guard, handle->node);
 	if (r < 0)
@@ -457,9 +521,11 @@ int place_recheck_handle(struct request *rq, enum intent intent)
 	return 0;
 }
 
-void place_settle(struct request *rq, struct node *node, const struct rule *provisional,
-		  const struct stat *status)
+void place_note_own_change(struct request *rq, struct node *node, const struct rule *provisional,
+			   const struct stat *status)
 {
+	ASSERT_HELD_IN_REQUEST(rq->guard);
+
 	char path[PATH_MAX];
 
 	node->told = stamp_of(status);

@@ -1,4 +1,7 @@
-/* From what a request names to the file on disk, and to policy's verdict on it. */
+/*
+ * A place is what a request names, resolved: the file or folder opened on disk, with policy's
+ * verdict on it. The guard must be locked.
+ */
 #pragma once
 
 #include "fuse/core/request.h"
@@ -10,7 +13,7 @@ struct place {
 	struct stat status;
 	struct subject subject; /* whose status is NULL where nothing exists */
 	struct verdict verdict;
-	bool is_astray;	     /* an open file that is no longer at its path */
+	bool is_moved_away;  /* an open file that is no longer at its path */
 	bool is_mount_point; /* of a node; a name's place knows only the disk */
 };
 
@@ -32,7 +35,7 @@ static inline void place_release(struct place *place)
 /* Opens the request's node with FLAGS, which must be harmless before a verdict, and judges it. */
 int place_of_node(struct request *rq, int flags, struct place *place);
 
-/* The same with O_PATH, refusing what policy does not allow for INTENT. */
+/* As place_of_node with O_PATH, and refuses what policy does not allow for INTENT. */
 int place_permit_node(struct request *rq, enum intent intent, struct place *place);
 
 /*
@@ -42,21 +45,35 @@ int place_permit_node(struct request *rq, enum intent intent, struct place *plac
 int place_in_folder(struct request *rq, struct node *folder, const char *name, bool as_folder,
 		    char path[static PATH_MAX], struct place *place);
 
-/* The same for the request's own name. */
+/* As place_in_folder, for the request's own name. */
 int place_of_name(struct request *rq, bool as_folder, struct place *place);
 
-/* Refuses a name that is taken (-EEXIST), or that policy does not let be created. May park. */
-int place_permit_new(struct request *rq, struct place *place);
+/*
+ * Refuses a name that is taken (-EEXIST), or that policy does not let be created. LINK_TEXT is NULL
+ * but for a symbolic link. May park.
+ */
+int place_permit_new(struct request *rq, struct place *place, const char *link_text);
 
-/* Asks policy and, for a change, others' reservations. */
+/* Asks fs_change_check_effects about a removal at PLACE, or a change that leaves it with MODE. */
+int place_check_effects(struct request *rq, const struct place *place, enum step_kind kind,
+			mode_t mode);
+
+/* Asks policy and others' reservations about a rename or hard link. */
+int place_permit_move(struct request *rq, const struct fs_change *change,
+		      const struct fs_change_subjects *subjects);
+
+/* Asks policy about INTENT and, for a change, others' reservations. May park. */
 int place_permit(struct request *rq, struct place *place, enum intent intent);
 
 /* Refuses the use of a handle whose file has since become protected. */
 int place_recheck_handle(struct request *rq, enum intent intent);
 
-/* STATUS follows a change of the view's own to NODE, which must not pass for one from outside. */
-void place_settle(struct request *rq, struct node *node, const struct rule *provisional,
-		  const struct stat *status);
+/*
+ * Notes STATUS after the view's own change to NODE, which the watcher then does not take for one
+ * from outside. Renews a PROVISIONAL exemption.
+ */
+void place_note_own_change(struct request *rq, struct node *node, const struct rule *provisional,
+			   const struct stat *status);
 
 /* Whether the guard has an owner's rights over the file. */
 static inline bool place_is_ours(const struct place *place)
@@ -74,12 +91,9 @@ static inline const struct rule *place_provisional(const struct place *place)
 void last_folder_drop(struct last_folder *last);
 
 /*
- * Holds requests to other agents' reservations. A request that has passed one of these counts as
- * a change in progress until it ends, so a new reservation waits for it.
+ * The rest holds requests to other agents' reservations. A request that has passed such a check
+ * counts as a change in progress until it ends, so a new reservation waits for it.
  */
-
-/* For a rename, link or new symbolic link. */
-int reserved_check_fs_change(struct request *rq, struct fs_change fs_change);
 
 /* For a change through the request's handle, whose file has STATUS. */
 int reserved_check_handle(struct request *rq, const struct stat *status);

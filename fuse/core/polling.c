@@ -1,3 +1,4 @@
+/* When the leader thread polls for the next request, and when it sleeps. */
 #include "fuse/core/polling.h"
 
 #include <linux/sched/types.h> /* which cannot be included beside <sched.h> */

@@ -1,3 +1,4 @@
+/* Admitting a request by the rate limits and the audit's room, recording it, and retries. */
 #include "fuse/core/request.h"
 
 #include "fuse/core/consent.h"
@@ -67,7 +68,8 @@ static int check_audit_room(struct request *rq)
 		return 0;
 	}
 
-	guard->audit_full_since_ns = guard->audit_full_since_ns ?: rq->now_ns;
+	if (!guard->audit_full_since_ns)
+		guard->audit_full_since_ns = rq->now_ns;
 	if (rq->now_ns - guard->audit_full_since_ns > AUDIT_PATIENCE_NS)
 		return refuse(&rq->refusal, RULE_AUDIT_FULL);
 	return request_park(rq, rq->now_ns + RECHECK_NS, NULL);
@@ -76,7 +78,10 @@ static int check_audit_room(struct request *rq)
 /* Lets a request in, parks it, or refuses it, for the rate limits and for room in the audit. */
 static int admission_check(struct request *rq)
 {
-	return check_rates(rq, loop_delivery()) ?: check_audit_room(rq);
+	const int r = check_rates(rq, loop_delivery());
+	if (r < 0)
+		return r;
+	return check_audit_room(rq);
 }
 
 #define RETRY_LIFETIME_NS (2 * NS_PER_SECOND)
@@ -177,6 +182,8 @@ static bool may_find_room_soon(const struct request *rq, int result)
 
 bool request_end(struct request *rq, int result)
 {
+	ASSERT_HELD_IN_REQUEST(rq->guard);
+
 	if (may_find_room_soon(rq, result))
 		result = request_park(rq, clock_monotonic_ns() + NS_PER_MS, NULL);
 
@@ -218,7 +225,10 @@ void request_finish(struct request *rq, int result)
 
 int request_park(struct request *rq, int64_t wake_ns, const void *cause)
 {
-	return parking_add(&rq->guard->parking, loop_delivery(), wake_ns, cause) ?: REQUEST_PARKED;
+	const int r = parking_add(&rq->guard->parking, loop_delivery(), wake_ns, cause);
+	if (r < 0)
+		return r;
+	return REQUEST_PARKED;
 }
 
 struct retry *request_find_retry(const struct request *rq)
@@ -244,8 +254,10 @@ bool request_end_retry(const struct request *rq)
 int request_retry(struct request *rq)
 {
 	struct guard *guard = rq->guard;
-	struct retry *retry =
-		request_find_retry(rq) ?: &guard->retries[guard->next_retry++ % RETRIES_KEPT];
+	struct retry *retry = request_find_retry(rq);
+
+	if (!retry)
+		retry = &guard->retries[guard->next_retry++ % RETRIES_KEPT];
 
 	guard->retries_expire_ns = rq->now_ns + RETRY_LIFETIME_NS;
 	/* An open begins with lookups, or with a create. */

@@ -2,8 +2,10 @@
  * The life of a request: begin, decide, act, end, reply.
  *
  *	struct request rq;
- *	int r = request_begin(&rq, req, &operation, node, name, info) ?: do_the_work(&rq);
+ *	int r = request_begin(&rq, req, &operation, node, name, info);
  *
+ *	if (r == 0)
+ *		r = do_the_work(&rq);
  *	if (request_end(&rq, r))
  *		fuse_reply_...(req, ...);
  *

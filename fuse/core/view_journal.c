@@ -1,3 +1,4 @@
+/* Keeping in the journal what a request is about to change. */
 #include "fuse/core/view_journal.h"
 
 #include <fcntl.h>
@@ -17,9 +18,10 @@ int view_journal_open(struct view_journal *journal, const struct config *config,
 				       .agent = run->agent,
 				       .command = run->command };
 
-	const int r = patterns_add(&journal->excluded, &source, run->workspace, error)
-			      ?: recorder_open(run->state_folder, &plan, config->max_journal_bytes,
-					       &journal->recorder, error);
+	int r = patterns_add(&journal->excluded, &source, run->workspace, error);
+	if (r == 0)
+		r = recorder_open(run->state_folder, &plan, config->max_journal_bytes,
+				  &journal->recorder, error);
 	if (r < 0)
 		return r;
 
@@ -90,30 +92,35 @@ static uint64_t batch_of(const struct request *rq)
 
 static struct recorder *recorder_of(const struct request *rq)
 {
+	ASSERT_HELD_IN_REQUEST(rq->guard);
+
 	struct recorder *recorder = rq->guard->journal.recorder;
 
 	recorder_work_for(recorder, (struct step_origin){ .batch = batch_of(rq) });
 	return recorder;
 }
 
-static int do_deferred_io(struct request *rq, struct deferred_io *deferred_io)
+static int do_deferred_io(struct request *rq, struct deferred_io *io)
 {
 	struct guard *guard = rq->guard;
 
 	guard_unlock(guard);
 	loop_step_aside();
-	recorder_do(guard->journal.recorder, deferred_io);
+	recorder_do(guard->journal.recorder, io);
 	guard_lock(guard);
 
 	parking_signal(&guard->parking, &guard->journal);
-	return recorder_settle(recorder_of(rq), deferred_io) ?: request_park(rq, 0, NULL);
+	const int r = recorder_settle(recorder_of(rq), io);
+	if (r < 0)
+		return r;
+	return request_park(rq, 0, NULL);
 }
 
-/* From the recorder's result to the request's. CHORE may be NULL if there can be none. */
-static int outcome(struct request *rq, int result, struct deferred_io *deferred_io)
+/* Turns the recorder's result into the request's. IO may be NULL if none can be deferred. */
+static int outcome(struct request *rq, int result, struct deferred_io *io)
 {
-	if (deferred_io && result == RECORDER_DEFERRED_IO)
-		result = do_deferred_io(rq, deferred_io);
+	if (io && result == RECORDER_DEFERRED_IO)
+		result = do_deferred_io(rq, io);
 
 	switch (result) {
 	case RECORDER_WAIT:
@@ -154,7 +161,7 @@ int view_journal_keep(struct request *rq, int fd, const struct stat *status, uns
 {
 	const bool content = effect & STEP_WRITTEN;
 	char buffer[PATH_MAX];
-	struct deferred_io deferred_io;
+	struct deferred_io io;
 
 	if (rq->node->kept)
 		return request_retry(rq);
@@ -169,8 +176,7 @@ int view_journal_keep(struct request *rq, int fd, const struct stat *status, uns
 			return 0;
 		path = NULL;
 	}
-	return outcome(rq, recorder_keep(recorder_of(rq), fd, path, status, content, &deferred_io),
-		       &deferred_io);
+	return outcome(rq, recorder_keep(recorder_of(rq), fd, path, status, content, &io), &io);
 }
 
 void view_journal_changing(struct request *rq, const struct stat *status, unsigned effect)
@@ -196,18 +202,18 @@ static struct node *node_of(const struct request *rq, const struct place *place,
 	return place->subject.status ? nodes_find(&rq->guard->nodes, &place->status, level) : NULL;
 }
 
-static struct journal_name spot_of(const struct request *rq, struct folder_entry name)
+static struct journal_name journal_name_of(const struct request *rq, struct folder_entry name)
 {
 	const struct place *place = name.place;
-	struct journal_name spot = { place->fd, name.folder->id, place->subject.path,
-				     place->subject.status, false };
+	struct journal_name named = { place->fd, name.folder->id, place->subject.path,
+				      place->subject.status, false };
 
 	for (enum protection level = PROTECTION_NONE; level <= PROTECTION_BLOCKED; level++) {
 		const struct node *node = node_of(rq, place, level);
 
-		spot.in_use |= node && !LIST_EMPTY(&node->handles);
+		named.in_use |= node && !LIST_EMPTY(&node->handles);
 	}
-	return spot;
+	return named;
 }
 
 /* The kernel can still name a node that has no name left, and must not reach what was kept. */
@@ -225,11 +231,11 @@ static int conclude_loss(struct request *rq, const struct place *place, int resu
 
 int view_journal_creating(struct request *rq, const struct place *place)
 {
-	const struct journal_name spot = { place->fd, rq->node->id, place->subject.path, NULL,
-					   false };
+	const struct journal_name named = { place->fd, rq->node->id, place->subject.path, NULL,
+					    false };
 
 	return excludes(rq, place) ? 0
-				   : outcome(rq, recorder_creating(recorder_of(rq), &spot), NULL);
+				   : outcome(rq, recorder_creating(recorder_of(rq), &named), NULL);
 }
 
 void view_journal_created(struct request *rq, const struct stat *status)
@@ -240,15 +246,14 @@ void view_journal_created(struct request *rq, const struct stat *status)
 int view_journal_remove(struct request *rq, struct folder_entry name, int flags)
 {
 	const struct place *place = name.place;
-	const struct journal_name spot = spot_of(rq, name);
-	struct deferred_io deferred_io;
+	const struct journal_name named = journal_name_of(rq, name);
+	struct deferred_io io;
 
 	/* With the wrong flag for its type, the call can only fail. */
 	if (excludes(rq, place) || place->subject.is_folder != (flags == AT_REMOVEDIR))
-		return checked(unlinkat(place->fd, path_name(spot.path), flags));
-	return conclude_loss(
-		rq, place,
-		outcome(rq, recorder_remove(recorder_of(rq), &spot, &deferred_io), &deferred_io));
+		return checked(unlinkat(place->fd, path_name(named.path), flags));
+	return conclude_loss(rq, place,
+			     outcome(rq, recorder_remove(recorder_of(rq), &named, &io), &io));
 }
 
 /* For an inotify event other than that of the request's own name, which request_end counts. */
@@ -268,11 +273,11 @@ static bool hides(const struct request *rq, const struct place *from, const stru
 static int rename_name(struct request *rq, struct folder_entry from, struct folder_entry to,
 		       unsigned flags)
 {
-	const struct journal_name source = spot_of(rq, from);
-	const struct journal_name target = spot_of(rq, to);
+	const struct journal_name source = journal_name_of(rq, from);
+	const struct journal_name target = journal_name_of(rq, to);
 	const bool from_excluded = excludes(rq, from.place);
 	const bool to_excluded = excludes(rq, to.place);
-	struct deferred_io deferred_io;
+	struct deferred_io io;
 
 	if (from_excluded && to_excluded)
 		return checked(renameat2(source.folder_fd, path_name(source.path), target.folder_fd,
@@ -280,15 +285,13 @@ static int rename_name(struct request *rq, struct folder_entry from, struct fold
 
 	if (to_excluded && !from.place->subject.is_folder && !(flags & RENAME_EXCHANGE) &&
 	    from.place->status.st_nlink == 1)
-		return outcome(
-			rq, recorder_expel(recorder_of(rq), &source, &target, flags, &deferred_io),
-			&deferred_io);
+		return outcome(rq, recorder_expel(recorder_of(rq), &source, &target, flags, &io),
+			       &io);
 
 	const bool hides_source = hides(rq, from.place, to.place);
 	const bool hides_target = (flags & RENAME_EXCHANGE) && hides(rq, to.place, from.place);
 	const int r =
-		outcome(rq, recorder_move(recorder_of(rq), &source, &target, flags, &deferred_io),
-			&deferred_io);
+		outcome(rq, recorder_move(recorder_of(rq), &source, &target, flags, &io), &io);
 	if (r >= 0 && hides_source)
 		view_journal_include(&rq->guard->journal, target.path, to.place->subject.is_folder);
 	if (r >= 0 && hides_target)
@@ -314,7 +317,7 @@ int view_journal_rename(struct request *rq, struct folder_entry from, struct fol
 
 static int link_name(struct request *rq, const struct place *from, struct folder_entry to)
 {
-	const struct journal_name target = spot_of(rq, to);
+	const struct journal_name target = journal_name_of(rq, to);
 	const bool is_named = rq->node->names && !rq->node->names->former;
 
 	if (rq->node->kept)

@@ -1,4 +1,11 @@
-/* A view's part in the journal: its run, and the paths that it leaves out. */
+/*
+ * A view's part in the journal: its run, the paths that it leaves out, and the keeping of what is
+ * about to change.
+ *
+ * Every change that a request makes goes through here, so that what was there is kept first. Slow
+ * keeping is done with the guard unlocked, after which no verdict can be relied on: so the request
+ * is parked (REQUEST_PARKED), and starts over at once. Nothing may have been changed by then.
+ */
 #pragma once
 
 #include "audit/log.h"
@@ -25,14 +32,8 @@ int view_journal_open(struct view_journal *journal, const struct config *config,
 		      const struct audit_run *run, struct error *error);
 void view_journal_close(struct view_journal *journal);
 
-/* Words RECORDER_FULL or RECORDER_FAILED as a refusal, and returns its errno. */
+/* Turns RECORDER_FULL or RECORDER_FAILED into a refusal, and returns its errno. */
 int view_journal_refuse(const struct view_journal *journal, int result, struct refusal *refusal);
-
-/*
- * Every change that a request makes goes through here, so that what was there is kept first. Slow
- * keeping is done with the guard unlocked, after which no verdict can be relied on: so the request
- * is parked (REQUEST_PARKED), and starts over at once. Nothing may have been changed by then.
- */
 
 /*
  * A change to the request's node, which is open as FD, is: view_journal_keep,

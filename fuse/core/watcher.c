@@ -1,3 +1,4 @@
+/* Comparing the disk with what the kernel was told, one round at a time. */
 #include "fuse/core/watcher.h"
 
 #include <errno.h>
@@ -18,6 +19,7 @@
 #include "shared/fs/path.h"
 #include "shared/text/text.h"
 
+/* The state of one round. Guarded by guard->lock. */
 struct comparer {
 	struct guard *guard;
 	struct invalidations invalidations;
@@ -76,9 +78,9 @@ static int folder_fd(struct comparer *comparer, const struct node *folder)
 	if (comparer->watch == folder->folder->watch)
 		return comparer->folder_fd;
 
-	auto_close int fd =
-		node_path(folder, path)
-			?: file_open_beneath(comparer->guard->root_fd, path, O_PATH | O_DIRECTORY);
+	auto_close int fd = node_path(folder, path);
+	if (fd == 0)
+		fd = file_open_beneath(comparer->guard->root_fd, path, O_PATH | O_DIRECTORY);
 	const bool found = fd >= 0 && fstat(fd, &status) == 0 && node_is(folder, &status);
 
 	close_scoped(&comparer->folder_fd);
@@ -341,9 +343,11 @@ static void compare_everything(struct comparer *comparer)
 	invalidations_release(&watches);
 }
 
-/* Ends the round. Leaves only the notices to be released. */
+/* Ends the round. Leaves only the invalidations to be released. */
 static void compare_finish(struct comparer *comparer)
 {
+	ASSERT_HELD(&comparer->guard->lock);
+
 	compare_pending(comparer);
 	comparer->guard->nodes.round++;
 	event_queue_end_round(&comparer->guard->events);

@@ -1,3 +1,4 @@
+/* A read-ahead buffer of inotify events. */
 #include "fuse/feed/backlog.h"
 
 #include <limits.h>

@@ -1,3 +1,15 @@
+/*
+ * The feed's thread, which turns inotify's events into a complete account of the tree's changes.
+ *
+ * Events are applied to the mirror in their order, so its paths are those of the past, while a
+ * folder can only be opened in the present. So a folder that appears or moves is merely queued as
+ * doubted, and is settled once the events have run out: opened through a parent that is still the
+ * one being watched, then watched, then listed. If another folder has taken the name meanwhile,
+ * that parent has an event on its way, which queues the folder again.
+ *
+ * A folder's audience is the set of subscribers that hear of its entries. A folder is blind while
+ * it cannot be watched or listed.
+ */
 #include "fuse/feed/feed.h"
 
 #include <dirent.h>
@@ -16,14 +28,6 @@
 #include "shared/fs/path.h"
 #include "shared/text/text.h"
 
-/*
- * Events are applied to the mirror in their order, so its paths are those of the past, while a
- * folder can only be opened in the present. So a folder that appears or moves is merely doubted,
- * and is settled once the events have run out: opened through a parent that is still the one being
- * watched, then watched, then listed. If the name has changed hands meanwhile, that parent has an
- * event on its way, which doubts the folder again.
- */
-
 struct feed {
 	int root_fd;
 	bool (*may_enter)(const char *folder, void *context);
@@ -35,28 +39,23 @@ struct feed {
 
 	pthread_mutex_t lock;
 	const struct feed_subscriber *subscribers[FEED_MAX_SUBSCRIBERS];
-	audience everyone;
+	subscriber_set everyone;
 	struct mirror mirror;
 	struct mirror_queue doubted;
 	struct backlog *backlog;
 	unsigned drains;
 };
 
-/* announce.c */
-void announce(const struct feed *feed, audience listeners, const struct feed_event *event);
+void announce(const struct feed *feed, subscriber_set listeners, const struct feed_event *event);
 
-/* settle.c */
+/* Announcing events to subscribers. */
 
-/* intake.c */
-
-/* Who is told what. */
-
-static const struct feed_subscriber *first_of(const struct feed *feed, audience listeners)
+static const struct feed_subscriber *first_of(const struct feed *feed, subscriber_set listeners)
 {
 	return feed->subscribers[__builtin_ctzll(listeners)];
 }
 
-void announce(const struct feed *feed, audience listeners, const struct feed_event *event)
+void announce(const struct feed *feed, subscriber_set listeners, const struct feed_event *event)
 {
 	for (; listeners; listeners &= listeners - 1) {
 		const struct feed_subscriber *subscriber = first_of(feed, listeners);
@@ -65,26 +64,26 @@ void announce(const struct feed *feed, audience listeners, const struct feed_eve
 	}
 }
 
-static void announce_item(const struct feed *feed, const struct mirror_entry *item,
-			  struct feed_event event)
+static void announce_entry(const struct feed *feed, const struct mirror_entry *entry,
+			   struct feed_event event)
 {
 	char path[PATH_MAX];
 
 	event.path = path;
-	event.is_folder = item->branch;
-	if (mirror_path(item, path) == 0)
-		announce(feed, item->parent->audience, &event);
+	event.is_folder = entry->folder;
+	if (mirror_path(entry, path) == 0)
+		announce(feed, entry->parent->audience, &event);
 }
 
-static void announce_blindness(struct feed *feed, struct mirror_folder *branch, int cause)
+static void announce_blindness(struct feed *feed, struct mirror_folder *folder, int cause)
 {
 	char path[PATH_MAX];
 	const struct feed_event event = { cause ? FEED_BLIND : FEED_LOST, path, .is_folder = true,
 					  .cause = cause };
 
-	if (cause != branch->blindness && mirror_path(branch->item, path) == 0)
-		announce(feed, branch->audience, &event);
-	mirror_set_blindness(&feed->mirror, branch, cause);
+	if (cause != folder->blindness && mirror_path(folder->entry, path) == 0)
+		announce(feed, folder->audience, &event);
+	mirror_set_blindness(&feed->mirror, folder, cause);
 }
 
 struct emptying {
@@ -95,29 +94,29 @@ struct emptying {
 static void announce_loss(void *child, void *context)
 {
 	const struct emptying *emptying = context;
-	const struct mirror_entry *item = child;
+	const struct mirror_entry *entry = child;
 
-	if (item->branch)
-		tree_each(item->branch->children, announce_loss, context);
-	announce_item(emptying->feed, item,
-		      (struct feed_event){ FEED_DELETED, .carried = emptying->carried });
+	if (entry->folder)
+		tree_each(entry->folder->children, announce_loss, context);
+	announce_entry(emptying->feed, entry,
+		       (struct feed_event){ FEED_DELETED, .carried = emptying->carried });
 }
 
 /* FEED_DELETED for all that is in a folder, the deepest first. */
-static void announce_emptying(const struct feed *feed, const struct mirror_folder *branch,
+static void announce_emptying(const struct feed *feed, const struct mirror_folder *folder,
 			      bool carried)
 {
-	tree_each(branch->children, announce_loss, &(struct emptying){ feed, carried });
+	tree_each(folder->children, announce_loss, &(struct emptying){ feed, carried });
 }
 
 /* Those among CANDIDATES who want what is in the folder. */
-static audience audience_of(const struct feed *feed, const struct mirror_folder *branch,
-			    audience candidates)
+static subscriber_set audience_of(const struct feed *feed, const struct mirror_folder *folder,
+				  subscriber_set candidates)
 {
 	char path[PATH_MAX];
-	audience wanting = 0;
+	subscriber_set wanting = 0;
 
-	if (!candidates || mirror_path(branch->item, path) < 0 ||
+	if (!candidates || mirror_path(folder->entry, path) < 0 ||
 	    !feed->may_enter(path, feed->context))
 		return 0;
 
@@ -132,19 +131,19 @@ static audience audience_of(const struct feed *feed, const struct mirror_folder 
 
 struct feed_move {
 	struct feed *feed;
-	char *old_path;		/* of the item in hand, or of its folder between two items */
-	audience old_listeners; /* who heard of it there */
+	char *old_path; /* of the entry in hand, or of its folder between two entries */
+	subscriber_set old_listeners; /* who heard of it there */
 	bool replaces;
 	bool carried;
 };
 
 /* To one who hears of only one end, a move is a creation or a deletion. */
-static void announce_ends(const struct feed_move *move, const struct mirror_entry *item)
+static void announce_ends(const struct feed_move *move, const struct mirror_entry *entry)
 {
 	char path[PATH_MAX];
-	const audience before = move->old_listeners;
-	const audience after = mirror_path(item, path) == 0 ? item->parent->audience : 0;
-	struct feed_event event = { FEED_DELETED, move->old_path, .is_folder = item->branch,
+	const subscriber_set before = move->old_listeners;
+	const subscriber_set after = mirror_path(entry, path) == 0 ? entry->parent->audience : 0;
+	struct feed_event event = { FEED_DELETED, move->old_path, .is_folder = entry->folder,
 				    .carried = move->carried };
 
 	announce(move->feed, before & ~after, &event);
@@ -159,78 +158,81 @@ static void announce_ends(const struct feed_move *move, const struct mirror_entr
 
 static void carry(void *child, void *context);
 
-static void follow(const struct feed_move *move, struct mirror_entry *item)
+static void follow(const struct feed_move *move, struct mirror_entry *entry)
 {
 	struct feed *feed = move->feed;
-	struct mirror_folder *branch = item->branch;
+	struct mirror_folder *folder = entry->folder;
 
-	announce_ends(move, item);
-	if (!branch)
+	announce_ends(move, entry);
+	if (!folder)
 		return;
 
-	struct feed_move inside = { feed, move->old_path, branch->audience, .carried = true };
+	struct feed_move inside = { feed, move->old_path, folder->audience, .carried = true };
 
-	branch->audience = audience_of(feed, branch, item->parent->audience);
-	tree_each(branch->children, carry, &inside);
-	if (!branch->audience)
-		mirror_vacate(&feed->mirror, branch);
-	else if (!move->carried || !branch->listed)
-		branch_enqueue(branch, &feed->doubted);
+	folder->audience = audience_of(feed, folder, entry->parent->audience);
+	tree_each(folder->children, carry, &inside);
+	if (!folder->audience)
+		mirror_vacate(&feed->mirror, folder);
+	else if (!move->carried || !folder->listed)
+		mirror_enqueue(folder, &feed->doubted);
 }
 
 static void carry(void *child, void *context)
 {
 	struct feed_move move = *(const struct feed_move *)context;
-	struct mirror_entry *item = child;
-	const int length = path_push(move.old_path, item->name);
+	struct mirror_entry *entry = child;
+	const int length = path_push(move.old_path, entry->name);
 
 	if (length < 0)
 		move.old_listeners = 0;
-	follow(&move, item);
+	follow(&move, entry);
 	if (length >= 0)
 		move.old_path[length] = '\0';
 }
 
 /* Announces a move that the mirror has made, and asks who wants the folders in their new place. */
-static void announce_move(struct feed *feed, struct mirror_entry *item, const char *old_path,
-			  audience old_listeners, bool replaces)
+static void announce_move(struct feed *feed, struct mirror_entry *entry, const char *old_path,
+			  subscriber_set old_listeners, bool replaces)
 {
 	char path[PATH_MAX];
 
 	follow(&(struct feed_move){ feed, strcpy(path, old_path), old_listeners, replaces, false },
-	       item);
+	       entry);
 }
 
-/* Brings the mirror's folders under watch, and learns what they hold. */
+/* Settling doubted folders: watching them, and learning what they hold. */
 
 #define EVENTS \
 	(IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB | IN_EXCL_UNLINK)
 
 /* Opens the folder that is being watched, or fails with -ESTALE. */
-static int branch_open(const struct feed *feed, const struct mirror_folder *branch, int flags)
+static int open_watched(const struct feed *feed, const struct mirror_folder *folder, int flags)
 {
 	char path[PATH_MAX];
 	struct stat status;
 
-	auto_close int fd = mirror_path(branch->item, path)
-				    ?: file_open_beneath(feed->root_fd, path, flags | O_DIRECTORY);
+	const int r = mirror_path(folder->entry, path);
+	if (r < 0)
+		return r;
+
+	auto_close int fd = file_open_beneath(feed->root_fd, path, flags | O_DIRECTORY);
 	if (fd < 0)
 		return fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP ? -ESTALE : fd;
-	return fstat(fd, &status) == 0 && file_id_matches(branch->id, &status) ? take_fd(&fd)
+	return fstat(fd, &status) == 0 && file_id_matches(folder->id, &status) ? take_fd(&fd)
 									       : -ESTALE;
 }
 
 /* Whatever folder has its name now. */
-static int open_by_name(const struct feed *feed, const struct mirror_entry *item)
+static int open_by_name(const struct feed *feed, const struct mirror_entry *entry)
 {
-	if (!item->parent)
+	if (!entry->parent)
 		return file_open_beneath(feed->root_fd, "", O_PATH);
 
-	auto_close const int parent_fd = branch_open(feed, item->parent, O_PATH);
+	auto_close const int parent_fd = open_watched(feed, entry->parent, O_PATH);
 	if (parent_fd < 0)
 		return parent_fd;
 
-	const int fd = file_open_beneath(parent_fd, item->name, O_PATH | O_DIRECTORY);
+	const int fd = file_open_beneath(parent_fd, entry->name, O_PATH | O_DIRECTORY);
 	return fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP ? -ESTALE : fd;
 }
 
@@ -238,8 +240,8 @@ static int open_by_name(const struct feed *feed, const struct mirror_entry *item
 static struct mirror_entry *settle_name(struct feed *feed, struct mirror_folder *parent,
 					const char *name, bool is_folder)
 {
-	struct mirror_entry *item;
-	const int r = mirror_add(&feed->mirror, parent, name, is_folder, &item);
+	struct mirror_entry *entry;
+	const int r = mirror_add(&feed->mirror, parent, name, is_folder, &entry);
 
 	if (r < 0) {
 		parent->listed = false;
@@ -247,38 +249,38 @@ static struct mirror_entry *settle_name(struct feed *feed, struct mirror_folder 
 		return NULL;
 	}
 	if (is_folder)
-		item->branch->audience = audience_of(feed, item->branch, parent->audience);
-	if (is_folder && item->branch->audience)
-		branch_enqueue(item->branch, &feed->doubted);
-	return item;
+		entry->folder->audience = audience_of(feed, entry->folder, parent->audience);
+	if (is_folder && entry->folder->audience)
+		mirror_enqueue(entry->folder, &feed->doubted);
+	return entry;
 }
 
-static int adopt_watch(struct feed *feed, struct mirror_folder *branch, int fd, int watch)
+static int adopt_watch(struct feed *feed, struct mirror_folder *folder, int fd, int watch)
 {
 	const struct mirror_folder *holder = mirror_find_watch(&feed->mirror, watch);
 	struct stat status;
 
-	if (holder == branch)
+	if (holder == folder)
 		return 0;
 	if (holder) {
 		/* It has just been moved here, or else it is mounted in two places. */
-		auto_close const int path_pair_fd = branch_open(feed, holder, O_PATH);
+		auto_close const int path_pair_fd = open_watched(feed, holder, O_PATH);
 
 		return path_pair_fd < 0 ? -ESTALE : -EMLINK;
 	}
 	if (fstat(fd, &status) < 0)
 		return last_error();
 
-	const int blindness = branch->blindness;
+	const int blindness = folder->blindness;
 
-	announce_emptying(feed, branch, false);
-	mirror_vacate(&feed->mirror, branch);
-	mirror_set_blindness(&feed->mirror, branch, blindness);
-	branch->id = file_id_of(&status);
-	return mirror_set_watch(&feed->mirror, branch, watch);
+	announce_emptying(feed, folder, false);
+	mirror_vacate(&feed->mirror, folder);
+	mirror_set_blindness(&feed->mirror, folder, blindness);
+	folder->id = file_id_of(&status);
+	return mirror_set_watch(&feed->mirror, folder, watch);
 }
 
-static int list(struct feed *feed, struct mirror_folder *branch, int fd, bool announcing)
+static int list(struct feed *feed, struct mirror_folder *folder, int fd, bool announcing)
 {
 	auto_listing struct listing listing = { 0 };
 	const int r = listing_read(fd, "", &listing);
@@ -286,33 +288,33 @@ static int list(struct feed *feed, struct mirror_folder *branch, int fd, bool an
 		return r == -ENOENT ? -ESTALE : r;
 
 	for (int i = 0; i < listing.count; i++) {
-		const struct dirent *entry = listing.entries[i];
-		if (branch_find(branch, entry->d_name))
+		const struct dirent *listed = listing.entries[i];
+		if (mirror_find_entry(folder, listed->d_name))
 			continue;
 
-		const struct mirror_entry *item =
-			settle_name(feed, branch, entry->d_name, entry->d_type == DT_DIR);
-		if (!item)
-			return branch->blindness;
+		const struct mirror_entry *entry =
+			settle_name(feed, folder, listed->d_name, listed->d_type == DT_DIR);
+		if (!entry)
+			return folder->blindness;
 		if (announcing)
-			announce_item(feed, item, (struct feed_event){ .kind = FEED_CREATED });
+			announce_entry(feed, entry, (struct feed_event){ .kind = FEED_CREATED });
 	}
-	branch->listed = true;
+	folder->listed = true;
 	return 0;
 }
 
 /* Watched first, so that nothing arrives unseen between the two. */
-static int settle(struct feed *feed, struct mirror_folder *branch, bool announcing)
+static int settle(struct feed *feed, struct mirror_folder *folder, bool announcing)
 {
-	auto_close const int fd = open_by_name(feed, branch->item);
+	auto_close const int fd = open_by_name(feed, folder->entry);
 	if (fd < 0)
 		return fd;
 
 	const int watch = inotify_watch_locally(feed->mirror.inotify_fd, fd, EVENTS);
-	int r = watch < 0 ? watch : adopt_watch(feed, branch, fd, watch);
+	int r = watch < 0 ? watch : adopt_watch(feed, folder, fd, watch);
 
-	if (r == 0 && !branch->listed)
-		r = list(feed, branch, fd, announcing);
+	if (r == 0 && !folder->listed)
+		r = list(feed, folder, fd, announcing);
 	return r == 0 && inotify_is_remote(fd) ? -EREMOTE : r;
 }
 
@@ -320,98 +322,98 @@ static int settle(struct feed *feed, struct mirror_folder *branch, bool announci
 static void settle_folders(struct feed *feed, bool announcing)
 {
 	struct mirror_queue moving = TAILQ_HEAD_INITIALIZER(moving);
-	struct mirror_folder *branch;
+	struct mirror_folder *folder;
 
-	while ((branch = TAILQ_FIRST(&feed->doubted))) {
-		branch_enqueue(branch, NULL);
+	while ((folder = TAILQ_FIRST(&feed->doubted))) {
+		mirror_enqueue(folder, NULL);
 
-		const int r = settle(feed, branch, announcing);
+		const int r = settle(feed, folder, announcing);
 		if (r == -ESTALE)
-			branch_enqueue(branch, &moving);
+			mirror_enqueue(folder, &moving);
 		else /* What the guard cannot read, nobody reads through it. */
-			announce_blindness(feed, branch, r == -EACCES ? 0 : r);
+			announce_blindness(feed, folder, r == -EACCES ? 0 : r);
 	}
-	while ((branch = TAILQ_FIRST(&moving)))
-		branch_enqueue(branch, &feed->doubted);
+	while ((folder = TAILQ_FIRST(&moving)))
+		mirror_enqueue(folder, &feed->doubted);
 }
 
-static void settle_audiences(struct feed *feed, struct mirror_folder *branch, audience asked);
+static void settle_audiences(struct feed *feed, struct mirror_folder *folder, subscriber_set asked);
 
 struct asking {
 	struct feed *feed;
-	audience asked;
+	subscriber_set asked;
 };
 
 static void ask_about(void *child, void *context)
 {
 	const struct asking *asking = context;
-	const struct mirror_entry *item = child;
-	struct mirror_folder *branch = item->branch;
+	const struct mirror_entry *entry = child;
+	struct mirror_folder *folder = entry->folder;
 
-	if (!branch)
+	if (!folder)
 		return;
 
-	const audience before = branch->audience;
-	const audience candidates = asking->asked & item->parent->audience;
+	const subscriber_set before = folder->audience;
+	const subscriber_set candidates = asking->asked & entry->parent->audience;
 
-	branch->audience =
-		(before & ~asking->asked) | audience_of(asking->feed, branch, candidates);
-	if (!branch->audience)
-		mirror_vacate(&asking->feed->mirror, branch);
-	else if ((before | branch->audience) & asking->asked)
-		settle_audiences(asking->feed, branch, asking->asked);
+	folder->audience =
+		(before & ~asking->asked) | audience_of(asking->feed, folder, candidates);
+	if (!folder->audience)
+		mirror_vacate(&asking->feed->mirror, folder);
+	else if ((before | folder->audience) & asking->asked)
+		settle_audiences(asking->feed, folder, asking->asked);
 }
 
-/* Asks ASKED again whether they want the folders below BRANCH. */
-static void settle_audiences(struct feed *feed, struct mirror_folder *branch, audience asked)
+/* Asks ASKED again whether they want the folders below FOLDER. */
+static void settle_audiences(struct feed *feed, struct mirror_folder *folder, subscriber_set asked)
 {
-	if (!branch->listed)
-		branch_enqueue(branch, &feed->doubted);
-	tree_each(branch->children, ask_about, &(struct asking){ feed, asked });
+	if (!folder->listed)
+		mirror_enqueue(folder, &feed->doubted);
+	tree_each(folder->children, ask_about, &(struct asking){ feed, asked });
 }
 
-/* Applies inotify's events to the mirror. A listing may have run ahead of any of them. */
+/* Applying inotify's events to the mirror. A listing may have run ahead of any of them. */
 
-static bool is_of_type(const struct mirror_entry *item, const struct inotify_event *event)
+static bool is_of_type(const struct mirror_entry *entry, const struct inotify_event *event)
 {
-	return !item->branch == !(event->mask & IN_ISDIR);
+	return !entry->folder == !(event->mask & IN_ISDIR);
 }
 
-static void remove_item(struct feed *feed, struct mirror_entry *item, bool by_move)
+static void remove_entry(struct feed *feed, struct mirror_entry *entry, bool by_move)
 {
-	if (item->branch)
-		announce_emptying(feed, item->branch, by_move);
-	announce_item(feed, item, (struct feed_event){ .kind = FEED_DELETED });
-	mirror_remove(&feed->mirror, item);
+	if (entry->folder)
+		announce_emptying(feed, entry->folder, by_move);
+	announce_entry(feed, entry, (struct feed_event){ .kind = FEED_DELETED });
+	mirror_remove(&feed->mirror, entry);
 }
 
 /* Frees the name at which something arrives, and tells whether it takes another's place. */
 static bool make_room(struct feed *feed, struct mirror_folder *parent,
 		      const struct inotify_event *arrival)
 {
-	struct mirror_entry *item = branch_find(parent, arrival->name);
-	if (!item)
+	struct mirror_entry *entry = mirror_find_entry(parent, arrival->name);
+	if (!entry)
 		return false;
 
-	if (!is_of_type(item, arrival)) {
-		remove_item(feed, item, false);
+	if (!is_of_type(entry, arrival)) {
+		remove_entry(feed, entry, false);
 		return false;
 	}
-	if (item->branch)
-		announce_emptying(feed, item->branch, false);
-	mirror_remove(&feed->mirror, item);
+	if (entry->folder)
+		announce_emptying(feed, entry->folder, false);
+	mirror_remove(&feed->mirror, entry);
 	return true;
 }
 
 /*
  * An exchange is reported as a move over the other name, and then a move back from there. So when
- * such an item leaves, its name may well be still in use. Both moves come in the same drain.
+ * such an entry leaves, its name may well be still in use. Both moves come in the same drain.
  */
-static void note_origin(const struct feed *feed, struct mirror_entry *item, const char *origin)
+static void note_origin(const struct feed *feed, struct mirror_entry *entry, const char *origin)
 {
-	item->came_in = feed->drains;
-	free(item->came_from);
-	item->came_from = origin ? strdup(origin) : NULL;
+	entry->came_in = feed->drains;
+	free(entry->came_from);
+	entry->came_from = origin ? strdup(origin) : NULL;
 }
 
 static void suspect_exchange(struct feed *feed, const struct mirror_entry *leaving)
@@ -419,132 +421,133 @@ static void suspect_exchange(struct feed *feed, const struct mirror_entry *leavi
 	if (!leaving->came_from)
 		return;
 	leaving->parent->listed = false;
-	branch_enqueue(leaving->parent, &feed->doubted);
+	mirror_enqueue(leaving->parent, &feed->doubted);
 }
 
-static bool is_way_back(const struct feed *feed, const struct mirror_entry *item,
+static bool is_way_back(const struct feed *feed, const struct mirror_entry *entry,
 			const struct mirror_folder *parent, const char *name)
 {
 	const struct mirror_entry destination = { .parent = (struct mirror_folder *)parent,
 						  .name = (char *)name };
 	char path[PATH_MAX];
 
-	return item->came_from && item->came_in == feed->drains &&
-	       mirror_path(&destination, path) == 0 && text_equal(path, item->came_from);
+	return entry->came_from && entry->came_in == feed->drains &&
+	       mirror_path(&destination, path) == 0 && text_equal(path, entry->came_from);
 }
 
 static void take_arrival(struct feed *feed, struct mirror_folder *parent,
 			 const struct inotify_event *event)
 {
-	struct mirror_entry *item = branch_find(parent, event->name);
-	const bool was_taken = item;
+	struct mirror_entry *entry = mirror_find_entry(parent, event->name);
+	const bool was_taken = entry;
 
-	if (item && (event->mask & IN_CREATE) && is_of_type(item, event)) {
-		if (item->branch && item->branch->audience)
-			branch_enqueue(item->branch, &feed->doubted);
+	if (entry && (event->mask & IN_CREATE) && is_of_type(entry, event)) {
+		if (entry->folder && entry->folder->audience)
+			mirror_enqueue(entry->folder, &feed->doubted);
 		return;
 	}
 
 	const bool replaces = make_room(feed, parent, event);
 
-	item = settle_name(feed, parent, event->name, event->mask & IN_ISDIR);
-	if (!item)
+	entry = settle_name(feed, parent, event->name, event->mask & IN_ISDIR);
+	if (!entry)
 		return;
-	note_origin(feed, item, was_taken ? "" : NULL);
-	announce_item(feed, item, (struct feed_event){ FEED_CREATED, .replaces = replaces });
+	note_origin(feed, entry, was_taken ? "" : NULL);
+	announce_entry(feed, entry, (struct feed_event){ FEED_CREATED, .replaces = replaces });
 }
 
 /* Returns false, with nothing done, where the two halves are better taken apart. */
-static bool move_item(struct feed *feed, struct mirror_entry *item,
-		      const struct inotify_event *arrival)
+static bool move_entry(struct feed *feed, struct mirror_entry *entry,
+		       const struct inotify_event *arrival)
 {
 	struct mirror_folder *parent = mirror_find_watch(&feed->mirror, arrival->wd);
-	const struct mirror_entry *occupant = parent ? branch_find(parent, arrival->name) : NULL;
-	const audience old_listeners = item->parent->audience;
+	const struct mirror_entry *occupant =
+		parent ? mirror_find_entry(parent, arrival->name) : NULL;
+	const subscriber_set old_listeners = entry->parent->audience;
 	char old_path[PATH_MAX];
 
-	if (!parent || !is_of_type(item, arrival) || mirror_is_within(parent->item, item) ||
-	    (occupant && mirror_is_within(item, occupant)) ||
-	    is_way_back(feed, item, parent, arrival->name) || mirror_path(item, old_path) < 0)
+	if (!parent || !is_of_type(entry, arrival) || mirror_is_within(parent->entry, entry) ||
+	    (occupant && mirror_is_within(entry, occupant)) ||
+	    is_way_back(feed, entry, parent, arrival->name) || mirror_path(entry, old_path) < 0)
 		return false;
 
-	note_origin(feed, item, occupant ? old_path : NULL);
+	note_origin(feed, entry, occupant ? old_path : NULL);
 
 	const bool replaces = make_room(feed, parent, arrival);
-	const int r = mirror_move(&feed->mirror, item, parent, arrival->name);
+	const int r = mirror_move(&feed->mirror, entry, parent, arrival->name);
 	if (r < 0)
-		announce_blindness(feed, feed->mirror.root->branch, r);
+		announce_blindness(feed, feed->mirror.root->folder, r);
 	else
-		announce_move(feed, item, old_path, old_listeners, replaces);
+		announce_move(feed, entry, old_path, old_listeners, replaces);
 	return true;
 }
 
 /* A rename keeps its folder locked until both halves are queued, and reading takes that lock. */
-static void await_rename(const struct feed *feed, const struct mirror_folder *branch)
+static void await_rename(const struct feed *feed, const struct mirror_folder *folder)
 {
-	auto_close const int fd = branch_open(feed, branch, O_RDONLY);
-	struct dirent64 entry;
+	auto_close const int fd = open_watched(feed, folder, O_RDONLY);
+	struct dirent64 listed;
 
 	if (fd >= 0)
-		getdents64(fd, &entry, sizeof(entry));
+		getdents64(fd, &listed, sizeof(listed));
 }
 
-static void take_departure(struct feed *feed, struct mirror_entry *item)
+static void take_departure(struct feed *feed, struct mirror_entry *entry)
 {
 	struct inotify_event *arrival;
 
 	if (!backlog_find_arrival(feed->backlog, &arrival)) {
-		await_rename(feed, item->parent);
+		await_rename(feed, entry->parent);
 		backlog_fill(feed->backlog, feed->mirror.inotify_fd);
 		backlog_find_arrival(feed->backlog, &arrival);
 	}
-	suspect_exchange(feed, item);
-	if (arrival && move_item(feed, item, arrival))
+	suspect_exchange(feed, entry);
+	if (arrival && move_entry(feed, entry, arrival))
 		arrival->mask = 0;
 	else
-		remove_item(feed, item, true);
+		remove_entry(feed, entry, true);
 }
 
 /* All that a write to a mapping leaves is a later time. */
-static bool was_written_unheard(const struct feed *feed, const struct mirror_entry *item)
+static bool was_written_unheard(const struct feed *feed, const struct mirror_entry *entry)
 {
 	char path[PATH_MAX];
 	struct stat status;
 
-	return mirror_path(item, path) == 0 &&
+	return mirror_path(entry, path) == 0 &&
 	       file_stat_beneath(feed->root_fd, path, &status) == 0 &&
-	       timespec_to_ns(status.st_ctim) > item->heard_ns &&
-	       timespec_to_ns(status.st_mtim) > item->heard_ns;
+	       timespec_to_ns(status.st_ctim) > entry->heard_ns &&
+	       timespec_to_ns(status.st_mtim) > entry->heard_ns;
 }
 
-static void take_change(struct feed *feed, struct mirror_entry *item, uint32_t mask)
+static void take_change(struct feed *feed, struct mirror_entry *entry, uint32_t mask)
 {
 	enum feed_kind kind = mask & IN_ATTRIB ? FEED_ALTERED : FEED_CLOSED;
 
-	if ((mask & IN_MODIFY) || (kind == FEED_CLOSED && was_written_unheard(feed, item)))
+	if ((mask & IN_MODIFY) || (kind == FEED_CLOSED && was_written_unheard(feed, entry)))
 		kind = FEED_WRITTEN;
 	if (kind != FEED_CLOSED)
-		item->heard_ns = clock_wall_ns();
-	announce_item(feed, item, (struct feed_event){ .kind = kind });
+		entry->heard_ns = clock_wall_ns();
+	announce_entry(feed, entry, (struct feed_event){ .kind = kind });
 }
 
 static void take_named(struct feed *feed, struct mirror_folder *parent,
 		       const struct inotify_event *event)
 {
-	struct mirror_entry *item = branch_find(parent, event->name);
+	struct mirror_entry *entry = mirror_find_entry(parent, event->name);
 
 	if (event->mask & (IN_CREATE | IN_MOVED_TO))
 		take_arrival(feed, parent, event);
-	else if (!item)
+	else if (!entry)
 		return;
 	else if (event->mask & IN_MOVED_FROM)
-		take_departure(feed, item);
+		take_departure(feed, entry);
 	else if (event->mask & IN_DELETE)
-		remove_item(feed, item, false);
-	else if (!item->branch)
-		take_change(feed, item, event->mask);
-	else if (item->branch->audience) /* a new mode may have opened the way */
-		settle_audiences(feed, item->branch, 0);
+		remove_entry(feed, entry, false);
+	else if (!entry->folder)
+		take_change(feed, entry, event->mask);
+	else if (entry->folder->audience) /* a new mode may have opened the way */
+		settle_audiences(feed, entry->folder, 0);
 }
 
 /* The watches stay, since to remove each would queue an event, and could overflow again. */
@@ -553,27 +556,27 @@ static void start_over(struct feed *feed)
 	struct mirror *mirror = &feed->mirror;
 	const int inotify_fd = take_fd(&mirror->inotify_fd);
 
-	mirror_vacate(mirror, mirror->root->branch);
+	mirror_vacate(mirror, mirror->root->folder);
 	mirror->inotify_fd = inotify_fd;
 	backlog_discard(feed->backlog, inotify_fd);
 
-	branch_enqueue(mirror->root->branch, &feed->doubted);
+	mirror_enqueue(mirror->root->folder, &feed->doubted);
 	settle_folders(feed, false);
 	announce(feed, feed->everyone, &(struct feed_event){ FEED_LOST, "", .is_folder = true });
 }
 
 static void take_event(struct feed *feed, const struct inotify_event *event)
 {
-	struct mirror_folder *branch = mirror_find_watch(&feed->mirror, event->wd);
+	struct mirror_folder *folder = mirror_find_watch(&feed->mirror, event->wd);
 
-	if (!branch && !(event->mask & IN_IGNORED)) {
+	if (!folder && !(event->mask & IN_IGNORED)) {
 		inotify_rm_watch(feed->mirror.inotify_fd, event->wd);
-	} else if (branch && (event->mask & IN_IGNORED)) {
+	} else if (folder && (event->mask & IN_IGNORED)) {
 		/* Removed, which its parent will report; or unmounted, which nothing else will. */
-		mirror_set_watch(&feed->mirror, branch, 0);
-		branch_enqueue(branch, &feed->doubted);
-	} else if (branch && event->len) {
-		take_named(feed, branch, event);
+		mirror_set_watch(&feed->mirror, folder, 0);
+		mirror_enqueue(folder, &feed->doubted);
+	} else if (folder && event->len) {
+		take_named(feed, folder, event);
 	}
 }
 
@@ -632,6 +635,8 @@ void feed_free(struct feed *feed)
 
 static void run_round(struct feed *feed)
 {
+	ASSERT_HELD(&feed->lock);
+
 	if (!feed->everyone)
 		return;
 
@@ -710,16 +715,16 @@ static int place_of(const struct feed *feed, const struct feed_subscriber *subsc
 	return -1;
 }
 
-static audience bit_of(const struct feed *feed, const struct feed_subscriber *subscriber)
+static subscriber_set bit_of(const struct feed *feed, const struct feed_subscriber *subscriber)
 {
 	const int place = place_of(feed, subscriber);
 
-	return place < 0 ? 0 : (audience)1 << place;
+	return place < 0 ? 0 : (subscriber_set)1 << place;
 }
 
-static void ask_again(struct feed *feed, audience asked)
+static void ask_again(struct feed *feed, subscriber_set asked)
 {
-	struct mirror_folder *root = feed->mirror.root->branch;
+	struct mirror_folder *root = feed->mirror.root->folder;
 
 	root->audience = feed->everyone;
 	settle_audiences(feed, root, asked);
@@ -755,7 +760,7 @@ int feed_subscribe(struct feed *feed, const struct feed_subscriber *subscriber)
 static bool leave(struct feed *feed, const struct feed_subscriber *subscriber)
 {
 	HOLD(&feed->lock);
-	const audience bit = bit_of(feed, subscriber);
+	const subscriber_set bit = bit_of(feed, subscriber);
 	if (!bit)
 		return false;
 
@@ -764,8 +769,8 @@ static bool leave(struct feed *feed, const struct feed_subscriber *subscriber)
 	if (!feed->everyone)
 		return true;
 
-	feed->mirror.root->branch->audience = feed->everyone;
-	settle_audiences(feed, feed->mirror.root->branch, bit);
+	feed->mirror.root->folder->audience = feed->everyone;
+	settle_audiences(feed, feed->mirror.root->folder, bit);
 	run_round(feed);
 	return false;
 }
@@ -784,7 +789,7 @@ void feed_unsubscribe(struct feed *feed, const struct feed_subscriber *subscribe
 void feed_reconsider(struct feed *feed, const struct feed_subscriber *subscriber)
 {
 	HOLD(&feed->lock);
-	const audience bit = bit_of(feed, subscriber);
+	const subscriber_set bit = bit_of(feed, subscriber);
 
 	if (!bit)
 		return;
@@ -795,15 +800,15 @@ void feed_reconsider(struct feed *feed, const struct feed_subscriber *subscriber
 int feed_catch_up(struct feed *feed, const struct feed_subscriber *subscriber)
 {
 	HOLD(&feed->lock);
-	const audience bit = bit_of(feed, subscriber);
-	const struct mirror_folder *branch;
+	const subscriber_set bit = bit_of(feed, subscriber);
+	const struct mirror_folder *folder;
 
 	if (!bit)
 		return -ENOTCONN;
 
 	run_round(feed);
-	LIST_FOREACH(branch, &feed->mirror.blind, in_blind)
-		if (branch->audience & bit)
-			return branch->blindness;
+	LIST_FOREACH(folder, &feed->mirror.blind, in_blind)
+		if (folder->audience & bit)
+			return folder->blindness;
 	return 0;
 }

@@ -1,3 +1,4 @@
+/* The feed's tree of names. */
 #include "fuse/feed/mirror.h"
 
 #include <string.h>
@@ -18,92 +19,92 @@ static int compare_watches(const void *a, const void *b)
 			    ((const struct mirror_folder *)b)->watch);
 }
 
-static int attach(struct mirror_entry *item, struct mirror_folder *parent, const char *name)
+static int attach(struct mirror_entry *entry, struct mirror_folder *parent, const char *name)
 {
-	free(item->name);
-	item->name = strdup(name);
-	if (!item->name || (parent && !tsearch(item, &parent->children, compare_names)))
+	free(entry->name);
+	entry->name = strdup(name);
+	if (!entry->name || (parent && !tsearch(entry, &parent->children, compare_names)))
 		return -ENOMEM;
-	item->parent = parent;
+	entry->parent = parent;
 	return 0;
 }
 
-static void detach(struct mirror_entry *item)
+static void detach(struct mirror_entry *entry)
 {
-	if (item->parent)
-		tdelete(item, &item->parent->children, compare_names);
-	item->parent = NULL;
+	if (entry->parent)
+		tdelete(entry, &entry->parent->children, compare_names);
+	entry->parent = NULL;
 }
 
 int mirror_add(struct mirror *mirror, struct mirror_folder *parent, const char *name,
-	       bool is_folder, struct mirror_entry **ret_item)
+	       bool is_folder, struct mirror_entry **ret_entry)
 {
 	if (mirror->count >= FEED_MAX_NAMES)
 		return -E2BIG;
 
-	struct mirror_entry *item = calloc(1, sizeof(*item));
-	if (!item)
+	struct mirror_entry *entry = calloc(1, sizeof(*entry));
+	if (!entry)
 		return -ENOMEM;
 
 	mirror->count++;
-	item->heard_ns = clock_wall_ns();
-	if (is_folder && (item->branch = calloc(1, sizeof(*item->branch))))
-		item->branch->item = item;
+	entry->heard_ns = clock_wall_ns();
+	if (is_folder && (entry->folder = calloc(1, sizeof(*entry->folder))))
+		entry->folder->entry = entry;
 
-	const int r = is_folder && !item->branch ? -ENOMEM : attach(item, parent, name);
+	const int r = is_folder && !entry->folder ? -ENOMEM : attach(entry, parent, name);
 	if (r < 0)
-		mirror_remove(mirror, item);
+		mirror_remove(mirror, entry);
 	else
-		*ret_item = item;
+		*ret_entry = entry;
 	return r;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): PATH_MAX bounds the depth */
-void mirror_remove(struct mirror *mirror, struct mirror_entry *item)
+void mirror_remove(struct mirror *mirror, struct mirror_entry *entry)
 {
-	if (item->branch)
-		mirror_vacate(mirror, item->branch);
-	detach(item);
+	if (entry->folder)
+		mirror_vacate(mirror, entry->folder);
+	detach(entry);
 	mirror->count--;
-	free(item->branch);
-	free(item->came_from);
-	free(item->name);
-	free(item);
+	free(entry->folder);
+	free(entry->came_from);
+	free(entry->name);
+	free(entry);
 }
 
-int mirror_move(struct mirror *mirror, struct mirror_entry *item, struct mirror_folder *parent,
+int mirror_move(struct mirror *mirror, struct mirror_entry *entry, struct mirror_folder *parent,
 		const char *name)
 {
-	detach(item);
+	detach(entry);
 
-	const int r = attach(item, parent, name);
+	const int r = attach(entry, parent, name);
 	if (r < 0)
-		mirror_remove(mirror, item);
+		mirror_remove(mirror, entry);
 	return r;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): PATH_MAX bounds the depth */
-void mirror_vacate(struct mirror *mirror, struct mirror_folder *branch)
+void mirror_vacate(struct mirror *mirror, struct mirror_folder *folder)
 {
-	while (branch->children)
-		mirror_remove(mirror, tree_any(branch->children));
-	mirror_set_watch(mirror, branch, 0);
-	mirror_set_blindness(mirror, branch, 0);
-	branch_enqueue(branch, NULL);
-	branch->listed = false;
+	while (folder->children)
+		mirror_remove(mirror, tree_any(folder->children));
+	mirror_set_watch(mirror, folder, 0);
+	mirror_set_blindness(mirror, folder, 0);
+	mirror_enqueue(folder, NULL);
+	folder->listed = false;
 }
 
-int mirror_set_watch(struct mirror *mirror, struct mirror_folder *branch, int watch)
+int mirror_set_watch(struct mirror *mirror, struct mirror_folder *folder, int watch)
 {
-	if (branch->watch) {
-		tdelete(branch, &mirror->by_watch, compare_watches);
+	if (folder->watch) {
+		tdelete(folder, &mirror->by_watch, compare_watches);
 		if (mirror->inotify_fd >= 0)
-			inotify_rm_watch(mirror->inotify_fd, branch->watch);
+			inotify_rm_watch(mirror->inotify_fd, folder->watch);
 	}
-	branch->watch = watch;
-	if (!watch || tsearch(branch, &mirror->by_watch, compare_watches))
+	folder->watch = watch;
+	if (!watch || tsearch(folder, &mirror->by_watch, compare_watches))
 		return 0;
-	branch->watch = 0;
+	folder->watch = 0;
 	return -ENOMEM;
 }
 
@@ -113,53 +114,53 @@ struct mirror_folder *mirror_find_watch(const struct mirror *mirror, int watch)
 			 compare_watches);
 }
 
-void mirror_set_blindness(struct mirror *mirror, struct mirror_folder *branch, int cause)
+void mirror_set_blindness(struct mirror *mirror, struct mirror_folder *folder, int cause)
 {
-	if (branch->blindness)
-		LIST_REMOVE(branch, in_blind);
-	branch->blindness = cause;
+	if (folder->blindness)
+		LIST_REMOVE(folder, in_blind);
+	folder->blindness = cause;
 	if (cause)
-		LIST_INSERT_HEAD(&mirror->blind, branch, in_blind);
+		LIST_INSERT_HEAD(&mirror->blind, folder, in_blind);
 }
 
-struct mirror_entry *branch_find(const struct mirror_folder *branch, const char *name)
+struct mirror_entry *mirror_find_entry(const struct mirror_folder *folder, const char *name)
 {
-	return tree_find(&branch->children, &(struct mirror_entry){ .name = (char *)name },
+	return tree_find(&folder->children, &(struct mirror_entry){ .name = (char *)name },
 			 compare_names);
 }
 
-void branch_enqueue(struct mirror_folder *branch, struct mirror_queue *queue)
+void mirror_enqueue(struct mirror_folder *folder, struct mirror_queue *queue)
 {
-	if (branch->queue)
-		TAILQ_REMOVE(branch->queue, branch, in_queue);
-	branch->queue = queue;
+	if (folder->queue)
+		TAILQ_REMOVE(folder->queue, folder, in_queue);
+	folder->queue = queue;
 	if (queue)
-		TAILQ_INSERT_TAIL(queue, branch, in_queue);
+		TAILQ_INSERT_TAIL(queue, folder, in_queue);
 }
 
-int mirror_path(const struct mirror_entry *item, char ret_path[static PATH_MAX])
+int mirror_path(const struct mirror_entry *entry, char ret_path[static PATH_MAX])
 {
 	size_t size = 0;
 
-	for (const struct mirror_entry *up = item; up->parent; up = up->parent->item)
+	for (const struct mirror_entry *up = entry; up->parent; up = up->parent->entry)
 		size += strlen(up->name) + 1;
 	if (size > PATH_MAX)
 		return -ENAMETOOLONG;
 
 	*ret_path = '\0';
-	for (char after = '\0'; item->parent; item = item->parent->item, after = '/') {
-		const size_t length = strlen(item->name);
+	for (char after = '\0'; entry->parent; entry = entry->parent->entry, after = '/') {
+		const size_t length = strlen(entry->name);
 
 		ret_path[--size] = after;
 		size -= length;
-		memcpy(ret_path + size, item->name, length);
+		memcpy(ret_path + size, entry->name, length);
 	}
 	return 0;
 }
 
-bool mirror_is_within(const struct mirror_entry *item, const struct mirror_entry *folder)
+bool mirror_is_within(const struct mirror_entry *entry, const struct mirror_entry *ancestor)
 {
-	while (item != folder && item->parent)
-		item = item->parent->item;
-	return item == folder;
+	while (entry != ancestor && entry->parent)
+		entry = entry->parent->entry;
+	return entry == ancestor;
 }

@@ -11,23 +11,23 @@
 #include "shared/fs/stamp.h"
 
 /* A bit for each subscriber. */
-typedef uint64_t audience;
+typedef uint64_t subscriber_set;
 
 struct mirror_entry {
 	struct mirror_folder *parent; /* NULL for the root */
-	struct mirror_folder *branch; /* NULL unless it is a folder */
+	struct mirror_folder *folder; /* NULL unless it is a folder */
 	char *name;
-	char *came_from;  /* set while its last move was one over another item */
+	char *came_from;  /* set while its last move was one over another entry */
 	unsigned came_in; /* the drain that took that move in */
 	int64_t heard_ns; /* no write before this time is still to be reported */
 };
 
 struct mirror_folder {
-	struct mirror_entry *item;
+	struct mirror_entry *entry;
 	void *children;
-	audience audience; /* who hears of the children; nobody who does not hear of the folder */
-	int watch;	   /* 0 for none */
-	struct file_id id; /* of the folder that is watched */
+	subscriber_set audience; /* who hears of the children; a part of the parent's */
+	int watch;		 /* 0 for none */
+	struct file_id id;	 /* of the folder that is watched */
 	bool listed;
 	int blindness;
 	struct mirror_queue *queue; /* the one that it is in, or NULL */
@@ -47,26 +47,26 @@ struct mirror {
 
 /* Without a PARENT it makes the root. Fails with -E2BIG past FEED_MAX_NAMES. */
 int mirror_add(struct mirror *mirror, struct mirror_folder *parent, const char *name,
-	       bool is_folder, struct mirror_entry **ret_item);
-void mirror_remove(struct mirror *mirror, struct mirror_entry *item);
+	       bool is_folder, struct mirror_entry **ret_entry);
+void mirror_remove(struct mirror *mirror, struct mirror_entry *entry);
 
-/* NAME must be free in PARENT. On failure the item has been removed. */
-int mirror_move(struct mirror *mirror, struct mirror_entry *item, struct mirror_folder *parent,
+/* NAME must be free in PARENT. On failure the entry has been removed. */
+int mirror_move(struct mirror *mirror, struct mirror_entry *entry, struct mirror_folder *parent,
 		const char *name);
 
 /* Forgets what is in a folder, and stops watching it. */
-void mirror_vacate(struct mirror *mirror, struct mirror_folder *branch);
+void mirror_vacate(struct mirror *mirror, struct mirror_folder *folder);
 
-int mirror_set_watch(struct mirror *mirror, struct mirror_folder *branch, int watch);
+int mirror_set_watch(struct mirror *mirror, struct mirror_folder *folder, int watch);
 struct mirror_folder *mirror_find_watch(const struct mirror *mirror, int watch);
-void mirror_set_blindness(struct mirror *mirror, struct mirror_folder *branch, int cause);
+void mirror_set_blindness(struct mirror *mirror, struct mirror_folder *folder, int cause);
 
-struct mirror_entry *branch_find(const struct mirror_folder *branch, const char *name);
+struct mirror_entry *mirror_find_entry(const struct mirror_folder *folder, const char *name);
 
 /* Takes it out of its queue, and puts it at the end of QUEUE unless that is NULL. */
-void branch_enqueue(struct mirror_folder *branch, struct mirror_queue *queue);
+void mirror_enqueue(struct mirror_folder *folder, struct mirror_queue *queue);
 
-int mirror_path(const struct mirror_entry *item, char ret_path[static PATH_MAX]);
+int mirror_path(const struct mirror_entry *entry, char ret_path[static PATH_MAX]);
 
-/* Whether ITEM is FOLDER or lies below it. */
-bool mirror_is_within(const struct mirror_entry *item, const struct mirror_entry *folder);
+/* Whether ENTRY is ANCESTOR or lies below it. */
+bool mirror_is_within(const struct mirror_entry *entry, const struct mirror_entry *ancestor);

@@ -1,3 +1,4 @@
+/* Answering a search: asking policy, indexing the files that changed, and listing candidates. */
 #include "fuse/index/indexer.h"
 
 #include <fcntl.h>
@@ -24,20 +25,14 @@ struct indexer {
 	int64_t write_again_ns;
 };
 
-/* What the indexer asks of the guard. It records nothing, and raises no question. */
+/* The indexer's questions to policy are not recorded, and never reach the person. */
 
 static bool is_readable(struct policy *policy, const struct subject *subject)
 {
-	struct refusal refusal;
-
-	if (subject->path_class.in_own_state)
-		return false;
-
-	const struct verdict verdict = policy_judge(policy, subject);
-	return policy_permit(policy, &verdict, INTENT_READ, &refusal) == 0;
+	return !subject->path_class.in_own_state &&
+	       fs_change_is_permitted(policy, subject, INTENT_READ);
 }
 
-/* access.c */
 static bool indexer_may_open(const char *path, const struct stat *status, void *indexer)
 {
 	struct guard *guard = ((struct indexer *)indexer)->guard;
@@ -88,7 +83,7 @@ static void indexer_note_mapped(struct indexer *indexer)
 	}
 }
 
-/* Reads files into new segments of the index, on several cores. */
+/* An index job is a list of files that are read into new segments, on several cores. */
 
 /* Sized to take well under a second, after which the caller reports progress or gives up. */
 #define INDEX_JOB_MAX_FILES ((size_t)8 * SEGMENT_SLOTS)
@@ -155,17 +150,18 @@ static void index_job_release(struct index_job *job)
 }
 
 /* The files for one segment; none after a failure, such as the caller's own last RESULT. */
-static struct job_range take_range(struct job_progress *work, int result)
+static struct job_range take_range(struct job_progress *progress, int result)
 {
-	HOLD(&work->lock);
-	struct job_range range = { work->next, work->next };
+	HOLD(&progress->lock);
+	struct job_range range = { progress->next, progress->next };
 
-	work->failure = work->failure ?: result;
-	for (int64_t bytes = 0; work->failure == 0 && range.end < work->job->count &&
+	if (progress->failure == 0)
+		progress->failure = result;
+	for (int64_t bytes = 0; progress->failure == 0 && range.end < progress->job->count &&
 				range.end - range.first < SEGMENT_SLOTS &&
 				bytes < SEGMENT_TEXT_BYTES;)
-		bytes += work->job->files[range.end++].stamp.size;
-	work->next = range.end;
+		bytes += progress->job->files[range.end++].stamp.size;
+	progress->next = range.end;
 	return range;
 }
 
@@ -190,16 +186,16 @@ static int read_file(int root_fd, const struct index_file *file, struct segment 
 	return is_same ? slot : -ESTALE;
 }
 
-static int index_range(struct job_progress *work, struct job_range range,
+static int index_range(struct job_progress *progress, struct job_range range,
 		       struct text_reader *reader)
 {
-	struct index_file *files = work->job->files;
-	struct inventory_entry **entries = work->job->entries;
+	struct index_file *files = progress->job->files;
+	struct inventory_entry **entries = progress->job->entries;
 	auto_segment struct segment segment = { 0 };
 	struct error ignored;
 
 	for (size_t i = range.first; i < range.end; i++) {
-		files[i].place = read_file(work->root_fd, &files[i], &segment, reader);
+		files[i].place = read_file(progress->root_fd, &files[i], &segment, reader);
 		entries[i]->unindexable = files[i].place < 0;
 	}
 
@@ -207,8 +203,8 @@ static int index_range(struct job_progress *work, struct job_range range,
 	if (r < 0)
 		return r;
 
-	HOLD(&work->store_lock);
-	r = index_add(work->store, &segment, files + range.first, range.end - range.first,
+	HOLD(&progress->store_lock);
+	r = index_add(progress->store, &segment, files + range.first, range.end - range.first,
 		      &ignored);
 	for (size_t i = range.first; i < range.end; i++) {
 		entries[i]->place = files[i].place;
@@ -226,19 +222,19 @@ static void *index_ranges(void *context)
 	return NULL;
 }
 
-/* Gives each entry its place, or marks it as unindexable. */
+/* Gives each entry its place in the index, or marks it as unindexable. */
 static int index_job_run(struct index_job *job, int root_fd, struct store *store)
 {
-	struct job_progress work = { .job = job,
-				     .root_fd = root_fd,
-				     .lock = PTHREAD_MUTEX_INITIALIZER,
-				     .store_lock = PTHREAD_MUTEX_INITIALIZER,
-				     .store = store };
+	struct job_progress progress = { .job = job,
+					 .root_fd = root_fd,
+					 .lock = PTHREAD_MUTEX_INITIALIZER,
+					 .store_lock = PTHREAD_MUTEX_INITIALIZER,
+					 .store = store };
 	const size_t ranges = 1 + MAX((job->count - 1) / SEGMENT_SLOTS,
 				      (size_t)(job->bytes / SEGMENT_TEXT_BYTES));
 
-	thread_share(MIN(ranges, MAX_THREADS), index_ranges, &work);
-	return work.failure;
+	thread_share(MIN(ranges, MAX_THREADS), index_ranges, &progress);
+	return progress.failure;
 }
 
 #define MAX_FILE_BYTES ((int64_t)(32 * MIB)) /* a larger one is read by every search */
@@ -266,40 +262,39 @@ static bool has_settled(const struct inventory_entry *file, int64_t now_ns)
 	return changed_ns < now_ns - (changed_ns % NS_PER_SECOND ? TICK_NS : COARSE_TICK_NS);
 }
 
-static bool is_indexed(const struct job_scan *gathering, const struct inventory_entry *file)
+static bool is_indexed(const struct job_scan *scan, const struct inventory_entry *file)
 {
-	return selection_match(gathering->selection, file->place) != INDEX_MATCH_UNKNOWN;
+	return selection_match(scan->selection, file->place) != INDEX_MATCH_UNKNOWN;
 }
 
-static bool can_be_indexed(const struct job_scan *gathering, const struct inventory_entry *file)
+static bool can_be_indexed(const struct job_scan *scan, const struct inventory_entry *file)
 {
 	return !file->unindexable && file->stamp.size <= MAX_FILE_BYTES &&
-	       file->mapped_in != gathering->indexer->request &&
-	       has_settled(file, gathering->now_ns);
+	       file->mapped_in != scan->indexer->request && has_settled(file, scan->now_ns);
 }
 
 /* An earlier run, or another guard, may have indexed it. */
-static int look_up(struct job_scan *gathering, const char *path, struct inventory_entry *file)
+static int look_up(struct job_scan *scan, const char *path, struct inventory_entry *file)
 {
 	struct index_file known = { path, file->inode, file->stamp, 0 };
 	struct error ignored;
 
-	const int r = index_look_up(&gathering->lookup, &known, &ignored);
+	const int r = index_look_up(&scan->lookup, &known, &ignored);
 	file->place = known.place;
 	return r;
 }
 
-static int gather_file(struct inventory_walk *walk, struct inventory_entry *file)
+static int scan_file(struct inventory_walk *walk, struct inventory_entry *file)
 {
-	struct job_scan *gathering = walk->context;
-	const bool has_room = !index_job_is_full(gathering->job);
+	struct job_scan *scan = walk->context;
+	const bool has_room = !index_job_is_full(scan->job);
 	char path[PATH_MAX];
 
-	if (is_indexed(gathering, file) || !inventory_walk_admits(walk, file) ||
-	    !can_be_indexed(gathering, file))
+	if (is_indexed(scan, file) || !inventory_walk_admits(walk, file) ||
+	    !can_be_indexed(scan, file))
 		return 0;
 	if (!has_room && file->cleared) {
-		gathering->left_over++;
+		scan->left_over++;
 		return 0;
 	}
 	if (path_join(path, walk->path, file->name) < 0)
@@ -307,40 +302,42 @@ static int gather_file(struct inventory_walk *walk, struct inventory_entry *file
 
 	/* First, so that nothing depends on the keys that another view has indexed of a secret. */
 	if (!file->cleared)
-		indexer_may_read(gathering->indexer, path, file);
+		indexer_may_read(scan->indexer, path, file);
 	if (!file->cleared)
 		return 0;
 
-	const int r = file->distrusted ? 0 : look_up(gathering, path, file);
-	if (r < 0 || is_indexed(gathering, file))
+	const int r = file->distrusted ? 0 : look_up(scan, path, file);
+	if (r < 0 || is_indexed(scan, file))
 		return r;
 	if (has_room)
-		return index_job_add(gathering->job, path, file);
-	gathering->left_over++;
+		return index_job_add(scan->job, path, file);
+	scan->left_over++;
 	return 0;
 }
 
-/* Selects, and fills the harvest with files that the index lacks. Returns how many did not fit. */
-static int64_t gather(struct indexer *indexer, const struct index_query *query,
-		      struct index_selection *ret_selection, struct index_job *ret_job)
+/* Selects, and fills the job with files that the index lacks. Returns how many did not fit. */
+static int64_t fill_job(struct indexer *indexer, const struct index_query *query,
+			struct index_selection *ret_selection, struct index_job *ret_job)
 {
-	struct job_scan gathering = { .indexer = indexer,
-				      .selection = ret_selection,
-				      .lookup.store = indexer->store,
-				      .now_ns = clock_wall_ns(),
-				      .job = ret_job };
+	struct job_scan scan = { .indexer = indexer,
+				 .selection = ret_selection,
+				 .lookup.store = indexer->store,
+				 .now_ns = clock_wall_ns(),
+				 .job = ret_job };
 	struct inventory_walk walk = { .inventory = &indexer->inventory,
 				       .query = query,
-				       .context = &gathering,
-				       .at_file = gather_file };
+				       .context = &scan,
+				       .at_file = scan_file };
 	struct error ignored;
 
 	index_job_release(ret_job);
-	const int r =
-		selection_make(indexer->store, &query->content_literals, ret_selection, &ignored)
-			?: inventory_walk_run(&walk);
-	index_lookup_end(&gathering.lookup);
-	return r ?: gathering.left_over;
+	int r = selection_make(indexer->store, &query->content_literals, ret_selection, &ignored);
+	if (r == 0)
+		r = inventory_walk_run(&walk);
+	index_lookup_end(&scan.lookup);
+	if (r < 0)
+		return r;
+	return scan.left_over;
 }
 
 static int store_job(struct indexer *indexer, const struct index_query *query,
@@ -356,18 +353,19 @@ static int store_job(struct indexer *indexer, const struct index_query *query,
 						    query->flags & QUERY_BUILD, &ignored);
 	if (dropped < 0)
 		return dropped;
-	if (dropped > 0 && (answer->pending = gather(indexer, query, selection, job)) < 0)
+	if (dropped > 0 && (answer->pending = fill_job(indexer, query, selection, job)) < 0)
 		return (int)answer->pending;
 	if (job->count == 0)
 		return 0;
 
 	answer->indexed = (int64_t)job->count;
-	return index_job_run(job, root_fd, indexer->store)
-		       ?: selection_make(indexer->store, &query->content_literals, selection,
-					 &ignored);
+	const int r = index_job_run(job, root_fd, indexer->store);
+	if (r < 0)
+		return r;
+	return selection_make(indexer->store, &query->content_literals, selection, &ignored);
 }
 
-/* update.c: indexes one harvest of what the query covers, and selects for its content's needs. */
+/* Indexes one job's worth of what the query covers, and selects by its required literals. */
 static int indexer_update(struct indexer *indexer, const struct index_query *query,
 			  struct index_selection *ret_selection, struct query_answer *answer)
 {
@@ -378,7 +376,7 @@ static int indexer_update(struct indexer *indexer, const struct index_query *que
 	if (is_build && !(query->flags & QUERY_RESUMED))
 		nanosleep(&(struct timespec){ .tv_nsec = TICK_NS }, NULL);
 
-	answer->pending = gather(indexer, query, ret_selection, &job);
+	answer->pending = fill_job(indexer, query, ret_selection, &job);
 	if (answer->pending < 0)
 		return (int)answer->pending;
 	if (job.count == 0 && !is_build)
@@ -396,7 +394,7 @@ static int indexer_update(struct indexer *indexer, const struct index_query *que
 /* With one more path of the longest kind, an answer still fits in a packet. */
 #define MAX_ANSWER_BYTES (96 * KIB)
 
-struct shortlist {
+struct candidate_list {
 	struct indexer *indexer;
 	const struct index_selection *selection;
 	const char *origin;
@@ -404,7 +402,7 @@ struct shortlist {
 	int count;
 	size_t bytes;
 
-	/* The most telling clause of the name's needs, folded, and the bytes that it calls for. */
+	/* The most telling clause of the name's required literals, folded, and its bytes. */
 	char clause[FOLDED_SIZE(LITERALS_CLAUSE_SIZE)];
 	uint64_t name_bytes;
 };
@@ -436,7 +434,7 @@ static uint64_t common_bytes(const char *clause)
 
 static bool may_match_name(const struct inventory_walk *walk, const struct inventory_entry *file)
 {
-	const struct shortlist *list = walk->context;
+	const struct candidate_list *list = walk->context;
 	char path[PATH_MAX];
 
 	if (!*list->clause)
@@ -450,7 +448,7 @@ static bool may_match_name(const struct inventory_walk *walk, const struct inven
 
 static int list_file(struct inventory_walk *walk, struct inventory_entry *file)
 {
-	struct shortlist *list = walk->context;
+	struct candidate_list *list = walk->context;
 	enum query_flags how = walk->query->flags & (QUERY_NAMES | QUERY_CONTENT);
 	char path[PATH_MAX];
 
@@ -473,12 +471,11 @@ static int list_file(struct inventory_walk *walk, struct inventory_entry *file)
 	return MIN(size, 0);
 }
 
-/* candidates.c */
 static int indexer_list(struct indexer *indexer, const struct index_query *query,
 			const struct index_selection *selection, const char *origin,
 			struct query_answer *answer)
 {
-	struct shortlist list = {
+	struct candidate_list list = {
 		.indexer = indexer, .selection = selection, .origin = origin, .answer = answer
 	};
 	struct inventory_walk walk = { .inventory = &indexer->inventory,
@@ -496,7 +493,7 @@ static int indexer_list(struct indexer *indexer, const struct index_query *query
 
 static int count_file(struct inventory_walk *walk, struct inventory_entry *file)
 {
-	const struct shortlist *list = walk->context;
+	const struct candidate_list *list = walk->context;
 	char path[PATH_MAX];
 
 	if (inventory_walk_admits(walk, file) && path_join(path, walk->path, file->name) == 0 &&
@@ -510,7 +507,7 @@ static int count_file(struct inventory_walk *walk, struct inventory_entry *file)
 static int indexer_count(struct indexer *indexer, const struct index_query *query,
 			 struct query_answer *answer)
 {
-	struct shortlist list = { .indexer = indexer, .answer = answer };
+	struct candidate_list list = { .indexer = indexer, .answer = answer };
 	struct inventory_walk walk = { .inventory = &indexer->inventory,
 				       .query = query,
 				       .context = &list,
@@ -562,22 +559,27 @@ static int tree_scan(struct indexer *indexer, const struct index_query *query)
 
 	int r = refresh_names(inventory, query);
 	for (int round = 0; r == 0 && inventory->has_unfollowed && round < MAX_FOLLOWING_ROUNDS;
-	     round++)
-		r = tracker_follow(&indexer->tracker, inventory) ?: refresh_names(inventory, query);
-	return r ?: refresh_stamps(inventory, query);
+	     round++) {
+		r = tracker_follow(&indexer->tracker, inventory);
+		if (r == 0)
+			r = refresh_names(inventory, query);
+	}
+	if (r < 0)
+		return r;
+	return refresh_stamps(inventory, query);
 }
 
 static int refresh(struct indexer *indexer, const struct index_query *query)
 {
 	struct inventory *inventory = &indexer->inventory;
-	const bool has_past = inventory->root;
+	const bool had_entries = inventory->root;
 
 	int r = tree_scan(indexer, query);
-	if (has_past && r == -E2BIG) {
+	if (had_entries && r == -E2BIG) {
 		/* What other queries have covered may be what takes up the room. */
 		inventory_clear(inventory);
 		r = tree_scan(indexer, query);
-	} else if (has_past && r > 0) {
+	} else if (had_entries && r > 0) {
 		/* A known file may have been written under a new name, in a folder not followed. */
 		inventory_doubt_all(inventory);
 		r = tree_scan(indexer, query);
@@ -597,8 +599,9 @@ static int open_index(struct indexer *indexer)
 	if (indexer->store)
 		return 0;
 
-	const int r = state_locate(indexer->guard->config, indexer->state_folder, &ignored)
-			      ?: index_open(indexer->state_folder, &indexer->store, &ignored);
+	int r = state_locate(indexer->guard->config, indexer->state_folder, &ignored);
+	if (r == 0)
+		r = index_open(indexer->state_folder, &indexer->store, &ignored);
 	if (r == 0)
 		store_set_wait(indexer->store, WAIT_FOR_WRITER_MS);
 	return r;
@@ -612,10 +615,12 @@ static int consult_index(struct indexer *indexer, const struct index_query *quer
 	int r = open_index(indexer);
 	if (r == 0 && (query->flags & QUERY_CLEAR))
 		r = index_clear(indexer->store, &ignored);
-	return r ?: indexer_update(indexer, query, ret_selection, answer);
+	if (r < 0)
+		return r;
+	return indexer_update(indexer, query, ret_selection, answer);
 }
 
-/* Places mean nothing in another database, so the inventory goes too. */
+/* Places in the index mean nothing in another database, so the inventory goes too. */
 static void start_over(struct indexer *indexer, bool is_damaged)
 {
 	store_close_scoped(&indexer->store);

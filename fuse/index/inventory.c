@@ -1,3 +1,4 @@
+/* The inventory: its tree, walking it, refreshing it from the disk, and following the feed. */
 #include "fuse/index/inventory.h"
 
 #include <fcntl.h>
@@ -140,15 +141,15 @@ struct walk_bounds {
 };
 
 static int visit_folder(struct inventory_walk *walk, struct inventory_folder *parent,
-			struct inventory_folder **place, struct walk_bounds way);
+			struct inventory_folder **place, struct walk_bounds bounds);
 
 /* NOLINTBEGIN(misc-no-recursion): PATH_MAX bounds the depth */
 static int visit_entry(struct inventory_walk *walk, struct inventory_folder *folder,
-		       struct inventory_entry *entry, struct walk_bounds way)
+		       struct inventory_entry *entry, struct walk_bounds bounds)
 {
 	if (!entry->is_folder) {
 		walk->folder = folder;
-		return walk->at_file && !*way.target ? walk->at_file(walk, entry) : 0;
+		return walk->at_file && !*bounds.target ? walk->at_file(walk, entry) : 0;
 	}
 
 	/* No tool could open what has so long a path. */
@@ -156,19 +157,19 @@ static int visit_entry(struct inventory_walk *walk, struct inventory_folder *fol
 	if (length < 0)
 		return 0;
 
-	const int r = visit_folder(walk, folder, &entry->folder, way);
+	const int r = visit_folder(walk, folder, &entry->folder, bounds);
 	walk->path[length] = '\0';
 	return r;
 }
 
 /* Whatever the query names is visited, even if it is ignored. */
 static int visit_entries(struct inventory_walk *walk, struct inventory_folder *folder,
-			 struct walk_bounds way)
+			 struct walk_bounds bounds)
 {
 	char target[NAME_MAX + 1];
 	char after[NAME_MAX + 1];
-	const bool has_target = path_next(&way.target, target);
-	const bool has_after = path_next(&way.after, after);
+	const bool has_target = path_next(&bounds.target, target);
+	const bool has_after = path_next(&bounds.after, after);
 	const bool takes_ignored = has_target || (walk->query->flags & QUERY_IGNORED);
 	const size_t first = has_after ? inventory_position(folder, after) : 0;
 	int r = 0;
@@ -181,19 +182,19 @@ static int visit_entries(struct inventory_walk *walk, struct inventory_folder *f
 		if (has_target && !text_equal(entry->name, target))
 			break;
 		if ((takes_ignored || !entry->ignored) && (entry->is_folder || !is_after))
-			r = visit_entry(
-				walk, folder, entry,
-				(struct walk_bounds){ way.target, is_after ? way.after : "" });
+			r = visit_entry(walk, folder, entry,
+					(struct walk_bounds){ bounds.target,
+							      is_after ? bounds.after : "" });
 	}
 	return r;
 }
 
 static int visit_folder(struct inventory_walk *walk, struct inventory_folder *parent,
-			struct inventory_folder **place, struct walk_bounds way)
+			struct inventory_folder **place, struct walk_bounds bounds)
 {
 	const int r = walk->at_folder ? walk->at_folder(walk, parent, place) : 0;
 
-	return r == 0 && *place ? visit_entries(walk, *place, way) : r;
+	return r == 0 && *place ? visit_entries(walk, *place, bounds) : r;
 }
 /* NOLINTEND(misc-no-recursion) */
 
@@ -486,7 +487,9 @@ int refresh_stamps(struct inventory *inventory, const struct index_query *query)
 
 	const int r = inventory_walk_run(&walk);
 	close_scoped(&stamping.fd);
-	return r ?: stamping.met_new_link;
+	if (r < 0)
+		return r;
+	return stamping.met_new_link;
 }
 
 #define MAX_ITEMS 50000
@@ -508,6 +511,8 @@ static bool wants(const char *folder, void *context)
 
 static struct tracked_path *note(struct tracker *tracker, const char *path)
 {
+	ASSERT_HELD(&tracker->lock);
+
 	struct tracked_path *item = tracker->items.count < MAX_ITEMS
 					    ? path_map_put(&tracker->items, path, sizeof(*item))
 					    : NULL;

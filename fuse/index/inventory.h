@@ -67,7 +67,7 @@ struct inventory_entry *inventory_find(const struct inventory *inventory, const 
 
 /* A walk of the part of the inventory that a query covers, depth first and in order of name. */
 
-/* Each callback may be NULL. The first result but 0 ends the tour, and is its result. */
+/* Each callback may be NULL. The first result but 0 ends the walk, and is its result. */
 struct inventory_walk {
 	struct inventory *inventory;
 	const struct index_query *query;
@@ -88,7 +88,7 @@ int inventory_walk_run(struct inventory_walk *walk);
 /* Whether the file is there, and is of the type, size and age that the query asks for. */
 bool inventory_walk_admits(const struct inventory_walk *walk, const struct inventory_entry *file);
 
-/* Asks the disk about what is doubted in the part of the inventory that a query covers. */
+/* Refreshing asks the disk about what is doubted, in the part that a query covers. */
 
 /* Lists folders and applies ignore rules. -E2BIG past QUERY_MAX_ENTRIES. */
 int refresh_names(struct inventory *inventory, const struct index_query *query);
@@ -100,8 +100,8 @@ int refresh_names(struct inventory *inventory, const struct index_query *query);
 int refresh_stamps(struct inventory *inventory, const struct index_query *query);
 
 /*
- * What the feed has reported since the last search, about the folders that are in the inventory.
- * Whenever that may not be all, the whole inventory is doubted, and stamps decide.
+ * The tracker holds what the feed has reported since the last search, about the folders that are in
+ * the inventory. Whenever that may not be all, the whole inventory is doubted, and stamps decide.
  */
 
 struct tracker {

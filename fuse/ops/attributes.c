@@ -1,3 +1,4 @@
+/* The handlers for attributes, access, statfs and extended attributes. */
 #include <fcntl.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
@@ -8,12 +9,10 @@
 #include "fuse/core/loop.h"
 #include "fuse/core/view_journal.h"
 #include "fuse/ops/ops.h"
-#include "policy/moves.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
 #include "shared/text/text.h"
 
-#define SEARCHABLE (S_IRUSR | S_IXUSR)
 #define TOUCH_FIELDS                                                           \
 	(FUSE_SET_ATTR_ATIME | FUSE_SET_ATTR_ATIME_NOW | FUSE_SET_ATTR_MTIME | \
 	 FUSE_SET_ATTR_MTIME_NOW)
@@ -43,8 +42,9 @@ void op_getattr(fuse_req_t req, fuse_ino_t ino, UNUSED struct fuse_file_info *in
 	static const struct request_type operation = { "getattr", OP_NO_VERDICT };
 	struct attributes reply = { 0 };
 	struct request rq;
-	const int r =
-		request_begin(&rq, req, &operation, ino, NULL, NULL) ?: get_attributes(&rq, &reply);
+	int r = request_begin(&rq, req, &operation, ino, NULL, NULL);
+	if (r == 0)
+		r = get_attributes(&rq, &reply);
 
 	if (request_end(&rq, r))
 		fuse_reply_attr(req, &reply.status, reply.timeout);
@@ -52,14 +52,14 @@ void op_getattr(fuse_req_t req, fuse_ino_t ino, UNUSED struct fuse_file_info *in
 
 static int set_mode(struct request *rq, const struct place *place, mode_t mode)
 {
-	int r = 0;
-
 	/* On a folder these bits only choose the group of what is made in it. */
 	if (!rq->node->folder && mode_is_set_id(mode & ~place->status.st_mode))
 		return refuse(&rq->refusal, RULE_SET_ID);
-	if (rq->node->folder && (mode & SEARCHABLE) != SEARCHABLE)
-		r = moves_check_concealment(rq->guard->policy, rq->path, &rq->refusal);
-	return r ?: checked(chmod(file_path_of(place->fd).text, mode & ALLPERMS));
+
+	const int r = place_check_effects(rq, place, STEP_CHANGE, mode);
+	if (r < 0)
+		return r;
+	return checked(chmod(file_path_of(place->fd).text, mode & ALLPERMS));
 }
 
 static int set_owner(const struct place *place, const struct stat *wanted, int fields)
@@ -152,8 +152,7 @@ static int protect_hard_links(struct request *rq, const struct place *place,
 	if (hard_links_are_possible(rq->node, &place->status) && place_is_ours(place)) {
 		if (!would_change(&place->status, wanted, fields))
 			return 1;
-		/* Git touches an object that it has instead of writing it again, even a whole pack.
-		 */
+		/* Git touches an object or pack that it has, instead of writing it again. */
 		if (is_touch && is_git_object(place))
 			return hard_links_lead_outside(rq, &place->status);
 	}
@@ -225,8 +224,9 @@ void op_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *wanted, int fields,
 	const struct fuse_file_info *handle = fields & FUSE_SET_ATTR_SIZE ? info : NULL;
 	struct attributes reply = { 0 };
 	struct request rq;
-	const int r = request_begin(&rq, req, operation_for(fields), ino, NULL, handle)
-			      ?: set_attributes(&rq, wanted, fields, &reply);
+	int r = request_begin(&rq, req, operation_for(fields), ino, NULL, handle);
+	if (r == 0)
+		r = set_attributes(&rq, wanted, fields, &reply);
 
 	if (request_end(&rq, r))
 		fuse_reply_attr(req, &reply.status, reply.timeout);
@@ -240,8 +240,10 @@ static int check_access(struct request *rq, int mask)
 	/* This is how the kernel asks before a chdir. */
 	if (rq->node->folder && mask == X_OK)
 		rq->node->folder->was_entered = true;
-	return place_permit_node(rq, intent, &place)
-		       ?: checked(access(file_path_of(place.fd).text, mask));
+	const int r = place_permit_node(rq, intent, &place);
+	if (r < 0)
+		return r;
+	return checked(access(file_path_of(place.fd).text, mask));
 }
 
 void op_access(fuse_req_t req, fuse_ino_t ino, int mask)
@@ -249,15 +251,20 @@ void op_access(fuse_req_t req, fuse_ino_t ino, int mask)
 	static const struct request_type operation = { "access", OP_PREDICTS };
 	struct request rq;
 
-	request_finish(&rq, request_begin(&rq, req, &operation, ino, NULL, NULL)
-				    ?: check_access(&rq, mask));
+	int r = request_begin(&rq, req, &operation, ino, NULL, NULL);
+	if (r == 0)
+		r = check_access(&rq, mask);
+	request_finish(&rq, r);
 }
 
 static int measure(struct request *rq, struct statvfs *filesystem)
 {
 	auto_place struct place place = PLACE_INIT;
 
-	return place_of_node(rq, O_PATH, &place) ?: checked(fstatvfs(place.fd, filesystem));
+	const int r = place_of_node(rq, O_PATH, &place);
+	if (r < 0)
+		return r;
+	return checked(fstatvfs(place.fd, filesystem));
 }
 
 void op_statfs(fuse_req_t req, fuse_ino_t ino)
@@ -265,8 +272,9 @@ void op_statfs(fuse_req_t req, fuse_ino_t ino)
 	static const struct request_type operation = { "statfs", OP_NO_VERDICT };
 	struct statvfs filesystem;
 	struct request rq;
-	const int r =
-		request_begin(&rq, req, &operation, ino, NULL, NULL) ?: measure(&rq, &filesystem);
+	int r = request_begin(&rq, req, &operation, ino, NULL, NULL);
+	if (r == 0)
+		r = measure(&rq, &filesystem);
 
 	if (request_end(&rq, r))
 		fuse_reply_statfs(req, &filesystem);
@@ -300,8 +308,9 @@ static void reply_with(fuse_req_t req, const struct request_type *operation, fus
 		       const char *name, size_t size)
 {
 	struct request rq;
-	const int length = request_begin(&rq, req, operation, ino, NULL, NULL)
-				   ?: get(&rq, name, MIN(size, MAX_TRANSFER_BYTES));
+	int length = request_begin(&rq, req, operation, ino, NULL, NULL);
+	if (length == 0)
+		length = get(&rq, name, MIN(size, MAX_TRANSFER_BYTES));
 
 	if (!request_end(&rq, length))
 		return;
@@ -352,8 +361,9 @@ static int set(struct request *rq, const char *name, const char *value, size_t s
 	int r = place_permit_node(rq, INTENT_CHANGE, &place);
 	if (r == 0 && value && text_equal(name, CAPABILITIES))
 		r = refuse(&rq->refusal, RULE_SET_ID);
-	if (r == 0 && value && rq->node->folder && text_equal(name, ACCESS_ACL))
-		r = moves_check_concealment(rq->guard->policy, rq->path, &rq->refusal);
+	/* An ACL can take any permission away. */
+	if (r == 0 && value && text_equal(name, ACCESS_ACL))
+		r = place_check_effects(rq, &place, STEP_CHANGE, 0);
 	if (r < 0)
 		return r;
 
@@ -384,8 +394,10 @@ void op_setxattr(fuse_req_t req, fuse_ino_t ino, const char *name, const char *v
 	static const struct request_type operation = { "setxattr", OP_RECORDED };
 	struct request rq;
 
-	if (!request_end(&rq, request_begin(&rq, req, &operation, ino, NULL, NULL)
-				      ?: set(&rq, name, value, size, flags)))
+	int r = request_begin(&rq, req, &operation, ino, NULL, NULL);
+	if (r == 0)
+		r = set(&rq, name, value, size, flags);
+	if (!request_end(&rq, r))
 		return;
 	/* An ACL sets the mode too, which the kernel does not expect of us. */
 	if (text_equal(name, ACCESS_ACL))
@@ -398,6 +410,8 @@ void op_removexattr(fuse_req_t req, fuse_ino_t ino, const char *name)
 	static const struct request_type operation = { "removexattr", OP_RECORDED };
 	struct request rq;
 
-	request_finish(&rq, request_begin(&rq, req, &operation, ino, NULL, NULL)
-				    ?: set(&rq, name, NULL, 0, 0));
+	int r = request_begin(&rq, req, &operation, ino, NULL, NULL);
+	if (r == 0)
+		r = set(&rq, name, NULL, 0, 0);
+	request_finish(&rq, r);
 }

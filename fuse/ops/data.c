@@ -1,4 +1,4 @@
-/* The content of open files. The system calls here run with the guard unlocked. */
+/* The handlers for open files' content. Their system calls run with the guard unlocked. */
 #include <fcntl.h>
 #include <sys/uio.h>
 
@@ -34,15 +34,19 @@ static int read_data(struct request *rq, size_t size, off_t offset)
 
 	/* Judged afterwards, so that what came from outside meanwhile is not handed over. */
 	rq->bytes = length;
-	return place_recheck_handle(rq, INTENT_READ) ?: length;
+	const int r = place_recheck_handle(rq, INTENT_READ);
+	if (r < 0)
+		return r;
+	return length;
 }
 
 void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset, struct fuse_file_info *info)
 {
 	static const struct request_type operation = { "pread", OP_NO_VERDICT };
 	struct request rq;
-	const int length = request_begin(&rq, req, &operation, ino, NULL, info)
-				   ?: read_data(&rq, size, offset);
+	int length = request_begin(&rq, req, &operation, ino, NULL, info);
+	if (length == 0)
+		length = read_data(&rq, size, offset);
 
 	if (request_end(&rq, length))
 		fuse_reply_buf(req, loop_scratch(), (size_t)length);
@@ -81,7 +85,8 @@ static int write_data(struct request *rq, const struct iovec *data, off_t offset
 	const off_t start = flags & RWF_APPEND ? change.status.st_size : offset;
 
 	change.whole = start == 0 ? data : NULL;
-	r = r ?: change_start(rq, &change, start + (off_t)data->iov_len);
+	if (r == 0)
+		r = change_start(rq, &change, start + (off_t)data->iov_len);
 	if (r < 0)
 		return r;
 
@@ -118,8 +123,9 @@ void op_write(fuse_req_t req, fuse_ino_t ino, const char *bytes, size_t size, of
 	static const struct request_type operation = { "pwrite", OP_NO_VERDICT };
 	const struct iovec data = { (void *)bytes, size };
 	struct request rq;
-	const int length = request_begin(&rq, req, &operation, ino, NULL, info)
-				   ?: write_data(&rq, &data, offset, write_flags(info));
+	int length = request_begin(&rq, req, &operation, ino, NULL, info);
+	if (length == 0)
+		length = write_data(&rq, &data, offset, write_flags(info));
 	const bool outdates_pages = handle_is_direct(rq.handle) && has_cached_readers(rq.node);
 
 	if (!request_end(&rq, length))
@@ -145,24 +151,30 @@ void op_fsync(fuse_req_t req, fuse_ino_t ino, int data_only, struct fuse_file_in
 {
 	struct request rq;
 
-	request_finish(&rq, request_begin(&rq, req, &syncing, ino, NULL, info)
-				    ?: sync_data(&rq, rq.handle->fd, data_only));
+	int r = request_begin(&rq, req, &syncing, ino, NULL, info);
+	if (r == 0)
+		r = sync_data(&rq, rq.handle->fd, data_only);
+	request_finish(&rq, r);
 }
 
 static int sync_folder(struct request *rq, bool data_only)
 {
 	auto_place struct place place = PLACE_INIT;
 
-	return place_of_node(rq, O_RDONLY | O_DIRECTORY, &place)
-		       ?: sync_data(rq, place.fd, data_only);
+	const int r = place_of_node(rq, O_RDONLY | O_DIRECTORY, &place);
+	if (r < 0)
+		return r;
+	return sync_data(rq, place.fd, data_only);
 }
 
 void op_fsyncdir(fuse_req_t req, fuse_ino_t ino, int data_only, UNUSED struct fuse_file_info *info)
 {
 	struct request rq;
 
-	request_finish(&rq, request_begin(&rq, req, &syncing, ino, NULL, NULL)
-				    ?: sync_folder(&rq, data_only));
+	int r = request_begin(&rq, req, &syncing, ino, NULL, NULL);
+	if (r == 0)
+		r = sync_folder(&rq, data_only);
+	request_finish(&rq, r);
 }
 
 static int allocate(struct request *rq, int mode, off_t offset, off_t length)
@@ -196,8 +208,10 @@ void op_fallocate(fuse_req_t req, fuse_ino_t ino, int mode, off_t offset, off_t 
 	static const struct request_type operation = { "fallocate", OP_RECORDED | OP_NO_VERDICT };
 	struct request rq;
 
-	request_finish(&rq, request_begin(&rq, req, &operation, ino, NULL, info)
-				    ?: allocate(&rq, mode, offset, length));
+	int r = request_begin(&rq, req, &operation, ino, NULL, info);
+	if (r == 0)
+		r = allocate(&rq, mode, offset, length);
+	request_finish(&rq, r);
 }
 
 static int seek(const struct request *rq, off_t *offset, int whence)
@@ -210,8 +224,9 @@ void op_lseek(fuse_req_t req, fuse_ino_t ino, off_t offset, int whence, struct f
 {
 	static const struct request_type operation = { "lseek", OP_NO_VERDICT };
 	struct request rq;
-	const int r =
-		request_begin(&rq, req, &operation, ino, NULL, info) ?: seek(&rq, &offset, whence);
+	int r = request_begin(&rq, req, &operation, ino, NULL, info);
+	if (r == 0)
+		r = seek(&rq, &offset, whence);
 
 	if (request_end(&rq, r))
 		fuse_reply_lseek(req, offset);
@@ -232,7 +247,9 @@ static int copy_data(struct request *rq, struct range_copy *copy)
 	struct change change;
 	struct stat source = { 0 };
 
-	int r = place_recheck_handle(rq, INTENT_READ) ?: checked(fstat(from->fd, &source));
+	int r = place_recheck_handle(rq, INTENT_READ);
+	if (r == 0)
+		r = checked(fstat(from->fd, &source));
 	if (r < 0)
 		return r;
 	/* The kernel then copies by reading and writing, where each piece is judged. */
@@ -247,8 +264,9 @@ static int copy_data(struct request *rq, struct range_copy *copy)
 	rq->handle = copy->to;
 	rq->node = copy->to->node;
 	rq->has_path = false;
-	r = change_prepare_handle(rq, &change)
-		    ?: change_start(rq, &change, length ? copy->to_offset + (off_t)length : 0);
+	r = change_prepare_handle(rq, &change);
+	if (r == 0)
+		r = change_start(rq, &change, length ? copy->to_offset + (off_t)length : 0);
 	if (r < 0)
 		return r;
 
@@ -272,8 +290,9 @@ void op_copy_file_range(fuse_req_t req, fuse_ino_t from_ino, off_t from_offset,
 	static const struct request_type at_the_end = { "pread", 0 };
 	struct range_copy copy = { from_offset, handle_of(to), to_offset, length, "" };
 	struct request rq;
-	const int copied =
-		request_begin(&rq, req, &copying, from_ino, NULL, from) ?: copy_data(&rq, &copy);
+	int copied = request_begin(&rq, req, &copying, from_ino, NULL, from);
+	if (copied == 0)
+		copied = copy_data(&rq, &copy);
 
 	if (copied == 0 || copied == -EOPNOTSUPP)
 		rq.operation = &at_the_end;

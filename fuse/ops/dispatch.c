@@ -1,3 +1,10 @@
+/*
+ * The table of handlers, and the init handshake.
+ *
+ * Some requests can come of replaying a change from outside (see event_replayer.h). Those of the
+ * replayer's thread are answered here, and change nothing on the disk. All others are passed on to
+ * the usual handlers.
+ */
 #include <linux/fuse.h>
 #include <sys/uio.h>
 
@@ -48,12 +55,6 @@ static ssize_t receive_message(int device, void *buffer, size_t size, UNUSED voi
 }
 
 const struct fuse_custom_io ops_io = { .writev = send_message, .read = receive_message };
-
-/*
- * The handlers of every request that can come of replaying a change from outside (see
- * event_replayer.h). Those of the replayer's thread are answered here, and change nothing on the
- * disk. All others are passed on to the usual handlers.
- */
 
 static const struct request_type replaying = { "replay", 0 };
 
@@ -152,7 +153,6 @@ static int look_up_replayed(struct request *rq, struct fuse_entry_param *entry)
 	return 1;
 }
 
-/* replayed.c */
 static void replayed_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
 {
 	struct fuse_entry_param entry;

@@ -1,6 +1,7 @@
 /*
- * Listings keep no state. The kernel sends no opendir, and each request reopens the folder and
- * seeks to the filesystem's own offset, so offsets are as stable as they are on the disk.
+ * The handlers that list folders. They keep no state: the kernel sends no opendir, and each request
+ * reopens the folder and seeks to the filesystem's own offset, so offsets are as stable as they are
+ * on the disk.
  */
 #include <dirent.h>
 #include <fcntl.h>
@@ -45,7 +46,7 @@ static bool is_listed_beyond_reach(const struct request *rq, const struct place 
 	return rule_protection(path_class_rule(&path_class, is_folder)) != PROTECTION_HIDDEN;
 }
 
-/* The watcher keeps such a name true in the kernel, so a listing has no news of it. */
+/* The watcher keeps such a name true in the kernel, so a listing need not stat it. */
 static bool is_cached(const struct request *rq, const char *name, const struct stat *listed)
 {
 	const struct node_name *known =
@@ -138,8 +139,9 @@ static int list(struct request *rq, off_t offset, struct listing_reply *page)
 	struct guard *guard = rq->guard;
 	auto_place struct place folder = PLACE_INIT;
 
-	const int r = place_of_node(rq, O_RDONLY | O_DIRECTORY, &folder)
-			      ?: place_permit(rq, &folder, INTENT_READ);
+	int r = place_of_node(rq, O_RDONLY | O_DIRECTORY, &folder);
+	if (r == 0)
+		r = place_permit(rq, &folder, INTENT_READ);
 	if (r < 0)
 		return r == -ESTALE ? -ENOENT : r; /* the kernel does not retry a listing */
 	if (folder.is_mount_point)
@@ -162,8 +164,9 @@ static void reply_page(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset
 	struct listing_reply page = { with_attributes, loop_scratch(),
 				      MIN(size, MAX_TRANSFER_BYTES), 0 };
 	struct request rq;
-	const int r =
-		request_begin(&rq, req, &operation, ino, NULL, NULL) ?: list(&rq, offset, &page);
+	int r = request_begin(&rq, req, &operation, ino, NULL, NULL);
+	if (r == 0)
+		r = list(&rq, offset, &page);
 
 	if (request_end(&rq, r))
 		fuse_reply_buf(req, page.bytes, page.used);
@@ -185,8 +188,10 @@ static int open_folder(struct request *rq)
 {
 	auto_place struct place folder = PLACE_INIT;
 
-	return place_of_node(rq, O_RDONLY | O_DIRECTORY, &folder)
-		       ?: place_permit(rq, &folder, INTENT_READ);
+	const int r = place_of_node(rq, O_RDONLY | O_DIRECTORY, &folder);
+	if (r < 0)
+		return r;
+	return place_permit(rq, &folder, INTENT_READ);
 }
 
 void op_opendir(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
@@ -201,7 +206,9 @@ void op_opendir(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 		return;
 	}
 
-	const int r = request_begin(&rq, req, &operation, ino, NULL, NULL) ?: open_folder(&rq);
+	int r = request_begin(&rq, req, &operation, ino, NULL, NULL);
+	if (r == 0)
+		r = open_folder(&rq);
 	if (request_end(&rq, r))
 		fuse_reply_open(req, info);
 }

@@ -1,4 +1,4 @@
-/* A caller that waits for a lock is parked, and tries again when it may have been released. */
+/* The handlers for locks. A caller that has to wait is parked, and tries again later. */
 #include <sys/file.h>
 
 #include "fuse/core/locks.h"
@@ -54,8 +54,9 @@ void op_setlk(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info, struc
 {
 	const struct request_type *operation = lock->l_type == F_UNLCK ? &unlocking : &locking;
 	struct request rq;
-	const int r = request_begin(&rq, req, operation, ino, NULL, info)
-			      ?: locks_set(&rq, info->lock_owner, lock);
+	int r = request_begin(&rq, req, operation, ino, NULL, info);
+	if (r == 0)
+		r = locks_set(&rq, info->lock_owner, lock);
 
 	conclude(&rq, ino, r, waits);
 }
@@ -64,8 +65,9 @@ void op_flock(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info, int c
 {
 	const struct request_type *operation = command & LOCK_UN ? &unlocking : &locking;
 	struct request rq;
-	const int r = request_begin(&rq, req, operation, ino, NULL, info)
-			      ?: checked(flock(rq.handle->fd, command | LOCK_NB));
+	int r = request_begin(&rq, req, operation, ino, NULL, info);
+	if (r == 0)
+		r = checked(flock(rq.handle->fd, command | LOCK_NB));
 
 	if (r == 0 && !(command & LOCK_EX))
 		parking_signal(&rq.guard->parking, rq.node);
@@ -75,8 +77,9 @@ void op_flock(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info, int c
 void op_getlk(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info, struct flock *lock)
 {
 	struct request rq;
-	const int r = request_begin(&rq, req, &locking, ino, NULL, info)
-			      ?: locks_test(&rq, info->lock_owner, lock);
+	int r = request_begin(&rq, req, &locking, ino, NULL, info);
+	if (r == 0)
+		r = locks_test(&rq, info->lock_owner, lock);
 
 	if (request_end(&rq, r))
 		fuse_reply_lock(req, lock);

@@ -1,3 +1,4 @@
+/* The handlers for lookup, forget and readlink. */
 #include <fcntl.h>
 
 #include "fuse/core/entry.h"
@@ -63,7 +64,8 @@ static int look_up(struct request *rq, struct fuse_entry_param *entry)
 		return entry->entry_timeout > 0 ? 0 : r;
 	}
 
-	r = r ?: entry_make(rq, rq->node, rq->name, &place, entry);
+	if (r == 0)
+		r = entry_make(rq, rq->node, rq->name, &place, entry);
 	if (r < 0 || pin < 0)
 		return r;
 
@@ -78,8 +80,9 @@ void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
 	static const struct request_type operation = { "lookup", OP_LOCKS_FOLDER };
 	struct fuse_entry_param entry = { 0 };
 	struct request rq;
-	const int r =
-		request_begin(&rq, req, &operation, parent, name, NULL) ?: look_up(&rq, &entry);
+	int r = request_begin(&rq, req, &operation, parent, name, NULL);
+	if (r == 0)
+		r = look_up(&rq, &entry);
 
 	if (request_end(&rq, r))
 		fuse_reply_entry(req, &entry);
@@ -107,10 +110,13 @@ static int read_link(struct request *rq, char text[static PATH_MAX])
 {
 	auto_place struct place place = PLACE_INIT;
 
-	const int r =
-		place_permit_node(rq, INTENT_LOOK, &place) ?: file_read_link(place.fd, "", text);
+	int r = place_permit_node(rq, INTENT_LOOK, &place);
+	if (r == 0)
+		r = file_read_link(place.fd, "", text);
 
-	return r ?: links_present(rq->guard->policy, rq->path, text, &rq->refusal);
+	if (r < 0)
+		return r;
+	return links_present(rq->guard->policy, rq->path, text, &rq->refusal);
 }
 
 void op_readlink(fuse_req_t req, fuse_ino_t ino)
@@ -118,7 +124,9 @@ void op_readlink(fuse_req_t req, fuse_ino_t ino)
 	static const struct request_type operation = { "readlink", 0 };
 	char text[PATH_MAX];
 	struct request rq;
-	const int r = request_begin(&rq, req, &operation, ino, NULL, NULL) ?: read_link(&rq, text);
+	int r = request_begin(&rq, req, &operation, ino, NULL, NULL);
+	if (r == 0)
+		r = read_link(&rq, text);
 
 	if (request_end(&rq, r))
 		fuse_reply_readlink(req, text);

@@ -1,4 +1,4 @@
-/* Names that go, or move. */
+/* The handlers that make, link, remove and rename names. Create is in open.c. */
 #include <fcntl.h>
 
 #include "fuse/core/change.h"
@@ -11,19 +11,21 @@
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
 
-/* New names, but for those that open makes. */
-
-#define MAKES_A_NAME (OP_RECORDED | OP_LOCKS_FOLDER)
+#define CHANGES_A_NAME (OP_RECORDED | OP_LOCKS_FOLDER)
 
 /* MADE is the result of the call that was to make the name. */
 static int enter_new_name(struct request *rq, struct place *place, int made,
 			  struct fuse_entry_param *entry)
 {
-	const int r =
-		made ?: checked(fstatat(place->fd, rq->name, &place->status, AT_SYMLINK_NOFOLLOW));
+	int r = made;
+
+	if (r == 0)
+		r = checked(fstatat(place->fd, rq->name, &place->status, AT_SYMLINK_NOFOLLOW));
 
 	view_journal_created(rq, r == 0 ? &place->status : NULL);
-	return r ?: entry_make_new(rq, place, entry);
+	if (r < 0)
+		return r;
+	return entry_make_new(rq, place, entry);
 }
 
 static int make_node(struct request *rq, mode_t mode, struct fuse_entry_param *entry)
@@ -36,7 +38,7 @@ static int make_node(struct request *rq, mode_t mode, struct fuse_entry_param *e
 	if (mount_point_is_wanted(rq, &place, mode, O_EXCL))
 		return mount_point_make(rq, mode, entry);
 
-	r = place_permit_new(rq, &place);
+	r = place_permit_new(rq, &place, NULL);
 	if (r < 0)
 		return r;
 	if (S_ISCHR(mode) || S_ISBLK(mode))
@@ -58,8 +60,9 @@ static void reply_made(fuse_req_t req, const struct request_type *operation, fus
 {
 	struct fuse_entry_param entry;
 	struct request rq;
-	const int r = request_begin(&rq, req, operation, parent, name, NULL)
-			      ?: make_node(&rq, mode, &entry);
+	int r = request_begin(&rq, req, operation, parent, name, NULL);
+	if (r == 0)
+		r = make_node(&rq, mode, &entry);
 
 	if (request_end(&rq, r))
 		fuse_reply_entry(req, &entry);
@@ -67,14 +70,14 @@ static void reply_made(fuse_req_t req, const struct request_type *operation, fus
 
 void op_mknod(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode, UNUSED dev_t device)
 {
-	static const struct request_type operation = { "mknod", MAKES_A_NAME };
+	static const struct request_type operation = { "mknod", CHANGES_A_NAME };
 
 	reply_made(req, &operation, parent, name, mode);
 }
 
 void op_mkdir(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode)
 {
-	static const struct request_type operation = { "mkdir", MAKES_A_NAME };
+	static const struct request_type operation = { "mkdir", CHANGES_A_NAME };
 
 	reply_made(req, &operation, parent, name, mode | S_IFDIR);
 }
@@ -84,16 +87,15 @@ static int make_symlink(struct request *rq, const char *text, struct fuse_entry_
 	auto_place struct place place = PLACE_INIT;
 
 	rq->path2 = text;
-	int r = place_of_name(rq, false, &place) ?: place_permit_new(rq, &place);
+	int r = place_of_name(rq, false, &place);
 	if (r == 0)
-		r = moves_check_symlink(rq->guard->policy, &place.subject, text, &rq->refusal);
-	r = r
-		    ?: reserved_check_fs_change(rq, (struct fs_change){ STEP_CREATE, rq->path, NULL,
-									text, S_IFLNK });
+		r = place_permit_new(rq, &place, text);
 	if (r < 0)
 		return r;
 
-	r = view_journal_creating(rq, &place) ?: checked(symlinkat(text, place.fd, rq->name));
+	r = view_journal_creating(rq, &place);
+	if (r == 0)
+		r = checked(symlinkat(text, place.fd, rq->name));
 	r = enter_new_name(rq, &place, r, entry);
 	if (r == 0)
 		drafts_note_created(rq, place.subject.path, place.status.st_ino);
@@ -102,11 +104,12 @@ static int make_symlink(struct request *rq, const char *text, struct fuse_entry_
 
 void op_symlink(fuse_req_t req, const char *text, fuse_ino_t parent, const char *name)
 {
-	static const struct request_type operation = { "symlink", MAKES_A_NAME };
+	static const struct request_type operation = { "symlink", CHANGES_A_NAME };
 	struct fuse_entry_param entry;
 	struct request rq;
-	const int r = request_begin(&rq, req, &operation, parent, name, NULL)
-			      ?: make_symlink(&rq, text, &entry);
+	int r = request_begin(&rq, req, &operation, parent, name, NULL);
+	if (r == 0)
+		r = make_symlink(&rq, text, &entry);
 
 	if (request_end(&rq, r))
 		fuse_reply_entry(req, &entry);
@@ -117,7 +120,8 @@ static int make_link(struct request *rq, struct node *folder, const char *name,
 {
 	auto_place struct place from = PLACE_INIT;
 	auto_place struct place to = PLACE_INIT;
-	const struct fs_change fs_change = { STEP_LINK, rq->path, &from.status, path, 0 };
+	const struct fs_change change = { STEP_LINK, rq->path, &from.status, path, 0 };
+	const struct fs_change_subjects subjects = { .at = &from.subject, .to = &to.subject };
 
 	int r = place_of_node(rq, O_PATH, &from);
 	if (r < 0)
@@ -130,39 +134,37 @@ static int make_link(struct request *rq, struct node *folder, const char *name,
 		return r;
 
 	rq->path2 = path;
-	r = place_in_folder(rq, folder, name, false, path, &to)
-		    ?: moves_check_hard_link(rq->guard->policy, &from.subject, &to.subject,
-					     &rq->refusal);
-	r = r ?: reserved_check_fs_change(rq, fs_change);
+	r = place_in_folder(rq, folder, name, false, path, &to);
+	if (r == 0)
+		r = place_permit_move(rq, &change, &subjects);
 	if (r < 0)
 		return r;
 
 	node_observe(rq->node, &from.status);
-	r = view_journal_link(rq, &from, (struct folder_entry){ folder, &to })
-		    ?: checked(fstat(from.fd, &to.status));
+	r = view_journal_link(rq, &from, (struct folder_entry){ folder, &to });
+	if (r == 0)
+		r = checked(fstat(from.fd, &to.status));
 	if (r < 0)
 		return r;
 
-	enforcer_note_move(rq->guard->enforcer, &fs_change);
-	place_settle(rq, rq->node, NULL, &to.status);
+	enforcer_note_move(rq->guard->enforcer, &change);
+	place_note_own_change(rq, rq->node, NULL, &to.status);
 	return entry_make(rq, folder, name, &to, entry);
 }
 
 void op_link(fuse_req_t req, fuse_ino_t ino, fuse_ino_t parent, const char *name)
 {
-	static const struct request_type operation = { "link", MAKES_A_NAME };
+	static const struct request_type operation = { "link", CHANGES_A_NAME };
 	struct fuse_entry_param entry;
 	char path[PATH_MAX];
 	struct request rq;
-	const int r =
-		request_begin(&rq, req, &operation, ino, NULL, NULL)
-			?: make_link(&rq, nodes_get(&rq.guard->nodes, parent), name, path, &entry);
+	int r = request_begin(&rq, req, &operation, ino, NULL, NULL);
+	if (r == 0)
+		r = make_link(&rq, nodes_get(&rq.guard->nodes, parent), name, path, &entry);
 
 	if (request_end(&rq, r))
 		fuse_reply_entry(req, &entry);
 }
-
-#define CHANGES_A_NAME (OP_RECORDED | OP_LOCKS_FOLDER)
 
 /* One end of a rename, or the name that is removed. */
 struct name_end {
@@ -224,8 +226,8 @@ static void complete_loss(struct request *rq, struct name_end *end)
 	if (was_last)
 		nodes_retire(&guard->nodes, end->node);
 	if (end->file_fd >= 0 && fstat(end->file_fd, &after) == 0 && node_is(end->node, &after)) {
-		place_settle(rq, end->node, was_last ? place_provisional(&end->place) : NULL,
-			     &after);
+		place_note_own_change(rq, end->node,
+				      was_last ? place_provisional(&end->place) : NULL, &after);
 		nodes_pin(&guard->nodes, end->node, take_fd(&end->file_fd));
 	}
 }
@@ -250,7 +252,7 @@ static int remove_name(struct request *rq, int flags)
 	if (r == 0)
 		r = hook_rewrite_permit_removal(rq, &end.place);
 	if (r == 0)
-		r = moves_check_removal(rq->guard->policy, &end.place.subject, &rq->refusal);
+		r = place_check_effects(rq, &end.place, STEP_REMOVE, 0);
 	if (r != 0)
 		return MIN(r, 0);
 
@@ -267,8 +269,10 @@ void op_unlink(fuse_req_t req, fuse_ino_t parent, const char *name)
 	static const struct request_type operation = { "delete", CHANGES_A_NAME | OP_DELETES };
 	struct request rq;
 
-	request_finish(&rq, request_begin(&rq, req, &operation, parent, name, NULL)
-				    ?: remove_name(&rq, 0));
+	int r = request_begin(&rq, req, &operation, parent, name, NULL);
+	if (r == 0)
+		r = remove_name(&rq, 0);
+	request_finish(&rq, r);
 }
 
 void op_rmdir(fuse_req_t req, fuse_ino_t parent, const char *name)
@@ -276,8 +280,10 @@ void op_rmdir(fuse_req_t req, fuse_ino_t parent, const char *name)
 	static const struct request_type operation = { "rmdir", CHANGES_A_NAME | OP_DELETES };
 	struct request rq;
 
-	request_finish(&rq, request_begin(&rq, req, &operation, parent, name, NULL)
-				    ?: remove_name(&rq, AT_REMOVEDIR));
+	int r = request_begin(&rq, req, &operation, parent, name, NULL);
+	if (r == 0)
+		r = remove_name(&rq, AT_REMOVEDIR);
+	request_finish(&rq, r);
 }
 
 static struct fs_change change_of(const struct name_end *from, const struct name_end *to)
@@ -290,13 +296,15 @@ static int check_move(struct request *rq, const struct name_end *from, const str
 		      struct carried *carried)
 {
 	struct policy *policy = rq->guard->policy;
+	const struct fs_change change = change_of(from, to);
 	struct subject arriving = to->place.subject;
 
 	if (arriving.is_folder != from->place.subject.is_folder)
 		arriving =
 			policy_subject(policy, arriving.path, !arriving.is_folder, arriving.status);
-	return moves_check_rename(policy, &from->place.subject, &arriving, carried, &rq->refusal)
-		       ?: reserved_check_fs_change(rq, change_of(from, to));
+	return place_permit_move(
+		rq, &change,
+		&(struct fs_change_subjects){ &from->place.subject, &arriving, carried });
 }
 
 /* The other half of an exchange. A file that is judged by its content can only be replaced. */
@@ -317,18 +325,22 @@ static int fill_copy(int fd, struct guard_draft *draft, const struct content *co
 		return last_error();
 
 	drafts_note_inode(draft, ret_status->st_ino);
-	return file_write_all(fd, content->bytes, content->length) ?: checked(fchmod(fd, mode))
-	       ?: checked(fstat(fd, ret_status));
+	int r = file_write_all(fd, content->bytes, content->length);
+	if (r < 0)
+		return r;
+	r = checked(fchmod(fd, mode));
+	if (r < 0)
+		return r;
+	return checked(fstat(fd, ret_status));
 }
 
 static int make_copy(struct request *rq, struct place *copy, struct guard_draft *draft,
 		     const struct content *content, mode_t mode)
 {
 	const char *name = path_name(copy->subject.path);
-	auto_close const int fd =
-		view_journal_creating(rq, copy)
-			?: checked(openat(copy->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-					  0600));
+	auto_close int fd = view_journal_creating(rq, copy);
+	if (fd == 0)
+		fd = checked(openat(copy->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
 
 	const int r = fd < 0 ? fd : fill_copy(fd, draft, content, mode, &copy->status);
 	if (r < 0 && fd >= 0)
@@ -346,22 +358,25 @@ static int swap_in_copy(struct request *rq, struct name_end *end, const struct c
 	const struct folder_entry copy_name = { end->folder, &copy };
 	const mode_t mode = end->place.status.st_mode & ACCESSPERMS;
 
-	int r = drafts_note_own(rq->guard, &draft, end->place.subject.path)
-			?: make_copy(rq, &copy, &draft, content, mode);
+	int r = drafts_note_own(rq->guard, &draft, end->place.subject.path);
+	if (r == 0)
+		r = make_copy(rq, &copy, &draft, content, mode);
 	if (r == 0 && (r = view_journal_rename(rq, copy_name, name_of(end), 0)) < 0)
 		view_journal_remove(rq, copy_name, 0);
 	drafts_drop_note(rq->guard, &draft);
-	return r ?: checked(fstatat(copy.fd, end->name, &end->place.status, AT_SYMLINK_NOFOLLOW));
+	if (r < 0)
+		return r;
+	return checked(fstatat(copy.fd, end->name, &end->place.status, AT_SYMLINK_NOFOLLOW));
 }
 
 /* The kernel moves its own entries, so the table has to follow. */
 static void complete_arrival(struct request *rq, const struct name_end *from,
 			     const struct name_end *to)
 {
-	const struct fs_change fs_change = change_of(from, to);
+	const struct fs_change change = change_of(from, to);
 	struct stat status;
 
-	enforcer_note_move(rq->guard->enforcer, &fs_change);
+	enforcer_note_move(rq->guard->enforcer, &change);
 	if (!from->node)
 		return;
 	name_attach(&rq->guard->nodes, to->folder, to->name, from->node);
@@ -412,8 +427,10 @@ static int move_name(struct request *rq, struct node *folder, const char *name, 
 	r = place_in_folder(rq, folder, name, from.place.subject.is_folder, path, &to.place);
 	if (r == 0 && (flags & RENAME_WHITEOUT))
 		r = refuse(&rq->refusal, RULE_DEVICE);
-	r = r ?: drafts_check_rename(rq, from.place.subject.path, to.place.subject.status);
-	r = r ?: check_move(rq, &from, &to, &carried);
+	if (r == 0)
+		r = drafts_check_rename(rq, from.place.subject.path, to.place.subject.status);
+	if (r == 0)
+		r = check_move(rq, &from, &to, &carried);
 	if (r == 0 && (flags & RENAME_EXCHANGE))
 		r = check_return(rq, &from, &to, &carried);
 	if (r == 0 && carried.vetted.bytes)
@@ -441,9 +458,9 @@ void op_rename(fuse_req_t req, fuse_ino_t parent, const char *name, fuse_ino_t n
 	const struct request_type *operation = flags & RENAME_EXCHANGE ? &exchange : &move;
 	char path[PATH_MAX];
 	struct request rq;
-	const int r = request_begin(&rq, req, operation, parent, name, NULL)
-			      ?: move_name(&rq, nodes_get(&rq.guard->nodes, new_parent), new_name,
-					   flags, path);
+	int r = request_begin(&rq, req, operation, parent, name, NULL);
+	if (r == 0)
+		r = move_name(&rq, nodes_get(&rq.guard->nodes, new_parent), new_name, flags, path);
 
 	request_finish(&rq, r);
 }

@@ -1,3 +1,4 @@
+/* The handlers for open, create, flush and release. */
 #include <fcntl.h>
 #include <sys/uio.h>
 
@@ -13,11 +14,6 @@
 #include "fuse/ops/ops.h"
 #include "shared/fs/file.h"
 
-/*
- * Storing a page waits for its lock, and must not overtake a write. Both are ruled out here: the
- * kernel has no page of the file yet, and no other handle can be had while the guard is locked.
- */
-
 /* The kernel would read ahead as far. */
 #define MAX_PRELOAD_BYTES ((off_t)(128 * KIB))
 
@@ -32,6 +28,9 @@ static bool is_first_and_only_reader(const struct handle *handle)
 /*
  * Puts a small file in the kernel's cache during its first open for reading, and tells whether it
  * did. Call it after node_keeps_pages, with the request's handle open.
+ *
+ * Storing a page waits for its lock, and must not overtake a write. Both are ruled out here: the
+ * kernel has no page of the file yet, and no other handle can be had while the guard is locked.
  */
 static bool preload_content(const struct request *rq, const struct stat *status)
 {
@@ -84,14 +83,21 @@ static int check_room(struct request *rq)
 /* Even closing a file that was opened for writing tells its watchers, so that is judged first. */
 static int open_judged(struct request *rq, int flags, struct place *place)
 {
-	if (is_for_writing(flags))
-		return place_permit_node(rq, INTENT_CHANGE, place)
-			       ?: file_reopen(place->fd, flags_on_disk(flags));
+	int r = check_room(rq);
+	if (r < 0)
+		return r;
 
-	int r = place_of_node(rq, flags_on_disk(flags), place);
+	if (is_for_writing(flags)) {
+		r = place_permit_node(rq, INTENT_CHANGE, place);
+		return r < 0 ? r : file_reopen(place->fd, flags_on_disk(flags));
+	}
+
+	r = place_of_node(rq, flags_on_disk(flags), place);
 	if (r == 0)
 		r = place_permit(rq, place, INTENT_READ);
-	return r ?: take_fd(&place->fd);
+	if (r < 0)
+		return r;
+	return take_fd(&place->fd);
 }
 
 /*
@@ -148,7 +154,7 @@ static int open_to_rewrite(struct request *rq, const struct place *place,
 static int open_file(struct request *rq, struct fuse_file_info *info, bool *ret_stale)
 {
 	auto_place struct place place = PLACE_INIT;
-	auto_close int fd = check_room(rq) ?: open_judged(rq, info->flags, &place);
+	auto_close int fd = open_judged(rq, info->flags, &place);
 	if (fd < 0 && hook_rewrite_admits_open(rq, &place, info->flags))
 		return open_to_rewrite(rq, &place, info);
 	if (fd < 0)
@@ -173,6 +179,19 @@ static int open_file(struct request *rq, struct fuse_file_info *info, bool *ret_
 	return info->flags & O_TRUNC ? truncate_on_open(rq) : 0;
 }
 
+/*
+ * Takes back an open that succeeded, but was answered with an error because the audit could not
+ * record it. The kernel will neither release its handle nor forget its LOOKUPS of the node.
+ */
+static void abandon_handle(const struct request *rq, uint64_t lookups)
+{
+	guard_lock(rq->guard);
+	nodes_forget(&rq->guard->nodes, rq->node, lookups);
+	const int fd = handle_close(rq->guard, rq->handle);
+	guard_unlock(rq->guard);
+	close(fd);
+}
+
 void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
 	static const struct request_type reading = { "read", OP_RECORDED | OP_OPENS };
@@ -180,11 +199,15 @@ void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 	const struct request_type *operation = is_for_writing(info->flags) ? &writing : &reading;
 	bool stale = false;
 	struct request rq;
-	const int r =
-		request_begin(&rq, req, operation, ino, NULL, NULL) ?: open_file(&rq, info, &stale);
+	int r = request_begin(&rq, req, operation, ino, NULL, NULL);
+	if (r == 0)
+		r = open_file(&rq, info, &stale);
 
-	if (!request_end(&rq, r))
+	if (!request_end(&rq, r)) {
+		if (r == 0)
+			abandon_handle(&rq, 0);
 		return;
+	}
 	/* Dropping attributes alone waits for nothing. */
 	if (stale)
 		fuse_lowlevel_notify_inval_inode(rq.guard->session, ino, -1, 0);
@@ -206,7 +229,9 @@ static int make_file(struct request *rq, struct place *place, int flags, mode_t 
 	if (r == 0)
 		r = checked(fstat(fd, &place->status));
 	view_journal_created(rq, r == 0 ? &place->status : NULL);
-	return r ?: take_fd(&fd);
+	if (r < 0)
+		return r;
+	return take_fd(&fd);
 }
 
 static int open_mount_point(struct request *rq, struct fuse_file_info *info)
@@ -255,13 +280,13 @@ static int create_file(struct request *rq, mode_t mode, struct fuse_file_info *i
 	if (r == 0 && mount_point_is_wanted(rq, &place, mode, info->flags))
 		return create_mount_point(rq, mode, info, entry);
 	if (r == 0)
-		r = place_permit_new(rq, &place);
+		r = place_permit_new(rq, &place, NULL);
 
 	const bool rewrites_hook = r < 0 && hook_rewrite_admits_creation(rq, &place, info->flags);
 	if (rewrites_hook)
 		r = mount_point_make_real(rq, rq->node);
 
-	auto_close int fd = r ?: make_file(rq, &place, flags_on_disk(info->flags), mode);
+	auto_close int fd = r < 0 ? r : make_file(rq, &place, flags_on_disk(info->flags), mode);
 	/* It was made from outside while the kernel believed it missing. */
 	if (fd == -EEXIST && !(info->flags & O_EXCL))
 		return request_retry(rq);
@@ -283,7 +308,7 @@ static int create_file(struct request *rq, mode_t mode, struct fuse_file_info *i
 	rq->sequel = is_for_writing(info->flags) ? "write" : "read";
 	handle_count_written(rq->handle, 0);
 	describe_handle(rq->handle, info);
-	/* This is how tar, cp and npm make files, and no local disk has news for their close. */
+	/* This is how tar, cp and npm make files, and a local disk reports no errors at close. */
 	info->noflush |= is_local && (info->flags & (O_ACCMODE | O_EXCL)) == (O_WRONLY | O_EXCL);
 	return 0;
 }
@@ -294,11 +319,14 @@ void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
 	static const struct request_type operation = { "create", OP_RECORDED | OP_LOCKS_FOLDER };
 	struct fuse_entry_param entry = { 0 };
 	struct request rq;
-	const int r = request_begin(&rq, req, &operation, parent, name, NULL)
-			      ?: create_file(&rq, mode, info, &entry);
+	int r = request_begin(&rq, req, &operation, parent, name, NULL);
+	if (r == 0)
+		r = create_file(&rq, mode, info, &entry);
 
 	if (request_end(&rq, r))
 		fuse_reply_create(req, &entry, info);
+	else if (r == 0)
+		abandon_handle(&rq, 1);
 }
 
 void op_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
