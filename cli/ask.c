@@ -4,6 +4,7 @@
 #include <termios.h>
 
 #include "cli/command.h"
+#include "cli/output.h"
 #include "control/client.h"
 #include "shared/fs/path.h"
 #include "shared/state/mounts.h"
@@ -55,28 +56,25 @@ static enum answer parse_answer(const char *line)
 	return ANSWER_PENDING;
 }
 
-static int id_of(const cJSON *question)
-{
-	return question ? json_member(question, "id")->valueint : 0;
-}
-
 /* False once the question has expired, or its caller has gone. */
-static bool await_line(int connection, const cJSON *question)
+static bool await_line(int connection, const struct question_reply *question)
 {
 	struct pollfd input = { .fd = STDIN_FILENO, .events = POLLIN };
 
 	while (poll(&input, 1, LOOK_EVERY_MS) <= 0) {
-		auto_json cJSON *current = NULL;
+		auto_control_reply struct control_reply current = { 0 };
 
-		if (control_question(connection, &current) < 0 || id_of(current) != id_of(question))
+		if (control_question(connection, &current) < 0 || !current.question ||
+		    current.question->id != question->id)
 			return false;
 	}
 	return true;
 }
 
-static void show(const cJSON *question, bool json)
+static void show(const struct question_reply *question, bool json)
 {
-	auto_free char *line = json ? cJSON_PrintUnformatted(question) : NULL;
+	auto_json cJSON *object = json ? question_reply_to_json(question) : NULL;
+	auto_free char *line = cJSON_PrintUnformatted(object);
 
 	/* What was typed for an earlier question must not answer this one. */
 	tcflush(STDIN_FILENO, TCIFLUSH);
@@ -85,22 +83,22 @@ static void show(const cJSON *question, bool json)
 	else
 		printf("%s wants to %s %s (program %s, pid %d)\nAllow [o]nce, for this [r]un, or "
 		       "[n]o? ",
-		       json_string(question, "agent"), json_string(question, "op"),
-		       json_string(question, "path"), json_string(question, "program"),
-		       json_member(question, "pid")->valueint);
+		       escaped(question->agent).text, question->op, escaped(question->path).text,
+		       escaped(question->program).text, question->pid);
 	fflush(stdout);
 }
 
 static int put_question(int connection, void *json)
 {
-	auto_json cJSON *question = NULL;
+	auto_control_reply struct control_reply reply = { 0 };
 	enum answer answer = ANSWER_PENDING;
 	auto_free char *line = NULL;
 	size_t size = 0;
 
-	if (control_question(connection, &question) < 0 || !question)
+	if (control_question(connection, &reply) < 0 || !reply.question)
 		return 0;
 
+	const struct question_reply *question = reply.question;
 	while (answer == ANSWER_PENDING) {
 		show(question, *(const bool *)json);
 		if (!await_line(connection, question))
@@ -109,9 +107,9 @@ static int put_question(int connection, void *json)
 			return INPUT_ENDED;
 		answer = parse_answer(line);
 	}
-	if (answer == ANSWER_PENDING || control_answer(connection, id_of(question), answer) < 0)
+	if (answer == ANSWER_PENDING || control_answer(connection, question->id, answer) < 0)
 		log_line("too late: the open of %s is no longer waiting",
-			 json_string(question, "path"));
+			 escaped(question->path).text);
 	return 0;
 }
 

@@ -1,17 +1,23 @@
+/* The client's end of the control protocol: one function for each thing that can be asked. */
 #include "control/client.h"
 
 #include <fcntl.h>
-#include <limits.h>
 
-#include "control/wire.h"
 #include "shared/base/clock.h"
-#include "shared/config/value.h"
 #include "shared/fs/folder.h"
 #include "shared/fs/path.h"
 #include "shared/state/mounts.h"
 #include "shared/state/state.h"
 #include "shared/text/text.h"
 #include "team/limits.h"
+
+#define REQUEST(name, ...) (&(const struct control_request){ .op = name, __VA_ARGS__ })
+
+/* A control character takes six bytes in JSON. */
+#define MAX_TEAM_RESULT_BYTES (8 * (size_t)TEAM_MAX_BODY_BYTES)
+
+/* So many relayed calls, with their ends, fit in the room that audit_log_check_room promises. */
+#define CALLS_PER_ROOM_CHECK 64
 
 int control_connect(const char *socket_path, struct error *error)
 {
@@ -23,320 +29,281 @@ int control_connect(const char *socket_path, struct error *error)
 	return take_fd(&connection);
 }
 
-int control_ask(int connection, const char *op, const char *path, cJSON *request, cJSON **ret_reply)
+/* As control_each_guard. RET_LISTED gets the result of listing the sockets. */
+static int visit_guards(const char *state_folder, int (*visit)(int connection, void *context),
+			void *context, int *ret_listed)
 {
-	if (!cJSON_AddStringToObject(request, "op", op) || !json_add_escaped(request, "path", path))
-		return -ENOMEM;
+	auto_listing struct listing listing = { 0 };
+	char views[PATH_MAX];
+	char socket_path[PATH_MAX];
+	struct error ignored;
 
-	const int r = wire_send(connection, request) ?: wire_receive(connection, ret_reply);
+	*ret_listed = path_join(views, state_folder, STATE_VIEWS);
+	if (*ret_listed < 0)
+		return 0;
 
-	return r ?: wire_result(*ret_reply);
+	auto_close const int fd = checked(open(views, O_PATH | O_DIRECTORY | O_CLOEXEC));
+	*ret_listed = fd < 0 ? fd : listing_read(fd, "", &listing);
+
+	for (int i = 0; i < listing.count; i++) {
+		const char *name = listing.entries[i]->d_name;
+
+		if (!text_ends_with(name, VIEW_SOCKET_SUFFIX) ||
+		    path_join(socket_path, views, name) < 0)
+			continue;
+
+		auto_close const int connection = control_connect(socket_path, &ignored);
+		const int r = connection < 0 ? 0 : visit(connection, context);
+		if (r != 0)
+			return r;
+	}
+	return 0;
 }
 
-int control_ask_for_denial(int connection, const char *op, const char *path, cJSON *request,
-			   struct denial *ret_denial)
+int control_each_guard(const char *state_folder, int (*visit)(int connection, void *context),
+		       void *context)
 {
-	auto_json cJSON *reply = NULL;
+	int ignored;
 
-	return control_ask(connection, op, path, request, &reply)
-		       ?: denial_from_json(json_member(reply, "denial"), ret_denial);
+	return visit_guards(state_folder, visit, context, &ignored);
 }
 
-int control_tell(int connection, const char *op, const char *path, cJSON *request)
+static int send_request(int connection, const struct control_request *request)
 {
-	auto_json cJSON *reply = NULL;
+	const char *attached = request->op == CONTROL_TEAM ? request->team.body : NULL;
+	auto_json cJSON *message = control_request_encode(request);
 
-	return control_ask(connection, op, path, request, &reply);
+	return message ? wire_send(connection, message, attached, -EBADF) : -ENOMEM;
 }
 
-int control_tell_unheeded(int connection, const char *op, cJSON *request)
+int control_ask(int connection, const struct control_request *request, struct control_reply *reply,
+		bool *ret_notified)
 {
-	const bool built = cJSON_AddStringToObject(request, "op", op) &&
-			   cJSON_AddTrueToObject(request, "unheeded");
+	int r = send_request(connection, request);
+	if (r < 0)
+		return r;
 
-	return built ? wire_send(connection, request) : -ENOMEM;
+	for (;;) {
+		auto_json cJSON *message = NULL;
+
+		r = wire_receive(connection, &message);
+		if (r < 0)
+			return r;
+		if (!wire_is_notification(message))
+			return control_reply_decode(request->op, take_ptr(&message), reply);
+		if (ret_notified)
+			*ret_notified = true;
+	}
+}
+
+static int ask(int connection, const struct control_request *request, struct control_reply *reply)
+{
+	return control_ask(connection, request, reply, NULL);
+}
+
+/* For a request whose reply holds nothing, or that wants none. */
+static int tell(int connection, const struct control_request *request)
+{
+	if (request->wants_no_reply)
+		return send_request(connection, request);
+
+	auto_control_reply struct control_reply reply = { 0 };
+	return ask(connection, request, &reply);
+}
+
+static int ask_for_denial(int connection, const struct control_request *request,
+			  struct denial *ret_denial)
+{
+	auto_control_reply struct control_reply reply = { 0 };
+
+	const int r = ask(connection, request, &reply);
+	if (r < 0)
+		return r;
+
+	*ret_denial = reply.denial;
+	return reply.is_denied;
 }
 
 int control_enter(int connection, const char *folder)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
+	return tell(connection, REQUEST(CONTROL_ENTER, .path = folder, .enter.thread = gettid()));
+}
 
-	return cJSON_AddNumberToObject(request, "thread", gettid())
-		       ? control_tell(connection, "enter", folder, request)
-		       : -ENOMEM;
+int control_adopt_settings(int connection, struct config *config, struct error *error)
+{
+	auto_control_reply struct control_reply reply = { 0 };
+
+	const int r = ask(connection, REQUEST(CONTROL_SETTINGS), &reply);
+	if (r < 0)
+		return error_wrap(error, r, "cannot learn the run's settings");
+	return control_settings_decode(reply.document, config, error);
 }
 
 int control_call_begin(int connection, const char *tool, const char *path,
 		       struct denial *ret_denial)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
-
 	/* A path too long to open is no reason to leave the call out of the audit. */
 	if (path && strnlen(path, PATH_MAX) == PATH_MAX)
 		path = NULL;
-	if (!json_add_escaped(request, "tool", tool))
-		return -ENOMEM;
-	return control_ask_for_denial(connection, "begin", path, request, ret_denial);
+	return ask_for_denial(connection,
+			      REQUEST(CONTROL_CALL_BEGIN, .path = path, .begin.tool = tool),
+			      ret_denial);
+}
+
+int control_call_begin_uncounted(int connection, const char *tool, struct denial *ret_denial)
+{
+	return ask_for_denial(
+		connection,
+		REQUEST(CONTROL_CALL_BEGIN, .begin = { .tool = tool, .is_uncounted = true }),
+		ret_denial);
+}
+
+int control_call_pause(int connection, uint64_t *ret_ticket)
+{
+	auto_control_reply struct control_reply reply = { 0 };
+
+	const int r = ask(connection, REQUEST(CONTROL_CALL_PAUSE), &reply);
+	if (r == 0)
+		*ret_ticket = reply.pause_ticket;
+	return r;
+}
+
+int control_call_resume(int connection, uint64_t ticket)
+{
+	return tell(connection,
+		    REQUEST(CONTROL_CALL_RESUME, .wants_no_reply = true, .resume.ticket = ticket));
 }
 
 int control_call_join(int connection, pid_t leader)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
-
-	return cJSON_AddNumberToObject(request, "leader", leader)
-		       ? control_tell(connection, "join", NULL, request)
-		       : -ENOMEM;
+	return tell(connection, REQUEST(CONTROL_CALL_JOIN, .join.leader = leader));
 }
 
 int control_call_denial(int connection, struct denial *ret_denial)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
-
-	return control_ask_for_denial(connection, "denial", NULL, request, ret_denial);
+	return ask_for_denial(connection, REQUEST(CONTROL_CALL_DENIAL), ret_denial);
 }
 
 int control_call_take_denial(int connection, struct denial *ret_denial)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
-
-	if (!cJSON_AddTrueToObject(request, "forget"))
-		return -ENOMEM;
-	return control_ask_for_denial(connection, "denial", NULL, request, ret_denial);
+	return ask_for_denial(connection, REQUEST(CONTROL_CALL_DENIAL, .denial.forgets = true),
+			      ret_denial);
 }
 
 int control_call_end(int connection, enum audit_result result, const char *code, const char *rule)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
+	struct audit_call_end end = { .result = result, .code = code };
+	char bytes[PATH_MAX];
 
-	/* RULE comes from a denial, so it is in the escaped form already. */
-	if (!cJSON_AddNumberToObject(request, "result", result) ||
-	    !json_add_escaped(request, "code", code) ||
-	    (rule && !cJSON_AddStringToObject(request, "rule", rule)))
-		return -ENOMEM;
-	return control_tell(connection, "end", NULL, request);
+	if (rule) {
+		text_copy(bytes, sizeof(bytes), rule);
+		end.rule = text_unescape(bytes);
+	}
+	return tell(connection, REQUEST(CONTROL_CALL_END, .end = end));
 }
 
 int control_call_end_nowait(int connection)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
-
-	return cJSON_AddNumberToObject(request, "result", AUDIT_OK)
-		       ? control_tell_unheeded(connection, "end", request)
-		       : -ENOMEM;
+	return tell(connection,
+		    REQUEST(CONTROL_CALL_END, .wants_no_reply = true, .end.result = AUDIT_OK));
 }
 
 int control_check(int connection, const char *path, bool changing, struct denial *ret_denial)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
+	return ask_for_denial(connection,
+			      REQUEST(CONTROL_CHECK, .path = path, .check.is_changing = changing),
+			      ret_denial);
+}
 
-	if (!cJSON_AddBoolToObject(request, "changing", changing))
-		return -ENOMEM;
-	return control_ask_for_denial(connection, "check", path, request, ret_denial);
+int control_check_planned(int connection, const struct planned_change *change,
+			  struct denial *ret_denial)
+{
+	return ask_for_denial(
+		connection,
+		REQUEST(CONTROL_CHECK_PLANNED, .path = change->path, .planned = *change),
+		ret_denial);
 }
 
 int control_draft(int connection, const char *path, const struct draft_basis *basis,
 		  struct draft_name *ret_name)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
-	auto_json cJSON *reply = NULL;
+	auto_control_reply struct control_reply reply = { 0 };
 
-	if (!cJSON_AddStringToObject(request, "basis", basis->text))
-		return -ENOMEM;
-
-	const int r = control_ask(connection, "draft", path, request, &reply);
+	const int r = ask(connection,
+			  REQUEST(CONTROL_DRAFT, .path = path, .draft.basis = basis->text), &reply);
 	if (r == 0)
-		text_copy(ret_name->text, sizeof(ret_name->text), json_string(reply, "name") ?: "");
+		text_copy(ret_name->text, sizeof(ret_name->text), reply.draft_name);
 	return r;
-}
-
-int control_explain(int connection, const char *path, cJSON **ret_explanation)
-{
-	auto_json cJSON *request = cJSON_CreateObject();
-
-	return control_ask(connection, "explain", path, request, ret_explanation);
 }
 
 int control_birth(int connection, const char *path, time_t *ret_seconds)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
-	auto_json cJSON *reply = NULL;
+	auto_control_reply struct control_reply reply = { 0 };
 
-	const int r = control_ask(connection, "birth", path, request, &reply);
+	const int r = ask(connection, REQUEST(CONTROL_BIRTH, .path = path), &reply);
 	if (r == 0)
-		*ret_seconds = (time_t)cJSON_GetNumberValue(json_member(reply, "seconds"));
+		*ret_seconds = (time_t)reply.birth_seconds;
 	return r;
 }
 
 int control_query(int connection, const struct index_query *query, struct query_answer *ret_answer)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
-	auto_json cJSON *reply = NULL;
+	auto_control_reply struct control_reply reply = { 0 };
 
-	const int r = query_to_json(query, request)
-			      ?: control_ask(connection, "query", query->path, request, &reply);
-	if (r == 0)
-		query_answer_from_json(reply, ret_answer);
-	return r;
-}
-
-int control_call_begin_uncounted(int connection, const char *tool, struct denial *ret_denial)
-{
-	auto_json cJSON *request = cJSON_CreateObject();
-
-	if (!json_add_escaped(request, "tool", tool) || !cJSON_AddTrueToObject(request, "talk"))
-		return -ENOMEM;
-	return control_ask_for_denial(connection, "begin", NULL, request, ret_denial);
-}
-
-int control_call_pause(int connection, uint64_t *ret_ticket)
-{
-	auto_json cJSON *request = cJSON_CreateObject();
-	auto_json cJSON *reply = NULL;
-
-	const int r = control_ask(connection, "pause", NULL, request, &reply);
+	const int r = ask(connection, REQUEST(CONTROL_QUERY, .path = query->path, .query = query),
+			  &reply);
 	if (r < 0)
 		return r;
 
-	*ret_ticket = (uint64_t)cJSON_GetNumberValue(json_member(reply, "ticket"));
+	query_answer_release(ret_answer);
+	*ret_answer = *reply.query;
 	return 0;
 }
 
-int control_call_resume(int connection, uint64_t ticket)
+int control_explain(int connection, const char *path, cJSON **ret_explanation)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
+	auto_control_reply struct control_reply reply = { 0 };
 
-	return cJSON_AddNumberToObject(request, "ticket", (double)ticket)
-		       ? control_tell_unheeded(connection, "resume", request)
-		       : -ENOMEM;
+	const int r = ask(connection, REQUEST(CONTROL_EXPLAIN, .path = path), &reply);
+	if (r < 0)
+		return r;
+
+	*ret_explanation = cJSON_Duplicate(reply.document, true);
+	return *ret_explanation ? 0 : -ENOMEM;
 }
 
 int control_batch_begin(int connection, struct denial *ret_denial)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
-
-	return control_ask_for_denial(connection, "batch", NULL, request, ret_denial);
+	return ask_for_denial(connection, REQUEST(CONTROL_BATCH_BEGIN), ret_denial);
 }
 
 int control_batch_commit(int connection)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
-	auto_json cJSON *reply = NULL;
-
-	return control_ask(connection, "commit", NULL, request, &reply);
+	return tell(connection, REQUEST(CONTROL_BATCH_COMMIT));
 }
 
-int control_batch_roll_back(int connection, cJSON **ret_reply)
+int control_batch_roll_back(int connection, struct control_reply *reply)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
-
-	return control_ask(connection, "rollback", NULL, request, ret_reply);
+	return ask(connection, REQUEST(CONTROL_BATCH_ROLL_BACK), reply);
 }
 
-int control_check_planned(int connection, const struct planned_change *planned_change,
-			  struct denial *ret_denial)
+int control_history(int connection, const struct history_request *history,
+		    struct control_reply *reply)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
-
-	if (!cJSON_AddNumberToObject(request, "change", planned_change->change) ||
-	    !cJSON_AddNumberToObject(request, "type", planned_change->type) ||
-	    !cJSON_AddNumberToObject(request, "size", (double)planned_change->size) ||
-	    !json_add_escaped(request, "to", planned_change->to))
-		return -ENOMEM;
-	return control_ask_for_denial(connection, "foresee", planned_change->path, request,
-				      ret_denial);
+	return ask(connection, REQUEST(CONTROL_HISTORY, .history = *history), reply);
 }
 
-int control_history(int connection, const struct history_request *history, cJSON **ret_reply)
+int control_reserve(int connection, const struct reservation_request *wanted,
+		    struct control_reply *reply)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
-
-	if (!cJSON_AddNumberToObject(request, "action", history->action) ||
-	    !cJSON_AddNumberToObject(request, "offset", history->offset) ||
-	    !json_add_escaped(request, "checkpoint", history->checkpoint) ||
-	    !cJSON_AddItemReferenceToObject(request, "paths", (cJSON *)history->paths))
-		return -ENOMEM;
-	return control_ask(connection, "history", NULL, request, ret_reply);
+	return ask(connection, REQUEST(CONTROL_RESERVE, .reserve = *wanted), reply);
 }
 
-static const enum setting_id handed_over[] = {
-	SETTING_READ_ONLY,
-	SETTING_MAX_BATCH_SIZE,
-	SETTING_REQUIRE_CONFIRMATION,
-	SETTING_CHECK_ON_WRITE,
-	SETTING_DISABLED_RULES,
-	SETTING_ERROR_RULES,
-	SETTING_WARNING_RULES,
-	SETTING_INFO_RULES,
-	SETTING_RULE_FILES,
-	SETTING_COVERAGE_THRESHOLD,
-	SETTING_PYRIGHT_TIMEOUT_SECONDS,
-	SETTING_PYTEST_TIMEOUT_SECONDS,
-	SETTING_MAX_CHECKER_MEMORY_BYTES,
-};
-
-static cJSON *describe_list(const struct config_list *list)
+int control_queue(const char *socket_path, const char *folder,
+		  const struct reservation_request *wanted, int64_t wait_ns)
 {
-	auto_json cJSON *items = cJSON_CreateArray();
-
-	for (size_t i = 0; items && i < list->count; i++) {
-		if (!cJSON_AddItemToArray(items, cJSON_CreateString(list->items[i].text)))
-			return NULL;
-	}
-	return take_ptr(&items);
-}
-
-int control_describe_settings(const struct config *config, cJSON *reply)
-{
-	for (size_t i = 0; i < COUNT_OF(handed_over); i++) {
-		const struct setting *setting = &settings[handed_over[i]];
-		cJSON *value = setting->type == VALUE_LIST
-				       ? describe_list(field_list(config, setting))
-				       : value_from_number(setting, field_number(config, setting));
-
-		if (!cJSON_AddItemToObjectCS(reply, setting->key, value))
-			return -ENOMEM;
-	}
-	return 0;
-}
-
-int control_adopt_settings(int connection, struct config *config, struct error *error)
-{
-	static const struct value_source source = { .name = "the settings of wardfs run" };
-	auto_json cJSON *request = cJSON_CreateObject();
-	auto_json cJSON *reply = NULL;
-
-	int r = control_ask(connection, "settings", NULL, request, &reply);
-	if (r < 0)
-		return error_wrap(error, r, "cannot learn the run's settings");
-
-	for (size_t i = 0; r == 0 && i < COUNT_OF(handed_over); i++) {
-		const struct setting *setting = &settings[handed_over[i]];
-
-		if (setting->id != SETTING_READ_ONLY || !config->read_only)
-			r = field_set(config, setting, json_member(reply, setting->key), &source,
-				      error);
-	}
-	return r;
-}
-
-static int ask(int connection, const char *op, const cJSON *request, cJSON **ret_reply)
-{
-	auto_json cJSON *copy = cJSON_Duplicate(request, true);
-
-	return control_ask(connection, op, NULL, copy, ret_reply);
-}
-
-int control_reserve(int connection, const cJSON *request, cJSON **ret_reply)
-{
-	return ask(connection, "reserve", request, ret_reply);
-}
-
-int control_queue(const char *socket_path, const char *folder, const cJSON *request,
-		  int64_t wait_ns)
-{
-	const int64_t wait_ms = wait_ns / NS_PER_MS + 1;
-	auto_json cJSON *copy = cJSON_Duplicate(request, true);
-	auto_json cJSON *reply = NULL;
+	struct control_request request = { .op = CONTROL_QUEUE, .reserve = *wanted };
+	auto_json cJSON *message = NULL;
 	struct error ignored;
 
 	auto_close int connection = control_connect(socket_path, &ignored);
@@ -346,246 +313,144 @@ int control_queue(const char *socket_path, const char *folder, const cJSON *requ
 	if (control_enter(connection, folder) < 0)
 		return -EUSERS;
 
-	const int r = cJSON_AddNumberToObject(copy, "waitMs", (double)wait_ms)
-			      ? control_ask(connection, "queue", NULL, copy, &reply)
-			      : -ENOMEM;
+	request.reserve.wait_ms = (int)MIN(wait_ns / NS_PER_MS + 1, INT_MAX);
+	int r = send_request(connection, &request);
 	if (r < 0)
 		return r;
-	return wire_is_notification(reply) ? take_fd(&connection) : -EALREADY;
+
+	/* The guard notifies once the request is in the queue, and replies when it leaves it. */
+	r = wire_receive(connection, &message);
+	if (r < 0)
+		return r;
+	if (wire_is_notification(message))
+		return take_fd(&connection);
+
+	r = control_failure_of(message);
+	return r < 0 ? r : -EALREADY;
 }
 
-int control_release(int connection, const cJSON *request, cJSON **ret_reply)
+int control_release(int connection, const struct text_list *patterns, struct control_reply *reply)
 {
-	return ask(connection, "release", request, ret_reply);
+	return ask(connection, REQUEST(CONTROL_RELEASE, .reserve.patterns = patterns), reply);
 }
 
-int control_reservations(int connection, int offset, cJSON **ret_reply)
+int control_reservations(int connection, int offset, struct control_reply *reply)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
-
-	return cJSON_AddNumberToObject(request, "offset", offset)
-		       ? control_ask(connection, "reservations", NULL, request, ret_reply)
-		       : -ENOMEM;
-}
-
-/* A control character takes six bytes in JSON. */
-#define MAX_RESULT_BYTES (8 * (size_t)TEAM_MAX_BODY_BYTES)
-
-static int send_request(int connection, const struct team_request *request)
-{
-	auto_json cJSON *message = cJSON_CreateObject();
-	const bool built =
-		cJSON_AddStringToObject(message, "op", "team") &&
-		cJSON_AddStringToObject(message, "action", request->action) &&
-		cJSON_AddItemReferenceToObject(message, "arguments", (cJSON *)request->arguments) &&
-		cJSON_AddNumberToObject(message, "patience", request->patience) &&
-		cJSON_AddNumberToObject(message, "waited", (double)request->waited_ms);
-
-	return built ? attachment_send(connection, message, request->body, -EBADF) : -ENOMEM;
+	return ask(connection, REQUEST(CONTROL_RESERVATIONS, .reservations.offset = offset), reply);
 }
 
 int control_team_ask(int connection, const struct team_request *request, struct team_answer *answer)
 {
 	auto_attachment struct attachment attachment = ATTACHMENT_EMPTY;
-	auto_json cJSON *reply = NULL;
+	auto_control_reply struct control_reply reply = { 0 };
 
-	const int r = send_request(connection, request) ?: wire_receive(connection, &reply)
-			      ?: attachment_receive_text(connection, reply, MAX_RESULT_BYTES, &attachment)
-			      ?: attachment_receive_fd(connection, reply, &attachment) ?: wire_result(reply);
+	int r = ask(connection, REQUEST(CONTROL_TEAM, .team = *request), &reply);
 	if (r < 0)
 		return r;
 
-	const cJSON *receipt = json_member(reply, "receipt");
+	r = attachment_receive_text(connection, reply.storage.message, MAX_TEAM_RESULT_BYTES,
+				    &attachment);
+	if (r < 0)
+		return r;
 
-	denial_from_json(json_member(reply, "denial"), &answer->failure);
+	r = attachment_receive_fd(connection, reply.storage.message, &attachment);
+	if (r < 0)
+		return r;
+
+	answer->failure = reply.denial;
 	answer->wakeup_fd = take_fd(&attachment.fd);
 	answer->result = take_ptr(&attachment.text);
-	answer->receipt = receipt ? (int64_t)receipt->valuedouble : 0;
+	answer->receipt = reply.team_receipt;
 	return 0;
 }
 
 int control_team_confirm(int connection, int64_t receipt)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
-	const bool built = cJSON_AddNumberToObject(request, "receipt", (double)receipt) &&
-			   cJSON_AddTrueToObject(request, "taken");
-
-	return built ? control_tell_unheeded(connection, "settle", request) : -ENOMEM;
+	return tell(connection, REQUEST(CONTROL_TEAM_SETTLE, .wants_no_reply = true,
+					.settle = { .receipt = receipt, .were_taken = true }));
 }
 
 int control_team_give_back(int connection, int64_t receipt)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
-
-	return cJSON_AddNumberToObject(request, "receipt", (double)receipt)
-		       ? control_tell(connection, "settle", NULL, request)
-		       : -ENOMEM;
-}
-
-#define CALLS_PER_PROMISE 64 /* with their ends, within what audit_log_check_room promises */
-
-int control_relay_event(int connection, const struct audit_event *event)
-{
-	auto_json cJSON *request = cJSON_CreateObject();
-	auto_json cJSON *reply = NULL;
-	const bool built = json_add_escaped(request, "event", event->op) &&
-			   json_add_escaped(request, "path2", event->path2) &&
-			   json_add_escaped(request, "rule", event->rule) &&
-			   cJSON_AddNumberToObject(request, "result", event->result);
-
-	return built ? control_ask(connection, "relayed-event", event->path, request, &reply)
-		     : -ENOMEM;
-}
-
-int control_relay_call(int connection, const char *tool, uint64_t number)
-{
-	auto_json cJSON *request = cJSON_CreateObject();
-	auto_json cJSON *reply = NULL;
-
-	if (!json_add_escaped(request, "tool", tool) ||
-	    !cJSON_AddNumberToObject(request, "number", (double)number))
-		return -ENOMEM;
-	if (number % CALLS_PER_PROMISE == 1)
-		return control_ask(connection, "relayed-call", NULL, request, &reply);
-	return control_tell_unheeded(connection, "relayed-call", request);
-}
-
-int control_relay_end(int connection, const struct audit_call_end *end)
-{
-	auto_json cJSON *request = cJSON_CreateObject();
-	const bool built = cJSON_AddNumberToObject(request, "number", (double)end->number) &&
-			   cJSON_AddNumberToObject(request, "result", end->result) &&
-			   json_add_escaped(request, "code", end->code);
-
-	return built ? control_tell_unheeded(connection, "relayed-end", request) : -ENOMEM;
+	return tell(connection, REQUEST(CONTROL_TEAM_SETTLE, .settle.receipt = receipt));
 }
 
 int control_link_text(int connection, const char *path, char ret_text[static PATH_MAX])
 {
-	auto_json cJSON *request = cJSON_CreateObject();
-	auto_json cJSON *reply = NULL;
+	auto_control_reply struct control_reply reply = { 0 };
 
-	const int r = control_ask(connection, "link", path, request, &reply);
-	if (r < 0)
-		return r;
-
-	char *text = cJSON_GetStringValue(json_member(reply, "text"));
-	if (!text)
-		return -EPROTO;
-	text_copy(ret_text, PATH_MAX, text_unescape(text));
-	return 0;
-}
-
-int control_record_host(int connection, const char *host_and_port, const char *rule)
-{
-	auto_json cJSON *request = cJSON_CreateObject();
-
-	return json_add_escaped(request, "rule", rule)
-		       ? control_tell(connection, "host", host_and_port, request)
-		       : -ENOMEM;
-}
-
-int control_summary(int connection, cJSON **ret_summary)
-{
-	auto_json cJSON *request = cJSON_CreateObject();
-
-	return control_ask(connection, "summary", NULL, request, ret_summary);
-}
-
-int control_question(int connection, cJSON **ret_question)
-{
-	auto_json cJSON *request = cJSON_CreateObject();
-	auto_json cJSON *reply = NULL;
-	const int r = control_ask(connection, "questions", NULL, request, &reply);
-
-	*ret_question = r == 0 ? cJSON_DetachItemFromObjectCaseSensitive(reply, "question") : NULL;
+	const int r = ask(connection, REQUEST(CONTROL_LINK_TEXT, .path = path), &reply);
+	if (r == 0)
+		text_copy(ret_text, PATH_MAX, reply.link_text);
 	return r;
 }
 
-int control_answer(int connection, int id, enum answer answer)
+/* Returns 1 once it is marked, and 0 if this guard is not the run's. */
+static int offer_checkpoint(int connection, void *request)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
+	const int r = tell(connection, request);
 
-	if (!cJSON_AddNumberToObject(request, "id", id) ||
-	    !cJSON_AddNumberToObject(request, "answer", answer))
-		return -ENOMEM;
-	return control_tell(connection, "answer", NULL, request);
+	if (r == -ESRCH || r == -ECONNRESET || r == -EOPNOTSUPP || r == -EPERM)
+		return 0;
+	return r < 0 ? r : 1;
 }
 
-int control_grant(int connection, const char *path)
+int control_mark_checkpoint(const char *state_folder, uint64_t run, const char *name)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
+	struct control_request request = { .op = CONTROL_CHECKPOINT, .checkpoint = { run, name } };
+	int listed;
 
-	return control_tell(connection, "grant", path, request);
+	const int r = visit_guards(state_folder, offer_checkpoint, &request, &listed);
+	if (listed < 0)
+		return listed;
+	return r == 0 ? -ESRCH : MIN(r, 0);
 }
 
-int control_checkpoint(int connection, uint64_t run, const char *name)
+int control_summary(int connection, struct control_reply *reply)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
-
-	if (!cJSON_AddNumberToObject(request, "run", (double)run) ||
-	    !json_add_escaped(request, "name", name))
-		return -ENOMEM;
-	return control_tell(connection, "checkpoint", NULL, request);
-}
-
-int control_each_guard(const char *state_folder, int (*visit)(int connection, void *context),
-		       void *context)
-{
-	auto_listing struct listing listing = { 0 };
-	char views[PATH_MAX];
-	char socket_path[PATH_MAX];
-	struct error ignored;
-	int r = 0;
-
-	auto_close const int fd =
-		path_join(views, state_folder, STATE_VIEWS) ?: open(views, O_PATH | O_CLOEXEC);
-	listing_read(fd, "", &listing);
-	for (int i = 0; r == 0 && i < listing.count; i++) {
-		const char *name = listing.entries[i]->d_name;
-
-		if (!text_ends_with(name, VIEW_SOCKET_SUFFIX) ||
-		    path_join(socket_path, views, name) < 0)
-			continue;
-
-		auto_close const int connection = control_connect(socket_path, &ignored);
-		if (connection >= 0)
-			r = visit(connection, context);
-	}
-	return r;
-}
-
-static int ask_guard(const char *views, const char *socket_name, uint64_t number, const char *name)
-{
-	char path[PATH_MAX];
-	struct error error;
-
-	if (!text_ends_with(socket_name, VIEW_SOCKET_SUFFIX) ||
-	    path_join(path, views, socket_name) < 0)
-		return -ESRCH;
-
-	auto_close const int connection = control_connect(path, &error);
-	const int r = connection < 0 ? -ESRCH : control_checkpoint(connection, number, name);
-	return r == -ECONNRESET || r == -EOPNOTSUPP || r == -EPERM ? -ESRCH : r;
-}
-
-int control_mark_checkpoint(const char *state_folder, uint64_t number, const char *name)
-{
-	auto_listing struct listing listing = { 0 };
-	char views[PATH_MAX];
-
-	auto_close const int fd = path_join(views, state_folder, STATE_VIEWS)
-					  ?: checked(open(views, O_PATH | O_DIRECTORY | O_CLOEXEC));
-	int r = MIN(fd, 0) ?: listing_read(fd, "", &listing) ?: -ESRCH;
-
-	for (int i = 0; r == -ESRCH && i < listing.count; i++)
-		r = ask_guard(views, listing.entries[i]->d_name, number, name);
-	return r;
+	return ask(connection, REQUEST(CONTROL_SUMMARY), reply);
 }
 
 int control_announce_unmount(int connection)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
+	return tell(connection, REQUEST(CONTROL_UNMOUNTING));
+}
 
-	return control_tell(connection, "unmounting", NULL, request);
+int control_record_host(int connection, const char *host_and_port, const char *rule)
+{
+	return tell(connection,
+		    REQUEST(CONTROL_RECORD_HOST, .path = host_and_port, .host.rule = rule));
+}
+
+int control_question(int connection, struct control_reply *reply)
+{
+	return ask(connection, REQUEST(CONTROL_QUESTION), reply);
+}
+
+int control_answer(int connection, int id, enum answer answer)
+{
+	return tell(connection, REQUEST(CONTROL_ANSWER, .answer = { id, answer }));
+}
+
+int control_grant(int connection, const char *path)
+{
+	return tell(connection, REQUEST(CONTROL_GRANT, .path = path));
+}
+
+int control_relay_event(int connection, const struct audit_event *event)
+{
+	return tell(connection,
+		    REQUEST(CONTROL_RELAY_EVENT, .path = event->path, .relay_event = *event));
+}
+
+int control_relay_call(int connection, const char *tool, uint64_t number)
+{
+	return tell(connection, REQUEST(CONTROL_RELAY_CALL,
+					.wants_no_reply = number % CALLS_PER_ROOM_CHECK != 1,
+					.relay_call = { .number = number, .tool = tool }));
+}
+
+int control_relay_end(int connection, const struct audit_call_end *end)
+{
+	return tell(connection, REQUEST(CONTROL_RELAY_END, .wants_no_reply = true, .end = *end));
 }

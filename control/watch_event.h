@@ -2,16 +2,15 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
-
-#include "shared/json/json.h"
 
 enum watch_event_kind {
 	WATCH_EVENT_CREATE,
 	WATCH_EVENT_MODIFY,
 	WATCH_EVENT_DELETE,
 	WATCH_EVENT_RENAME,
-	WATCH_EVENT_GAP, /* changes at or below PATH went untold */
+	WATCH_EVENT_GAP, /* changes at or below PATH were not reported */
 };
 
 struct watch_event {
@@ -25,19 +24,14 @@ struct watch_event {
 };
 
 /*
- * Makes NEWS what it is to someone who may not see both its paths, and tells whether any of it is
- * left. A rename out of sight is a deletion, and one into sight a creation.
+ * Makes EVENT what it is to someone who may not see both its paths, and tells whether any of it is
+ * left. A rename to an unseen path is a deletion, and one from there a creation.
  */
-bool watch_event_narrow(struct watch_event *watch_event, bool sees_path, bool sees_old_path);
+bool watch_event_narrow(struct watch_event *event, bool sees_path, bool sees_old_path);
 
 /* Makes a copy whose paths are in TEXTS, which needs watch_event_text_bytes. */
-struct watch_event watch_event_copy(const struct watch_event *watch_event, char *texts);
-size_t watch_event_text_bytes(const struct watch_event *watch_event);
+struct watch_event watch_event_copy(const struct watch_event *event, char *texts);
+size_t watch_event_text_bytes(const struct watch_event *event);
 
-/* At least what the JSON form takes. */
-size_t watch_event_wire_bytes(const struct watch_event *watch_event);
-
-bool watch_event_to_json(const struct watch_event *watch_event, cJSON *object);
-
-/* The paths are OBJECT's own strings, unescaped in place. */
-bool watch_event_from_json(cJSON *object, struct watch_event *ret_news);
+/* At least the bytes that it takes in a control message. */
+size_t watch_event_wire_bytes(const struct watch_event *event);

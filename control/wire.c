@@ -1,3 +1,4 @@
+/* The control socket, its packets and their attachments. */
 #include "control/wire.h"
 
 #include <fcntl.h>
@@ -10,6 +11,11 @@
 #include "shared/text/text.h"
 
 #define MAX_MESSAGE_BYTES (128 * KIB)
+#define PIECE_BYTES (64 * KIB) /* of an attached text */
+
+#define KEY_TEXT_BYTES "parcel"
+#define KEY_DESCRIPTOR "descriptor"
+#define KEY_NOTIFICATION "ring"
 
 typedef int socket_call(int fd, __CONST_SOCKADDR_ARG address, socklen_t length);
 
@@ -30,15 +36,19 @@ static int open_socket(const char *socket_path, socket_call *attach)
 	auto_close int fd = checked(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
 	if (fd < 0)
 		return fd;
-	return checked(attach(fd, (const struct sockaddr *)&address, sizeof(address)))
-		       ?: take_fd(&fd);
+	if (attach(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
+		return last_error();
+	return take_fd(&fd);
 }
 
 int wire_listen(const char *socket_path)
 {
 	auto_close int fd = open_socket(socket_path, bind);
-
-	return fd < 0 ? fd : checked(listen(fd, CONTROL_MAX_CONNECTIONS)) ?: take_fd(&fd);
+	if (fd < 0)
+		return fd;
+	if (listen(fd, CONTROL_MAX_CONNECTIONS) < 0)
+		return last_error();
+	return take_fd(&fd);
 }
 
 int wire_connect(const char *socket_path)
@@ -56,7 +66,7 @@ pid_t wire_peer(int connection)
 	return peer.uid == geteuid() || geteuid() == 0 ? peer.pid : -EPERM;
 }
 
-int wire_send(int connection, const cJSON *message)
+static int send_packet(int connection, const cJSON *message)
 {
 	auto_free char *text = cJSON_PrintUnformatted(message);
 	if (!text)
@@ -82,27 +92,19 @@ int wire_receive(int connection, cJSON **ret_message)
 	return json_parse(text, (size_t)length, ret_message, &ignored);
 }
 
-int wire_result(const cJSON *reply)
-{
-	const cJSON *failure = json_member(reply, "errno");
-
-	return cJSON_IsNumber(failure) ? -failure->valueint : 0;
-}
-
 int wire_notify(int connection)
 {
-	static const char ring[] = "{\"ring\":true}";
+	static const char packet[] = "{\"" KEY_NOTIFICATION "\":true}";
 
-	return send(connection, ring, strlen(ring), MSG_NOSIGNAL | MSG_DONTWAIT) < 0 ? last_error()
-										     : 0;
+	if (send(connection, packet, strlen(packet), MSG_NOSIGNAL | MSG_DONTWAIT) < 0)
+		return last_error();
+	return 0;
 }
 
 bool wire_is_notification(const cJSON *message)
 {
-	return json_member(message, "ring");
+	return json_member(message, KEY_NOTIFICATION);
 }
-
-#define PIECE_BYTES (64 * KIB)
 
 void attachment_clear(struct attachment *attachment)
 {
@@ -111,15 +113,15 @@ void attachment_clear(struct attachment *attachment)
 	*attachment = ATTACHMENT_EMPTY;
 }
 
-int attachment_send(int connection, cJSON *message, const char *text, int fd)
+int wire_send(int connection, cJSON *message, const char *text, int fd)
 {
 	const size_t length = text ? strlen(text) : 0;
 
-	if ((text && !cJSON_AddNumberToObject(message, "parcel", (double)length)) ||
-	    (fd >= 0 && !cJSON_AddTrueToObject(message, "descriptor")))
+	if ((text && !cJSON_AddNumberToObject(message, KEY_TEXT_BYTES, (double)length)) ||
+	    (fd >= 0 && !cJSON_AddTrueToObject(message, KEY_DESCRIPTOR)))
 		return -ENOMEM;
 
-	int r = wire_send(connection, message);
+	int r = send_packet(connection, message);
 	for (size_t done = 0; r == 0 && done < length; done += PIECE_BYTES)
 		r = channel_send(connection, text + done, MIN(length - done, PIECE_BYTES), -EBADF);
 	if (r == 0 && fd >= 0)
@@ -140,7 +142,7 @@ static int receive_piece(int connection, char *piece, size_t size)
 int attachment_receive_text(int connection, const cJSON *message, size_t max_bytes,
 			    struct attachment *attachment)
 {
-	const cJSON *announced = json_member(message, "parcel");
+	const cJSON *announced = json_member(message, KEY_TEXT_BYTES);
 
 	if (!cJSON_IsNumber(announced))
 		return 0;
@@ -163,7 +165,11 @@ int attachment_receive_fd(int connection, const cJSON *message, struct attachmen
 {
 	char ignored;
 
-	if (!json_member(message, "descriptor"))
+	if (!json_member(message, KEY_DESCRIPTOR))
 		return 0;
-	return channel_receive(connection, &ignored, 1, &attachment->fd) ?: MIN(attachment->fd, 0);
+
+	const int r = channel_receive(connection, &ignored, 1, &attachment->fd);
+	if (r != 0)
+		return r;
+	return MIN(attachment->fd, 0);
 }

@@ -1,15 +1,12 @@
+/*
+ * How control messages travel: one JSON object a packet, on a SOCK_SEQPACKET socket that only its
+ * owner can reach. protocol.h says what they hold.
+ */
 #pragma once
 
 #include <sys/types.h>
 
 #include "shared/json/json.h"
-
-/*
- * The control protocol: one JSON object a packet, on a SOCK_SEQPACKET socket that only its owner
- * can reach. A request names its "op", and gets one reply, which has "errno" if it failed, or none
- * if it is "unheeded". Paths travel in their escaped form. Both ends are the same program, so none
- * of this is public.
- */
 
 #define CONTROL_MAX_CONNECTIONS 64
 
@@ -28,23 +25,18 @@ int wire_connect(const char *socket_path);
 /* The process at the other end, or -EPERM if it is another user's and we are not root. */
 pid_t wire_peer(int connection);
 
-int wire_send(int connection, const cJSON *message);
-
 /* -ECONNRESET when the other end has gone. */
 int wire_receive(int connection, cJSON **ret_message);
 
-/* 0, or the negative errno that a reply holds. */
-int wire_result(const cJSON *reply);
-
-/* The one message that is sent unasked (see client.h). It never waits for room. */
+/* Sends the one message that a guard sends unasked (see watch_client.h). It never waits for room.
+ */
 int wire_notify(int connection);
 bool wire_is_notification(const cJSON *message);
 
 /*
- * What goes along with a control message that its packet cannot hold. The message announces it, and
- * it follows in packets of its own. A guard takes bytes, but never a descriptor.
+ * What goes along with a message that its packet cannot hold. The message announces it, and it
+ * follows in packets of its own. A guard takes text, but never a descriptor.
  */
-
 struct attachment {
 	char *text; /* may be NULL */
 	int fd;	    /* may be negative */
@@ -55,8 +47,8 @@ struct attachment {
 void attachment_clear(struct attachment *attachment);
 #define auto_attachment scoped(attachment_clear)
 
-/* Sends MESSAGE, to which the announcement is added, and then TEXT and FD if they are there. */
-int attachment_send(int connection, cJSON *message, const char *text, int fd);
+/* Sends MESSAGE, and then TEXT and FD if they are there, which it is made to announce. */
+int wire_send(int connection, cJSON *message, const char *text, int fd);
 
 /* Receives the text that MESSAGE announces, if any. -EMSGSIZE past MAX_BYTES. */
 int attachment_receive_text(int connection, const cJSON *message, size_t max_bytes,

@@ -21,15 +21,13 @@
 #define REFUSALS_SHOWN 5
 #define SHELL_SAFE TEXT_ALPHANUMERIC "._-+/:@"
 
-/* Asks the guard, so call it before view_close. NULL if the guard does not answer. */
-static cJSON *summary_collect(const char *control_socket)
+/* Asks the guard, so call it before view_close. False if the guard does not answer. */
+static bool summary_collect(const char *control_socket, struct control_reply *reply)
 {
 	struct error ignored;
 	auto_close const int connection = control_connect(control_socket, &ignored);
-	auto_json cJSON *summary = NULL;
 
-	return connection >= 0 && control_summary(connection, &summary) == 0 ? take_ptr(&summary)
-									     : NULL;
+	return connection >= 0 && control_summary(connection, reply) == 0;
 }
 
 static bool is_plain_word(const char *text)
@@ -50,21 +48,18 @@ static void print_refusal(const char *path, const char *rule, const char *remedy
 		fprintf(stderr, "%s\n", remedy);
 }
 
-static void print_refusals(const cJSON *summary, const char *options)
+static void print_refusals(const struct summary_reply *summary, const char *options)
 {
-	const int count = json_member(summary, "refusedPaths")->valueint;
-	const cJSON *row = json_member(summary, "refused")->child;
-	int shown = 0;
+	const int shown = (int)MIN(summary->refused_count, REFUSALS_SHOWN);
 
-	for (; row && shown < REFUSALS_SHOWN; row = row->next, shown++) {
-		const cJSON *denial = json_member(row, "denial");
+	for (int i = 0; i < shown; i++) {
+		const struct refused_path *row = &summary->refused[i];
 
-		print_refusal(json_string(row, "path"), json_string(denial, "rule"),
-			      json_string(denial, "remedy"));
+		print_refusal(row->path, row->denial.rule, row->denial.remedy);
 	}
-	if (count > shown)
+	if (summary->refused_total > shown)
 		log_line("refused %d more; see wardfs audit --result denied --run %s",
-			 count - shown, options);
+			 summary->refused_total - shown, options);
 }
 
 static void print_paths(const char *what, const struct tally_row *row)
@@ -131,7 +126,8 @@ static char *write_options(const struct config *config, uint64_t run)
 /* Call it after view_close. SUMMARY may be NULL. Besides the MAIN view there may be that of a git
  * directory.
  */
-static void summary_print(const struct config *config, const cJSON *summary, bool main)
+static void summary_print(const struct config *config, const struct summary_reply *summary,
+			  bool main)
 {
 	char state_folder[PATH_MAX];
 	struct run_tally tally;
@@ -142,7 +138,7 @@ static void summary_print(const struct config *config, const cJSON *summary, boo
 		return;
 	}
 
-	const uint64_t run = (uint64_t)json_member(summary, "run")->valuedouble;
+	const uint64_t run = summary->run;
 	auto_free char *options = write_options(config, run);
 	if (!options)
 		return;
@@ -337,18 +333,19 @@ int run_views_close(struct run_views *views, bool summarize, struct error *error
 
 	for (size_t i = 0; i < views->count && views->each[i].spawned; i++) {
 		struct run_view *view = &views->each[i];
+		auto_control_reply struct control_reply reply = { 0 };
 		struct progress progress;
 
 		progress_start(&progress, "completing the audit");
-		auto_json cJSON *summary =
-			summarize ? summary_collect(view->access.control_socket) : NULL;
+		const bool has_summary =
+			summarize && summary_collect(view->access.control_socket, &reply);
 
 		const int r = view_close(&view->view, error);
 		if (r < 0)
 			failure = r;
 		progress_stop(&progress);
 		if (summarize)
-			summary_print(view->config, summary, i == 0);
+			summary_print(view->config, has_summary ? &reply.summary : NULL, i == 0);
 	}
 	if (summarize)
 		subfolder_report(&views->subfolder, &views->repository);

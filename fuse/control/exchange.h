@@ -1,97 +1,68 @@
-/* One request on the control socket. An answer_ function runs locked, unless it takes long. */
+/*
+ * One request on the control socket, and the handlers of the operations in control/protocol.h.
+ *
+ * A handler returns 0 or a negative errno, which becomes the reply. With 0 the reply is the
+ * exchange's refusal if it has one, else what exchange_reply was given, else empty. The table in
+ * listener.c says which handlers run with the guard locked.
+ */
 #pragma once
 
+#include "control/protocol.h"
 #include "fuse/control/listener.h"
 
-struct exchange {
+struct control_exchange {
 	struct guard *guard;
-	struct connection *connection;
-	const cJSON *request;
-	const char *path;	/* NULL if the request has none */
-	struct refusal refusal; /* to be put into the reply */
-	cJSON *reply;
+	struct control_connection *connection;
+	const struct control_request *request;
+	const char *path; /* the request's, from the workspace's root; NULL if it has none */
+	struct refusal refusal;
+	cJSON *reply; /* encoded */
 };
 
-/* A text of the request as raw bytes; NULL if it is missing. */
-const char *exchange_bytes(const struct exchange *exchange, const char *key,
-			   char ret_bytes[static PATH_MAX]);
+/* Encodes REPLY at once, so that what it points to need not outlive the handler or its lock. */
+int exchange_reply(struct control_exchange *exchange, const struct control_reply *reply);
+#define REPLY(...) (&(const struct control_reply){ __VA_ARGS__ })
 
-/* The same for a path, seen from the workspace's root rather than the connection's folder. */
-const char *exchange_path(const struct exchange *exchange, const char *key,
-			  char ret_path[static PATH_MAX]);
-const char *exchange_path_of(const struct exchange *exchange, const char *text,
+/* Turns a path from the connection's folder into one from the root. NULL for NULL, or too long. */
+const char *exchange_resolve(const struct control_exchange *exchange, const char *given,
 			     char ret_path[static PATH_MAX]);
+
+/* False for NULL, for an absolute path, and for one with a "." or ".." in it. */
 bool path_is_in_workspace(const char *path);
 
-int exchange_number(const struct exchange *exchange, const char *key);
+/* 0 if the audit is off or has room. Like the next, this needs the guard locked. */
+int exchange_check_audit_room(const struct control_exchange *exchange);
 
-/* Records an event of the peer's on the request's path, as refused if the exchange is. */
-int exchange_record(struct exchange *exchange, const char *op, int result);
+/* Records an event of the peer's on the exchange's path, as refused if the exchange is. */
+int exchange_record(struct control_exchange *exchange, const char *op, int result);
 
-bool exchange_add_refusal(const struct exchange *exchange, cJSON *object,
-			  const struct refusal *refusal);
+typedef int control_handler(struct control_exchange *exchange);
 
-/* A new object at the end of ARRAY, or NULL. */
-cJSON *exchange_add_row(cJSON *array);
+/* calls.c */
+control_handler handle_enter, handle_settings, handle_call_begin, handle_call_pause,
+	handle_call_resume, handle_call_join, handle_call_denial, handle_call_end;
+void connection_end_calls(struct control_connection *connection);
 
-/* tools.c */
-int answer_begin(struct exchange *exchange);
-int answer_pause(struct exchange *exchange);
-int answer_resume(struct exchange *exchange);
-int answer_join(struct exchange *exchange);
-int answer_end(struct exchange *exchange);
-int answer_denial(struct exchange *exchange);
-int answer_check(struct exchange *exchange);
-int answer_draft(struct exchange *exchange);
-int answer_link(struct exchange *exchange);
-int answer_birth(struct exchange *exchange);
-int answer_enter(struct exchange *exchange);
-int answer_settings(struct exchange *exchange);
-void call_abandon(struct guard *guard, struct guard_call *call);
-
-/* batches.c */
-int answer_foresee(struct exchange *exchange);
-int answer_batch(struct exchange *exchange);
-int answer_commit(struct exchange *exchange);
-int answer_rollback(struct exchange *exchange);
-void batch_abandon(struct connection *connection); /* if it has one open; unlocked */
+/* paths.c */
+control_handler handle_check, handle_check_planned, handle_draft, handle_birth, handle_query,
+	handle_explain, handle_link_text;
 
 /* history.c */
-int answer_history(struct exchange *exchange);
+control_handler handle_batch_begin, handle_batch_commit, handle_batch_roll_back, handle_history,
+	handle_checkpoint;
+void connection_roll_back_batch(struct control_connection *connection); /* if it has one open */
 
-/* search.c; it unlocks the guard while it works */
-int answer_query(struct exchange *exchange);
+/* watches.c */
+control_handler handle_watch_add, handle_watch_remove, handle_watch_read, handle_watch_authors;
+void connection_end_watches(struct control_connection *connection);
 
-/* reports.c */
-int answer_explain(struct exchange *exchange);
-int answer_summary(struct exchange *exchange);
-int answer_checkpoint(struct exchange *exchange);
-int answer_host(struct exchange *exchange);
-
-/* relayed.c */
-int answer_relayed_event(struct exchange *exchange);
-int answer_relayed_call(struct exchange *exchange);
-int answer_relayed_end(struct exchange *exchange);
-
-/* asking.c */
-int answer_questions(struct exchange *exchange);
-int answer_answer(struct exchange *exchange);
-int answer_grant(struct exchange *exchange);
-
-/* reserving/answers.c */
-int answer_reserve(struct exchange *exchange);
-int answer_queue(struct exchange *exchange);
-int answer_release(struct exchange *exchange);
-int answer_reservations(struct exchange *exchange);
+/* reservations.c */
+control_handler handle_reserve, handle_queue, handle_release, handle_reservations;
 
 /* team.c */
-int answer_team(struct exchange *exchange);
-int answer_settle(struct exchange *exchange);
-void teamwork_end(struct connection *connection);
+control_handler handle_team, handle_team_settle;
+void connection_leave_team(struct control_connection *connection);
 
-/* watching.c */
-int answer_follow(struct exchange *exchange);
-int answer_unfollow(struct exchange *exchange);
-int answer_news(struct exchange *exchange);
-int answer_authors(struct exchange *exchange);
-void watching_end(struct connection *connection);
+/* person.c */
+control_handler handle_summary, handle_unmounting, handle_record_host, handle_question,
+	handle_answer, handle_grant, handle_relay_event, handle_relay_call, handle_relay_end;

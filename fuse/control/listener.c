@@ -1,159 +1,153 @@
+/* Accepts connections to the control socket, and passes each request to its handler. */
 #include "fuse/control/listener.h"
 
 #include <sys/socket.h>
 
 #include "fuse/control/exchange.h"
-#include "shared/text/text.h"
 
-enum traits {
-	FOR_AGENTS = 1 << 0,	      /* also answered on the socket that a jail can reach */
-	NEEDS_PATH = 1 << 1,	      /* in the workspace, with policy up to date */
-	CATCHES_UP = 1 << 2,	      /* the view first takes in every outside change */
-	TAKES_LONG = 1 << 3,	      /* so it runs unlocked, and locks where it has to */
-	CATCHES_UP_IF_STALE = 1 << 4, /* after -ESTALE, for the next attempt */
+#define MAX_ATTACHMENT_BYTES MIB
+
+enum handler_flags {
+	NEEDS_PATH = 1 << 0,	      /* one in the workspace; if locked, policy is refreshed too */
+	CATCHES_UP = 1 << 1,	      /* the view first takes in every outside change */
+	CATCHES_UP_IF_STALE = 1 << 2, /* after -ESTALE, for the next attempt */
+	UNLOCKED = 1 << 3, /* it may take long, so it locks the guard only where it must */
 };
 
-static int answer_unmounting(struct exchange *exchange)
-{
-	event_thread_pause(&exchange->guard->event_thread);
-	return 0;
-}
-
-static const struct answerer {
-	const char *op;
-	int (*answer)(struct exchange *exchange);
-	enum traits traits;
-} answerers[] = {
-	{ "enter", answer_enter, FOR_AGENTS | NEEDS_PATH },
-	{ "settings", answer_settings, FOR_AGENTS },
-	{ "begin", answer_begin, FOR_AGENTS | CATCHES_UP },
-	{ "pause", answer_pause, FOR_AGENTS },
-	{ "resume", answer_resume, FOR_AGENTS | CATCHES_UP },
-	{ "join", answer_join, FOR_AGENTS },
-	{ "denial", answer_denial, FOR_AGENTS },
-	{ "check", answer_check, FOR_AGENTS | NEEDS_PATH },
-	{ "draft", answer_draft, FOR_AGENTS | NEEDS_PATH | CATCHES_UP_IF_STALE },
-	{ "birth", answer_birth, FOR_AGENTS | NEEDS_PATH },
-	{ "query", answer_query, FOR_AGENTS | NEEDS_PATH },
-	{ "explain", answer_explain, FOR_AGENTS | NEEDS_PATH },
-	{ "foresee", answer_foresee, FOR_AGENTS | NEEDS_PATH },
-	{ "batch", answer_batch, FOR_AGENTS },
-	{ "commit", answer_commit, FOR_AGENTS },
-	{ "rollback", answer_rollback, FOR_AGENTS | TAKES_LONG },
-	{ "history", answer_history, FOR_AGENTS | TAKES_LONG },
-	{ "end", answer_end, FOR_AGENTS | TAKES_LONG },
-	{ "follow", answer_follow, FOR_AGENTS | NEEDS_PATH | TAKES_LONG },
-	{ "unfollow", answer_unfollow, FOR_AGENTS | NEEDS_PATH | TAKES_LONG },
-	{ "news", answer_news, FOR_AGENTS | TAKES_LONG },
-	{ "authors", answer_authors, FOR_AGENTS | TAKES_LONG },
-	{ "reserve", answer_reserve, FOR_AGENTS | TAKES_LONG },
-	{ "queue", answer_queue, FOR_AGENTS | TAKES_LONG },
-	{ "release", answer_release, FOR_AGENTS | TAKES_LONG },
-	{ "reservations", answer_reservations, FOR_AGENTS | TAKES_LONG },
-	{ "team", answer_team, FOR_AGENTS | TAKES_LONG },
-	{ "settle", answer_settle, FOR_AGENTS | TAKES_LONG },
-	{ "link", answer_link, NEEDS_PATH },
-	{ "summary", answer_summary, 0 },
-	{ "unmounting", answer_unmounting, TAKES_LONG },
-	{ "checkpoint", answer_checkpoint, 0 },
-	{ "host", answer_host, 0 },
-	{ "relayed-event", answer_relayed_event, 0 },
-	{ "relayed-call", answer_relayed_call, 0 },
-	{ "relayed-end", answer_relayed_end, 0 },
-	{ "questions", answer_questions, 0 },
-	{ "answer", answer_answer, 0 },
-	{ "grant", answer_grant, NEEDS_PATH },
+static const struct {
+	control_handler *handle;
+	enum handler_flags flags;
+} handlers[CONTROL_OP_COUNT] = {
+	[CONTROL_ENTER] = { handle_enter, NEEDS_PATH },
+	[CONTROL_SETTINGS] = { handle_settings, 0 },
+	[CONTROL_CALL_BEGIN] = { handle_call_begin, CATCHES_UP },
+	[CONTROL_CALL_PAUSE] = { handle_call_pause, 0 },
+	[CONTROL_CALL_RESUME] = { handle_call_resume, CATCHES_UP },
+	[CONTROL_CALL_JOIN] = { handle_call_join, 0 },
+	[CONTROL_CALL_DENIAL] = { handle_call_denial, 0 },
+	[CONTROL_CALL_END] = { handle_call_end, UNLOCKED },
+	[CONTROL_CHECK] = { handle_check, NEEDS_PATH },
+	[CONTROL_CHECK_PLANNED] = { handle_check_planned, NEEDS_PATH },
+	[CONTROL_DRAFT] = { handle_draft, NEEDS_PATH | CATCHES_UP_IF_STALE },
+	[CONTROL_BIRTH] = { handle_birth, NEEDS_PATH },
+	[CONTROL_QUERY] = { handle_query, NEEDS_PATH },
+	[CONTROL_EXPLAIN] = { handle_explain, NEEDS_PATH },
+	[CONTROL_LINK_TEXT] = { handle_link_text, NEEDS_PATH },
+	[CONTROL_BATCH_BEGIN] = { handle_batch_begin, 0 },
+	[CONTROL_BATCH_COMMIT] = { handle_batch_commit, 0 },
+	[CONTROL_BATCH_ROLL_BACK] = { handle_batch_roll_back, UNLOCKED },
+	[CONTROL_HISTORY] = { handle_history, UNLOCKED },
+	[CONTROL_CHECKPOINT] = { handle_checkpoint, 0 },
+	[CONTROL_WATCH_ADD] = { handle_watch_add, NEEDS_PATH | UNLOCKED },
+	[CONTROL_WATCH_REMOVE] = { handle_watch_remove, NEEDS_PATH | UNLOCKED },
+	[CONTROL_WATCH_READ] = { handle_watch_read, UNLOCKED },
+	[CONTROL_WATCH_AUTHORS] = { handle_watch_authors, UNLOCKED },
+	[CONTROL_RESERVE] = { handle_reserve, UNLOCKED },
+	[CONTROL_QUEUE] = { handle_queue, UNLOCKED },
+	[CONTROL_RELEASE] = { handle_release, UNLOCKED },
+	[CONTROL_RESERVATIONS] = { handle_reservations, UNLOCKED },
+	[CONTROL_TEAM] = { handle_team, UNLOCKED },
+	[CONTROL_TEAM_SETTLE] = { handle_team_settle, UNLOCKED },
+	[CONTROL_SUMMARY] = { handle_summary, 0 },
+	[CONTROL_UNMOUNTING] = { handle_unmounting, UNLOCKED },
+	[CONTROL_RECORD_HOST] = { handle_record_host, 0 },
+	[CONTROL_QUESTION] = { handle_question, 0 },
+	[CONTROL_ANSWER] = { handle_answer, 0 },
+	[CONTROL_GRANT] = { handle_grant, NEEDS_PATH },
+	[CONTROL_RELAY_EVENT] = { handle_relay_event, 0 },
+	[CONTROL_RELAY_CALL] = { handle_relay_call, 0 },
+	[CONTROL_RELAY_END] = { handle_relay_end, 0 },
 };
 
-static int run_answerer(const struct answerer *answerer, struct exchange *exchange)
+static int run_locked(struct control_exchange *exchange)
 {
-	if (exchange->connection->of_agent && !(answerer->traits & FOR_AGENTS))
-		return -EPERM;
-	if ((answerer->traits & NEEDS_PATH) && !path_is_in_workspace(exchange->path))
-		return -EINVAL;
-	if (answerer->traits & CATCHES_UP)
-		watcher_catch_up(exchange->connection->watcher);
-	if (answerer->traits & TAKES_LONG)
-		return answerer->answer(exchange);
+	const enum control_op op = exchange->request->op;
+	int r = 0;
 
 	guard_lock(exchange->guard);
-	const int r = (answerer->traits & NEEDS_PATH ? policy_refresh(exchange->guard->policy) : 0)
-			      ?: answerer->answer(exchange);
+	if (handlers[op].flags & NEEDS_PATH)
+		r = policy_refresh(exchange->guard->policy);
+	if (r == 0)
+		r = handlers[op].handle(exchange);
 	guard_unlock(exchange->guard);
+	return r;
+}
 
-	if (r == -ESTALE && (answerer->traits & CATCHES_UP_IF_STALE))
+static int dispatch(struct control_exchange *exchange)
+{
+	const enum control_op op = exchange->request->op;
+	const enum handler_flags flags = handlers[op].flags;
+
+	if ((flags & NEEDS_PATH) && !path_is_in_workspace(exchange->path))
+		return -EINVAL;
+	if (flags & CATCHES_UP)
+		watcher_catch_up(exchange->connection->watcher);
+
+	const int r = flags & UNLOCKED ? handlers[op].handle(exchange) : run_locked(exchange);
+	if (r == -ESTALE && (flags & CATCHES_UP_IF_STALE))
 		watcher_catch_up(exchange->connection->watcher);
 	return r;
 }
 
-static int dispatch(struct exchange *exchange)
+cJSON *connection_answer(struct control_connection *connection, cJSON *message, bool *ret_is_wanted)
 {
-	const char *op = json_string(exchange->request, "op") ?: "";
-
-	for (size_t i = 0; i < COUNT_OF(answerers); i++)
-		if (text_equal(op, answerers[i].op))
-			return run_answerer(&answerers[i], exchange);
-	return -EOPNOTSUPP;
-}
-
-cJSON *answer_request(struct connection *connection, const cJSON *request)
-{
+	auto_control_request struct control_request request;
+	struct control_exchange exchange = { .guard = connection->watcher->guard,
+					     .connection = connection,
+					     .request = &request };
 	char path[PATH_MAX];
-	struct exchange exchange = {
-		.guard = connection->watcher->guard,
-		.connection = connection,
-		.request = request,
-		.reply = cJSON_CreateObject(),
-	};
 
-	exchange.path = exchange_path(&exchange, "path", path);
-	const int r = dispatch(&exchange);
+	int r = control_request_decode(message, connection->of_agent, &request);
+	if (r == 0) {
+		exchange.path = exchange_resolve(&exchange, request.path, path);
+		r = dispatch(&exchange);
+	}
+	*ret_is_wanted = !request.wants_no_reply;
+
 	auto_json cJSON *reply = exchange.reply;
-
 	if (r < 0)
-		return cJSON_AddNumberToObject(reply, "errno", -r) ? take_ptr(&reply) : NULL;
-	return !exchange.refusal.rule || exchange_add_refusal(&exchange, reply, &exchange.refusal)
-		       ? take_ptr(&reply)
-		       : NULL;
+		return control_failure_encode(r);
+	if (exchange.refusal.rule) {
+		struct control_reply denied = { .is_denied = true };
+
+		refusal_describe(&exchange.refusal, exchange.guard->config, &denied.denial);
+		return control_reply_encode(request.op, &denied);
+	}
+	return reply ? take_ptr(&reply) : cJSON_CreateObject();
 }
 
-void answer_departure(struct connection *connection)
+void connection_hang_up(struct control_connection *connection)
 {
-	struct guard *guard = connection->watcher->guard;
-
-	batch_abandon(connection);
-	watching_end(connection);
-	teamwork_end(connection);
-	guard_lock(guard);
-	call_abandon(guard, &connection->call);
-	guard_unlock(guard);
+	connection_roll_back_batch(connection);
+	connection_end_watches(connection);
+	connection_leave_team(connection);
+	connection_end_calls(connection);
 }
 
-#define MAX_ATTACHMENT_BYTES MIB
-
-static int serve_request(struct connection *connection)
+static int serve_request(struct control_connection *connection)
 {
 	const struct attachment *to_send = &connection->to_send;
 	auto_json cJSON *request = NULL;
+	bool is_wanted;
 
-	const int r =
-		wire_receive(connection->fd, &request)
-			?: attachment_receive_text(connection->fd, request, MAX_ATTACHMENT_BYTES,
-						   &connection->received);
+	int r = wire_receive(connection->fd, &request);
 	if (r < 0)
 		return r;
 
-	auto_json cJSON *reply = answer_request(connection, request);
+	r = attachment_receive_text(connection->fd, request, MAX_ATTACHMENT_BYTES,
+				    &connection->received);
+	if (r < 0)
+		return r;
+
+	auto_json cJSON *reply = connection_answer(connection, take_ptr(&request), &is_wanted);
 	if (!reply)
 		return -ENOMEM;
-	if (json_member(request, "unheeded"))
-		return 0;
-	return attachment_send(connection->fd, reply, to_send->text, to_send->fd);
+	return is_wanted ? wire_send(connection->fd, reply, to_send->text, to_send->fd) : 0;
 }
 
-static void *converse(void *context)
+static void *serve_connection(void *context)
 {
-	struct connection *connection = context;
+	struct control_connection *connection = context;
 
 	connection->received = connection->to_send = ATTACHMENT_EMPTY;
 	for (int r = 0; r == 0;) {
@@ -161,13 +155,13 @@ static void *converse(void *context)
 		attachment_clear(&connection->received);
 		attachment_clear(&connection->to_send);
 	}
-	answer_departure(connection);
+	connection_hang_up(connection);
 	shutdown(connection->fd, SHUT_RDWR);
 	connection->finished = true;
 	return NULL;
 }
 
-static void dismiss(struct connection *connection)
+static void close_connection(struct control_connection *connection)
 {
 	shutdown(connection->fd, SHUT_RDWR);
 	pthread_join(connection->thread, NULL);
@@ -175,33 +169,33 @@ static void dismiss(struct connection *connection)
 	connection->watcher = NULL;
 }
 
-static struct connection *free_place(struct listener *listener)
+static struct control_connection *find_free_slot(struct listener *listener)
 {
-	struct connection *place = NULL;
+	struct control_connection *slot = NULL;
 
 	for (size_t i = 0; i < CONTROL_MAX_CONNECTIONS; i++) {
-		struct connection *connection = &listener->connections[i];
+		struct control_connection *connection = &listener->connections[i];
 
 		if (connection->watcher && connection->finished)
-			dismiss(connection);
-		if (!connection->watcher)
-			place = place ?: connection;
+			close_connection(connection);
+		if (!slot && !connection->watcher)
+			slot = connection;
 	}
-	return place;
+	return slot;
 }
 
 void listener_accept(struct listener *listener, struct watcher *watcher)
 {
 	auto_close int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
 	const pid_t peer = fd < 0 ? -EBADF : wire_peer(fd);
-	struct connection *connection = peer < 0 ? NULL : free_place(listener);
+	struct control_connection *connection = peer < 0 ? NULL : find_free_slot(listener);
 	if (!connection)
 		return;
 
-	*connection = (struct connection){
+	*connection = (struct control_connection){
 		.watcher = watcher, .fd = fd, .peer = peer, .of_agent = listener->for_agent
 	};
-	if (pthread_create(&connection->thread, NULL, converse, connection) == 0)
+	if (pthread_create(&connection->thread, NULL, serve_connection, connection) == 0)
 		take_fd(&fd);
 	else
 		connection->watcher = NULL;
@@ -211,6 +205,6 @@ void listener_stop(struct listener *listener)
 {
 	for (size_t i = 0; i < CONTROL_MAX_CONNECTIONS; i++)
 		if (listener->connections[i].watcher)
-			dismiss(&listener->connections[i]);
+			close_connection(&listener->connections[i]);
 	close_scoped(&listener->fd);
 }

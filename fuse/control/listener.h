@@ -1,12 +1,11 @@
+/* The guard's end of the control socket: a thread for each connection. */
 #pragma once
 
 #include "control/wire.h"
 #include "fuse/core/watcher.h"
 
-/* The guard's end of the control socket: a thread for each connection. */
-
-struct connection {
-	struct watcher *watcher; /* NULL for a free place */
+struct control_connection {
+	struct watcher *watcher; /* NULL for a free slot */
 	pthread_t thread;
 	atomic_bool finished;
 	int fd;
@@ -24,7 +23,7 @@ struct connection {
 struct listener {
 	int fd;
 	bool for_agent; /* a jail can reach it, so it answers only what an agent may ask */
-	struct connection connections[CONTROL_MAX_CONNECTIONS];
+	struct control_connection connections[CONTROL_MAX_CONNECTIONS];
 };
 
 /* Takes one waiting connection. Past the limit it is closed at once. */
@@ -33,10 +32,9 @@ void listener_accept(struct listener *listener, struct watcher *watcher);
 /* Requests must still be served, since a connection may be waiting for the watcher. */
 void listener_stop(struct listener *listener);
 
-/* What the guard answers on the control socket (see control/client.h). */
+/* Takes over MESSAGE, a request, and gives its reply; NULL when out of memory. */
+cJSON *connection_answer(struct control_connection *connection, cJSON *message,
+			 bool *ret_is_wanted);
 
-/* NULL when out of memory. */
-cJSON *answer_request(struct connection *connection, const cJSON *request);
-
-/* The other end has gone, perhaps in the middle of a call. */
-void answer_departure(struct connection *connection);
+/* Ends all that the connection had begun. Its peer has gone, perhaps in the middle of a call. */
+void connection_hang_up(struct control_connection *connection);

@@ -1,6 +1,5 @@
-/* The agent's way to the team. Its name is settled here, since a jail can send anything. */
+/* Control requests for the team. The guard supplies the agent's name, as a jail can send any. */
 #include <assert.h>
-#include <math.h>
 
 #include "fuse/control/exchange.h"
 #include "shared/config/setting.h"
@@ -10,7 +9,7 @@
 static_assert(SETTING_MAX_NAME_BYTES <= TEAM_MAX_ID_BYTES, "a given name is never cut");
 
 /* False if the agent has yet to take a name by joining. */
-static bool identify(const struct exchange *exchange, struct team_agent *ret_agent)
+static bool identify(const struct control_exchange *exchange, struct team_agent *ret_agent)
 {
 	struct guard *guard = exchange->guard;
 	const struct config *config = guard->config;
@@ -29,7 +28,7 @@ static bool identify(const struct exchange *exchange, struct team_agent *ret_age
 	return true;
 }
 
-static int open_team(struct connection *connection, struct error *error)
+static int open_team(struct control_connection *connection, struct error *error)
 {
 	const char *state_dir = connection->watcher->guard->config->state_dir;
 
@@ -37,15 +36,16 @@ static int open_team(struct connection *connection, struct error *error)
 }
 
 /* If the person has removed the store, a new one is started. */
-static int perform_as(struct connection *connection, struct team_agent *agent,
+static int perform_as(struct control_connection *connection, struct team_agent *agent,
 		      const struct team_request *request, struct team_answer *answer,
 		      struct error *error)
 {
 	int r = -ESTALE;
 
 	for (int attempt = 0; attempt < 2 && r == -ESTALE; attempt++) {
-		r = open_team(connection, error)
-			    ?: team_perform(connection->team, agent, request, answer, error);
+		r = open_team(connection, error);
+		if (r == 0)
+			r = team_perform(connection->team, agent, request, answer, error);
 		if (r == -ESTALE && connection->team)
 			team_close(take_ptr(&connection->team));
 	}
@@ -53,7 +53,7 @@ static int perform_as(struct connection *connection, struct team_agent *agent,
 }
 
 /* While the agent has no name its requests take turns, so that it cannot come to have two. */
-static int perform(struct exchange *exchange, const struct team_request *request,
+static int perform(struct control_exchange *exchange, const struct team_request *request,
 		   struct team_answer *answer, struct error *error)
 {
 	struct name_claim *claim = &exchange->guard->claim;
@@ -77,9 +77,9 @@ static int perform(struct exchange *exchange, const struct team_request *request
 	return r;
 }
 
-/* Where the state is kept is none of the agent's business. */
-static void word_failure(const struct config *config, const struct error *error,
-			 struct team_answer *answer)
+/* Makes ERROR the answer, but without the path of the state folder. */
+static void describe_store_failure(const struct config *config, const struct error *error,
+				   struct team_answer *answer)
 {
 	static const char code[] = "STORE_UNAVAILABLE";
 	static const char remedy[] =
@@ -115,7 +115,7 @@ static const char *subject_of(const struct team_request *request)
 }
 
 /* Only identifiers and a size reach the audit. */
-static int record(const struct exchange *exchange, const struct team_request *request,
+static int record(const struct control_exchange *exchange, const struct team_request *request,
 		  const struct denial *failure)
 {
 	struct guard *guard = exchange->guard;
@@ -146,33 +146,27 @@ static int record(const struct exchange *exchange, const struct team_request *re
 	return audit_log_event(guard->audit, &event);
 }
 
-static int reply_with(struct exchange *exchange, struct team_answer *answer)
+static int reply_with(struct control_exchange *exchange, struct team_answer *answer)
 {
 	if (*answer->failure.code)
-		return denial_to_json(exchange->reply, "denial", &answer->failure) ? 0 : -ENOMEM;
+		return exchange_reply(exchange,
+				      REPLY(.is_denied = true, .denial = answer->failure));
 
 	exchange->connection->to_send =
 		(struct attachment){ take_ptr(&answer->result), take_fd(&answer->wakeup_fd) };
-	return cJSON_AddNumberToObject(exchange->reply, "receipt", (double)answer->receipt)
-		       ? 0
-		       : -ENOMEM;
+	return exchange_reply(exchange, REPLY(.team_receipt = answer->receipt));
 }
 
-int answer_team(struct exchange *exchange)
+int handle_team(struct control_exchange *exchange)
 {
 	const struct config *config = exchange->guard->config;
 	struct audit_log *audit = exchange->guard->audit;
-	const struct team_request request = {
-		.action = json_string(exchange->request, "action") ?: "",
-		.arguments = json_member(exchange->request, "arguments"),
-		.body = exchange->connection->received.text,
-		.patience = (enum team_patience)exchange_number(exchange, "patience"),
-		.waited_ms = exchange_number(exchange, "waited"),
-	};
+	struct team_request request = exchange->request->team;
 	auto_team_answer struct team_answer answer = TEAM_NO_ANSWER;
 	struct error error;
 
-	if (!team_has_action(request.action))
+	request.body = exchange->connection->received.text;
+	if (!request.action || !team_has_action(request.action))
 		return -EOPNOTSUPP;
 	if (audit && audit_log_check_room(audit) < 0) {
 		refuse(&exchange->refusal, RULE_AUDIT_FULL);
@@ -183,32 +177,34 @@ int answer_team(struct exchange *exchange)
 		refusal_describe(&(struct refusal){ .rule = rule_of(RULE_TEAM_DISABLED) }, config,
 				 &answer.failure);
 	else if (perform(exchange, &request, &answer, &error) < 0)
-		word_failure(config, &error, &answer);
+		describe_store_failure(config, &error, &answer);
 
-	/* What is done must be told as done, and there was room for its record a moment ago. */
+	/* A failure to record must not hide what was done; there was room a moment ago. */
 	if (audit && answer.wakeup_fd < 0)
 		record(exchange, &request, &answer.failure);
 	return reply_with(exchange, &answer);
 }
 
-int answer_settle(struct exchange *exchange)
+int handle_team_settle(struct control_exchange *exchange)
 {
-	const double receipt = cJSON_GetNumberValue(json_member(exchange->request, "receipt"));
-	struct connection *connection = exchange->connection;
+	const struct control_request *request = exchange->request;
+	struct control_connection *connection = exchange->connection;
 	struct team_agent agent;
 	struct error error;
 
 	if (!exchange->guard->config->enable_team)
 		return -EACCES;
-	if (!isless(fabs(receipt), (double)INT64_MAX) || !identify(exchange, &agent))
+	if (!identify(exchange, &agent))
 		return -EINVAL;
-	return open_team(connection, &error)
-		       ?: team_settle(connection->team, &agent, (int64_t)receipt,
-				      cJSON_IsTrue(json_member(exchange->request, "taken")),
-				      &error);
+
+	const int r = open_team(connection, &error);
+	if (r < 0)
+		return r;
+	return team_settle(connection->team, &agent, request->settle.receipt,
+			   request->settle.were_taken, &error);
 }
 
-void teamwork_end(struct connection *connection)
+void connection_leave_team(struct control_connection *connection)
 {
 	if (!connection->team)
 		return;

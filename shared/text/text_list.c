@@ -36,3 +36,13 @@ void text_list_release(struct text_list *list)
 	free(take_ptr(&list->items));
 	list->size = 0;
 }
+
+int text_list_append(struct text_list *list, const char *text)
+{
+	return -argz_add(&list->items, &list->size, text);
+}
+
+size_t text_list_count(const struct text_list *list)
+{
+	return argz_count(list->items, list->size);
+}

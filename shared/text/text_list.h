@@ -16,6 +16,10 @@ struct text_list {
 	for (const char *(item) = NULL; ((item) = argz_next((list)->items, (list)->size, item));)
 
 int text_list_add(struct text_list *list, const char *text);
+
+/* Adds TEXT even if the list has it already. */
+int text_list_append(struct text_list *list, const char *text);
+size_t text_list_count(const struct text_list *list);
 bool text_list_has(const struct text_list *list, const char *text);
 
 /* As log_line, with all the items between two texts. An empty list prints nothing. */

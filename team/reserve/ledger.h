@@ -22,6 +22,12 @@ struct petition {
 	void *context;
 };
 
+static inline void petition_release(struct petition *petition)
+{
+	reservations_release(&petition->wanted);
+}
+#define auto_petition scoped(petition_release)
+
 /*
  * Returns 0 with the times in WANTED, or -EBUSY with what is in the way, having taken a place in
  * the queue if there is a ticket. -E2BIG if there is no room. RET_TABLE is the table afterwards.

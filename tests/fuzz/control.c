@@ -2,6 +2,7 @@
  * The input is one connection to a jailed agent's socket, with a request on each line. A real guard
  * answers, though one whose view is not mounted.
  */
+#include "control/protocol.h"
 #include "fuse/control/listener.h"
 #include "fuse/ops/ops.h"
 #include "shared/config/load.h"
@@ -65,15 +66,16 @@ static void check_reply(const char *op, const cJSON *reply)
 	auto_free char *text = cJSON_PrintUnformatted(reply);
 
 	fuzz_check_round_trip(reply);
-	assert(wire_result(reply) <= 0 && !strstr(text, SECRET));
+	assert(control_failure_of(reply) <= 0 && !strstr(text, SECRET));
 	assert(!text_equal(op, "query") || !strstr(text, HIDDEN_NAME));
 	for (size_t i = 0; i < COUNT_OF(persons_ops); i++)
-		assert(!text_equal(op, persons_ops[i]) || wire_result(reply) == -EPERM);
+		assert(!text_equal(op, persons_ops[i]) || control_failure_of(reply) == -EPERM);
 }
 
-static void ask(struct connection *connection, const char *line)
+static void ask(struct control_connection *connection, const char *line)
 {
 	auto_json cJSON *request = NULL;
+	bool is_wanted;
 	struct error error;
 
 	if (json_parse(line, strlen(line), &request, &error) < 0)
@@ -81,24 +83,25 @@ static void ask(struct connection *connection, const char *line)
 
 	name_thread(request, "thread");
 	name_thread(request, "leader");
+	auto_free char *op = strdup(json_string(request, "op") ?: "");
 	connection->to_send = ATTACHMENT_EMPTY;
 	connection->received.text = cJSON_GetStringValue(json_member(request, "parcel"));
 
-	auto_json cJSON *reply = answer_request(connection, request);
+	auto_json cJSON *reply = connection_answer(connection, take_ptr(&request), &is_wanted);
 	attachment_clear(&connection->to_send);
-	check_reply(json_string(request, "op") ?: "", reply);
+	check_reply(op, reply);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct connection connection = {
+	struct control_connection connection = {
 		.watcher = &watcher, .fd = -EBADF, .peer = getpid(), .of_agent = true
 	};
 	auto_free char *text = fuzz_text(data, size);
 
 	for (char *rest = text; rest;)
 		ask(&connection, strsep(&rest, "\n"));
-	answer_departure(&connection);
+	connection_hang_up(&connection);
 
 	assert(LIST_EMPTY(&guard.calls.running) && guard.journal.open_batches == 0);
 	for (size_t i = 0; i < COUNT_OF(files); i++)

@@ -29,21 +29,19 @@ static enum history_action action_of(const struct call *call)
 	return action;
 }
 
-static int read_paths(struct call *call, cJSON *paths)
+static int read_paths(struct call *call, struct text_list *paths)
 {
 	const cJSON *given;
 	char path[PATH_MAX];
-	char escaped[TEXT_ESCAPED_SIZE(PATH_MAX)];
 
 	cJSON_ArrayForEach(given, json_member(call->arguments, "paths")) {
 		const int r = workspace_path_of(call, given->valuestring, path);
 		if (r < 0)
 			return r;
-		if (!cJSON_AddItemToArray(
-			    paths, cJSON_CreateString(text_escape(path, escaped, sizeof(escaped)))))
+		if (text_list_append(paths, path) < 0)
 			return -ENOMEM;
 	}
-	return paths ? 0 : -ENOMEM;
+	return 0;
 }
 
 static int fail(struct call *call, int error, const char *checkpoint)
@@ -68,35 +66,26 @@ static int fail(struct call *call, int error, const char *checkpoint)
 	}
 }
 
-static int count_of(const cJSON *reply, const char *key)
+static int report_undo(struct call *call, const struct history_reply *reply)
 {
-	const cJSON *number = json_member(reply, key);
+	const char *checkpoint = reply->checkpoint;
+	const int next = reply->next;
 
-	return cJSON_IsNumber(number) ? number->valueint : 0;
-}
-
-static int report_undo(struct call *call, const cJSON *reply)
-{
-	const char *checkpoint = json_string(reply, "checkpoint");
-	const int next = count_of(reply, "next");
-
-	const int r =
-		next ? call_add_format(call, "[And %d more.]", count_of(reply, "lines") - next) : 0;
+	const int r = next ? call_add_format(call, "[And %d more.]", reply->line_count - next) : 0;
 	if (r < 0 || !checkpoint)
 		return r;
 	return call_add_format(call, "%s To take that back, undo to the checkpoint %s.",
-			       count_of(reply, "failed") ? "Undone only in part." : "Undone.",
+			       reply->failed_count ? "Undone only in part." : "Undone.",
 			       checkpoint);
 }
 
-static int report(struct call *call, enum history_action action, const cJSON *reply)
+static int report(struct call *call, enum history_action action, const struct history_reply *reply)
 {
-	const char *text = json_string(reply, "text") ?: "";
-	const int next = count_of(reply, "next");
+	const char *text = reply->text;
+	const int next = reply->next;
 
 	if (action == HISTORY_CHECKPOINT)
-		return call_add_format(call, "Marked checkpoint %s",
-				       json_string(reply, "checkpoint"));
+		return call_add_format(call, "Marked checkpoint %s", reply->checkpoint);
 
 	const int r = call_add_text(call, *text ? text : actions[action].if_empty);
 	if (r < 0 || action == HISTORY_UNDO)
@@ -111,11 +100,11 @@ static int history(struct call *call)
 {
 	const char *given = call_string(call, "checkpoint");
 	auto_free char *checkpoint = given ? strdup(given) : NULL;
-	auto_json cJSON *paths = cJSON_CreateArray();
-	auto_json cJSON *reply = NULL;
+	auto_text_list struct text_list paths = { 0 };
+	auto_control_reply struct control_reply reply = { 0 };
 	const enum history_action action = action_of(call);
 	const int64_t offset = action == HISTORY_UNDO ? 0 : call_integer(call, "offset", 0);
-	const struct history_request request = { action, checkpoint, paths,
+	const struct history_request request = { action, checkpoint, &paths,
 						 (int)MIN(offset, INT_MAX) };
 
 	if (given && !checkpoint)
@@ -128,12 +117,12 @@ static int history(struct call *call)
 	if (action == HISTORY_CHECKPOINT && call_flag(call, "dryRun"))
 		return call_fail(call, "VALIDATION_ERROR", "leave it out", "dryRun is for undo");
 
-	int r = read_paths(call, paths);
+	int r = read_paths(call, &paths);
 	if (r < 0)
 		return r;
 
 	r = control_history(call->control, &request, &reply);
-	return r < 0 ? fail(call, r, checkpoint) : report(call, action, reply);
+	return r < 0 ? fail(call, r, checkpoint) : report(call, action, &reply.history);
 }
 
 const struct tool tool_fs_history = {

@@ -17,16 +17,15 @@ static_assert(WAIT_MAX_SECONDS <= RESERVATION_MAX_WAIT_SECONDS, "the guard waits
 
 struct pattern_collector {
 	struct call *call;
-	cJSON *patterns;
+	struct text_list *patterns;
 };
 
 static int add_pattern(const char *given, void *context)
 {
 	const struct pattern_collector *collector = context;
-	char escaped[TEXT_ESCAPED_SIZE(PATH_MAX)];
 	char pattern[PATH_MAX];
 
-	if (cJSON_GetArraySize(collector->patterns) == CONTROL_MAX_PATTERNS)
+	if (text_list_count(collector->patterns) == CONTROL_MAX_PATTERNS)
 		return -E2BIG;
 	if (!*given)
 		return call_fail(collector->call, "VALIDATION_ERROR",
@@ -39,54 +38,44 @@ static int add_pattern(const char *given, void *context)
 	if (!*pattern || text_ends_with(given, "/"))
 		path_push(pattern, "**");
 
-	text_escape(pattern, escaped, sizeof(escaped));
-	return cJSON_AddItemToArray(collector->patterns, cJSON_CreateString(escaped)) ? 0 : -ENOMEM;
+	return text_list_append(collector->patterns, pattern);
 }
 
-static int add_patterns(struct call *call, cJSON *request)
+static int read_patterns(struct call *call, struct text_list *patterns)
 {
-	const cJSON *given = json_member(call->arguments, "patterns");
+	struct pattern_collector collector = { call, patterns };
 	const cJSON *item;
-	int r = 0;
 
-	if (!given)
-		return 0;
-
-	struct pattern_collector collector = { call, cJSON_AddArrayToObject(request, "patterns") };
-	if (!collector.patterns)
-		return -ENOMEM;
-
-	cJSON_ArrayForEach(item, given)
-		r = r
-			    ?: braces_expand(item->valuestring, CONTROL_MAX_PATTERNS, add_pattern,
-					     &collector);
-	if (r == -E2BIG)
-		return call_fail(call, "VALIDATION_ERROR", "name folders, or use wildcards",
-				 "a call takes at most %d patterns, with their braces expanded",
-				 CONTROL_MAX_PATTERNS);
-	return r;
+	cJSON_ArrayForEach(item, json_member(call->arguments, "patterns")) {
+		const int r = braces_expand(item->valuestring, CONTROL_MAX_PATTERNS, add_pattern,
+					    &collector);
+		if (r == -E2BIG)
+			return call_fail(
+				call, "VALIDATION_ERROR", "name folders, or use wildcards",
+				"a call takes at most %d patterns, with their braces expanded",
+				CONTROL_MAX_PATTERNS);
+		if (r != 0)
+			return r;
+	}
+	return 0;
 }
 
-static int add_terms(struct call *call, cJSON *request)
+static int read_terms(struct call *call, struct reservation_request *request)
 {
-	const char *reason = call_string(call, "reason") ?: "";
-	const int64_t seconds = call_integer(call, "ttl_seconds", DEFAULT_TTL_SECONDS);
+	request->reason = call_string(call, "reason") ?: "";
+	request->seconds =
+		(int)MIN(call_integer(call, "ttl_seconds", DEFAULT_TTL_SECONDS), INT_MAX);
 
-	if (strlen(reason) > RESERVATION_MAX_REASON_BYTES)
+	if (strlen(request->reason) > RESERVATION_MAX_REASON_BYTES)
 		return call_fail(call, "VALIDATION_ERROR", "say it in one short sentence",
 				 "the reason is longer than %d bytes",
 				 RESERVATION_MAX_REASON_BYTES);
-	return json_add_escaped(request, "reason", reason) &&
-			       cJSON_AddNumberToObject(request, "seconds", (double)seconds)
-		       ? 0
-		       : -ENOMEM;
+	return 0;
 }
 
-/* Fails the call for whatever went wrong in asking the guard. REPLY may be NULL. */
-static int check_reply(struct call *call, int result, const cJSON *reply)
+/* Fails the call for whatever went wrong in asking the guard. REPLY is read only if RESULT is 0. */
+static int check_reply(struct call *call, int result, const struct control_reply *reply)
 {
-	struct denial denial;
-
 	switch (result) {
 	case 0:
 		break;
@@ -111,19 +100,19 @@ static int check_reply(struct call *call, int result, const cJSON *reply)
 		return result;
 	}
 
-	if (denial_from_json(json_member(reply, "denial"), &denial))
-		return call_deny(call, &denial, NULL);
-	if (!json_string(reply, "problem"))
+	if (reply->is_denied)
+		return call_deny(call, &reply->denial, NULL);
+	if (!reply->reserve.problem)
 		return 0;
 	return call_fail(call, "VALIDATION_ERROR",
 			 "write a path or a glob from the workspace's root, such as src/**/*.c",
-			 "cannot use \"%.200s\": %s", json_string(reply, "pattern"),
-			 json_string(reply, "problem"));
+			 "cannot use \"%.200s\": %s", reply->reserve.faulty_pattern,
+			 reply->reserve.problem);
 }
 
-static int fail_in_conflict(struct call *call, cJSON *reply)
+static int fail_in_conflict(struct call *call, const cJSON *conflicts)
 {
-	const cJSON *first = cJSON_GetArrayItem(json_member(reply, "conflicts"), 0);
+	const cJSON *first = cJSON_GetArrayItem(conflicts, 0);
 	const char *reason = json_string(first, "reason");
 	const bool has_waited = call_flag(call, "wait");
 	cJSON *details = call_details(call);
@@ -138,14 +127,14 @@ static int fail_in_conflict(struct call *call, cJSON *reply)
 		json_string(first, "expires_at") ?: "later", reason ? ": " : "", reason ?: "");
 
 	if (details)
-		cJSON_AddItemToObject(details, "conflicts",
-				      cJSON_DetachItemFromObjectCaseSensitive(reply, "conflicts"));
+		cJSON_AddItemToObject(details, "conflicts", cJSON_Duplicate(conflicts, true));
 	if (has_waited)
 		cJSON_AddNumberToObject(details, "waited_ms", (double)call_wait_elapsed_ms(call));
 	return r;
 }
 
-static int wait_in_queue(struct call *call, const cJSON *request, int64_t left_ns)
+static int wait_in_queue(struct call *call, const struct reservation_request *request,
+			 int64_t left_ns)
 {
 	const int fd =
 		control_queue(call->view->control_socket, call->view->folder, request, left_ns);
@@ -155,56 +144,82 @@ static int wait_in_queue(struct call *call, const cJSON *request, int64_t left_n
 	return fd < 0 ? check_reply(call, fd, NULL) : call_wait_for(call, fd, left_ns);
 }
 
-static int report_grant(struct call *call, cJSON *reply)
+/* Adds the reply's patterns as KEY, and their total if some are left out. */
+static bool add_patterns(cJSON *result, const char *key, const struct reservation_reply *reply)
 {
-	const bool is_unsettled = json_member(reply, "unsettled");
+	auto_json cJSON *patterns = cJSON_Duplicate(reply->patterns, true);
 
-	cJSON_DeleteItemFromObjectCaseSensitive(reply, "unsettled");
-	if (is_unsettled &&
-	    !cJSON_AddStringToObject(reply, "warning",
+	if (!cJSON_AddItemToObject(result, key, patterns))
+		return false;
+	take_ptr(&patterns);
+	return !reply->total || cJSON_AddNumberToObject(result, "total", reply->total);
+}
+
+static int report_grant(struct call *call, const struct reservation_reply *reply)
+{
+	auto_json cJSON *result = cJSON_CreateObject();
+
+	if (!cJSON_AddStringToObject(result, "expires_at", reply->expires_at) ||
+	    !add_patterns(result, "reserved", reply))
+		return -ENOMEM;
+	if (reply->is_unsettled &&
+	    !cJSON_AddStringToObject(result, "warning",
 				     "another agent's view is slow or stopped in the middle of a "
 				     "change, which may still land; it can start no new one"))
 		return -ENOMEM;
 	if (call->wait.ticket &&
-	    !cJSON_AddNumberToObject(reply, "waited_ms", (double)call_wait_elapsed_ms(call)))
+	    !cJSON_AddNumberToObject(result, "waited_ms", (double)call_wait_elapsed_ms(call)))
 		return -ENOMEM;
-	return call_add_json(call, reply);
+	return call_add_json(call, result);
 }
 
 static int reserve(struct call *call)
 {
 	const int64_t timeout_seconds = call_integer(call, "timeout_seconds", WAIT_DEFAULT_SECONDS);
-	auto_json cJSON *request = cJSON_CreateObject();
-	auto_json cJSON *reply = NULL;
+	auto_text_list struct text_list patterns = { 0 };
+	auto_control_reply struct control_reply reply = { 0 };
+	struct reservation_request request = { .patterns = &patterns };
 
-	int r = add_patterns(call, request) ?: add_terms(call, request);
+	int r = read_patterns(call, &patterns);
 	if (r < 0)
 		return r;
 
-	r = control_reserve(call->control, request, &reply);
-	r = check_reply(call, r, reply);
+	r = read_terms(call, &request);
 	if (r < 0)
 		return r;
-	if (!json_member(reply, "conflicts"))
-		return report_grant(call, reply);
+
+	r = control_reserve(call->control, &request, &reply);
+	r = check_reply(call, r, &reply);
+	if (r < 0)
+		return r;
+	if (!reply.reserve.reservations)
+		return report_grant(call, &reply.reserve);
 
 	const int64_t left_ns = call_flag(call, "wait")
 					? call_wait_left_ns(call, timeout_seconds * NS_PER_SECOND)
 					: 0;
-	return left_ns > 0 ? wait_in_queue(call, request, left_ns) : fail_in_conflict(call, reply);
+	if (left_ns > 0)
+		return wait_in_queue(call, &request, left_ns);
+	return fail_in_conflict(call, reply.reserve.reservations);
 }
 
 static int release(struct call *call)
 {
-	auto_json cJSON *request = cJSON_CreateObject();
-	auto_json cJSON *reply = NULL;
+	const bool releases_all = !json_member(call->arguments, "patterns");
+	auto_text_list struct text_list patterns = { 0 };
+	auto_control_reply struct control_reply reply = { 0 };
+	auto_json cJSON *result = cJSON_CreateObject();
 
-	int r = add_patterns(call, request);
+	int r = read_patterns(call, &patterns);
 	if (r < 0)
 		return r;
 
-	r = control_release(call->control, request, &reply);
-	return check_reply(call, r, reply) ?: call_add_json(call, reply);
+	r = control_release(call->control, releases_all ? NULL : &patterns, &reply);
+	r = check_reply(call, r, &reply);
+	if (r < 0)
+		return r;
+	return add_patterns(result, "released", &reply.reserve) ? call_add_json(call, result)
+								: -ENOMEM;
 }
 
 static int list(struct call *call)
@@ -212,20 +227,31 @@ static int list(struct call *call)
 	struct team_page page = { .offset = (int)MIN(call_integer(call, "offset", 0),
 						     MAX_RESERVATIONS),
 				  .limit = (int)call_integer(call, "limit", MAX_RESERVATIONS) };
-	auto_json cJSON *reply = NULL;
+	auto_control_reply struct control_reply reply = { 0 };
+	auto_json cJSON *result = cJSON_CreateObject();
+	cJSON *rows = cJSON_AddArrayToObject(result, "reservations");
+	const cJSON *row;
 
-	const int r = control_reservations(call->control, page.offset, &reply);
+	if (!rows)
+		return -ENOMEM;
+
+	int r = control_reservations(call->control, page.offset, &reply);
 	if (r < 0)
 		return r;
 
-	auto_json cJSON *total = cJSON_DetachItemFromObjectCaseSensitive(reply, "total");
-	cJSON *rows = cJSON_GetObjectItemCaseSensitive(reply, "reservations");
+	cJSON_ArrayForEach(row, reply.reserve.reservations) {
+		if (page.count == page.limit)
+			break;
+		if (!cJSON_AddItemToArray(rows, cJSON_Duplicate(row, true)))
+			return -ENOMEM;
+		page.count++;
+	}
+	page.has_more = page.offset + page.count < reply.reserve.total;
 
-	while (cJSON_GetArrayItem(rows, page.limit))
-		cJSON_DeleteItemFromArray(rows, page.limit);
-	page.count = cJSON_GetArraySize(rows);
-	page.has_more = page.offset + page.count < cJSON_GetNumberValue(total);
-	return team_page_describe(&page, reply) ?: call_add_json(call, reply);
+	r = team_page_describe(&page, result);
+	if (r < 0)
+		return r;
+	return call_add_json(call, result);
 }
 
 const struct tool tool_reserve_files = {

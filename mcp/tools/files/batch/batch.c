@@ -241,11 +241,11 @@ static int fail_untouched(struct call *call, const struct batch_operations *oper
 static int fail_and_roll_back(struct call *call, const struct batch_operations *operations,
 			      size_t index)
 {
-	auto_json cJSON *reply = NULL;
+	auto_control_reply struct control_reply reply = { 0 };
 	const char *outcome = "rolled back; nothing was changed";
 
 	const int r = control_batch_roll_back(call->control, &reply);
-	const char *left = json_string(reply, "text") ?: "";
+	const char *left = reply.history.text ?: "";
 	if (r < 0) {
 		outcome = "not rolled back yet; wardfs does that when it next starts";
 	} else if (*left) {
