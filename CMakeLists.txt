@@ -69,16 +69,15 @@ embed_files(run report_queries run/report/queries/*.sql)
 embed_files(run built_in_presets run/presets/*.json)
 add_folder(launcher run)
 target_include_directories(launcher SYSTEM PRIVATE ${LAUNCHER_INCLUDE_DIRS})
-add_folder(checks run grammars PkgConfig::PCRE2)
-embed_files(checks coverage_driver checks/programs/measure.py)
+include(cmake/Checks.cmake)
 add_folder(mcp checks PkgConfig::PCRE2)
 embed_files(mcp tool_schemas schema/tools/*.json)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(wardfs ${cli_sources})
 # Whole, so that a name which two folders define is an error, and not a silent choice of one.
-target_link_libraries(wardfs PRIVATE -Wl,--whole-archive launcher mcp checks run fuse control team
-                      search journal jail audit policy shared -Wl,--no-whole-archive)
+set(folders launcher mcp checks run fuse control team search journal jail audit policy shared)
+target_link_libraries(wardfs PRIVATE -Wl,--whole-archive ${folders} -Wl,--no-whole-archive)
 embed_files(wardfs bash_driver cli/reference/driver.bash)
 
 if(NOT WARDFS_SANITIZE)
@@ -91,6 +90,13 @@ if(WARDFS_TESTS)
   file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*.c)
   add_executable(unit-tests ${test_sources})
   target_link_libraries(unit-tests PRIVATE launcher mcp PkgConfig::CRITERION)
+
+  # The program as it is linked where the grammars cannot be had.
+  add_absent_checks(absent_checks)
+  list(TRANSFORM folders REPLACE ^checks$ absent_checks)
+  add_executable(wardfs-without-checks $<TARGET_OBJECTS:wardfs>)
+  target_link_libraries(wardfs-without-checks PRIVATE -Wl,--whole-archive ${folders}
+                        -Wl,--no-whole-archive)
 endif()
 
 if(WARDFS_SANITIZE STREQUAL "fuzzer")

@@ -1,3 +1,4 @@
+/* A list in order of use, under one lock. */
 #include "checks/cache.h"
 
 #include <sys/queue.h>
@@ -7,9 +8,9 @@
 #define MAX_ENTRIES 128
 #define MAX_BYTES (32 * MIB)
 
-/* It holds the content itself: comparing is quicker than hashing, and cannot be wrong. */
-struct entry {
-	TAILQ_ENTRY(entry) link;
+/* An entry holds the content itself: comparing is quicker than hashing, and cannot be wrong. */
+struct cached_result {
+	TAILQ_ENTRY(cached_result) link;
 	struct check_result result;
 	size_t cost;
 	size_t length;
@@ -18,12 +19,13 @@ struct entry {
 
 struct check_cache {
 	pthread_mutex_t lock;
-	TAILQ_HEAD(entries, entry) entries; /* the latest first; guarded by lock, as are the next */
+	TAILQ_HEAD(cached_results, cached_result)
+	entries; /* the latest first; guarded by lock, as are the next */
 	size_t count;
 	size_t cost;
 };
 
-static void entry_free(struct entry *entry)
+static void entry_free(struct cached_result *entry)
 {
 	check_result_clear(&entry->result);
 	free(entry);
@@ -31,7 +33,7 @@ static void entry_free(struct entry *entry)
 
 static void drop_oldest(struct check_cache *cache)
 {
-	struct entry *entry = TAILQ_LAST(&cache->entries, entries);
+	struct cached_result *entry = TAILQ_LAST(&cache->entries, cached_results);
 
 	TAILQ_REMOVE(&cache->entries, entry, link);
 	cache->count--;
@@ -62,7 +64,7 @@ int check_cache_get(struct check_cache *cache, const struct check_request *reque
 		    struct check_result *result)
 {
 	HOLD(&cache->lock);
-	struct entry *entry;
+	struct cached_result *entry;
 
 	TAILQ_FOREACH(entry, &cache->entries, link) {
 		if (entry->length == request->length &&
@@ -75,7 +77,10 @@ int check_cache_get(struct check_cache *cache, const struct check_request *reque
 
 	TAILQ_REMOVE(&cache->entries, entry, link);
 	TAILQ_INSERT_HEAD(&cache->entries, entry, link);
-	return check_result_extend(result, &entry->result) ?: 1;
+
+	const int r = check_result_extend(result, &entry->result);
+
+	return r < 0 ? r : 1;
 }
 
 static size_t cost_of(const struct findings *findings)
@@ -95,13 +100,13 @@ void check_cache_put(struct check_cache *cache, const struct check_request *requ
 		     const struct check_result *result)
 {
 	const size_t path_size = strlen(request->path) + 1;
-	const size_t size = sizeof(struct entry) + request->length + path_size;
+	const size_t size = sizeof(struct cached_result) + request->length + path_size;
 	const size_t cost = size + cost_of(&result->findings);
 
-	struct entry *entry = cost <= MAX_BYTES ? malloc(size) : NULL;
+	struct cached_result *entry = cost <= MAX_BYTES ? malloc(size) : NULL;
 	if (!entry)
 		return;
-	*entry = (struct entry){ .cost = cost, .length = request->length };
+	*entry = (struct cached_result){ .cost = cost, .length = request->length };
 	memcpy(mempcpy(entry->content, request->bytes, request->length), request->path, path_size);
 	if (check_result_extend(&entry->result, result) < 0) {
 		entry_free(entry);

@@ -9,7 +9,7 @@
 struct check_cache *check_cache_new(void);
 void check_cache_free(struct check_cache *cache);
 
-/* Adds what is kept to RESULT and returns 1, or returns 0. */
+/* Adds the cached result for REQUEST to RESULT and returns 1, or returns 0 if there is none. */
 int check_cache_get(struct check_cache *cache, const struct check_request *request,
 		    struct check_result *result);
 

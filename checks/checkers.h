@@ -22,18 +22,26 @@ struct checker {
 	unsigned languages; /* LANGUAGE_BITs */
 
 	/* In-process. It may depend only on the file and the settings, as its answer is cached. */
-	check_function *inspect;
+	check_function *in_process;
 
 	/* Runs a program, on a thread of its own, when the request has a host. */
-	check_function *consult;
+	check_function *with_program;
 	const char *program; /* its name, which disabledRules takes too */
 };
 
 extern const struct checker checkers[CHECKER_COUNT];
 
-/* Whether it takes files of this language, and is not disabled. */
-bool checker_applies(const struct checker *checker, const struct config *config,
-		     enum language language);
+/* Whether CHECKER takes files of this language, and is not disabled. */
+static inline bool checker_applies(const struct checker *checker, const struct config *config,
+				   enum language language)
+{
+	return (checker->languages & LANGUAGE_BIT(language)) &&
+	       !check_name_is_disabled(config, checker->name);
+}
 
-/* Whether it runs a program, and neither of the two is disabled. */
-bool checker_has_program(const struct checker *checker, const struct config *config);
+/* Whether CHECKER runs a program, and neither of the two is disabled. */
+static inline bool checker_has_program(const struct checker *checker, const struct config *config)
+{
+	return checker->with_program && !check_name_is_disabled(config, checker->name) &&
+	       !check_name_is_disabled(config, checker->program);
+}

@@ -6,6 +6,9 @@
 
 #include "checks/result.h"
 
+/* NULL, or in a wardfs that was built without the grammars, why nothing can be checked. */
+extern const char *const checks_absence;
+
 /* The settings, and what is remembered between files. */
 struct checks {
 	const struct config *config;
@@ -18,6 +21,12 @@ int checks_open(const struct config *config, struct checks **ret_checks, struct 
 void checks_close(struct checks *checks);
 DEFINE_SCOPED(struct checks, checks_close)
 #define auto_checks scoped(checks_close_scoped)
+
+/* Compiles the person's own rules, unless they are disabled, and gives the first mistake. */
+int checks_verify_rules(struct checks *checks, struct error *error);
+
+/* The built-in or custom rule with this name, or NULL. */
+const struct check_rule *checks_find_rule(const struct checks *checks, const char *name);
 
 struct check_request {
 	const char *path; /* its name tells the language */

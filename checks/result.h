@@ -2,6 +2,7 @@
 #pragma once
 
 #include "checks/checkers.h"
+#include "checks/security/secrets.h"
 
 /* A checker, or one part of it, that gave no full answer. */
 struct not_run {
@@ -26,3 +27,11 @@ int check_result_extend(struct check_result *result, const struct check_result *
 
 void check_result_clear(struct check_result *result);
 #define auto_check_result scoped(check_result_clear)
+
+/*
+ * Keeps secrets out of what any checker says. Pyright, for one, quotes a string's value as its
+ * type, and cuts a long one short, so a part of a secret is hidden like the whole.
+ */
+
+/* Hides a file's SECRETS, and any other that a text gives away by its format, under asterisks. */
+int check_result_redact(const struct secrets *secrets, struct check_result *result);

@@ -1,3 +1,4 @@
+/* Turns a spec into bubblewrap's options, starts bubblewrap, and words its failures. */
 #include "jail/bubblewrap.h"
 
 #include <fcntl.h>
@@ -18,46 +19,46 @@
 static const char *const programs[] = { "/usr/bin/bwrap", "/usr/local/bin/bwrap",
 					"/run/current-system/sw/bin/bwrap" };
 
-struct writer {
+struct option_writer {
 	FILE *options;
 	const struct jail_spec *spec;
 	bool at_views;
 };
 
-#define SAY(writer, ...) say(writer, (const char *const[]){ __VA_ARGS__, NULL })
+#define ADD_OPTION(writer, ...) add_words(writer, (const char *const[]){ __VA_ARGS__, NULL })
 
-static void say(const struct writer *writer, const char *const *words)
+static void add_words(const struct option_writer *writer, const char *const *words)
 {
 	for (; *words; words++)
 		fwrite(*words, strlen(*words) + 1, 1, writer->options);
 }
 
-static void say_scratch(const struct writer *writer, const char *path)
+static void add_scratch(const struct option_writer *writer, const char *path)
 {
 	const int64_t bytes = writer->spec->limits.memory_bytes;
 	char size[24];
 
-	/* Its files are memory, which no rlimit counts. */
+	/* Files in a tmpfs are memory, which no rlimit counts. */
 	snprintf(size, sizeof(size), "%" PRId64, bytes);
 	if (bytes)
-		SAY(writer, "--size", size);
+		ADD_OPTION(writer, "--size", size);
 	if (path_below(path, JAIL_RUNTIME_FOLDERS))
-		SAY(writer, "--perms", "0700");
-	SAY(writer, "--tmpfs", path);
+		ADD_OPTION(writer, "--perms", "0700");
+	ADD_OPTION(writer, "--tmpfs", path);
 }
 
-static void say_proc(const struct writer *writer, const char *path)
+static void add_proc(const struct option_writer *writer, const char *path)
 {
-	SAY(writer, "--proc", path);
+	ADD_OPTION(writer, "--proc", path);
 	/* Root needs no capability to write the kernel's settings, core_pattern among them. */
 	if (geteuid() == 0)
-		SAY(writer, "--remount-ro", path);
+		ADD_OPTION(writer, "--remount-ro", path);
 }
 
-static void say_mount(void *record, void *context)
+static void add_mount(void *record, void *context)
 {
 	const struct mount *mount = record;
-	const struct writer *writer = context;
+	const struct option_writer *writer = context;
 	const char *path = mount->key.path;
 
 	if (!mount->needed || mount->in_view != writer->at_views)
@@ -66,33 +67,33 @@ static void say_mount(void *record, void *context)
 	switch (mount->kind) {
 	case MOUNT_READ:
 	case MOUNT_OVERLAY:
-		return SAY(writer, "--ro-bind", mount->source, path);
+		return ADD_OPTION(writer, "--ro-bind", mount->source, path);
 	case MOUNT_WRITE:
 	case MOUNT_VIEW:
 	case MOUNT_KEPT:
-		return SAY(writer, "--bind", mount->source, path);
+		return ADD_OPTION(writer, "--bind", mount->source, path);
 	case MOUNT_SCRATCH:
-		return say_scratch(writer, path);
+		return add_scratch(writer, path);
 	case MOUNT_LINK:
-		return SAY(writer, "--symlink", mount->source, path);
+		return ADD_OPTION(writer, "--symlink", mount->source, path);
 	case MOUNT_MASK:
 		/* No device opens through a bind, so a masked file gives EACCES. */
-		return mount->is_folder ? SAY(writer, "--tmpfs", path)
-					: SAY(writer, "--ro-bind", "/dev/null", path);
+		return mount->is_folder ? ADD_OPTION(writer, "--tmpfs", path)
+					: ADD_OPTION(writer, "--ro-bind", "/dev/null", path);
 	case MOUNT_PROC:
-		return say_proc(writer, path);
+		return add_proc(writer, path);
 	case MOUNT_DEV:
-		return SAY(writer, "--dev", path);
+		return ADD_OPTION(writer, "--dev", path);
 	}
 }
 
-/* Last of all, since mountpoints may have to be made in it. */
+/* Makes a masked folder read-only. That comes last, as mountpoints may have to be made in it. */
 static void seal_mask(void *record, void *context)
 {
 	const struct mount *mount = record;
 
 	if (mount->needed && mount->kind == MOUNT_MASK && mount->is_folder)
-		SAY(context, "--remount-ro", mount->key.path);
+		ADD_OPTION(context, "--remount-ro", mount->key.path);
 }
 
 static int write_options(const struct jail_spec *spec)
@@ -105,21 +106,21 @@ static int write_options(const struct jail_spec *spec)
 	if (!options)
 		return last_error();
 
-	struct writer writer = { .options = options, .spec = spec };
+	struct option_writer writer = { .options = options, .spec = spec };
 
-	SAY(&writer, "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
-	    "--unshare-cgroup", "--cap-drop", "ALL", "--die-with-parent", "--as-pid-1");
+	ADD_OPTION(&writer, "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
+		   "--unshare-cgroup", "--cap-drop", "ALL", "--die-with-parent", "--as-pid-1");
 	if (spec->network != JAIL_NETWORK_HOST)
-		SAY(&writer, "--unshare-net");
+		ADD_OPTION(&writer, "--unshare-net");
 	/* In a namespace of its own making, root could mount the kernel's filesystems anew. */
 	if (geteuid() == 0)
-		SAY(&writer, "--disable-userns");
-	path_map_each(&spec->layout.mounts, say_mount, &writer);
+		ADD_OPTION(&writer, "--disable-userns");
+	path_map_each(&spec->layout.mounts, add_mount, &writer);
 	/* Binding a view waits until its guard has scanned the workspace. */
 	writer.at_views = true;
-	path_map_each(&spec->layout.mounts, say_mount, &writer);
+	path_map_each(&spec->layout.mounts, add_mount, &writer);
 	path_map_each(&spec->layout.mounts, seal_mask, &writer);
-	SAY(&writer, "--remount-ro", "/", "--chdir", spec->folder, "--clearenv");
+	ADD_OPTION(&writer, "--remount-ro", "/", "--chdir", spec->folder, "--clearenv");
 	return fflush(options) != 0 || ferror(options) ? last_error() : take_fd(&fd);
 }
 
@@ -192,9 +193,14 @@ pid_t bubblewrap_spawn(const struct jail_spec *spec, const struct bubblewrap_lin
 
 	auto_free const char **arguments = make_arguments(program, spec->command);
 	auto_close const int options_fd = arguments ? write_options(spec) : -ENOMEM;
-	const pid_t pid = options_fd < 0 ? options_fd : checked(fork());
-	if (pid != 0)
-		return pid < 0 ? error_wrap(error, pid, "cannot start bubblewrap") : pid;
+	if (options_fd < 0)
+		return error_wrap(error, options_fd, "cannot start bubblewrap");
+
+	const pid_t pid = checked(fork());
+	if (pid < 0)
+		return error_wrap(error, pid, "cannot start bubblewrap");
+	if (pid > 0)
+		return pid;
 
 	int fds[PASSED_FDS] = {
 		[STDIN_FILENO] = links->stdio[STDIN_FILENO],

@@ -1,3 +1,6 @@
+/*
+ * Builds a jail's variables, and decides which of ours are credentials or name places on the host.
+ */
 #include "jail/environment.h"
 
 #include <ctype.h>
@@ -134,7 +137,7 @@ int environment_check_name(const char *name, struct error *error)
 			 "set its value outside, and repeat the option for more");
 }
 
-/* These have had their effect. So one that is found in a jail was set there. */
+/* wardfs's own settings have had their effect, so one that is found in a jail was set there. */
 static bool is_wardfs_setting(const char *name)
 {
 	if (!text_after(name, SETTING_VARIABLE_PREFIX))

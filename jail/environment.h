@@ -6,7 +6,7 @@
 
 #include "shared/base/error.h"
 
-/* A zeroed one is empty. A failure to add is kept, and keeps the jail from opening. */
+/* A zeroed environment is empty. A failure to add is kept, and keeps the jail from opening. */
 struct environment {
 	char *entries; /* an envz vector */
 	size_t size;
@@ -21,13 +21,13 @@ void environment_pass(struct environment *environment, const char *name);
 /* Refuses what --allow-env cannot mean as one variable's name. */
 int environment_check_name(const char *name, struct error *error);
 
-/* Copies ours, but for credentials, places that a jail lacks, and the settings of wardfs. */
+/* Copies our variables, but for credentials, places that a jail lacks, and wardfs's settings. */
 void environment_inherit(struct environment *environment);
 
-/* One of its variables, or NULL. */
+/* The value of a variable, or NULL. */
 const char *environment_get(const struct environment *environment, const char *name);
 
-/* Says which of our variables it lacks. */
+/* Logs the names of our variables that ENVIRONMENT lacks. */
 void environment_report_dropped(const struct environment *environment);
 
 void environment_prepend_path(struct environment *environment, const char *folder);
@@ -36,7 +36,7 @@ void environment_release(struct environment *environment);
 
 bool variable_looks_secret(const char *name, const char *value);
 
-/* Whether it is a word such as "true", or a small number, and so no secret under any name. */
+/* Whether VALUE is a word such as "true", or a digit, and so no secret under any name. */
 bool value_is_switch(const char *value);
 
 /* Whether TEXT holds something like https://user:password@host. */

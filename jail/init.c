@@ -102,8 +102,8 @@ static int refuse_new_processes(scmp_filter_ctx filter)
 }
 
 /*
- * For this process and all that it starts. PINNED also fixes the set of CPUs that they run on, and
- * ALONE leaves it nothing to start but threads.
+ * Loads the filter for this process and all that it starts. PINNED also fixes the set of CPUs that
+ * they run on, and ALONE leaves them nothing to start but threads.
  */
 static int filter_load(bool pinned, bool alone)
 {
@@ -132,7 +132,7 @@ struct command_start {
 	char *const *arguments;
 	char **variables;
 	const struct limits *limits;
-	int gate_fd; /* the command waits until this pipe has no writer */
+	int start_fd; /* the command waits until this pipe has no writer */
 	bool is_alone;
 };
 
@@ -148,18 +148,28 @@ static bool program_exists(const char *name)
 				 : process_find_program(name, NULL, path) == 0;
 }
 
+static int confine(const struct command_start *start)
+{
+	int r = limits_pin_cpus(start->limits);
+	if (r < 0)
+		return r;
+
+	/* Before the limits, which may deny the memory that the filter needs. */
+	r = filter_load(start->limits->millicores > 0, start->is_alone);
+	if (r < 0)
+		return r;
+	return limits_apply(start->limits);
+}
+
 /* In the child. Confines the process and runs the command, or says why not and exits. */
-static void command_become(const struct command_start *start)
+static _Noreturn void command_become(const struct command_start *start)
 {
 	const char *name = start->arguments[0];
 	sigset_t none;
 	char nothing;
 
-	/* The filter needs memory, which the limits may deny. */
-	int r = MIN(checked((int)read(start->gate_fd, &nothing, 1)), 0)
-			?: limits_pin_cpus(start->limits)
-			?: filter_load(start->limits->millicores > 0, start->is_alone)
-			?: limits_apply(start->limits);
+	const ssize_t waited = read(start->start_fd, &nothing, 1);
+	int r = waited < 0 ? last_error() : confine(start);
 	if (r < 0) {
 		log_line("cannot confine %s: %s", name, strerror(-r));
 		_exit(STATUS_CANNOT_RUN);
@@ -182,15 +192,15 @@ static void command_become(const struct command_start *start)
 	_exit(r == -ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
 }
 
-/* It inherits the init's mask, in which every signal is blocked. */
-static void testify(void)
+/* The watcher's loop. It inherits the init's mask, in which every signal is blocked. */
+static void report_terminal_signals(void)
 {
 	sigset_t all;
 	siginfo_t signal;
 
 	sigfillset(&all);
 	while (TEMP_FAILURE_RETRY(sigwaitinfo(&all, &signal)) > 0) {
-		const struct report report = { REPORT_TERMINAL_SIGNAL, signal.si_signo };
+		const struct init_report report = { REPORT_TERMINAL_SIGNAL, signal.si_signo };
 
 		if (signal.si_signo == DISMISSAL)
 			return;
@@ -201,24 +211,26 @@ static void testify(void)
 }
 
 /* Adds a process to GROUP that reports the signals which the terminal sends there. */
-static pid_t witness_start(pid_t group)
+static pid_t watcher_start(pid_t group)
 {
-	const pid_t witness = checked(fork());
+	const pid_t watcher = checked(fork());
 
-	if (witness == 0) {
+	if (watcher == 0) {
 		closefrom(INIT_CHANNEL_FD + 1);
-		testify();
+		report_terminal_signals();
 		_exit(EXIT_SUCCESS);
 	}
-	return witness < 0 ? witness : checked(setpgid(witness, group)) ?: witness;
+	if (watcher < 0)
+		return watcher;
+	return setpgid(watcher, group) < 0 ? last_error() : watcher;
 }
 
-/* Returns once the witness has reported all that it saw. */
-static void witness_dismiss(pid_t witness)
+/* Ends the watcher, and returns once that has reported every signal that it saw. */
+static void watcher_dismiss(pid_t watcher)
 {
-	auto_close const int pidfd = process_open(witness);
+	auto_close const int pidfd = process_open(watcher);
 
-	if (pidfd >= 0 && kill(witness, DISMISSAL) == 0)
+	if (pidfd >= 0 && kill(watcher, DISMISSAL) == 0)
 		process_await(pidfd, DISMISSAL_NS);
 }
 
@@ -226,12 +238,12 @@ static void witness_dismiss(pid_t witness)
 #define GRACE_NS (2 * NS_PER_SECOND) /* from SIGTERM to SIGKILL */
 
 struct init {
-	struct setup setup;
+	struct init_setup setup;
 	char *const *arguments;
 	char **variables;
 	int signal_fd;
 	pid_t command; /* leads its own group; 0 before it begins */
-	pid_t witness; /* 0 for none */
+	pid_t watcher; /* 0 for none */
 	bool starts_with_terminal;
 	bool is_terminating;
 	int64_t deadline_ns; /* for the next step of ending the command; 0 for none */
@@ -245,16 +257,16 @@ static void require(int result, const char *action)
 	_exit(EXIT_FAILURE);
 }
 
-static void report(enum report_kind kind, int value, int passed_fd)
+static void send_report(enum report_kind kind, int value, int passed_fd)
 {
-	channel_send(INIT_CHANNEL_FD, &(struct report){ kind, value }, sizeof(struct report),
-		     passed_fd);
+	channel_send(INIT_CHANNEL_FD, &(struct init_report){ kind, value },
+		     sizeof(struct init_report), passed_fd);
 }
 
 /* Closing the channel over unread orders would reset it, and lose the last reports. */
-static _Noreturn void leave(void)
+static _Noreturn void exit_cleanly(void)
 {
-	struct order order;
+	struct init_order order;
 
 	shutdown(INIT_CHANNEL_FD, SHUT_RD);
 	while (channel_receive(INIT_CHANNEL_FD, &order, sizeof(order), NULL) == 0)
@@ -300,7 +312,7 @@ static void report_namespace(void)
 	auto_close const int fd = checked(open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC));
 
 	require(fd, "open the jail's mount namespace");
-	report(REPORT_NAMESPACE, 0, fd);
+	send_report(REPORT_NAMESPACE, 0, fd);
 }
 
 static void prepare(struct init *init)
@@ -323,7 +335,7 @@ static void prepare(struct init *init)
 	require(checked(fcntl(INIT_CHANNEL_FD, F_SETFD, FD_CLOEXEC)), "keep the channel");
 	require(checked(dup2(INIT_STDERR_FD, STDERR_FILENO)), "restore standard error");
 	close(INIT_STDERR_FD);
-	report(REPORT_READY, 0, listener);
+	send_report(REPORT_READY, 0, listener);
 }
 
 static void take_terminal(const struct init *init)
@@ -336,24 +348,24 @@ static void take_terminal(const struct init *init)
 
 static void begin(struct init *init)
 {
-	int gate[2];
+	int start_pipe[2];
 
-	require(checked(pipe2(gate, O_CLOEXEC)), "start the command");
+	require(checked(pipe2(start_pipe, O_CLOEXEC)), "start the command");
 	require(init->command = checked(fork()), "start the command");
 	if (init->command == 0) {
-		close(gate[1]);
+		close(start_pipe[1]);
 		command_become(&(struct command_start){ init->arguments, init->variables,
-							&init->setup.limits, gate[0],
+							&init->setup.limits, start_pipe[0],
 							init->setup.is_alone });
 	}
 
 	require(checked(setpgid(init->command, 0)), "give the command a process group");
 	if (init->setup.shares_terminal)
-		require(init->witness = witness_start(init->command), "watch the terminal");
+		require(init->watcher = watcher_start(init->command), "watch the terminal");
 	if (init->starts_with_terminal)
 		take_terminal(init);
-	close(gate[0]);
-	close(gate[1]);
+	close(start_pipe[0]);
+	close(start_pipe[1]);
 }
 
 static void terminate(struct init *init)
@@ -367,9 +379,9 @@ static void terminate(struct init *init)
 	kill(-1, SIGCONT);
 }
 
-static void obey(struct init *init)
+static void follow_order(struct init *init)
 {
-	struct order order;
+	struct init_order order;
 
 	if (channel_receive(INIT_CHANNEL_FD, &order, sizeof(order), NULL) < 0)
 		_exit(EXIT_FAILURE);
@@ -393,28 +405,28 @@ static void reap(struct init *init)
 
 	require(checked((int)read(init->signal_fd, &signal, sizeof(signal))), "read signals");
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
-		if (pid == init->witness && !WIFSTOPPED(status))
-			init->witness = 0;
+		if (pid == init->watcher && !WIFSTOPPED(status))
+			init->watcher = 0;
 		if (pid != init->command)
 			continue;
 		if (WIFSTOPPED(status)) {
-			report(REPORT_STOPPED, WSTOPSIG(status), -EBADF);
+			send_report(REPORT_STOPPED, WSTOPSIG(status), -EBADF);
 			continue;
 		}
-		if (init->witness)
-			witness_dismiss(init->witness);
-		report(REPORT_ENDED, status, -EBADF);
-		leave();
+		if (init->watcher)
+			watcher_dismiss(init->watcher);
+		send_report(REPORT_ENDED, status, -EBADF);
+		exit_cleanly();
 	}
 }
 
 static void time_out(struct init *init)
 {
 	if (init->is_terminating)
-		leave();
+		exit_cleanly();
 
 	terminate(init);
-	report(REPORT_TIMED_OUT, 0, -EBADF);
+	send_report(REPORT_TIMED_OUT, 0, -EBADF);
 }
 
 static void serve(struct init *init)
@@ -426,7 +438,7 @@ static void serve(struct init *init)
 	};
 
 	while (!init->command)
-		obey(init);
+		follow_order(init);
 
 	for (init->deadline_ns = allowed_ns ? clock_monotonic_ns() + allowed_ns : 0;;) {
 		const int64_t left_ns = init->deadline_ns - clock_monotonic_ns();
@@ -436,7 +448,7 @@ static void serve(struct init *init)
 			time_out(init);
 		else if (ppoll(sources, COUNT_OF(sources), init->deadline_ns ? &left : NULL, NULL) >
 			 0)
-			(sources[0].revents ? obey : reap)(init);
+			(sources[0].revents ? follow_order : reap)(init);
 	}
 }
 

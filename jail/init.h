@@ -1,4 +1,6 @@
-/* What the caller and the jail's init say to each other, and where the init finds it. */
+/*
+ * The protocol between a jail's caller and its init, and the descriptors that the init starts with.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -16,7 +18,7 @@ enum {
 };
 
 /* The first message, with a file of the command's variables. */
-struct setup {
+struct init_setup {
 	struct limits limits; /* those that no cgroup keeps */
 	bool listens;	      /* for the proxy; the socket goes out with REPORT_READY */
 	bool has_overlays;    /* REPORT_NAMESPACE comes first */
@@ -32,7 +34,7 @@ enum order_kind {
 	ORDER_TAKE_TERMINAL, /* before ORDER_BEGIN, it is taken as the command starts */
 };
 
-struct order {
+struct init_order {
 	enum order_kind kind;
 	int signal;
 };
@@ -46,7 +48,7 @@ enum report_kind {
 	REPORT_ENDED, /* with this status */
 };
 
-struct report {
+struct init_report {
 	enum report_kind kind;
 	int value;
 };

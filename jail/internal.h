@@ -1,3 +1,4 @@
+/* The inside of a jail, which jail.c shares with job.c. */
 #pragma once
 
 #include "jail/init.h"
@@ -15,7 +16,8 @@ struct jail {
 	char limits_text[256];
 };
 
+/* Sends an order to the init. SIGNAL is for ORDER_SIGNAL. */
 int jail_order(struct jail *jail, enum order_kind kind, int signal);
 
 /* Waits for the init's next report. False when the jail has ended. */
-bool jail_next_report(struct jail *jail, struct report *ret_report);
+bool jail_next_report(struct jail *jail, struct init_report *ret_report);

@@ -80,27 +80,30 @@ static int complete_spec(struct jail_spec *spec, struct error *error)
 }
 
 /* The variables travel apart, since LD_PRELOAD and its like must not act on the init. */
-static int send_setup(int channel, const struct setup *setup, const struct environment *environment)
+static int send_setup(int channel, const struct init_setup *setup,
+		      const struct environment *environment)
 {
 	auto_close const int fd = checked(memfd_create("environment", MFD_CLOEXEC));
 	if (fd < 0)
 		return fd;
 
-	return file_write_all(fd, environment->entries, environment->size)
-		       ?: channel_send(channel, setup, sizeof(*setup), fd);
+	const int r = file_write_all(fd, environment->entries, environment->size);
+	if (r < 0)
+		return r;
+	return channel_send(channel, setup, sizeof(*setup), fd);
 }
 
-static int launch(struct jail *jail, const struct jail_spec *spec, int complaints_fd,
-		  struct error *error)
+static int spawn_jail(struct jail *jail, const struct jail_spec *spec, int complaints_fd,
+		      struct error *error)
 {
-	struct setup setup = { .listens = spec->network == JAIL_NETWORK_PROXY,
-			       .has_overlays = cow_layers_are_wanted(&spec->layout),
-			       .steers_node = spec->steers_node,
-			       .shares_terminal = spec->shares_terminal,
-			       .is_alone = spec->is_alone };
+	struct init_setup setup = { .listens = spec->network == JAIL_NETWORK_PROXY,
+				    .has_overlays = cow_layers_are_wanted(&spec->layout),
+				    .steers_node = spec->steers_node,
+				    .shares_terminal = spec->shares_terminal,
+				    .is_alone = spec->is_alone };
 	int ends[2];
 
-	/* The init, and the witness of a terminal. */
+	/* The init, and the watcher of a terminal's signals. */
 	const int own_processes = spec->shares_terminal ? 2 : 1;
 
 	int r = limits_divide(&spec->limits, own_processes, &jail->cgroup, &setup.limits, error);
@@ -116,8 +119,9 @@ static int launch(struct jail *jail, const struct jail_spec *spec, int complaint
 	const struct bubblewrap_links links = { jail->streams.inner, theirs, complaints_fd,
 						jail->cgroup.entry_fd };
 
-	r = streams_open(&jail->streams, spec->stdio)
-		    ?: send_setup(jail->channel, &setup, &spec->environment);
+	r = streams_open(&jail->streams, spec->stdio);
+	if (r == 0)
+		r = send_setup(jail->channel, &setup, &spec->environment);
 	if (r < 0)
 		return error_wrap(error, r, "cannot start the jail");
 
@@ -129,7 +133,7 @@ static int launch(struct jail *jail, const struct jail_spec *spec, int complaint
 int jail_open(struct jail_spec *spec, struct jail **ret_jail, struct error *error)
 {
 	auto_jail struct jail *jail = calloc(1, sizeof(*jail));
-	struct report ready;
+	struct init_report ready;
 	int listener;
 
 	if (!jail)
@@ -141,7 +145,11 @@ int jail_open(struct jail_spec *spec, struct jail **ret_jail, struct error *erro
 	if (complaints_fd < 0)
 		return error_wrap(error, complaints_fd, "cannot start the jail");
 
-	int r = complete_spec(spec, error) ?: launch(jail, spec, complaints_fd, error);
+	int r = complete_spec(spec, error);
+	if (r < 0)
+		return r;
+
+	r = spawn_jail(jail, spec, complaints_fd, error);
 	if (r < 0)
 		return r;
 	if (cow_layers_are_wanted(&spec->layout)) {
@@ -165,8 +173,8 @@ int jail_open(struct jail_spec *spec, struct jail **ret_jail, struct error *erro
 
 int jail_order(struct jail *jail, enum order_kind kind, int signal)
 {
-	return channel_send(jail->channel, &(struct order){ kind, signal }, sizeof(struct order),
-			    -EBADF);
+	return channel_send(jail->channel, &(struct init_order){ kind, signal },
+			    sizeof(struct init_order), -EBADF);
 }
 
 int jail_begin(struct jail *jail)
@@ -194,7 +202,7 @@ int jail_socket(const struct jail *jail, int family)
 	return proxy_socket_inside(jail->proxy, family);
 }
 
-bool jail_next_report(struct jail *jail, struct report *ret_report)
+bool jail_next_report(struct jail *jail, struct init_report *ret_report)
 {
 	if (channel_receive(jail->channel, ret_report, sizeof(*ret_report), NULL) < 0)
 		return false;
@@ -205,26 +213,26 @@ bool jail_next_report(struct jail *jail, struct report *ret_report)
 	return ret_report->kind != REPORT_ENDED;
 }
 
-/* The init ends when it hears no more, and bubblewrap once the jail is empty. */
-static void finish(struct jail *jail)
+/* The init ends when its channel closes, and bubblewrap once the jail is empty. */
+static void wait_for_teardown(struct jail *jail)
 {
 	shutdown(jail->channel, SHUT_RDWR);
 	if (jail->bubblewrap)
 		TEMP_FAILURE_RETRY(waitpid(jail->bubblewrap, NULL, 0));
 	jail->bubblewrap = 0;
 
-	/* The command would have failed, had it met that error itself. */
+	/* A failure to pass on a stream fails the command, as it would have without a jail. */
 	if (!streams_close(&jail->streams) && jail->outcome.status == 0)
 		jail->outcome.status = W_EXITCODE(EXIT_FAILURE, 0);
 }
 
 void jail_wait(struct jail *jail, struct jail_outcome *ret_outcome)
 {
-	struct report report;
+	struct init_report report;
 
 	while (jail_next_report(jail, &report))
 		continue;
-	finish(jail);
+	wait_for_teardown(jail);
 	*ret_outcome = jail->outcome;
 }
 
@@ -235,7 +243,7 @@ const char *jail_describe_limits(const struct jail *jail)
 
 void jail_close(struct jail *jail)
 {
-	finish(jail);
+	wait_for_teardown(jail);
 	proxy_stop_scoped(&jail->proxy);
 	cgroup_remove(&jail->cgroup);
 	close_scoped(&jail->channel);
@@ -256,8 +264,8 @@ bool jail_encloses_us(void)
 }
 
 /*
- * The inner one would need user namespaces and, to map root into one, CAP_SETFCAP and a writable
- * /proc. Each of those would let a jailed root change the host's settings.
+ * A jail within root's would need user namespaces and, to map root into one, CAP_SETFCAP and a
+ * writable /proc. Each of those would let a jailed root change the host's settings.
  */
 int jail_check_nesting(struct error *error)
 {
@@ -297,21 +305,21 @@ void jail_refuse_if_bubblewrap(char *const *argv)
 #define CANCELLATION_POLL_MS 50
 #define CHUNK_BYTES (4 * KIB)
 
-struct stream {
+struct capture_pipe {
 	int ours;
 	int theirs;
 };
 
-static struct stream stream_open(void)
+static struct capture_pipe capture_pipe_open(void)
 {
 	int ends[2];
 
 	if (pipe2(ends, O_CLOEXEC) < 0)
-		return (struct stream){ last_error(), -EBADF };
-	return (struct stream){ ends[0], ends[1] };
+		return (struct capture_pipe){ last_error(), -EBADF };
+	return (struct capture_pipe){ ends[0], ends[1] };
 }
 
-static void stream_close(const struct stream *stream)
+static void capture_pipe_close(const struct capture_pipe *stream)
 {
 	close_scoped(&stream->ours);
 	close_scoped(&stream->theirs);
@@ -379,8 +387,8 @@ int jail_capture(struct jail_spec *spec, size_t max_bytes, const atomic_bool *ca
 		 struct jail_capture *ret_capture, struct error *error)
 {
 	auto_close const int nothing = checked(open("/dev/null", O_RDONLY | O_CLOEXEC));
-	scoped(stream_close) struct stream output = stream_open();
-	scoped(stream_close) struct stream complaints = stream_open();
+	scoped(capture_pipe_close) struct capture_pipe output = capture_pipe_open();
+	scoped(capture_pipe_close) struct capture_pipe complaints = capture_pipe_open();
 	auto_jail struct jail *jail = NULL;
 
 	/* Only the pages that get written take memory. */
@@ -399,8 +407,9 @@ int jail_capture(struct jail_spec *spec, size_t max_bytes, const atomic_bool *ca
 
 	close(take_fd(&output.theirs));
 	close(take_fd(&complaints.theirs));
-	r = jail_begin(jail)
-		    ?: drain(output.ours, complaints.ours, max_bytes, cancelled, ret_capture);
+	r = jail_begin(jail);
+	if (r == 0)
+		r = drain(output.ours, complaints.ours, max_bytes, cancelled, ret_capture);
 	if (r < 0)
 		return error_wrap(error, r, "cannot read what %s prints", spec->command[0]);
 

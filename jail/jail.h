@@ -37,7 +37,7 @@ struct jail_spec {
 	int stdio[3];
 	struct layout layout;
 	const struct workspace_overlay
-		*overlay; /* what the layout finds at its workspace; may be NULL */
+		*overlay; /* to mount over the workspace first; may be NULL */
 	struct environment environment;
 	struct limits limits;
 	enum jail_network network;
@@ -96,20 +96,31 @@ void jail_close(struct jail *jail);
 DEFINE_SCOPED(struct jail, jail_close)
 #define auto_jail scoped(jail_close_scoped)
 
-/* With stdin closed, the next file to be opened would take its place in a jail. Call it first. */
+/*
+ * Opens /dev/null for each standard stream that is closed, or the next file to be opened would take
+ * its place in a jail. Call it at start-up.
+ */
 void jail_fill_standard_streams(void);
 
+/* Whether this process runs in a jail. */
 bool jail_encloses_us(void);
 
 /* Fails in a jail that cannot hold another. */
 int jail_check_nesting(struct error *error);
 
-/* Root's jail has wardfs on its PATH as bwrap too. Started so, this says why not, and exits. */
+/*
+ * In a jail that root started, wardfs is on the PATH as bwrap too. If it was started under that
+ * name, this says why jails cannot nest there, and exits.
+ */
 void jail_refuse_if_bubblewrap(char *const *argv);
 
-/* Call it first in main. It does not return if this process was started for a jail or stage. */
+/*
+ * Call it first in main. It does not return if this process was started as a jail's init, or by
+ * view_namespace_open.
+ */
 void jail_enter_if_init(char *const *argv);
 
+/* What a jail printed and how it ended. Nothing of that can be trusted. */
 struct jail_capture {
 	struct jail_outcome outcome;
 	char *output; /* followed by a NUL */

@@ -1,3 +1,4 @@
+/* Job control across the jail's boundary: passing on signals, stops and the terminal. */
 #include "jail/job.h"
 
 #include <fcntl.h>
@@ -14,7 +15,7 @@ static const int passed_signals[] = {
 	SIGALRM, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH,
 };
 
-/* The others in a pipeline may need the terminal too, and so may a script that has gone on. */
+/* False in a pipeline, whose other programs may need the terminal, as may a script's next. */
 static bool is_interactive(const struct jail_spec *spec)
 {
 	struct stat output;
@@ -126,7 +127,7 @@ static void mirror_stop(struct job *job, struct jail *jail, int signal)
 	resume(job, jail);
 }
 
-static void follow_report(struct job *job, struct jail *jail, const struct report *report)
+static void follow_report(struct job *job, struct jail *jail, const struct init_report *report)
 {
 	const int signal = report->value;
 
@@ -176,7 +177,7 @@ void job_run(struct job *job, struct jail *jail, struct jail_outcome *ret_outcom
 		{ .fd = jail->channel, .events = POLLIN },
 	};
 	const sigset_t signals = set_of_passed_signals();
-	struct report report;
+	struct init_report report;
 
 	pthread_sigmask(SIG_BLOCK, &signals, NULL);
 	if (job->interactive)

@@ -28,10 +28,11 @@
  */
 static int find_parent(char ret_path[static PATH_MAX])
 {
-	auto_close const int fd = checked(open("/proc/self/cgroup", O_RDONLY | O_CLOEXEC));
+
 	auto_free char *table = NULL;
 
-	if (fd < 0 || file_read_all(fd, MAX_TABLE_BYTES, &table) < 0 || !text_after(table, "0::/"))
+	if (file_read_path("/proc/self/cgroup", MAX_TABLE_BYTES, &table) < 0 ||
+	    !text_after(table, "0::/"))
 		return -ENOENT;
 
 	char *own = table + strlen("0::/");
@@ -59,7 +60,7 @@ static void remove_at(const char *path)
 }
 
 /* A wardfs that was killed leaves its cgroup behind, empty. */
-static void sweep(const char *parent)
+static void remove_stale_cgroups(const char *parent)
 {
 	auto_close const int fd = open(parent, O_PATH | O_CLOEXEC);
 	auto_listing struct listing listing = { 0 };
@@ -77,23 +78,33 @@ static void sweep(const char *parent)
 	}
 }
 
+static int open_new_leaf(const char *path)
+{
+	char leaf[PATH_MAX];
+
+	if (mkdir(path, 0755) < 0)
+		return last_error();
+	if (path_join(leaf, path, LEAF) < 0)
+		return -ENAMETOOLONG;
+	if (mkdir(leaf, 0755) < 0)
+		return last_error();
+	if (path_push(leaf, "cgroup.procs") < 0)
+		return -ENAMETOOLONG;
+	return checked(open(leaf, O_WRONLY | O_CLOEXEC));
+}
+
 static int cgroup_create(struct cgroup *ret_cgroup)
 {
 	char parent[PATH_MAX];
-	char entry[PATH_MAX];
 
 	const int r = find_parent(parent);
 	if (r < 0)
 		return r;
 
-	sweep(parent);
+	remove_stale_cgroups(parent);
 	snprintf(ret_cgroup->path, PATH_MAX, "%s/" NAME_PREFIX "%d-%08x", parent, getpid(),
 		 arc4random());
-	ret_cgroup->entry_fd = checked(mkdir(ret_cgroup->path, 0755))
-				       ?: path_join(entry, ret_cgroup->path, LEAF)
-				       ?: checked(mkdir(entry, 0755))
-				       ?: MIN(path_push(entry, "cgroup.procs"), 0)
-				       ?: checked(open(entry, O_WRONLY | O_CLOEXEC));
+	ret_cgroup->entry_fd = open_new_leaf(ret_cgroup->path);
 	if (ret_cgroup->entry_fd < 0)
 		remove_at(ret_cgroup->path);
 	return MIN(ret_cgroup->entry_fd, 0);
@@ -103,8 +114,10 @@ static int cgroup_create(struct cgroup *ret_cgroup)
 static int cgroup_set(const struct cgroup *cgroup, const char *file, int64_t value)
 {
 	char path[PATH_MAX];
-	auto_close const int fd =
-		path_join(path, cgroup->path, file) ?: checked(open(path, O_WRONLY | O_CLOEXEC));
+	if (path_join(path, cgroup->path, file) < 0)
+		return -ENAMETOOLONG;
+
+	auto_close const int fd = checked(open(path, O_WRONLY | O_CLOEXEC));
 
 	return fd < 0 ? fd : MIN(checked(dprintf(fd, "%" PRId64, value)), 0);
 }
@@ -226,7 +239,7 @@ int limits_pin_cpus(const struct limits *rest)
 	return checked(sched_setaffinity(0, sizeof(cpus), &cpus));
 }
 
-static int lower(int resource, int64_t soft, int64_t hard)
+static int lower_rlimit(int resource, int64_t soft, int64_t hard)
 {
 	struct rlimit limit;
 
@@ -255,8 +268,8 @@ int limits_apply(const struct limits *rest)
 
 	for (size_t i = 0; r == 0 && i < COUNT_OF(rows); i++) {
 		if (rows[i].limit)
-			r = lower(rows[i].resource, rows[i].limit,
-				  rows[i].limit + rows[i].hard_extra);
+			r = lower_rlimit(rows[i].resource, rows[i].limit,
+					 rows[i].limit + rows[i].hard_extra);
 	}
 	return r;
 }

@@ -38,6 +38,7 @@ int limits_divide(const struct limits *limits, int own_processes, struct cgroup 
 /* Whether limits_divide would accept them. */
 bool limits_are_enforceable(const struct limits *limits);
 
+/* Words LIMITS and the means of each, on one line. REST is what limits_divide left. */
 void limits_describe(const struct limits *limits, const struct limits *rest, char *ret_text,
 		     size_t size);
 

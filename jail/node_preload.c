@@ -1,6 +1,6 @@
+/* Puts node_preload.cjs in the jail, and names it in NODE_OPTIONS. */
 #include "jail/node_preload.h"
 
-#include <envz.h>
 #include <fcntl.h>
 
 #include "jail/jail.h"
@@ -19,8 +19,7 @@ static bool asks_for_sandbox(const char *text)
 
 void node_preload_enable(struct environment *environment, char *const *command)
 {
-	const char *former =
-		envz_get(environment->entries, environment->size, "NODE_OPTIONS") ?: "";
+	const char *former = environment_get(environment, "NODE_OPTIONS") ?: "";
 	char *options;
 
 	while (*command && !asks_for_sandbox(*command))

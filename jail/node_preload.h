@@ -6,5 +6,5 @@
 /* Has every Node that is given ENVIRONMENT load it first, unless COMMAND could then not start. */
 void node_preload_enable(struct environment *environment, char *const *command);
 
-/* Inside the jail. */
+/* Writes the script. Call it inside the jail. */
 int node_preload_write(void);

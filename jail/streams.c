@@ -1,3 +1,4 @@
+/* A thread for each standard stream that must reach the jail as a pipe. */
 #include "jail/streams.h"
 
 #include <fcntl.h>
@@ -13,7 +14,7 @@
 #define CHUNK_BYTES (64 * KIB)
 
 /* A file that is nameless, open both ways, or empty and to be filled is the command's anyway. */
-static bool needs_conduit(int fd, bool is_input)
+static bool needs_pump(int fd, bool is_input)
 {
 	const int flags = fcntl(fd, F_GETFL);
 	struct stat status;
@@ -35,26 +36,26 @@ static bool is_same_file(int a, int b)
 	       of_a.st_ino == of_b.st_ino;
 }
 
-static void *copy(void *context)
+static void *pump_run(void *context)
 {
-	struct conduit *conduit = context;
-	auto_close const int end = conduit->outer_end;
-	const int from = conduit->is_input ? conduit->file : end;
-	const int to = conduit->is_input ? end : conduit->file;
+	struct stream_pump *pump = context;
+	auto_close const int end = pump->outer_end;
+	const int from = pump->is_input ? pump->file : end;
+	const int to = pump->is_input ? end : pump->file;
 	char bytes[CHUNK_BYTES];
 	int r = 0;
 
-	while (!conduit->is_stopping && (r = checked((int)read(from, bytes, sizeof(bytes)))) > 0 &&
+	while (!pump->is_stopping && (r = checked((int)read(from, bytes, sizeof(bytes)))) > 0 &&
 	       (r = file_write_all(to, bytes, (size_t)r)) == 0)
 		continue;
-	conduit->has_failed = r < 0;
+	pump->has_failed = r < 0;
 	if (r < 0)
-		log_line("cannot pass on the command's %s: %s",
-			 conduit->is_input ? "input" : "output", strerror(-r));
+		log_line("cannot pass on the command's %s: %s", pump->is_input ? "input" : "output",
+			 strerror(-r));
 	return NULL;
 }
 
-static int start(struct conduit *conduit, int file, bool is_input)
+static int pump_start(struct stream_pump *pump, int file, bool is_input)
 {
 	int ends[2];
 
@@ -64,14 +65,14 @@ static int start(struct conduit *conduit, int file, bool is_input)
 	auto_close int inner_end = ends[!is_input];
 	auto_close int outer_end = ends[is_input];
 
-	*conduit = (struct conduit){
+	*pump = (struct stream_pump){
 		.is_input = is_input, .file = file, .inner_end = inner_end, .outer_end = outer_end
 	};
-	const int r = thread_start_masked(&conduit->thread, copy, conduit);
+	const int r = thread_start_masked(&pump->thread, pump_run, pump);
 	if (r < 0)
 		return r;
 
-	conduit->is_running = true;
+	pump->is_running = true;
 	take_fd(&outer_end);
 	return take_fd(&inner_end);
 }
@@ -81,45 +82,46 @@ int streams_open(struct streams *streams, const int outer[static STREAM_COUNT])
 	for (int i = 0; i < STREAM_COUNT; i++) {
 		const bool is_input = i == STDIN_FILENO;
 
-		if (!needs_conduit(outer[i], is_input))
+		if (!needs_pump(outer[i], is_input))
 			streams->inner[i] = outer[i];
 		else if (i == STDERR_FILENO && is_same_file(outer[i], outer[STDOUT_FILENO]))
 			streams->inner[i] =
 				streams->inner[STDOUT_FILENO]; /* or lines would lose their order */
-		else if ((streams->inner[i] = start(&streams->conduits[i], outer[i], is_input)) < 0)
+		else if ((streams->inner[i] = pump_start(&streams->pumps[i], outer[i], is_input)) <
+			 0)
 			return streams->inner[i];
 	}
 	return 0;
 }
 
 /* Emptying the pipe also frees the thread, if that waits for room in it. */
-static void take_back_unread(struct conduit *conduit)
+static void take_back_unread(struct stream_pump *pump)
 {
 	char bytes[CHUNK_BYTES];
 	off_t unread = 0;
 
-	conduit->is_stopping = true;
-	fcntl(conduit->inner_end, F_SETFL, 0); /* the command may have made it non-blocking */
+	pump->is_stopping = true;
+	fcntl(pump->inner_end, F_SETFL, 0); /* the command may have made it non-blocking */
 	for (ssize_t count;
-	     (count = TEMP_FAILURE_RETRY(read(conduit->inner_end, bytes, sizeof(bytes)))) > 0;)
+	     (count = TEMP_FAILURE_RETRY(read(pump->inner_end, bytes, sizeof(bytes)))) > 0;)
 		unread += count;
-	lseek(conduit->file, -unread, SEEK_CUR);
+	lseek(pump->file, -unread, SEEK_CUR);
 }
 
 bool streams_close(struct streams *streams)
 {
 	bool is_whole = true;
 
-	for (struct conduit *conduit = streams->conduits;
-	     conduit < streams->conduits + STREAM_COUNT; conduit++) {
-		if (!conduit->is_running)
+	for (struct stream_pump *pump = streams->pumps; pump < streams->pumps + STREAM_COUNT;
+	     pump++) {
+		if (!pump->is_running)
 			continue;
-		if (conduit->is_input)
-			take_back_unread(conduit);
-		close(conduit->inner_end);
-		pthread_join(conduit->thread, NULL);
-		conduit->is_running = false;
-		is_whole &= !conduit->has_failed;
+		if (pump->is_input)
+			take_back_unread(pump);
+		close(pump->inner_end);
+		pthread_join(pump->thread, NULL);
+		pump->is_running = false;
+		is_whole &= !pump->has_failed;
 	}
 	return is_whole;
 }

@@ -11,7 +11,8 @@
 
 #define STREAM_COUNT 3
 
-struct conduit {
+/* Copies between a file of the caller's and a pipe of the jail's. */
+struct stream_pump {
 	bool is_running;
 	bool is_input;
 	bool has_failed;
@@ -25,7 +26,7 @@ struct conduit {
 /* Starts zeroed. */
 struct streams {
 	int inner[STREAM_COUNT];
-	struct conduit conduits[STREAM_COUNT];
+	struct stream_pump pumps[STREAM_COUNT];
 };
 
 /* The descriptors in OUTER stay the caller's. */

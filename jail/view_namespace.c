@@ -1,3 +1,6 @@
+/*
+ * Makes the namespace with a short-lived bubblewrap, and mounts a jail's overlay in a copy of it.
+ */
 #include "jail/view_namespace.h"
 
 #include <fcntl.h>
@@ -70,11 +73,17 @@ static int open_namespace(const char *view, const char *workspace, struct error 
 
 	auto_close const int ours = ends[0];
 	auto_close const int theirs = ends[1];
-	int r = jail_check_nesting(error) ?: make_namespace(view, workspace, theirs, error);
+	int r = jail_check_nesting(error);
 	if (r < 0)
 		return r;
 
-	r = channel_receive(ours, &nothing, 1, &namespace) ?: namespace;
+	r = make_namespace(view, workspace, theirs, error);
+	if (r < 0)
+		return r;
+
+	r = channel_receive(ours, &nothing, 1, &namespace);
+	if (r == 0)
+		r = namespace;
 	return r < 0 ? error_wrap(error, r, "cannot prepare for jails") : r;
 }
 
@@ -109,14 +118,22 @@ static int plant_file(const struct workspace_overlay *overlay)
 	static const struct timespec long_ago[] = { { .tv_sec = 1 }, { .tv_sec = 1 } };
 	char path[PATH_MAX];
 
-	auto_close const int fd =
-		path_join(path, "upper", overlay->path)
-			?: make_folders_above(path)
-			?: checked(open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
+	if (path_join(path, "upper", overlay->path) < 0)
+		return -ENAMETOOLONG;
 
-	return MIN(fd, 0)
-		       ?: file_write_all(fd, overlay->bytes, overlay->length)
-		       ?: checked(futimens(fd, long_ago));
+	int r = make_folders_above(path);
+	if (r < 0)
+		return r;
+
+	auto_close const int fd =
+		checked(open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
+	if (fd < 0)
+		return fd;
+
+	r = file_write_all(fd, overlay->bytes, overlay->length);
+	if (r < 0)
+		return r;
+	return checked(futimens(fd, long_ago));
 }
 
 /* Three mounts pile up at the workspace's path: the view, the upper layer's store, the overlay. */
@@ -127,17 +144,23 @@ int workspace_overlay_enter(const struct workspace_overlay *overlay, int64_t max
 	char layers[128];
 	char size[32];
 
-	auto_close const int view =
-		enter_copy(overlay->view_namespace) ?: checked(open(workspace, O_PATH | O_CLOEXEC));
+	int r = enter_copy(overlay->view_namespace);
+	if (r < 0)
+		return r;
+
+	auto_close const int view = checked(open(workspace, O_PATH | O_CLOEXEC));
 	if (view < 0)
 		return view;
 
 	snprintf(size, sizeof(size), "size=%" PRId64, max_bytes);
 	snprintf(layers, sizeof(layers), "lowerdir=%s,upperdir=upper,workdir=work,userxattr",
 		 file_path_of(view).text);
-	return checked(mount("tmpfs", workspace, "tmpfs", flags, size))
-		       ?: checked(chdir(workspace))
-		       ?: checked(mkdir("work", 0700))
-		       ?: plant_file(overlay)
-		       ?: checked(mount("overlay", workspace, "overlay", flags, layers));
+	if (mount("tmpfs", workspace, "tmpfs", flags, size) < 0 || chdir(workspace) < 0 ||
+	    mkdir("work", 0700) < 0)
+		return last_error();
+
+	r = plant_file(overlay);
+	if (r < 0)
+		return r;
+	return checked(mount("overlay", workspace, "overlay", flags, layers));
 }

@@ -1,11 +1,12 @@
 /*
- * A view from which any number of jails can be made, though it is not in the host's tree.
+ * A mount namespace that holds a view, so that jails can be made from it although it is not in the
+ * host's tree.
  *
- * Only a mount that is in some namespace can be bound. So a stage is a mount namespace: a copy of
- * ours, with the view over the workspace's path. No process lives in it and one descriptor holds
- * it, so it goes with its owner, however that dies.
+ * Only a mount that is in some namespace can be bound. So this is a copy of our namespace, with the
+ * view over the workspace's path. No process lives in it and one descriptor holds it, so it goes
+ * with its owner, however that dies.
  *
- * A jail gets the staged view under an overlay of its own. What it reads there has passed the
+ * A checker's jail gets that view under an overlay of its own. What it reads there has passed the
  * guard; what it writes stays in memory, and is gone with the jail.
  */
 #pragma once
@@ -26,7 +27,7 @@ void view_namespace_open(const char *view, const char *workspace,
 /* Does not return if this process was started by view_namespace_open. */
 void view_namespace_hand_over_if_asked(char *const *argv);
 
-/* One file of an overlay has other content than in the view, where it need not exist. */
+/* A throwaway overlay on the workspace, in which the file PATH holds BYTES. */
 struct workspace_overlay {
 	const struct view_namespace *view_namespace;
 	const char *workspace;

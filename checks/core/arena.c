@@ -1,8 +1,11 @@
+/*
+ * Blocks come in ranks of size, carved from chunks, and a freed one waits for the next of its rank.
+ */
 #include "checks/core/arena.h"
 
+#include <sanitizer/asan_interface.h>
 #include <stdlib.h>
 #include <string.h>
-#include <tree_sitter/api.h>
 
 #include "shared/base/macros.h"
 
@@ -12,6 +15,7 @@
 #define STEP_BYTES 8
 #define STEPPED_RANKS 32
 
+/* To AddressSanitizer, only the bytes that were asked for are usable: the header is a red zone. */
 struct arena_block {
 	union {
 		size_t rank;		  /* while it is in use */
@@ -23,7 +27,7 @@ struct arena_block {
 static _Thread_local struct arena *current;
 
 /* tree-sitter checks no allocation: its own allocator aborts too. */
-static void *insist(void *memory, size_t size)
+static void *or_abort(void *memory, size_t size)
 {
 	if (!memory && size > 0)
 		abort();
@@ -52,8 +56,9 @@ static struct arena_block *block_of(void *bytes)
 
 static void *add_chunk(struct arena *arena, size_t size)
 {
-	struct arena_block *chunk = insist(malloc(sizeof(*chunk) + size), size);
+	struct arena_block *chunk = or_abort(malloc(sizeof(*chunk) + size), size);
 
+	ASAN_POISON_MEMORY_REGION(chunk->bytes, size);
 	chunk->next = arena->chunks;
 	arena->chunks = chunk;
 	return chunk->bytes;
@@ -72,10 +77,10 @@ static void *carve(struct arena *arena, size_t size)
 	return arena->spare - size;
 }
 
-static void *allocate(size_t size)
+__attribute__((no_sanitize_address)) void *arena_malloc(size_t size)
 {
 	if (!current)
-		return insist(malloc(size), size);
+		return or_abort(malloc(size), size);
 
 	const size_t rank = rank_of_size(size);
 	struct arena_block *block = current->freed[rank];
@@ -85,15 +90,16 @@ static void *allocate(size_t size)
 	else
 		block = carve(current, sizeof(*block) + size_of_rank(rank));
 	block->rank = rank;
+	ASAN_UNPOISON_MEMORY_REGION(block->bytes, size);
 	return block->bytes;
 }
 
-static void *allocate_zeroed(size_t count, size_t size)
+void *arena_calloc(size_t count, size_t size)
 {
-	return memset(allocate(count * size), 0, count * size);
+	return memset(arena_malloc(count * size), 0, count * size);
 }
 
-static void release(void *bytes)
+__attribute__((no_sanitize_address)) void arena_free(void *bytes)
 {
 	if (!current || !bytes) {
 		free(bytes);
@@ -103,30 +109,29 @@ static void release(void *bytes)
 	struct arena_block *block = block_of(bytes);
 	const size_t rank = block->rank;
 
+	ASAN_POISON_MEMORY_REGION(bytes, size_of_rank(rank));
 	block->next = current->freed[rank];
 	current->freed[rank] = block;
 }
 
-static void *resize(void *bytes, size_t size)
+__attribute__((no_sanitize_address)) void *arena_realloc(void *bytes, size_t size)
 {
 	if (!current)
-		return insist(realloc(bytes, size), size);
+		return or_abort(realloc(bytes, size), size);
 	if (!bytes)
-		return allocate(size);
+		return arena_malloc(size);
 
 	const size_t held = size_of_rank(block_of(bytes)->rank);
-	if (size <= held)
+	ASAN_UNPOISON_MEMORY_REGION(bytes, held);
+	if (size <= held) {
+		ASAN_POISON_MEMORY_REGION((char *)bytes + size, held - size);
 		return bytes;
+	}
 
-	void *larger = memcpy(allocate(size), bytes, held);
+	void *larger = memcpy(arena_malloc(size), bytes, held);
 
-	release(bytes);
+	arena_free(bytes);
 	return larger;
-}
-
-__attribute__((constructor)) static void install(void)
-{
-	ts_set_allocator(allocate, allocate_zeroed, resize, release);
 }
 
 void arena_enter(struct arena *arena)

@@ -2,6 +2,9 @@
  * The memory of one parse. A tree is a small block for every four bytes of code or so. In an arena
  * they lie side by side, which makes walking quicker, and go all at once, unvisited.
  *
+ * Without it, `wardfs check` takes 13% more CPU time on 250 files of Python's standard library.
+ * AddressSanitizer is told which bytes are in use, so it still sees overruns and stale pointers.
+ *
  * Between arena_enter and arena_leave, all that tree-sitter allocates on this thread is the
  * arena's. It must not free there what it allocated elsewhere, nor the other way round.
  */
@@ -22,3 +25,9 @@ struct arena {
 void arena_enter(struct arena *arena);
 void arena_leave(void);
 void arena_clear(struct arena *arena);
+
+/* tree-sitter's allocator. Outside an arena these are the C library's. They abort on failure. */
+void *arena_malloc(size_t size);
+void *arena_calloc(size_t count, size_t size);
+void *arena_realloc(void *bytes, size_t size);
+void arena_free(void *bytes);

@@ -4,7 +4,6 @@
 #include <stdatomic.h>
 
 #include "checks/core/finding.h"
-#include "checks/core/node.h"
 
 #define CHECK_MAX_FINDINGS 100000
 
@@ -26,14 +25,15 @@ struct check {
 	const struct checks *checks;
 	const struct config *config;
 	const struct source_file *file; /* with any tree, for an in-process check */
-	const struct secrets *secrets;	/* that it holds */
+	const struct secrets *secrets;	/* those in the file */
 	struct check_host *host;	/* NULL for an in-process check */
 	struct findings findings;
 	bool has_syntax_error; /* even if that rule is off */
 	int failure;	       /* of reporting; the check then counts as not run */
 };
 
-struct offence {
+/* What a checker passes to check_report: a rule, where it is broken, and perhaps a fix. */
+struct violation {
 	const struct check_rule *rule;
 	struct span span;
 	const char *suggestion;	 /* may be NULL */
@@ -45,8 +45,17 @@ struct offence {
  * Adds a finding, unless its rule is off or a comment silences it, and says whether it did. The
  * texts are copied, escaped and cut to a few hundred bytes.
  */
-bool check_report(struct check *check, const struct offence *offence, const char *format, ...)
+bool check_report(struct check *check, const struct violation *violation, const char *format, ...)
 	PRINTF_LIKE(3, 4);
 
 /* Whether a finding of RULE at SPAN would be added. */
 bool check_wants(const struct check *check, const struct check_rule *rule, struct span span);
+
+/* Whether the file may have a noqa comment. If not, check_wants needs no tree. */
+bool noqa_is_possible(const struct source_file *file);
+
+/* Reports each place where the parser failed, as a syntax-error. */
+void syntax_check(struct check *check);
+
+/* Only the first line of SPAN is marked. */
+void syntax_report(struct check *check, struct span span, const char *message);

@@ -1,4 +1,4 @@
-/* What the checkers found. */
+/* Findings: what the checkers report, each with its rule, its place and perhaps a fix. */
 #pragma once
 
 #include "checks/core/rule.h"
@@ -46,3 +46,10 @@ struct statistics findings_count(const struct findings *findings);
 
 void findings_clear(struct findings *findings);
 #define auto_findings scoped(findings_clear)
+
+/*
+ * Applies the fixes of FINDINGS, and returns how many; of fixes that overlap, only the first. All
+ * other bytes stay as they were saved: BOM, encoding and each line's end.
+ */
+int fix_apply(const struct source_file *file, const struct findings *findings,
+	      struct bytes *ret_saved, struct error *error);

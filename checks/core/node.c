@@ -1,3 +1,4 @@
+/* Walking a tree-sitter tree by cursor. */
 #include "checks/core/node.h"
 
 bool node_is_any(TSNode node, const char *const *types)

@@ -6,62 +6,7 @@
 #include <string.h>
 
 #include "checks/core/source.h"
-
-/* A piece of a file's text, which no NUL ends. Print it with "%.*s" and SLICE(). */
-struct slice {
-	const char *start;
-	size_t length;
-};
-
-#define SLICE(slice) (int)(slice).length, (slice).start
-
-static inline bool slice_equal(struct slice a, struct slice b)
-{
-	return a.length == b.length && memcmp(a.start, b.start, a.length) == 0;
-}
-
-static inline struct slice slice_of(const char *text)
-{
-	return (struct slice){ text, strlen(text) };
-}
-
-static inline bool slice_is(struct slice slice, const char *text)
-{
-	return slice_equal(slice, slice_of(text));
-}
-
-/* TEXTS ends with NULL. */
-static inline bool slice_is_any(struct slice slice, const char *const *texts)
-{
-	while (*texts && !slice_is(slice, *texts))
-		texts++;
-	return *texts;
-}
-
-/* A name as a key in a map. One that is longer than any in real code is cut. */
-struct slice_key {
-	char text[256];
-};
-
-static inline struct slice_key slice_key(struct slice slice)
-{
-	struct slice_key key;
-
-	snprintf(key.text, sizeof(key.text), "%.*s", SLICE(slice));
-	return key;
-}
-
-/* As the names of classes are, after any underscores. */
-static inline bool slice_is_capitalised(struct slice name)
-{
-	return name.length > 0 && isupper((unsigned char)name.start[strspn(name.start, "_")]);
-}
-
-/* Whether BYTE may be part of a name in Python. */
-static inline bool is_in_name(char byte)
-{
-	return isalnum((unsigned char)byte) || byte == '_' || (byte & 0x80);
-}
+#include <tree_sitter/api.h>
 
 static inline bool node_exists(TSNode node)
 {

@@ -1,3 +1,4 @@
+/* The table of built-in rules, and what the settings make of a rule: off, or another severity. */
 #include "checks/core/rule.h"
 
 #include <strings.h>
@@ -8,7 +9,7 @@ const char *const severity_names[SEVERITY_COUNT] = { "error", "warning", "info" 
 
 const struct check_rule check_rules[CHECK_RULE_COUNT] = {
 #define RULE(id, ...) [id] = { __VA_ARGS__ },
-#include "checks/rules.def"
+#include "checks/core/rules.def"
 #undef RULE
 };
 

@@ -1,4 +1,4 @@
-/* What a finding is an offence against. The built-in rules are the rows of rules.def. */
+/* The rules that findings name. The built-in ones are the rows of rules.def. */
 #pragma once
 
 #include <stdbool.h>
@@ -33,7 +33,7 @@ struct check_rule {
 
 enum check_rule_id {
 #define RULE(id, ...) id,
-#include "checks/rules.def"
+#include "checks/core/rules.def"
 #undef RULE
 	CHECK_RULE_COUNT,
 };

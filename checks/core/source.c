@@ -1,28 +1,195 @@
+/* Opening a source file: its language, its character set, and the index of its lines. */
 #include "checks/core/source.h"
 
+#include <ctype.h>
+#include <iconv.h>
 #include <string.h>
+#include <strings.h>
 
-#include "checks/core/respell/respell.h"
-#include "shared/base/clock.h"
+#include "shared/base/scope.h"
+#include "shared/fs/path.h"
+#include "shared/text/encoding.h"
+#include "shared/text/text.h"
 
-/*
- * Code takes about 0.2 µs a byte, but recovery from errors can take quadratic time. The parser's
- * own limit goes by the wall clock, and so would fail sound files on a busy machine.
- */
-#define PARSE_BASE_CPU_NS (3 * NS_PER_SECOND)
-#define PARSE_CPU_NS_PER_BYTE 2000
-#define PARSE_CHUNK_BYTES 1024
-
-#define BLOCK_BYTES 64
-
-struct feed {
-	const char *text;
-	uint32_t length;
-	int64_t deadline_ns;
-	size_t is_late; /* the parser's flag for cancelling */
+const struct language_info languages[LANGUAGE_COUNT] = {
+	[LANGUAGE_TEXT] = { .name = "text" },
+	[LANGUAGE_PYTHON] = { "python", { ".py", ".pyi", ".pyw" } },
+	[LANGUAGE_JAVASCRIPT] = { "javascript", { ".js", ".jsx", ".mjs", ".cjs" } },
+	[LANGUAGE_TYPESCRIPT] = { "typescript", { ".ts", ".mts", ".cts" } },
+	[LANGUAGE_TSX] = { "tsx", { ".tsx" } },
 };
 
-DEFINE_SCOPED(TSParser, ts_parser_delete)
+static const char *extension_of(const char *path)
+{
+	return strrchr(path_name(path), '.') ?: "";
+}
+
+enum language language_of(const char *path)
+{
+	const char *extension = extension_of(path);
+
+	for (enum language language = 0; language < LANGUAGE_COUNT; language++) {
+		for (const char *const *known = languages[language].extensions; *known; known++) {
+			if (strcasecmp(*known, extension) == 0)
+				return language;
+		}
+	}
+	return LANGUAGE_TEXT;
+}
+
+bool language_is_stub(const char *path)
+{
+	return strcasecmp(extension_of(path), ".pyi") == 0;
+}
+
+#define MAX_GROWTH 4 /* bytes for a byte, between any two character sets */
+
+/* How Python's names begin, where iconv's differ. Emacs adds endings such as -unix. */
+static const struct {
+	const char *python;
+	const char *charset;
+} spellings[] = {
+	{ "utf-8", "" },
+	{ "utf8", "" },
+	{ "latin-1", "LATIN1" },
+	{ "iso-latin-1", "LATIN1" },
+	{ "latin-9", "LATIN-9" },
+	{ "mac-roman", "MACINTOSH" },
+	{ "macroman", "MACINTOSH" },
+	{ "shift-jis", "CP932" },
+};
+
+static void respell_for_iconv(struct encoding *encoding)
+{
+	for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+		const char *rest = text_after(encoding->charset, spellings[i].python);
+
+		if (rest && (!*rest || *rest == '-')) {
+			text_copy(encoding->charset, sizeof(encoding->charset),
+				  spellings[i].charset);
+			return;
+		}
+	}
+}
+
+static void name_charset(const char *name, const char *end, struct encoding *encoding)
+{
+	char *charset = encoding->charset;
+
+	for (size_t i = 0; name + i < end && i + 1 < sizeof(encoding->charset); i++) {
+		const unsigned char letter = name[i] == '_' ? '-' : name[i];
+
+		if (!isalnum(letter) && letter != '-' && letter != '.')
+			break;
+		charset[i] = (char)tolower(letter);
+	}
+	respell_for_iconv(encoding);
+}
+
+static const char *skip(const char *at, const char *end, const char *set, bool is_in_set)
+{
+	while (at < end && (*at && strchr(set, *at)) == is_in_set)
+		at++;
+	return at;
+}
+
+/* PEP 263: a comment on one of the first two lines, with no code before it. */
+static struct encoding read_coding_line(const char *at, const char *end)
+{
+	static const char word[] = "coding";
+	struct encoding encoding = { 0 };
+
+	for (int line = 0; line < 2 && at < end; line++) {
+		const char *line_end = skip(at, end, "\r\n", false);
+
+		at = skip(at, line_end, " \t\f", true);
+		if (at < line_end && *at != '#')
+			break;
+		while ((at = memmem(at, line_end - at, word, strlen(word)))) {
+			at += strlen(word);
+			if (at < line_end && (*at == ':' || *at == '=')) {
+				name_charset(skip(at + 1, line_end, " \t", true), line_end,
+					     &encoding);
+				return encoding;
+			}
+		}
+		at = line_end + (end - line_end > 1 && memcmp(line_end, "\r\n", 2) == 0);
+		at += at < end;
+	}
+	return encoding;
+}
+
+struct encoding encoding_detect(const char *saved, size_t length, enum language language)
+{
+	const struct bom *bom = bom_find(saved, length, 16);
+	struct encoding encoding = { .bom_length = bom ? bom->length : 0 };
+
+	if (!bom && language == LANGUAGE_PYTHON)
+		return read_coding_line(saved, saved + length);
+	if (bom && bom->unit_bits > 8)
+		text_copy(encoding.charset, sizeof(encoding.charset), bom->charset);
+	return encoding;
+}
+
+static int transcode(const char *to, const char *from, const char *input, size_t length,
+		     struct bytes *output)
+{
+	iconv_t converter = iconv_open(to, from);
+	if ((intptr_t)converter == -1)
+		return last_error();
+
+	char *in = (char *)input;
+	char *out = output->data;
+	size_t room = length * MAX_GROWTH;
+	const int r = iconv(converter, &in, &length, &out, &room) == (size_t)-1 ? -EILSEQ : 0;
+
+	iconv_close(converter);
+	output->length = out - output->data;
+	return r;
+}
+
+static int convert(const char *charset, bool decodes, const char *input, size_t length,
+		   struct bytes *ret_output, struct error *error)
+{
+	auto_free char *data = malloc(length * (*charset ? MAX_GROWTH : 1) + 1);
+	struct bytes output = { data, length };
+	int r = 0;
+
+	if (!data)
+		return error_wrap(error, -ENOMEM, "cannot hold the text");
+	if (!*charset)
+		memcpy(data, input, length);
+	else if (decodes)
+		r = transcode("UTF-8", charset, input, length, &output);
+	else
+		r = transcode(charset, "UTF-8", input, length, &output);
+
+	if (r == -EILSEQ)
+		return error_set(error, -EBADMSG, "it is not in %s, as it says; save it as UTF-8",
+				 charset);
+	if (r < 0)
+		return error_set(error, -EBADMSG, "its encoding, %s, is unknown; save it as UTF-8",
+				 charset);
+
+	data[output.length] = '\0';
+	*ret_output = (struct bytes){ take_ptr(&data), output.length };
+	return 0;
+}
+
+int encoding_decode(const struct encoding *encoding, const char *saved, size_t length,
+		    struct bytes *ret_text, struct error *error)
+{
+	return convert(encoding->charset, true, saved + encoding->bom_length,
+		       length - encoding->bom_length, ret_text, error);
+}
+
+int encoding_encode(const struct encoding *encoding, const char *text, size_t length,
+		    struct bytes *ret_saved, struct error *error)
+{
+	return convert(encoding->charset, false, text, length, ret_saved, error);
+}
+
+#define BLOCK_BYTES 64
 
 static bool starts_character(char byte)
 {
@@ -98,85 +265,9 @@ int source_open(const char *path, const char *bytes, size_t length, struct sourc
 	return index_text(file) < 0 ? error_wrap(error, -ENOMEM, "cannot hold the text") : 0;
 }
 
-static const char *feed_parser(void *context, uint32_t offset, UNUSED TSPoint point,
-			       uint32_t *ret_length)
-{
-	struct feed *feed = context;
-
-	offset = MIN(offset, feed->length);
-	feed->is_late = clock_ns(CLOCK_THREAD_CPUTIME_ID) > feed->deadline_ns;
-	*ret_length = MIN(feed->length - offset, PARSE_CHUNK_BYTES);
-	return feed->text + offset;
-}
-
-static TSTree *parse(TSParser *parser, struct feed *feed, const char *text)
-{
-	feed->text = text;
-	return ts_parser_parse(parser, NULL, (TSInput){ feed, feed_parser, TSInputEncodingUTF8 });
-}
-
-static bool has_error(const TSTree *tree)
-{
-	return ts_node_has_error(ts_tree_root_node(tree));
-}
-
-static void try_respelt(TSParser *parser, struct feed *feed, struct source_file *file)
-{
-	auto_free char *text = strdup(file->text);
-
-	for (enum respelling respelling = RESPELLING_SAFE;
-	     text && respelling < RESPELLING_COUNT && has_error(file->tree); respelling++) {
-		if (!respell(text, file->language, respelling, file->tree))
-			continue;
-
-		TSTree *tree = parse(parser, feed, text);
-		if (!tree)
-			return;
-
-		const bool is_better = respelling == RESPELLING_SAFE || !has_error(tree);
-
-		ts_tree_delete(is_better ? file->tree : tree);
-		if (is_better)
-			file->tree = tree;
-	}
-}
-
-static int grow_tree(struct source_file *file, struct error *error)
-{
-	const struct language_info *language = &languages[file->language];
-	const int64_t budget_ns = PARSE_BASE_CPU_NS + (int64_t)file->length * PARSE_CPU_NS_PER_BYTE;
-	struct feed feed = { .length = file->length,
-			     .deadline_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + budget_ns };
-	scoped(ts_parser_delete_scoped) TSParser *parser = ts_parser_new();
-	if (!ts_parser_set_language(parser, language->grammar()))
-		return error_set(error, -ENOTSUP, "tree-sitter cannot use the %s grammar",
-				 language->name);
-
-	ts_parser_set_cancellation_flag(parser, &feed.is_late);
-	file->tree = parse(parser, &feed, file->text);
-	if (!file->tree)
-		return error_set(error, -ETIMEDOUT, "parsing it as %s takes too long",
-				 language->name);
-	if (has_error(file->tree))
-		try_respelt(parser, &feed, file);
-	return 0;
-}
-
-int source_parse(struct source_file *file, struct error *error)
-{
-	if (!languages[file->language].grammar)
-		return 0;
-
-	arena_enter(&file->arena);
-	const int r = grow_tree(file, error);
-	arena_leave();
-	return r;
-}
-
 void source_close(struct source_file *file)
 {
-	file->tree = NULL;
-	arena_clear(&file->arena);
+	assert(!file->tree);
 	free(take_ptr(&file->text));
 	free(take_ptr(&file->line_starts));
 	free(take_ptr(&file->block_characters));

@@ -1,9 +1,8 @@
-/* Turns what measure.py reports into findings. */
+/* The checker test-coverage: runs pytest through measure.py, and turns its report into findings. */
 #include <inttypes.h>
 #include <math.h>
 
 #include "checks/programs/program.h"
-#include "checks/programs/programs.h"
 #include "shared/base/embedded.h"
 #include "shared/text/text.h"
 
@@ -12,52 +11,52 @@ extern const struct embedded_file coverage_driver[];
 static const char *const marks[] = { "pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml",
 				     "tox.ini",	   "setup.cfg",	  "setup.py",	 NULL };
 
-static struct offence at_line(const struct check *check, enum check_rule_id rule, uint32_t line)
+static struct violation at_line(const struct check *check, enum check_rule_id rule, uint32_t line)
 {
-	return (struct offence){ .rule = &check_rules[rule],
-				 .span = source_line(check->file, line) };
+	return (struct violation){ .rule = &check_rules[rule],
+				   .span = source_line(check->file, line) };
 }
 
 static void report_failure(struct check *check, const cJSON *failure)
 {
-	const struct offence offence =
+	const struct violation violation =
 		at_line(check, RULE_NO_FAILING_TESTS, program_number(json_member(failure, "line")));
 
-	check_report(check, &offence, "%s fails: %s", json_string(failure, "test") ?: "A test",
+	check_report(check, &violation, "%s fails: %s", json_string(failure, "test") ?: "A test",
 		     json_string(failure, "cause") ?: "");
 }
 
 static void report_no_tests(struct check *check)
 {
-	struct offence offence = at_line(check, RULE_REQUIRE_MINIMUM_COVERAGE, 1);
+	struct violation violation = at_line(check, RULE_REQUIRE_MINIMUM_COVERAGE, 1);
 
-	offence.suggestion = "Add a test_*.py, or correct pytest's testpaths.";
-	check_report(check, &offence, "pytest found no test to run.");
+	violation.suggestion = "Add a test_*.py, or correct pytest's testpaths.";
+	check_report(check, &violation, "pytest found no test to run.");
 }
 
 static void report_range(struct check *check, const cJSON *range)
 {
 	const uint32_t first = program_number(cJSON_GetArrayItem(range, 0));
 	const uint32_t last = program_number(cJSON_GetArrayItem(range, 1));
-	struct offence offence = at_line(check, RULE_NO_UNTESTED_FUNCTIONS, first);
+	struct violation violation = at_line(check, RULE_NO_UNTESTED_FUNCTIONS, first);
 
 	if (last <= first) {
-		check_report(check, &offence, "No test runs line %" PRIu32 ".", first);
+		check_report(check, &violation, "No test runs line %" PRIu32 ".", first);
 		return;
 	}
-	offence.span.end = source_line(check->file, last).end;
-	check_report(check, &offence, "No test runs lines %" PRIu32 "-%" PRIu32 ".", first, last);
+	violation.span.end = source_line(check->file, last).end;
+	check_report(check, &violation, "No test runs lines %" PRIu32 "-%" PRIu32 ".", first, last);
 }
 
 static void report_coverage(struct check *check, double percent, const cJSON *uncovered)
 {
-	const struct offence offence = at_line(check, RULE_REQUIRE_MINIMUM_COVERAGE, 1);
+	const struct violation violation = at_line(check, RULE_REQUIRE_MINIMUM_COVERAGE, 1);
 	const int64_t threshold = check->config->coverage_threshold;
 	const cJSON *range;
 
 	/* Rounded down, or 79.96 would read as enough. */
 	if (percent < (double)threshold)
-		check_report(check, &offence,
+		check_report(check, &violation,
 			     "Tests cover %g%% of the file, less than %" PRId64 "%%.",
 			     floor(percent * 10) / 10, threshold);
 	cJSON_ArrayForEach(range, uncovered)
@@ -65,8 +64,8 @@ static void report_coverage(struct check *check, double percent, const cJSON *un
 }
 
 /* A run with failures stops short in places, so its coverage would mislead. */
-static int judge(struct check *check, const struct program *pytest, const cJSON *answer,
-		 struct error *error)
+static int report_answer(struct check *check, const struct program *pytest, const cJSON *answer,
+			 struct error *error)
 {
 	const char *missing = json_string(answer, "missing");
 	const cJSON *failures = json_member(answer, "failures");
@@ -92,7 +91,7 @@ static int judge(struct check *check, const struct program *pytest, const cJSON 
 	return 0;
 }
 
-int coverage_consult(struct check *check, struct error *error)
+int coverage_check(struct check *check, struct error *error)
 {
 	const struct program pytest = {
 		.name = "pytest",
@@ -106,5 +105,9 @@ int coverage_consult(struct check *check, struct error *error)
 
 	if (language_is_stub(check->file->path))
 		return 0;
-	return program_run(&pytest, check, &answer, error) ?: judge(check, &pytest, answer, error);
+
+	const int r = program_run(&pytest, check, &answer, error);
+	if (r < 0)
+		return r;
+	return report_answer(check, &pytest, answer, error);
 }

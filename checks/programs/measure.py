@@ -26,8 +26,8 @@ NO_TESTS = 5
 WENT_WELL = (0, NO_TESTS)
 
 
-class Witness:
-    """A plugin for pytest."""
+class Recorder:
+    """A plugin for pytest, which counts passes and collects failures."""
 
     def __init__(self, target: str) -> None:
         self.target = target
@@ -111,25 +111,25 @@ def measure(target: str) -> dict[str, object]:
         return {"exempt": True}
 
     # As a wrapper, it comes before the hook of pytest-cov.
-    pytest.hookimpl(hookwrapper=True)(Witness.pytest_load_initial_conftests)
-    witness = Witness(target)
+    pytest.hookimpl(hookwrapper=True)(Recorder.pytest_load_initial_conftests)
+    recorder = Recorder(target)
     arguments = ["-qq", "--tb=short", "-o", f"cache_dir={tempfile.mkdtemp()}"]
     if any(fnmatch.fnmatch(os.path.basename(target), name) for name in TEST_FILES):
         arguments.append(target)
 
     meter.start()
-    status = pytest.main(arguments, plugins=[witness])
+    status = pytest.main(arguments, plugins=[recorder])
     meter.stop()
 
-    if any(str(failure["cause"]).startswith("MemoryError") for failure in witness.failures):
+    if any(str(failure["cause"]).startswith("MemoryError") for failure in recorder.failures):
         raise MemoryError
-    if witness.failures:
-        return {"failures": witness.failures[:MAX_FAILURES]}
+    if recorder.failures:
+        return {"failures": recorder.failures[:MAX_FAILURES]}
     if status not in WENT_WELL:
         sys.exit(status)
     if is_omitted(meter, target):
         return {"exempt": True}
-    return {"passed": witness.passed, **coverage_of(meter, target)}
+    return {"passed": recorder.passed, **coverage_of(meter, target)}
 
 
 def main() -> None:

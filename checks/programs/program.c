@@ -1,12 +1,17 @@
+/*
+ * Runs a checker's program in a jail: finds its project, builds the jail, and explains a failure.
+ */
 #include "checks/programs/program.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <semaphore.h>
+#include <stdbool.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "checks/programs/ending.h"
-
-#include "checks/programs/project.h"
+#include "jail/jail.h"
 #include "jail/tree/layout.h"
 #include "run/home/toolchains.h"
 #include "shared/base/clock.h"
@@ -14,13 +19,140 @@
 #include "shared/fs/path.h"
 #include "shared/text/text.h"
 
+/* The Python project that a file belongs to. A workspace may hold several. */
+
+/*
+ * Finds the nearest folder above the workspace path FILE that holds one of MARKS, which end with
+ * NULL, and returns that mark. With NULL there is none, and RET_FOLDER is the workspace.
+ */
+static const char *project_find(int root_fd, const char *file, const char *const *marks,
+				char ret_folder[static PATH_MAX])
+{
+	char path[PATH_MAX];
+	struct stat status;
+
+	text_copy(ret_folder, PATH_MAX, file);
+	while (*ret_folder) {
+		path_pop(ret_folder);
+		for (const char *const *mark = marks; *mark; mark++) {
+			if (path_join(path, ret_folder, *mark) == 0 &&
+			    fstatat(root_fd, path, &status, AT_SYMLINK_NOFOLLOW) == 0)
+				return *mark;
+		}
+	}
+	return NULL;
+}
+
+static bool find_folder_of_mark(int root_fd, const char *file, const char *const *marks,
+				char ret_folder[static PATH_MAX])
+{
+	const char *mark = project_find(root_fd, file, marks, ret_folder);
+
+	if (!mark || path_push(ret_folder, mark) < 0)
+		return false;
+	path_pop(ret_folder);
+	return true;
+}
+
+/* The programs of the nearest venv above FILE, as a workspace path. */
+static bool project_find_venv_bin(int root_fd, const char *file, char ret_bin[static PATH_MAX])
+{
+	static const char *const marks[] = { ".venv/pyvenv.cfg", "venv/pyvenv.cfg",
+					     "env/pyvenv.cfg", NULL };
+
+	return find_folder_of_mark(root_fd, file, marks, ret_bin) && path_push(ret_bin, "bin") >= 0;
+}
+
+/* The same for the nearest node_modules that has PROGRAM. */
+static bool project_find_node_bin(int root_fd, const char *file, const char *program,
+				  char ret_bin[static PATH_MAX])
+{
+	char mark[PATH_MAX];
+
+	return path_join(mark, "node_modules/.bin", program) == 0 &&
+	       find_folder_of_mark(root_fd, file, (const char *[]){ mark, NULL }, ret_bin);
+}
+
+/* How Node, C++, Python and libc put it when an rlimit refuses them. */
+static const char *const memory_words[] = {
+	"out of memory",      "process OOM", "bad_alloc",
+	"allocation failed",  "MemoryError", "cannot allocate memory",
+	"failed to allocate",
+};
+
+static bool lacked_memory(const struct jail_capture *capture)
+{
+	const int status = capture->outcome.status;
+
+	for (size_t i = 0; i < COUNT_OF(memory_words); i++) {
+		if (strcasestr(capture->complaints, memory_words[i]))
+			return true;
+	}
+	/* A cgroup's limit kills without a word. */
+	return WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+}
+
+/* The last line that speaks of an error, or else the last of all. */
+static const char *last_error_line(char *complaints)
+{
+	const char *chosen = "it printed no error";
+	bool is_error = false;
+
+	for (char *line; (line = strsep(&complaints, "\n"));) {
+		const bool says_error = strcasestr(line, "error") || strstr(line, "could not");
+
+		line += strspn(line, " \t");
+		if (says_error || (*line && !is_error))
+			chosen = line;
+		is_error |= says_error;
+	}
+	return chosen;
+}
+
+/* Says why a program ended with no report that counts, and what to do about it. Always fails. */
+static int explain_failure(const struct program *program, const struct config *config,
+			   struct jail_capture *capture, struct error *error)
+{
+	const struct setting *timeout = &settings[program->timeout_setting];
+	const int status = capture->outcome.status;
+	const char *name = program->name;
+
+	if (capture->outcome.timed_out)
+		return error_set(error, -ETIMEDOUT,
+				 "%s took over %" PRId64 " s; ask the user to raise %s", name,
+				 field_number(config, timeout), timeout->key);
+	if (lacked_memory(capture))
+		return error_set(error, -ENOMEM,
+				 "%s ran out of its %" PRId64
+				 " MiB of memory; ask the user to raise %s",
+				 name, config->max_checker_memory_bytes / (int64_t)MIB,
+				 setting_key(SETTING_MAX_CHECKER_MEMORY_BYTES));
+	if (WIFSIGNALED(status))
+		return error_set(error, -ECHILD, "%s crashed (%s); run it by itself to see why",
+				 name, sigdescr_np(WTERMSIG(status)) ?: "a signal");
+	if (WEXITSTATUS(status) == STATUS_NOT_FOUND)
+		return error_set(error, -ENOENT, "%s, or what it runs on, is not installed; %s",
+				 name, program->how_to_install);
+	if (WEXITSTATUS(status) == STATUS_CANNOT_RUN)
+		return error_set(
+			error, -EACCES,
+			"%s cannot start (%.250s); if that is a link out of the workspace, "
+			"ask the user to add its target to %s",
+			name, last_error_line(capture->complaints),
+			setting_key(SETTING_ALLOWED_LINK_TARGETS));
+	return error_set(
+		error, -ECHILD,
+		"%s ended with status %d and no result (%.250s); run it by itself to see why", name,
+		WEXITSTATUS(status), last_error_line(capture->complaints));
+}
+
 #define MAX_REPORT_BYTES (16 * MIB)
 #define MAX_JAILS 4 /* at once, since each may take all of maxCheckerMemoryBytes */
 #define CANCELLATION_POLL_NS (50 * NS_PER_MS)
 #define NODE_HEAP_PERCENT 70
 
 /* A jail's spec, and all that it points to. */
-struct plan {
+struct program_plan {
 	struct jail_spec spec;
 	struct workspace_overlay overlay;
 	const char *command[COUNT_OF(((struct program *)NULL)->arguments) + 2];
@@ -51,7 +183,7 @@ static int await_turn(const atomic_bool *cancelled)
 	return -ECANCELED;
 }
 
-static void prefer_projects_programs(struct plan *plan, const struct program *program,
+static void prefer_projects_programs(struct program_plan *plan, const struct program *program,
 				     const struct check *check)
 {
 	const char *workspace = check->config->workspace_root;
@@ -102,8 +234,8 @@ static int lay_out(struct jail_spec *spec, const struct config *config, struct e
 	return 0;
 }
 
-static int make_plan(struct plan *plan, const struct program *program, const struct check *check,
-		     struct error *error)
+static int make_plan(struct program_plan *plan, const struct program *program,
+		     const struct check *check, struct error *error)
 {
 	const struct source_file *file = check->file;
 	const struct config *config = check->config;
@@ -141,13 +273,14 @@ static int make_plan(struct plan *plan, const struct program *program, const str
 static int capture_in_jail(const struct program *program, const struct check *check,
 			   struct jail_capture *capture, struct error *error)
 {
-	struct plan plan = { 0 };
+	struct program_plan plan = { 0 };
 
 	jail_spec_init(&plan.spec);
 
-	const int r = make_plan(&plan, program, check, error)
-			      ?: jail_capture(&plan.spec, MAX_REPORT_BYTES, check->host->cancelled,
-					      capture, error);
+	int r = make_plan(&plan, program, check, error);
+	if (r == 0)
+		r = jail_capture(&plan.spec, MAX_REPORT_BYTES, check->host->cancelled, capture,
+				 error);
 
 	jail_spec_release(&plan.spec);
 	if (r == -EFBIG)
@@ -176,7 +309,7 @@ int program_run(const struct program *program, const struct check *check, cJSON 
 	    WEXITSTATUS(capture.outcome.status) <= program->max_status &&
 	    json_parse(capture.output, capture.length, ret_report, error) == 0)
 		return 0;
-	return ending_explain(program, check->config, &capture, error);
+	return explain_failure(program, check->config, &capture, error);
 }
 
 int program_fail_report(const struct program *program, struct error *error)

@@ -1,7 +1,7 @@
+/* Runs Pyright for type-enforcer, and turns its diagnostics into findings. */
 #include <ctype.h>
 
 #include "checks/programs/program.h"
-#include "checks/programs/programs.h"
 #include "shared/text/text.h"
 
 #define MAX_RULE_BYTES 64
@@ -63,7 +63,7 @@ static uint32_t offset_of(const struct source_file *file, const cJSON *place)
 }
 
 /* The lines after a message's first only give its reasoning, at length. */
-static void report(struct check *check, const cJSON *diagnostic)
+static void report_diagnostic(struct check *check, const cJSON *diagnostic)
 {
 	const char *message = json_string(diagnostic, "message") ?: "";
 	const cJSON *range = json_member(diagnostic, "range");
@@ -71,11 +71,12 @@ static void report(struct check *check, const cJSON *diagnostic)
 	const uint32_t start = offset_of(check->file, json_member(range, "start"));
 	const uint32_t end = offset_of(check->file, json_member(range, "end"));
 
-	check_report(check, &(struct offence){ .rule = &rule, .span = { start, MAX(start, end) } },
+	check_report(check,
+		     &(struct violation){ .rule = &rule, .span = { start, MAX(start, end) } },
 		     "%.*s", (int)strcspn(message, "\n"), message);
 }
 
-int pyright_consult(struct check *check, struct error *error)
+int pyright_check(struct check *check, struct error *error)
 {
 	auto_json cJSON *answer = NULL;
 	const cJSON *diagnostic;
@@ -94,6 +95,6 @@ int pyright_consult(struct check *check, struct error *error)
 				 "by default");
 
 	cJSON_ArrayForEach(diagnostic, diagnostics)
-		report(check, diagnostic);
+		report_diagnostic(check, diagnostic);
 	return 0;
 }

@@ -1,9 +1,10 @@
+/* Searches the text for the words, and descends the tree only to where they stand. */
 #include "checks/python/mentions.h"
 
 #define MAX_DEPTH 1000
 
-struct search {
-	const struct words *words;
+struct mention_search {
+	const struct word_set *words;
 	int (*visit)(const struct mention *mention, void *context);
 	void *context;
 	struct mention mention; /* the next one; its span is empty at the file's end */
@@ -19,7 +20,7 @@ const char *word_end(const char *at)
 	return at;
 }
 
-static bool words_have(const struct words *words, struct slice word)
+static bool words_have(const struct word_set *words, struct slice word)
 {
 	for (size_t i = 0; i < words->count; i++) {
 		if (slice_equal(words->items[i], word))
@@ -28,7 +29,7 @@ static bool words_have(const struct words *words, struct slice word)
 	return false;
 }
 
-int words_add(struct words *words, struct slice word)
+int words_add(struct word_set *words, struct slice word)
 {
 	if (words_have(words, word))
 		return 0;
@@ -38,14 +39,14 @@ int words_add(struct words *words, struct slice word)
 	return 0;
 }
 
-static bool is_wanted(const struct search *search, struct slice word)
+static bool is_wanted(const struct mention_search *search, struct slice word)
 {
 	return word.length > 0 &&
 	       (word.start == search->mention.file->text || !is_in_name(word.start[-1])) &&
 	       words_have(search->words, word);
 }
 
-static void find_next(struct search *search)
+static void find_next(struct mention_search *search)
 {
 	struct mention *mention = &search->mention;
 	const char *text = mention->file->text;
@@ -60,10 +61,10 @@ static void find_next(struct search *search)
 	mention->span = (struct span){ at - text, at - text + mention->word.length };
 }
 
-static bool step(TSNode node, void *context)
+static bool descend_to_mention(TSNode node, void *context)
 {
 	static const char *const leaves[] = { "identifier", "string_content", "comment", NULL };
-	struct search *search = context;
+	struct mention_search *search = context;
 	struct mention *mention = &search->mention;
 	const struct span span = node_span(node);
 
@@ -87,16 +88,16 @@ static bool step(TSNode node, void *context)
 	return false;
 }
 
-int mentions_visit(const struct source_file *file, const struct words *words,
+int mentions_visit(const struct source_file *file, const struct word_set *words,
 		   int (*visit)(const struct mention *mention, void *context), void *context)
 {
-	struct search search = { words, visit, context, .mention.file = file };
+	struct mention_search search = { words, visit, context, .mention.file = file };
 
 	for (size_t i = 0; i < words->count; i++)
 		strncat(search.initials, words->items[i].start, 1);
 	search.mention.trail = search.trail;
 	find_next(&search);
 	if (search.mention.word.length > 0)
-		node_walk(ts_tree_root_node(file->tree), step, &search);
+		node_walk(ts_tree_root_node(file->tree), descend_to_mention, &search);
 	return MIN(search.outcome, 0);
 }

@@ -1,11 +1,11 @@
-/* Where some words stand in a file, each with the nodes above it. */
+/* Finding each mention of some words in a Python file, with the nodes above it. */
 #pragma once
 
 #include "checks/core/node.h"
 
 #define MENTIONS_MAX_WORDS 64
 
-struct words {
+struct word_set {
 	struct slice items[MENTIONS_MAX_WORDS];
 	size_t count;
 };
@@ -36,8 +36,8 @@ static inline bool mention_is_field(const struct mention *mention, size_t level,
 const char *word_end(const char *at);
 
 /* -E2BIG when it is full. */
-int words_add(struct words *words, struct slice word);
+int words_add(struct word_set *words, struct slice word);
 
 /* Stops when VISIT fails. -ELOOP for a word that lies far deeper than any in real code. */
-int mentions_visit(const struct source_file *file, const struct words *words,
+int mentions_visit(const struct source_file *file, const struct word_set *words,
 		   int (*visit)(const struct mention *mention, void *context), void *context);

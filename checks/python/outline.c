@@ -1,3 +1,4 @@
+/* Walks a Python module's classes and functions, with their decorators and parameters. */
 #include "checks/python/outline.h"
 
 #define MAX_NESTING 100 /* as in Python */
@@ -14,11 +15,11 @@ static const struct {
 	{ "abstractmethod", DECORATOR_ABSTRACT },   { "no_type_check", DECORATOR_UNCHECKED },
 };
 
-struct walker {
+struct outline_walker {
 	const struct source_file *file;
-	void (*visit)(const struct definition *definition, void *context);
+	void (*visit)(const struct python_definition *definition, void *context);
 	void *context;
-	struct definition open[MAX_NESTING];
+	struct python_definition open[MAX_NESTING];
 	size_t depth;
 	unsigned decorators;	 /* of the definition that comes next */
 	struct slice overloaded; /* the last function's name, if that was an overload */
@@ -90,7 +91,7 @@ unsigned outline_decorators(const struct source_file *file, TSNode parent)
 	return decorators;
 }
 
-static bool enter(struct walker *walker, TSNode node, bool is_class)
+static bool enter_definition(struct outline_walker *walker, TSNode node, bool is_class)
 {
 	while (walker->depth > 0 &&
 	       ts_node_end_byte(walker->open[walker->depth - 1].node) <= ts_node_start_byte(node))
@@ -98,9 +99,9 @@ static bool enter(struct walker *walker, TSNode node, bool is_class)
 	if (walker->depth == MAX_NESTING)
 		return false;
 
-	struct definition *definition = &walker->open[walker->depth];
+	struct python_definition *definition = &walker->open[walker->depth];
 
-	*definition = (struct definition){
+	*definition = (struct python_definition){
 		.node = node,
 		.name_node = node_field(node, "name"),
 		.first_parameter = node_first(node_field(node, "parameters")),
@@ -120,36 +121,37 @@ static bool enter(struct walker *walker, TSNode node, bool is_class)
 	return true;
 }
 
-static bool step(TSNode node, void *context)
+static bool visit_statement(TSNode node, void *context)
 {
-	struct walker *walker = context;
+	struct outline_walker *walker = context;
 	const bool is_class = node_is(node, "class_definition");
 
 	if (is_class || node_is(node, "function_definition"))
-		return enter(walker, node, is_class);
+		return enter_definition(walker, node, is_class);
 	if (node_is(node, "decorated_definition"))
 		walker->decorators = outline_decorators(walker->file, node);
 	return outline_holds_statements(node);
 }
 
 void outline_visit(const struct source_file *file,
-		   void (*visit)(const struct definition *definition, void *context), void *context)
+		   void (*visit)(const struct python_definition *definition, void *context),
+		   void *context)
 {
-	struct walker walker = {
+	struct outline_walker walker = {
 		.file = file, .visit = visit, .context = context, .overloaded = slice_of("")
 	};
 
-	node_walk(ts_tree_root_node(file->tree), step, &walker);
+	node_walk(ts_tree_root_node(file->tree), visit_statement, &walker);
 }
 
-static bool has_receiver(const struct definition *function)
+static bool has_receiver(const struct python_definition *function)
 {
 	return function->parent && function->parent->is_class &&
 	       !(function->decorators & DECORATOR_STATIC);
 }
 
-bool outline_parameter(const struct source_file *file, const struct definition *function,
-		       TSNode child, struct parameter *ret_parameter)
+bool outline_parameter(const struct source_file *file, const struct python_definition *function,
+		       TSNode child, struct python_parameter *ret_parameter)
 {
 	static const char *const wrappers[] = { "typed_parameter", "default_parameter",
 						"typed_default_parameter", NULL };
@@ -158,7 +160,7 @@ bool outline_parameter(const struct source_file *file, const struct definition *
 	const bool is_starred = takes_keywords || node_is(node, "list_splat_pattern");
 	const TSNode name = is_starred ? node_first(node) : node;
 
-	*ret_parameter = (struct parameter){
+	*ret_parameter = (struct python_parameter){
 		.node = node,
 		.name = node_text(file, name),
 		.annotation = node_field(child, "type"),

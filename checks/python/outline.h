@@ -14,18 +14,18 @@ enum decorator {
 	DECORATOR_UNCHECKED = 1 << 6,
 };
 
-struct definition {
+struct python_definition {
 	TSNode node;
 	TSNode name_node;
 	struct slice name;
 	TSNode first_parameter;
-	const struct definition *parent; /* NULL at the module's level */
+	const struct python_definition *parent; /* NULL at the module's level */
 	unsigned decorators;
 	bool is_class;
 	bool is_implementation; /* of the overloads before it */
 };
 
-struct parameter {
+struct python_parameter {
 	TSNode node;	   /* its name, with any stars */
 	struct slice name; /* without them */
 	TSNode annotation;
@@ -37,15 +37,15 @@ struct parameter {
 bool outline_holds_statements(TSNode node);
 
 void outline_visit(const struct source_file *file,
-		   void (*visit)(const struct definition *definition, void *context),
+		   void (*visit)(const struct python_definition *definition, void *context),
 		   void *context);
 
 /* The decorators of a function's PARENT node, if that is a decorated definition. */
 unsigned outline_decorators(const struct source_file *file, TSNode parent);
 
 /* Reads a child of a function's parameters. False for the separators * and /. */
-bool outline_parameter(const struct source_file *file, const struct definition *function,
-		       TSNode child, struct parameter *ret_parameter);
+bool outline_parameter(const struct source_file *file, const struct python_definition *function,
+		       TSNode child, struct python_parameter *ret_parameter);
 
 /* C of a, a.b.C, a.b.C(...) or a.b.C[...]; empty for any other expression. */
 struct slice outline_last_name(const struct source_file *file, TSNode expression);

@@ -1,5 +1,5 @@
-/* The grammar takes Python 2 as well, and passes over most faults of indentation. */
-#include "checks/core/syntax.h"
+/* Python's syntax errors that the grammar lets pass: Python 2, and most faults of indentation. */
+#include "checks/core/check.h"
 
 #include <unistr.h>
 
@@ -89,7 +89,7 @@ static const char *fault_of(const struct source_file *file, TSNode node)
 	return NULL;
 }
 
-static bool step(TSNode node, void *context)
+static bool check_statement(TSNode node, void *context)
 {
 	struct check *check = context;
 	const char *fault = fault_of(check->file, node);
@@ -114,5 +114,5 @@ void python_check_syntax(struct check *check)
 			      "This is not UTF-8; save the file so, or add a coding line");
 	/* After an error the tree's blocks are guesses. */
 	if (!ts_node_has_error(ts_tree_root_node(file->tree)))
-		node_walk(ts_tree_root_node(file->tree), step, check);
+		node_walk(ts_tree_root_node(file->tree), check_statement, check);
 }

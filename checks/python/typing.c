@@ -1,9 +1,136 @@
+/* Follows the names of `typing`'s members through a file's imports and scopes. */
 #include "checks/python/typing.h"
 
 #include <inttypes.h>
 
-#include "checks/python/scopes.h"
+#include "checks/python/mentions.h"
 #include "shared/base/array.h"
+
+/* Python's rules for names: which mentions bind one, and in which scopes a use looks for it. */
+
+/* A scope is known by where its node starts, plus one. */
+#define SCOPE_MODULE 0
+
+enum role {
+	ROLE_NONE, /* an attribute, a keyword, or a part of a module's name */
+	ROLE_USE,
+	ROLE_BINDING,
+};
+
+static const char *const comprehensions[] = {
+	"list_comprehension",
+	"set_comprehension",
+	"dictionary_comprehension",
+	"generator_expression",
+	NULL,
+};
+static const char *const definitions[] = { "function_definition", "class_definition", "lambda",
+					   NULL };
+static const char *const parameter_lists[] = { "parameters", "lambda_parameters", NULL };
+
+/* What a name that is bound may be wrapped in. */
+static const char *const groups[] = {
+	"pattern_list",
+	"tuple_pattern",
+	"list_pattern",
+	"list_splat_pattern",
+	"dictionary_splat_pattern",
+	"tuple",
+	"list",
+	"parenthesized_expression",
+	"dotted_name",
+	NULL,
+};
+
+/* The roles other than use, by the parent's type and the name's field in it; NULL for any. */
+static const struct {
+	const char *parent;
+	const char *field;
+	enum role role;
+} name_roles[] = {
+	{ "attribute", "attribute", ROLE_NONE },
+	{ "keyword_argument", "name", ROLE_NONE },
+	{ "import_from_statement", "module_name", ROLE_NONE },
+	{ "relative_import", NULL, ROLE_NONE },
+	{ "aliased_import", "name", ROLE_NONE },
+	{ "aliased_import", "alias", ROLE_BINDING },
+	{ "import_from_statement", NULL, ROLE_BINDING },
+	{ "import_statement", NULL, ROLE_BINDING },
+	{ "assignment", "left", ROLE_BINDING },
+	{ "augmented_assignment", "left", ROLE_BINDING },
+	{ "for_statement", "left", ROLE_BINDING },
+	{ "for_in_clause", "left", ROLE_BINDING },
+	{ "named_expression", "name", ROLE_BINDING },
+	{ "function_definition", "name", ROLE_BINDING },
+	{ "class_definition", "name", ROLE_BINDING },
+	{ "default_parameter", "name", ROLE_BINDING },
+	{ "typed_default_parameter", "name", ROLE_BINDING },
+	{ "typed_parameter", NULL, ROLE_BINDING },
+	{ "parameters", NULL, ROLE_BINDING },
+	{ "lambda_parameters", NULL, ROLE_BINDING },
+	{ "as_pattern_target", NULL, ROLE_BINDING },
+	{ "case_pattern", NULL, ROLE_BINDING },
+	{ "splat_pattern", NULL, ROLE_BINDING },
+	{ "global_statement", NULL, ROLE_BINDING },
+};
+
+/*
+ * The next scope outwards that a mention can see. LEVEL is 0 at first, and keeps the place. The
+ * last is SCOPE_MODULE.
+ */
+static uint32_t scopes_next(const struct mention *mention, size_t *level)
+{
+	const bool is_innermost = *level == 0;
+
+	while (++*level < mention->depth) {
+		const TSNode node = mention_node(mention, *level);
+
+		if (!is_innermost && node_is(node, "class_definition"))
+			continue;
+		if (node_is_any(node, comprehensions) ||
+		    (node_is_any(node, definitions) &&
+		     mention_is_field(mention, *level - 1, "body")))
+			return ts_node_start_byte(node) + 1;
+	}
+	return SCOPE_MODULE;
+}
+
+/* LEVEL is that of the node which binds the name. */
+static uint32_t scope_of_binding(const struct mention *mention, size_t level)
+{
+	if (node_is(mention_node(mention, level), "global_statement"))
+		return SCOPE_MODULE;
+	for (size_t i = level; i <= level + 1; i++) {
+		if (node_is_any(mention_node(mention, i), parameter_lists))
+			return node_span(mention_node(mention, i + 1)).start + 1;
+	}
+	return scopes_next(mention, &(size_t){ 0 });
+}
+
+/* For an identifier. RET_SCOPE is that of a binding. */
+static enum role scopes_role(const struct mention *mention, uint32_t *ret_scope)
+{
+	const TSNode parent = mention_node(mention, 1);
+	size_t level = 0;
+
+	if (node_is(parent, "dotted_name") &&
+	    !ts_node_eq(node_first(parent), mention_node(mention, 0)))
+		return ROLE_NONE;
+	while (node_is_any(mention_node(mention, level + 1), groups))
+		level++;
+
+	for (size_t i = 0; i < COUNT_OF(name_roles); i++) {
+		if (node_is(mention_node(mention, level + 1), name_roles[i].parent) &&
+		    (!name_roles[i].field ||
+		     mention_is_field(mention, level, name_roles[i].field))) {
+			*ret_scope = scope_of_binding(mention, level + 1);
+			return name_roles[i].role;
+		}
+	}
+	return ROLE_USE;
+}
+
+/* Binding and resolving the names that come from `typing`. */
 
 static const struct typing_member members[] = {
 	{ "List", "list", RULE_NO_LEGACY_LIST, true },
@@ -40,16 +167,18 @@ static const struct typing_member *member_named(struct slice name)
 	return NULL;
 }
 
-static struct binding *binding_in(struct typing_names *names, uint32_t scope, struct slice name)
+static struct typing_binding *binding_in(struct typing_names *names, uint32_t scope,
+					 struct slice name)
 {
-	return path_map_put(&names->bindings, key_of(scope, name).text, sizeof(struct binding));
+	return path_map_put(&names->bindings, key_of(scope, name).text,
+			    sizeof(struct typing_binding));
 }
 
 /* Binds NAME to MEMBER, or with NULL to the module. */
 static int bind_name(struct typing_names *names, uint32_t scope, struct slice name,
 		     const struct typing_member *member)
 {
-	struct binding *binding = binding_in(names, scope, name);
+	struct typing_binding *binding = binding_in(names, scope, name);
 	if (!binding)
 		return -ENOMEM;
 
@@ -144,7 +273,7 @@ static int read_other_binding(const struct mention *mention, void *context)
 	    scopes_role(mention, &scope) != ROLE_BINDING || is_from_typing(mention))
 		return 0;
 
-	struct binding *binding = binding_in(context, scope, mention->word);
+	struct typing_binding *binding = binding_in(context, scope, mention->word);
 	if (!binding)
 		return -ENOMEM;
 	binding->is_other = true;
@@ -153,7 +282,7 @@ static int read_other_binding(const struct mention *mention, void *context)
 
 int typing_read(const struct source_file *file, struct typing_names *ret_names)
 {
-	const struct words module_words = { { slice_of(modules[0]), slice_of(modules[1]) }, 2 };
+	const struct word_set module_words = { { slice_of(modules[0]), slice_of(modules[1]) }, 2 };
 
 	*ret_names = (struct typing_names){ .file = file };
 	if (!strstr(file->text, modules[0]))
@@ -170,12 +299,13 @@ void typing_clear(struct typing_names *names)
 	free(take_ptr(&names->imports));
 }
 
-static struct binding *resolve(const struct typing_names *names, const struct mention *mention,
-			       struct slice name)
+static struct typing_binding *resolve(const struct typing_names *names,
+				      const struct mention *mention, struct slice name)
 {
 	for (size_t level = 0;;) {
 		const uint32_t scope = scopes_next(mention, &level);
-		struct binding *binding = path_map_get(&names->bindings, key_of(scope, name).text);
+		struct typing_binding *binding =
+			path_map_get(&names->bindings, key_of(scope, name).text);
 
 		if (binding || scope == SCOPE_MODULE)
 			return binding;

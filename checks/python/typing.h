@@ -13,7 +13,7 @@ struct typing_member {
 };
 
 /* What one name means in one scope. */
-struct binding {
+struct typing_binding {
 	struct path_key key;
 	const struct typing_member *member;
 	bool is_module; /* `typing` itself */
@@ -27,14 +27,14 @@ struct typing_import {
 	TSNode statement;
 	TSNode item;
 	const struct typing_member *member;
-	struct binding *binding;
+	struct typing_binding *binding;
 	bool is_exported; /* as in `List as List` */
 	bool is_in_block;
 };
 
 struct typing_names {
 	const struct source_file *file;
-	struct words words;
+	struct word_set words;
 	struct path_map bindings;
 	struct typing_import *imports; /* in the file's order */
 	size_t import_count;
@@ -44,7 +44,7 @@ struct typing_names {
 struct typing_use {
 	const struct mention *mention;
 	const struct typing_member *member;
-	struct binding *binding;
+	struct typing_binding *binding;
 	struct span span; /* with the module's name, if it is written */
 	size_t level;	  /* of the node with all of that, in the mention's trail */
 	bool is_code;

@@ -3,4 +3,4 @@
 
 #include "checks/core/check.h"
 
-int security_inspect(struct check *check, struct error *error);
+int security_check(struct check *check, struct error *error);

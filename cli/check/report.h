@@ -2,23 +2,15 @@
 #pragma once
 
 #include "checks/checks.h"
-#include "cli/check/files.h"
+#include "checks/workspace/files.h"
 #include "shared/json/json.h"
 
-struct report {
+struct check_summary {
 	const struct checks *checks;
 	const struct checked_files *files;
-	struct totals totals;
+	struct check_totals totals;
 };
 
-int report_as_text(const struct report *report);
-int report_as_json(const struct report *report);
-int report_as_sarif(const struct report *report);
-
-/* Prints the items of a JSON array one a line, so that no report is in memory twice. */
-struct json_list {
-	size_t count;
-};
-
-/* Frees ITEM. With IS_WHOLE false, memory ran out while it was made. */
-int json_list_print(struct json_list *list, cJSON *item, bool is_whole);
+int report_as_text(const struct check_summary *report);
+int report_as_json(const struct check_summary *report);
+int report_as_sarif(const struct check_summary *report);

@@ -14,12 +14,12 @@
 
 #define V4_OFFSET 12
 
-struct range {
+struct address_range {
 	uint8_t start[16];
 	unsigned bits;
 };
 
-static const struct range closed_v4[] = {
+static const struct address_range closed_v4[] = {
 	{ { 0 }, 8 },		      /* unspecified, which reaches this machine */
 	{ { 10 }, 8 },		      /* private */
 	{ { 100, 64 }, 10 },	      /* carrier-grade NAT */
@@ -35,7 +35,7 @@ static const struct range closed_v4[] = {
 
 /* IPv6 ranges that lead to the IPv4 address found at OFFSET. */
 static const struct {
-	struct range range;
+	struct address_range range;
 	size_t offset;
 } carriers[] = {
 	{ { { [10] = 0xff, 0xff }, 96 }, V4_OFFSET },	   /* IPv4-mapped */
@@ -43,10 +43,10 @@ static const struct {
 	{ { { 0x20, 0x02 }, 16 }, 2 },			   /* 6to4 */
 };
 
-static const struct range global_unicast = { { 0x20 }, 3 };
-static const struct range teredo = { { 0x20, 0x01 }, 32 };
+static const struct address_range global_unicast = { { 0x20 }, 3 };
+static const struct address_range teredo = { { 0x20, 0x01 }, 32 };
 
-static bool range_holds(const struct range *range, const uint8_t *bytes)
+static bool range_holds(const struct address_range *range, const uint8_t *bytes)
 {
 	const unsigned whole = range->bits / CHAR_BIT;
 	const unsigned rest = range->bits % CHAR_BIT;

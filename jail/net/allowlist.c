@@ -1,3 +1,4 @@
+/* Parses --allow-net values, naming the usual mistakes, and matches hosts against them. */
 #include "jail/net/allowlist.h"
 
 #include <ctype.h>
@@ -78,7 +79,7 @@ static bool is_odd_v4(const char *text, const struct endpoint *endpoint)
 	return !rest || !strchr(".:", *rest);
 }
 
-static int parse_entry(char *text, struct allowed *ret_entry, struct error *error)
+static int parse_entry(char *text, struct allowlist_entry *ret_entry, struct error *error)
 {
 	const char *below = text_after(text, "*.");
 	struct endpoint endpoint;
@@ -99,7 +100,7 @@ static int parse_entry(char *text, struct allowed *ret_entry, struct error *erro
 			      "this would mean %s; write four decimal numbers, no leading zeros",
 			      endpoint.host);
 
-	*ret_entry = (struct allowed){ endpoint, below != NULL };
+	*ret_entry = (struct allowlist_entry){ endpoint, below != NULL };
 	return 0;
 }
 
@@ -139,7 +140,7 @@ static bool name_is_below(const char *name, const char *domain)
 	return length > tail && name[length - tail - 1] == '.' && text_ends_with(name, domain);
 }
 
-static bool entry_admits(const struct allowed *entry, const struct endpoint *target)
+static bool entry_admits(const struct allowlist_entry *entry, const struct endpoint *target)
 {
 	const struct endpoint *allowed = &entry->endpoint;
 

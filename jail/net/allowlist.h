@@ -10,14 +10,14 @@
 
 #define ALLOWLIST_MAX_ENTRIES 4096
 
-struct allowed {
+struct allowlist_entry {
 	struct endpoint endpoint; /* port 0 stands for every port */
 	bool subdomains;	  /* "*.NAME": the names below NAME, but not NAME itself */
 };
 
 /* A zeroed list is empty, and admits nothing. */
 struct allowlist {
-	struct allowed *entries;
+	struct allowlist_entry *entries;
 	size_t count;
 };
 

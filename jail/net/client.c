@@ -13,17 +13,17 @@
 #define RULE_UNLISTED "allow-net"
 #define RULE_PRIVATE "private-address"
 
-static int record(struct gate *gate, const struct endpoint *target, const char *rule,
-		  const char *remedy)
+static int record_verdict(struct proxy_shared *shared, const struct endpoint *target,
+			  const char *rule, const char *remedy)
 {
 	const struct endpoint_text name = endpoint_format(target);
 	const struct proxy_verdict verdict = { name.text, rule, remedy };
 
-	HOLD(&gate->record_lock);
-	return gate->options.record(&verdict, gate->options.context);
+	HOLD(&shared->record_lock);
+	return shared->options.record(&verdict, shared->options.context);
 }
 
-/* A web site is wanted on both its ports; anything else is best opened by one port alone. */
+/* The --allow-net value to suggest: a web site on both its ports, anything else on one. */
 static struct endpoint_text entry_for(struct endpoint wanted)
 {
 	const bool is_web = wanted.port == 80 || wanted.port == 443;
@@ -33,21 +33,22 @@ static struct endpoint_text entry_for(struct endpoint wanted)
 	return endpoint_format(&wanted);
 }
 
-static int refuse_unlisted(struct gate *gate, const struct endpoint *target, struct error *error)
+static int refuse_unlisted(struct proxy_shared *shared, const struct endpoint *target,
+			   struct error *error)
 {
 	const struct endpoint_text remedy = entry_for(*target);
 
-	record(gate, target, RULE_UNLISTED, remedy.text);
+	record_verdict(shared, target, RULE_UNLISTED, remedy.text);
 	return error_set(error, -EACCES, "%s is not allowed; start wardfs with --allow-net %s",
 			 endpoint_format(target).text, remedy.text);
 }
 
-static int refuse_private(struct gate *gate, const struct endpoint *target,
+static int refuse_private(struct proxy_shared *shared, const struct endpoint *target,
 			  const struct in6_addr *address, struct error *error)
 {
 	const struct endpoint_text remedy = entry_for(endpoint_from_address(address, target->port));
 
-	record(gate, target, RULE_PRIVATE, remedy.text);
+	record_verdict(shared, target, RULE_PRIVATE, remedy.text);
 	return error_set(error, -EACCES,
 			 "%s leads to an address that is not public; start wardfs with "
 			 "--allow-net %s as well",
@@ -69,21 +70,22 @@ static struct addresses admitted_among(const struct addresses *found,
  * Decides on TARGET, records the verdict, and returns a non-blocking socket to it. -EACCES is a
  * refusal, and -ENOLINK means that the verdict could not be recorded. ERROR is for the client.
  */
-static int gate_open(struct gate *gate, const struct endpoint *target, struct error *error)
+static int connect_if_allowed(struct proxy_shared *shared, const struct endpoint *target,
+			      struct error *error)
 {
-	const struct allowlist *allowlist = gate->options.allowlist;
+	const struct allowlist *allowlist = shared->options.allowlist;
 	struct addresses found = { 0 };
 
 	/* Before any lookup, since a name can itself carry data out. */
 	if (!allowlist_admits(allowlist, target))
-		return refuse_unlisted(gate, target, error);
+		return refuse_unlisted(shared, target, error);
 
-	const int looked_up = lookup(target, gate->stop_fd, &found);
+	const int looked_up = lookup(target, shared->stop_fd, &found);
 	const struct addresses admitted = admitted_among(&found, allowlist, target->port);
 	if (found.count > 0 && admitted.count == 0)
-		return refuse_private(gate, target, &found.items[0], error);
+		return refuse_private(shared, target, &found.items[0], error);
 
-	if (record(gate, target, NULL, NULL) < 0)
+	if (record_verdict(shared, target, NULL, NULL) < 0)
 		return error_set(error, -ENOLINK, "the audit cannot record the connection to %s",
 				 endpoint_format(target).text);
 	if (looked_up == -ENXIO)
@@ -91,7 +93,8 @@ static int gate_open(struct gate *gate, const struct endpoint *target, struct er
 	if (looked_up < 0)
 		return error_wrap(error, looked_up, "cannot look up %s", target->host);
 
-	const int server = dial(&admitted, target->port, deadline_after(gate->stop_fd, CONNECT_NS));
+	const int server =
+		dial(&admitted, target->port, deadline_after(shared->stop_fd, CONNECT_NS));
 	if (server < 0)
 		return error_wrap(error, server, "cannot connect to %s",
 				  endpoint_format(target).text);
@@ -102,20 +105,20 @@ static int gate_open(struct gate *gate, const struct endpoint *target, struct er
 #define LINGER_NS (2 * NS_PER_SECOND)
 #define ESTABLISHED "HTTP/1.1 200 Connection established\r\n\r\n"
 
-struct exchange {
+struct client_request {
 	struct http_request request;
 	char *opening; /* the head for the server, and what came after the client's */
 	size_t opening_length;
 	uint64_t body_left;
 };
 
-static void exchange_release(struct exchange *exchange)
+static void client_request_release(struct client_request *pending)
 {
-	free(exchange->opening);
+	free(pending->opening);
 }
 
-/* The proxy's own words come first on a connection, so the socket has room for them. */
-static void say(int client, const char *text)
+/* The proxy's own replies come first on a connection, so the socket has room for them. */
+static void send_text(int client, const char *text)
 {
 	send(client, text, strlen(text), MSG_NOSIGNAL);
 }
@@ -137,7 +140,7 @@ static int status_for(int failure)
 }
 
 /* The message is the reason phrase too: of a failed CONNECT, programs show nothing else. */
-static void say_failure(int client, int failure, const struct error *error)
+static void send_failure(int client, int failure, const struct error *error)
 {
 	char response[3 * sizeof(error->message)];
 
@@ -148,7 +151,7 @@ static void say_failure(int client, int failure, const struct error *error)
 		 "wardfs: %s\n",
 		 status_for(failure), error->message, strlen("wardfs: \n") + strlen(error->message),
 		 error->message);
-	say(client, response);
+	send_text(client, response);
 }
 
 /* Closing with bytes unread resets the connection, which can cost the client its answer. */
@@ -187,7 +190,8 @@ static ssize_t receive_head(int client, int stop_fd, char bytes[static HTTP_MAX_
 			 HTTP_MAX_HEAD / KIB);
 }
 
-static int receive_request(int client, int stop_fd, struct exchange *exchange, struct error *error)
+static int receive_request(int client, int stop_fd, struct client_request *pending,
+			   struct error *error)
 {
 	char bytes[HTTP_MAX_HEAD];
 	size_t received = 0;
@@ -196,71 +200,71 @@ static int receive_request(int client, int stop_fd, struct exchange *exchange, s
 	if (head_length < 0)
 		return (int)head_length;
 
-	auto_fclose FILE *onward = open_memstream(&exchange->opening, &exchange->opening_length);
+	auto_fclose FILE *onward = open_memstream(&pending->opening, &pending->opening_length);
 	if (!onward)
 		return error_wrap(error, -ENOMEM, "cannot take the request");
 
 	const int r =
-		http_parse_request(bytes, (size_t)head_length, onward, &exchange->request, error);
+		http_parse_request(bytes, (size_t)head_length, onward, &pending->request, error);
 	if (r < 0)
 		return r;
 
-	const size_t early = MIN(received - (size_t)head_length, exchange->request.body_bytes);
-	exchange->body_left = exchange->request.body_bytes - early;
+	const size_t early = MIN(received - (size_t)head_length, pending->request.body_bytes);
+	pending->body_left = pending->request.body_bytes - early;
 	fwrite(bytes + head_length, 1, early, onward);
-	if (ferror(onward) || fclose(take_ptr(&onward)) != 0 || !exchange->opening)
+	if (ferror(onward) || fclose(take_ptr(&onward)) != 0 || !pending->opening)
 		return error_wrap(error, -ENOMEM, "cannot take the request");
 	return 0;
 }
 
-static int serve_request(struct gate *gate, int client, struct error *error)
+static int serve_request(struct proxy_shared *shared, int client, struct error *error)
 {
-	scoped(exchange_release) struct exchange exchange = { 0 };
+	scoped(client_request_release) struct client_request pending = { 0 };
 
-	const int r = receive_request(client, gate->stop_fd, &exchange, error);
+	const int r = receive_request(client, shared->stop_fd, &pending, error);
 	if (r < 0)
 		return r;
 
-	auto_close const int server = gate_open(gate, &exchange.request.target, error);
+	auto_close const int server = connect_if_allowed(shared, &pending.request.target, error);
 	if (server < 0)
 		return server;
 
-	if (exchange.request.tunnel)
-		say(client, ESTABLISHED);
+	if (pending.request.tunnel)
+		send_text(client, ESTABLISHED);
 	relay_run(&(struct relay){ .client = client,
 				   .server = server,
-				   .stop_fd = gate->stop_fd,
-				   .opening = exchange.opening,
-				   .opening_length = exchange.opening_length,
-				   .client_bytes = exchange.body_left,
-				   .one_response = !exchange.request.tunnel });
+				   .stop_fd = shared->stop_fd,
+				   .opening = pending.opening,
+				   .opening_length = pending.opening_length,
+				   .client_bytes = pending.body_left,
+				   .one_response = !pending.request.tunnel });
 	return 0;
 }
 
-void client_serve_http(struct gate *gate, int client)
+void client_serve_http(struct proxy_shared *shared, int client)
 {
 	struct error error;
 
-	const int r = serve_request(gate, client, &error);
+	const int r = serve_request(shared, client, &error);
 	if (r < 0)
-		say_failure(client, r, &error);
-	linger(client, gate->stop_fd);
+		send_failure(client, r, &error);
+	linger(client, shared->stop_fd);
 }
 
-void client_serve_forwarded(struct gate *gate, int client, const struct endpoint *target)
+void client_serve_forwarded(struct proxy_shared *shared, int client, const struct endpoint *target)
 {
 	struct error unspoken; /* the client's protocol is not known */
 
-	auto_close const int server = gate_open(gate, target, &unspoken);
+	auto_close const int server = connect_if_allowed(shared, target, &unspoken);
 	if (server < 0)
 		return;
 
 	relay_run(&(struct relay){ .client = client,
 				   .server = server,
-				   .stop_fd = gate->stop_fd,
+				   .stop_fd = shared->stop_fd,
 				   .opening = "",
 				   .client_bytes = HTTP_UNCOUNTED });
-	linger(client, gate->stop_fd);
+	linger(client, shared->stop_fd);
 }
 
 void client_turn_away(int client)
@@ -270,5 +274,5 @@ void client_turn_away(int client)
 	const int r =
 		error_set(&error, -EUSERS, "too many connections (the limit is %d); close some",
 			  PROXY_MAX_CONNECTIONS);
-	say_failure(client, r, &error);
+	send_failure(client, r, &error);
 }

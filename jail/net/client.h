@@ -5,18 +5,18 @@
 
 #include "jail/net/proxy.h"
 
-/* What all connections share. */
-struct gate {
+/* What all the proxy's connections share. */
+struct proxy_shared {
 	struct proxy_options options;
 	pthread_mutex_t record_lock;
 	int stop_fd; /* readable once the proxy is stopping */
 };
 
 /* CLIENT says in HTTP where it wants to go. */
-void client_serve_http(struct gate *gate, int client);
+void client_serve_http(struct proxy_shared *shared, int client);
 
 /* CLIENT came to a port that leads straight to TARGET. */
-void client_serve_forwarded(struct gate *gate, int client, const struct endpoint *target);
+void client_serve_forwarded(struct proxy_shared *shared, int client, const struct endpoint *target);
 
-/* Says that there is no room, without waiting for anything. */
+/* Answers that there are too many connections, without waiting for anything. */
 void client_turn_away(int client);

@@ -15,7 +15,7 @@
  * but a socket pair. A caller that has to stop just closes its end.
  */
 
-struct question {
+struct name_query {
 	struct endpoint target;
 	int channel;
 };
@@ -33,19 +33,19 @@ static void resolve(const char *name, struct addresses *addresses)
 	freeaddrinfo(answers);
 }
 
-static void *answer(void *argument)
+static void *lookup_thread(void *argument)
 {
-	auto_free struct question *question = argument;
-	auto_close const int channel = question->channel;
+	auto_free struct name_query *query = argument;
+	auto_close const int channel = query->channel;
 	struct addresses addresses = { 0 };
 
-	resolve(question->target.host, &addresses);
+	resolve(query->target.host, &addresses);
 	channel_send(channel, &addresses, sizeof(addresses), -1);
 	return NULL;
 }
 
 /* Returns the socket on which the answer will come. */
-static int ask(const struct endpoint *target, pthread_t *ret_thread)
+static int start_lookup(const struct endpoint *target, pthread_t *ret_thread)
 {
 	int ends[2];
 
@@ -54,16 +54,16 @@ static int ask(const struct endpoint *target, pthread_t *ret_thread)
 
 	auto_close int ours = ends[0];
 	auto_close int theirs = ends[1];
-	auto_free struct question *question = malloc(sizeof(*question));
-	if (!question)
+	auto_free struct name_query *query = malloc(sizeof(*query));
+	if (!query)
 		return -ENOMEM;
-	*question = (struct question){ *target, theirs };
+	*query = (struct name_query){ *target, theirs };
 
-	const int r = -pthread_create(ret_thread, NULL, answer, question);
+	const int r = -pthread_create(ret_thread, NULL, lookup_thread, query);
 	if (r < 0)
 		return r;
 	take_fd(&theirs);
-	take_ptr(&question);
+	take_ptr(&query);
 	return take_fd(&ours);
 }
 
@@ -71,7 +71,7 @@ static int look_up_name(const struct endpoint *target, int stop_fd, struct addre
 {
 	pthread_t thread = 0;
 
-	auto_close const int channel = ask(target, &thread);
+	auto_close const int channel = start_lookup(target, &thread);
 	if (channel < 0)
 		return channel;
 
@@ -101,19 +101,19 @@ int lookup(const struct endpoint *target, int stop_fd, struct addresses *ret_add
 
 #define HEAD_START_NS (250 * NS_PER_MS)
 
-struct race {
+struct dial_race {
 	struct pollfd attempts[ADDRESSES_MAX + 1];
 	size_t count;
 	int failure; /* the latest */
 };
 
-static void race_release(struct race *race)
+static void race_release(struct dial_race *race)
 {
 	for (size_t i = 0; i < race->count; i++)
 		close(race->attempts[i].fd);
 }
 
-static void race_enter(struct race *race, const struct in6_addr *address, uint16_t port)
+static void race_enter(struct dial_race *race, const struct in6_addr *address, uint16_t port)
 {
 	const union socket_address peer = address_to_socket(address, port);
 	auto_close int fd =
@@ -127,7 +127,7 @@ static void race_enter(struct race *race, const struct in6_addr *address, uint16
 }
 
 /* Takes out the attempts that have ended. Returns the winner's socket, or -EINPROGRESS. */
-static int race_judge(struct race *race)
+static int race_judge(struct dial_race *race)
 {
 	for (size_t i = race->count; i-- > 0;) {
 		if (!race->attempts[i].revents)
@@ -147,7 +147,7 @@ static int race_judge(struct race *race)
 
 int dial(const struct addresses *addresses, uint16_t port, struct deadline deadline)
 {
-	scoped(race_release) struct race race = { .failure = -ENXIO };
+	scoped(race_release) struct dial_race race = { .failure = -ENXIO };
 	size_t next = 0;
 
 	while (next < addresses->count || race.count > 0) {

@@ -1,3 +1,4 @@
+/* Parses a client's request head, and writes the head that the server gets. */
 #include "jail/net/http.h"
 
 #include <ctype.h>

@@ -17,14 +17,14 @@
 #include "shared/fs/namespace.h"
 #include "shared/text/text.h"
 
-struct door {
-	int listener;			/* non-blocking */
+struct proxy_listener {
+	int fd;				/* non-blocking */
 	const struct endpoint *forward; /* NULL for the proxy's own */
 	struct in6_addr address;	/* in the jail, if forwarded */
 };
 
-struct doors {
-	struct door *items;
+struct proxy_listeners {
+	struct proxy_listener *items;
 	size_t count;
 };
 
@@ -34,7 +34,7 @@ struct doors {
  * to appear on the jail's.
  */
 
-#define DOORS_PER_ENTRY 2 /* localhost has two addresses */
+#define LISTENERS_PER_ENTRY 2 /* localhost has two addresses */
 
 static int listen_at(int fd, const union socket_address *address)
 {
@@ -57,45 +57,49 @@ int proxy_listen(void)
 	return r < 0 ? r : take_fd(&fd);
 }
 
-static int doors_add(struct doors *doors, struct door door)
+static int listeners_add(struct proxy_listeners *listeners, struct proxy_listener listener)
 {
-	doors->items[doors->count++] = door;
-	return checked(fcntl(door.listener, F_SETFL, O_NONBLOCK));
+	listeners->items[listeners->count++] = listener;
+	return checked(fcntl(listener.fd, F_SETFL, O_NONBLOCK));
 }
 
-static bool doors_have(const struct doors *doors, const struct in6_addr *address, uint16_t port)
+static bool listeners_have(const struct proxy_listeners *listeners, const struct in6_addr *address,
+			   uint16_t port)
 {
-	for (const struct door *door = doors->items; door < doors->items + doors->count; door++)
-		if (door->forward && door->forward->port == port &&
-		    IN6_ARE_ADDR_EQUAL(&door->address, address))
+	for (const struct proxy_listener *listener = listeners->items;
+	     listener < listeners->items + listeners->count; listener++)
+		if (listener->forward && listener->forward->port == port &&
+		    IN6_ARE_ADDR_EQUAL(&listener->address, address))
 			return true;
 	return false;
 }
 
-static int forward_address(struct doors *doors, const struct in6_addr *address,
+static int forward_address(struct proxy_listeners *listeners, const struct in6_addr *address,
 			   const struct endpoint *target)
 {
 	const union socket_address inside = address_to_socket(address, target->port);
 
-	if (doors_have(doors, address, target->port))
+	if (listeners_have(listeners, address, target->port))
 		return 0;
 
-	auto_close int fd = namespace_socket(doors->items[0].listener, inside.any.sa_family);
+	auto_close int fd = namespace_socket(listeners->items[0].fd, inside.any.sa_family);
 	if (fd < 0)
 		return fd;
 
 	const int r = listen_at(fd, &inside);
-	return r < 0 ? r : doors_add(doors, (struct door){ take_fd(&fd), target, *address });
+	return r < 0 ? r
+		     : listeners_add(listeners,
+				     (struct proxy_listener){ take_fd(&fd), target, *address });
 }
 
-static int forward(struct doors *doors, const struct endpoint *target)
+static int forward(struct proxy_listeners *listeners, const struct endpoint *target)
 {
 	if (target->numeric)
-		return forward_address(doors, &target->address, target);
+		return forward_address(listeners, &target->address, target);
 
 	const struct addresses both = addresses_of_localhost();
 	for (size_t i = 0; i < both.count; i++) {
-		const int r = forward_address(doors, &both.items[i], target);
+		const int r = forward_address(listeners, &both.items[i], target);
 		const bool lacks_v6 = i > 0 && (r == -EAFNOSUPPORT || r == -EADDRNOTAVAIL);
 
 		if (r < 0 && !lacks_v6)
@@ -104,25 +108,31 @@ static int forward(struct doors *doors, const struct endpoint *target)
 	return 0;
 }
 
-/* Takes over LISTENER, the proxy's, and opens the others beside it. Close DOORS even on failure. */
-static int doors_open(struct doors *doors, int listener, const struct allowlist *allowlist,
-		      struct error *error)
+/*
+ * Takes over FD, the proxy's own socket, and opens the forwarded ports beside it. Close LISTENERS
+ * even on failure.
+ */
+static int listeners_open(struct proxy_listeners *listeners, int fd,
+			  const struct allowlist *allowlist, struct error *error)
 {
-	auto_close int own = listener;
+	auto_close int own = fd;
 
-	doors->items = calloc(1 + DOORS_PER_ENTRY * allowlist->count, sizeof(*doors->items));
-	int r = doors->items ? doors_add(doors, (struct door){ .listener = take_fd(&own) })
-			     : -ENOMEM;
+	listeners->items =
+		calloc(1 + LISTENERS_PER_ENTRY * allowlist->count, sizeof(*listeners->items));
+	if (!listeners->items)
+		return error_wrap(error, -ENOMEM, "cannot start the proxy");
+
+	int r = listeners_add(listeners, (struct proxy_listener){ .fd = take_fd(&own) });
 	if (r < 0)
 		return error_wrap(error, r, "cannot start the proxy");
 
 	for (size_t i = 0; i < allowlist->count; i++) {
-		const struct allowed *entry = &allowlist->entries[i];
+		const struct allowlist_entry *entry = &allowlist->entries[i];
 		const struct endpoint *target = &entry->endpoint;
 
 		if (entry->subdomains || !target->port || !endpoint_is_loopback(target))
 			continue;
-		r = forward(doors, target);
+		r = forward(listeners, target);
 		if (r < 0)
 			return error_wrap(error, r,
 					  "--allow-net %s: cannot open that port in the jail",
@@ -131,11 +141,11 @@ static int doors_open(struct doors *doors, int listener, const struct allowlist 
 	return 0;
 }
 
-static void doors_close(struct doors *doors)
+static void listeners_close(struct proxy_listeners *listeners)
 {
-	for (size_t i = 0; i < doors->count; i++)
-		close(doors->items[i].listener);
-	free(doors->items);
+	for (size_t i = 0; i < listeners->count; i++)
+		close(listeners->items[i].fd);
+	free(listeners->items);
 }
 
 /* The variables that point the jail's programs at the proxy. */
@@ -151,11 +161,11 @@ static const struct {
 	{ "0.0.0.0", "0.0.0.0" },
 };
 
-/* Then no port can be forwarded, and the proxy is the only way there. */
+/* For such a host no port can be forwarded, so the proxy is the only way there. */
 static bool is_allowed_on_every_port(const struct allowlist *allowlist, const char *host)
 {
 	for (size_t i = 0; i < allowlist->count; i++) {
-		const struct allowed *entry = &allowlist->entries[i];
+		const struct allowlist_entry *entry = &allowlist->entries[i];
 
 		if (!entry->subdomains && !entry->endpoint.port &&
 		    text_equal(entry->endpoint.host, host))
@@ -202,10 +212,10 @@ void proxy_variables(const struct allowlist *allowlist,
 
 #define SHORTAGE_PAUSE_NS (100 * NS_PER_MS)
 
-/* The acceptor's, except while it is busy. */
-struct slot {
-	struct gate *gate;
-	const struct door *door;
+/* A connection and its thread. Only the acceptor touches a slot, except while it is busy. */
+struct connection_slot {
+	struct proxy_shared *shared;
+	const struct proxy_listener *listener;
 	int client;
 	pthread_t thread;
 	bool joinable;
@@ -213,35 +223,35 @@ struct slot {
 };
 
 struct proxy {
-	struct gate gate;
-	struct doors doors;
-	struct pollfd *watched; /* the doors, and room for the stop */
+	struct proxy_shared shared;
+	struct proxy_listeners listeners;
+	struct pollfd *watched; /* the listeners, and room for the stop descriptor */
 	pthread_t acceptor;
 	bool accepting;
-	struct slot slots[PROXY_MAX_CONNECTIONS];
+	struct connection_slot slots[PROXY_MAX_CONNECTIONS];
 };
 
 static void *slot_serve(void *argument)
 {
-	struct slot *slot = argument;
+	struct connection_slot *slot = argument;
 	auto_close const int client = slot->client;
 
-	if (slot->door->forward)
-		client_serve_forwarded(slot->gate, client, slot->door->forward);
+	if (slot->listener->forward)
+		client_serve_forwarded(slot->shared, client, slot->listener->forward);
 	else
-		client_serve_http(slot->gate, client);
+		client_serve_http(slot->shared, client);
 	slot->busy = false;
 	return NULL;
 }
 
-static void slot_join(struct slot *slot)
+static void slot_join(struct connection_slot *slot)
 {
 	if (slot->joinable)
 		pthread_join(slot->thread, NULL);
 	slot->joinable = false;
 }
 
-static struct slot *find_free_slot(struct proxy *proxy)
+static struct connection_slot *find_free_slot(struct proxy *proxy)
 {
 	for (size_t i = 0; i < COUNT_OF(proxy->slots); i++)
 		if (!proxy->slots[i].busy)
@@ -249,16 +259,16 @@ static struct slot *find_free_slot(struct proxy *proxy)
 	return NULL;
 }
 
-/* If true, a thread has taken CLIENT over. */
-static bool hand_over(struct proxy *proxy, const struct door *door, int client)
+/* Starts a thread for CLIENT. If this returns true, the thread owns the socket. */
+static bool hand_over(struct proxy *proxy, const struct proxy_listener *listener, int client)
 {
-	struct slot *slot = find_free_slot(proxy);
+	struct connection_slot *slot = find_free_slot(proxy);
 
 	if (!slot)
 		return false;
 	slot_join(slot);
-	slot->gate = &proxy->gate;
-	slot->door = door;
+	slot->shared = &proxy->shared;
+	slot->listener = listener;
 	slot->client = client;
 	slot->busy = true;
 	slot->joinable = pthread_create(&slot->thread, NULL, slot_serve, slot) == 0;
@@ -267,16 +277,15 @@ static bool hand_over(struct proxy *proxy, const struct door *door, int client)
 	return slot->joinable;
 }
 
-static int accept_at(struct proxy *proxy, const struct door *door)
+static int accept_at(struct proxy *proxy, const struct proxy_listener *listener)
 {
-	const int client =
-		checked(accept4(door->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
+	const int client = checked(accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
 
 	if (client < 0)
 		return client == -EAGAIN || client == -ECONNABORTED ? 0 : client;
-	if (hand_over(proxy, door, client))
+	if (hand_over(proxy, listener, client))
 		return 0;
-	if (!door->forward)
+	if (!listener->forward)
 		client_turn_away(client);
 	close(client);
 	return 0;
@@ -284,17 +293,17 @@ static int accept_at(struct proxy *proxy, const struct door *door)
 
 static int accept_next(struct proxy *proxy)
 {
-	const struct doors *doors = &proxy->doors;
+	const struct proxy_listeners *listeners = &proxy->listeners;
 
-	for (size_t i = 0; i < doors->count; i++)
+	for (size_t i = 0; i < listeners->count; i++)
 		proxy->watched[i] =
-			(struct pollfd){ .fd = doors->items[i].listener, .events = POLLIN };
+			(struct pollfd){ .fd = listeners->items[i].fd, .events = POLLIN };
 
-	int r = wait_for_any(proxy->watched, doors->count,
-			     (struct deadline){ proxy->gate.stop_fd, NO_DEADLINE });
-	for (size_t i = 0; i < doors->count && r == 0; i++)
+	int r = wait_for_any(proxy->watched, listeners->count,
+			     (struct deadline){ proxy->shared.stop_fd, NO_DEADLINE });
+	for (size_t i = 0; i < listeners->count && r == 0; i++)
 		if (proxy->watched[i].revents)
-			r = accept_at(proxy, &doors->items[i]);
+			r = accept_at(proxy, &listeners->items[i]);
 	return r;
 }
 
@@ -304,7 +313,7 @@ static void *accept_until_stopped(void *argument)
 
 	/* Short of descriptors or memory, the client stays queued; trying at once would spin. */
 	while (accept_next(proxy) == 0 ||
-	       wait_until_ready(-1, 0, deadline_after(proxy->gate.stop_fd, SHORTAGE_PAUSE_NS)) !=
+	       wait_until_ready(-1, 0, deadline_after(proxy->shared.stop_fd, SHORTAGE_PAUSE_NS)) !=
 		       -ECANCELED)
 		continue;
 	return NULL;
@@ -312,10 +321,10 @@ static void *accept_until_stopped(void *argument)
 
 static int start_accepting(struct proxy *proxy)
 {
-	proxy->gate.stop_fd = checked(eventfd(0, EFD_CLOEXEC));
-	if (proxy->gate.stop_fd < 0)
-		return proxy->gate.stop_fd;
-	proxy->watched = calloc(proxy->doors.count + 1, sizeof(*proxy->watched));
+	proxy->shared.stop_fd = checked(eventfd(0, EFD_CLOEXEC));
+	if (proxy->shared.stop_fd < 0)
+		return proxy->shared.stop_fd;
+	proxy->watched = calloc(proxy->listeners.count + 1, sizeof(*proxy->watched));
 	if (!proxy->watched)
 		return -ENOMEM;
 
@@ -332,9 +341,9 @@ int proxy_start(int listener, const struct proxy_options *options, struct proxy 
 
 	if (!proxy)
 		return error_wrap(error, -ENOMEM, "cannot start the proxy");
-	proxy->gate = (struct gate){ *options, PTHREAD_MUTEX_INITIALIZER, -EBADF };
+	proxy->shared = (struct proxy_shared){ *options, PTHREAD_MUTEX_INITIALIZER, -EBADF };
 
-	int r = doors_open(&proxy->doors, take_fd(&own), options->allowlist, error);
+	int r = listeners_open(&proxy->listeners, take_fd(&own), options->allowlist, error);
 	if (r < 0)
 		return r;
 	r = start_accepting(proxy);
@@ -347,19 +356,19 @@ int proxy_start(int listener, const struct proxy_options *options, struct proxy 
 
 int proxy_socket_inside(const struct proxy *proxy, int family)
 {
-	return namespace_socket(proxy->doors.items[0].listener, family);
+	return namespace_socket(proxy->listeners.items[0].fd, family);
 }
 
 void proxy_stop(struct proxy *proxy)
 {
 	if (proxy->accepting) {
-		eventfd_write(proxy->gate.stop_fd, 1);
+		eventfd_write(proxy->shared.stop_fd, 1);
 		pthread_join(proxy->acceptor, NULL);
 	}
 	for (size_t i = 0; i < COUNT_OF(proxy->slots); i++)
 		slot_join(&proxy->slots[i]);
-	doors_close(&proxy->doors);
-	close_scoped(&proxy->gate.stop_fd);
+	listeners_close(&proxy->listeners);
+	close_scoped(&proxy->shared.stop_fd);
 	free(proxy->watched);
 	free(proxy);
 }

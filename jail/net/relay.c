@@ -1,3 +1,4 @@
+/* Each direction has a buffer of its own, and one thread polls for both. */
 #include "jail/net/relay.h"
 
 #include <assert.h>

@@ -1,3 +1,4 @@
+/* Copying bytes both ways between two sockets, for the proxy and for a launched server's port. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,7 +19,7 @@ struct relay {
 	uint64_t client_bytes; /* what the client sends beyond these is dropped */
 	bool one_response;     /* tell the client, in the server's HTTP response, to close */
 
-	/* May be NULL. Sees bytes before they go on; a failure stops them, and their way. */
+	/* May be NULL. Sees bytes before they are sent; a failure ends that direction. */
 	int (*watch)(void *context, const char *bytes, size_t length);
 	void *client_context;
 	void *server_context;

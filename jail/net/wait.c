@@ -1,3 +1,4 @@
+/* Polling with a deadline and a descriptor that cancels the wait. */
 #include "jail/net/wait.h"
 
 #include <sys/socket.h>

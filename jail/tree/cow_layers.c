@@ -1,3 +1,6 @@
+/*
+ * Brings each layer up to date before a run, mounts the overlays from a child, and tidies up after.
+ */
 #include "jail/tree/cow_layers.h"
 
 #include <fcntl.h>
@@ -73,7 +76,10 @@ static void refresh_database(int upper_fd, int lower_fd, const char *name,
 	}
 }
 
-/* The whiteout of one stays too, or the host's log would be applied to the jail's database. */
+/*
+ * Whether NAME is a log or index of a database in the layer. Its whiteout stays too, or the host's
+ * log would be applied to the jail's database.
+ */
 static bool goes_with_database(int upper_fd, const char *name)
 {
 	const char *suffix = strstr(name, ".db-");

@@ -1,3 +1,4 @@
+/* Every path is walked by descriptor from the kept folder's root, one component at a time. */
 #include "jail/tree/kept.h"
 
 #include <fcntl.h>
@@ -9,13 +10,13 @@
 #include "shared/text/digest.h"
 #include "shared/text/text.h"
 
-struct name {
+struct entry_name {
 	char text[NAME_MAX + 1];
 };
 
-static struct name unused_name(const char *name)
+static struct entry_name unused_name(const char *name)
 {
-	struct name unused;
+	struct entry_name unused;
 
 	snprintf(unused.text, sizeof(unused.text), "%.200s.%08x", name, arc4random());
 	return unused;
@@ -41,14 +42,15 @@ static int make_usable(int fd)
 	return fd;
 }
 
-static int enter(int folder_fd, const char *name)
+/* Opens the folder NAME, which is made if need be. */
+static int enter_folder(int folder_fd, const char *name)
 {
-	const int r =
-		keep_only(folder_fd, name, S_IFDIR) ?: checked(mkdirat(folder_fd, name, 0700));
-
-	return r < 0 && r != -EEXIST
-		       ? r
-		       : make_usable(file_open_beneath(folder_fd, name, O_PATH | O_DIRECTORY));
+	int r = keep_only(folder_fd, name, S_IFDIR);
+	if (r == 0)
+		r = checked(mkdirat(folder_fd, name, 0700));
+	if (r < 0 && r != -EEXIST)
+		return r;
+	return make_usable(file_open_beneath(folder_fd, name, O_PATH | O_DIRECTORY));
 }
 
 static int open_root(const char *root)
@@ -64,7 +66,7 @@ static int open_parent(const char *root, const char *path)
 	while (fd >= 0 && path_next(&path, name) && *path) {
 		auto_close const int above = fd;
 
-		fd = enter(above, name);
+		fd = enter_folder(above, name);
 	}
 	return fd;
 }
@@ -88,8 +90,13 @@ int kept_seed(const char *root, const char *path, const char *content)
 	auto_close const int fd = open_parent(root, path);
 	const char *name = path_name(path);
 
-	return fd < 0 ? fd
-		      : unless_exists(keep_only(fd, name, S_IFREG) ?: create(fd, name, content));
+	if (fd < 0)
+		return fd;
+
+	int r = keep_only(fd, name, S_IFREG);
+	if (r == 0)
+		r = create(fd, name, content);
+	return unless_exists(r);
 }
 
 int kept_write(const char *root, const char *path, const struct file_content *content)
@@ -143,7 +150,7 @@ void kept_remove(const char *root, const char *path)
 void kept_back_up(const char *root, const char *path)
 {
 	auto_close const int fd = find_parent(root, path);
-	struct name backup;
+	struct entry_name backup;
 
 	snprintf(backup.text, sizeof(backup.text), "%.254s~", path_name(path));
 	if (fd >= 0)
@@ -169,12 +176,13 @@ int kept_move_out(const char *root, const char *path, const char *destination)
 
 int kept_make_mountpoint(const char *root, const char *path, bool is_folder)
 {
-	/* It stays, and a later run may find it uncovered. */
+	/* The file stays, and a later run may find nothing mounted on it. */
 	if (!is_folder)
 		return kept_seed(root, path, text_ends_with(path, ".json") ? "{}\n" : "");
 
 	auto_close const int parent_fd = open_parent(root, path);
-	auto_close const int fd = parent_fd < 0 ? parent_fd : enter(parent_fd, path_name(path));
+	auto_close const int fd =
+		parent_fd < 0 ? parent_fd : enter_folder(parent_fd, path_name(path));
 
 	return MIN(fd, 0);
 }
@@ -183,13 +191,17 @@ int kept_make_link(const char *root, const char *path, const char *text)
 {
 	auto_close const int fd = open_parent(root, path);
 	const char *name = path_name(path);
-	const struct name draft = unused_name(name);
+	const struct entry_name draft = unused_name(name);
 
 	if (fd < 0)
 		return fd;
-	return MIN(keep_only(fd, name, S_IFLNK), 0)
-		       ?: checked(symlinkat(text, fd, draft.text))
-		       ?: checked(renameat(fd, draft.text, fd, name));
+
+	const int r = keep_only(fd, name, S_IFLNK);
+	if (r < 0)
+		return r;
+	if (symlinkat(text, fd, draft.text) < 0)
+		return last_error();
+	return checked(renameat(fd, draft.text, fd, name));
 }
 
 struct kept_name kept_name_for(const char *place)

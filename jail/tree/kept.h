@@ -1,7 +1,8 @@
 /*
- * Writing into a folder that a jail keeps. An agent has arranged what is there, so no link is
- * followed and no existing file is written to. Whatever is in the way is renamed aside.
- * PATH is relative to the kept folder, ROOT; the folders on its way are made.
+ * Writing into a kept folder: a host folder that is a jail's from run to run, such as its private
+ * home. An agent has arranged what is there, so no link is followed and no existing file is written
+ * to. Whatever is in the way is renamed aside. PATH is relative to the kept folder, ROOT; the
+ * folders on its way are made.
  */
 #pragma once
 

@@ -219,7 +219,9 @@ void layout_guard(struct layout *layout, const char *path, const char *name)
 			guard_place(real, &guarding);
 	} while (climb(named));
 
-	const int r = path_resolve(path, real) ?: mirrors_each(real, guard_place, &guarding);
+	int r = path_resolve(path, real);
+	if (r == 0)
+		r = mirrors_each(real, guard_place, &guarding);
 	if (r < 0)
 		layout->failure = r;
 }
@@ -234,7 +236,7 @@ void layout_release(struct layout *layout)
 
 #define MAX_LINKS 40
 
-static bool is_agents(const struct layout *layout, const char *path)
+static bool is_agent_controlled(const struct layout *layout, const char *path)
 {
 	const struct mount *holder = layout_holder(layout, path);
 
@@ -248,7 +250,7 @@ static int take_link(const struct layout *layout, struct layout *linked, char *r
 	const int r = file_read_link(AT_FDCWD, real, ret_text);
 	if (r < 0)
 		return r == -EINVAL ? 0 : r;
-	if (is_agents(layout, real))
+	if (is_agent_controlled(layout, real))
 		return -EPERM;
 
 	if (linked && !path_map_get(&layout->mounts, real))
@@ -263,8 +265,8 @@ static int take_link(const struct layout *layout, struct layout *linked, char *r
  * Resolves PATH as the kernel would, and adds the links to LINKED unless that is NULL. -EPERM at a
  * link that an agent may have made.
  */
-static int walk(const struct layout *layout, struct layout *linked, const char *path,
-		char real[static PATH_MAX])
+static int resolve_links(const struct layout *layout, struct layout *linked, const char *path,
+			 char real[static PATH_MAX])
 {
 	char way[PATH_MAX];
 	char text[PATH_MAX];
@@ -298,7 +300,11 @@ int layout_follow(struct layout *layout, const char *path, char ret_real[static 
 {
 	if (*path != '/')
 		return -EINVAL;
-	return walk(layout, layout, path, ret_real) ?: is_agents(layout, ret_real) ? -EPERM : 0;
+
+	const int r = resolve_links(layout, layout, path, ret_real);
+	if (r < 0)
+		return r;
+	return is_agent_controlled(layout, ret_real) ? -EPERM : 0;
 }
 
 int layout_locate(struct layout *layout, const char *path, char ret_real[static PATH_MAX])
@@ -308,7 +314,7 @@ int layout_locate(struct layout *layout, const char *path, char ret_real[static 
 		return r;
 	if (path_resolve(path, ret_real) < 0)
 		return r;
-	return is_agents(layout, ret_real) ? -EPERM : 0;
+	return is_agent_controlled(layout, ret_real) ? -EPERM : 0;
 }
 
 int layout_resolve(const struct layout *layout, const char *path, char ret_real[static PATH_MAX])
@@ -316,10 +322,10 @@ int layout_resolve(const struct layout *layout, const char *path, char ret_real[
 	if (*path != '/')
 		return -EINVAL;
 
-	const int r = walk(layout, NULL, path, ret_real);
+	const int r = resolve_links(layout, NULL, path, ret_real);
 	if (r < 0)
 		return r;
-	return is_agents(layout, ret_real) ? -EPERM : 0;
+	return is_agent_controlled(layout, ret_real) ? -EPERM : 0;
 }
 
 /* The host's versions of these lead to its processes, devices and sockets. */
@@ -340,7 +346,7 @@ int layout_grant(struct layout *layout, const char *path, bool writable, struct 
 {
 	char real[PATH_MAX];
 
-	const int r = walk(layout, layout, path, real);
+	const int r = resolve_links(layout, layout, path, real);
 	const struct guarded_path *around = layout_find_at_or_above(&layout->guarded, real, NULL);
 	const struct guarded_path *within = path_map_any_within(&layout->guarded, real);
 
@@ -505,14 +511,14 @@ static const struct {
 	enum mount_kind kind;
 	const char *path;
 	const char *source;
-} own[] = {
+} own_mounts[] = {
 	{ MOUNT_PROC, "/proc", NULL },	     { MOUNT_DEV, "/dev", NULL },
 	{ MOUNT_SCRATCH, "/run", NULL },     { MOUNT_SCRATCH, "/tmp", NULL },
 	{ MOUNT_SCRATCH, "/var/tmp", NULL }, { MOUNT_LINK, "/var/run", "../run" },
 };
 
 /* Not /var, /srv or /mnt, where services keep their data and sockets. */
-static const char *const shared[] = {
+static const char *const system_paths[] = {
 	"/usr",
 	"/bin",
 	"/sbin",
@@ -562,10 +568,10 @@ static void mask_what_others_cannot_read(struct layout *layout, char path[static
 
 void layout_add_system(struct layout *layout)
 {
-	for (size_t i = 0; i < COUNT_OF(own); i++)
-		layout_put(layout, own[i].kind, own[i].source, own[i].path);
-	for (size_t i = 0; i < COUNT_OF(shared); i++)
-		layout_offer(layout, shared[i]);
+	for (size_t i = 0; i < COUNT_OF(own_mounts); i++)
+		layout_put(layout, own_mounts[i].kind, own_mounts[i].source, own_mounts[i].path);
+	for (size_t i = 0; i < COUNT_OF(system_paths); i++)
+		layout_offer(layout, system_paths[i]);
 	if (geteuid() == 0)
 		mask_what_others_cannot_read(layout, (char[PATH_MAX]){ "/etc" });
 }

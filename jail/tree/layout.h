@@ -103,7 +103,7 @@ int layout_settle(struct layout *layout, struct error *error);
 
 void layout_release(struct layout *layout);
 
-/* Whether it shows the host's own files of that path. */
+/* Whether MOUNT, which may be NULL, shows the host's own files of its path. */
 static inline bool mount_shows_host(const struct mount *mount)
 {
 	return mount &&
@@ -112,8 +112,10 @@ static inline bool mount_shows_host(const struct mount *mount)
 	       text_equal(mount->source, mount->key.path);
 }
 
-/* What every jail has: the system's folders read-only, and its own /proc, /dev, /run and /tmp. */
+/*
+ * Adds what every jail has: the system's folders read-only, and its own /proc, /dev, /run and /tmp.
+ */
 void layout_add_system(struct layout *layout);
 
-/* Keeps a jail from the person's config and from wardfs's state. */
+/* Guards the person's config and wardfs's state, so that the jail has no way to them. */
 void layout_guard_own_files(struct layout *layout, const struct config *config);

@@ -274,8 +274,17 @@ static int check(struct call *call, const struct enforced_file *subject)
 	return reply ? call_add_json(call, reply) : -ENOMEM;
 }
 
+static int fail_without_checks(struct call *call)
+{
+	return call_fail(call, "CHECKS_UNAVAILABLE", "tell the user, and go on without them", "%s",
+			 checks_absence);
+}
+
 static int enforce_file(struct call *call)
 {
+	if (checks_absence)
+		return fail_without_checks(call);
+
 	scoped(enforced_file_release) struct enforced_file subject = { 0 };
 
 	return workspace_file_argument(call, "filePath", subject.path)
@@ -329,6 +338,8 @@ static bool add_agent(cJSON *agents, const struct checker *checker)
 
 static int list_agents(struct call *call)
 {
+	if (checks_absence)
+		return fail_without_checks(call);
 	auto_json cJSON *reply = cJSON_CreateObject();
 	cJSON *agents = cJSON_AddArrayToObject(reply, "agents");
 	bool built = agents;
@@ -350,6 +361,8 @@ const struct tool tool_list_agents = {
 
 static int get_applicable_agents(struct call *call)
 {
+	if (checks_absence)
+		return fail_without_checks(call);
 	auto_json cJSON *reply = cJSON_CreateObject();
 	char path[PATH_MAX];
 
