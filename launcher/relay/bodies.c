@@ -13,6 +13,31 @@ static const char *value_of(const char *line, const char *field)
 	return strncasecmp(line, field, strlen(field)) == 0 ? line + strlen(field) : NULL;
 }
 
+static int count_request(struct bodies *requests, const char *line)
+{
+	requests->count++;
+	if (!text_after(line, "HEAD "))
+		return 0;
+	if (requests->head_count == HTTP_MAX_OPEN_HEADS)
+		return -ENOBUFS;
+	requests->heads[requests->head_count++] = requests->count;
+	return 0;
+}
+
+/* Counts a final response, and says whether it answers a HEAD. Responses come in order. */
+static bool count_response(struct bodies *responses)
+{
+	struct bodies *requests = responses->requests;
+
+	responses->count++;
+	if (!requests || !requests->head_count || requests->heads[0] != responses->count)
+		return false;
+	requests->head_count--;
+	memmove(requests->heads, requests->heads + 1,
+		requests->head_count * sizeof(*requests->heads));
+	return true;
+}
+
 static int read_start_line(struct bodies *bodies, const char *line)
 {
 	const long status = bodies->are_requests ? 0 : strtol(strchrnul(line, ' '), NULL, 10);
@@ -26,6 +51,12 @@ static int read_start_line(struct bodies *bodies, const char *line)
 	bodies->left = bodies->are_requests ? 0 : UNTIL_CLOSED;
 	bodies->scan->spans_lines = true;
 	rpc_scan_restart(bodies->scan);
+	if (bodies->are_requests)
+		return count_request(bodies, line);
+
+	/* The response to a HEAD has the fields of a body, but not the body. */
+	if (status / 100 != 1 && count_response(bodies))
+		bodies->has_none = true;
 	return 0;
 }
 

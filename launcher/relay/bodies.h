@@ -14,10 +14,18 @@ enum http_part {
 	PART_TRAILER,
 };
 
-/* Starts zeroed, but for its first two members. */
+#define HTTP_MAX_OPEN_HEADS 64
+
+/* Starts zeroed, but for its first three members. */
 struct bodies {
 	struct rpc_scan *scan;
 	bool are_requests;
+	struct bodies *requests; /* for responses, those that they answer; may be NULL */
+
+	uint64_t count; /* of requests, or of final responses */
+	/* For requests, the numbers of the HEADs that await a response, oldest first. */
+	uint64_t heads[HTTP_MAX_OPEN_HEADS];
+	size_t head_count;
 
 	enum http_part part;
 	char line[128]; /* its start, which is all that matters */
@@ -27,5 +35,8 @@ struct bodies {
 	uint64_t left; /* of the body or chunk */
 };
 
-/* Fails as the scan does, or with -EPROTO for a request in which a call could not be seen. */
+/*
+ * Fails as the scan does, with -EPROTO for a request in which a call could not be seen, or with
+ * -ENOBUFS past HTTP_MAX_OPEN_HEADS.
+ */
 int bodies_feed(struct bodies *bodies, const char *bytes, size_t length);

@@ -116,7 +116,7 @@ static void converse(const struct visit *visit, int client, int server)
 {
 	struct open_calls calls;
 	struct bodies requests = { .scan = &calls.from_client, .are_requests = true };
-	struct bodies responses = { .scan = &calls.from_server };
+	struct bodies responses = { .scan = &calls.from_server, .requests = &requests };
 
 	open_calls_init(&calls, visit->port->logbook);
 	relay_run(&(struct relay){
