@@ -3,8 +3,8 @@
 #include <assert.h>
 #include <getopt.h>
 
-#include "cli/launcher/places.h"
-#include "launcher/settings/settings.h"
+#include "launcher/places.h"
+#include "launcher/settings.h"
 #include "shared/config/load.h"
 #include "shared/config/spelling.h"
 #include "shared/text/text.h"
@@ -241,7 +241,7 @@ static int load_config(const struct invocation *invocation, const char *workspac
 
 	struct launcher_places places;
 
-	launcher_places_find(invocation, &places);
+	launcher_places_find(invocation_option(invocation, "cache-dir"), &places);
 
 	struct config_request request = {
 		.own_paths = places.paths,

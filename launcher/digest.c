@@ -1,3 +1,4 @@
+/* Computing and parsing digests, with OpenSSL. */
 #include "launcher/digest.h"
 
 #include <ctype.h>
@@ -9,7 +10,7 @@
 
 DEFINE_SCOPED(EVP_MD_CTX, EVP_MD_CTX_free)
 
-static const struct algorithm {
+static const struct digest_algorithm {
 	const char *prefix;
 	size_t digits;
 	const EVP_MD *(*get)(void);
@@ -18,7 +19,7 @@ static const struct algorithm {
 	{ "sha512:", 128, EVP_sha512 },
 };
 
-static const struct algorithm *algorithm_of(const struct digest *digest)
+static const struct digest_algorithm *algorithm_of(const struct digest *digest)
 {
 	for (size_t i = 0; digest && i < COUNT_OF(algorithms); i++) {
 		if (text_after(digest->text, algorithms[i].prefix))
@@ -34,7 +35,7 @@ bool digest_parse(const char *text, struct digest *ret_digest)
 	for (size_t i = 0; text[i] && i < sizeof(digest.text) - 1; i++)
 		digest.text[i] = (char)tolower((unsigned char)text[i]);
 
-	const struct algorithm *algorithm = algorithm_of(&digest);
+	const struct digest_algorithm *algorithm = algorithm_of(&digest);
 	const char *hex = text_after(digest.text, algorithm->prefix);
 
 	if (!hex || strspn(hex, TEXT_LOWER_HEX) != algorithm->digits || hex[algorithm->digits])
@@ -43,7 +44,7 @@ bool digest_parse(const char *text, struct digest *ret_digest)
 	return true;
 }
 
-static struct digest spell(const struct algorithm *algorithm, const unsigned char *sum)
+static struct digest spell(const struct digest_algorithm *algorithm, const unsigned char *sum)
 {
 	struct digest digest;
 
@@ -53,7 +54,7 @@ static struct digest spell(const struct algorithm *algorithm, const unsigned cha
 
 struct digest digest_of_bytes(const void *bytes, size_t length, const struct digest *like)
 {
-	const struct algorithm *algorithm = algorithm_of(like);
+	const struct digest_algorithm *algorithm = algorithm_of(like);
 	unsigned char sum[EVP_MAX_MD_SIZE];
 
 	if (!EVP_Digest(bytes, length, sum, NULL, algorithm->get(), NULL))
@@ -63,7 +64,7 @@ struct digest digest_of_bytes(const void *bytes, size_t length, const struct dig
 
 int digest_of_file(int fd, const struct digest *like, struct digest *ret_digest)
 {
-	const struct algorithm *algorithm = algorithm_of(like);
+	const struct digest_algorithm *algorithm = algorithm_of(like);
 	scoped(EVP_MD_CTX_free_scoped) EVP_MD_CTX *context = EVP_MD_CTX_new();
 	unsigned char block[64 * KIB];
 	ssize_t length;

@@ -1,4 +1,4 @@
-/* What names a package's content: "sha256:" or "sha512:", then lower-case hexadecimal. */
+/* The digest of a package's content: "sha256:" or "sha512:", then lower-case hexadecimal. */
 #pragma once
 
 #include <stdbool.h>

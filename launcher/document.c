@@ -1,3 +1,4 @@
+/* Small JSON files, of up to DOCUMENT_MAX_BYTES. */
 #include "launcher/document.h"
 
 #include <fcntl.h>

@@ -1,9 +1,9 @@
-/* Who is told of long work. */
+/* A callback that is told how far long work has come: downloading, unpacking, installing. */
 #pragma once
 
 #include <stdint.h>
 
-/* DOING is a constant, or NULL at the end; TOTAL is 0 when unknown. A zeroed one hears nothing. */
+/* DOING is a constant, or NULL at the end. TOTAL is 0 when unknown. REPORT may be NULL. */
 struct observer {
 	void (*report)(const char *doing, uint64_t done, uint64_t total);
 };

@@ -1,6 +1,6 @@
-#include "cli/launcher/describe.h"
-#include "cli/launcher/obtain.h"
-#include "launcher/cache/upkeep.h"
+/* wardfs cache ls, rm and gc. */
+#include "launcher/cache.h"
+#include "cli/launcher/common.h"
 #include "launcher/failure.h"
 #include "shared/text/log.h"
 #include "shared/text/text.h"
@@ -8,39 +8,44 @@
 #define SHORT_DIGITS 12
 #define MIN_DIGITS 4
 
-struct shelf {
+struct cache_listing {
 	struct launcher_settings *settings;
 	struct cache cache;
-	struct inventory inventory;
+	struct cache_inventory inventory;
 };
 
-static int shelf_open(const struct invocation *invocation, struct shelf *shelf, struct error *error)
+static int cache_listing_open(const struct invocation *invocation, struct cache_listing *listing,
+			      struct error *error)
 {
-	return obtain_settings(invocation, &shelf->settings, error)
-		       ?: cache_open(shelf->settings->cache_dir, &shelf->cache, error)
-		       ?: inventory_take(&shelf->cache, &shelf->inventory, error);
+	int r = launcher_read_settings(invocation, &listing->settings, error);
+	if (r < 0)
+		return r;
+	r = cache_open(listing->settings->cache_dir, &listing->cache, error);
+	if (r < 0)
+		return r;
+	return cache_inventory_read(&listing->cache, &listing->inventory, error);
 }
 
-static void shelf_release(struct shelf *shelf)
+static void cache_listing_release(struct cache_listing *listing)
 {
-	inventory_release(&shelf->inventory);
-	cache_close(&shelf->cache);
-	launcher_settings_free_scoped(&shelf->settings);
+	cache_inventory_release(&listing->inventory);
+	cache_close(&listing->cache);
+	launcher_settings_free_scoped(&listing->settings);
 }
 
-#define auto_shelf scoped(shelf_release)
+#define auto_cache_listing scoped(cache_listing_release)
 
-static const char *hex_of(const struct cached *item)
+static const char *hex_of(const struct cache_item *item)
 {
 	return strchr(item->digest.text, ':') + 1;
 }
 
-static struct iso_time last_use_of(const struct cached *item)
+static struct iso_time last_use_of(const struct cache_item *item)
 {
 	return clock_format(timespec_from_ns(item->used_ns));
 }
 
-static bool add_item(cJSON *list, const struct cached *item)
+static bool add_item(cJSON *list, const struct cache_item *item)
 {
 	cJSON *object = cJSON_CreateObject();
 
@@ -53,7 +58,7 @@ static bool add_item(cJSON *list, const struct cached *item)
 	       cJSON_AddStringToObject(object, "last_used", last_use_of(item).text);
 }
 
-static enum exit_code list_as_json(const struct inventory *inventory)
+static enum exit_code list_as_json(const struct cache_inventory *inventory)
 {
 	auto_json cJSON *result = cJSON_CreateObject();
 	cJSON *list = cJSON_AddArrayToObject(result, "entries");
@@ -62,18 +67,18 @@ static enum exit_code list_as_json(const struct inventory *inventory)
 
 	for (size_t i = 0; is_whole && i < inventory->count; i++)
 		is_whole = add_item(list, &inventory->items[i]);
-	return describe_print_json(result, is_whole);
+	return launcher_print_json(result, is_whole);
 }
 
 static enum exit_code run_list(const struct invocation *invocation)
 {
-	auto_shelf struct shelf shelf = { .cache.fd = -EBADF };
-	const struct inventory *inventory = &shelf.inventory;
+	auto_cache_listing struct cache_listing listing = { .cache.fd = -EBADF };
+	const struct cache_inventory *inventory = &listing.inventory;
 	struct error error;
 
-	const int r = shelf_open(invocation, &shelf, &error);
+	const int r = cache_listing_open(invocation, &listing, &error);
 	if (r < 0)
-		return obtain_fail(r, &error);
+		return launcher_fail(r, &error);
 	if (invocation->json)
 		return list_as_json(inventory);
 
@@ -81,18 +86,18 @@ static enum exit_code run_list(const struct invocation *invocation)
 		printf("%-12s  %-8s  %10s  %-10s  PACKAGE\n", "DIGEST", "TYPE", "SIZE",
 		       "LAST USED");
 	for (size_t i = 0; i < inventory->count; i++) {
-		const struct cached *item = &inventory->items[i];
+		const struct cache_item *item = &inventory->items[i];
 
 		printf("%.*s  %-8s  %10s  %.10s  %s%s%s\n", SHORT_DIGITS, hex_of(item), item->type,
-		       describe_size(item->bytes).text, last_use_of(item).text, item->package,
-		       *item->version ? "@" : "", item->version);
+		       launcher_format_size(item->bytes).text, last_use_of(item).text,
+		       item->package, *item->version ? "@" : "", item->version);
 	}
-	printf("The cache holds %s, of at most %s.\n", describe_size(inventory->bytes).text,
-	       describe_size(shelf.settings->max_cache_bytes).text);
+	printf("The cache holds %s, of at most %s.\n", launcher_format_size(inventory->bytes).text,
+	       launcher_format_size(listing.settings->max_cache_bytes).text);
 	return EXIT_OK;
 }
 
-static bool has_digest(const struct cached *item, const char *text)
+static bool has_digest(const struct cache_item *item, const char *text)
 {
 	const char *digits = strchr(text, ':') ? strchr(text, ':') + 1 : text;
 	const char *digest = digits == text ? hex_of(item) : item->digest.text;
@@ -100,26 +105,27 @@ static bool has_digest(const struct cached *item, const char *text)
 	return strlen(digits) >= MIN_DIGITS && strncasecmp(digest, text, strlen(text)) == 0;
 }
 
-static bool has_name(const struct cached *item, const char *text)
+static bool has_name(const struct cache_item *item, const char *text)
 {
 	const char *rest = text_after(text, item->package);
 
 	return rest && (!*rest || (*rest == '@' && text_equal(rest + 1, item->version)));
 }
 
-static bool is_named(const struct cached *item, char *const *operands)
+static bool is_named(const struct cache_item *item, char *const *operands)
 {
 	while (*operands && !has_digest(item, *operands) && !has_name(item, *operands))
 		operands++;
 	return *operands;
 }
 
-static int check_operand(const struct inventory *inventory, const char *text, struct error *error)
+static int check_operand(const struct cache_inventory *inventory, const char *text,
+			 struct error *error)
 {
 	const struct digest *found = NULL;
 
 	for (size_t i = 0; i < inventory->count; i++) {
-		const struct cached *item = &inventory->items[i];
+		const struct cache_item *item = &inventory->items[i];
 
 		if (has_name(item, text))
 			return 0;
@@ -135,27 +141,29 @@ static int check_operand(const struct inventory *inventory, const char *text, st
 				 "the cache has nothing called %.200s; see wardfs cache ls", text);
 }
 
-static enum exit_code report(const struct invocation *invocation, const struct trimming *done)
+static enum exit_code report(const struct invocation *invocation, const struct cache_trimming *done)
 {
 	if (!invocation->json) {
 		printf("Removed %zu %s (%s); %s is left.\n", done->removed,
 		       done->removed == 1 ? "entry" : "entries",
-		       describe_size(done->freed_bytes).text, describe_size(done->left_bytes).text);
+		       launcher_format_size(done->freed_bytes).text,
+		       launcher_format_size(done->left_bytes).text);
 		return EXIT_OK;
 	}
 
 	auto_json cJSON *result = cJSON_CreateObject();
 
-	return describe_print_json(
+	return launcher_print_json(
 		result,
 		cJSON_AddNumberToObject(result, "removed", (double)done->removed) &&
 			cJSON_AddNumberToObject(result, "freed_bytes", (double)done->freed_bytes) &&
 			cJSON_AddNumberToObject(result, "size_bytes", (double)done->left_bytes));
 }
 
-static bool remove_item(const struct cache *cache, const struct cached *item, struct trimming *done)
+static bool remove_item(const struct cache *cache, const struct cache_item *item,
+			struct cache_trimming *done)
 {
-	const int r = trimming_remove(done, cache, item);
+	const int r = cache_trim_item(done, cache, item);
 
 	if (r < 0 && r != -ENOENT)
 		log_line("the %s of %s stays: %s", item->type, item->package,
@@ -165,7 +173,7 @@ static bool remove_item(const struct cache *cache, const struct cached *item, st
 
 static enum exit_code run_remove(const struct invocation *invocation)
 {
-	auto_shelf struct shelf shelf = { .cache.fd = -EBADF };
+	auto_cache_listing struct cache_listing listing = { .cache.fd = -EBADF };
 	const bool all = invocation_option(invocation, "all");
 	struct error error;
 
@@ -174,21 +182,22 @@ static enum exit_code run_remove(const struct invocation *invocation)
 		return EXIT_USAGE;
 	}
 
-	int r = shelf_open(invocation, &shelf, &error);
+	int r = cache_listing_open(invocation, &listing, &error);
 
 	for (int i = 0; r == 0 && i < invocation->operand_count; i++)
-		r = check_operand(&shelf.inventory, invocation->operands[i], &error);
+		r = check_operand(&listing.inventory, invocation->operands[i], &error);
 	if (r < 0)
-		return obtain_fail(r, &error);
+		return launcher_fail(r, &error);
 
-	struct trimming done = { .left_bytes = shelf.inventory.bytes };
+	struct cache_trimming done = { .left_bytes = listing.inventory.bytes };
 	bool is_complete = true;
 
-	for (size_t i = 0; i < shelf.inventory.count; i++) {
-		if (all || is_named(&shelf.inventory.items[i], invocation->operands))
-			is_complete &= remove_item(&shelf.cache, &shelf.inventory.items[i], &done);
+	for (size_t i = 0; i < listing.inventory.count; i++) {
+		if (all || is_named(&listing.inventory.items[i], invocation->operands))
+			is_complete &=
+				remove_item(&listing.cache, &listing.inventory.items[i], &done);
 	}
-	cache_sweep(&shelf.cache);
+	cache_sweep(&listing.cache);
 
 	const enum exit_code code = report(invocation, &done);
 
@@ -197,21 +206,21 @@ static enum exit_code run_remove(const struct invocation *invocation)
 
 static enum exit_code run_collect(const struct invocation *invocation)
 {
-	auto_shelf struct shelf shelf = { .cache.fd = -EBADF };
+	auto_cache_listing struct cache_listing listing = { .cache.fd = -EBADF };
 	struct error error;
 
-	int r = shelf_open(invocation, &shelf, &error);
+	int r = cache_listing_open(invocation, &listing, &error);
 	if (r < 0)
-		return obtain_fail(r, &error);
+		return launcher_fail(r, &error);
 
-	struct trimming trimming = { .max_bytes = shelf.settings->max_cache_bytes,
-				     .max_idle_ns = shelf.settings->cache_ttl_ns };
+	struct cache_trimming trimming = { .max_bytes = listing.settings->max_cache_bytes,
+					   .max_idle_ns = listing.settings->cache_ttl_ns };
 
-	r = cache_trim(&shelf.cache, &trimming, &error);
-	return r < 0 ? obtain_fail(r, &error) : report(invocation, &trimming);
+	r = cache_trim(&listing.cache, &trimming, &error);
+	return r < 0 ? launcher_fail(r, &error) : report(invocation, &trimming);
 }
 
-static const struct command_option options[] = { OBTAIN_OPTION_CACHE_DIR, { 0 } };
+static const struct command_option options[] = { LAUNCHER_OPTION_CACHE_DIR, { 0 } };
 
 static const struct command command_cache_ls = {
 	.name = "cache ls",
@@ -230,7 +239,7 @@ static const struct command command_cache_rm = {
 	.options =
 		(const struct command_option[]){
 			{ "all", 'a', NULL, "Remove every package." },
-			OBTAIN_OPTION_CACHE_DIR,
+			LAUNCHER_OPTION_CACHE_DIR,
 			{ 0 },
 		},
 	.run = run_remove,

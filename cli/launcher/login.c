@@ -1,11 +1,65 @@
-#include "launcher/registry/login.h"
+/* wardfs login and wardfs logout. */
+#include <signal.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <string.h>
+#include <termios.h>
+#include <unistd.h>
 
-#include "cli/launcher/describe.h"
-#include "cli/launcher/obtain.h"
-#include "cli/launcher/secret.h"
+#include "cli/launcher/common.h"
 #include "launcher/failure.h"
-#include "launcher/registry/password.h"
+#include "launcher/registry/login.h"
+#include "shared/base/error.h"
 #include "shared/text/text.h"
+
+static struct termios usual;
+
+static void restore_and_end(int number)
+{
+	tcsetattr(STDIN_FILENO, TCSANOW, &usual);
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+static void handle_endings(void (*handler)(int))
+{
+	signal(SIGINT, handler);
+	signal(SIGQUIT, handler);
+	signal(SIGTERM, handler);
+}
+
+static char *read_unseen(const char *prompt, char *buffer, size_t size)
+{
+	struct termios quiet = usual;
+
+	quiet.c_lflag = (quiet.c_lflag & ~(tcflag_t)ECHO) | ECHONL;
+	handle_endings(restore_and_end);
+	tcsetattr(STDIN_FILENO, TCSANOW, &quiet);
+	fputs(prompt, stderr);
+
+	char *line = fgets(buffer, (int)size, stdin);
+
+	tcsetattr(STDIN_FILENO, TCSANOW, &usual);
+	handle_endings(SIG_DFL);
+	return line;
+}
+
+/* Reads one line of standard input. On a terminal it shows PROMPT, and hides what is typed. */
+static int secret_read(const char *prompt, char *buffer, size_t size, struct error *error)
+{
+	const char *line = tcgetattr(STDIN_FILENO, &usual) == 0 ? read_unseen(prompt, buffer, size)
+								: fgets(buffer, (int)size, stdin);
+	const size_t length = line ? strcspn(line, "\r\n") : 0;
+
+	if (length == 0)
+		return error_set(error, FAILURE_USAGE,
+				 "nothing was read; type the secret, or pipe it in");
+	if (length == size - 1)
+		return error_set(error, FAILURE_USAGE, "the secret is longer than %zu KiB",
+				 size / KIB);
+	buffer[length] = '\0';
+	return 0;
+}
 
 static int need_registry(const struct launcher_settings *settings, struct error *error)
 {
@@ -39,8 +93,8 @@ static int log_in(const struct invocation *invocation, const struct launcher_set
 
 	const char *password = text_after(secret, TEXT_BOM) ?: secret;
 
-	return is_basic ? password_store(&registry, user, password, error)
-			: password_trade(&registry, user, password, error);
+	return is_basic ? login_store_password(&registry, user, password, error)
+			: login_with_password(&registry, user, password, error);
 }
 
 static enum exit_code run_login(const struct invocation *invocation)
@@ -48,16 +102,18 @@ static enum exit_code run_login(const struct invocation *invocation)
 	auto_launcher_settings struct launcher_settings *settings = NULL;
 	struct error error;
 
-	int r = obtain_settings(invocation, &settings, &error);
+	int r = launcher_read_settings(invocation, &settings, &error);
 	if (r == 0)
-		r = need_registry(settings, &error) ?: log_in(invocation, settings, &error);
+		r = need_registry(settings, &error);
+	if (r == 0)
+		r = log_in(invocation, settings, &error);
 	if (r < 0)
-		return obtain_fail(r, &error);
+		return launcher_fail(r, &error);
 
 	if (invocation->json) {
 		auto_json cJSON *result = cJSON_CreateObject();
 
-		return describe_print_json(
+		return launcher_print_json(
 			result, json_add_escaped(result, "registry", settings->registry_url));
 	}
 	printf("Stored the login for %s.\n", settings->registry_url);
@@ -70,19 +126,18 @@ static enum exit_code run_logout(const struct invocation *invocation)
 	const bool all = invocation_option(invocation, "all");
 	struct error error;
 
-	int r = obtain_settings(invocation, &settings, &error);
-	if (r == 0 && all)
-		r = login_forget(settings, NULL, &error);
-	else if (r == 0)
-		r = need_registry(settings, &error)
-			    ?: login_forget(settings, settings->registry_url, &error);
+	int r = launcher_read_settings(invocation, &settings, &error);
+	if (r == 0 && !all)
+		r = need_registry(settings, &error);
+	if (r == 0)
+		r = login_forget(settings, all ? NULL : settings->registry_url, &error);
 	if (r < 0)
-		return obtain_fail(r, &error);
+		return launcher_fail(r, &error);
 
 	if (invocation->json) {
 		auto_json cJSON *result = cJSON_CreateObject();
 
-		return describe_print_json(result, cJSON_AddNumberToObject(result, "removed", r));
+		return launcher_print_json(result, cJSON_AddNumberToObject(result, "removed", r));
 	}
 	printf("%s for %s.\n", r ? "Removed the login" : "There was no login",
 	       all ? "each registry" : settings->registry_url);
@@ -99,8 +154,8 @@ const struct command command_login = {
 			{ "username", 0, "NAME", "Read a password, and trade it for a token." },
 			{ "basic", 0, NULL,
 			  "With --username: store the password, for HTTP Basic." },
-			OBTAIN_OPTION_REGISTRY,
-			OBTAIN_OPTION_VERBOSE,
+			LAUNCHER_OPTION_REGISTRY,
+			LAUNCHER_OPTION_VERBOSE,
 			{ 0 },
 		},
 	.run = run_login,
@@ -113,8 +168,8 @@ const struct command command_logout = {
 	.options =
 		(const struct command_option[]){
 			{ "all", 'a', NULL, "Remove those for every registry." },
-			OBTAIN_OPTION_REGISTRY,
-			OBTAIN_OPTION_CACHE_DIR,
+			LAUNCHER_OPTION_REGISTRY,
+			LAUNCHER_OPTION_CACHE_DIR,
 			{ 0 },
 		},
 	.run = run_logout,

@@ -1,5 +1,5 @@
-#include "cli/launcher/describe.h"
-#include "cli/launcher/obtain.h"
+/* wardfs pull: a package into the cache. */
+#include "cli/launcher/common.h"
 
 static enum exit_code run(const struct invocation *invocation)
 {
@@ -8,21 +8,22 @@ static enum exit_code run(const struct invocation *invocation)
 	auto_manifest struct manifest *manifest = NULL;
 	struct error error;
 
-	int r = obtain_settings(invocation, &settings, &error)
-			?: obtain_checked(invocation, settings, &package, &error);
+	int r = launcher_read_settings(invocation, &settings, &error);
+	if (r == 0)
+		r = launcher_resolve_operand(invocation, settings, &package, &error);
 	if (r != 0)
-		return obtain_fail(r, &error);
+		return launcher_fail(r, &error);
 
 	const bool was_cached = package->bundle.is_cached;
 
-	r = obtain_whole(package, &manifest, &error);
+	r = admission_fetch(package, &manifest, &error);
 	if (r < 0)
-		return obtain_fail(r, &error);
+		return launcher_fail(r, &error);
 
 	if (invocation->json) {
-		auto_json cJSON *result = describe_package(package);
+		auto_json cJSON *result = package_describe(package);
 
-		return describe_print_json(result,
+		return launcher_print_json(result,
 					   cJSON_AddBoolToObject(result, "was_cached", was_cached));
 	}
 	printf("%s %s%s%s (%s).\n", was_cached ? "The cache has" : "Pulled", package->name,
@@ -37,6 +38,8 @@ const struct command command_pull = {
 	.max_operands = 1,
 	.summary = "Download an MCP server, verify it and keep it in the cache",
 	.example = "wardfs pull acme/weather@1.2.0",
-	.options = (const struct command_option[]){ OBTAIN_OPTIONS, OBTAIN_OPTION_NO_CACHE, { 0 } },
+	.options = (const struct command_option[]){ LAUNCHER_PACKAGE_OPTIONS,
+						    LAUNCHER_OPTION_NO_CACHE,
+						    { 0 } },
 	.run = run,
 };

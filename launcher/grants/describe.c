@@ -1,6 +1,7 @@
+/* Requests and grants as JSON, for the audit and for wardfs info, and that JSON as text. */
 #include <argz.h>
 
-#include "launcher/grants/internal.h"
+#include "launcher/grants/grants.h"
 #include "shared/base/clock.h"
 #include "shared/text/text.h"
 
@@ -50,7 +51,7 @@ static bool add_limits(const struct limits *limits, cJSON *parent)
 	return is_whole;
 }
 
-static bool add_input(cJSON *list, const struct input *input)
+static bool add_input(cJSON *list, const struct manifest_input *input)
 {
 	cJSON *row = cJSON_CreateObject();
 	bool is_whole = cJSON_AddItemToArray(list, row) &&
@@ -74,7 +75,7 @@ static bool add_input(cJSON *list, const struct input *input)
 
 static bool add_requested(const struct manifest *manifest, cJSON *object)
 {
-	const struct requests *requests = &manifest->requests;
+	const struct manifest_requests *requests = &manifest->requests;
 	bool is_whole = add_texts(object, "network", requests->hosts) &&
 			add_texts(object, "environment", requests->variables) &&
 			add_texts(object, "read", requests->readable) &&
@@ -90,12 +91,12 @@ static bool add_requested(const struct manifest *manifest, cJSON *object)
 
 static bool add_granted_names(const struct grants *grants, cJSON *object)
 {
-	const struct word_list *allowed = &grants->offer->settings->policy.allow_net;
+	const struct word_list *allowed = &grants->options->settings->policy.allow_net;
 	const struct environment *persons = &grants->variables;
 	cJSON *hosts = cJSON_AddArrayToObject(object, "network");
 	cJSON *variables = cJSON_AddArrayToObject(object, "environment");
 	cJSON *inputs = cJSON_AddArrayToObject(object, "inputs");
-	bool is_whole = inputs && (!grants->offer->all_net || add_text(hosts, "*", 1));
+	bool is_whole = inputs && (!grants->options->all_net || add_text(hosts, "*", 1));
 
 	for (size_t i = 0; is_whole && i < allowed->count; i++)
 		is_whole = add_text(hosts, allowed->items[i], PATH_MAX);
@@ -110,7 +111,7 @@ static bool add_granted_names(const struct grants *grants, cJSON *object)
 
 static bool add_granted(const struct grants *grants, cJSON *object)
 {
-	return json_add_escaped(object, "workspace", grants->offer->workspace) &&
+	return json_add_escaped(object, "workspace", grants->options->workspace) &&
 	       add_granted_names(grants, object) && add_texts(object, "read", grants->readable) &&
 	       add_texts(object, "write", grants->writable) &&
 	       cJSON_AddBoolToObject(object, "subprocess", grants->subprocess) &&

@@ -1,3 +1,4 @@
+/* The parser of env files, which works in place. */
 #include "launcher/grants/env_file.h"
 
 #include <fcntl.h>
@@ -10,7 +11,7 @@
 #define BLANKS " \t"
 #define NAME_CHARACTERS TEXT_ALPHANUMERIC "_.-"
 
-struct cursor {
+struct env_cursor {
 	char *at;
 	int line;
 };
@@ -29,13 +30,13 @@ static void unify_line_ends(char *text)
 	*to = '\0';
 }
 
-static void skip_blanks(struct cursor *cursor)
+static void skip_blanks(struct env_cursor *cursor)
 {
 	cursor->at += strspn(cursor->at, BLANKS);
 }
 
 /* Moves to the next line, if no more than a comment is left on this one. */
-static bool finish_line(struct cursor *cursor)
+static bool finish_line(struct env_cursor *cursor)
 {
 	skip_blanks(cursor);
 	if (*cursor->at == '#')
@@ -47,8 +48,8 @@ static bool finish_line(struct cursor *cursor)
 	return true;
 }
 
-/* Each of these two leaves the value where it began, and gives its end. */
-static char *read_bare(struct cursor *cursor)
+/* read_bare and read_quoted leave the value where it began, and return its end. */
+static char *read_bare(struct env_cursor *cursor)
 {
 	char *end = cursor->at;
 
@@ -61,7 +62,7 @@ static char *read_bare(struct cursor *cursor)
 	return end;
 }
 
-static char *read_quoted(struct cursor *cursor)
+static char *read_quoted(struct env_cursor *cursor)
 {
 	static const char escapes[] = "nrt\"\\$";
 	static const char meanings[] = "\n\r\t\"\\$";
@@ -86,7 +87,7 @@ static char *read_quoted(struct cursor *cursor)
 }
 
 /* Gives what is wrong with the line, or NULL. */
-static const char *read_assignment(struct cursor *cursor, struct environment *environment)
+static const char *read_assignment(struct env_cursor *cursor, struct environment *environment)
 {
 	if (text_after(cursor->at, "export ") || text_after(cursor->at, "export\t"))
 		cursor->at += strlen("export");
@@ -116,7 +117,7 @@ static const char *read_assignment(struct cursor *cursor, struct environment *en
 /* TEXT has LENGTH bytes and a NUL, and is overwritten. */
 static int parse(char *text, size_t length, struct environment *environment, struct error *error)
 {
-	struct cursor cursor = { text, 1 };
+	struct env_cursor cursor = { text, 1 };
 	int count = 0;
 
 	if (strlen(text) < length)

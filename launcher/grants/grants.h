@@ -4,14 +4,14 @@
  */
 #pragma once
 
-#include "launcher/manifest/manifest.h"
+#include "launcher/package/manifest.h"
 
-/* What the person offers a server. Each part but the first two may be zeroed. */
-struct offer {
+/* The settings and flags from which grants are decided. All but the first two may be zeroed. */
+struct grant_options {
 	const struct launcher_settings *settings; /* with the flags that grant or limit applied */
 	const char *name;			  /* for messages */
-	const char
-		*reference; /* finds its "user_config"; a file could claim any name, so its path */
+	/* The key of its "user_config": for a file the path, since a file can claim any name. */
+	const char *reference;
 	const char *workspace; /* real */
 	const char *env_file;
 	const char *assignments[MANIFEST_MAX_ITEMS]; /* the KEY=VALUE of each --set */
@@ -21,9 +21,9 @@ struct offer {
 };
 
 struct grants {
-	const struct offer *offer;
+	const struct grant_options *options;
 	struct allowlist hosts;
-	struct environment variables; /* the person's; a server also gets those of no secrecy */
+	struct environment variables; /* those granted; every server also gets the basic ones */
 	cJSON *readable;	      /* arrays of absolute paths */
 	cJSON *writable;
 	bool subprocess;
@@ -39,9 +39,9 @@ struct grants {
 	bool is_short_of_memory;
 };
 
-/* OFFER outlives the grants, which start zeroed and are released even after a failure. */
-int grants_decide(const struct manifest *manifest, const struct offer *offer, struct grants *grants,
-		  struct error *error);
+/* OPTIONS outlive the grants, which start zeroed and are released even after a failure. */
+int grants_decide(const struct manifest *manifest, const struct grant_options *options,
+		  struct grants *grants, struct error *error);
 
 void grants_release(struct grants *grants);
 #define auto_grants scoped(grants_release)
@@ -57,3 +57,6 @@ bool grants_describe(const struct manifest *manifest, const struct grants *grant
 
 /* Prints those three members of an OBJECT for people, escaped for a terminal. */
 void grants_print(const cJSON *object, FILE *stream);
+
+/* How the person can give an input its value. */
+struct error input_remedy(const struct manifest_input *input);

@@ -6,9 +6,9 @@
 
 #define MANIFEST_IN_ENTRY CACHE_FILES "/manifest.json"
 
-/* A kind of registry. */
-struct dialect {
-	/* Where to ask about a reference. */
+/* The API of one kind of registry. */
+struct registry_api {
+	/* The path at which to ask about a reference. */
 	void (*path_of)(const struct reference *reference, char ret_path[static PATH_MAX]);
 	/* Fills the package's kind, version, status and artifacts. */
 	int (*read)(struct package *package, const cJSON *answer, struct error *error);
@@ -16,13 +16,15 @@ struct dialect {
 	const char *(*status_in)(const cJSON *answer);
 };
 
-extern const struct dialect dialect_v1;
-extern const struct dialect dialect_official;
+extern const struct registry_api registry_api_v1;
+extern const struct registry_api registry_api_official;
 
 /* Checks that a /v1 manifest is about this package and this bundle. */
 int v1_check_manifest(const struct package *package, const cJSON *manifest, struct error *error);
 
-/* Its url is NULL if the person has set none. */
+/*
+ * The registry that a package's reference belongs to. Its url is NULL if the person has set none.
+ */
 struct registry package_registry(const struct package *package);
 
 /* Where an artifact of this package belongs in the cache. */
@@ -34,7 +36,7 @@ bool package_hold_cached(struct package *package);
 /* Forgets what a registry's answer said. */
 void package_clear(struct package *package);
 
-/* Each pair finds out what a reference means, and notes that once the package is cached. */
+/* X_resolve finds out what a reference means; X_remember notes that once the package is cached. */
 int remote_resolve(struct package *package, struct error *error);
 void remote_remember(const struct package *package);
 int file_resolve(struct package *package, struct error *error);
@@ -46,9 +48,3 @@ void package_note_digest(const struct package *package, const char *key);
 
 /* Refuses a bundle of this many BYTES if that is past the limit. */
 int package_check_size(const struct package *package, int64_t bytes, struct error *error);
-
-/* For each artifact: putting it into its staged entry, and reading what the package needs of it. */
-int fill_manifest(struct package *package, struct error *error);
-int inspect_manifest(struct package *package, struct error *error);
-int fill_bundle(struct package *package, struct error *error);
-int inspect_bundle(struct package *package, struct error *error);

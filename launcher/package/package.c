@@ -1,5 +1,10 @@
-#include "launcher/cache/notes.h"
-#include "launcher/cache/upkeep.h"
+/* A package's life, and the helpers that its steps share. */
+#include "launcher/package/package.h"
+
+#include <stdio.h>
+
+#include "launcher/cache.h"
+#include "launcher/cache_notes.h"
 #include "launcher/package/internal.h"
 #include "shared/text/text.h"
 
@@ -42,7 +47,7 @@ bool package_hold_cached(struct package *package)
 
 void package_recall_digest(struct package *package, const char *key)
 {
-	auto_json cJSON *note = note_read(&package->cache, key);
+	auto_json cJSON *note = cache_note_read(&package->cache, key);
 
 	digest_parse(json_string(note, "digest") ?: "", &package->bundle.digest);
 }
@@ -53,7 +58,7 @@ void package_note_digest(const struct package *package, const char *key)
 
 	if (cJSON_AddStringToObject(note, "digest", package->bundle.digest.text) &&
 	    cJSON_AddStringToObject(note, "entry", package_path_of(package, &package->bundle).text))
-		note_write(&package->cache, key, note);
+		cache_note_write(&package->cache, key, note);
 }
 
 static void clear_artifact(const struct cache *cache, struct artifact *artifact)
@@ -98,4 +103,53 @@ void package_free(struct package *package)
 	cJSON_Delete(package->answer);
 	free(package->manifest_text);
 	free(package);
+}
+
+/* TEXT has been escaped. */
+static bool add_known(cJSON *object, const char *key, const char *text)
+{
+	return *text ? cJSON_AddStringToObject(object, key, text)
+		     : cJSON_AddNullToObject(object, key);
+}
+
+static bool add_artifact(cJSON *object, const char *part, const struct artifact *artifact)
+{
+	char digest[32];
+	char size[32];
+	char cached[32];
+
+	snprintf(digest, sizeof(digest), "%s_digest", part);
+	snprintf(size, sizeof(size), "%s_size", part);
+	snprintf(cached, sizeof(cached), "%s_cached", part);
+	return add_known(object, digest, artifact->digest.text) &&
+	       (artifact->size ? cJSON_AddNumberToObject(object, size, (double)artifact->size)
+			       : cJSON_AddNullToObject(object, size)) &&
+	       cJSON_AddBoolToObject(object, cached, artifact->is_cached);
+}
+
+cJSON *package_describe(const struct package *package)
+{
+	static const char *const kinds[] = {
+		[PACKAGE_V1] = "v1", [PACKAGE_MCPB] = "mcpb", [PACKAGE_NPM] = "npm"
+	};
+	auto_json cJSON *object = cJSON_CreateObject();
+	struct artifact manifest = package->manifest;
+
+	/* The other kinds have their manifests within. */
+	manifest.is_cached |= package->kind != PACKAGE_V1 && package->bundle.is_cached;
+
+	const bool is_whole =
+		cJSON_AddStringToObject(object, "package", package->name) &&
+		add_known(object, "version", package->version) &&
+		cJSON_AddStringToObject(object, "kind", kinds[package->kind]) &&
+		cJSON_AddStringToObject(object, "origin", package->origin) &&
+		add_known(object, "git_sha", package->git_sha) &&
+		add_known(object, "status", package->status) &&
+		cJSON_AddNumberToObject(object, "certification_level",
+					package->certification_level) &&
+		add_artifact(object, "manifest", &manifest) &&
+		add_artifact(object, "bundle", &package->bundle) &&
+		json_add_escaped(object, "folder", *package->folder ? package->folder : NULL);
+
+	return is_whole ? take_ptr(&object) : NULL;
 }

@@ -11,11 +11,11 @@
 
 #include <stdint.h>
 
-#include "launcher/cache/cache.h"
+#include "launcher/cache.h"
 #include "launcher/digest.h"
 #include "launcher/observer.h"
-#include "launcher/package/reference.h"
-#include "launcher/settings/settings.h"
+#include "launcher/reference.h"
+#include "launcher/settings.h"
 #include "shared/fs/stamp.h"
 #include "shared/json/json.h"
 
@@ -47,7 +47,10 @@ struct artifact {
 	struct cache_entry held;
 };
 
-/* Its strings come from a registry or a manifest. They are never NULL, but "" when unknown. */
+/*
+ * A package being resolved or fetched. Its strings come from a registry or a manifest, and are ""
+ * when unknown.
+ */
 struct package {
 	struct package_request request;
 
@@ -68,9 +71,9 @@ struct package {
 	char folder[PATH_MAX];	/* real, and not to be written; stays until package_free */
 	char program[PATH_MAX]; /* for npm, the absolute path of its "bin", within the folder */
 
-	/* The steps' own: */
+	/* Private to launcher/package: */
 	struct cache cache;
-	bool is_worth_noting;
+	bool should_note;
 	int file_fd;
 	struct stamp file_stamp;
 	cJSON *answer; /* the registry's, unless it was recalled */
@@ -83,10 +86,13 @@ int package_resolve(const struct package_request *request, struct package **ret_
 /* Gets at least the manifest. Only PACKAGE_V1 has one apart from its files. */
 int package_fetch_manifest(struct package *package, struct error *error);
 
-/* Takes what that got out of the cache again. The package is then only fit to be freed. */
+/* Takes the manifest out of the cache again. The package is then only fit to be freed. */
 void package_drop_manifest(struct package *package);
 
 int package_fetch(struct package *package, struct error *error);
+
+/* What pull and info say of a package. NULL when out of memory. */
+cJSON *package_describe(const struct package *package);
 
 void package_free(struct package *package);
 DEFINE_SCOPED(struct package, package_free)

@@ -1,7 +1,9 @@
+/* Finding, storing and removing logins. */
 #include "launcher/registry/login.h"
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <openssl/evp.h>
 #include <sys/file.h>
 
 #include "audit/period.h"
@@ -14,18 +16,20 @@
 
 #define FORMAT 1
 #define DRAFT LAUNCHER_LOGINS ".new"
+#define MAX_LIFE_SECONDS (INT64_C(100) * 365 * 24 * 3600)
+
 #define SPACES " \t\r\n"
 #define TELLING_BYTES 6
 
 static const char *const kinds[] = { "Bearer", "Token", "Basic" };
 
-struct token {
+struct login_token {
 	const char *kind;
 	char secret[LOGIN_MAX_BYTES];
 };
 
 /* No message repeats the text. SOURCE says where it came from. */
-static int parse_token(const char *text, const char *source, struct token *ret_token,
+static int parse_token(const char *text, const char *source, struct login_token *ret_token,
 		       struct error *error)
 {
 	text = text_after(text, TEXT_BOM) ?: text;
@@ -56,7 +60,7 @@ static int parse_token(const char *text, const char *source, struct token *ret_t
 static int authorize(struct login *login, const char *kind, const char *text, const char *source,
 		     struct error *error)
 {
-	struct token token;
+	struct login_token token;
 
 	const int r = parse_token(text, source, &token, error);
 	if (r < 0)
@@ -131,7 +135,9 @@ static cJSON *read_inherited(const struct launcher_settings *settings, const cha
 	return take_ptr(&login);
 }
 
-/* The registry is the judge of an expiry that cannot be read, as Go's year 1 for none. */
+/*
+ * An expiry that cannot be read, such as Go's year 1 for none, is left for the registry to judge.
+ */
 static bool has_expired(const cJSON *login)
 {
 	const char *expiry = json_string(login, "expires_at");
@@ -186,6 +192,8 @@ bool login_shows_in(const struct login *login, const char *text)
 	return false;
 }
 
+/* Not file_replace: the draft holds secrets, so it has a fixed name that the next logout removes.
+ */
 static int write_logins(int folder_fd, const char *name, cJSON *logins)
 {
 	auto_json cJSON *document = cJSON_CreateObject();
@@ -198,15 +206,19 @@ static int write_logins(int folder_fd, const char *name, cJSON *logins)
 		return -ENOMEM;
 
 	const int r = document_write(folder_fd, DRAFT, document);
-	auto_close const int fd = r ?: checked(openat(folder_fd, DRAFT, O_RDONLY | O_CLOEXEC));
+	if (r < 0)
+		return r;
+	auto_close const int fd = checked(openat(folder_fd, DRAFT, O_RDONLY | O_CLOEXEC));
 
 	if (fd < 0)
 		return fd;
-	return checked(fsync(fd)) ?: checked(renameat(folder_fd, DRAFT, folder_fd, name));
+	if (fsync(fd) < 0)
+		return last_error();
+	return checked(renameat(folder_fd, DRAFT, folder_fd, name));
 }
 
 /* Takes out the logins for REGISTRY, and returns their count. ADDED may be NULL. */
-static int replace(const char *file, const char *registry, cJSON *added, struct error *error)
+static int replace_logins(const char *file, const char *registry, cJSON *added, struct error *error)
 {
 	auto_json cJSON *logins = NULL;
 	char folder[PATH_MAX];
@@ -241,7 +253,7 @@ int login_store(const struct launcher_settings *settings, const char *registry, 
 		time_t expiry, struct error *error)
 {
 	auto_json cJSON *login = cJSON_CreateObject();
-	struct token parsed;
+	struct login_token parsed;
 
 	const int r = parse_token(token, "the token", &parsed, error);
 	if (r < 0)
@@ -252,7 +264,7 @@ int login_store(const struct launcher_settings *settings, const char *registry, 
 	    !json_add_escaped(login, "expires_at", expiry ? time_text(expiry).text : NULL))
 		return error_wrap(error, -ENOMEM, "cannot store the login");
 
-	const int count = replace(settings->login_file, registry, login, error);
+	const int count = replace_logins(settings->login_file, registry, login, error);
 
 	return MIN(count, 0);
 }
@@ -266,7 +278,48 @@ int login_forget(const struct launcher_settings *settings, const char *registry,
 	if (inherited && unlink(file) < 0)
 		return error_wrap(error, last_error(), "cannot remove %s", file);
 
-	const int count = replace(settings->login_file, registry, NULL, error);
+	const int count = replace_logins(settings->login_file, registry, NULL, error);
 
 	return count < 0 ? count : count + (inherited != NULL);
+}
+
+int login_with_password(struct registry *registry, const char *user, const char *password,
+			struct error *error)
+{
+	auto_json cJSON *body = cJSON_CreateObject();
+	auto_json cJSON *answer = NULL;
+	char token[2 * LOGIN_MAX_BYTES];
+
+	if (!cJSON_AddStringToObject(body, "username", user) ||
+	    !cJSON_AddStringToObject(body, "password", password))
+		return error_wrap(error, -ENOMEM, "cannot log in");
+
+	const int r = registry_ask(registry, "/v1/auth/login", body, &answer, error);
+	if (r < 0)
+		return r;
+
+	const char *given = json_string(answer, "access_token") ?: "";
+	const int64_t seconds = MIN(document_count(answer, "expires_in"), MAX_LIFE_SECONDS);
+
+	if (!*given)
+		return error_set(error, FAILURE_NETWORK, "%s gave no access_token", registry->url);
+
+	snprintf(token, sizeof(token), "Bearer %s", given);
+	return login_store(registry->settings, registry->url, token,
+			   seconds ? time(NULL) + seconds : 0, error);
+}
+
+int login_store_password(const struct registry *registry, const char *user, const char *password,
+			 struct error *error)
+{
+	char pair[LOGIN_MAX_BYTES / 2];
+	char token[LOGIN_MAX_BYTES] = "Basic ";
+	const int length = snprintf(pair, sizeof(pair), "%s:%s", user, password);
+
+	if (strchr(user, ':') || length >= (int)sizeof(pair))
+		return error_set(error, FAILURE_USAGE,
+				 "--basic takes a name without a colon, and 8 KiB in all");
+
+	EVP_EncodeBlock((unsigned char *)token + strlen(token), (unsigned char *)pair, length);
+	return login_store(registry->settings, registry->url, token, 0, error);
 }

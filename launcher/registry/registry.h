@@ -7,14 +7,14 @@
 #pragma once
 
 #include "launcher/observer.h"
-#include "launcher/settings/settings.h"
+#include "launcher/settings.h"
 #include "shared/json/json.h"
 
 struct registry {
 	const struct launcher_settings *settings;
 	const char *url;
 	bool takes_variable; /* MCP_REGISTRY_TOKEN is for /v1 registries alone */
-	bool is_hurried;     /* one short attempt, since the cache can stand in */
+	bool has_fallback;   /* one short attempt, since the cache can stand in */
 	struct observer observer;
 
 	long status; /* of the last answer; 0 if none came */

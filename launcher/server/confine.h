@@ -1,7 +1,7 @@
 /* Turns a manifest and its grants into a jail's spec. */
 #pragma once
 
-#include "launcher/grants/words.h"
+#include "launcher/grants/command_line.h"
 
 struct confinement {
 	struct jail_spec spec;
@@ -12,13 +12,14 @@ struct confinement {
 };
 
 /*
- * The spec is started, and guards what a jail must not reach; the caller adds the workspace's view.
- * PACKAGE is fetched, or NULL for a server that is installed. All of them outlive the confinement.
+ * Completes the spec, which the caller has initialised and given its guards, and to which the
+ * caller adds the workspace's view. PACKAGE is fetched, or NULL for an installed command. All
+ * arguments outlive the confinement.
  */
 int confine(struct confinement *confinement, const struct package *package,
 	    const struct manifest *manifest, const struct grants *grants, struct error *error);
 
-/* The step of that which shows the granted paths, or refuses one. */
+/* The step of confine that shows the granted paths in the jail, or refuses one. */
 int confine_paths(struct layout *layout, const struct grants *grants, struct error *error);
 
 void confinement_release(struct confinement *confinement);

@@ -9,8 +9,6 @@
 
 #define SPACES " \t\r\n"
 
-static const char *const false_words[] = { "false", "0", "no", "off", NULL };
-static const char *const true_words[] = { "true", "1", "yes", "on", NULL };
 static const char *const null_words[] = { "null", "none", NULL };
 
 static char *trim(char *text)
@@ -48,16 +46,16 @@ static cJSON *split_at_commas(char *text)
 
 static cJSON *convert(const struct setting *setting, char *text)
 {
+	bool truth;
+
 	/* A path may really begin or end with a space. */
 	if (setting->type != VALUE_PATH)
 		text = trim(text);
 
 	if (setting->type == VALUE_LIST)
 		return split_at_commas(text);
-	if (setting->type == VALUE_BOOLEAN && find_word(true_words, text) >= 0)
-		return cJSON_CreateTrue();
-	if (setting->type == VALUE_BOOLEAN && find_word(false_words, text) >= 0)
-		return cJSON_CreateFalse();
+	if (setting->type == VALUE_BOOLEAN && text_to_boolean(text, &truth))
+		return cJSON_CreateBool(truth);
 	if (setting->nullable && find_word(null_words, text) >= 0)
 		return cJSON_CreateNull();
 	if (setting->type == VALUE_INTEGER && *text && !text[strspn(text, TEXT_DIGITS)])

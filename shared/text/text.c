@@ -72,3 +72,24 @@ void text_copy(char *buffer, size_t size, const char *text)
 {
 	*(char *)mempcpy(buffer, text, strnlen(text, size - 1)) = '\0';
 }
+
+int text_find_word(const char *const *words, const char *text)
+{
+	for (int i = 0; words[i]; i++) {
+		if (strcasecmp(words[i], text) == 0)
+			return i;
+	}
+	return -1;
+}
+
+bool text_to_boolean(const char *text, bool *ret_value)
+{
+	static const char *const pairs[] = { "false", "true", "no", "yes", "off",
+					     "on",    "0",    "1",  NULL };
+	const int index = text_find_word(pairs, text);
+
+	if (index < 0)
+		return false;
+	*ret_value = index % 2;
+	return true;
+}

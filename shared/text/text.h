@@ -26,6 +26,12 @@ char *text_unescape(char *text);
 /* Copies as much as fits. */
 void text_copy(char *buffer, size_t size, const char *text);
 
+/* The index of TEXT among WORDS, which end with NULL, in any letter case; or -1. */
+int text_find_word(const char *const *words, const char *text);
+
+/* Reads true or false, yes or no, on or off, 1 or 0, in any letter case. False for other text. */
+bool text_to_boolean(const char *text, bool *ret_value);
+
 static inline bool text_equal(const char *a, const char *b)
 {
 	return strcmp(a, b) == 0;

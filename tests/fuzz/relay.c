@@ -1,5 +1,5 @@
 /* What a client and a launched server say: however it is cut up, the same messages are seen. */
-#include "launcher/relay/bodies.h"
+#include "launcher/server/http_framing.h"
 #include "tests/fuzz/fuzz.h"
 
 static int fold(const struct rpc_scan *scan, void *context)
@@ -21,15 +21,15 @@ static uint64_t follow(const char *bytes, size_t size, size_t step)
 	struct rpc_scan lines = { .heed = fold, .context = &hashes[0] };
 	struct rpc_scan asked = { .heed = fold, .context = &hashes[1] };
 	struct rpc_scan answered = { .heed = fold, .context = &hashes[2] };
-	struct bodies requests = { .scan = &asked, .are_requests = true };
-	struct bodies responses = { .scan = &answered };
+	struct http_framing requests = { .scan = &asked, .are_requests = true };
+	struct http_framing responses = { .scan = &answered };
 	int asking = 0;
 	int answering = 0;
 
 	for (size_t at = 0; at < size; at += step) {
 		rpc_scan_feed(&lines, bytes + at, step);
-		asking = asking ?: bodies_feed(&requests, bytes + at, step);
-		answering = answering ?: bodies_feed(&responses, bytes + at, step);
+		asking = asking ?: http_framing_feed(&requests, bytes + at, step);
+		answering = answering ?: http_framing_feed(&responses, bytes + at, step);
 	}
 	return hashes[0] + 3 * hashes[1] + 5 * hashes[2];
 }

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "launcher/relay/bodies.h"
+#include "launcher/server/http_framing.h"
 
 #define HEAD "HEAD / HTTP/1.1\r\n\r\n"
 #define POST "POST / HTTP/1.1\r\nContent-Length: 2\r\n\r\n{}"
@@ -18,9 +18,9 @@ static int count_message(const struct rpc_scan *scan, void *count)
 	return 0;
 }
 
-static int feed(struct bodies *bodies, const char *text)
+static int feed(struct http_framing *framing, const char *text)
 {
-	return bodies_feed(bodies, text, strlen(text));
+	return http_framing_feed(framing, text, strlen(text));
 }
 
 Test(http_framing, a_response_to_head_has_no_body)
@@ -29,8 +29,8 @@ Test(http_framing, a_response_to_head_has_no_body)
 	int answered = 0;
 	struct rpc_scan from_client = { .heed = count_message, .context = &asked };
 	struct rpc_scan from_server = { .heed = count_message, .context = &answered };
-	struct bodies requests = { .scan = &from_client, .are_requests = true };
-	struct bodies responses = { .scan = &from_server, .requests = &requests };
+	struct http_framing requests = { .scan = &from_client, .are_requests = true };
+	struct http_framing responses = { .scan = &from_server, .requests = &requests };
 
 	cr_assert_eq(feed(&requests, POST HEAD POST HEAD POST), 0);
 	cr_assert_eq(feed(&responses, INTERIM ANSWER SIZED_FIELDS ANSWER CHUNKED_FIELDS ANSWER), 0);
@@ -42,8 +42,8 @@ Test(http_framing, a_response_to_head_has_no_body)
 Test(http_framing, unanswered_heads_are_bounded)
 {
 	struct rpc_scan scan = { 0 };
-	struct bodies requests = { .scan = &scan, .are_requests = true };
-	struct bodies responses = { .scan = &scan, .requests = &requests };
+	struct http_framing requests = { .scan = &scan, .are_requests = true };
+	struct http_framing responses = { .scan = &scan, .requests = &requests };
 
 	for (int i = 0; i < HTTP_MAX_OPEN_HEADS; i++)
 		cr_assert_eq(feed(&requests, HEAD), 0);
