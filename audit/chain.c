@@ -109,9 +109,15 @@ int chain_open(struct store *store, struct chain **ret_chain, struct error *erro
 	chain->store = store;
 	chain->insert = NULL;
 
-	const int r = chain_find_head(store, &chain->head, error)
-			      ?: check_room_after_head(store, error)
-			      ?: store_prepare(store, insert_sql, &chain->insert, error);
+	int r = chain_find_head(store, &chain->head, error);
+	if (r < 0)
+		return r;
+
+	r = check_room_after_head(store, error);
+	if (r < 0)
+		return r;
+
+	r = store_prepare(store, insert_sql, &chain->insert, error);
 	if (r < 0)
 		return r;
 
@@ -245,8 +251,11 @@ int audit_verify_start(struct store *store, int64_t last_id, struct verification
 
 	r = store_query(store, "SELECT * FROM records WHERE id <= ? ORDER BY id",
 			STORE_VALUES(store_integer(last_id)), &row, error);
-	while (r > 0)
-		r = check_row(walk, row, error) ?: store_step(row, error);
+	while (r > 0) {
+		r = check_row(walk, row, error);
+		if (r == 0)
+			r = store_step(row, error);
+	}
 	if (r == 0 && verification->reached.id < last_id)
 		return fail_missing(verification, last_id, error);
 	return r;
@@ -288,15 +297,27 @@ static int check_all(struct store *store, void *context, struct error *error)
 	struct verification *verification = context;
 	struct chain_link head = { 0 };
 
-	const int r = store_check_schema(store, &audit_database_format, error)
-			      ?: chain_find_head(store, &head, error);
+	int r = store_check_schema(store, &audit_database_format, error);
 	if (r < 0)
 		return r;
 
-	return audit_verify_start(store, head.id, verification, error)
-		       ?: check_end(store, &head, verification, error)
-		       ?: store_check_integrity(store, error)
-		       ?: check_earlier_head(verification, error);
+	r = chain_find_head(store, &head, error);
+	if (r < 0)
+		return r;
+
+	r = audit_verify_start(store, head.id, verification, error);
+	if (r < 0)
+		return r;
+
+	r = check_end(store, &head, verification, error);
+	if (r < 0)
+		return r;
+
+	r = store_check_integrity(store, error);
+	if (r < 0)
+		return r;
+
+	return check_earlier_head(verification, error);
 }
 
 int audit_verify(struct store *store, struct verification *verification, struct error *error)

@@ -26,8 +26,10 @@ int audit_database_open(const char *state_folder, struct store **ret_store, stru
 {
 	char path[PATH_MAX];
 
-	return audit_database_path(state_folder, path, error)
-		       ?: store_open(path, &audit_database_format, ret_store, error);
+	const int r = audit_database_path(state_folder, path, error);
+	if (r < 0)
+		return r;
+	return store_open(path, &audit_database_format, ret_store, error);
 }
 
 #define TAG_BYTES 2

@@ -101,8 +101,10 @@ static int add_record(struct commit_group *group, struct record *record, struct 
 {
 	record->columns[RECORD_RUN] = store_integer(group->run);
 	record_escape(record, group->escaped);
-	return resolve_call(group, &record->columns[RECORD_CALL], error)
-		       ?: chain_append(group->chain, record, error);
+	const int r = resolve_call(group, &record->columns[RECORD_CALL], error);
+	if (r < 0)
+		return r;
+	return chain_append(group->chain, record, error);
 }
 
 static bool read_record(struct commit_group *group, uint64_t *position, struct record *ret_record)
@@ -161,13 +163,17 @@ static int add_next(struct commit_group *group, struct error *error)
 {
 	const bool is_expected = group->position < group->head;
 	struct record record;
+	int r;
 
 	/* An orphan is read past its head, which a power failure can leave behind the entries. */
 	if ((is_expected || group->is_closed) && read_record(group, &group->position, &record))
-		return add_record(group, &record, error) ?: 1;
-	if (is_expected)
-		return skip_damage(group, error) ?: 1;
-	return group->is_closed ? add_run_end(group, error) : 0;
+		r = add_record(group, &record, error);
+	else if (is_expected)
+		r = skip_damage(group, error);
+	else
+		return group->is_closed ? add_run_end(group, error) : 0;
+
+	return r < 0 ? r : 1;
 }
 
 static int fill_group(struct store *store, void *context, struct error *error)
@@ -180,11 +186,14 @@ static int fill_group(struct store *store, void *context, struct error *error)
 	if (r < 0 || group->is_finished)
 		return r;
 
-	r = chain_open(store, &chain, error)
-		    ?: store_prepare(store,
-				     "SELECT id FROM records WHERE kind = 'call' AND run = ? AND "
-				     "number = ?",
-				     &find_call, error);
+	r = chain_open(store, &chain, error);
+	if (r < 0)
+		return r;
+
+	r = store_prepare(store,
+			  "SELECT id FROM records WHERE kind = 'call' AND run = ? AND "
+			  "number = ?",
+			  &find_call, error);
 	if (r < 0)
 		return r;
 
@@ -197,7 +206,12 @@ static int fill_group(struct store *store, void *context, struct error *error)
 		more = add_next(group, error);
 	if (more < 0)
 		return more;
-	return chain_save(chain, error) ?: save_progress(store, group, error) ?: more;
+	r = chain_save(chain, error);
+	if (r < 0)
+		return r;
+
+	r = save_progress(store, group, error);
+	return r < 0 ? r : more;
 }
 
 static int commit(struct store *store, struct spool *spool, bool is_closed, uint64_t *ret_position,
@@ -235,7 +249,9 @@ static int commit_rest(struct store *store, struct spool *spool, struct error *e
 	do
 		r = commit(store, spool, true, &position, error);
 	while (r > 0);
-	return r ?: spool_retire(spool, error);
+	if (r < 0)
+		return r;
+	return spool_retire(spool, error);
 }
 
 static int recover_spool(const char *state_folder, const char *name, struct error *error)
@@ -251,7 +267,10 @@ static int recover_spool(const char *state_folder, const char *name, struct erro
 	r = spool_adopt(path, &spool, error);
 	if (r <= 0)
 		return r;
-	return audit_database_open(state_folder, &store, error) ?: commit_rest(store, spool, error);
+	r = audit_database_open(state_folder, &store, error);
+	if (r < 0)
+		return r;
+	return commit_rest(store, spool, error);
 }
 
 int audit_recover(const char *state_folder, struct error *error)
@@ -515,8 +534,11 @@ static int open_database(struct audit_log *log, const char *state_folder, struct
 {
 	auto_chain struct chain *chain = NULL;
 
-	int r = audit_database_open(state_folder, &log->store, error)
-			?: chain_open(log->store, &chain, error);
+	int r = audit_database_open(state_folder, &log->store, error);
+	if (r < 0)
+		return r;
+
+	r = chain_open(log->store, &chain, error);
 	if (r < 0)
 		return r;
 
@@ -536,13 +558,18 @@ int audit_log_open(const struct audit_run *run, struct audit_log **ret_log, stru
 	log->retention = run->config;
 	text_copy(log->agent, sizeof(log->agent), run->agent ?: "");
 
-	int r = open_database(log, run->state_folder, error)
-			?: spool_create(run->state_folder, &log->spool, error);
+	int r = open_database(log, run->state_folder, error);
+	if (r < 0)
+		return r;
+
+	r = spool_create(run->state_folder, &log->spool, error);
 	if (r < 0)
 		return r;
 
 	spool_set_run(log->spool, run->number);
-	r = log_run_start(log, run) ?: thread_start_masked(&log->committer, run_committer, log);
+	r = log_run_start(log, run);
+	if (r == 0)
+		r = thread_start_masked(&log->committer, run_committer, log);
 	if (r < 0)
 		return error_wrap(error, r, "cannot start the audit");
 

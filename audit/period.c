@@ -150,12 +150,20 @@ static const char *read_time_after_date(const char *text, struct reading *readin
 /* Reads "Z", "UTC", "+02:00" or "GMT+0200" if it is there. */
 static const char *read_zone(const char *text, struct reading *reading)
 {
-	const char *named = after_word(text, "UTC") ?: after_word(text, "GMT");
-	const char *rest = named ?: after_word(text, "Z");
+	static const char *const names[] = { "UTC", "GMT", "Z" };
+	const char *rest = NULL;
 
-	rest = read_format(rest ?: text, "%z", &reading->fields) ?: rest;
-	reading->is_zoned |= rest != NULL;
-	return rest ?: text;
+	for (size_t i = 0; !rest && i < COUNT_OF(names); i++)
+		rest = after_word(text, names[i]);
+
+	const char *after_offset = read_format(rest ?: text, "%z", &reading->fields);
+	if (after_offset)
+		rest = after_offset;
+	if (!rest)
+		return text;
+
+	reading->is_zoned = true;
+	return rest;
 }
 
 static const char *skip_weekday(const char *text)
@@ -174,7 +182,8 @@ static const char *read_with_year_last(const char *text, struct reading *reading
 		return NULL;
 
 	rest = skip_spaces(rest);
-	rest = after_word(rest, tzname[0]) ?: after_word(rest, tzname[1]) ?: read_zone(rest, &read);
+	const char *after_name = after_word(rest, tzname[0]) ?: after_word(rest, tzname[1]);
+	rest = after_name ? after_name : read_zone(rest, &read);
 	rest = read_format(rest, " %Y", &read.fields);
 	if (rest) {
 		*reading = read;

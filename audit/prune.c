@@ -65,9 +65,15 @@ static int make_plan(struct store *store, void *context, struct error *error)
 	struct chain_link head = { 0 };
 	int64_t young_id = 0;
 
-	int r = chain_find_cut(store, &cut, error)
-			?: chain_find_head(store, &head, error)
-			?: store_size(store, &plan->bytes, error);
+	int r = chain_find_cut(store, &cut, error);
+	if (r < 0)
+		return r;
+
+	r = chain_find_head(store, &head, error);
+	if (r < 0)
+		return r;
+
+	r = store_size(store, &plan->bytes, error);
 	if (r < 0)
 		return r;
 
@@ -110,7 +116,7 @@ static int prepare_cut(struct store *store, void *context, struct error *error)
 				 "%s; pruning would hide that, so move audit.db and its -wal file "
 				 "away to start a new audit",
 				 error->message);
-	return r ?: 1;
+	return r < 0 ? r : 1;
 }
 
 static int record_cut(struct store *store, struct chain *chain, const struct chain_link *cut,
@@ -155,8 +161,11 @@ static int carry_starts(struct store *store, struct chain *chain, int64_t last_i
 
 	int r = store_query(store, unfinished_sql, STORE_VALUES(store_integer(last_id)), &row,
 			    error);
-	while (r > 0)
-		r = carry_start(store, chain, row, error) ?: store_step(row, error);
+	while (r > 0) {
+		r = carry_start(store, chain, row, error);
+		if (r == 0)
+			r = store_step(row, error);
+	}
 	return r;
 }
 
@@ -168,16 +177,29 @@ static int make_cut(struct store *store, void *context, struct error *error)
 	auto_chain struct chain *chain = NULL;
 	struct chain_link cut = { 0 };
 
-	const int r = chain_open(store, &chain, error) ?: chain_find_cut(store, &cut, error);
+	int r = chain_open(store, &chain, error);
+	if (r < 0)
+		return r;
+
+	r = chain_find_cut(store, &cut, error);
 	if (r < 0 || cut.id != step->plan.cut_id)
 		return r;
 
-	return record_cut(store, chain, last, error)
-		       ?: carry_starts(store, chain, last->id, error)
-		       ?: chain_save(chain, error)
-		       ?: store_run(store, "DELETE FROM records WHERE id <= ?",
-				    STORE_VALUES(store_integer(last->id)), error)
-		       ?: 1;
+	r = record_cut(store, chain, last, error);
+	if (r < 0)
+		return r;
+
+	r = carry_starts(store, chain, last->id, error);
+	if (r < 0)
+		return r;
+
+	r = chain_save(chain, error);
+	if (r < 0)
+		return r;
+
+	r = store_run(store, "DELETE FROM records WHERE id <= ?",
+		      STORE_VALUES(store_integer(last->id)), error);
+	return r < 0 ? r : 1;
 }
 
 int prune_step(struct store *store, struct prune_state *state, struct error *error)

@@ -90,7 +90,11 @@ int audit_query_open(struct store *store, const struct audit_filter *filter,
 	if (r < 0)
 		return r;
 
-	r = resolve_run(store, &query->filter.run, error) ?: find_head(query, error);
+	r = resolve_run(store, &query->filter.run, error);
+	if (r < 0)
+		return r;
+
+	r = find_head(query, error);
 	if (r < 0)
 		return r;
 
@@ -167,9 +171,11 @@ static int read_page(UNUSED struct store *store, void *context, struct error *er
 	int count = 0;
 
 	int r = query->is_round_over ? find_head(query, error) : 0;
-	if (r == 0)
-		r = look_for_gap(query, error)
-			    ?: select_events(query, page->sql, PAGE_EVENTS, &rows, error);
+	if (r == 0) {
+		r = look_for_gap(query, error);
+		if (r == 0)
+			r = select_events(query, page->sql, PAGE_EVENTS, &rows, error);
+	}
 	for (; r > 0; r = store_step(rows, error), count++) {
 		r = page->visit(rows, page->context);
 		if (r < 0)

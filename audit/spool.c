@@ -200,8 +200,9 @@ static int create_in_turn(const char *folder, const char *path, struct spool **r
 int spool_create(const char *state_folder, struct spool **ret_spool, struct error *error)
 {
 	char path[PATH_MAX];
-	const int r =
-		choose_path(state_folder, path) ?: create_in_turn(state_folder, path, ret_spool);
+	int r = choose_path(state_folder, path);
+	if (r == 0)
+		r = create_in_turn(state_folder, path, ret_spool);
 
 	if (r < 0)
 		return error_wrap(error, r, "cannot make the audit's %zu MiB spool in %s",

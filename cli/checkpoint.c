@@ -32,12 +32,15 @@ static enum exit_code run(const struct invocation *invocation)
 	}
 
 	const enum exit_code code = run_selection_open(invocation, &selected);
-	if (code != EXIT_OK || selected.is_empty)
-		return code ?: EXIT_USAGE;
+	if (code != EXIT_OK)
+		return code;
+	if (selected.is_empty)
+		return EXIT_USAGE;
 
-	int r = journal_find_live(&selected.journal, parse_run_number(wanted), &live, &error)
-			?: run_log_name_checkpoint(live, invocation->operands[0], "checkpoint",
-						   name, &error);
+	int r = journal_find_live(&selected.journal, parse_run_number(wanted), &live, &error);
+	if (r == 0)
+		r = run_log_name_checkpoint(live, invocation->operands[0], "checkpoint", name,
+					    &error);
 	if (r < 0)
 		return r == -EINVAL || r == -EEXIST ? command_fail(EXIT_USAGE, &error)
 						    : run_selection_fail(r, &error);

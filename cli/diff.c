@@ -59,7 +59,10 @@ static int put_lines(const struct diff_printer *printer, const char *text, size_
 
 	for (const char *end = text + size; r == 0 && text < end;) {
 		const char *line_end = memchr(text, '\n', (size_t)(end - text)) ?: end;
-		const char *start = printer->coloured ? colour ?: colour_of(*text) : "";
+		const char *start = "";
+
+		if (printer->coloured)
+			start = colour ?: colour_of(*text);
 
 		fputs(start, stdout);
 		r = put_escaped(stdout, text, line_end);
@@ -178,15 +181,18 @@ static enum exit_code run(const struct invocation *invocation)
 					.to_file = is_file(STDOUT_FILENO) };
 	struct error error;
 
-	const enum exit_code code = run_selection_open(invocation, &selected)
-					    ?: run_selection_select(invocation, &selected);
+	enum exit_code code = run_selection_open(invocation, &selected);
+	if (code != EXIT_OK)
+		return code;
+
+	code = run_selection_select(invocation, &selected);
 	if (code != EXIT_OK || !selected.query.run)
 		return code;
 
 	progress_start(&printer.progress, "comparing files");
-	const int r =
-		history_load(&selected.journal, &selected.query, &history, &error)
-			?: patch_each(history, &selected.filter, print_file, &printer, &error);
+	int r = history_load(&selected.journal, &selected.query, &history, &error);
+	if (r == 0)
+		r = patch_each(history, &selected.filter, print_file, &printer, &error);
 	progress_stop(&printer.progress);
 	if (r < 0)
 		return run_selection_fail(r, &error);

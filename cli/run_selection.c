@@ -11,9 +11,11 @@
 
 static int recover(struct run_selection *selected, struct error *error)
 {
-	return journal_recover(selected->journal.state_folder, selected->config,
-			       control_mark_checkpoint, error)
-		       ?: journal_refresh(&selected->journal, error);
+	const int r = journal_recover(selected->journal.state_folder, selected->config,
+				      control_mark_checkpoint, error);
+	if (r < 0)
+		return r;
+	return journal_refresh(&selected->journal, error);
 }
 
 enum exit_code run_selection_open(const struct invocation *invocation,
@@ -26,8 +28,11 @@ enum exit_code run_selection_open(const struct invocation *invocation,
 		return command_fail(EXIT_USAGE, &error);
 
 	int r = state_find_nearest(selected->config, folder, &error);
-	if (r == 0)
-		r = journal_load(&selected->journal, folder, &error) ?: recover(selected, &error);
+	if (r == 0) {
+		r = journal_load(&selected->journal, folder, &error);
+		if (r == 0)
+			r = recover(selected, &error);
+	}
 	selected->is_empty = r == -ENODATA;
 	if (selected->is_empty)
 		log_line("no run is recorded for %s; name another workspace with --workspace",
@@ -56,11 +61,12 @@ uint64_t parse_run_number(const char *text)
 
 static const char *within_workspace(const struct run_selection *selected, const char *path)
 {
+	const char *inside = path_below(path, selected->journal.workspace);
 	struct view_mount view;
 
-	return path_below(path, selected->journal.workspace)
-		       ?: mounts_find_view(path, &view) > 0 ? path_below(path, view.mountpoint)
-							    : NULL;
+	if (!inside && mounts_find_view(path, &view) > 0)
+		return path_below(path, view.mountpoint);
+	return inside;
 }
 
 /* Links are followed only as far as the workspace: those within it may be the agent's. */
@@ -72,9 +78,11 @@ static int walk_to(const struct run_selection *selected, const char *typed,
 	int r = 0;
 
 	while (r >= 0 && path_next(&typed, name)) {
-		if (!within_workspace(selected, path))
-			r = path_join(next, path, name) ?: path_resolve(next, path);
-		else if (text_equal(name, ".."))
+		if (!within_workspace(selected, path)) {
+			r = path_join(next, path, name);
+			if (r == 0)
+				r = path_resolve(next, path);
+		} else if (text_equal(name, ".."))
 			path_pop(path);
 		else if (!text_equal(name, "."))
 			r = path_push(path, name);
@@ -86,7 +94,9 @@ static int add_path(struct run_selection *selected, const char *typed, struct er
 {
 	char path[PATH_MAX];
 
-	int r = path_resolve(*typed == '/' ? "/" : ".", path) ?: walk_to(selected, typed, path);
+	int r = path_resolve(*typed == '/' ? "/" : ".", path);
+	if (r == 0)
+		r = walk_to(selected, typed, path);
 	/* With --workspace, a relative path that is not in it from here is meant from its root. */
 	if (r == 0 && !within_workspace(selected, path) && *typed != '/')
 		r = walk_to(selected, typed, strcpy(path, selected->journal.workspace));

@@ -101,8 +101,9 @@ static int show_run(const struct journal *journal, uint64_t number, bool json)
 	struct run_tally tally = { 0 };
 	struct error error;
 
-	const int r = run_log_open(journal->fd, number, &run, &error)
-			      ?: tally_run(journal, number, &tally, &error);
+	int r = run_log_open(journal->fd, number, &run, &error);
+	if (r == 0)
+		r = tally_run(journal, number, &tally, &error);
 	if (r < 0) {
 		log_line("%s", error.message);
 		return r;

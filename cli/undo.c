@@ -181,16 +181,21 @@ static enum exit_code run(const struct invocation *invocation)
 		return EXIT_USAGE;
 	}
 
-	const enum exit_code code = run_selection_open(invocation, &selected)
-					    ?: run_selection_select(invocation, &selected);
+	enum exit_code code = run_selection_open(invocation, &selected);
+	if (code != EXIT_OK)
+		return code;
+
+	code = run_selection_select(invocation, &selected);
 	if (code != EXIT_OK)
 		return code;
 
 	selected.query.with_undos = true;
 	int r = selected.query.run && !is_dry ? undo_lock(&selected.journal, &error) : 0;
-	if (r == 0 && selected.query.run)
-		r = journal_refresh(&selected.journal, &error)
-			    ?: make_plan(&selected, &plan, &error);
+	if (r == 0 && selected.query.run) {
+		r = journal_refresh(&selected.journal, &error);
+		if (r == 0)
+			r = make_plan(&selected, &plan, &error);
+	}
 	if (r < 0)
 		return run_selection_fail(r, &error);
 

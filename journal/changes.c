@@ -98,8 +98,11 @@ int changes_list(struct history *history, struct change_list *ret_changes)
 
 	int r = history_explore_moved(history);
 	ret_changes->root_fd = history->journal->root_fd;
-	for (const struct history_slot *slot = history->slots; r == 0 && slot; slot = slot->next)
-		r = add_side(map, slot, HISTORY_WAS) ?: add_side(map, slot, HISTORY_NOW);
+	for (const struct history_slot *slot = history->slots; r == 0 && slot; slot = slot->next) {
+		r = add_side(map, slot, HISTORY_WAS);
+		if (r == 0)
+			r = add_side(map, slot, HISTORY_NOW);
+	}
 	if (r < 0)
 		return r;
 
@@ -184,8 +187,10 @@ int tally_load(const char *state_folder, uint64_t run, struct run_tally *ret_tal
 {
 	auto_journal struct journal journal = JOURNAL_INIT;
 
-	return journal_load(&journal, state_folder, error)
-		       ?: tally_run(&journal, run, ret_tally, error);
+	const int r = journal_load(&journal, state_folder, error);
+	if (r < 0)
+		return r;
+	return tally_run(&journal, run, ret_tally, error);
 }
 
 size_t tally_total(const struct run_tally *tally)

@@ -244,8 +244,10 @@ int step_ref_open_kept(const struct step_ref *source)
 
 	auto_close int fd = file_open_beneath(source->run->journal_fd,
 					      run_log_content_name(source->run, step).text, O_PATH);
-	if (fd < 0 || fstat(fd, &status) < 0)
-		return MIN(fd, 0) ?: last_error();
+	if (fd < 0)
+		return fd;
+	if (fstat(fd, &status) < 0)
+		return last_error();
 
 	/* A power failure can leave a copy short. */
 	return (step->flags & STEP_TAKEN) || status.st_size >= step->before.size ? take_fd(&fd)

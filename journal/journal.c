@@ -63,7 +63,8 @@ int journal_open(const char *state_folder, bool create, struct error *error)
 	int r = path_join(path, state_folder, JOURNAL_FOLDER);
 	if (r == 0 && create && mkdir(path, 0700) < 0 && errno != EEXIST)
 		r = last_error();
-	r = r ?: checked(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+	if (r == 0)
+		r = checked(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 	return r < 0 ? error_wrap(error, r, "cannot open the journal in %s", state_folder) : r;
 }
 
@@ -77,9 +78,12 @@ int journal_list(int journal_fd, struct run_numbers *ret_numbers, struct error *
 	auto_listing struct listing listing = { 0 };
 
 	const int r = listing_read(journal_fd, "", &listing);
-	uint64_t *items = r < 0 ? NULL : calloc((size_t)listing.count + 1, sizeof(*items));
+	if (r < 0)
+		return error_wrap(error, r, "cannot list the journal");
+
+	uint64_t *items = calloc((size_t)listing.count + 1, sizeof(*items));
 	if (!items)
-		return error_wrap(error, r ?: -ENOMEM, "cannot list the journal");
+		return error_wrap(error, -ENOMEM, "cannot list the journal");
 
 	size_t count = 0;
 	for (int i = 0; i < listing.count; i++) {
@@ -142,10 +146,19 @@ static int draft(int journal_fd, const struct run_plan *plan, struct run_log **r
 	memcpy(header.magic, JOURNAL_MAGIC, sizeof(header.magic));
 	text_copy(header.command, sizeof(header.command), plan->command);
 	text_copy(header.agent, sizeof(header.agent), plan->agent);
-	return checked(flock(fd, LOCK_SH))
-		       ?: show_life(fd)
-		       ?: file_write_all(fd, &header, sizeof(header))
-		       ?: map(journal_fd, &fd, sizeof(header), ret_run);
+	int r = checked(flock(fd, LOCK_SH));
+	if (r < 0)
+		return r;
+
+	r = show_life(fd);
+	if (r < 0)
+		return r;
+
+	r = file_write_all(fd, &header, sizeof(header));
+	if (r < 0)
+		return r;
+
+	return map(journal_fd, &fd, sizeof(header), ret_run);
 }
 
 /* A log gets its name only once it is locked and whole. Runs take turns at the counter. */
@@ -156,10 +169,13 @@ static int create_in_turn(int journal_fd, const struct run_plan *plan, struct ru
 	auto_close const int counter =
 		checked(openat(journal_fd, COUNTER, O_RDWR | O_CREAT | O_CLOEXEC, 0600));
 
-	int r = MIN(counter, 0)
-			?: checked(TEMP_FAILURE_RETRY(flock(counter, LOCK_EX)))
-			?: MIN(checked((int)pread(counter, text, sizeof(text) - 1, 0)), 0)
-			?: draft(journal_fd, plan, &run);
+	if (counter < 0)
+		return counter;
+	if (TEMP_FAILURE_RETRY(flock(counter, LOCK_EX)) < 0 ||
+	    pread(counter, text, sizeof(text) - 1, 0) < 0)
+		return last_error();
+
+	int r = draft(journal_fd, plan, &run);
 	if (r != 0)
 		return r;
 	if (symlinkat(plan->workspace, journal_fd, JOURNAL_WORKSPACE) < 0 && errno != EEXIST)
@@ -172,8 +188,9 @@ static int create_in_turn(int journal_fd, const struct run_plan *plan, struct ru
 	run->header->number = number;
 
 	snprintf(text, sizeof(text), "%" PRIu64 "\n", number);
-	r = file_write_all(counter, text, strlen(text))
-		    ?: checked(renameat(journal_fd, DRAFT, journal_fd, log_name(number).text));
+	r = file_write_all(counter, text, strlen(text));
+	if (r == 0)
+		r = checked(renameat(journal_fd, DRAFT, journal_fd, log_name(number).text));
 	if (r == 0)
 		*ret_run = take_ptr(&run);
 	return r;
@@ -198,12 +215,13 @@ static int open_checked(int journal_fd, uint64_t number, struct run_log **ret_ru
 	struct stat status = { 0 };
 	auto_close int fd = checked(openat(journal_fd, log_name(number).text, O_RDWR | O_CLOEXEC));
 
-	int r = MIN(fd, 0) ?: checked(TEMP_FAILURE_RETRY(flock(fd, LOCK_SH)))
-		?: checked(fcntl(fd, F_OFD_GETLK, &lock))
-		?: MIN(checked((int)read(fd, &header, sizeof(header))), 0)
-		?: checked(fstat(fd, &status));
-	if (r < 0 || status.st_nlink == 0)
-		return r ?: -ENOENT;
+	if (fd < 0)
+		return fd;
+	if (TEMP_FAILURE_RETRY(flock(fd, LOCK_SH)) < 0 || fcntl(fd, F_OFD_GETLK, &lock) < 0 ||
+	    read(fd, &header, sizeof(header)) < 0 || fstat(fd, &status) < 0)
+		return last_error();
+	if (status.st_nlink == 0)
+		return -ENOENT;
 	if (memcmp(header.magic, JOURNAL_MAGIC, sizeof(header.magic)) != 0)
 		return -EBADMSG;
 	if (header.version > JOURNAL_VERSION)
@@ -214,7 +232,7 @@ static int open_checked(int journal_fd, uint64_t number, struct run_log **ret_ru
 	    header.command[sizeof(header.command) - 1] || header.agent[sizeof(header.agent) - 1])
 		return -EBADMSG;
 
-	r = map(journal_fd, &fd, size, ret_run);
+	const int r = map(journal_fd, &fd, size, ret_run);
 	if (r == 0)
 		(*ret_run)->is_live = lock.l_type != F_UNLCK;
 	return r;

@@ -98,8 +98,12 @@ static int read_file(int fd, struct version *version)
 		return -ENOENT;
 	if (S_ISLNK(status.st_mode) != (version->mode == S_IFLNK))
 		return -ENOENT;
-	if (S_ISLNK(status.st_mode))
-		return file_read_link(fd, "", text) ?: read_text(text, version);
+	if (S_ISLNK(status.st_mode)) {
+		const int r = file_read_link(fd, "", text);
+		if (r < 0)
+			return r;
+		return read_text(text, version);
+	}
 	if (!S_ISREG(status.st_mode))
 		return -ENOENT;
 	if ((size_t)status.st_size > VERSION_MAX_BYTES)
@@ -119,9 +123,10 @@ static int open_item(const struct history *history, const struct history_item *i
 {
 	char path[PATH_MAX];
 	struct stat status;
-	auto_close int fd =
-		item_path(history, item, when, path)
-			?: file_open_beneath(history->journal->root_fd, path, O_PATH | O_NOFOLLOW);
+	if (item_path(history, item, when, path) < 0)
+		return -ENOENT;
+
+	auto_close int fd = file_open_beneath(history->journal->root_fd, path, O_PATH | O_NOFOLLOW);
 
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return -ENOENT;
@@ -152,13 +157,17 @@ static int read_now(struct version_cache *versions, const struct history_item *i
 		return read_file(fd, version);
 
 	fd = open_item(history, item, HISTORY_NOW, false);
-	return read_file(fd, version) ?: 1;
+	const int r = read_file(fd, version);
+	return r < 0 ? r : 1;
 }
 
 /* 0 for what git cannot hold. */
 static unsigned version_mode(const struct history_item *item, enum history_time when)
 {
-	const mode_t mode = !item ? 0 : when == HISTORY_WAS ? item->was.mode : item->now.mode;
+	if (!item)
+		return 0;
+
+	const mode_t mode = when == HISTORY_WAS ? item->was.mode : item->now.mode;
 
 	if (S_ISREG(mode))
 		return S_IFREG | (mode & S_IXUSR ? 0755 : 0644);
@@ -319,7 +328,9 @@ static int emit(struct patcher *patcher, const struct path_change *from,
 	if (from == to && old.version.mode == new.version.mode && !patch.hunks.size)
 		return 0;
 
-	const int r = make_header(&old, &new, &patch) ?: patcher->visit(&patch, patcher->context);
+	int r = make_header(&old, &new, &patch);
+	if (r == 0)
+		r = patcher->visit(&patch, patcher->context);
 	return r < 0 ? error_wrap(patcher->error, r, "cannot write the patch") : 0;
 }
 
@@ -332,8 +343,11 @@ static int emit_change(struct patcher *patcher, const struct path_change *change
 		return emit(patcher, change->moved_from, change);
 	if (old_mode && (old_mode & S_IFMT) == (new_mode & S_IFMT))
 		return emit(patcher, change, change);
-	return (old_mode ? emit(patcher, change, NULL) : 0)
-		       ?: (new_mode ? emit(patcher, NULL, change) : 0);
+	/* A change of type is a deletion and then a creation. */
+	const int r = old_mode ? emit(patcher, change, NULL) : 0;
+	if (r < 0 || !new_mode)
+		return r;
+	return emit(patcher, NULL, change);
 }
 
 static bool is_shown(const struct path_filter *filter, const struct path_change *change)
@@ -364,7 +378,9 @@ int patch_each(struct history *history, const struct path_filter *filter,
 	struct patcher patcher = { { .history = history }, visit, context, error };
 	auto_changes struct change_list changes = { 0 };
 
-	int r = history_find_links(history) ?: changes_list(history, &changes);
+	int r = history_find_links(history);
+	if (r == 0)
+		r = changes_list(history, &changes);
 	if (r < 0)
 		return error_wrap(error, r, "cannot list the run's changes");
 

@@ -141,7 +141,9 @@ static const char *check_filled(const struct history *history, struct history_sl
 	char path[PATH_MAX];
 	struct file_image image = { 0 };
 
-	const int r = slot_path(slot, HISTORY_NOW, path) ?: look(history, path, &image);
+	int r = slot_path(slot, HISTORY_NOW, path);
+	if (r == 0)
+		r = look(history, path, &image);
 	if (r == -ENOENT && item->is_created && !slot->was) {
 		slot_fill(slot, NULL);
 		return NULL;
@@ -486,6 +488,28 @@ static int list_actions(struct undo_plan *plan)
 	return plan->is_incomplete ? -ENOMEM : 0;
 }
 
+static int decide(struct undo_plan *plan, const struct path_filter *filter)
+{
+	int r = history_find_links(plan->history);
+	if (r < 0)
+		return r;
+
+	r = history_follow_renames(plan->history);
+	if (r < 0)
+		return r;
+
+	r = form_groups(plan);
+	if (r < 0)
+		return r;
+
+	r = conflicts_find(plan->history);
+	if (r < 0)
+		return r;
+
+	choose_groups(plan->history, filter);
+	return list_actions(plan);
+}
+
 int plan_make(const struct journal *journal, const struct history_query *query,
 	      const struct path_filter *filter, struct undo_plan *ret_plan, struct error *error)
 {
@@ -493,12 +517,7 @@ int plan_make(const struct journal *journal, const struct history_query *query,
 	if (r < 0)
 		return r;
 
-	r = history_find_links(ret_plan->history) ?: history_follow_renames(ret_plan->history);
-	if (r == 0)
-		r = form_groups(ret_plan) ?: conflicts_find(ret_plan->history);
-	if (r == 0)
-		choose_groups(ret_plan->history, filter);
-	r = r ?: list_actions(ret_plan);
+	r = decide(ret_plan, filter);
 	return r < 0 ? error_wrap(error, r, "cannot plan the undo") : 0;
 }
 

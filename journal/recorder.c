@@ -116,7 +116,10 @@ int recorder_open(const char *state_folder, const struct run_plan *plan, int64_t
 	auto_close int journal_fd = journal_open(state_folder, true, error);
 	auto_run_log struct run_log *run = NULL;
 
-	int r = MIN(journal_fd, 0) ?: run_log_create(journal_fd, plan, &run, error);
+	if (journal_fd < 0)
+		return journal_fd;
+
+	int r = run_log_create(journal_fd, plan, &run, error);
 	if (r < 0)
 		return r;
 
@@ -130,7 +133,9 @@ int recorder_resume(struct run_log **run, struct recorder **ret_recorder)
 	if (journal_fd < 0)
 		return journal_fd;
 
-	const int r = run_log_revive(*run) ?: adopt(&journal_fd, run, INT64_MAX, ret_recorder);
+	int r = run_log_revive(*run);
+	if (r == 0)
+		r = adopt(&journal_fd, run, INT64_MAX, ret_recorder);
 	if (r == 0)
 		(*ret_recorder)->is_resumed = true;
 	return r;
@@ -174,8 +179,12 @@ static int read_attributes(const struct step_plan *plan, char link_text[static P
 	*link_text = '\0';
 	if (!(plan->flags & STEP_HAS_ATTRIBUTES))
 		return 0;
-	return (S_ISLNK(plan->status->st_mode) ? file_read_link(plan->fd, "", link_text) : 0)
-		       ?: xattrs_read(plan->fd, xattrs);
+	if (S_ISLNK(plan->status->st_mode)) {
+		const int r = file_read_link(plan->fd, "", link_text);
+		if (r < 0)
+			return r;
+	}
+	return xattrs_read(plan->fd, xattrs);
 }
 
 /* Appends a pending step, and gives its offset. */
@@ -194,7 +203,8 @@ static int recorder_append(struct recorder *recorder, const struct step_plan *pl
 	if (!recorder->step_origin.is_rollback &&
 	    (int64_t)recorder->run->header->end > MAX(recorder->max_bytes, MIN_LOG_LIMIT))
 		return RECORDER_FULL;
-	r = r ?: run_log_reserve(recorder->run, size, &step);
+	if (r == 0)
+		r = run_log_reserve(recorder->run, size, &step);
 	if (r != 0)
 		return recorder_fail(recorder, r);
 
@@ -356,8 +366,10 @@ static int recorder_place(struct recorder *recorder, uint64_t offset, struct run
 	const struct run_name folder = run_log_folder_name(recorder->run, spare);
 	if (mkdirat(recorder->journal_fd, folder.text, 0700) < 0 && errno != EEXIST)
 		return last_error();
-	*fd = checked(fchmodat(recorder->journal_fd, folder.text, 0700, 0))
-		      ?: file_open_beneath(recorder->journal_fd, folder.text, O_PATH | O_DIRECTORY);
+	if (fchmodat(recorder->journal_fd, folder.text, 0700, 0) < 0)
+		return last_error();
+
+	*fd = file_open_beneath(recorder->journal_fd, folder.text, O_PATH | O_DIRECTORY);
 	return *fd;
 }
 
@@ -372,7 +384,7 @@ void recorder_do(const struct recorder *recorder, struct deferred_io *io)
 	auto_close const int from_fd = io->from_fd;
 	const int r = content_copy(from_fd, io->to_fd);
 	const int closed = checked(close(io->to_fd));
-	io->result = r ?: closed;
+	io->result = r < 0 ? r : closed;
 }
 
 static int settle_room(struct recorder *recorder, const struct deferred_io *io)
@@ -411,18 +423,24 @@ int recorder_settle(struct recorder *recorder, const struct deferred_io *io)
 	return recorder_fail(recorder, (int)io->result);
 }
 
+static int create_content_file(struct recorder *recorder, uint64_t step)
+{
+	struct run_name name;
+
+	const int folder_fd = recorder_place(recorder, step, &name);
+	if (folder_fd < 0)
+		return folder_fd;
+	return checked(
+		openat(folder_fd, name.text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+}
+
 static int start_copy(struct recorder *recorder, struct known_file *file, int fd,
 		      const struct stat *status, struct deferred_io *io)
 {
 	const bool spare = run_log_step(recorder->run, file->step)->flags & STEP_SPARE;
-	struct run_name name;
 
 	auto_close int from_fd = content_open(fd, O_RDONLY);
-	const int folder_fd = from_fd < 0 ? from_fd : recorder_place(recorder, file->step, &name);
-	const int to_fd = folder_fd < 0
-				  ? folder_fd
-				  : checked(openat(folder_fd, name.text,
-						   O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+	const int to_fd = from_fd < 0 ? from_fd : create_content_file(recorder, file->step);
 	file->has_content = to_fd >= 0 || spare;
 	if (to_fd < 0)
 		return spare ? 0 : recorder_fail(recorder, to_fd);
@@ -545,15 +563,20 @@ static int note_folder(struct recorder *recorder, const struct journal_name *ent
 
 	text_copy(path, sizeof(path), entry->path);
 	path_pop(path);
-	return checked(fstat(entry->folder_fd, &status)) ?: describe(recorder, path, &status);
+	const int r = checked(fstat(entry->folder_fd, &status));
+	if (r < 0)
+		return r;
+	return describe(recorder, path, &status);
 }
 
 int recorder_creating(struct recorder *recorder, const struct journal_name *entry)
 {
 	const struct step_plan plan = { .kind = STEP_CREATE, .path = entry->path };
 
-	return note_folder(recorder, entry)
-		       ?: recorder_append(recorder, &plan, &recorder->creating);
+	const int r = note_folder(recorder, entry);
+	if (r < 0)
+		return r;
+	return recorder_append(recorder, &plan, &recorder->creating);
 }
 
 void recorder_created(struct recorder *recorder, const struct stat *status)
@@ -615,8 +638,10 @@ static int keep_by_copy(struct recorder *recorder, const struct journal_name *en
 		file_open_beneath(entry->folder_fd, path_name(entry->path), O_PATH | O_NOFOLLOW);
 	struct stat status;
 
-	if (fd < 0 || fstat(fd, &status) < 0)
-		return MIN(fd, 0) ?: last_error();
+	if (fd < 0)
+		return fd;
+	if (fstat(fd, &status) < 0)
+		return last_error();
 	if (!file_id_matches(file_id_of(entry->status), &status))
 		return -ESTALE;
 	return recorder_keep(recorder, fd, entry->path, &status, true, io);
@@ -664,7 +689,9 @@ static int try_moving_into_journal(struct recorder *recorder, struct name_remova
 	const int room = recorder_find_room(recorder, status, spare, io);
 	if (room == RECORDER_FULL && spare)
 		return 0;
-	return room ?: move_into_journal(recorder, removal, spare, replaced);
+	if (room < 0)
+		return room;
+	return move_into_journal(recorder, removal, spare, replaced);
 }
 
 static int begin_removal(struct recorder *recorder, struct name_removal *removal, bool replaced,
@@ -689,7 +716,9 @@ static int begin_removal(struct recorder *recorder, struct name_removal *removal
 	if (r < 0 || removal->is_taken)
 		return r;
 	r = file->has_content ? 0 : keep_by_copy(recorder, entry, io);
-	return r ?: recorder_append(recorder, &plan, &removal->step);
+	if (r < 0)
+		return r;
+	return recorder_append(recorder, &plan, &removal->step);
 }
 
 static void end_removal(struct recorder *recorder, const struct name_removal *removal,
@@ -714,7 +743,11 @@ int recorder_remove(struct recorder *recorder, const struct journal_name *entry,
 {
 	struct name_removal removal = { .entry = entry };
 
-	int r = note_folder(recorder, entry) ?: begin_removal(recorder, &removal, false, io);
+	int r = note_folder(recorder, entry);
+	if (r < 0)
+		return r;
+
+	r = begin_removal(recorder, &removal, false, io);
 	if (r != 0)
 		return r;
 
@@ -722,7 +755,7 @@ int recorder_remove(struct recorder *recorder, const struct journal_name *entry,
 		r = checked(unlinkat(entry->folder_fd, path_name(entry->path),
 				     S_ISDIR(entry->status->st_mode) ? AT_REMOVEDIR : 0));
 	end_removal(recorder, &removal, r == 0);
-	return r ?: removal.is_taken;
+	return r < 0 ? r : removal.is_taken;
 }
 
 /* A step that gives a file another name. */
@@ -771,18 +804,22 @@ int recorder_move(struct recorder *recorder, const struct journal_name *from,
 	    ((flags & RENAME_NOREPLACE) || file_id_matches(file_id_of(from->status), to->status)))
 		return rename_entry(from, to, flags);
 
-	int r = note_folder(recorder, from) ?: note_folder(recorder, to);
+	int r = note_folder(recorder, from);
+	if (r == 0)
+		r = note_folder(recorder, to);
 	if (r == 0 && to->status)
 		r = exchanges ? describe(recorder, to->path, to->status)
 			      : begin_removal(recorder, &removal, true, io);
 	if (r != 0)
 		return r;
 
-	r = begin_new_name(recorder, &plan, &new_name) ?: rename_entry(from, to, flags);
+	r = begin_new_name(recorder, &plan, &new_name);
+	if (r == 0)
+		r = rename_entry(from, to, flags);
 	if (to->status && !exchanges)
 		end_removal(recorder, &removal, r == 0);
 	end_new_name(recorder, &new_name, r == 0);
-	return r ?: removal.is_taken;
+	return r < 0 ? r : removal.is_taken;
 }
 
 int recorder_expel(struct recorder *recorder, const struct journal_name *from,
@@ -792,7 +829,11 @@ int recorder_expel(struct recorder *recorder, const struct journal_name *from,
 	struct name_removal removal = { .entry = &leaving };
 
 	leaving.in_use = true;
-	int r = note_folder(recorder, from) ?: begin_removal(recorder, &removal, false, io);
+	int r = note_folder(recorder, from);
+	if (r < 0)
+		return r;
+
+	r = begin_removal(recorder, &removal, false, io);
 	if (r != 0)
 		return r;
 
@@ -809,9 +850,12 @@ int recorder_link(struct recorder *recorder, int fd, const char *path, const str
 	};
 	struct name_addition new_name = { 0 };
 
-	const int r = note_folder(recorder, to) ?: begin_new_name(recorder, &plan, &new_name)
-		      ?: checked(linkat(AT_FDCWD, file_path_of(fd).text, to->folder_fd,
-					path_name(to->path), AT_SYMLINK_FOLLOW));
+	int r = note_folder(recorder, to);
+	if (r == 0)
+		r = begin_new_name(recorder, &plan, &new_name);
+	if (r == 0)
+		r = checked(linkat(AT_FDCWD, file_path_of(fd).text, to->folder_fd,
+				   path_name(to->path), AT_SYMLINK_FOLLOW));
 	end_new_name(recorder, &new_name, r == 0);
 	return r;
 }
@@ -832,9 +876,13 @@ static int leave_marker(struct recorder *recorder)
 
 	auto_close const int fd =
 		checked(openat(folder_fd, name.text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
-	const int r = MIN(fd, 0) ?: checked(fchmod(fd, 0600));
-	recorder->has_marker = r == 0;
-	return r < 0 ? recorder_fail(recorder, r) : 0;
+	if (fd < 0)
+		return recorder_fail(recorder, fd);
+	if (fchmod(fd, 0600) < 0)
+		return recorder_fail(recorder, last_error());
+
+	recorder->has_marker = true;
+	return 0;
 }
 
 int recorder_begin_batch(struct recorder *recorder, uint64_t *ret_batch)
@@ -843,7 +891,11 @@ int recorder_begin_batch(struct recorder *recorder, uint64_t *ret_batch)
 
 	recorder->step_origin = (struct step_origin){ 0 };
 	recorder_interleave(recorder);
-	const int r = leave_marker(recorder) ?: recorder_append(recorder, &plan, ret_batch);
+	int r = leave_marker(recorder);
+	if (r < 0)
+		return r;
+
+	r = recorder_append(recorder, &plan, ret_batch);
 	if (r < 0)
 		return r;
 

@@ -50,8 +50,10 @@ static int start_policy(struct recovery *recovery, struct error *error)
 
 	recovery->config.workspace_root = recovery->journal.workspace;
 	recovery->config.read_only = false;
-	return policy_new(&recovery->config, &recovery->policy, error)
-		       ?: policy_start(recovery->policy, &(struct surroundings){ 0 }, error);
+	const int r = policy_new(&recovery->config, &recovery->policy, error);
+	if (r < 0)
+		return r;
+	return policy_start(recovery->policy, &(struct surroundings){ 0 }, error);
 }
 
 static int roll_back(struct recovery *recovery, struct recorder *recorder, uint64_t batch,
@@ -60,9 +62,11 @@ static int roll_back(struct recovery *recovery, struct recorder *recorder, uint6
 	const struct history_query query = { .run = recorder_run(recorder), .batch = batch };
 	auto_plan struct undo_plan plan = { 0 };
 
-	int r = open_audit(recovery, error)
-			?: plan_make(&recovery->journal, &query, &(struct path_filter){ 0 }, &plan,
-				     error);
+	int r = open_audit(recovery, error);
+	if (r < 0)
+		return r;
+
+	r = plan_make(&recovery->journal, &query, &(struct path_filter){ 0 }, &plan, error);
 	if (r < 0)
 		return r;
 
@@ -75,7 +79,9 @@ static int roll_back(struct recovery *recovery, struct recorder *recorder, uint6
 			return r;
 	}
 	recorder_work_for(recorder, (struct step_origin){ batch, true });
-	r = undo_carry_out(&plan, &undo) ?: undo_audit_rollback(&undo, &plan);
+	r = undo_carry_out(&plan, &undo);
+	if (r == 0)
+		r = undo_audit_rollback(&undo, &plan);
 	if (r < 0)
 		return error_wrap(error, r, "cannot roll back a batch of run %" PRIu64, query.run);
 
@@ -118,9 +124,10 @@ static int recover_run(struct recovery *recovery, const char *name, struct error
 	const struct journal *journal = &recovery->journal;
 	char marker[PATH_MAX];
 
-	auto_close const int lock =
-		path_join(marker, JOURNAL_BATCHES, name)
-			?: checked(openat(journal->fd, marker, O_RDWR | O_CLOEXEC));
+	if (path_join(marker, JOURNAL_BATCHES, name) < 0)
+		return 0;
+
+	auto_close const int lock = checked(openat(journal->fd, marker, O_RDWR | O_CLOEXEC));
 	if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) < 0)
 		return 0;
 
@@ -167,5 +174,5 @@ int journal_recover(const char *state_folder, const struct config *config,
 	recorder_close_scoped(&recovery.numberer);
 	policy_free_scoped(&recovery.policy);
 	journal_release(&recovery.journal);
-	return r ?: closed;
+	return r < 0 ? r : closed;
 }

@@ -78,10 +78,15 @@ static int restore_content(int fd, const struct history_item *item)
 		return from_fd;
 
 	auto_close int to_fd = content_open(fd, O_WRONLY);
-	int r = MIN(to_fd, 0) ?: checked(ftruncate(to_fd, 0));
-	if (r == 0 && from_fd >= 0)
-		r = content_copy(from_fd, to_fd);
-	return r ?: checked(close(take_fd(&to_fd)));
+	if (to_fd < 0)
+		return to_fd;
+	if (ftruncate(to_fd, 0) < 0)
+		return last_error();
+
+	const int r = from_fd < 0 ? 0 : content_copy(from_fd, to_fd);
+	if (r < 0)
+		return r;
+	return checked(close(take_fd(&to_fd)));
 }
 
 static int set_xattrs(int fd, const struct step_ref *source)
@@ -127,7 +132,10 @@ static int restore_attributes(int fd, const struct stat *status, const struct hi
 	if ((status->st_uid != was->owner || status->st_gid != was->group) &&
 	    fchownat(fd, "", was->owner, was->group, AT_EMPTY_PATH) < 0 && !S_ISDIR(mode))
 		mode &= ~(mode_t)(S_ISUID | S_ISGID);
-	return set_xattrs(fd, &item->attributes) ?: restore_mode(fd, status, mode);
+	const int r = set_xattrs(fd, &item->attributes);
+	if (r < 0)
+		return r;
+	return restore_mode(fd, status, mode);
 }
 
 #define WAIT_US 20000
@@ -215,7 +223,9 @@ static int begin_change(const struct undo_context *undo, const struct undo_file 
 				  effect & STEP_WRITTEN, &io);
 	while (handle_deferred_io(undo, &r, &io) && (r = check_unchanged(file)) == 0);
 
-	return r ?: recorder_restoring(undo->recorder, &file->status, effect);
+	if (r < 0)
+		return r;
+	return recorder_restoring(undo->recorder, &file->status, effect);
 }
 
 /* FROM is NULL unless a change that succeeds puts it back whole. Returns RESULT. */
@@ -225,7 +235,7 @@ static int end_change(const struct undo_context *undo, struct undo_file *file, i
 	const int r = checked(fstat(file->fd, &file->status));
 
 	recorder_restored(undo->recorder, &file->status, result == 0 ? from : NULL);
-	return result ?: r;
+	return result < 0 ? result : r;
 }
 
 static int open_entry(int folder_fd, const char *name, struct undo_file *file)
@@ -233,7 +243,9 @@ static int open_entry(int folder_fd, const char *name, struct undo_file *file)
 	file->fd = file_open_beneath(folder_fd, name, O_PATH | O_NOFOLLOW);
 	if (file->fd == -ENOENT || file->fd == -ENOTDIR || file->fd == -ELOOP)
 		return -ESTALE;
-	return MIN(file->fd, 0) ?: checked(fstat(file->fd, &file->status));
+	if (file->fd < 0)
+		return file->fd;
+	return checked(fstat(file->fd, &file->status));
 }
 
 static int check_mode_change(const struct undo_context *undo, const struct undo_file *file,
@@ -279,7 +291,10 @@ static int enter_folder(const struct undo_context *undo, struct history_item *fo
 			struct undo_file *file)
 {
 	folder->part->is_entered = true;
-	return open_folder(undo, folder, file) ?: make_accessible(undo, folder, file);
+	const int r = open_folder(undo, folder, file);
+	if (r < 0)
+		return r;
+	return make_accessible(undo, folder, file);
 }
 
 static int open_folder(const struct undo_context *undo, const struct history_item *folder,
@@ -294,7 +309,9 @@ static int open_folder(const struct undo_context *undo, const struct history_ite
 
 	if (folder == history->root) {
 		file->fd = checked(fcntl(root_fd, F_DUPFD_CLOEXEC, 0));
-		return MIN(file->fd, 0) ?: checked(fstat(file->fd, &file->status));
+		if (file->fd < 0)
+			return file->fd;
+		return checked(fstat(file->fd, &file->status));
 	}
 
 	r = open_entry(root_fd, file->path, file);
@@ -397,7 +414,15 @@ static int open_both_slots(const struct undo_context *undo, enum step_kind kind,
 					     .status = &source->file.status,
 					     .path2 = target->file.path };
 
-	return open_slot(undo, from, source) ?: open_slot(undo, to, target) ?: check_change(undo, fs_change);
+	int r = open_slot(undo, from, source);
+	if (r < 0)
+		return r;
+
+	r = open_slot(undo, to, target);
+	if (r < 0)
+		return r;
+
+	return check_change(undo, fs_change);
 }
 
 /* Nothing is replaced, so there is no chore. */

@@ -143,7 +143,8 @@ static int read_file(struct ignore_file **file, int folder_fd, const char *path,
 		return 0;
 
 	free_file(take_ptr(file));
-	return (text ? parse_file(&text, file) : 0) ?: 1;
+	const int r = text ? parse_file(&text, file) : 0;
+	return r < 0 ? r : 1;
 }
 
 static bool is_repository(int folder_fd)

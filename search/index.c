@@ -30,8 +30,10 @@ int index_open(const char *state_folder, struct store **ret_store, struct error 
 {
 	char path[PATH_MAX];
 
-	return path_join(path, state_folder, "index.db")
-		       ?: store_open(path, &format, ret_store, error);
+	const int r = path_join(path, state_folder, "index.db");
+	if (r < 0)
+		return r;
+	return store_open(path, &format, ret_store, error);
 }
 
 void index_discard(const char *state_folder)
@@ -142,13 +144,22 @@ static int add(struct store *store, void *context, struct error *error)
 			bytes += addition->files[i].stamp.size;
 		}
 
-	return store_query_integer(store, "INSERT INTO segments VALUES (NULL, ?, ?) RETURNING id",
-				   STORE_VALUES(store_integer(files), store_integer(bytes)),
-				   &addition->id, error)
-		       ?: insert_chunks(store, addition, error)
-		       ?: insert_files(store, addition, error)
-		       ?: store_run(store, "UPDATE upkeep SET added = added + ?",
-				    STORE_VALUES(store_integer(files)), error);
+	int r = store_query_integer(store, "INSERT INTO segments VALUES (NULL, ?, ?) RETURNING id",
+				    STORE_VALUES(store_integer(files), store_integer(bytes)),
+				    &addition->id, error);
+	if (r < 0)
+		return r;
+
+	r = insert_chunks(store, addition, error);
+	if (r < 0)
+		return r;
+
+	r = insert_files(store, addition, error);
+	if (r < 0)
+		return r;
+
+	return store_run(store, "UPDATE upkeep SET added = added + ?",
+			 STORE_VALUES(store_integer(files)), error);
 }
 
 int index_add(struct store *store, const struct segment *segment, struct index_file *files,
@@ -179,16 +190,21 @@ static int forget_gone(struct store *store, struct compaction *compaction, struc
 {
 	int64_t is_due;
 
-	const int r = store_query_integer(
+	int r = store_query_integer(
 		store, "SELECT added > ? + (SELECT total(files) FROM segments) / 2 FROM upkeep",
 		STORE_VALUES(store_integer(SEGMENT_SLOTS)), &is_due, error);
 	if (r < 0 || !(is_due || compaction->at_once))
 		return r;
 
-	return store_define_function(store, "is_gone", 1, is_gone, compaction, error)
-		       ?: store_run(store, "DELETE FROM files WHERE is_gone(path)", STORE_NO_VALUES,
-				    error)
-		       ?: store_run(store, "UPDATE upkeep SET added = 0", STORE_NO_VALUES, error);
+	r = store_define_function(store, "is_gone", 1, is_gone, compaction, error);
+	if (r < 0)
+		return r;
+
+	r = store_run(store, "DELETE FROM files WHERE is_gone(path)", STORE_NO_VALUES, error);
+	if (r < 0)
+		return r;
+
+	return store_run(store, "UPDATE upkeep SET added = 0", STORE_NO_VALUES, error);
 }
 
 static int compact(struct store *store, void *context, struct error *error)
@@ -197,13 +213,16 @@ static int compact(struct store *store, void *context, struct error *error)
 							   store_integer(SEGMENT_TEXT_BYTES / 2));
 	int64_t thin = 0;
 
-	const int r =
-		forget_gone(store, context, error)
-			?: store_query_integer(store, "SELECT count(*) FROM segments WHERE " THIN,
-					       half_full, &thin, error);
+	int r = forget_gone(store, context, error);
+	if (r < 0)
+		return r;
+
+	r = store_query_integer(store, "SELECT count(*) FROM segments WHERE " THIN, half_full,
+				&thin, error);
 	if (r < 0 || thin <= MAX_THIN_SEGMENTS)
 		return r;
-	return store_run(store, "DELETE FROM segments WHERE " THIN, half_full, error) ?: (int)thin;
+	r = store_run(store, "DELETE FROM segments WHERE " THIN, half_full, error);
+	return r < 0 ? r : (int)thin;
 }
 
 int index_compact(struct store *store, int root_fd, bool at_once, struct error *error)
@@ -213,8 +232,10 @@ int index_compact(struct store *store, int root_fd, bool at_once, struct error *
 
 static int clear(struct store *store, UNUSED void *context, struct error *error)
 {
-	return store_run(store, "DELETE FROM segments", STORE_NO_VALUES, error)
-		       ?: store_run(store, "DELETE FROM files", STORE_NO_VALUES, error);
+	const int r = store_run(store, "DELETE FROM segments", STORE_NO_VALUES, error);
+	if (r < 0)
+		return r;
+	return store_run(store, "DELETE FROM files", STORE_NO_VALUES, error);
 }
 
 int index_clear(struct store *store, struct error *error)
@@ -334,9 +355,10 @@ int selection_make(struct store *store, const struct required_literals *literals
 	selection_release(ret_selection);
 	int r = store_prepare(store,
 			      "SELECT id, bytes FROM chunks WHERE id >= ? AND id < ? ORDER BY id",
-			      &chunk, error)
-			?: store_query(store, "SELECT id FROM segments ORDER BY id",
-				       STORE_NO_VALUES, &segments, error);
+			      &chunk, error);
+	if (r == 0)
+		r = store_query(store, "SELECT id FROM segments ORDER BY id", STORE_NO_VALUES,
+				&segments, error);
 	while (r > 0) {
 		const struct evaluation evaluation = { store, chunk,
 						       sqlite3_column_int64(segments, 0), error };

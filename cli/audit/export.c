@@ -109,14 +109,20 @@ static enum exit_code select_and_export(const struct invocation *invocation, str
 
 	if (exporter.follows && !audit_await_first_run(audit))
 		return EXIT_OK;
-	return audit_open(audit) ?: export_selection(audit, &selection, &exporter);
+	const enum exit_code code = audit_open(audit);
+	if (code != EXIT_OK)
+		return code;
+	return export_selection(audit, &selection, &exporter);
 }
 
 static enum exit_code run(const struct invocation *invocation)
 {
 	auto_audit struct audit audit = { 0 };
 
-	return audit_locate(invocation, &audit) ?: select_and_export(invocation, &audit);
+	const enum exit_code code = audit_locate(invocation, &audit);
+	if (code != EXIT_OK)
+		return code;
+	return select_and_export(invocation, &audit);
 }
 
 const struct command command_audit_export = {

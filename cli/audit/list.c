@@ -52,17 +52,21 @@ static const char *errno_name(const cJSON *event)
 	return cJSON_IsNumber(number) ? strerrorname_np(number->valueint) : NULL;
 }
 
+/* The rule that refused the event, or else its error, or else its size. */
+static const char *detail_of(const cJSON *event, char buffer[static NUMBER_SIZE])
+{
+	const char *detail = json_string(event, "rule") ?: errno_name(event);
+
+	return detail ? detail : format_number(event, "bytes", " B", buffer);
+}
+
 static void fill_row(const cJSON *event, struct event_row *row)
 {
 	const char *const cells[AUDIT_TABLE_COLUMNS] = {
-		json_string(event, "time"),
-		format_number(event, "run", "", row->run),
-		json_string(event, "agent"),
-		json_string(event, "program"),
-		json_string(event, "op"),
-		json_string(event, "result"),
-		json_string(event, "rule") ?: errno_name(event)
-			?: format_number(event, "bytes", " B", row->bytes),
+		json_string(event, "time"),   format_number(event, "run", "", row->run),
+		json_string(event, "agent"),  json_string(event, "program"),
+		json_string(event, "op"),     json_string(event, "result"),
+		detail_of(event, row->bytes),
 	};
 
 	for (size_t i = 0; i < AUDIT_TABLE_COLUMNS; i++)
@@ -159,9 +163,15 @@ static int list_events(struct audit *audit, const struct audit_selection *select
 {
 	auto_audit_query struct audit_query *query = NULL;
 
-	const int skipped = audit_query_open(audit->store, &selection->filter, &query, error)
-				    ?: audit_query_keep_latest(query, selection->limit, error);
-	const int r = skipped < 0 ? skipped : print_pending(printer, query, error);
+	int r = audit_query_open(audit->store, &selection->filter, &query, error);
+	if (r < 0)
+		return r;
+
+	const int skipped = audit_query_keep_latest(query, selection->limit, error);
+	if (skipped < 0)
+		return skipped;
+
+	r = print_pending(printer, query, error);
 	if (r < 0)
 		return r;
 
@@ -180,8 +190,11 @@ static int follow_events(struct audit *audit, const struct audit_selection *sele
 {
 	auto_audit_query struct audit_query *query = NULL;
 
-	int r = audit_query_open(audit->store, &selection->filter, &query, error)
-			?: audit_query_keep_latest(query, selection->limit, error);
+	int r = audit_query_open(audit->store, &selection->filter, &query, error);
+	if (r < 0)
+		return r;
+
+	r = audit_query_keep_latest(query, selection->limit, error);
 	if (r < 0)
 		return r;
 
@@ -222,7 +235,10 @@ static enum exit_code run(const struct invocation *invocation)
 {
 	auto_audit struct audit audit = { 0 };
 
-	return audit_locate(invocation, &audit) ?: show_events(invocation, &audit);
+	const enum exit_code code = audit_locate(invocation, &audit);
+	if (code != EXIT_OK)
+		return code;
+	return show_events(invocation, &audit);
 }
 
 const struct command command_audit = {

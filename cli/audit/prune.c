@@ -69,10 +69,12 @@ static enum exit_code run(const struct invocation *invocation)
 	struct error error;
 
 	enum exit_code code = audit_locate(invocation, &audit);
-	if (code == EXIT_OK && parse_rule(invocation, audit.config, &rule, &error) < 0)
+	if (code != EXIT_OK)
+		return code;
+	if (parse_rule(invocation, audit.config, &rule, &error) < 0)
 		return command_fail(EXIT_USAGE, &error);
 
-	code = code ?: audit_open(&audit);
+	code = audit_open(&audit);
 	if (code != EXIT_OK)
 		return code;
 

@@ -28,7 +28,11 @@ static enum exit_code run(const struct invocation *invocation)
 		return EXIT_USAGE;
 	}
 
-	const enum exit_code code = audit_locate(invocation, &audit) ?: audit_open(&audit);
+	enum exit_code code = audit_locate(invocation, &audit);
+	if (code != EXIT_OK)
+		return code;
+
+	code = audit_open(&audit);
 	if (code != EXIT_OK)
 		return code;
 

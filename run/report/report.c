@@ -108,7 +108,9 @@ static int add_list(struct store *store, const struct audit_facts *facts,
 static int add_all(struct store *store, void *context, struct error *error)
 {
 	struct audit_facts *facts = context;
-	int r = add_run(store, facts, error) ?: find_extent(store, facts, error);
+	int r = add_run(store, facts, error);
+	if (r == 0)
+		r = find_extent(store, facts, error);
 
 	for (const struct embedded_file *query = report_queries; r == 0 && query->name; query++)
 		r = add_list(store, facts, query, error);
@@ -161,10 +163,19 @@ static int add_audit(cJSON *report, struct store *store, int64_t run, struct err
 {
 	struct audit_facts facts = { .report = report, .run = run };
 
-	return store_define_function(store, "reason_of", 1, reason_of, NULL, error)
-		       ?: store_define_function(store, "remedy_of", 1, remedy_of, NULL, error)
-		       ?: store_define_function(store, "duration_of", 1, duration_of, NULL, error)
-		       ?: store_read(store, add_all, &facts, error);
+	int r = store_define_function(store, "reason_of", 1, reason_of, NULL, error);
+	if (r < 0)
+		return r;
+
+	r = store_define_function(store, "remedy_of", 1, remedy_of, NULL, error);
+	if (r < 0)
+		return r;
+
+	r = store_define_function(store, "duration_of", 1, duration_of, NULL, error);
+	if (r < 0)
+		return r;
+
+	return store_read(store, add_all, &facts, error);
 }
 
 #define MAX_FILES 200
@@ -304,9 +315,15 @@ static int read_journal(const char *state_folder, uint64_t run, struct diff_coll
 	auto_history struct history *history = NULL;
 	const struct history_query query = { .run = run };
 
-	const int r = journal_load(&journal, state_folder, error)
-			      ?: history_load(&journal, &query, &history, error);
-	return r ?: patch_each(history, &(struct path_filter){ 0 }, collect, collector, error);
+	int r = journal_load(&journal, state_folder, error);
+	if (r < 0)
+		return r;
+
+	r = history_load(&journal, &query, &history, error);
+	if (r < 0)
+		return r;
+
+	return patch_each(history, &(struct path_filter){ 0 }, collect, collector, error);
 }
 
 /* Adds "diffs", whose "caveat" says why if the journal cannot give them. RULES tell secrets. */
@@ -337,7 +354,11 @@ int report_gather(const struct config *config, struct store *audit, const char *
 {
 	scoped(rules_free_scoped) struct rules *rules = NULL;
 
-	const int r = rules_compile(config, &rules, error) ?: add_audit(report, audit, run, error);
+	int r = rules_compile(config, &rules, error);
+	if (r < 0)
+		return r;
+
+	r = add_audit(report, audit, run, error);
 	if (r < 0)
 		return r;
 
