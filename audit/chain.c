@@ -1,3 +1,4 @@
+/* Appends records to the hash chain, and verifies it. */
 #include "audit/chain.h"
 
 #include <inttypes.h>
@@ -89,7 +90,7 @@ int chain_find_cut(struct store *store, struct chain_link *ret_cut, struct error
 	return 0;
 }
 
-/* Reaching for the last record also walks the pages that the next insert will need. */
+/* Fails if a record lies past the head. This also reads the pages that the next insert needs. */
 static int check_room_after_head(struct store *store, struct error *error)
 {
 	int64_t is_taken;
@@ -158,7 +159,7 @@ struct chain_walk {
 	struct chain_scratch scratch;
 };
 
-static int blame(struct verification *verification, enum audit_flaw flaw, int64_t id)
+static int note_flaw(struct verification *verification, enum audit_flaw flaw, int64_t id)
 {
 	verification->flaw = flaw;
 	verification->bad_id = id;
@@ -168,14 +169,14 @@ static int blame(struct verification *verification, enum audit_flaw flaw, int64_
 static int fail_missing(struct verification *verification, int64_t last_id, struct error *error)
 {
 	const int64_t id = verification->reached.id + 1;
-	const int r = blame(verification, FLAW_MISSING, id);
+	const int r = note_flaw(verification, FLAW_MISSING, id);
 
 	if (id == last_id)
 		return error_set(error, r, "row %" PRId64 " was removed", id);
 	return error_set(error, r, "rows %" PRId64 " to %" PRId64 " were removed", id, last_id);
 }
 
-static void arrive(struct verification *verification, const struct chain_link *link)
+static void reach_link(struct verification *verification, const struct chain_link *link)
 {
 	verification->reached = *link;
 	if (verification->earlier_head &&
@@ -205,7 +206,7 @@ static int check_row(struct chain_walk *walk, sqlite3_stmt *row, struct error *e
 	const int64_t id = sqlite3_column_int64(row, RECORD_ID);
 
 	if (id <= link.id)
-		return error_set(error, blame(verification, FLAW_INSERTED, id),
+		return error_set(error, note_flaw(verification, FLAW_INSERTED, id),
 				 "row %" PRId64 " was inserted before the start of the chain", id);
 	if (id - 1 > link.id)
 		return fail_missing(verification, id - 1, error);
@@ -214,13 +215,13 @@ static int check_row(struct chain_walk *walk, sqlite3_stmt *row, struct error *e
 	if (r == -ENOMEM)
 		return error_wrap(error, r, "cannot verify the audit");
 	if (r < 0)
-		return error_set(error, blame(verification, FLAW_ALTERED, id),
+		return error_set(error, note_flaw(verification, FLAW_ALTERED, id),
 				 "row %" PRId64
 				 " was altered, moved or inserted: its hash does not "
 				 "follow from the row before",
 				 id);
 
-	arrive(verification, &link);
+	reach_link(verification, &link);
 	if (verification->on_progress)
 		verification->on_progress(verification->context, id - verification->cut.id,
 					  walk->last_id - verification->cut.id);
@@ -247,7 +248,7 @@ int audit_verify_start(struct store *store, int64_t last_id, struct verification
 	if (verification->cut.id)
 		verification->reached = verification->cut;
 	else
-		arrive(verification, &verification->cut);
+		reach_link(verification, &verification->cut);
 
 	r = store_query(store, "SELECT * FROM records WHERE id <= ? ORDER BY id",
 			STORE_VALUES(store_integer(last_id)), &row, error);
@@ -271,10 +272,10 @@ static int check_end(struct store *store, const struct chain_link *head,
 		return r;
 
 	if (id)
-		return error_set(error, blame(verification, FLAW_INSERTED, id),
+		return error_set(error, note_flaw(verification, FLAW_INSERTED, id),
 				 "row %" PRId64 " was inserted after the head of the chain", id);
 	if (memcmp(head->hash, verification->reached.hash, sizeof(head->hash)) != 0)
-		return error_set(error, blame(verification, FLAW_ALTERED, head->id),
+		return error_set(error, note_flaw(verification, FLAW_ALTERED, head->id),
 				 "row %" PRId64 ", the last, is not the one that the head names",
 				 head->id);
 	return 0;
@@ -285,7 +286,7 @@ static int check_earlier_head(struct verification *verification, struct error *e
 	if (!verification->earlier_head || verification->earlier_head_id >= 0)
 		return 0;
 	return error_set(
-		error, blame(verification, FLAW_UNKNOWN_HEAD, 0),
+		error, note_flaw(verification, FLAW_UNKNOWN_HEAD, 0),
 		"the chain does not pass through the given head: the audit was rewritten or "
 		"cut short, or the head is %s",
 		verification->cut.id ? "from the part that was pruned" : "another audit's");

@@ -36,7 +36,7 @@ int chain_find_cut(struct store *store, struct chain_link *ret_cut, struct error
 /* Adds records, within one transaction. */
 struct chain;
 
-/* It only reads, so outside a transaction it is a check of the database. */
+/* Only reads, so outside a transaction it serves as a check of the database. */
 int chain_open(struct store *store, struct chain **ret_chain, struct error *error);
 
 /* Gives RECORD, whose text is escaped, its id and hash, and inserts it. */

@@ -1,3 +1,4 @@
+/* Opens audit.db, and encodes and decodes its records. */
 #include "audit/database.h"
 
 #include <endian.h>

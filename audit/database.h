@@ -1,4 +1,4 @@
-/* A workspace's audit.db. */
+/* A workspace's audit.db, and the records in it. */
 #pragma once
 
 #include <limits.h>
@@ -12,7 +12,7 @@ extern const struct store_format audit_database_format;
 int audit_database_path(const char *state_folder, char ret_path[static PATH_MAX],
 			struct error *error);
 
-/* Creates it if it is missing. */
+/* Creates the database if it is missing. */
 int audit_database_open(const char *state_folder, struct store **ret_store, struct error *error);
 
 /*

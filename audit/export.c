@@ -1,3 +1,4 @@
+/* Events as JSON Lines, and as CSV that no spreadsheet takes for formulas, numbers or dates. */
 #include "audit/export.h"
 
 #include <ctype.h>

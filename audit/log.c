@@ -1,3 +1,7 @@
+/*
+ * Writes the audit: commits spools to the database, recovers those of killed runs, and appends a
+ * live run's records to its own.
+ */
 #include "audit/log.h"
 
 #include <fcntl.h>
@@ -15,14 +19,20 @@
 #include "shared/text/log.h"
 #include "shared/text/text.h"
 
+/* Bounds the time for which other runs wait for the write lock. */
+#define GROUP_MAX_RECORDS 16384
+
+#define GATHER_NS (100 * NS_PER_MS)
+#define RETRY_NS NS_PER_SECOND
+#define COMMITTER_WAIT_MS 250 /* for the database's lock; short, so that a close is noticed */
+#define RESERVED_BYTES (256 * RECORD_MAX_RAW_BYTES)
+#define PRUNE_STEPS_PER_GROUP 6 /* they remove more than a group can add */
+
 /*
  * Moves records from a spool into the database, each exactly once: the position to go on from is
  * read and written in the transaction that adds them. So a process may be killed at any moment,
  * and several may commit the same orphan.
  */
-
-/* Bounds the time for which other runs wait for the write lock. */
-#define GROUP_MAX_RECORDS 16384
 
 struct commit_group {
 	struct spool *spool;
@@ -293,12 +303,6 @@ int audit_recover(const char *state_folder, struct error *error)
  * committer sleeps without a timer while the spool is empty, and only the append that finds it so
  * makes a system call. It then lets a group gather before it commits.
  */
-
-#define GATHER_NS (100 * NS_PER_MS)
-#define RETRY_NS NS_PER_SECOND
-#define COMMITTER_WAIT_MS 250 /* for the database's lock; short, so that a close is noticed */
-#define RESERVED_BYTES (256 * RECORD_MAX_RAW_BYTES)
-#define PRUNE_STEPS_PER_GROUP 6 /* they remove more than a group can add */
 
 struct audit_log {
 	struct spool *spool;

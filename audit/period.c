@@ -1,3 +1,4 @@
+/* Parses dates and times of day, in the spellings that people and common tools use. */
 #include "audit/period.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* Removes the audit's oldest records, and leaves its hash chain sound. */
 #include "audit/prune.h"
 
 #include <inttypes.h>
@@ -19,7 +20,7 @@
 static const char too_young_sql[] =
 	"SELECT id FROM records WHERE id <= ? AND time_us >= ? ORDER BY id LIMIT 1";
 
-/* It tells an export that resumes whether it has missed anything. */
+/* The last event that a cut removes. It tells an export that resumes whether it missed any. */
 static const char last_event_sql[] =
 	"SELECT coalesce((SELECT id FROM events WHERE id <= ? ORDER BY id DESC LIMIT 1), "
 	"(SELECT max(last_event) FROM prunes))";
@@ -39,7 +40,7 @@ struct prune_cut {
 
 struct prune_rule prune_rule_of_settings(int64_t max_bytes, int64_t min_days, int64_t now_us)
 {
-	/* By the hour, for the same reason as the grain. */
+	/* Rounded to the hour, or a full audit would be cut anew at every commit. */
 	const int64_t hour_us = now_us - now_us % US_PER_HOUR;
 	const int64_t age_us = MIN(min_days, hour_us / US_PER_DAY + 1) * US_PER_DAY;
 

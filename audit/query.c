@@ -1,3 +1,4 @@
+/* Reads the events that pass a filter, a page at a time. */
 #include "audit/query.h"
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* The spool's file: a header page, then a ring of entries that each have a checksum. */
 #include "audit/spool.h"
 
 #include <fcntl.h>
@@ -120,7 +121,10 @@ ssize_t spool_read(const struct spool *spool, uint64_t *position,
 	return frame.length;
 }
 
-/* Takes the descriptor. Without its blocks, a store into a full disk's page would be a SIGBUS. */
+/*
+ * On success the spool owns *FD. Without its blocks, a store into a full disk's page would be a
+ * SIGBUS.
+ */
 static int map_file(int *fd, const char *path, struct spool **ret_spool)
 {
 	auto_free struct spool *spool = calloc(1, sizeof(*spool));

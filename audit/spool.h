@@ -35,7 +35,7 @@ void spool_close(struct spool *spool);
 DEFINE_SCOPED(struct spool, spool_close)
 #define auto_spool scoped(spool_close_scoped)
 
-/* Random, so that it names one run for good. */
+/* The file's name. It is random, so that it names one run for good. */
 const char *spool_name(const struct spool *spool);
 
 /* The position after the last entry. */

@@ -1,3 +1,4 @@
+/* `wardfs checkpoint`: has a live run's guard mark a checkpoint. */
 #include <inttypes.h>
 
 #include "cli/output.h"

@@ -1,3 +1,4 @@
+/* `wardfs diff`: prints what a run changed. */
 #include "cli/output.h"
 #include "cli/run_selection.h"
 #include "journal/patch.h"

@@ -1,3 +1,4 @@
+/* Printing that every command needs. */
 #include "cli/output.h"
 
 #include "shared/base/scope.h"

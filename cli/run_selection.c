@@ -1,3 +1,4 @@
+/* Opens the journal, and reads which run and paths a command means. */
 #include "cli/run_selection.h"
 
 #include "control/client.h"

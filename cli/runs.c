@@ -1,3 +1,4 @@
+/* `wardfs runs`: lists the runs in the journal. */
 #include <inttypes.h>
 
 #include "cli/output.h"

@@ -1,3 +1,4 @@
+/* `wardfs undo`: shows the plan, asks, and carries it out. */
 #include <inttypes.h>
 #include <strings.h>
 

@@ -1,3 +1,4 @@
+/* Attributes changes to agents, by reading their runs' logs as those grow. */
 #include "journal/authors.h"
 
 #include <sys/queue.h>
@@ -19,7 +20,7 @@ struct trace {
 struct followed {
 	TAILQ_ENTRY(followed) link;
 	uint64_t number;
-	struct run_log *run; /* while questions may come, if it can answer any */
+	struct run_log *run; /* open between authors_open and authors_close, unless long ended */
 	uint64_t last_step;  /* that has been read, or 0 */
 	int64_t ended_ns;    /* once it has ended, a time by which it had */
 	struct path_map traces;

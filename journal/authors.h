@@ -1,6 +1,6 @@
 /*
  * Tells which agent changed a path, from the journals of the workspace's views. Those say what each
- * file was like before and after, so they also show whether someone else had a hand in it. In any
+ * file was like before and after, so they also show whether someone else changed it too. In any
  * doubt there is no answer.
  */
 #pragma once
@@ -20,7 +20,7 @@ int authors_new(const char *state_folder, int root_fd, struct authors **ret_auth
 void authors_free(struct authors *authors);
 DEFINE_SCOPED(struct authors, authors_free)
 
-/* Questions come between these two, during which no run that is followed can be pruned. */
+/* Call authors_find between these two. Meanwhile no run that is followed can be pruned. */
 void authors_open(struct authors *authors, int64_t since_ns);
 void authors_close(struct authors *authors);
 
@@ -31,7 +31,7 @@ enum authored_change {
 };
 
 /*
- * The one agent who, since that time, did DEED to PATH; or NULL. The time is that of
+ * The one agent who, since that time, made CHANGE to PATH; or NULL. The time is that of
  * CLOCK_REALTIME_COARSE, as file times are.
  */
 const char *authors_find(const struct authors *authors, const char *path,

@@ -1,3 +1,4 @@
+/* Measures the journal, and drops old content and runs to make room. */
 #include "journal/budget.h"
 
 #include "journal/journal.h"

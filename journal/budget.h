@@ -4,7 +4,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Whether PATH lies in a dependency or build folder, whose content can be made again. */
+/*
+ * Whether PATH lies in a dependency or build folder. Content there is "spare": it can be made
+ * again, so the journal drops it first.
+ */
 bool budget_is_spare(const char *path);
 
 /*

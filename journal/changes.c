@@ -1,3 +1,4 @@
+/* Turns a history into a list of changed paths, and counts those. */
 #include "journal/changes.h"
 
 #include "policy/names.h"

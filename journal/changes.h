@@ -1,15 +1,15 @@
-/* A history by path, as people and patches see it. */
+/* What a run changed, by path: as a list for diffs, and as counts for summaries. */
 #pragma once
 
 #include "journal/history.h"
 #include "shared/fs/path_map.h"
 
-/* Workspace paths, each with what lies below it. With none, everything is chosen. */
+/* Selects workspace paths, each with what lies below it. With no path, it selects everything. */
 struct path_filter {
 	char **paths;
 	size_t count;
 
-	/* For an undo, which leaves what this refuses. May be NULL. */
+	/* An undo leaves alone the slots for which this is true. May be NULL. */
 	bool (*forbids)(const struct history_slot *slot, void *context);
 	void *context;
 };
@@ -20,7 +20,7 @@ struct path_change {
 	struct path_key key;
 	struct history_item *was; /* either may be NULL */
 	struct history_item *now;
-	struct path_change *moved_from; /* where NOW was, if that path is simply gone */
+	struct path_change *moved_from; /* the old path of NOW, if nothing is there any more */
 	struct path_change *moved_to;
 };
 
@@ -39,8 +39,6 @@ void changes_release(struct change_list *changes);
 /* Whether PATH is a .git, or lies in one. */
 bool path_is_in_git(const char *path);
 
-/* What a run changed, in a few numbers and names. */
-
 #define TALLY_PATHS 5
 
 enum tally_kind {
@@ -51,6 +49,7 @@ enum tally_kind {
 	TALLY_KINDS,
 };
 
+/* What a run changed, in a few numbers and names. */
 struct run_tally {
 	struct tally_row {
 		size_t count;
@@ -70,11 +69,11 @@ enum tally_kind tally_kind_of(const struct path_change *change);
 int tally_run(const struct journal *journal, uint64_t run, struct run_tally *ret_tally,
 	      struct error *error);
 
-/* The same, straight from a workspace's state folder. */
+/* As tally_run, but opens the journal in STATE_FOLDER itself. */
 int tally_load(const char *state_folder, uint64_t run, struct run_tally *ret_tally,
 	       struct error *error);
 
-/* Without what is in a .git. */
+/* The number of changed paths, less those in a .git. */
 size_t tally_total(const struct run_tally *tally);
 
 /*

@@ -1,3 +1,4 @@
+/* Copies file content and extended attributes, into the journal and back. */
 #include "journal/content.h"
 
 #include <fcntl.h>

@@ -1,4 +1,7 @@
-/* What a file holds. FD may be an O_PATH descriptor, and the file closed to its own owner. */
+/*
+ * Reads and writes a file's content and extended attributes. FD may be an O_PATH descriptor, and
+ * the file's mode may deny its own owner access.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -13,9 +16,9 @@ struct xattrs {
 	size_t size;
 };
 
-/* A permission that the owner lends itself for a while. */
+/* A file's mode from before its owner widened it for a while. */
 struct saved_mode {
-	int fd; /* negative while nothing is lent */
+	int fd; /* negative while the mode is not widened */
 	mode_t mode;
 };
 
@@ -26,7 +29,7 @@ void mode_restore(const struct saved_mode *saved);
 /* Opens a regular file anew, with an access mode or O_PATH. */
 int content_open(int fd, int access);
 
-/* Into an empty file: by reflink where that works, and leaving holes as they are. */
+/* Copies into an empty file: by reflink where that works, and leaving holes as they are. */
 int content_copy(int from_fd, int to_fd);
 
 int xattrs_read(int fd, struct xattrs *ret_xattrs);

@@ -58,6 +58,7 @@ struct disk_time {
 	int64_t nanoseconds;
 };
 
+/* A file's status, as the journal stores it. */
 struct file_image {
 	uint64_t device;
 	uint64_t inode;
@@ -90,12 +91,13 @@ enum step_flags {
 	STEP_INTERLEAVED = 1 << 9, /* of a batch: the rest of the run did not stand still */
 };
 
-/* A former state of a file, as the times of the steps that kept it. */
+/* Identifies a former version of a file, by the times of the steps that kept it. */
 struct kept_version {
 	int64_t attributes_ns;
 	int64_t content_ns; /* 0 if none was needed */
 };
 
+/* One record of a run's log: a change to a name or a file, a checkpoint, or a batch's start. */
 struct journal_step {
 	uint32_t size; /* with its text and padding */
 	uint8_t kind;
@@ -163,8 +165,8 @@ static inline struct file_id image_id(const struct file_image *image)
 }
 
 /*
- * Whether nobody has changed the file between the two. The inode and its ctime do not count: a
- * file that an undo has put back has new ones.
+ * Whether nobody has changed the file between the two. The inode and its ctime do not count: a file
+ * that an undo has put back has new ones.
  */
 static inline bool image_matches(const struct file_image *a, const struct file_image *b)
 {

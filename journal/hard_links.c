@@ -1,3 +1,4 @@
+/* Finds a file's hard links within the workspace, and breaks those that lead outside it. */
 #include "journal/hard_links.h"
 
 #include <ctype.h>

@@ -85,7 +85,7 @@ struct private_copy {
 		.fd = -EBADF \
 	}
 
-/* Copies the file FD, which has STATUS and these NAMES. It may have none. This is the slow half. */
+/* Copies the file FD, which has STATUS and these NAMES, if any. It is slow, and needs no lock. */
 int private_copy_make(struct private_copy *copy, const struct link_scope *scope, int fd,
 		      const struct stat *status, const struct link_names *names);
 

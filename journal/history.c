@@ -1,4 +1,7 @@
-/* The two trees. replay.c builds them, and explore.c adds to them from the disk. */
+/*
+ * A history's two trees: their operations, then the replay of steps that builds them, then what is
+ * added to them from the disk.
+ */
 #include "journal/history.h"
 
 #include <fcntl.h>
@@ -275,7 +278,7 @@ bool slot_is_git_index(const struct history_slot *slot)
 	       path_is_git_index(path);
 }
 
-/* Builds a history by going through the steps of a run and its undos, in order of time. */
+/* Replay: the steps of a run and its undos are applied in order of time. */
 
 struct replay {
 	struct history *history;
@@ -309,7 +312,7 @@ static int index_item(struct history *history, struct history_item *item, struct
 	return 0;
 }
 
-/* Whatever changes it next will keep it anew. */
+/* Marks the item as unchanged. The next step that changes it keeps it anew. */
 static void forget_changes(struct history_item *item)
 {
 	item->attributes = item->content = (struct step_ref){ 0 };
@@ -329,7 +332,7 @@ static void rebase(struct history_item *item, const struct file_image *image)
 		slot_admit(item->names, item);
 }
 
-static struct history_item *meet_stranger(const struct replay *replay)
+static struct history_item *add_unknown_item(const struct replay *replay)
 {
 	struct history_item *item = history_add_item(replay->history, &replay->source.step->before);
 	struct history_slot *slot = replay->slot;
@@ -344,7 +347,7 @@ static struct history_item *meet_stranger(const struct replay *replay)
 	return item;
 }
 
-static struct history_item *meet_folder(const struct replay *replay)
+static struct history_item *find_folder_item(const struct replay *replay)
 {
 	const struct journal_step *step = replay->source.step;
 	struct history_slot *slot = replay->slot;
@@ -354,7 +357,7 @@ static struct history_item *meet_folder(const struct replay *replay)
 
 	struct history_item *item = slot ? slot->now : replay->history->root;
 	if ((step->flags & STEP_NAMELESS) || !item_is_folder(item))
-		return meet_stranger(replay);
+		return add_unknown_item(replay);
 	if (!item->is_described || !item_is_as_left(item, &step->before))
 		rebase(item, &step->before);
 	else if (!folder_has_own_time(item, &step->before))
@@ -362,7 +365,7 @@ static struct history_item *meet_folder(const struct replay *replay)
 	return item;
 }
 
-static struct history_item *meet_file(const struct replay *replay)
+static struct history_item *find_file_item(const struct replay *replay)
 {
 	const struct journal_step *step = replay->source.step;
 	const struct file_id id = image_id(&step->before);
@@ -383,9 +386,9 @@ static struct history_item *meet_file(const struct replay *replay)
 	}
 	if (!item || item != known || (item->now.mode ^ step->before.mode) & S_IFMT ||
 	    (slot && slot_is_git_index(slot)))
-		return meet_stranger(replay);
+		return add_unknown_item(replay);
 
-	/* Of a file that never held still, the last copy is the best there is. */
+	/* For a file that someone else kept changing, the last copy is the best there is. */
 	if (!item->is_contested || (step->flags & STEP_HAS_CONTENT))
 		rebase(item, &step->before);
 	return item;
@@ -407,8 +410,8 @@ static bool restores(const struct journal_step *step, const struct history_item 
 	return writes ? kept.content_ns || item->was.size == 0 : !item->is_written;
 }
 
-static struct history_item *find_returning(const struct journal_step *step,
-					   const struct history_slot *slot)
+static struct history_item *find_restored_item(const struct journal_step *step,
+					       const struct history_slot *slot)
 {
 	struct history_item *const candidates[] = { slot->was, slot->gone };
 
@@ -421,10 +424,10 @@ static struct history_item *find_returning(const struct journal_step *step,
 	return is_lost && S_ISDIR(step->after.mode) ? slot->was : NULL;
 }
 
-static struct history_item *meet_created(const struct replay *replay)
+static struct history_item *add_created_item(const struct replay *replay)
 {
 	const struct journal_step *step = replay->source.step;
-	struct history_item *item = find_returning(step, replay->slot);
+	struct history_item *item = find_restored_item(step, replay->slot);
 
 	if (item)
 		item->is_altered = true;
@@ -434,21 +437,24 @@ static struct history_item *meet_created(const struct replay *replay)
 	return item;
 }
 
-static struct history_item *meet(const struct replay *replay)
+static struct history_item *item_of_step(const struct replay *replay)
 {
 	const struct journal_step *step = replay->source.step;
 
 	if (step->kind == STEP_CREATE)
-		return meet_created(replay);
-	return S_ISDIR(step->before.mode) ? meet_folder(replay) : meet_file(replay);
+		return add_created_item(replay);
+	return S_ISDIR(step->before.mode) ? find_folder_item(replay) : find_file_item(replay);
 }
 
-static void absorb(const struct replay *replay, struct history_item *item)
+static void update_item(const struct replay *replay, struct history_item *item)
 {
 	const struct journal_step *step = replay->source.step;
 	const unsigned flags = step->flags;
 
-	/* Its rollback will name the batch's own copy of a file, so that counts among equals. */
+	/*
+	 * A batch's rollback refers to the batch's own copy of a file, so that replaces an
+	 * identical earlier one.
+	 */
 	const bool supersedes =
 		step->batch && !item_is_folder(item) && !item->is_written && !item->is_altered;
 	if ((supersedes || !item->attributes.step) && (flags & (STEP_HAS_ATTRIBUTES | STEP_TAKEN)))
@@ -496,8 +502,8 @@ static int change_names(const struct replay *replay, struct history_item *item)
 	return 0;
 }
 
-/* Times are too coarse to show every change, so those that the log knows of are noted. */
-static void note_bystander(struct history *history, const struct journal_step *step)
+/* Notes a change from outside the batch. File times are too coarse to show them all. */
+static void note_outside_change(struct history *history, const struct journal_step *step)
 {
 	const struct file_id id = image_id(&step->before);
 	struct history_item *item = tree_find(&history->by_id, &id, compare_ids);
@@ -518,7 +524,7 @@ static int apply(struct history *history, struct step_ref source)
 	    step->time_ns < history->since_ns)
 		return 0;
 	if (history->batch && step->batch != history->batch) {
-		note_bystander(history, step);
+		note_outside_change(history, step);
 		return 0;
 	}
 	if (*step->text && !(replay.slot = history_reach(history, step->text, step->time_ns)))
@@ -526,11 +532,11 @@ static int apply(struct history *history, struct step_ref source)
 	if (!replay.slot && step->kind != STEP_CHANGE && step->kind != STEP_LINK)
 		return -EBADMSG;
 
-	struct history_item *item = meet(&replay);
+	struct history_item *item = item_of_step(&replay);
 	if (!item || index_item(history, item, image_id(&step->after)) < 0)
 		return -ENOMEM;
 
-	absorb(&replay, item);
+	update_item(&replay, item);
 	return change_names(&replay, item);
 }
 
@@ -563,7 +569,7 @@ static int replay_all(struct history *history)
 	}
 }
 
-static bool bears_on(const struct history *history, const struct run_log *run)
+static bool undoes_any(const struct history *history, const struct run_log *run)
 {
 	for (size_t i = 0; i < history->run_count; i++)
 		if (history->runs[i]->header->number == run->header->undoes)
@@ -584,7 +590,7 @@ static int add_undos(struct history *history, struct error *error)
 		const int r = journal_open_run(history->journal, numbers->items[i], &run, error);
 		if (r < 0 && r != -ENOENT && r != -EBADMSG)
 			return r;
-		if (r == 0 && bears_on(history, run))
+		if (r == 0 && undoes_any(history, run))
 			history->runs[history->run_count++] = take_ptr(&run);
 	}
 	return 0;
@@ -633,7 +639,7 @@ int history_load(const struct journal *journal, const struct history_query *quer
 	return 0;
 }
 
-/* What a history needs to know of the disk, because the run changed it without naming it. */
+/* From the disk: what the run changed without naming it, such as the files in a moved folder. */
 
 struct exploration {
 	struct history *history;

@@ -13,7 +13,7 @@
 #include "journal/hard_links.h"
 #include "journal/journal.h"
 
-/* The step that kept something. */
+/* A step, with the run whose log holds it. */
 struct step_ref {
 	const struct run_log *run;
 	const struct journal_step *step;
@@ -43,7 +43,7 @@ struct history_item {
 	struct history_slot *names;  /* those that it is in now */
 	void *children;		     /* a folder's slots, by name */
 	struct history_item *next;
-	struct plan_node *part; /* for the plan of an undo */
+	struct plan_node *node; /* for the plan of an undo */
 };
 
 struct history_slot {
@@ -60,7 +60,7 @@ struct history_slot {
 
 struct history {
 	const struct journal *journal;
-	struct run_log **runs; /* the run itself, then the undos that bear on it */
+	struct run_log **runs; /* the run itself, then its undos, and theirs */
 	size_t run_count;
 	int64_t since_ns;
 	uint64_t batch;
@@ -98,11 +98,11 @@ int history_follow_renames(struct history *history);
 struct history_slot *history_add_slot(struct history *history, struct history_item *folder,
 				      const char *name);
 
-/* Both only look, and give NULL for a name that the run did not come to. */
+/* Both add nothing, and give NULL for a name that the run did not touch. */
 struct history_slot *history_find(const struct history *history, const char *path);
 struct history_slot *slot_find(const struct history_item *folder, const char *name);
 
-/* Changes the present tree. ITEM may be NULL. */
+/* Puts ITEM, which may be NULL, into the slot in the present tree. */
 void slot_fill(struct history_slot *slot, struct history_item *item);
 
 enum history_time {
@@ -110,7 +110,7 @@ enum history_time {
 	HISTORY_NOW,
 };
 
-/* -ENOENT if that tree lacks a folder on the way. */
+/* The workspace path in that tree. -ENOENT if the tree lacks a folder on the way. */
 int slot_path(const struct history_slot *slot, enum history_time when,
 	      char ret_path[static PATH_MAX]);
 int item_path(const struct history *history, const struct history_item *item,
@@ -119,7 +119,7 @@ int item_path(const struct history *history, const struct history_item *item,
 /* Whether the time in IMAGE is the run's doing, and nobody else's. */
 bool folder_has_own_time(const struct history_item *folder, const struct file_image *image);
 
-/* Whether each of its names leads to what it did. */
+/* Whether each name in the folder leads to the same item in both trees. */
 bool folder_is_as_it_was(const struct history_item *folder);
 
 /* Whether IMAGE shows the item as the run left it. */
@@ -128,7 +128,7 @@ bool item_is_as_left(const struct history_item *item, const struct file_image *i
 /* The steps that hold how the item was. WITH_CONTENT is false where only attributes matter. */
 struct kept_version item_kept_version(const struct history_item *item, bool with_content);
 
-/* The content that was kept of it, as an O_PATH descriptor; -ENOENT if that is not to be had. */
+/* The content that the step kept, as an O_PATH descriptor, or -ENOENT if the journal lacks it. */
 int step_ref_open_kept(const struct step_ref *source);
 
 /* Git rewrites its index merely to refresh it, which is nobody's work. */

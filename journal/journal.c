@@ -1,3 +1,6 @@
+/*
+ * The journal's folder and the runs' logs in it: creating, opening, appending to and deleting them.
+ */
 #include "journal/journal.h"
 
 #include <fcntl.h>
@@ -20,6 +23,9 @@
 #define LOG_SUFFIX ".log"
 #define MIN_GROWTH (64 * KIB)
 #define MAX_GROWTH (4 * MIB)
+
+#define CHANGE_NS NS_PER_SECOND
+#define CHANGE_NS_PER_BYTE 100
 
 static struct run_name log_name(uint64_t number)
 {
@@ -102,8 +108,8 @@ void run_numbers_release(struct run_numbers *numbers)
 	free(numbers->items);
 }
 
-/* Takes the descriptor. */
-static int map(int journal_fd, int *fd, size_t size, struct run_log **ret_run)
+/* Maps a log. On success the run owns *FD. */
+static int map_log(int journal_fd, int *fd, size_t size, struct run_log **ret_run)
 {
 	auto_free struct run_log *run = malloc(sizeof(*run));
 	if (!run)
@@ -118,17 +124,17 @@ static int map(int journal_fd, int *fd, size_t size, struct run_log **ret_run)
 	return 0;
 }
 
-static int show_life(int fd)
+static int take_live_lock(int fd)
 {
 	return checked(fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK }));
 }
 
 int run_log_revive(struct run_log *run)
 {
-	return show_life(run->fd);
+	return take_live_lock(run->fd);
 }
 
-static int draft(int journal_fd, const struct run_plan *plan, struct run_log **ret_run)
+static int create_draft(int journal_fd, const struct run_plan *plan, struct run_log **ret_run)
 {
 	struct run_header header = {
 		.version = JOURNAL_VERSION,
@@ -150,7 +156,7 @@ static int draft(int journal_fd, const struct run_plan *plan, struct run_log **r
 	if (r < 0)
 		return r;
 
-	r = show_life(fd);
+	r = take_live_lock(fd);
 	if (r < 0)
 		return r;
 
@@ -158,11 +164,11 @@ static int draft(int journal_fd, const struct run_plan *plan, struct run_log **r
 	if (r < 0)
 		return r;
 
-	return map(journal_fd, &fd, sizeof(header), ret_run);
+	return map_log(journal_fd, &fd, sizeof(header), ret_run);
 }
 
 /* A log gets its name only once it is locked and whole. Runs take turns at the counter. */
-static int create_in_turn(int journal_fd, const struct run_plan *plan, struct run_log **ret_run)
+static int create_numbered(int journal_fd, const struct run_plan *plan, struct run_log **ret_run)
 {
 	auto_run_log struct run_log *run = NULL;
 	char text[32] = "";
@@ -175,7 +181,7 @@ static int create_in_turn(int journal_fd, const struct run_plan *plan, struct ru
 	    pread(counter, text, sizeof(text) - 1, 0) < 0)
 		return last_error();
 
-	int r = draft(journal_fd, plan, &run);
+	int r = create_draft(journal_fd, plan, &run);
 	if (r != 0)
 		return r;
 	if (symlinkat(plan->workspace, journal_fd, JOURNAL_WORKSPACE) < 0 && errno != EEXIST)
@@ -199,7 +205,7 @@ static int create_in_turn(int journal_fd, const struct run_plan *plan, struct ru
 int run_log_create(int journal_fd, const struct run_plan *plan, struct run_log **ret_run,
 		   struct error *error)
 {
-	const int r = create_in_turn(journal_fd, plan, ret_run);
+	const int r = create_numbered(journal_fd, plan, ret_run);
 
 	if (r == -ENOSPC || r == -EDQUOT)
 		return error_set(error, r,
@@ -232,7 +238,7 @@ static int open_checked(int journal_fd, uint64_t number, struct run_log **ret_ru
 	    header.command[sizeof(header.command) - 1] || header.agent[sizeof(header.agent) - 1])
 		return -EBADMSG;
 
-	const int r = map(journal_fd, &fd, size, ret_run);
+	const int r = map_log(journal_fd, &fd, size, ret_run);
 	if (r == 0)
 		(*ret_run)->is_live = lock.l_type != F_UNLCK;
 	return r;
@@ -305,7 +311,7 @@ void run_log_finish(struct run_log *run)
 		log_line("cannot trim the journal: %s", strerror(errno));
 }
 
-static bool is_sound(const struct journal_step *step, size_t room)
+static bool is_valid_step(const struct journal_step *step, size_t room)
 {
 	if (room < sizeof(*step) || step->size < sizeof(*step) || step->size > room ||
 	    step->size % STEP_ALIGNMENT || step->kind >= STEP_KINDS)
@@ -327,7 +333,7 @@ struct journal_step *run_log_next(const struct run_log *run, const struct journa
 		previous ? run_log_offset(run, previous) + previous->size : sizeof(*run->header);
 	struct journal_step *step = run_log_step(run, offset);
 
-	return is_sound(step, run->mapped_bytes - offset) ? step : NULL;
+	return is_valid_step(step, run->mapped_bytes - offset) ? step : NULL;
 }
 
 void run_log_drop_spare(struct run_log *run)
@@ -352,9 +358,6 @@ int run_log_delete(struct run_log *run)
 		folder_remove_all(run->journal_fd, run_log_folder_name(run, spare).text);
 	return checked(unlinkat(run->journal_fd, log_name(run->header->number).text, 0));
 }
-
-#define CHANGE_NS NS_PER_SECOND
-#define CHANGE_NS_PER_BYTE 100
 
 int journal_load(struct journal *journal, const char *state_folder, struct error *error)
 {
@@ -408,8 +411,8 @@ static bool has_happened(const struct journal *journal, struct journal_step *ste
 	return image_is_outcome(&step->after, step->time_ns);
 }
 
-static void settle(const struct journal *journal, const struct run_log *run,
-		   struct journal_step *step)
+static void settle_pending_step(const struct journal *journal, const struct run_log *run,
+				struct journal_step *step)
 {
 	const struct run_name content = run_log_content_name(run, step);
 	struct stat status;
@@ -419,7 +422,7 @@ static void settle(const struct journal *journal, const struct run_log *run,
 	const bool happened = step->flags & STEP_TAKEN ? is_there && status.st_nlink == 1
 						       : has_happened(journal, step);
 
-	/* It was linked here to be replaced, and never was. */
+	/* The file was linked into the journal for a rename over it, which never happened. */
 	if (is_there && !happened)
 		unlinkat(journal->fd, content.text, 0);
 	step->state = happened ? STEP_DONE : STEP_CANCELLED;
@@ -434,7 +437,7 @@ int journal_open_run(const struct journal *journal, uint64_t number, struct run_
 
 	for (struct journal_step *step = NULL; (step = run_log_next(*ret_run, step));)
 		if (step->state == STEP_PENDING && step->kind != STEP_BATCH)
-			settle(journal, *ret_run, step);
+			settle_pending_step(journal, *ret_run, step);
 	return 0;
 }
 

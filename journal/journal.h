@@ -1,4 +1,7 @@
-/* A workspace's journal, for those who read it. */
+/*
+ * A workspace's journal: one log for each run, and the content that its steps kept. format.h has
+ * the layout on disk, and recorder.h the writing of steps.
+ */
 #pragma once
 
 #include <limits.h>
@@ -20,6 +23,7 @@ struct run_log {
 	size_t mapped_bytes;
 };
 
+/* What a new run's header says of it. */
 struct run_plan {
 	const char *workspace;
 	const char *agent;
@@ -58,7 +62,7 @@ void run_log_close(struct run_log *run);
 DEFINE_SCOPED(struct run_log, run_log_close)
 #define auto_run_log scoped(run_log_close_scoped)
 
-/* Room for a step at the end, which counts once it is published. Moves the mapping. */
+/* Makes room for a step at the end, which counts once it is published. May move the mapping. */
 int run_log_reserve(struct run_log *run, size_t size, struct journal_step **ret_step);
 void run_log_publish(struct run_log *run, const struct journal_step *step);
 void run_log_finish(struct run_log *run);
@@ -84,6 +88,7 @@ static inline struct journal_step *run_log_step(const struct run_log *run, uint6
 	return (struct journal_step *)((char *)run->header + offset);
 }
 
+/* A journal that is open for reading, with its workspace. */
 struct journal {
 	int fd;
 	int root_fd;

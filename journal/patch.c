@@ -1,3 +1,4 @@
+/* Finds each changed file's content before and after a run, and writes the patch between them. */
 #include "journal/patch.h"
 
 #include <fcntl.h>
@@ -9,9 +10,9 @@
 #include "shared/text/hunks.h"
 #include "shared/text/text.h"
 
-/* An item's content before and after a run, from wherever that still is. */
-
 #define VERSION_MAX_BYTES (256 * MIB)
+
+/* Finds an item's content before or after a run: in the journal, or in the workspace. */
 
 struct version_cache {
 	const struct history *history;
@@ -88,7 +89,7 @@ static int read_text(const char *text, struct version *version)
 	return version->bytes ? 0 : -ENOMEM;
 }
 
-/* FD may be a failure to open it. */
+/* Reads a file or a link's text. FD may be a negative errno. */
 static int read_file(int fd, struct version *version)
 {
 	char text[PATH_MAX];
@@ -161,7 +162,7 @@ static int read_now(struct version_cache *versions, const struct history_item *i
 	return r < 0 ? r : 1;
 }
 
-/* 0 for what git cannot hold. */
+/* The mode as git writes it, or 0 for what git cannot hold. */
 static unsigned version_mode(const struct history_item *item, enum history_time when)
 {
 	if (!item)

@@ -17,7 +17,7 @@ struct file_patch {
 /* "added", "deleted", "modified" or "moved". */
 const char *patch_change(const struct file_patch *patch);
 
-/* What is in a .git is passed over, unless CHOICE names it: git would not apply that. */
+/* What is in a .git is passed over, unless FILTER names it: git would not apply that. */
 int patch_each(struct history *history, const struct path_filter *filter,
 	       int (*visit)(const struct file_patch *patch, void *context), void *context,
 	       struct error *error);

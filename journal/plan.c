@@ -1,3 +1,7 @@
+/*
+ * Plans an undo: forms the groups, leaves those that conflict with what is on disk, selects from
+ * the rest, and lists the actions.
+ */
 #include "journal/plan.h"
 
 #include "shared/base/array.h"
@@ -6,25 +10,23 @@
 #include "shared/text/log.h"
 #include "shared/text/text.h"
 
-/* The groups of a plan, and what speaks against undoing each. */
-
-static inline struct history_item *slot_item(const struct history_slot *slot)
+static struct history_item *slot_item(const struct history_slot *slot)
 {
 	return slot->was ?: slot->now;
 }
 
-static inline bool slot_is_changed(const struct history_slot *slot)
+static bool slot_is_changed(const struct history_slot *slot)
 {
 	return slot->was != slot->now || (slot->now && item_is_changed(slot->now));
 }
 
 static struct plan_node *group_of(const struct history_item *item)
 {
-	struct plan_node *part = item->part;
+	struct plan_node *node = item->node;
 
-	while (part->leader != part)
-		part = part->leader = part->leader->leader;
-	return part;
+	while (node->leader != node)
+		node = node->leader = node->leader->leader;
+	return node;
 }
 
 static void group_join(const struct history_item *a, const struct history_item *b)
@@ -33,14 +35,14 @@ static void group_join(const struct history_item *a, const struct history_item *
 		group_of(a)->leader = group_of(b);
 }
 
-/* Both tell whether that is news. */
+/* Returns false if the group was chosen already. */
 static bool group_choose(const struct history_item *item)
 {
 	struct plan_node *group = group_of(item);
-	const bool is_news = !group->is_chosen;
+	const bool is_new = !group->is_chosen;
 
 	group->is_chosen = true;
-	return is_news;
+	return is_new;
 }
 
 static bool group_leave(const struct history_item *item, const char *reason,
@@ -69,12 +71,12 @@ static const struct history_slot *slot_git_root(const struct history_slot *slot)
 }
 
 /*
- * A folder that is closed to its owner cannot be looked into without changing it. What it holds is
- * then taken to be as the run left it, and the undo looks again before each step.
+ * Conflicts. A folder that is closed to its owner cannot be looked into without changing it. What
+ * it holds is then taken to be as the run left it, and the undo looks again before each step.
  */
 
 /* Returns 0, -ENOENT if PATH is not there, or -EACCES if that cannot be told. */
-static int look(const struct history *history, const char *path, struct file_image *ret_image)
+static int read_image(const struct history *history, const char *path, struct file_image *ret_image)
 {
 	struct stat status;
 
@@ -121,9 +123,9 @@ static const char *check_empty(const struct history *history, struct history_slo
 	if (slot_path(slot, HISTORY_NOW, path) < 0)
 		return NULL;
 
-	if (look(history, path, &image) < 0) {
+	if (read_image(history, path, &image) < 0) {
 		path_pop(path);
-		const int r = look(history, path, &image);
+		const int r = read_image(history, path, &image);
 		return r == -ENOENT || (r == 0 && !S_ISDIR(image.mode)) ? LEFT_NO_FOLDER : NULL;
 	}
 	if (!slot_lost_folder(slot) || !S_ISDIR(image.mode))
@@ -143,7 +145,7 @@ static const char *check_filled(const struct history *history, struct history_sl
 
 	int r = slot_path(slot, HISTORY_NOW, path);
 	if (r == 0)
-		r = look(history, path, &image);
+		r = read_image(history, path, &image);
 	if (r == -ENOENT && item->is_created && !slot->was) {
 		slot_fill(slot, NULL);
 		return NULL;
@@ -190,7 +192,7 @@ static int check_git_file(const struct walk_entry *entry, void *context)
 	struct file_image image;
 
 	if (entry->type == DT_DIR || (slot && slot->now) || path_is_git_index(path) ||
-	    look(check->history, path, &image) < 0)
+	    read_image(check->history, path, &image) < 0)
 		return 0;
 	if (MIN(timespec_to_ns(disk_time_to_timespec(image.modified)), image.changed_ns) <=
 	    check->root->seen_ns)
@@ -205,7 +207,7 @@ static int check_git(struct history *history, const struct history_slot *slot)
 	const struct history_slot *root = slot_git_root(slot);
 	char path[PATH_MAX];
 
-	/* One that the run deleted comes back whatever else happened: there is nothing to spoil. */
+	/* A .git that the run deleted is restored in any case: nothing can build on it. */
 	if (!root || !item_is_folder(root->now) || group_of(root->now)->left_because)
 		return 0;
 	if (slot->is_partial || (slot->was && slot->was->is_partial))
@@ -224,7 +226,7 @@ static bool may_retime(const struct history *history, const struct history_item 
 	struct file_image image;
 
 	return item_path(history, folder, HISTORY_NOW, path) < 0 ||
-	       look(history, path, &image) < 0 || folder_has_own_time(folder, &image);
+	       read_image(history, path, &image) < 0 || folder_has_own_time(folder, &image);
 }
 
 /* Compares the history with the disk, and leaves the groups that differ. */
@@ -243,7 +245,7 @@ static int conflicts_find(struct history *history)
 		r = check_git(history, slot);
 
 	for (const struct history_item *item = history->items; item; item = item->next)
-		item->part->may_retime = item_is_folder(item) && item->is_described &&
+		item->node->may_retime = item_is_folder(item) && item->is_described &&
 					 !item->is_created && !item->has_others_time &&
 					 may_retime(history, item);
 	return r;
@@ -271,12 +273,12 @@ struct history_slot *item_stray_name(const struct history_item *item)
 
 static int form_groups(struct undo_plan *plan)
 {
-	struct plan_node *part = plan->parts = calloc(plan->history->item_count, sizeof(*part));
-	if (!part)
+	struct plan_node *node = plan->nodes = calloc(plan->history->item_count, sizeof(*node));
+	if (!node)
 		return -ENOMEM;
 
-	for (struct history_item *item = plan->history->items; item; item = item->next, part++)
-		item->part = part->leader = part;
+	for (struct history_item *item = plan->history->items; item; item = item->next, node++)
+		item->node = node->leader = node;
 
 	for (const struct history_slot *slot = plan->history->slots; slot; slot = slot->next) {
 		const struct history_slot *git = slot_is_changed(slot) ? slot_git_root(slot) : NULL;
@@ -356,8 +358,8 @@ void plan_log_exceptions(const struct undo_plan *plan)
 			log_line("but for %s: %s", plan->actions[i].path, plan->actions[i].reason);
 }
 
-static const char *show(const struct history_slot *slot, enum history_time when,
-			char path[static PATH_MAX + 1])
+static const char *display_path(const struct history_slot *slot, enum history_time when,
+				char path[static PATH_MAX + 1])
 {
 	if (slot_path(slot, when, path) < 0)
 		slot_path(slot, when == HISTORY_WAS ? HISTORY_NOW : HISTORY_WAS, path);
@@ -367,12 +369,13 @@ static const char *show(const struct history_slot *slot, enum history_time when,
 }
 
 /* Where the slot will be after the undo: a moved folder above it may not be going back. */
-static const char *show_restored(const struct history_slot *slot, char path[static PATH_MAX + 1])
+static const char *display_restored_path(const struct history_slot *slot,
+					 char path[static PATH_MAX + 1])
 {
 	char below[PATH_MAX + 1];
 	const struct history_slot *top = slot;
 
-	show(slot, HISTORY_WAS, path);
+	display_path(slot, HISTORY_WAS, path);
 	while (top->folder->origin && (!top->folder->names || plan_includes(top->folder)))
 		top = top->folder->origin;
 	if (slot_path(top, HISTORY_WAS, below) < 0)
@@ -380,7 +383,7 @@ static const char *show_restored(const struct history_slot *slot, char path[stat
 
 	text_copy(below, sizeof(below), path + strlen(below));
 	if (slot_path(top, HISTORY_NOW, path) < 0 || strlen(path) + strlen(below) > PATH_MAX)
-		return show(slot, HISTORY_WAS, path);
+		return display_path(slot, HISTORY_WAS, path);
 	return strcat(path, below);
 }
 
@@ -390,8 +393,9 @@ static void list_left(struct undo_plan *plan, const struct history_slot *slot)
 	char path[PATH_MAX + 1];
 	char other[PATH_MAX + 1];
 
-	plan_add_action(plan, ACTION_LEAVE, show(slot, HISTORY_NOW, path),
-			group->culprit == slot ? NULL : show(group->culprit, HISTORY_NOW, other),
+	plan_add_action(plan, ACTION_LEAVE, display_path(slot, HISTORY_NOW, path),
+			group->culprit == slot ? NULL
+					       : display_path(group->culprit, HISTORY_NOW, other),
 			group->left_because);
 }
 
@@ -403,12 +407,14 @@ static void list_undone(struct undo_plan *plan, const struct history_slot *slot)
 	char other[PATH_MAX + 1];
 
 	if (stray)
-		plan_add_action(plan, ACTION_MOVE, show_restored(slot, path),
-				show(stray, HISTORY_NOW, other), NULL);
+		plan_add_action(plan, ACTION_MOVE, display_restored_path(slot, path),
+				display_path(stray, HISTORY_NOW, other), NULL);
 	else if (slot->was)
-		plan_add_action(plan, ACTION_RESTORE, show_restored(slot, path), NULL, NULL);
+		plan_add_action(plan, ACTION_RESTORE, display_restored_path(slot, path), NULL,
+				NULL);
 	else if (slot->now->is_created || slot->now->origin->now == slot->now)
-		plan_add_action(plan, ACTION_REMOVE, show(slot, HISTORY_NOW, path), NULL, NULL);
+		plan_add_action(plan, ACTION_REMOVE, display_path(slot, HISTORY_NOW, path), NULL,
+				NULL);
 }
 
 static void list_slot(struct undo_plan *plan, const struct history_slot *slot,
@@ -421,7 +427,7 @@ static void list_slot(struct undo_plan *plan, const struct history_slot *slot,
 	if (!item || !group_of(item)->is_chosen)
 		return;
 	if (!git && !group_of(item)->left_because && (slot->is_partial || item->is_partial))
-		plan_add_action(plan, ACTION_PARTIAL, show(slot, HISTORY_WAS, path), NULL,
+		plan_add_action(plan, ACTION_PARTIAL, display_path(slot, HISTORY_WAS, path), NULL,
 				"someone else changed it during the run, and their version stays");
 	if (!slot_is_changed(slot) || (git && git == *listed_git))
 		return;
@@ -436,7 +442,7 @@ static bool needs_retiming(const struct history *history, const struct history_i
 	char path[PATH_MAX];
 	struct stat status;
 
-	return plan_includes(folder) && folder->part->may_retime && folder_is_as_it_was(folder) &&
+	return plan_includes(folder) && folder->node->may_retime && folder_is_as_it_was(folder) &&
 	       item_path(history, folder, HISTORY_NOW, path) == 0 &&
 	       file_stat_beneath(history->journal->root_fd, path, &status) == 0 &&
 	       !disk_time_equal(image_of(&status).modified, folder->was.modified);
@@ -528,7 +534,7 @@ void plan_release(struct undo_plan *plan)
 		free(plan->actions[i].other);
 	}
 	free(plan->actions);
-	free(plan->parts);
+	free(plan->nodes);
 	history_free_scoped(&plan->history);
 }
 

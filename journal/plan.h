@@ -38,9 +38,9 @@ struct undo_action {
 	const char *reason; /* static; NULL for the first three kinds */
 };
 
-/* An item's part in the plan. */
+/* What the plan knows of an item. The nodes form a union-find structure of groups. */
 struct plan_node {
-	struct plan_node *leader; /* of its group; the next three fields count only there */
+	struct plan_node *leader; /* of its group; the next three fields count only in the leader */
 	bool is_chosen;
 	const char *left_because;
 	const struct history_slot *culprit;
@@ -52,7 +52,7 @@ struct plan_node {
 
 struct undo_plan {
 	struct history *history;
-	struct plan_node *parts;
+	struct plan_node *nodes;
 	struct undo_action *actions; /* by kind, then by path */
 	size_t action_count;
 	size_t counts[ACTION_KINDS];
@@ -72,7 +72,7 @@ bool plan_equal(const struct undo_plan *a, const struct undo_plan *b);
 void plan_add_action(struct undo_plan *plan, enum action_kind kind, const char *path,
 		     const char *other, const char *reason);
 
-/* Says what was left or failed, after a line that says what was done. */
+/* Logs what was left or failed. It follows a line that says what was done. */
 void plan_log_exceptions(const struct undo_plan *plan);
 
 /* Whether the item's group is to be undone. */

@@ -1,3 +1,7 @@
+/*
+ * Writes a run's steps, in four parts: the log itself, keeping what files held, changes of names,
+ * and batches. A "span" is the part of a run since its latest checkpoint.
+ */
 #include "journal/recorder.h"
 
 #include <fcntl.h>
@@ -9,9 +13,14 @@
 #include "shared/fs/path.h"
 #include "shared/text/text.h"
 
-/* What the recorder's parts share: its log of steps, the files that it keeps, and their names. */
+#define MIN_LOG_LIMIT ((int64_t)(256 * MIB))
 
-/* A file that the run has had to do with. */
+#define QUICK_COPY_BYTES ((int64_t)(64 * KIB)) /* costs less than deferring it */
+#define MAX_RECOPIED_BYTES ((int64_t)(16 * MIB))
+#define SHORTAGE_NS NS_PER_SECOND
+#define ALLOWANCE_SHARE 32 /* of the budget: how far runs side by side can each overshoot it */
+
+/* A file that the run has touched. */
 struct known_file {
 	struct file_id id;
 	uint64_t step;	 /* its latest, which shows how the run left it */
@@ -58,36 +67,33 @@ struct step_plan {
 	int fd; /* for STEP_HAS_ATTRIBUTES */
 };
 
-/* Whether the file's latest step is one of this span and errand. */
-static inline bool recorder_is_current(const struct recorder *recorder,
-				       const struct known_file *file)
+/* Whether the file's latest step is one of this span and batch. */
+static bool recorder_is_current(const struct recorder *recorder, const struct known_file *file)
 {
 	return file->span == recorder->span && file->batch == recorder->step_origin.batch;
 }
 
 /* Whether what is kept of PATH may be dropped at any time. */
-static inline bool recorder_is_spare(const struct recorder *recorder, const char *path)
+static bool recorder_is_spare(const struct recorder *recorder, const char *path)
 {
 	return path && !recorder->step_origin.batch && budget_is_spare(path);
 }
 
-static inline int64_t bytes_on_disk(const struct stat *status)
+static int64_t bytes_on_disk(const struct stat *status)
 {
 	/* Some filesystems count blocks only once they are written. */
 	return status->st_blocks ? status->st_blocks * S_BLKSIZE : MIN(status->st_size, 4096);
 }
 
-static inline int recorder_fail(struct recorder *recorder, int code)
+static int recorder_fail(struct recorder *recorder, int code)
 {
 	recorder->failure = code;
 	return RECORDER_FAILED;
 }
 
-#define MIN_LOG_LIMIT ((int64_t)(256 * MIB))
-
 /* Takes over the journal's folder and the run. */
-static int adopt(int *journal_fd, struct run_log **run, int64_t max_bytes,
-		 struct recorder **ret_recorder)
+static int recorder_new(int *journal_fd, struct run_log **run, int64_t max_bytes,
+			struct recorder **ret_recorder)
 {
 	struct stat status;
 
@@ -123,7 +129,7 @@ int recorder_open(const char *state_folder, const struct run_plan *plan, int64_t
 	if (r < 0)
 		return r;
 
-	r = adopt(&journal_fd, &run, max_bytes, ret_recorder);
+	r = recorder_new(&journal_fd, &run, max_bytes, ret_recorder);
 	return r < 0 ? error_wrap(error, r, "cannot start the journal") : 0;
 }
 
@@ -135,7 +141,7 @@ int recorder_resume(struct run_log **run, struct recorder **ret_recorder)
 
 	int r = run_log_revive(*run);
 	if (r == 0)
-		r = adopt(&journal_fd, run, INT64_MAX, ret_recorder);
+		r = recorder_new(&journal_fd, run, INT64_MAX, ret_recorder);
 	if (r == 0)
 		(*ret_recorder)->is_resumed = true;
 	return r;
@@ -188,8 +194,7 @@ static int read_attributes(const struct step_plan *plan, char link_text[static P
 }
 
 /* Appends a pending step, and gives its offset. */
-static int recorder_append(struct recorder *recorder, const struct step_plan *plan,
-			   uint64_t *ret_step)
+static int append_step(struct recorder *recorder, const struct step_plan *plan, uint64_t *ret_step)
 {
 	auto_xattrs struct xattrs xattrs = { 0 };
 	char link_text[PATH_MAX];
@@ -232,7 +237,7 @@ static int recorder_append(struct recorder *recorder, const struct step_plan *pl
 	return 0;
 }
 
-static void recorder_conclude(struct recorder *recorder, uint64_t offset, bool happened)
+static void conclude_step(struct recorder *recorder, uint64_t offset, bool happened)
 {
 	struct journal_step *step = run_log_step(recorder->run, offset);
 
@@ -246,32 +251,27 @@ int recorder_checkpoint(struct recorder *recorder, const char *name)
 	uint64_t step;
 
 	recorder->step_origin = (struct step_origin){ 0 };
-	const int r = recorder_append(
+	const int r = append_step(
 		recorder, &(struct step_plan){ .kind = STEP_CHECKPOINT, .path = name }, &step);
 	if (r < 0)
 		return r;
 
-	recorder_conclude(recorder, step, true);
+	conclude_step(recorder, step, true);
 	recorder->span = step;
 	return 0;
 }
-
-#define QUICK_COPY_BYTES ((int64_t)(64 * KIB)) /* costs less than handing it over as a chore */
-#define MAX_RECOPIED_BYTES ((int64_t)(16 * MIB))
-#define SHORTAGE_NS NS_PER_SECOND
-#define ALLOWANCE_SHARE 32 /* of the budget: how far runs side by side can each overshoot it */
 
 static int compare_files(const void *a, const void *b)
 {
 	return file_id_compare(*(const struct file_id *)a, *(const struct file_id *)b);
 }
 
-static struct known_file *recorder_find(const struct recorder *recorder, struct file_id id)
+static struct known_file *find_file(const struct recorder *recorder, struct file_id id)
 {
 	return tree_find(&recorder->files, &id, compare_files);
 }
 
-static void recorder_forget(struct recorder *recorder, struct known_file *file)
+static void forget_file(struct recorder *recorder, struct known_file *file)
 {
 	tdelete(file, &recorder->files, compare_files);
 	free(file);
@@ -286,10 +286,13 @@ static bool is_as_left(const struct recorder *recorder, const struct known_file 
 	       image_matches(&run_log_step(recorder->run, file->step)->after, &image);
 }
 
-/* The record of a file, without what no longer holds of it. Its step is 0 if it is new. */
-static struct known_file *recorder_meet(struct recorder *recorder, const struct stat *status)
+/*
+ * Finds or adds a file's record, and clears the flags that no longer hold. Its step is 0 if it is
+ * new.
+ */
+static struct known_file *track_file(struct recorder *recorder, const struct stat *status)
 {
-	struct known_file *file = recorder_find(recorder, file_id_of(status));
+	struct known_file *file = find_file(recorder, file_id_of(status));
 
 	if (!file) {
 		file = calloc(1, sizeof(*file));
@@ -318,7 +321,7 @@ static struct known_file *recorder_meet(struct recorder *recorder, const struct 
 
 bool recorder_covers(const struct recorder *recorder, const struct stat *status, bool content)
 {
-	const struct known_file *file = recorder_find(recorder, file_id_of(status));
+	const struct known_file *file = find_file(recorder, file_id_of(status));
 
 	if (!file || !file->step || !recorder_is_current(recorder, file) || file->is_copying)
 		return false;
@@ -328,7 +331,7 @@ bool recorder_covers(const struct recorder *recorder, const struct stat *status,
 	       is_as_left(recorder, file, status);
 }
 
-/* 0 if the content fits the budget, RECORDER_FULL, or a chore that makes room. */
+/* 0 if the content fits the budget, RECORDER_FULL, or RECORDER_DEFERRED_IO to make room. */
 static int recorder_find_room(struct recorder *recorder, const struct stat *status, bool spare,
 			      struct deferred_io *io)
 {
@@ -353,7 +356,8 @@ static void recorder_charge(struct recorder *recorder, int64_t bytes, bool spare
 }
 
 /* The folder for a step's content, and its name there. */
-static int recorder_place(struct recorder *recorder, uint64_t offset, struct run_name *ret_name)
+static int open_content_folder(struct recorder *recorder, uint64_t offset,
+			       struct run_name *ret_name)
 {
 	const bool spare = run_log_step(recorder->run, offset)->flags & STEP_SPARE;
 	int *fd = &recorder->folder_fds[spare];
@@ -406,7 +410,7 @@ int recorder_settle(struct recorder *recorder, const struct deferred_io *io)
 	if (io->from_fd < 0)
 		return settle_room(recorder, io);
 
-	struct known_file *file = recorder_find(recorder, io->file);
+	struct known_file *file = find_file(recorder, io->file);
 	struct journal_step *step = run_log_step(recorder->run, io->step);
 
 	file->is_copying = false;
@@ -427,7 +431,7 @@ static int create_content_file(struct recorder *recorder, uint64_t step)
 {
 	struct run_name name;
 
-	const int folder_fd = recorder_place(recorder, step, &name);
+	const int folder_fd = open_content_folder(recorder, step, &name);
 	if (folder_fd < 0)
 		return folder_fd;
 	return checked(
@@ -464,8 +468,8 @@ static int start_copy(struct recorder *recorder, struct known_file *file, int fd
  * A log that two parties append to would be copied at every turn. A few turns are; then the run
  * gives up on telling its own part, and an undo leaves the file alone.
  */
-static bool give_up(struct recorder *recorder, const struct known_file *file,
-		    const struct stat *status)
+static bool mark_if_contested(struct recorder *recorder, const struct known_file *file,
+			      const struct stat *status)
 {
 	if (file->has_content ||
 	    file->recopied_bytes <=
@@ -479,14 +483,14 @@ static bool give_up(struct recorder *recorder, const struct known_file *file,
 int recorder_keep(struct recorder *recorder, int fd, const char *path, const struct stat *status,
 		  bool content, struct deferred_io *io)
 {
-	struct known_file *file = recorder_meet(recorder, status);
+	struct known_file *file = track_file(recorder, status);
 	if (!file)
 		return recorder_fail(recorder, -ENOMEM);
 	if (file->is_copying)
 		return RECORDER_WAIT;
 
 	const bool copies = content && S_ISREG(status->st_mode) && !file->has_content;
-	if ((file->has_attributes && !copies) || give_up(recorder, file, status))
+	if ((file->has_attributes && !copies) || mark_if_contested(recorder, file, status))
 		return 0;
 
 	const bool spare = recorder_is_spare(recorder, path);
@@ -499,11 +503,11 @@ int recorder_keep(struct recorder *recorder, int fd, const char *path, const str
 					.path = path,
 					.status = status,
 					.fd = fd };
-	const int r = recorder_append(recorder, &plan, &file->step);
+	const int r = append_step(recorder, &plan, &file->step);
 	if (r < 0)
 		return r;
 
-	recorder_conclude(recorder, file->step, true);
+	conclude_step(recorder, file->step, true);
 	if (!file->has_attributes)
 		file->kept_ns = recorder->time_ns;
 	file->has_attributes = true;
@@ -515,7 +519,7 @@ int recorder_keep(struct recorder *recorder, int fd, const char *path, const str
 
 void recorder_changing(struct recorder *recorder, const struct stat *status, unsigned flags)
 {
-	struct known_file *file = recorder_find(recorder, file_id_of(status));
+	struct known_file *file = find_file(recorder, file_id_of(status));
 	if (!file || !file->step)
 		return;
 
@@ -527,7 +531,7 @@ void recorder_changing(struct recorder *recorder, const struct stat *status, uns
 
 void recorder_changed(struct recorder *recorder, const struct stat *status, unsigned flags)
 {
-	struct known_file *file = recorder_find(recorder, file_id_of(status));
+	struct known_file *file = find_file(recorder, file_id_of(status));
 	if (!file || !file->changes)
 		return;
 
@@ -538,22 +542,23 @@ void recorder_changed(struct recorder *recorder, const struct stat *status, unsi
 }
 
 /* A step that only tells what is there. */
-static int describe(struct recorder *recorder, const char *path, const struct stat *status)
+static int append_description(struct recorder *recorder, const char *path,
+			      const struct stat *status)
 {
 	const struct step_plan plan = { .kind = STEP_CHANGE, .path = path, .status = status };
-	struct known_file *file = recorder_meet(recorder, status);
+	struct known_file *file = track_file(recorder, status);
 
-	const int r = file ? recorder_append(recorder, &plan, &file->step)
-			   : recorder_fail(recorder, -ENOMEM);
+	const int r =
+		file ? append_step(recorder, &plan, &file->step) : recorder_fail(recorder, -ENOMEM);
 	if (r == 0)
-		recorder_conclude(recorder, file->step, true);
+		conclude_step(recorder, file->step, true);
 	return r;
 }
 
 /* A change of names moves the folder's time, so that is noted before the first. */
 static int note_folder(struct recorder *recorder, const struct journal_name *entry)
 {
-	const struct known_file *folder = recorder_find(recorder, entry->folder);
+	const struct known_file *folder = find_file(recorder, entry->folder);
 	char path[PATH_MAX];
 	struct stat status;
 
@@ -566,7 +571,7 @@ static int note_folder(struct recorder *recorder, const struct journal_name *ent
 	const int r = checked(fstat(entry->folder_fd, &status));
 	if (r < 0)
 		return r;
-	return describe(recorder, path, &status);
+	return append_description(recorder, path, &status);
 }
 
 int recorder_creating(struct recorder *recorder, const struct journal_name *entry)
@@ -576,7 +581,7 @@ int recorder_creating(struct recorder *recorder, const struct journal_name *entr
 	const int r = note_folder(recorder, entry);
 	if (r < 0)
 		return r;
-	return recorder_append(recorder, &plan, &recorder->creating);
+	return append_step(recorder, &plan, &recorder->creating);
 }
 
 void recorder_created(struct recorder *recorder, const struct stat *status)
@@ -586,7 +591,7 @@ void recorder_created(struct recorder *recorder, const struct stat *status)
 		return;
 
 	/* Without memory for its record it will merely be kept, like a file that was there. */
-	struct known_file *file = status ? recorder_meet(recorder, status) : NULL;
+	struct known_file *file = status ? track_file(recorder, status) : NULL;
 	if (file)
 		*file = (struct known_file){ .id = file->id,
 					     .step = offset,
@@ -600,13 +605,13 @@ void recorder_created(struct recorder *recorder, const struct stat *status)
 
 		step->before = step->after = image_of(status);
 	}
-	recorder_conclude(recorder, offset, status);
+	conclude_step(recorder, offset, status);
 	recorder->creating = 0;
 }
 
 void recorder_succeed(struct recorder *recorder, const struct stat *status, struct file_id earlier)
 {
-	const struct known_file *file = recorder_find(recorder, file_id_of(status));
+	const struct known_file *file = find_file(recorder, file_id_of(status));
 
 	if (file)
 		run_log_step(recorder->run, file->step)->before.inode = earlier.inode;
@@ -615,11 +620,11 @@ void recorder_succeed(struct recorder *recorder, const struct stat *status, stru
 void recorder_replaced(struct recorder *recorder, const char *path, const struct stat *original,
 		       const struct stat *copy)
 {
-	const struct known_file *file = recorder_find(recorder, file_id_of(original));
+	const struct known_file *file = find_file(recorder, file_id_of(original));
 
 	/* The step joins what is known under either inode number. Without it an undo goes by name.
 	 */
-	if (file && describe(recorder, path, original) == 0)
+	if (file && append_description(recorder, path, original) == 0)
 		run_log_step(recorder->run, file->step)->after = image_of(copy);
 }
 
@@ -661,18 +666,18 @@ static int move_into_journal(struct recorder *recorder, struct name_removal *rem
 	};
 	struct run_name name;
 
-	const int r = recorder_append(recorder, &plan, &removal->step);
+	const int r = append_step(recorder, &plan, &removal->step);
 	if (r < 0)
 		return r;
 
-	const int fd = recorder_place(recorder, removal->step, &name);
+	const int fd = open_content_folder(recorder, removal->step, &name);
 	removal->is_taken =
 		fd >= 0 && (replaced ? linkat(entry->folder_fd, from, fd, name.text, 0)
 				     : renameat(entry->folder_fd, from, fd, name.text)) == 0;
 	if (removal->is_taken)
 		recorder_charge(recorder, bytes_on_disk(entry->status), spare);
 	else
-		recorder_conclude(recorder, removal->step, false);
+		conclude_step(recorder, removal->step, false);
 	return 0;
 }
 
@@ -702,7 +707,7 @@ static int begin_removal(struct recorder *recorder, struct name_removal *removal
 					.path = entry->path,
 					.status = entry->status };
 
-	struct known_file *file = removal->file = recorder_meet(recorder, entry->status);
+	struct known_file *file = removal->file = track_file(recorder, entry->status);
 	if (!file)
 		return recorder_fail(recorder, -ENOMEM);
 	if (file->is_copying)
@@ -718,7 +723,7 @@ static int begin_removal(struct recorder *recorder, struct name_removal *removal
 	r = file->has_content ? 0 : keep_by_copy(recorder, entry, io);
 	if (r < 0)
 		return r;
-	return recorder_append(recorder, &plan, &removal->step);
+	return append_step(recorder, &plan, &removal->step);
 }
 
 static void end_removal(struct recorder *recorder, const struct name_removal *removal,
@@ -731,9 +736,9 @@ static void end_removal(struct recorder *recorder, const struct name_removal *re
 		unlinkat(recorder->journal_fd, run_log_content_name(recorder->run, step).text, 0);
 		recorder_charge(recorder, -bytes_on_disk(status), step->flags & STEP_SPARE);
 	}
-	recorder_conclude(recorder, removal->step, happened);
+	conclude_step(recorder, removal->step, happened);
 	if (happened && (S_ISDIR(status->st_mode) || status->st_nlink == 1))
-		recorder_forget(recorder, removal->file);
+		forget_file(recorder, removal->file);
 	else if (happened)
 		removal->file->step = removal->step;
 }
@@ -767,8 +772,8 @@ struct name_addition {
 static int begin_new_name(struct recorder *recorder, const struct step_plan *plan,
 			  struct name_addition *new_name)
 {
-	new_name->file = recorder_meet(recorder, plan->status);
-	return new_name->file ? recorder_append(recorder, plan, &new_name->step)
+	new_name->file = track_file(recorder, plan->status);
+	return new_name->file ? append_step(recorder, plan, &new_name->step)
 			      : recorder_fail(recorder, -ENOMEM);
 }
 
@@ -776,7 +781,7 @@ static void end_new_name(struct recorder *recorder, const struct name_addition *
 			 bool happened)
 {
 	if (new_name->step)
-		recorder_conclude(recorder, new_name->step, happened);
+		conclude_step(recorder, new_name->step, happened);
 	if (happened)
 		new_name->file->step = new_name->step;
 }
@@ -808,7 +813,7 @@ int recorder_move(struct recorder *recorder, const struct journal_name *from,
 	if (r == 0)
 		r = note_folder(recorder, to);
 	if (r == 0 && to->status)
-		r = exchanges ? describe(recorder, to->path, to->status)
+		r = exchanges ? append_description(recorder, to->path, to->status)
 			      : begin_removal(recorder, &removal, true, io);
 	if (r != 0)
 		return r;
@@ -860,9 +865,10 @@ int recorder_link(struct recorder *recorder, int fd, const char *path, const str
 	return r;
 }
 
-/* Batches, and the putting back of files. */
-
-/* Spares every later start a look at each run. The process's umask is the agent's. */
+/*
+ * Marks the run as one with batches, so that recovery need not read every run. Modes are set
+ * outright, since the process's umask is the agent's.
+ */
 static int leave_marker(struct recorder *recorder)
 {
 	const int folder_fd = recorder->journal_fd;
@@ -895,7 +901,7 @@ int recorder_begin_batch(struct recorder *recorder, uint64_t *ret_batch)
 	if (r < 0)
 		return r;
 
-	r = recorder_append(recorder, &plan, ret_batch);
+	r = append_step(recorder, &plan, ret_batch);
 	if (r < 0)
 		return r;
 
@@ -933,14 +939,14 @@ void recorder_interleave(struct recorder *recorder)
 
 bool recorder_has_made(const struct recorder *recorder, const struct stat *status)
 {
-	const struct known_file *file = recorder_find(recorder, file_id_of(status));
+	const struct known_file *file = find_file(recorder, file_id_of(status));
 
 	return file && file->is_new && recorder_is_current(recorder, file);
 }
 
 int recorder_restoring(struct recorder *recorder, const struct stat *status, unsigned flags)
 {
-	struct known_file *file = recorder_find(recorder, file_id_of(status));
+	struct known_file *file = find_file(recorder, file_id_of(status));
 
 	if (!file || file->changes)
 		return -ESTALE;
@@ -953,7 +959,7 @@ int recorder_restoring(struct recorder *recorder, const struct stat *status, uns
 void recorder_restored(struct recorder *recorder, const struct stat *status,
 		       const struct kept_version *from)
 {
-	struct known_file *file = recorder_find(recorder, file_id_of(status));
+	struct known_file *file = find_file(recorder, file_id_of(status));
 	if (!file)
 		return;
 
@@ -972,7 +978,7 @@ int recorder_open_with_audit(const char *state_folder, const struct run_plan *pl
 			     struct recorder **ret_recorder, struct audit_log **ret_audit,
 			     struct error *error)
 {
-	/* A way back is never refused for the budget's sake. The next run makes room. */
+	/* An undo is never refused for the budget's sake. The next run makes room. */
 	const int r = recorder_open(state_folder, plan, INT64_MAX, ret_recorder, error);
 	if (r < 0 || !ret_audit)
 		return r;

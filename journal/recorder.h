@@ -1,9 +1,10 @@
 /*
  * The writing side of the journal, for a guard and for an undo. One thread at a time may use it.
  *
- * A call that takes a chore may find slow work to do first. It then changes nothing and returns
- * RECORDER_DEFERRED_IO. The caller does the chore, for which it needs no lock, settles it, and
- * starts over. RECORDER_WAIT means the same of a chore that another thread is doing.
+ * A call that takes a deferred_io may find slow work to do first. It then changes nothing and
+ * returns RECORDER_DEFERRED_IO. The caller runs recorder_do, for which it needs no lock, then
+ * recorder_settle, and starts over. RECORDER_WAIT means that another thread is doing such work on
+ * the file: wait, and start over.
  */
 #pragma once
 
@@ -26,6 +27,7 @@ struct journal_name {
 	bool in_use; /* it is open, so it can still be changed once its name has gone */
 };
 
+/* Slow work for the caller to do: copying a file into the journal, or making room there. */
 struct deferred_io {
 	int from_fd; /* negative if it is to make room */
 	int to_fd;
@@ -36,7 +38,7 @@ struct deferred_io {
 	int64_t result;
 };
 
-/* Whose steps these are. Zeroed, they are the run's at large. */
+/* The batch that new steps belong to. Zeroed, they belong to none. */
 struct step_origin {
 	uint64_t batch;
 	bool is_rollback; /* which the budget never refuses */
@@ -68,13 +70,16 @@ void recorder_end_batch(struct recorder *recorder, uint64_t batch, bool committe
 /* Whether nothing else in the run has changed anything since the batch began. */
 bool recorder_is_alone(const struct recorder *recorder, uint64_t batch);
 
-/* Tells of work that is not that batch's, be it recorded or not. */
+/* Notes that something outside the latest batch has changed, whether it is recorded or not. */
 void recorder_interleave(struct recorder *recorder);
 
-/* Holds for every call that follows. */
+/* Sets the batch for all calls that follow. */
 void recorder_work_for(struct recorder *recorder, struct step_origin step_origin);
 
-/* Whether the file is a new one of the present errand, so that nothing is lost with it. */
+/*
+ * Whether the present batch, or the run since its checkpoint, made the file: nothing is lost with
+ * it.
+ */
 bool recorder_has_made(const struct recorder *recorder, const struct stat *status);
 
 /* Whether a change to this file, or to its CONTENT too, would need nothing more to be kept. */
@@ -122,9 +127,10 @@ int recorder_expel(struct recorder *recorder, const struct journal_name *from,
 int recorder_link(struct recorder *recorder, int fd, const char *path, const struct stat *status,
 		  const struct journal_name *to);
 
-/* A run that no guard serves, such as an undo. The journal numbers it like any other. */
-
-/* RET_AUDIT is NULL for a run that is not audited. RET_RECORDER may be set on failure too. */
+/*
+ * Starts a run that no guard serves, such as an undo, and its audit unless RET_AUDIT is NULL.
+ * RET_RECORDER may be set on failure too.
+ */
 int recorder_open_with_audit(const char *state_folder, const struct run_plan *plan,
 			     struct recorder **ret_recorder, struct audit_log **ret_audit,
 			     struct error *error);

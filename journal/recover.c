@@ -1,6 +1,7 @@
 /*
- * The steps of a late rollback go into the killed run's own log, so that its diff and undo are as
- * if the guard had lived. Its audit is closed, though, so there they are a run of their own.
+ * Recovery after a kill. The steps of a late rollback go into the killed run's own log, so that its
+ * diff and undo are as if the guard had lived. Its audit is closed, though, so there they are a run
+ * of their own.
  */
 #include "journal/recover.h"
 
@@ -131,7 +132,7 @@ static int recover_run(struct recovery *recovery, const char *name, struct error
 	if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) < 0)
 		return 0;
 
-	/* Declared after the lock, so that it is let go before the next one's turn. */
+	/* Declared after the lock, so that it is closed before the next process gets that. */
 	auto_run_log struct run_log *run = NULL;
 	int r = journal_open_run(journal, strtoull(name, NULL, 10), &run, error);
 	if (r == -EPROTO || (r == 0 && run->is_live))

@@ -1,8 +1,8 @@
 /*
- * The order of an undo. First the run's new files go, which may have filled the disk. Then names
- * are given back, from the top down, so that each folder is in place before what belongs in it.
- * Then the rest of what the run added goes, from the bottom up. Last come contents and attributes,
- * those of folders again from the bottom up, since a mode can close one.
+ * Carries out an undo, in this order. First the run's new files go, which may have filled the disk.
+ * Then names are given back, from the top down, so that each folder is in place before what belongs
+ * in it. Then the rest of what the run added goes, from the bottom up. Last come contents and
+ * attributes, those of folders again from the bottom up, since a mode can close one.
  */
 #include "journal/undo.h"
 
@@ -15,6 +15,8 @@
 #include "shared/fs/file.h"
 #include "shared/text/log.h"
 #include "shared/text/text.h"
+
+#define INTENT_MAX_BYTES (16 * MIB) /* more than a command line holds */
 
 struct undo_task {
 	struct history_slot *slot; /* NULL for the root */
@@ -239,8 +241,6 @@ static int perform_as_run(struct undo_plan *plan, const struct undo_options *opt
 	const int closed = undo.audit ? audit_log_close(undo.audit, error) : 0;
 	return r < 0 ? error_wrap(error, r, "cannot finish the undo; run it again") : closed;
 }
-
-#define INTENT_MAX_BYTES (16 * MIB) /* more than a command line holds */
 
 enum intent_word {
 	WORD_VERSION,

@@ -6,8 +6,8 @@
 
 #include "journal/undo_ops.h"
 
-#define UNDO_ASIDE_PREFIX \
-	".wardfs-undo-" /* of the name that something has while it is in the way */
+/* Starts the name that a file has while it is in the way of one that is restored. */
+#define UNDO_ASIDE_PREFIX ".wardfs-undo-"
 
 /* Has the guard of a live run mark a checkpoint. */
 typedef int checkpoint_marker(const char *state_folder, uint64_t run, const char *name);
@@ -19,8 +19,8 @@ struct undo_options {
 };
 
 /*
- * A workspace's undos take turns: hold this from before the plan until the journal is released.
- * -EPROTO while one that a newer wardfs began is unfinished.
+ * Lets one undo at a time work in a workspace. Take it before the plan; it lasts until the journal
+ * is released. -EPROTO while one that a newer wardfs began is unfinished.
  */
 int undo_lock(const struct journal *journal, struct error *error);
 
@@ -32,7 +32,7 @@ int undo_perform(struct undo_plan *plan, const struct history_query *query,
 		 const struct path_filter *filter, const struct undo_options *options,
 		 uint64_t *ret_run, struct error *error);
 
-/* The same as part of the run that HANDS record in. */
+/* As undo_perform, but within the run that UNDO records in. */
 int undo_carry_out(struct undo_plan *plan, struct undo_context *undo);
 
 /*

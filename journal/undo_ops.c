@@ -1,3 +1,7 @@
+/*
+ * The single changes of an undo. Each waits for room in the audit, opens its files, asks the hooks,
+ * records a step, makes the change, and audits it.
+ */
 #include "journal/undo_ops.h"
 
 #include <fcntl.h>
@@ -8,11 +12,10 @@
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
 
-/* Gives the file FD, which may be an O_PATH descriptor with STATUS, what an item had. */
+#define WAIT_US 20000
+#define AUDIT_WAITS 500
 
-/* What every change of an undo does: hold its files, ask its host, and record itself. */
-
-/* A file or folder that the undo has in hand. */
+/* A file or folder that the undo has open. */
 struct undo_file {
 	int fd; /* O_PATH */
 	struct stat status;
@@ -26,12 +29,12 @@ struct open_slot {
 	struct journal_name entry;
 };
 
-static inline void undo_file_release(struct undo_file *file)
+static void undo_file_release(struct undo_file *file)
 {
 	close_scoped(&file->fd);
 }
 
-static inline void open_slot_release(struct open_slot *at)
+static void open_slot_release(struct open_slot *at)
 {
 	undo_file_release(&at->folder);
 	undo_file_release(&at->file);
@@ -53,12 +56,15 @@ static void lock_guard(const struct undo_context *undo)
 		undo->hooks->enter(undo->hooks);
 }
 
-static inline void unlock_guard_scoped(struct undo_context *const *undo)
+static void unlock_guard_scoped(struct undo_context *const *undo)
 {
 	unlock_guard(*undo);
 }
 
-/* Comes after a function's sites, which then close outside it: that can free a large file. */
+/*
+ * Holds the guard's lock to the end of the block. Declare open files before it, so that they close
+ * after the unlock: closing can free a large file, which is slow.
+ */
 #define LOCK_GUARD(undo)                   \
 	UNUSED scoped(unlock_guard_scoped) \
 	struct undo_context *const lock = (lock_guard(undo), (undo))
@@ -138,9 +144,6 @@ static int restore_attributes(int fd, const struct stat *status, const struct hi
 	return restore_mode(fd, status, mode);
 }
 
-#define WAIT_US 20000
-#define AUDIT_WAITS 500
-
 static int check_change(const struct undo_context *undo, struct fs_change fs_change)
 {
 	return undo->hooks ? undo->hooks->permit(undo->hooks, &fs_change) : 0;
@@ -180,7 +183,7 @@ static int audit_change(const struct undo_context *undo, const char *op, const c
 	return undo->audit ? audit_log_event(undo->audit, &event) : 0;
 }
 
-/* Does the chore that *RESULT asks for, and tells whether to call the recorder again. */
+/* Does the deferred I/O that *RESULT asks for, and tells whether to call the recorder again. */
 static bool handle_deferred_io(const struct undo_context *undo, int *result, struct deferred_io *io)
 {
 	if (*result == RECORDER_WAIT) {
@@ -199,7 +202,7 @@ static bool handle_deferred_io(const struct undo_context *undo, int *result, str
 	return *result == 0;
 }
 
-/* Others may have been at it during a chore. */
+/* -ESTALE if someone changed the file while the lock was not held. */
 static int check_unchanged(const struct undo_file *file)
 {
 	struct stat status;
@@ -228,7 +231,7 @@ static int begin_change(const struct undo_context *undo, const struct undo_file 
 	return recorder_restoring(undo->recorder, &file->status, effect);
 }
 
-/* FROM is NULL unless a change that succeeds puts it back whole. Returns RESULT. */
+/* FROM is the version that the change restores in full, or NULL. Returns RESULT. */
 static int end_change(const struct undo_context *undo, struct undo_file *file, int result,
 		      const struct kept_version *from)
 {
@@ -269,7 +272,7 @@ static int make_accessible(const struct undo_context *undo, struct history_item 
 	if (r < 0)
 		return r;
 
-	folder->part->relock_mode = mode;
+	folder->node->relock_mode = mode;
 	r = begin_change(undo, file, STEP_ALTERED);
 	if (r < 0)
 		return r;
@@ -290,7 +293,7 @@ static int open_folder(const struct undo_context *undo, const struct history_ite
 static int enter_folder(const struct undo_context *undo, struct history_item *folder,
 			struct undo_file *file)
 {
-	folder->part->is_entered = true;
+	folder->node->is_entered = true;
 	const int r = open_folder(undo, folder, file);
 	if (r < 0)
 		return r;
@@ -358,7 +361,7 @@ static int open_slot(const struct undo_context *undo, const struct history_slot 
 	return is_as_planned ? 0 : -ESTALE;
 }
 
-/* After a chore it has to start over, since the name may lead to another file by then. */
+/* After deferred I/O it has to start over, since the name may lead to another file by then. */
 static int try_removing(struct undo_context *undo, struct history_slot *slot)
 {
 	struct deferred_io io;
@@ -425,7 +428,7 @@ static int open_both_slots(const struct undo_context *undo, enum step_kind kind,
 	return check_change(undo, fs_change);
 }
 
-/* Nothing is replaced, so there is no chore. */
+/* Nothing is replaced, so there is no deferred I/O. */
 static int move_to_empty(const struct undo_context *undo, const struct journal_name *from,
 			 const struct journal_name *to)
 {
@@ -676,18 +679,18 @@ int undo_rewrite_file(struct undo_context *undo, struct history_slot *slot)
 
 int undo_finish_folder(struct undo_context *undo, struct history_item *folder)
 {
-	const struct plan_node *part = folder->part;
+	const struct plan_node *node = folder->node;
 	const bool restores = plan_includes(folder) && folder->is_altered && !folder->is_created;
-	bool retimes = part->may_retime && (plan_includes(folder) || part->is_entered) &&
+	bool retimes = node->may_retime && (plan_includes(folder) || node->is_entered) &&
 		       folder_is_as_it_was(folder);
 	UNDO_FILE(file);
 
-	if (!restores && !retimes && !part->relock_mode)
+	if (!restores && !retimes && !node->relock_mode)
 		return 0;
 
 	/* A folder that the undo opened up is closed again in any case. */
 	int r = wait_for_audit(undo);
-	if (r < 0 && !part->relock_mode)
+	if (r < 0 && !node->relock_mode)
 		return r;
 
 	LOCK_GUARD(undo);
@@ -697,7 +700,7 @@ int undo_finish_folder(struct undo_context *undo, struct history_item *folder)
 				      restores ? folder->was.mode : file.status.st_mode);
 	retimes =
 		retimes && !disk_time_equal(image_of(&file.status).modified, folder->was.modified);
-	if (!restores && !part->relock_mode && (r == -ESTALE || r == UNDO_REFUSED || !retimes))
+	if (!restores && !node->relock_mode && (r == -ESTALE || r == UNDO_REFUSED || !retimes))
 		return 0;
 	if (r < 0)
 		return r;
@@ -708,8 +711,8 @@ int undo_finish_folder(struct undo_context *undo, struct history_item *folder)
 
 	if (restores)
 		r = restore_attributes(file.fd, &file.status, folder);
-	else if (part->relock_mode)
-		r = restore_mode(file.fd, &file.status, part->relock_mode);
+	else if (node->relock_mode)
+		r = restore_mode(file.fd, &file.status, node->relock_mode);
 	if (r == 0 && retimes)
 		r = restore_times(file.fd, &file.status, folder);
 
@@ -718,7 +721,7 @@ int undo_finish_folder(struct undo_context *undo, struct history_item *folder)
 	if (r < 0)
 		return r;
 
-	return audit_change(undo, restores || part->relock_mode ? "chmod" : "utimes", file.path,
+	return audit_change(undo, restores || node->relock_mode ? "chmod" : "utimes", file.path,
 			    NULL);
 }
 

@@ -9,12 +9,14 @@
 #include "journal/plan.h"
 #include "journal/recorder.h"
 
-/* What bounds an undo that the person did not ask for: a guard, or its policy. */
-
 #define UNDO_REFUSED (-EKEYREJECTED)
 
+/*
+ * How a guard, or its policy, limits an undo that the person did not ask for. All but permit may be
+ * NULL.
+ */
 struct undo_hooks {
-	/* Slow work is done outside these, and all else in between. All but permit may be NULL. */
+	/* Take and drop the guard's lock. Slow work is done without it. */
 	void (*enter)(struct undo_hooks *hooks);
 	void (*leave)(struct undo_hooks *hooks);
 
@@ -30,7 +32,7 @@ struct undo_context {
 	struct history *history;
 	struct recorder *recorder;
 	struct audit_log *audit;  /* may be NULL */
-	struct undo_hooks *hooks; /* NULL for the person */
+	struct undo_hooks *hooks; /* NULL when the person asked for the undo */
 	uint64_t call;		  /* for the audit */
 	int64_t grown_bytes;
 	bool audit_is_stuck; /* a wait for room in the audit has run out */
@@ -46,11 +48,12 @@ int undo_link_entry(struct undo_context *undo, struct history_slot *from, struct
 int undo_create_entry(struct undo_context *undo, struct history_slot *slot);
 
 /*
- * In place, so that its other names, and whoever has it open, see it too. Its hard links with files
- * outside the workspace are broken first.
+ * Restores a file in place, so that its other names, and whoever has it open, see it too. Its hard
+ * links with files outside the workspace are broken first.
  */
 int undo_rewrite_file(struct undo_context *undo, struct history_slot *slot);
 
+/* Restores a folder's attributes and times, once all work in it is done. */
 int undo_finish_folder(struct undo_context *undo, struct history_item *folder);
 
 /* Records that a batch was rolled back by PLAN, with a row for each path that it left. */

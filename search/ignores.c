@@ -1,3 +1,4 @@
+/* Parses and applies .gitignore and the other ignore files. */
 #include "search/ignores.h"
 
 #include <fcntl.h>

@@ -1,3 +1,4 @@
+/* Stores segments and the files in them in index.db, and finds the files that may match. */
 #include "search/index.h"
 
 #include "shared/base/array.h"
@@ -260,7 +261,7 @@ struct evaluation {
 	struct error *error;
 };
 
-/* Both narrow SLOTS down, and return whether any is left. */
+/* This and require_clause narrow SLOTS down, and return whether any is left. */
 static int require_key(const struct evaluation *evaluation, uint16_t key, struct slots *slots)
 {
 	const int64_t base = evaluation->segment * KEY_COUNT;

@@ -55,9 +55,7 @@ int index_clear(struct store *store, struct error *error);
 /* The part of the database's size that falls to TEXT_BYTES of the files in it. */
 int index_share(struct store *store, int64_t text_bytes, int64_t *ret_bytes, struct error *error);
 
-/* The files of the index that may meet a pattern's needs, as of one moment. */
-
-/* Zeroed, it knows no file. */
+/* The indexed files that may hold a pattern's literals, as of one moment. Zeroed, it knows none. */
 struct index_selection {
 	struct selected {
 		int64_t segment;

@@ -1,3 +1,4 @@
+/* Queries of the index and their answers, as JSON for the control protocol. */
 #include "search/query.h"
 
 #include <math.h>

@@ -13,7 +13,7 @@
 enum query_flags {
 	QUERY_NAMES = 1 << 0,
 	QUERY_CONTENT = 1 << 1,
-	QUERY_WHOLE_PATH = 1 << 2, /* the needs of a name may be met anywhere in its path */
+	QUERY_WHOLE_PATH = 1 << 2, /* a name's literals may be anywhere in its path */
 	QUERY_IGNORED = 1 << 3,	   /* ignored files too */
 	QUERY_NO_INDEX = 1 << 4,
 	QUERY_BUILD = 1 << 5, /* asks for statistics instead of candidates */

@@ -1,3 +1,4 @@
+/* Reads a file in blocks of whole lines, converting UTF-16. */
 #include "search/reader.h"
 
 #include <string.h>

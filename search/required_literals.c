@@ -1,6 +1,7 @@
 /*
- * To need too little costs time, and to need too much loses matches. So this parser knows a plain
- * subset of PCRE2's syntax, and gives up on the whole pattern at anything else.
+ * Finds the literals that a regular expression requires. To require too little costs time, and to
+ * require too much loses matches. So this parser knows a plain subset of PCRE2's syntax, and gives
+ * up on the whole pattern at anything else.
  */
 #include "search/required_literals.h"
 

@@ -14,5 +14,5 @@ struct required_literals {
 	char clauses[LITERALS_MAX_CLAUSES][LITERALS_CLAUSE_SIZE]; /* the most telling first */
 };
 
-/* PATTERN is one that PCRE2 has compiled. What is not understood here needs nothing. */
+/* PATTERN is one that PCRE2 has compiled. What is not understood here requires nothing. */
 void required_literals_of_regex(const char *pattern, struct required_literals *ret_literals);

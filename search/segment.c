@@ -1,3 +1,4 @@
+/* Builds a segment of the index from files, and looks up keys in its stored chunks. */
 #include "search/segment.h"
 
 #include <string.h>

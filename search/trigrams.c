@@ -1,3 +1,4 @@
+/* Folds the case of text, and hashes it to the keys of the index. */
 #include "search/trigrams.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Finds and opens a workspace's audit, for `wardfs audit` and its subcommands. */
 #include "cli/audit/audit.h"
 
 #include <poll.h>

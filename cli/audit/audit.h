@@ -33,7 +33,7 @@ enum exit_code audit_open(struct audit *audit);
 /* Prints the error, and tells a damaged audit from other failures. */
 enum exit_code audit_fail(int code, const struct error *error);
 
-/* For those who follow it. Both return false once nobody reads the output. */
+/* For --follow. Both return false once nobody reads the output. */
 bool audit_await_first_run(struct audit *audit);
 bool audit_pause(struct audit *audit);
 

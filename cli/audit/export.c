@@ -1,3 +1,4 @@
+/* `wardfs audit export`: writes events for other programs. */
 #include <inttypes.h>
 #include <strings.h>
 #include <sys/utsname.h>

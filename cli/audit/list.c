@@ -1,3 +1,4 @@
+/* `wardfs audit`: lists events, as a table or as JSON. */
 #include <inttypes.h>
 #include <uniwidth.h>
 
@@ -7,18 +8,18 @@
 #include "shared/json/json.h"
 #include "shared/text/log.h"
 
-/* Events as an aligned table on stdout. */
-
 #define AUDIT_TABLE_COLUMNS 7 /* before the path, which comes last and is not padded */
+
+#define GAP 2
+#define NUMBER_SIZE 32
+
+/* Events as an aligned table on stdout. */
 
 /* Starts zeroed. Its columns widen as later pages need it. */
 struct audit_table {
 	int widths[AUDIT_TABLE_COLUMNS];
 	bool has_heading;
 };
-
-#define GAP 2
-#define NUMBER_SIZE 32
 
 /* Cells point into the event, whose text is escaped already, or into the buffers here. */
 struct event_row {

@@ -1,3 +1,4 @@
+/* `wardfs audit path`: prints where the database is. */
 #include "cli/audit/audit.h"
 #include "cli/output.h"
 

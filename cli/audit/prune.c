@@ -1,3 +1,4 @@
+/* `wardfs audit prune`: removes the oldest rows. */
 #include <inttypes.h>
 
 #include "audit/period.h"

@@ -1,3 +1,4 @@
+/* `wardfs audit report`: writes a web page about a run. */
 #include <strings.h>
 
 #include "audit/query.h"

@@ -1,3 +1,4 @@
+/* Parses the options that choose events. */
 #include "cli/audit/selection.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* `wardfs audit verify`: checks the hash chain. */
 #include <inttypes.h>
 
 #include "audit/chain.h"

@@ -1,3 +1,4 @@
+/* Gathers a report from the audit and the journal, and fills the page with it. */
 #include "run/report/report.h"
 
 #include <inttypes.h>
@@ -14,6 +15,12 @@
 #include "shared/text/text.h"
 
 #define MAX_ROWS 500
+
+#define MAX_FILES 200
+#define MAX_LINES_PER_FILE 400
+#define MAX_LINES 10000
+#define MAX_LINE_BYTES 400
+#define CUT_MARK " [...]"
 
 extern const struct embedded_file report_page[];
 extern const struct embedded_file report_queries[];
@@ -178,12 +185,6 @@ static int add_audit(cJSON *report, struct store *store, int64_t run, struct err
 	return store_read(store, add_all, &facts, error);
 }
 
-#define MAX_FILES 200
-#define MAX_LINES_PER_FILE 400
-#define MAX_LINES 10000
-#define MAX_LINE_BYTES 400
-#define CUT_MARK " [...]"
-
 struct diff_collector {
 	const struct rules *rules;
 	cJSON *rows;
@@ -262,7 +263,7 @@ static bool add_lines(struct diff_collector *collector, cJSON *file, const struc
 	       cJSON_AddNumberToObject(file, "moreLines", (double)(count - MIN(count, limit)));
 }
 
-/* A report gets passed on, so what let the agent at a file does not count here. */
+/* A report gets passed on, so a secret is withheld even if the agent was allowed to read it. */
 static bool is_secret(const struct rules *rules, const char *path)
 {
 	if (!path)

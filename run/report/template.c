@@ -1,3 +1,4 @@
+/* The template language of the report's page. */
 #include "run/report/template.h"
 
 #include <assert.h>

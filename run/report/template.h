@@ -4,8 +4,8 @@
  *
  *	{{name}}		a string or a number
  *	{{,name}}		a number with its thousands set apart
- *	{{#name}}..{{/name}}	for each item of a list; else once, unless it is null, false, 0 or
- *""
+ *	{{#name}}..{{/name}}	for each item of a list; else once, unless it is null, false,
+ *				0 or ""
  *	{{^name}}..{{/name}}	once, where the former would show nothing
  *	{{>file}}		another of the embedded files, as it is
  *

@@ -1,3 +1,4 @@
+/* SHA-256 through OpenSSL. */
 #include "shared/text/digest.h"
 
 #include <stdatomic.h>

@@ -1,3 +1,4 @@
+/* The one parser of durations. */
 #include "shared/text/duration.h"
 
 #include <ctype.h>
