@@ -5,7 +5,7 @@
 #include "mcp/toolsets.h"
 #include "run/workspace_view.h"
 
-/* What the server holds for its one client. It belongs to the thread that reads the input. */
+/* It belongs to the thread that reads the input. */
 
 struct mcp_connection {
 	const struct config *config;

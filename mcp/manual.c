@@ -1,3 +1,4 @@
+/* Prints the reference of the tools from their descriptors and schemas. */
 #include "mcp/manual.h"
 
 #include "mcp/toolsets.h"

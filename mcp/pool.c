@@ -55,14 +55,17 @@ static int run_tool(struct call *call)
 	if (call->config->read_only && would_change_files(call))
 		return refuse_read_only(call);
 
-	const int r = call->schema ? arguments_check(call->schema, call->arguments, &error) : 0;
+	int r = call->schema ? arguments_check(call->schema, call->arguments, &error) : 0;
 	if (r == -EINVAL)
 		return call_fail(call, "VALIDATION_ERROR",
 				 "correct the arguments; tools/list has the tool's schema", "%s",
 				 error.message);
 	if (r < 0)
 		return r;
-	return confirm_resume(call) ?: call->tool->run(call);
+	r = confirm_resume(call);
+	if (r < 0)
+		return r;
+	return call->tool->run(call);
 }
 
 static const char *audited_path(const struct call *call, char buffer[static PATH_MAX])
@@ -81,7 +84,7 @@ static int record_end(const struct call *call)
 	const struct denial *failure = &call->failure;
 
 	/* What it read or said is in the audit already, so its answer need not wait for this. */
-	if (!*failure->code && (call->tool->effect == TOOL_READS || call->tool->is_talk))
+	if (!*failure->code && (call->tool->effect == TOOL_READS || call->tool->touches_no_file))
 		return control_call_end_nowait(call->control);
 	if (!*failure->code)
 		return control_call_end(call->control, AUDIT_OK, NULL, NULL);
@@ -98,7 +101,7 @@ static int record_begin(struct call *call, struct denial *ret_denial)
 		return control_call_resume(call->control, call->wait.ticket);
 
 	call->wait.began_ns = clock_monotonic_ns();
-	if (call->tool->is_talk)
+	if (call->tool->touches_no_file)
 		return control_call_begin_uncounted(call->control, call->tool->name, ret_denial);
 	return control_call_begin(call->control, call->tool->name, audited_path(call, path),
 				  ret_denial);
@@ -231,16 +234,20 @@ static void job_remove(struct pool *pool, struct pool_job *job)
 		pthread_cond_broadcast(&pool->changed);
 }
 
-/* Needs the lock. */
 static void job_enqueue(struct pool *pool, struct pool_job *job)
 {
+	ASSERT_HELD(&pool->lock);
+
 	TAILQ_INSERT_TAIL(&pool->jobs, job, link);
-	pool->first_queued = pool->first_queued ?: job;
+	if (!pool->first_queued)
+		pool->first_queued = job;
 }
 
-/* Queues the jobs that have no more reason to wait for the user. Needs the lock. */
+/* Queues the jobs that have no more reason to wait for the user. */
 static void resume_jobs(struct pool *pool)
 {
+	ASSERT_HELD(&pool->lock);
+
 	for (struct pool_job *job = TAILQ_FIRST(&pool->asking), *next; job; job = next) {
 		next = TAILQ_NEXT(job, link);
 		if (pool->finishing || job->call.cancelled ||
@@ -287,11 +294,12 @@ static int connect_to_guard(const struct pool *pool)
 {
 	struct error error;
 
-	auto_close int control = control_connect(pool->view->control_socket, &error);
-	if (control < 0)
+	const int control = workspace_view_connect(pool->view, &error);
+	if (control < 0) {
 		log_line("%s", error.message);
-	return control >= 0 && control_enter(control, pool->view->folder) == 0 ? take_fd(&control)
-									       : -ECONNRESET;
+		return -ECONNRESET;
+	}
+	return control;
 }
 
 static void *worker_main(void *context)
@@ -319,9 +327,11 @@ static void *worker_main(void *context)
 	return NULL;
 }
 
-/* Finds a worker for one more job. Fails only if there is none at all. Needs the lock. */
+/* Finds a worker for one more job. Fails only if there is none at all. */
 static int worker_provide(struct pool *pool)
 {
+	ASSERT_HELD(&pool->lock);
+
 	if (pool->job_count - pool->waiting_count < pool->worker_count ||
 	    pool->worker_count == POOL_MAX_WORKERS || pool->finishing)
 		return 0;

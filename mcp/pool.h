@@ -10,7 +10,7 @@
 
 struct pool;
 
-/* Starts no thread: each is made when a call finds the others busy. The path must outlive POOL. */
+/* Starts no thread: each is made when a call finds the others busy. VIEW must outlive POOL. */
 int pool_new(const struct workspace_view *view, struct pool **ret_pool);
 
 /* Queues a copy of CALL, and holds its request. -EBUSY when a limit is reached. */

@@ -1,3 +1,4 @@
+/* The methods prompts/list and prompts/get, and the texts that they offer. */
 #include "mcp/prompts.h"
 
 #include "mcp/protocol/revision.h"
@@ -98,13 +99,6 @@ static size_t count_offered(const struct mcp_connection *connection)
 	return prompts_are_offered(connection) ? COUNT_OF(prompts) : 0;
 }
 
-static cJSON *add_object(cJSON *array)
-{
-	auto_json cJSON *object = cJSON_CreateObject();
-
-	return cJSON_AddItemToArray(array, object) ? take_ptr(&object) : NULL;
-}
-
 void prompts_list(struct mcp_connection *connection, const struct rpc_request *request)
 {
 	auto_json cJSON *result = cJSON_CreateObject();
@@ -112,7 +106,7 @@ void prompts_list(struct mcp_connection *connection, const struct rpc_request *r
 	bool built = list;
 
 	for (size_t i = 0; i < count_offered(connection) && built; i++) {
-		cJSON *item = add_object(list);
+		cJSON *item = json_append_object(list);
 
 		built = cJSON_AddStringToObject(item, "name", prompts[i].name) &&
 			cJSON_AddStringToObject(item, "description", prompts[i].description);
@@ -123,7 +117,7 @@ void prompts_list(struct mcp_connection *connection, const struct rpc_request *r
 static void reply_with(const struct rpc_request *request, const struct prompt *prompt)
 {
 	auto_json cJSON *result = cJSON_CreateObject();
-	cJSON *message = add_object(cJSON_AddArrayToObject(result, "messages"));
+	cJSON *message = json_append_object(cJSON_AddArrayToObject(result, "messages"));
 	cJSON *content = cJSON_AddObjectToObject(message, "content");
 	const bool built = cJSON_AddStringToObject(result, "description", prompt->description) &&
 			   cJSON_AddStringToObject(message, "role", "user") &&

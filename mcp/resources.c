@@ -138,7 +138,10 @@ static int read_resource(struct call *call)
 	auto_media struct media media = { 0 };
 	char path[PATH_MAX];
 
-	const int r = resources_path(call, uri, path) ?: media_read(call, path, &media);
+	int r = resources_path(call, uri, path);
+	if (r < 0)
+		return r;
+	r = media_read(call, path, &media);
 	if (r < 0)
 		return r;
 
@@ -204,17 +207,19 @@ static int find_resource(struct call *call, const char *uri, struct resource *re
 	if (r == -ENOENT)
 		strcpy(ret_resource->target, path);
 	if (r == 0 || r == -ENOENT)
-		r = require_file_or_nothing(call, path)
-			    ?: control_check(call->control, ret_resource->target, false, &denial);
+		r = require_file_or_nothing(call, path);
+	if (r == 0)
+		r = control_check(call->control, ret_resource->target, false, &denial);
 	if (r > 0)
 		return call_deny(call, &denial, path);
 	return r < 0 ? call_fail_errno(call, r, path) : 0;
 }
 
-/* Needs the hub's lock. */
 static int add_subscription(struct call *call, const char *uri, const struct resource *resource,
 			    const struct rpc_id *listen)
 {
+	ASSERT_HELD(&call->watches->hub.lock);
+
 	const struct subscription_plan plan = { uri, resource->path, resource->target, listen };
 	const int r = subscriptions_add(&call->watches->subscriptions, &plan);
 
@@ -305,8 +310,10 @@ static int listen_to(struct call *call, const char *uri, cJSON *honoured)
 		call_clear(call);
 		return 0;
 	}
-	return add_subscription(call, uri, &resource, &call->request.id)
-		       ?: (cJSON_AddItemToArray(honoured, cJSON_CreateString(uri)) ? 0 : -ENOMEM);
+	const int r = add_subscription(call, uri, &resource, &call->request.id);
+	if (r < 0)
+		return r;
+	return cJSON_AddItemToArray(honoured, cJSON_CreateString(uri)) ? 0 : -ENOMEM;
 }
 
 /* All under the lock, so that no update can overtake the acknowledgement. */
@@ -319,11 +326,13 @@ static int start_listening(struct call *call)
 	HOLD(&subscriptions->hub->lock);
 
 	subscriptions->has_listened = true;
-	cJSON_ArrayForEach(uri, uris_of(&call->request))
-		r = r
-			    ?: (call->cancelled ? -ECANCELED
-						: listen_to(call, uri->valuestring, honoured));
-	r = r ?: acknowledge(&call->request, honoured);
+	cJSON_ArrayForEach(uri, uris_of(&call->request)) {
+		if (r < 0)
+			break;
+		r = call->cancelled ? -ECANCELED : listen_to(call, uri->valuestring, honoured);
+	}
+	if (r == 0)
+		r = acknowledge(&call->request, honoured);
 	if (r < 0)
 		subscriptions_remove(subscriptions, &call->request.id, NULL);
 	return r;

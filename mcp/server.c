@@ -1,3 +1,7 @@
+/*
+ * The server's main loop. A line of input goes to connection.c, which finds its method. A tool call
+ * then runs in pool.c, on a worker, where its handler under tools/ sees it as a struct call.
+ */
 #include "mcp/server.h"
 
 #include <poll.h>

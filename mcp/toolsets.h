@@ -5,8 +5,6 @@
 #include "shared/base/error.h"
 #include "shared/json/json.h"
 
-/* The toolsets, of which a server offers those that were chosen. */
-
 #define TOOLSETS_DEFAULT "files"
 
 struct toolset {
@@ -24,7 +22,7 @@ typedef unsigned toolset_choice;
 /* NAMES are separated by commas. */
 int toolsets_choose(const char *names, toolset_choice *ret_choice, struct error *error);
 
-/* Whether "checks" is among them, whose programs need a stage. */
+/* Whether "checks" is among them, whose programs run in jails made from the view. */
 bool toolsets_check_code(toolset_choice choice);
 
 /* The tools that a server offers, with their schemas parsed. */

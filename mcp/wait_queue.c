@@ -1,3 +1,4 @@
+/* The thread that polls for all waiting calls, and resumes those that are due. */
 #include "mcp/wait_queue.h"
 
 #include <poll.h>
@@ -94,9 +95,10 @@ static void *poll_loop(void *context)
 	return NULL;
 }
 
-/* Needs the lock. */
 static bool start_thread(struct wait_queue *queue)
 {
+	ASSERT_HELD(&queue->lock);
+
 	auto_close int fd = eventfd(0, EFD_CLOEXEC);
 
 	if (fd < 0 || pthread_create(&queue->thread, NULL, poll_loop, queue) != 0)

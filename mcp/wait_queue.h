@@ -1,4 +1,4 @@
-/* Where calls wait (see wait.h): one thread, started for the first of them, looks after all. */
+/* The calls that wait (see call_wait_for). One thread, started for the first, polls for all. */
 #pragma once
 
 #include "control/client.h"
@@ -22,7 +22,7 @@ void wait_queue_init(struct wait_queue *queue, void (*resume)(struct call *call,
 /* Keeps CALL until it is due or cancelled. If it cannot, it cuts the wait short. */
 void wait_queue_add(struct wait_queue *queue, struct call *call);
 
-/* A call may have been cancelled. */
+/* Has the queue look for calls that were cancelled. */
 void wait_queue_wake(struct wait_queue *queue);
 
 /* Cuts every wait short, now and from now on. Returns once all calls are handed back. */

@@ -1,3 +1,4 @@
+/* Enforces the part of JSON Schema that the tools' schemas use. */
 #include "mcp/protocol/arguments.h"
 
 #include <math.h>

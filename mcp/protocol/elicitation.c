@@ -1,3 +1,4 @@
+/* Words a yes-or-no question for the client, and reads its answer. */
 #include "mcp/protocol/elicitation.h"
 
 #include "mcp/protocol/revision.h"

@@ -1,3 +1,4 @@
+/* Negotiates the protocol's revision, and adds to each reply what its era requires. */
 #include "mcp/protocol/revision.h"
 
 #include "shared/text/text.h"

@@ -1,4 +1,4 @@
-/* JSON-RPC 2.0 over a stream of lines. */
+/* Reads lines, parses them as JSON-RPC requests, and collects and writes their answers. */
 #include "mcp/protocol/rpc.h"
 
 #include <ctype.h>

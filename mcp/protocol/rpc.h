@@ -120,8 +120,8 @@ void rpc_receive(const struct rpc_receiver *receiver, const struct input_line *l
 void rpc_hold(const struct rpc_request *request);
 
 /*
- * False if it got no result, as when that did not fit, or if the line could not be written. Only
- * the last release of a batch learns the latter.
+ * Ends a hold. False if the request got no result, as when that did not fit, or if the line could
+ * not be written. Only the last release of a batch learns the latter.
  */
 bool rpc_release(const struct rpc_request *request);
 

@@ -1,3 +1,4 @@
+/* Makes and parses file URIs. */
 #include "mcp/protocol/uri.h"
 
 #include "shared/json/json.h"

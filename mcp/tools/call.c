@@ -115,8 +115,7 @@ struct denial failure_from_errno(int error)
 	return failure;
 }
 
-/* Leaves out an empty TEXT. It is escaped anew, since it may have been cut inside a character. */
-static bool add_text(cJSON *object, const char *key, const char *text)
+bool failure_add_text(cJSON *object, const char *key, const char *text)
 {
 	char bytes[sizeof(struct denial)];
 
@@ -130,13 +129,14 @@ cJSON *failure_to_json(const struct denial *failure, const cJSON *more_details)
 	cJSON *error = cJSON_AddObjectToObject(json, "error");
 	cJSON *detail;
 
-	if (!add_text(error, "code", failure->code) || !add_text(error, "message", failure->reason))
+	if (!failure_add_text(error, "code", failure->code) ||
+	    !failure_add_text(error, "message", failure->reason))
 		return NULL;
 
 	cJSON *details = cJSON_AddObjectToObject(error, "details");
-	if (!add_text(details, "rule", failure->rule) ||
-	    !add_text(details, "source", failure->source) ||
-	    !add_text(details, "remediation", failure->remedy))
+	if (!failure_add_text(details, "rule", failure->rule) ||
+	    !failure_add_text(details, "source", failure->source) ||
+	    !failure_add_text(details, "remediation", failure->remedy))
 		return NULL;
 
 	cJSON_ArrayForEach(detail, more_details)

@@ -1,4 +1,9 @@
-/* What a tool is, and what its handler can do with a call. */
+/*
+ * What a tool is, and what its handler can do with a call.
+ *
+ * To add a tool, define a `const struct tool tool_NAME` in its toolset's folder, list it in the
+ * tools.def there, and describe its arguments in schema/tools/NAME.json.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -9,8 +14,6 @@
 #include "policy/denial.h"
 #include "shared/config/config.h"
 #include "shared/json/json.h"
-
-/* A tool is a descriptor in its own file, and a toolset is a list of them. */
 
 struct call;
 
@@ -33,21 +36,24 @@ struct tool {
 	const char *writes_only_with;
 
 	/* It does not work on files, so neither readOnly nor maxOperationsPerMinute applies. */
-	bool is_talk;
+	bool touches_no_file;
 
-	/* The arguments suit the schema. Ends through call.h, with content or with a failure. */
+	/* The handler. Its arguments have passed the schema. It adds content, or fails the call. */
 	int (*run)(struct call *call);
 };
 
 static inline bool tool_changes_files(const struct tool *tool)
 {
-	return tool->effect != TOOL_READS && !tool->is_talk && !tool->writes_only_with;
+	return tool->effect != TOOL_READS && !tool->touches_no_file && !tool->writes_only_with;
 }
 
 /* How tools word a failure. It has the form of a denial, with a rule only if one refused it. */
 
 /* ERROR is a negative errno. */
 struct denial failure_from_errno(int error);
+
+/* Adds a member of a failure, unless empty. It is escaped anew: it may be cut in a character. */
+bool failure_add_text(cJSON *object, const char *key, const char *text);
 
 /* The result refers to the members of MORE_DETAILS, if any. NULL when out of memory. */
 cJSON *failure_to_json(const struct denial *failure, const cJSON *more_details);
@@ -61,12 +67,12 @@ cJSON *failure_to_json(const struct denial *failure, const cJSON *more_details);
 /* The most text that a result should hold. Escaping can make it six times as long. */
 #define CALL_MAX_TEXT_BYTES MIB
 
-/* How a call stands with waiting (see wait.h). It lasts from one run of the handler to the next. */
+/* The state of a call that waits (see call_wait_for). It lasts between runs of the handler. */
 struct call_wait {
 	int64_t began_ns;
-	uint64_t ticket; /* from the guard; 0 until the call has waited */
-	bool is_wanted;	 /* by the run that has just ended */
-	bool is_cut_short;
+	uint64_t ticket;   /* from the guard; 0 until the call has waited */
+	bool is_wanted;	   /* the latest run of the handler asked to wait */
+	bool is_cut_short; /* the input has ended, or the queue had no room */
 	int fd;
 	int64_t until_ns;
 };
@@ -83,14 +89,14 @@ struct call {
 
 	/* A handler may set these, to learn on the same thread whether its reply was written. */
 	void (*settle)(const struct call *call, bool was_written);
-	int64_t receipt;
+	int64_t receipt; /* for settle: names the messages that the reply holds */
 
 	const struct config *config;
 	const struct workspace_view *view;
 	struct watches *watches;
 	struct checks *checks; /* NULL without that toolset and checkOnWrite */
 	struct receipts *receipts;
-	int root_fd;
+	int root_fd; /* the workspace in the view */
 	int control; /* the connection of the thread that runs the call */
 
 	int64_t next_progress_ns;
@@ -123,7 +129,7 @@ int call_fail(struct call *call, const char *code, const char *remedy, const cha
 /* Fails because of a rule. PATH is the one at stake, in raw bytes, or NULL. */
 int call_deny(struct call *call, const struct denial *denial, const char *path);
 
-/* The guard's refusal behind ERROR, which is given only once; or else ERROR in words. */
+/* Why a system call failed: the guard's denial, which is given only once, or else ERROR. */
 struct denial call_explain(const struct call *call, int error);
 
 /* Fails because of ERROR, a negative errno, or of the guard's refusal behind it. */
@@ -145,8 +151,8 @@ void call_clear(struct call *call);
  *
  *	if (try(call))
  *		return succeed(call);
- *	const int64_t left_ns = wait_left_ns(call, timeout_ns);
- *	return left_ns > 0 ? wait_for(call, take_fd(&fd), left_ns) : time_out(call);
+ *	const int64_t left_ns = call_wait_left_ns(call, timeout_ns);
+ *	return left_ns > 0 ? call_wait_for(call, take_fd(&fd), left_ns) : time_out(call);
  */
 
 #define WAIT_DEFAULT_SECONDS 50 /* clients give up at 60 */

@@ -1,3 +1,4 @@
+/* Hashes a file, and notices if it changes meanwhile. */
 #include "mcp/tools/checksum.h"
 
 #include <fcntl.h>
@@ -65,8 +66,9 @@ int checksum_file(struct call *call, const char *path, const char *algorithm,
 				 "this system's OpenSSL does not offer %s", algorithm);
 
 	struct progress_meter own = { .call = call, .total = status.st_size };
-	const int r =
-		digest_file(fd, status.st_size, digest, meter ?: &own) ?: has_changed(fd, &status);
+	int r = digest_file(fd, status.st_size, digest, meter ? meter : &own);
+	if (r == 0)
+		r = has_changed(fd, &status);
 	if (r < 0)
 		return call_fail_errno(call, r, path);
 	if (r > 0)

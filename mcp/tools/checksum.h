@@ -1,3 +1,4 @@
+/* A file's checksum, for the checksum tools and for expectedChecksum. */
 #pragma once
 
 #include "mcp/tools/parallel.h"

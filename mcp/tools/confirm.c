@@ -64,14 +64,20 @@ static int fingerprint_add_value(struct fingerprint *sum, uint64_t position, con
 	uint64_t index = 0;
 	const cJSON *child;
 
-	int r = fingerprint_add_text(&parts, PART_KEY, value->string)
-			?: fingerprint_add_text(&parts, PART_TEXT, cJSON_GetStringValue(value));
+	int r = fingerprint_add_text(&parts, PART_KEY, value->string);
+	if (r == 0)
+		r = fingerprint_add_text(&parts, PART_TEXT, cJSON_GetStringValue(value));
 	if (r == 0 && cJSON_IsNumber(value))
 		r = fingerprint_add(&parts, PART_NUMBER, &value->valuedouble, sizeof(double));
 
-	cJSON_ArrayForEach(child, value)
-		r = r ?: fingerprint_add_value(&parts, cJSON_IsArray(value) ? index++ : 0, child);
-	return r ?: fingerprint_add(sum, PART_FIRST_CHILD + position, &parts, sizeof(parts));
+	cJSON_ArrayForEach(child, value) {
+		if (r < 0)
+			return r;
+		r = fingerprint_add_value(&parts, cJSON_IsArray(value) ? index++ : 0, child);
+	}
+	if (r < 0)
+		return r;
+	return fingerprint_add(sum, PART_FIRST_CHILD + position, &parts, sizeof(parts));
 }
 
 int fingerprint_add_json(struct fingerprint *sum, const cJSON *value)
@@ -119,8 +125,9 @@ void losses_add(struct losses *losses, enum loss_kind kind, const char *path, in
 	if (__builtin_add_overflow(losses->bytes, bytes, &losses->bytes))
 		losses->bytes = INT64_MAX;
 	if (losses->failure == 0)
-		losses->failure = fingerprint_add(&losses->fingerprint, kind, path, strlen(path))
-					  ?: add_named(losses, kind, path);
+		losses->failure = fingerprint_add(&losses->fingerprint, kind, path, strlen(path));
+	if (losses->failure == 0)
+		losses->failure = add_named(losses, kind, path);
 }
 
 void losses_clear(struct losses *losses)
@@ -236,7 +243,10 @@ static int propose(const struct call *call, const struct losses *losses,
 
 	*ret_proposal = (struct proposal){ .losses = losses->fingerprint };
 
-	int r = losses->failure ?: fingerprint_add(&ret_proposal->call, 0, tool, strlen(tool));
+	if (losses->failure)
+		return losses->failure;
+
+	int r = fingerprint_add(&ret_proposal->call, 0, tool, strlen(tool));
 	cJSON_ArrayForEach(argument, call->arguments)
 		if (r == 0 && !text_equal(argument->string, TOKEN_ARGUMENT))
 			r = fingerprint_add_json(&ret_proposal->call, argument);

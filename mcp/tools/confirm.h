@@ -1,4 +1,18 @@
-/* The setting requireConfirmation: what a call would destroy, and the person's yes to it. */
+/*
+ * The setting requireConfirmation. Before it changes anything, a handler lists what the call would
+ * delete or overwrite, and calls confirm:
+ *
+ *	auto_losses struct losses losses = { 0 };
+ *	losses_add(&losses, LOSS_DELETE, path, status.st_size);
+ *	...
+ *	const int r = confirm(call, &losses);
+ *	if (r < 0)
+ *		return r;
+ *
+ * Nothing waits there. The handler returns, and once the answer is yes it runs again from its
+ * start, so what was agreed to is compared with what would be lost by then. The tool's schema needs
+ * a string "confirmationToken", for the clients that cannot ask their user.
+ */
 #pragma once
 
 #include <pthread.h>
@@ -13,7 +27,7 @@
  * this process, without which nobody can choose two sets with the same sum.
  */
 
-/* Zeroed, it is that of the empty set. */
+/* A zeroed fingerprint is that of the empty set. */
 struct fingerprint {
 	uint64_t words[2];
 };
@@ -80,13 +94,13 @@ struct confirm_token {
 	char text[2 * TOKEN_RANDOM_BYTES + 1];
 };
 
-/* What was put to the user or the agent. */
+/* What the person or the agent was asked to confirm. */
 struct proposal {
 	struct fingerprint call; /* the tool and its arguments */
 	struct fingerprint losses;
 };
 
-/* A token that went to the client's user is no good in the agent's hands. */
+/* Who was given a token. The agent cannot redeem one that was meant for the person's answer. */
 enum token_bearer {
 	BEARER_AGENT,
 	BEARER_CLIENT,
@@ -123,33 +137,17 @@ struct confirmation {
 	bool is_agreed;
 	char *question; /* left by confirm, for confirm_ask */
 
-	/* In the handshake era. The thread that reads the input looks at one and sets the other. */
+	/* For the handshake era: the input thread reads question_id, and sets consent. */
 	atomic_uint question_id; /* 0 unless a question is out, or its answer not yet taken in */
 	_Atomic enum consent consent;
 };
-
-/*
- * requireConfirmation. Before it changes anything, a handler lists what the call would delete or
- * overwrite, and calls confirm:
- *
- *	auto_losses struct losses losses = { 0 };
- *	losses_add(&losses, LOSS_DELETE, path, status.st_size);
- *	...
- *	const int r = confirm(call, &losses);
- *	if (r < 0)
- *		return r;
- *
- * Nothing waits there. The handler returns, and once the answer is yes it runs again from its
- * start, so what was agreed to is compared with what would be lost by then. The tool's schema needs
- * a string "confirmationToken", for the clients that cannot ask their user.
- */
 
 struct call;
 
 /* 0 if the call may go on: nothing is lost, the setting is off, or just this was agreed to. */
 int confirm(struct call *call, const struct losses *losses);
 
-/* The rest is the runner's. */
+/* The rest is for pool.c, which runs the handlers. */
 
 /* Takes in the answer or token that the call brings. Fails the call if the answer was no. */
 int confirm_resume(struct call *call);

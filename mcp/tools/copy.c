@@ -4,9 +4,9 @@
 #include <fcntl.h>
 
 #include "control/client.h"
+#include "mcp/tools/replace.h"
 #include "mcp/tools/workspace.h"
 #include "shared/base/array.h"
-#include "shared/base/tree.h"
 #include "shared/fs/draft.h"
 #include "shared/fs/file.h"
 #include "shared/fs/path.h"
@@ -48,7 +48,10 @@ static off_t copy_around_holes(int from_fd, int to_fd, off_t size, struct progre
 	return size;
 }
 
-/* Into an empty file, leaving holes as they are. Returns the size of the copy. */
+/*
+ * Copies into an empty file, inside the guard and by reflink where the filesystem has that. Holes
+ * stay holes. Returns the size of the copy.
+ */
 static int64_t data_copy(int from_fd, const struct stat *from, int to_fd,
 			 struct progress_meter *meter)
 {
@@ -90,13 +93,14 @@ static int draft_open_folder(const struct call *call, const struct file_copy *co
 
 static int draft_finish(struct copy_draft *draft, const struct file_copy *copy)
 {
-	const int r = meter_advance(copy->meter, 0)
-			      ?: checked(renameat2(draft->folder_fd, draft->name.text,
-						   draft->folder_fd, path_name(copy->destination),
-						   copy->replaces ? 0 : RENAME_NOREPLACE));
+	int r = meter_advance(copy->meter, 0);
+	if (r < 0)
+		return r;
 
+	r = replace_rename_draft(draft->folder_fd, &draft->name, path_name(copy->destination),
+				 copy->replaces);
 	draft->exists = r < 0;
-	return r;
+	return r == -ESTALE && !copy->replaces ? -EEXIST : r;
 }
 
 static int set_mode(int fd, mode_t mode)
@@ -127,7 +131,7 @@ static int draft_create_file(const struct call *call, const struct file_copy *co
 {
 	struct stat old;
 
-	const int r = draft_announce(call, copy, draft, &old);
+	int r = draft_announce(call, copy, draft, &old);
 	if (r < 0)
 		return r;
 
@@ -138,7 +142,12 @@ static int draft_create_file(const struct call *call, const struct file_copy *co
 	if (fd < 0)
 		return fd;
 	draft->exists = true;
-	return (inherits || copy->keeps_metadata ? set_mode(fd, mode) : 0) ?: take_fd(&fd);
+	if (inherits || copy->keeps_metadata) {
+		r = set_mode(fd, mode);
+		if (r < 0)
+			return r;
+	}
+	return take_fd(&fd);
 }
 
 static int write_copy(const struct call *call, struct file_copy *copy, int source_fd,
@@ -147,15 +156,24 @@ static int write_copy(const struct call *call, struct file_copy *copy, int sourc
 	const struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, source->st_mtim };
 	auto_draft struct copy_draft draft = { .folder_fd = -EBADF };
 
-	auto_close int fd = draft_open_folder(call, copy, &draft)
-				    ?: draft_create_file(call, copy, source->st_mode, &draft);
+	const int r = draft_open_folder(call, copy, &draft);
+	if (r < 0)
+		return r;
+
+	auto_close int fd = draft_create_file(call, copy, source->st_mode, &draft);
 	if (fd < 0)
 		return fd;
 
 	copy->size = data_copy(source_fd, source, fd, copy->meter);
 	if (copy->size < 0)
 		return (int)copy->size;
-	if ((copy->keeps_metadata && futimens(fd, times) < 0) || close(take_fd(&fd)) < 0)
+	if (copy->keeps_metadata && futimens(fd, times) < 0)
+		return last_error();
+
+	/* A power cut could keep the rename and lose both contents. A new file has none to lose. */
+	if (copy->replaces && fsync(fd) < 0)
+		return last_error();
+	if (close(take_fd(&fd)) < 0)
 		return last_error();
 	return draft_finish(&draft, copy);
 }
@@ -170,7 +188,7 @@ static int copy_regular(const struct call *call, struct file_copy *copy)
 	if (fd < 0)
 		return fd;
 
-	const int r = checked(fstat(fd, &source)) ?: workspace_require_regular(&source);
+	const int r = workspace_stat_regular(fd, &source);
 	if (r < 0)
 		return r;
 
@@ -185,8 +203,10 @@ static int copy_link(const struct call *call, struct file_copy *copy)
 	struct stat source;
 	struct stat old;
 
-	int r = file_stat_beneath(call->root_fd, copy->source, &source)
-			?: workspace_link_text(call, copy->source, text);
+	int r = file_stat_beneath(call->root_fd, copy->source, &source);
+	if (r < 0)
+		return r;
+	r = workspace_link_text(call, copy->source, text);
 	if (r < 0)
 		return r;
 
@@ -196,7 +216,9 @@ static int copy_link(const struct call *call, struct file_copy *copy)
 	r = draft_open_folder(call, copy, &draft);
 	if (r == 0 && copy->replaces)
 		r = draft_announce(call, copy, &draft, &old);
-	r = r ?: checked(symlinkat(text, draft.folder_fd, name));
+	if (r < 0)
+		return r;
+	r = checked(symlinkat(text, draft.folder_fd, name));
 	if (r < 0)
 		return r;
 	draft.exists = copy->replaces;
@@ -264,8 +286,9 @@ static bool are_equal_links(const struct call *call, const struct copy_pair *pai
 	if (!S_ISLNK(pair->from.st_mode) || !S_ISLNK(pair->to.st_mode))
 		return false;
 
-	const int r = workspace_link_text(call, pair->source, from)
-			      ?: workspace_link_text(call, pair->destination, to);
+	int r = workspace_link_text(call, pair->source, from);
+	if (r == 0)
+		r = workspace_link_text(call, pair->destination, to);
 	if (r < 0)
 		call_explain(call, r);
 	return r == 0 && text_equal(from, to);
@@ -275,10 +298,10 @@ static bool is_current(const struct call *call, const struct copy_pair *pair)
 {
 	const struct timespec from = pair->from.st_mtim;
 	const struct timespec to = pair->to.st_mtim;
+	const bool is_newer =
+		from.tv_sec == to.tv_sec ? from.tv_nsec > to.tv_nsec : from.tv_sec > to.tv_sec;
 
-	return (TREE_COMPARE(from.tv_sec, to.tv_sec) ?: TREE_COMPARE(from.tv_nsec, to.tv_nsec)) <=
-		       0 ||
-	       are_equal_links(call, pair);
+	return !is_newer || are_equal_links(call, pair);
 }
 
 /* Policy is asked now, so that nobody has to confirm an overwrite that would be refused. */
@@ -360,7 +383,7 @@ static int add_item(struct call *call, struct tree_copy *copy, const struct copy
 	return 0;
 }
 
-/* LOOKED is the result of filling in the source's status. */
+/* LOOKED is the result of the source's stat. Returns a decision, or a negative errno. */
 static int plan_pair(struct call *call, struct tree_copy *copy, struct copy_pair *pair, int looked)
 {
 	const int decision = looked < 0 ? leave_out_for(call, copy, pair, pair->source, looked)
@@ -368,7 +391,10 @@ static int plan_pair(struct call *call, struct tree_copy *copy, struct copy_pair
 
 	if (decision != DECIDED_FOR)
 		return decision;
-	return add_item(call, copy, pair) ?: DECIDED_FOR;
+	const int r = add_item(call, copy, pair);
+	if (r < 0)
+		return r;
+	return DECIDED_FOR;
 }
 
 static int plan_step(struct tree_copy *copy, struct tool_walk *walk)
@@ -458,7 +484,7 @@ static int skip_or_fail(struct call *call, struct tree_copy *copy,
 			   : call_fail_errno(call, error, path);
 }
 
-/* Takes the type from everything in the folder at INDEX, so that no later stage acts on it. */
+/* Clears the mode of everything in the folder at INDEX, so that none of it is copied. */
 static void drop_entries(struct tree_copy *copy, size_t index)
 {
 	const char *folder = copy->items[index].path;
@@ -475,8 +501,9 @@ static int make_folder_item(struct call *call, const struct copy_run *run, size_
 	if (!S_ISDIR(item->mode))
 		return 0;
 
-	const int r = path_join(path, run->copy->destination, item->path)
-			      ?: make_folder(call, path, (item->mode & ACCESSPERMS) | S_IRWXU);
+	int r = path_join(path, run->copy->destination, item->path);
+	if (r == 0)
+		r = make_folder(call, path, (item->mode & ACCESSPERMS) | S_IRWXU);
 	item->is_made = r > 0;
 	if (r >= 0)
 		return meter_advance(run->meter, 1);
@@ -524,8 +551,10 @@ static int set_folder_metadata(const struct call *call, const char *path,
 	auto_close const int fd = file_open_beneath(call->root_fd, path, O_RDONLY | O_DIRECTORY);
 	if (fd < 0)
 		return fd;
-	return checked(futimens(fd, times))
-		       ?: checked(fchmod(fd, item->mode & ALLPERMS & ~S_ISUID));
+	const int r = checked(futimens(fd, times));
+	if (r < 0)
+		return r;
+	return checked(fchmod(fd, item->mode & ALLPERMS & ~S_ISUID));
 }
 
 static int finish_folder_item(struct call *call, struct tree_copy *copy,
@@ -536,8 +565,9 @@ static int finish_folder_item(struct call *call, struct tree_copy *copy,
 	if (!item->is_made || !copy->keeps_metadata)
 		return 0;
 
-	const int r = path_join(path, copy->destination, item->path)
-			      ?: set_folder_metadata(call, path, item);
+	int r = path_join(path, copy->destination, item->path);
+	if (r == 0)
+		r = set_folder_metadata(call, path, item);
 	return r < 0 ? skip_or_fail(call, copy, item, path, r) : 0;
 }
 
@@ -548,8 +578,8 @@ int tree_copy_run(struct call *call, struct tree_copy *copy, struct progress_met
 
 	for (size_t i = 0; r == 0 && i < copy->item_count; i++)
 		r = make_folder_item(call, &run, i);
-
-	r = r ?: parallel_for(call, copy->item_count, copy_file_item, &run);
+	if (r == 0)
+		r = parallel_for(call, copy->item_count, copy_file_item, &run);
 
 	/* Innermost first, since a folder's mode may bar the way to those in it. */
 	for (size_t i = copy->item_count; r == 0 && i > 0; i--)

@@ -8,8 +8,6 @@
 #include "mcp/tools/parallel.h"
 #include "mcp/tools/walk.h"
 
-/* A file's bytes, copied inside the guard, and by reflink where the filesystem has that. */
-
 /* What there is to copy: the size less the holes. */
 static inline int64_t data_bytes(const struct stat *status)
 {

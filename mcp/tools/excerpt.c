@@ -1,3 +1,4 @@
+/* Reads a part of a text file, and checks that it is UTF-8. */
 #include "mcp/tools/excerpt.h"
 
 #include <inttypes.h>

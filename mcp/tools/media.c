@@ -1,3 +1,4 @@
+/* Reads a file for one result, and gives its MIME type and base64 form. */
 #include "mcp/tools/media.h"
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* A parallel loop within one call, and its shared progress meter. */
 #include "mcp/tools/parallel.h"
 
 #include "control/client.h"
@@ -46,12 +47,11 @@ static void run_iterations(struct parallel_loop *loop, int control)
 static void *extra_thread_main(void *context)
 {
 	struct parallel_loop *loop = context;
-	const struct workspace_view *view = loop->call->view;
+
 	struct error error;
 
-	auto_close const int control = control_connect(view->control_socket, &error);
-	if (control < 0 || control_enter(control, view->folder) < 0 ||
-	    control_call_join(control, loop->leader) < 0)
+	auto_close const int control = workspace_view_connect(loop->call->view, &error);
+	if (control < 0 || control_call_join(control, loop->leader) < 0)
 		return NULL;
 
 	run_iterations(loop, control);

@@ -91,7 +91,7 @@ static int check_writable(int fd)
 {
 	struct stat status;
 
-	const int r = checked(fstat(fd, &status)) ?: workspace_require_regular(&status);
+	const int r = workspace_stat_regular(fd, &status);
 	if (r < 0)
 		return r;
 	if (!(status.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)))
@@ -144,7 +144,10 @@ static int observe_and_lock(struct hold *hold)
 		  &refreshed) < 0 ||
 	    fstat(file->fd, &file->status) < 0)
 		return last_error();
-	return workspace_require_regular(&file->status) ?: lock_file(hold);
+	const int r = workspace_require_regular(&file->status);
+	if (r < 0)
+		return r;
+	return lock_file(hold);
 }
 
 static int hold_once(struct hold *hold, held_work *work, void *context)
@@ -161,8 +164,9 @@ static int hold_once(struct hold *hold, held_work *work, void *context)
 
 	const struct draft_basis basis =
 		draft_basis_of(fd < 0 ? NULL : &file->status, hold->purpose == HOLD_TO_REVISE);
-	r = control_draft(hold->call->control, file->path, &basis, &file->draft)
-		    ?: work(hold->call, file, context);
+	r = control_draft(hold->call->control, file->path, &basis, &file->draft);
+	if (r == 0)
+		r = work(hold->call, file, context);
 
 	/* Closing would let go only when the kernel gets round to telling the guard. */
 	if (fd >= 0)
@@ -172,7 +176,7 @@ static int hold_once(struct hold *hold, held_work *work, void *context)
 
 static int hold_and_retry(struct hold *hold, held_work *work, void *context)
 {
-	scoped(path_lock_release) struct path_lock path_lock = { .path = hold->file.path };
+	struct path_lock path_lock = { .path = hold->file.path };
 
 	int r = path_lock_acquire(&path_lock, &hold->call->cancelled);
 	hold->started_ns = clock_monotonic_ns();
@@ -182,6 +186,7 @@ static int hold_and_retry(struct hold *hold, held_work *work, void *context)
 			break;
 		r = pause_a_while(hold);
 	}
+	path_lock_release(&path_lock);
 	return r;
 }
 
@@ -240,8 +245,10 @@ int expected_check_bytes(struct call *call, const char *path, const char *bytes,
 		return 0;
 
 	sha256_hex(bytes, length, actual);
-	return check_checksum_form(call, expected)
-		       ?: compare_checksums(call, path, actual, expected);
+	const int r = check_checksum_form(call, expected);
+	if (r < 0)
+		return r;
+	return compare_checksums(call, path, actual, expected);
 }
 
 static int expected_check_file(struct call *call, const char *path, const char *expected)
@@ -251,9 +258,13 @@ static int expected_check_file(struct call *call, const char *path, const char *
 	if (!expected)
 		return 0;
 
-	const int r = check_checksum_form(call, expected)
-			      ?: checksum_file(call, path, "sha256", NULL, actual);
-	return r ?: compare_checksums(call, path, actual, expected);
+	int r = check_checksum_form(call, expected);
+	if (r < 0)
+		return r;
+	r = checksum_file(call, path, "sha256", NULL, actual);
+	if (r < 0)
+		return r;
+	return compare_checksums(call, path, actual, expected);
 }
 
 int expected_report(struct call *call, const char *bytes, size_t length, const char *expected)
@@ -405,22 +416,31 @@ static int draft_write(struct call *call, const struct held_file *file, int fold
 	int r = fd < 0 ? fd : draft_fill(call, fd, bytes, length);
 	if (r == 0 && held_file_exists(file))
 		r = draft_inherit(file, fd);
-	return r ?: checked(close(take_fd(&fd)));
+	if (r < 0)
+		return r;
+	return checked(close(take_fd(&fd)));
+}
+
+int replace_rename_draft(int folder_fd, const struct draft_name *draft, const char *name,
+			 bool replaces)
+{
+	/* A missing file has no lock, so the kernel has to say who was first. NFS cannot. */
+	if (!replaces) {
+		const int r = checked(
+			renameat2(folder_fd, draft->text, folder_fd, name, RENAME_NOREPLACE));
+		if (r != -EINVAL)
+			return r;
+	}
+	return checked(renameat(folder_fd, draft->text, folder_fd, name));
 }
 
 static int draft_commit(const struct held_file *file, int folder_fd)
 {
-	const char *name = path_name(file->path);
+	const bool replaces = held_file_exists(file);
+	const int r =
+		replace_rename_draft(folder_fd, &file->draft, path_name(file->path), replaces);
 
-	/* A missing file has no lock, so the kernel has to say who was first. NFS cannot. */
-	if (!held_file_exists(file)) {
-		const int r = checked(
-			renameat2(folder_fd, file->draft.text, folder_fd, name, RENAME_NOREPLACE));
-
-		if (r != -EINVAL)
-			return r == -EEXIST ? -ESTALE : r;
-	}
-	return checked(renameat(folder_fd, file->draft.text, folder_fd, name));
+	return r == -EEXIST && !replaces ? -ESTALE : r;
 }
 
 int replace_held_file(struct call *call, const struct held_file *file, const char *bytes,
@@ -453,8 +473,10 @@ static int check_and_replace(struct call *call, const struct held_file *file, vo
 
 	if (replacement->old)
 		on_write_remember(call, file->fd, replacement->old);
-	return expected_check_file(call, file->path, replacement->expected)
-		       ?: replace_held_file(call, file, replacement->bytes, replacement->length);
+	const int r = expected_check_file(call, file->path, replacement->expected);
+	if (r < 0)
+		return r;
+	return replace_held_file(call, file, replacement->bytes, replacement->length);
 }
 
 int replace_file(struct call *call, const char *path, const char *bytes, size_t length,

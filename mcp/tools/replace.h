@@ -8,21 +8,21 @@
 #include "mcp/tools/call.h"
 #include "shared/fs/draft.h"
 
-/* The threads of a server that want one path get it in the order in which they asked. */
+/* A lock on a path among the threads of one server, granted in the order of asking. */
 
 struct path_lock {
 	const char *path;
 	TAILQ_ENTRY(path_lock) link;
 };
 
-/* Returns -ECANCELED once CANCELLED is set. Either way, turn_end must follow. */
+/* Returns -ECANCELED once CANCELLED is set. Either way, path_lock_release must follow. */
 int path_lock_acquire(struct path_lock *path_lock, const atomic_bool *cancelled);
 void path_lock_release(struct path_lock *path_lock);
 
 /*
- * Work on a file that loses nobody else's change to it. Three things see to that:
+ * A held file is worked on without losing anyone else's change to it. Three things see to that:
  *
- * - Calls of this server take turns, by the path with its links resolved (turn.h).
+ * - Calls of this server take a path_lock on the path, with its links resolved.
  * - Servers exclude each other with flock, which the guard forwards to the file on disk. A waiter
  *   may get the lock of a file that has been replaced since, and then starts over.
  * - Other programs take no lock. So the guard compares the file with the one that was held, at the
@@ -95,12 +95,19 @@ int on_write_report(struct call *call, const char *path, const struct old_conten
  */
 
 /*
- * Creates or replaces what PATH leads to, or fails the call. The last two may be NULL. FORMER is
+ * Creates or replaces what PATH leads to, or fails the call. The last two may be NULL. OLD is
  * for on_write_report.
  */
 int replace_file(struct call *call, const char *path, const char *bytes, size_t length,
 		 const char *expected_checksum, struct old_content *old);
 
-/* The same as the last step of work on a held file, whose result this should be. */
+/* Replaces a file that is held. Call it last in a held_work, and return its result. */
 int replace_held_file(struct call *call, const struct held_file *file, const char *bytes,
 		      size_t length);
+
+/*
+ * Gives a draft, which the guard has announced, its NAME. Unless it REPLACES, an existing name is
+ * -EEXIST; or, on a filesystem without RENAME_NOREPLACE, the guard's -ESTALE.
+ */
+int replace_rename_draft(int folder_fd, const struct draft_name *draft, const char *name,
+			 bool replaces);

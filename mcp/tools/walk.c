@@ -66,7 +66,7 @@ static bool add_skip_row(cJSON *rows, const struct call *call, const struct skip
 	/* Escaped anew, since it may have been cut inside a character. */
 	strcpy(reason, skip->reason.reason);
 	return cJSON_AddItemToArray(rows, row) &&
-	       cJSON_AddStringToObject(row, "path", workspace_show(call, skip->path).text) &&
+	       workspace_add_path(call, row, "path", skip->path) &&
 	       cJSON_AddStringToObject(row, "code", skip->reason.code) &&
 	       json_add_escaped(row, "reason", text_unescape(reason));
 }
@@ -169,7 +169,9 @@ static void level_pop(struct tool_walk *walk)
 
 int walk_start(struct tool_walk *walk, const char *path)
 {
-	const int r = workspace_resolve(walk->call, path, walk->path) ?: level_push(walk);
+	int r = workspace_resolve(walk->call, path, walk->path);
+	if (r == 0)
+		r = level_push(walk);
 	if (r < 0)
 		return call_fail_errno(walk->call, r, path);
 

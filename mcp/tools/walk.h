@@ -1,4 +1,4 @@
-/* Walking a tree for a tool, and reporting what was skipped. */
+/* Walks a tree for a tool. Unlike folder_walk it is ordered, resumable and explains denials. */
 #pragma once
 
 #include <limits.h>

@@ -1,4 +1,4 @@
-/* Resolves a tool's paths in the view, and makes and moves names there. */
+/* Parses a tool's paths, resolves their links within the view, and makes folders and moves. */
 #include "mcp/tools/workspace.h"
 
 #include <fcntl.h>
@@ -44,7 +44,8 @@ static enum path_verdict parse_path(const char *root, const char *given,
 		return push_components(ret_path, bytes);
 	}
 
-	if (path_resolve(from_home ? getenv("HOME") ?: "/" : "/", absolute) < 0)
+	const char *home = from_home ? getenv("HOME") : NULL;
+	if (path_resolve(home ?: "/", absolute) < 0)
 		return PATH_TOO_LONG;
 
 	const enum path_verdict verdict = push_components(absolute, bytes);
@@ -129,6 +130,11 @@ struct shown_path workspace_show(const struct call *call, const char *path)
 	return shown;
 }
 
+bool workspace_add_path(const struct call *call, cJSON *object, const char *key, const char *path)
+{
+	return cJSON_AddStringToObject(object, key, workspace_show(call, path).text);
+}
+
 int workspace_open(const struct call *call, const char *path, int flags)
 {
 	const struct open_how how = {
@@ -155,14 +161,20 @@ int workspace_require_regular(const struct stat *status)
 	return S_ISDIR(status->st_mode) ? -EISDIR : -ENXIO;
 }
 
+int workspace_stat_regular(int fd, struct stat *ret_status)
+{
+	if (fstat(fd, ret_status) < 0)
+		return last_error();
+	return workspace_require_regular(ret_status);
+}
+
 int workspace_open_file(struct call *call, const char *path, struct stat *ret_status)
 {
 	/* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
 	auto_close int fd = workspace_open(call, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
 
-	int r = fd < 0 ? fd : checked(fstat(fd, ret_status));
-	if (r >= 0)
-		r = workspace_require_regular(ret_status);
+	const int r = fd < 0 ? fd : workspace_stat_regular(fd, ret_status);
+
 	return r < 0 ? call_fail_errno(call, r, path) : take_fd(&fd);
 }
 
@@ -229,12 +241,38 @@ int workspace_resolve(const struct call *call, const char *path, char ret_path[s
 	return 0;
 }
 
+int workspace_resolve_existing(const struct call *call, const char *path,
+			       char ret_path[static PATH_MAX])
+{
+	char resolved[PATH_MAX];
+	char existing[PATH_MAX];
+	int r;
+
+	text_copy(existing, sizeof(existing), path);
+	while ((r = workspace_resolve(call, existing, resolved)) == -ENOENT && *existing)
+		path_pop(existing);
+	if (r < 0)
+		return r;
+	if (path_push(resolved, path_below(path, existing)) < 0)
+		return -ENAMETOOLONG;
+	text_copy(ret_path, PATH_MAX, resolved);
+	return 0;
+}
+
+int workspace_resolve_stat(const struct call *call, const char *path,
+			   char ret_path[static PATH_MAX], struct stat *ret_status)
+{
+	const int r = workspace_resolve(call, path, ret_path);
+	if (r < 0)
+		return r;
+	return file_stat_beneath(call->root_fd, ret_path, ret_status);
+}
+
 int workspace_stat(const struct call *call, const char *path, struct stat *ret_status)
 {
 	char resolved[PATH_MAX];
 
-	return workspace_resolve(call, path, resolved)
-		       ?: file_stat_beneath(call->root_fd, resolved, ret_status);
+	return workspace_resolve_stat(call, path, resolved, ret_status);
 }
 
 int workspace_link_text(const struct call *call, const char *path, char ret_text[static PATH_MAX])
@@ -263,8 +301,7 @@ int workspace_folder_argument(struct call *call, const char *argument,
 	if (r < 0)
 		return r;
 
-	r = workspace_resolve(call, given, ret_path)
-		    ?: file_stat_beneath(call->root_fd, ret_path, &status);
+	r = workspace_resolve_stat(call, given, ret_path, &status);
 	if (r == -ENOENT || r == -ENOTDIR)
 		return call_fail(call, "DIRECTORY_NOT_FOUND", "check the name with list_directory",
 				 "Directory does not exist: %s", given);
@@ -361,7 +398,7 @@ static int enter_folder(const struct call *call, int above_fd, const char *path)
 
 	/* If the name is taken and still leads nowhere, it is a dangling link. */
 	const int again = workspace_open(call, path, O_PATH | O_DIRECTORY);
-	return again == -ENOENT ? made ?: again : again;
+	return again == -ENOENT && made < 0 ? made : again;
 }
 
 int workspace_make_folders(struct call *call, const char *path)
@@ -442,8 +479,10 @@ static int move(struct call *call, const char *from, const char *to, bool replac
 	if (fd < 0)
 		return call_fail_errno(call, fd, from);
 
-	int r = workspace_resolve_parent(call, from, source)
-			?: workspace_resolve_parent(call, to, target);
+	int r = workspace_resolve_parent(call, from, source);
+	if (r != 0)
+		return r;
+	r = workspace_resolve_parent(call, to, target);
 	if (r != 0)
 		return r;
 

@@ -1,4 +1,4 @@
-/* How a tool reaches the workspace through the view. */
+/* Turns a tool's path arguments into files in the view, and makes and moves names there. */
 #pragma once
 
 #include <limits.h>
@@ -6,8 +6,6 @@
 
 #include "mcp/tools/call.h"
 #include "shared/text/text.h"
-
-/* From a tool's path argument to a file in the view. */
 
 enum path_verdict {
 	PATH_INSIDE,
@@ -36,6 +34,9 @@ struct shown_path {
 };
 struct shown_path workspace_show(const struct call *call, const char *path);
 
+/* Adds a workspace path in that form. False when out of memory. */
+bool workspace_add_path(const struct call *call, cJSON *object, const char *key, const char *path);
+
 /* Opens PATH, following the links that stay inside. A failure is the caller's to report. */
 int workspace_open(const struct call *call, const char *path, int flags);
 
@@ -45,6 +46,14 @@ int workspace_open_file(struct call *call, const char *path, struct stat *ret_st
 /* Where PATH leads once every link is followed. Its last component need not exist. */
 int workspace_resolve(const struct call *call, const char *path, char ret_path[static PATH_MAX]);
 
+/* The same where the folders above it may be missing too. RET_PATH may be PATH. */
+int workspace_resolve_existing(const struct call *call, const char *path,
+			       char ret_path[static PATH_MAX]);
+
+/* Where PATH leads, and the status of what is there. */
+int workspace_resolve_stat(const struct call *call, const char *path,
+			   char ret_path[static PATH_MAX], struct stat *ret_status);
+
 /* The status of what PATH leads to. */
 int workspace_stat(const struct call *call, const char *path, struct stat *ret_status);
 
@@ -53,6 +62,9 @@ int workspace_link_text(const struct call *call, const char *path, char ret_text
 
 /* 0 for a regular file, else the errno by which tools report what it is. */
 int workspace_require_regular(const struct stat *status);
+
+/* The same for an open file, whose status it gives. */
+int workspace_stat_regular(int fd, struct stat *ret_status);
 
 /* The folder that ARGUMENT leads to, with no link in its path; or fails the call. */
 int workspace_folder_argument(struct call *call, const char *argument,

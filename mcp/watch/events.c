@@ -13,13 +13,13 @@ void events_init(struct watch_queue *events)
 	*events = (struct watch_queue){ .list = TAILQ_HEAD_INITIALIZER(events->list) };
 }
 
-static void detach(struct watch_queue *events, struct queued_event *event)
+static void detach(struct watch_queue *events, struct session_event *event)
 {
 	TAILQ_REMOVE(&events->list, event, link);
 	events->waiting -= !event->fetch;
 }
 
-static void event_free(struct queued_event *event)
+static void event_free(struct session_event *event)
 {
 	free(event->agent);
 	free(event);
@@ -27,48 +27,47 @@ static void event_free(struct queued_event *event)
 
 void events_release(struct watch_queue *events)
 {
-	for (struct queued_event *event = TAILQ_FIRST(&events->list), *next; event; event = next) {
+	for (struct session_event *event = TAILQ_FIRST(&events->list), *next; event; event = next) {
 		next = TAILQ_NEXT(event, link);
 		event_free(event);
 	}
 	events_init(events);
 }
 
-static void append(struct watch_queue *events, struct queued_event *event)
+static void append(struct watch_queue *events, struct session_event *event)
 {
 	TAILQ_INSERT_TAIL(&events->list, event, link);
 	events->waiting++;
 }
 
-static void events_add(struct watch_queue *events, const struct watch_event *watch_event)
+static void events_add(struct watch_queue *events, const struct watch_event *change)
 {
-	const struct queued_event *last = TAILQ_LAST(&events->list, event_list);
+	const struct session_event *last = TAILQ_LAST(&events->list, event_list);
 
 	if (events->waiting >= EVENTS_MAX)
-		watch_event = &gap;
-	if (watch_event->kind == WATCH_EVENT_GAP && last && !last->fetch &&
-	    last->watch_event.kind == WATCH_EVENT_GAP)
+		change = &gap;
+	if (change->kind == WATCH_EVENT_GAP && last && !last->fetch &&
+	    last->change.kind == WATCH_EVENT_GAP)
 		return;
 
-	struct queued_event *event =
-		calloc(1, sizeof(*event) + watch_event_text_bytes(watch_event));
+	struct session_event *event = calloc(1, sizeof(*event) + watch_event_text_bytes(change));
 	if (!event) {
 		events->overflowed = true;
 		return;
 	}
-	event->watch_event = watch_event_copy(watch_event, event->texts);
+	event->change = watch_event_copy(change, event->texts);
 	append(events, event);
 }
 
 /* A file that is written every second would else fill the queue on its own. */
-static void drop_repeated(struct watch_queue *events, const struct queued_event *newer)
+static void drop_repeated(struct watch_queue *events, const struct session_event *newer)
 {
-	struct queued_event *older = TAILQ_LAST(&events->list, event_list);
+	struct session_event *older = TAILQ_LAST(&events->list, event_list);
 
 	for (int i = 0; older && !older->fetch && i < REPEATS_WITHIN; i++) {
-		if (older->watch_event.kind != WATCH_EVENT_MODIFY)
+		if (older->change.kind != WATCH_EVENT_MODIFY)
 			return;
-		if (text_equal(older->watch_event.path, newer->watch_event.path)) {
+		if (text_equal(older->change.path, newer->change.path)) {
 			if (text_equal(older->agent ?: "", newer->agent ?: "")) {
 				detach(events, older);
 				event_free(older);
@@ -81,9 +80,9 @@ static void drop_repeated(struct watch_queue *events, const struct queued_event 
 
 void events_absorb(struct watch_queue *events, struct watch_queue *from)
 {
-	for (struct queued_event *event = TAILQ_FIRST(&from->list), *next; event; event = next) {
+	for (struct session_event *event = TAILQ_FIRST(&from->list), *next; event; event = next) {
 		next = TAILQ_NEXT(event, link);
-		if (event->watch_event.kind == WATCH_EVENT_MODIFY)
+		if (event->change.kind == WATCH_EVENT_MODIFY)
 			drop_repeated(events, event);
 		if (events->waiting < EVENTS_MAX) {
 			detach(from, event);
@@ -102,7 +101,7 @@ void events_fetch(struct watch_queue *events, size_t count, const struct rpc_id 
 		return;
 
 	events->requests[++events->fetches % EVENTS_FETCHES_KEPT] = *request;
-	for (struct queued_event *event = TAILQ_FIRST(&events->list), *next; event; event = next) {
+	for (struct session_event *event = TAILQ_FIRST(&events->list), *next; event; event = next) {
 		next = TAILQ_NEXT(event, link);
 		if (!event->fetch && count > 0) {
 			event->fetch = events->fetches;
@@ -117,7 +116,7 @@ void events_fetch(struct watch_queue *events, size_t count, const struct rpc_id 
 
 void events_take_back(struct watch_queue *events, const struct rpc_id *request)
 {
-	struct queued_event *event;
+	struct session_event *event;
 
 	TAILQ_FOREACH(event, &events->list, link) {
 		const struct rpc_id *taker = &events->requests[event->fetch % EVENTS_FETCHES_KEPT];
@@ -159,7 +158,7 @@ void burst_release(struct burst *burst)
 	burst_init(burst);
 }
 
-/* The first news of a name shows whether it EXISTED. NULL when out of memory. */
+/* The slot of PATH. Its first event shows whether it EXISTED. NULL when out of memory. */
 static struct burst_slot *slot_of(struct burst *burst, const char *path, bool existed)
 {
 	struct burst_slot *slot = path_map_get(&burst->slots, path);
@@ -173,7 +172,7 @@ static struct burst_slot *slot_of(struct burst *burst, const char *path, bool ex
 	return slot;
 }
 
-/* Ends whatever is there. */
+/* Records that the file under this name is gone. */
 static void slot_empty(struct burst *burst, struct burst_slot *slot, int64_t time_us)
 {
 	if (slot->origin)
@@ -201,26 +200,24 @@ static void slot_move(struct burst *burst, struct burst_slot *from, struct burst
 }
 
 /* False when out of memory. */
-static bool burst_apply(struct burst *burst, const struct watch_event *watch_event)
+static bool burst_apply(struct burst *burst, const struct watch_event *change)
 {
 	const bool arrives =
-		watch_event->kind == WATCH_EVENT_CREATE || watch_event->kind == WATCH_EVENT_RENAME;
-	struct burst_slot *slot =
-		slot_of(burst, watch_event->path, !arrives || watch_event->replaces);
-	struct burst_slot *from =
-		watch_event->old_path ? slot_of(burst, watch_event->old_path, true) : slot;
+		change->kind == WATCH_EVENT_CREATE || change->kind == WATCH_EVENT_RENAME;
+	struct burst_slot *slot = slot_of(burst, change->path, !arrives || change->replaces);
+	struct burst_slot *from = change->old_path ? slot_of(burst, change->old_path, true) : slot;
 
 	if (!slot || !from)
 		return false;
 
-	if (watch_event->kind == WATCH_EVENT_MODIFY) {
+	if (change->kind == WATCH_EVENT_MODIFY) {
 		slot->modified = true;
-		slot->time_us = watch_event->time_us;
-	} else if (watch_event->kind == WATCH_EVENT_RENAME) {
-		slot_move(burst, from, slot, watch_event->time_us);
+		slot->time_us = change->time_us;
+	} else if (change->kind == WATCH_EVENT_RENAME) {
+		slot_move(burst, from, slot, change->time_us);
 	} else {
 		slot->visited |= !arrives && !slot->origin;
-		slot_empty(burst, slot, watch_event->time_us);
+		slot_empty(burst, slot, change->time_us);
 		slot->exists = arrives;
 	}
 	return true;
@@ -253,7 +250,7 @@ static void emit_slot(const struct burst_slot *slot, struct watch_queue *events)
 		emit(events, WATCH_EVENT_DELETE, slot);
 }
 
-/* A file's move is told before what then befell its old name. */
+/* Emits a file's rename before the later events about its old name. */
 /* NOLINTNEXTLINE(misc-no-recursion): BURST_MAX_NAMES bounds the depth */
 static void emit_in_order(struct burst_slot *slot, struct watch_queue *events)
 {
@@ -280,55 +277,52 @@ void burst_end(struct burst *burst, struct watch_queue *events)
 	burst_release(burst);
 }
 
-void burst_take(struct burst *burst, const struct watch_event *watch_event,
-		struct watch_queue *events)
+void burst_take(struct burst *burst, const struct watch_event *change, struct watch_queue *events)
 {
-	if (watch_event->is_folder || burst->slots.count >= BURST_MAX_NAMES)
+	if (change->is_folder || burst->slots.count >= BURST_MAX_NAMES)
 		burst_end(burst, events);
-	if (watch_event->is_folder)
-		events_add(events, watch_event);
-	else if (!burst_apply(burst, watch_event))
+	if (change->is_folder)
+		events_add(events, change);
+	else if (!burst_apply(burst, change))
 		events->overflowed = true;
 }
 
 /* The next event about a path, for a walk from the last to the first. */
 struct later_event {
 	struct path_key key;
-	const struct queued_event *event;
+	const struct session_event *event;
 };
 
-static enum authored_change change_of(const struct watch_event *watch_event)
+static enum authored_change change_of(const struct watch_event *change)
 {
-	if (watch_event->kind == WATCH_EVENT_DELETE)
+	if (change->kind == WATCH_EVENT_DELETE)
 		return AUTHORED_REMOVAL;
-	return watch_event->kind == WATCH_EVENT_MODIFY && watch_event->replaces
-		       ? AUTHORED_REPLACEMENT
-		       : AUTHORED_CREATION;
+	return change->kind == WATCH_EVENT_MODIFY && change->replaces ? AUTHORED_REPLACEMENT
+								      : AUTHORED_CREATION;
 }
 
 /* The guard can only speak for how a path is now, which is what its last event tells. */
-static void ask_about_last(struct watch_client *following, struct watch_queue *events,
+static void ask_about_last(struct watch_client *client, struct watch_queue *events,
 			   int64_t since_ns)
 {
 	auto_free struct authorship *questions = calloc(events->waiting, sizeof(*questions));
 	auto_path_map struct path_map asked = { 0 };
-	struct queued_event *event;
+	struct session_event *event;
 
 	if (!questions)
 		return;
 
 	TAILQ_FOREACH_REVERSE(event, &events->list, event_list, link)
 	{
-		const struct watch_event *watch_event = &event->watch_event;
+		const struct watch_event *change = &event->change;
 
 		questions[asked.count] =
-			(struct authorship){ watch_event->path, change_of(watch_event),
-					     &event->agent };
-		if (watch_event->kind != WATCH_EVENT_GAP &&
-		    !path_map_put(&asked, watch_event->path, sizeof(struct path_key)))
+			(struct authorship){ change->path, change_of(change), &event->agent };
+		if (change->kind != WATCH_EVENT_GAP &&
+		    !path_map_put(&asked, change->path, sizeof(struct path_key)))
 			return;
 	}
-	watch_client_find_authors(following, questions, asked.count, since_ns);
+	watch_client_find_authors(client, questions, asked.count, since_ns);
 }
 
 /* An agent is named only if nobody else has touched the file, so that holds for its past too. */
@@ -340,23 +334,22 @@ static bool is_same_file(const struct watch_event *earlier, const struct watch_e
 	       (later->kind == WATCH_EVENT_MODIFY || later->kind == WATCH_EVENT_DELETE);
 }
 
-void events_name_agents(struct watch_client *following, struct watch_queue *events,
-			int64_t since_ns)
+void events_name_agents(struct watch_client *client, struct watch_queue *events, int64_t since_ns)
 {
 	auto_path_map struct path_map later_events = { 0 };
-	struct queued_event *event;
+	struct session_event *event;
 
-	ask_about_last(following, events, since_ns);
+	ask_about_last(client, events, since_ns);
 	TAILQ_FOREACH_REVERSE(event, &events->list, event_list, link)
 	{
 		struct later_event *next =
-			path_map_put(&later_events, event->watch_event.path, sizeof(*next));
+			path_map_put(&later_events, event->change.path, sizeof(*next));
 		if (!next)
 			return;
 
-		const struct queued_event *later = next->event;
+		const struct session_event *later = next->event;
 
-		if (later && later->agent && is_same_file(&event->watch_event, &later->watch_event))
+		if (later && later->agent && is_same_file(&event->change, &later->change))
 			event->agent = strdup(later->agent);
 		next->event = event;
 	}

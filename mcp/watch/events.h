@@ -16,15 +16,15 @@
 #define EVENTS_MAX 10000 /* not yet fetched; the rest becomes one gap */
 #define EVENTS_FETCHES_KEPT 4
 
-struct queued_event {
-	TAILQ_ENTRY(queued_event) link;
-	struct watch_event watch_event;
+struct session_event {
+	TAILQ_ENTRY(session_event) link;
+	struct watch_event change;
 	char *agent;	/* in the escaped form, or NULL */
 	uint64_t fetch; /* the number of the one that took it, or 0 */
 	char texts[];
 };
 
-TAILQ_HEAD(event_list, queued_event);
+TAILQ_HEAD(event_list, session_event);
 
 struct watch_queue {
 	struct event_list list;
@@ -47,9 +47,9 @@ void events_fetch(struct watch_queue *events, size_t count, const struct rpc_id 
 void events_take_back(struct watch_queue *events, const struct rpc_id *request);
 
 /*
- * Boils a burst of news about files down to its net effect. It follows each file from name to name,
- * so that every way of saving one (in place, through a new file, or past a backup) is one
- * modification. A file that only came and went is still told of.
+ * Merges a burst of the guard's events about files into their net effect. It follows each file from
+ * name to name, so that every way of saving one (in place, through a new file, or past a backup) is
+ * one modification. A file that only came and went is still reported.
  */
 
 #define BURST_MAX_NAMES 50000
@@ -63,16 +63,14 @@ void burst_init(struct burst *burst);
 void burst_release(struct burst *burst);
 
 /*
- * Adds the events that NEWS settles to EVENTS: one about a folder or a gap ends the burst, which
- * keeps each event true where it stands.
+ * Merges an event into the burst. One about a folder or a gap ends the burst, whose result goes to
+ * EVENTS, so that each event is true at its place in the order.
  */
-void burst_take(struct burst *burst, const struct watch_event *watch_event,
-		struct watch_queue *events);
+void burst_take(struct burst *burst, const struct watch_event *change, struct watch_queue *events);
 
 void burst_end(struct burst *burst, struct watch_queue *events);
 
 /* Names the agent behind each event, where the guard knows it. */
 
 /* EVENTS are all that happened from SINCE_NS on. A failure leaves them without names. */
-void events_name_agents(struct watch_client *following, struct watch_queue *events,
-			int64_t since_ns);
+void events_name_agents(struct watch_client *client, struct watch_queue *events, int64_t since_ns);

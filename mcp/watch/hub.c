@@ -1,3 +1,4 @@
+/* Reads the guard's watch events, and hands them to each interest in bursts. */
 #include "mcp/watch/hub.h"
 
 #include <poll.h>
@@ -5,16 +6,17 @@
 
 #include "control/client.h"
 
-static void distribute(const struct watch_event *watch_event, void *context)
+static void distribute(const struct watch_event *event, void *context)
 {
 	struct watch_hub *hub = context;
 	const int64_t now_ns = clock_monotonic_ns();
 	struct watch_interest *interest;
 
 	LIST_FOREACH(interest, &hub->interests, link) {
-		if (!interest->take(watch_event, interest->context))
+		if (!interest->take(event, interest->context))
 			continue;
-		interest->first_ns = interest->first_ns ?: now_ns;
+		if (!interest->first_ns)
+			interest->first_ns = now_ns;
 		interest->due_ns =
 			MIN(now_ns + HUB_QUIET_NS, interest->first_ns + HUB_MAX_BURST_NS);
 	}
@@ -25,8 +27,7 @@ static int read_events(struct watch_hub *hub, bool catch_up)
 	if (hub->failure)
 		return hub->failure;
 
-	const int r =
-		watch_client_read(&hub->following, catch_up, distribute, hub, &hub->watch_error);
+	const int r = watch_client_read(&hub->client, catch_up, distribute, hub, &hub->watch_error);
 	if (r < 0)
 		distribute(&(struct watch_event){ WATCH_EVENT_GAP, "", .is_folder = true }, hub);
 	if (r == -ECONNRESET)
@@ -53,7 +54,7 @@ static int catch_up(struct watch_hub *hub, const struct watch_interest *urgent)
 	return r;
 }
 
-/* How long nothing is to be done, unless news comes: in the form that poll takes. */
+/* The time until the next interest is due, in the form that poll takes. */
 static int idle_ms(const struct watch_hub *hub)
 {
 	const struct watch_interest *interest;
@@ -76,15 +77,15 @@ static bool hub_step(struct watch_hub *hub, struct pollfd *guard, int *ret_timeo
 		return false;
 
 	eventfd_read(hub->wake_fd, &(eventfd_t){ 0 });
-	if (guard->revents || hub->following.notified) {
-		hub->following.notified = false;
+	if (guard->revents || hub->client.notified) {
+		hub->client.notified = false;
 		read_events(hub, false);
 	}
 	if (idle_ms(hub) == 0)
 		catch_up(hub, NULL);
 
-	guard->fd = hub->failure ? -EBADF : hub->following.connection;
-	*ret_timeout_ms = hub->following.notified && !hub->failure ? 0 : idle_ms(hub);
+	guard->fd = hub->failure ? -EBADF : hub->client.connection;
+	*ret_timeout_ms = hub->client.notified && !hub->failure ? 0 : idle_ms(hub);
 	return true;
 }
 
@@ -102,8 +103,8 @@ static int start(struct watch_hub *hub)
 {
 	struct error ignored;
 
-	auto_close int connection = control_connect(hub->view->control_socket, &ignored);
-	if (connection < 0 || control_enter(connection, hub->view->folder) < 0)
+	auto_close int connection = workspace_view_connect(hub->view, &ignored);
+	if (connection < 0)
 		return -ECONNRESET;
 
 	hub->wake_fd = checked(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC));
@@ -114,11 +115,11 @@ static int start(struct watch_hub *hub)
 	if (r < 0)
 		close(take_fd(&hub->wake_fd));
 	else
-		hub->following.connection = take_fd(&connection);
+		hub->client.connection = take_fd(&connection);
 	return r;
 }
 
-/* After another thread's exchange, which may have met a ring or begun a burst. */
+/* Wakes the hub's thread after another used its connection, and may have taken its signal. */
 static int wake(const struct watch_hub *hub, int result)
 {
 	eventfd_write(hub->wake_fd, 1);
@@ -140,17 +141,19 @@ void hub_release(struct watch_hub *hub)
 
 	tell_to_stop(hub);
 	pthread_join(hub->thread, NULL);
-	close(hub->following.connection);
+	close(hub->client.connection);
 	close(hub->wake_fd);
 }
 
 int hub_add(struct watch_hub *hub, struct watch_interest *interest)
 {
+	ASSERT_HELD(&hub->lock);
+
 	int r = hub->wake_fd < 0 ? start(hub) : 0;
 	if (r < 0)
 		return r;
 
-	r = watch_client_add(&hub->following, interest->folder, interest->recursive);
+	r = watch_client_add(&hub->client, interest->folder, interest->recursive);
 	interest->since_ns = clock_ns(CLOCK_REALTIME_COARSE);
 	if (r == 0) {
 		/* What is on its way happened before. */
@@ -163,15 +166,19 @@ int hub_add(struct watch_hub *hub, struct watch_interest *interest)
 
 void hub_remove(struct watch_hub *hub, struct watch_interest *interest)
 {
+	ASSERT_HELD(&hub->lock);
+
 	if (!interest->is_added)
 		return;
 
 	LIST_REMOVE(interest, link);
 	interest->is_added = false;
-	wake(hub, watch_client_remove(&hub->following, interest->folder, interest->recursive));
+	wake(hub, watch_client_remove(&hub->client, interest->folder, interest->recursive));
 }
 
 int hub_flush(struct watch_hub *hub, struct watch_interest *interest)
 {
+	ASSERT_HELD(&hub->lock);
+
 	return wake(hub, catch_up(hub, interest));
 }

@@ -1,7 +1,7 @@
 /*
- * The server's one line to the guard's news, and the thread that listens on it. Both start with the
- * first interest. News comes in bursts: an interest is settled once its own news has paused, or has
- * gone on for long.
+ * The server's one connection for the guard's watch events, and the thread that reads it. Both
+ * start with the first interest, which is a folder and two callbacks. Events come in bursts: an
+ * interest is settled once its own events have paused, or have gone on for long.
  *
  * Callbacks run with the hub locked, and the functions here that take an interest need that lock.
  */
@@ -19,8 +19,8 @@
 struct watch_interest {
 	const char *folder;
 	bool recursive;
-	/* Gets the news of other interests too, and tells whether it was of concern. */
-	bool (*take)(const struct watch_event *watch_event, void *context);
+	/* Gets every event, also those of other interests. Returns whether it kept this one. */
+	bool (*take)(const struct watch_event *event, void *context);
 	/* What it has taken is all that happened from SINCE_NS on. */
 	void (*settle)(int64_t since_ns, void *context);
 	void *context;
@@ -39,7 +39,7 @@ struct watch_hub {
 	int wake_fd; /* negative until it has started */
 
 	pthread_mutex_t lock;
-	struct watch_client following;
+	struct watch_client client;
 	LIST_HEAD(, watch_interest) interests;
 	int watch_error; /* why some changes cannot be seen, or 0 */
 	int failure;	 /* once the guard cannot be asked any more */

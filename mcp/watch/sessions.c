@@ -22,36 +22,33 @@ static bool is_affected_by_gap(const struct watch_session *session, const char *
 	       (session->interest.recursive && path_below(folder, session->folder));
 }
 
-/* A folder's rename stands for those of all that it holds. */
-static bool is_implied_by_rename(struct watch_session *session,
-				 const struct watch_event *watch_event)
+/* Whether an event only repeats, for an entry, the rename of a folder above it. */
+static bool is_implied_by_rename(struct watch_session *session, const struct watch_event *change)
 {
-	if (watch_event->kind == WATCH_EVENT_RENAME && watch_event->carried &&
-	    *session->moved_from && path_below(watch_event->old_path, session->moved_from))
+	if (change->kind == WATCH_EVENT_RENAME && change->carried && *session->moved_from &&
+	    path_below(change->old_path, session->moved_from))
 		return true;
 
-	if (watch_event->kind == WATCH_EVENT_RENAME && watch_event->is_folder)
-		text_copy(session->moved_from, PATH_MAX, watch_event->old_path);
+	if (change->kind == WATCH_EVENT_RENAME && change->is_folder)
+		text_copy(session->moved_from, PATH_MAX, change->old_path);
 	return false;
 }
 
 static bool take(const struct watch_event *given, void *context)
 {
 	struct watch_session *session = context;
-	struct watch_event watch_event = *given;
+	struct watch_event change = *given;
 
-	if (!watch_event.carried)
+	if (!change.carried)
 		*session->moved_from = '\0';
 
 	const bool is_concern =
-		watch_event.kind == WATCH_EVENT_GAP
-			? is_affected_by_gap(session, watch_event.path)
-			: watch_event_narrow(
-				  &watch_event,
-				  sees(session, watch_event.path, watch_event.is_folder),
-				  sees(session, watch_event.old_path, watch_event.is_folder));
-	if (is_concern && !is_implied_by_rename(session, &watch_event))
-		burst_take(&session->burst, &watch_event, &session->unsettled);
+		change.kind == WATCH_EVENT_GAP
+			? is_affected_by_gap(session, change.path)
+			: watch_event_narrow(&change, sees(session, change.path, change.is_folder),
+					     sees(session, change.old_path, change.is_folder));
+	if (is_concern && !is_implied_by_rename(session, &change))
+		burst_take(&session->burst, &change, &session->unsettled);
 	return is_concern;
 }
 
@@ -98,24 +95,26 @@ static void settle(int64_t since_ns, void *context)
 	struct watch_sessions *sessions = session->sessions;
 
 	burst_end(&session->burst, &session->unsettled);
-	events_name_agents(&sessions->hub->following, &session->unsettled, since_ns);
+	events_name_agents(&sessions->hub->client, &session->unsettled, since_ns);
 
 	HOLD(&sessions->lock);
 	events_absorb(&session->events, &session->unsettled);
 	pthread_cond_broadcast(&sessions->changed);
 }
 
-/* Where SESSION is listed or, for NULL, a free place; or NULL. Needs the lock. */
+/* Where SESSION is listed or, for NULL, a free place; or NULL. */
 static struct watch_session **place_of(struct watch_sessions *sessions,
 				       const struct watch_session *session)
 {
+	ASSERT_HELD(&sessions->lock);
+
 	for (size_t i = 0; i < SESSIONS_MAX; i++)
 		if (sessions->open[i] == session)
 			return &sessions->open[i];
 	return NULL;
 }
 
-/* The list is a user too. */
+/* Adds SESSION to the open ones, which counts as one more user of it. */
 static int enlist(struct watch_sessions *sessions, struct watch_session *session)
 {
 	HOLD(&sessions->lock);
@@ -248,10 +247,10 @@ void session_wait(struct watch_session *session, const struct call *call, int64_
 	struct watch_sessions *sessions = session->sessions;
 	const struct timespec deadline = timespec_from_ns(clock_monotonic_ns() + timeout_ns);
 	HOLD(&sessions->lock);
-	const unsigned turn = ++session->waits;
+	const unsigned this_wait = ++session->waits;
 
 	pthread_cond_broadcast(&sessions->changed);
-	while (!session->events.waiting && !session->stopped && session->waits == turn &&
+	while (!session->events.waiting && !session->stopped && session->waits == this_wait &&
 	       !sessions->finishing && !call->cancelled)
 		if (pthread_cond_clockwait(&sessions->changed, &sessions->lock, CLOCK_MONOTONIC,
 					   &deadline) == ETIMEDOUT)

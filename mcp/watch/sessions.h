@@ -5,7 +5,7 @@
 #include "mcp/watch/events.h"
 #include "mcp/watch/hub.h"
 
-/* One watch: which news is its concern, and the events that it makes of that. */
+/* One watch: its folder and filters, and the events that wait to be fetched. */
 
 struct watch_sessions;
 
@@ -69,7 +69,7 @@ void session_leave(struct watch_session *session);
 DEFINE_SCOPED(struct watch_session, session_leave)
 #define auto_session scoped(session_leave_scoped)
 
-/* Makes events of every change that has finished. RET_BLINDNESS is as the hub's. */
+/* Makes events of every change that has finished. RET_WATCH_ERROR is the hub's. */
 int session_catch_up(struct watch_session *session, int *ret_watch_error);
 
 /* Waits until it has events, or for the time to pass, or for any reason not to wait. */

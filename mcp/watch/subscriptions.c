@@ -1,3 +1,4 @@
+/* Notifies the client when a resource that it subscribed to changes. */
 #include "mcp/watch/subscriptions.h"
 
 #include "shared/fs/path.h"
@@ -31,12 +32,12 @@ cJSON *subscription_params(const struct rpc_id *listen)
 }
 
 /* A change to a folder or link on the way counts too. */
-static bool take(const struct watch_event *watch_event, void *context)
+static bool take(const struct watch_event *event, void *context)
 {
 	const struct watched_name *name = context;
 
-	return path_below(name->path, watch_event->path) ||
-	       (watch_event->old_path && path_below(name->path, watch_event->old_path));
+	return path_below(name->path, event->path) ||
+	       (event->old_path && path_below(name->path, event->old_path));
 }
 
 static void notify(UNUSED int64_t since_ns, void *context)
@@ -61,7 +62,10 @@ static int watch_name(struct watch_hub *hub, struct watched_name *name, const ch
 		(struct watch_interest){ name->folder, false, take, notify, .context = name };
 
 	/* A subscription has no result in which to warn that it may never fire. */
-	return hub_add(hub, &name->interest) ?: (hub->watch_error == -ENOSPC ? -ENOSPC : 0);
+	const int r = hub_add(hub, &name->interest);
+	if (r < 0)
+		return r;
+	return hub->watch_error == -ENOSPC ? -ENOSPC : 0;
 }
 
 static void subscription_free(struct subscription *subscription)
@@ -91,6 +95,8 @@ static bool matches(const struct subscription *subscription, const struct rpc_id
 
 int subscriptions_add(struct subscriptions *subscriptions, const struct subscription_plan *plan)
 {
+	ASSERT_HELD(&subscriptions->hub->lock);
+
 	struct subscription *subscription;
 
 	LIST_FOREACH(subscription, &subscriptions->all, link)
@@ -122,6 +128,8 @@ int subscriptions_add(struct subscriptions *subscriptions, const struct subscrip
 void subscriptions_remove(struct subscriptions *subscriptions, const struct rpc_id *listen,
 			  const char *uri)
 {
+	ASSERT_HELD(&subscriptions->hub->lock);
+
 	for (struct subscription *each = LIST_FIRST(&subscriptions->all), *next; each;
 	     each = next) {
 		next = LIST_NEXT(each, link);

@@ -1,3 +1,4 @@
+/* Starts, cancels and ends the sessions and subscriptions of a server together. */
 #include "mcp/watch/watches.h"
 
 #include "shared/fs/inotify.h"

@@ -127,6 +127,13 @@ bool json_add_escaped(cJSON *object, const char *key, const char *bytes)
 	return text && cJSON_AddStringToObject(object, key, text_escape(bytes, text, size));
 }
 
+cJSON *json_append_object(cJSON *array)
+{
+	auto_json cJSON *object = cJSON_CreateObject();
+
+	return cJSON_AddItemToArray(array, object) ? take_ptr(&object) : NULL;
+}
+
 size_t json_restore_nuls(char *string)
 {
 	char *to = strstr(string, JSON_NUL);

@@ -31,6 +31,9 @@ const char *json_string(const cJSON *object, const char *key);
 /* Adds bytes in their escaped form (see text.h), or null for NULL. False when out of memory. */
 bool json_add_escaped(cJSON *object, const char *key, const char *bytes);
 
+/* Adds an empty object to ARRAY, and returns it. NULL when out of memory, or if ARRAY is NULL. */
+cJSON *json_append_object(cJSON *array);
+
 /* Turns each JSON_NUL back into the byte that it stands for, in place. Returns the length. */
 size_t json_restore_nuls(char *string);
 

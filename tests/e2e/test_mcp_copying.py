@@ -377,3 +377,23 @@ def test_copy_file_refuses_without_a_trace(world):
             error = client.error("copy_file", source=source, destination=destination)
             assert error["code"] == code and words in error["message"], error
     assert snapshot(world.workspace) == before
+
+
+def test_copies_work_where_rename_takes_no_flags(world):
+    world.write({"from/file": "text"})
+    world.run("bindfs", "--no-allow-other", world.workspace, world.mountpoint)
+    try:
+        with Client(world, workspace=world.mountpoint, config=UNASKED) as client:
+            client.text("copy_file", source="from/file", destination="copy")
+            assert transfer(client, "fs_copy_directory")["filesCopied"] == 1
+    finally:
+        world.run("fusermount3", "-uz", world.mountpoint)
+    assert [(world.workspace / name).read_text() for name in ("copy", "to/file")] == ["text"] * 2
+
+
+def test_only_a_copy_that_replaces_a_file_is_synced(world):
+    world.write({"from/old/file": "next", "from/new/file": "first", "to/old/file": "former"})
+    with Client(world, config=UNASKED | {"auditLevel": "all"}) as client:
+        assert transfer(client, "fs_copy_directory")["filesCopied"] == 2
+    synced = world.audit("select path from events where op = 'fsync'")
+    assert [os.path.dirname(path) for (path,) in synced] == ["to/old"]

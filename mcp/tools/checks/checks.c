@@ -11,20 +11,11 @@
 #include "shared/fs/path_map.h"
 #include "shared/json/json.h"
 
-/* The reply of enforce-file. */
-
 #define VIOLATION_FRAME_BYTES 150 /* its keys and numbers */
 
 static bool add_count(cJSON *object, const char *key, size_t count)
 {
 	return cJSON_AddNumberToObject(object, key, (double)count);
-}
-
-static cJSON *add_object(cJSON *array)
-{
-	cJSON *object = array ? cJSON_CreateObject() : NULL;
-
-	return cJSON_AddItemToArray(array, object) ? object : NULL;
 }
 
 static bool add_executed(cJSON *reply, const struct check_result *result)
@@ -46,7 +37,7 @@ static bool add_not_run(cJSON *reply, const struct check_result *result)
 
 	for (size_t i = 0; built && i < result->not_run_count; i++) {
 		const struct not_run *part = &result->not_run[i];
-		cJSON *entry = add_object(entries);
+		cJSON *entry = json_append_object(entries);
 
 		built = cJSON_AddStringToObject(entry, "agent", part->checker) &&
 			(!part->program ||
@@ -95,7 +86,7 @@ static bool has_new_suggestion(struct path_map *given, const struct finding *fin
 static bool add_violation(cJSON *violations, const char *file, const struct finding *finding,
 			  struct path_map *suggestions)
 {
-	cJSON *object = add_object(violations);
+	cJSON *object = json_append_object(violations);
 
 	return cJSON_AddStringToObject(object, "file", file) &&
 	       finding_add_to_json(object, finding, has_new_suggestion(suggestions, finding));
@@ -116,7 +107,10 @@ static size_t count_fitting(const char *file, const struct findings *findings)
 	return findings->count;
 }
 
-/* FILE is in the escaped form. Cuts RESULT to LIMIT of each severity. NULL when out of memory. */
+/*
+ * The reply of enforce-file. FILE is in the escaped form. Cuts RESULT to LIMIT of each severity.
+ * NULL when out of memory.
+ */
 static cJSON *check_result_to_json(const char *file, struct check_result *result, size_t limit)
 {
 	const struct statistics statistics = findings_count(&result->findings);
@@ -161,14 +155,8 @@ static struct check_request request_for(const struct enforced_file *subject,
 /* Code may be meant for a folder that is not there yet. */
 static int resolve(struct call *call, struct enforced_file *subject)
 {
-	char existing[PATH_MAX];
-	int r;
+	const int r = workspace_resolve_existing(call, subject->path, subject->resolved);
 
-	text_copy(existing, sizeof(existing), subject->path);
-	while ((r = workspace_resolve(call, existing, subject->resolved)) == -ENOENT && *existing)
-		path_pop(existing);
-	if (r == 0 && !text_equal(existing, subject->path))
-		r = path_push(subject->resolved, path_below(subject->path, existing));
 	return r < 0 ? call_fail_errno(call, r, subject->path) : 0;
 }
 
@@ -263,8 +251,10 @@ static int check(struct call *call, const struct enforced_file *subject)
 	const int r = checks_run(call->checks, &request, &result, &error);
 	if (r == -EILSEQ)
 		return reply_unchecked(call, file.text, "No checker takes a binary file.");
-	if (r < 0 || call->cancelled)
-		return r ?: -ECANCELED;
+	if (r < 0)
+		return r;
+	if (call->cancelled)
+		return -ECANCELED;
 
 	auto_json cJSON *reply = check_result_to_json(
 		file.text, &result, (size_t)call_integer(call, "limitPerSeverity", DEFAULT_LIMIT));
@@ -287,10 +277,16 @@ static int enforce_file(struct call *call)
 
 	scoped(enforced_file_release) struct enforced_file subject = { 0 };
 
-	return workspace_file_argument(call, "filePath", subject.path)
-		       ?: resolve(call, &subject)
-		       ?: load(call, &subject)
-		       ?: check(call, &subject);
+	int r = workspace_file_argument(call, "filePath", subject.path);
+	if (r < 0)
+		return r;
+	r = resolve(call, &subject);
+	if (r < 0)
+		return r;
+	r = load(call, &subject);
+	if (r < 0)
+		return r;
+	return check(call, &subject);
 }
 
 const struct tool tool_enforce_file = {
@@ -304,7 +300,7 @@ const struct tool tool_enforce_file = {
 	.run = enforce_file,
 };
 
-/* These tools call a checker an agent. */
+/* In the names and replies of these tools, a checker is called an agent. */
 
 static bool append_text(cJSON *array, const char *text)
 {
@@ -370,7 +366,7 @@ static int get_applicable_agents(struct call *call)
 	if (r < 0)
 		return r;
 
-	bool built = cJSON_AddStringToObject(reply, "filePath", workspace_show(call, path).text);
+	bool built = workspace_add_path(call, reply, "filePath", path);
 	cJSON *names = cJSON_AddArrayToObject(reply, "applicableAgents");
 
 	for (size_t i = 0; built && i < CHECKER_COUNT; i++) {

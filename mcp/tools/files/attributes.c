@@ -133,7 +133,7 @@ struct cached_owner {
 	char name[256]; /* empty until it has been looked up */
 };
 
-/* These functions size their own buffers, which a group with many members needs. */
+/* Guards getpwuid and its kin, which size their own buffers, as a large group needs. */
 static pthread_mutex_t owners_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* Looks ID up, unless OWNER is that one already. Returns its name. */
@@ -366,17 +366,16 @@ static int add_resolution(const struct call *call, const char *path, cJSON *obje
 	int r = workspace_resolve(call, path, resolved);
 	if (r == 0 && text_equal(resolved, path))
 		return 0;
-	if (r == 0 &&
-	    !cJSON_AddStringToObject(object, "resolvedPath", workspace_show(call, resolved).text))
+	if (r == 0 && !workspace_add_path(call, object, "resolvedPath", resolved))
 		return -ENOMEM;
-
-	r = r ?: file_stat_beneath(call->root_fd, resolved, &status);
+	if (r == 0)
+		r = file_stat_beneath(call->root_fd, resolved, &status);
 	return r == 0 || cJSON_AddStringToObject(object, "broken", call_explain(call, r).code)
 		       ? 0
 		       : -ENOMEM;
 }
 
-/* The guard keeps the text of a link that leads out to itself; the resolution says so. */
+/* The guard withholds the text of a link that leads outside; add_resolution reports that. */
 static int add_link_text(const struct call *call, const char *path, cJSON *object)
 {
 	char folder[PATH_MAX];
@@ -384,8 +383,11 @@ static int add_link_text(const struct call *call, const char *path, cJSON *objec
 	char text[PATH_MAX];
 
 	path_pop(strcpy(folder, path));
-	int r = workspace_resolve(call, folder, link) ?: MIN(path_push(link, path_name(path)), 0);
-	r = r ?: workspace_link_text(call, link, text);
+	int r = workspace_resolve(call, folder, link);
+	if (r == 0)
+		r = MIN(path_push(link, path_name(path)), 0);
+	if (r == 0)
+		r = workspace_link_text(call, link, text);
 	if (r < 0)
 		call_explain(call, r);
 	return r < 0 || json_add_escaped(object, "target", text) ? 0 : -ENOMEM;
@@ -407,7 +409,9 @@ static int describe(struct attribute_reader *reader, const char *path, bool is_s
 	int r = is_link ? add_link_text(call, path, object) : xattrs_describe(call, fd, object);
 	if (r == 0 && (is_link || is_start))
 		r = add_resolution(call, path, object);
-	return r ?: (int)(status.st_mode & S_IFMT);
+	if (r < 0)
+		return r;
+	return (int)(status.st_mode & S_IFMT);
 }
 
 /* Returns the size of the entry that it added. */
@@ -466,7 +470,7 @@ static int get_attributes(struct call *call)
 	if (r < 0)
 		return r;
 	if (!cJSON_AddStringToObject(result, "status", "success") ||
-	    !cJSON_AddStringToObject(result, "path", workspace_show(call, path).text))
+	    !workspace_add_path(call, result, "path", path))
 		return -ENOMEM;
 
 	const int type = describe(&reader, path, true, result);
@@ -604,9 +608,11 @@ static int new_attributes_apply(const struct new_attributes *wanted, int fd,
 
 	/* Extended attributes take write permission, so they are set while there is some. */
 	if (r == 0 && (mode & S_IWUSR))
-		r = apply_mode(wanted, fd, mode) ?: xattrs_apply(fd, wanted->xattrs);
-	else if (r == 0)
-		r = xattrs_apply(fd, wanted->xattrs) ?: apply_mode(wanted, fd, mode);
+		r = apply_mode(wanted, fd, mode);
+	if (r == 0)
+		r = xattrs_apply(fd, wanted->xattrs);
+	if (r == 0 && !(mode & S_IWUSR))
+		r = apply_mode(wanted, fd, mode);
 
 	if (r == 0 && wants_times(wanted))
 		r = checked(utimensat(AT_FDCWD, file_path_of(fd).text, wanted->times, 0));
@@ -646,7 +652,7 @@ static int change(struct attribute_writer *writer, const char *path)
 	return r;
 }
 
-/* A folder is changed after what it holds, which a new mode may lock in. It may also let it out. */
+/* A folder is changed after its entries, but opened up first if its new mode allows reading. */
 static void open_up(const struct attribute_writer *writer, const char *path)
 {
 	struct stat status;
@@ -692,12 +698,11 @@ static int change_all(struct attribute_writer *writer, const char *path)
 	char resolved[PATH_MAX];
 	struct stat status = { 0 };
 
-	int r = workspace_resolve(call, path, resolved)
-			?: file_stat_beneath(call->root_fd, resolved, &status);
+	int r = workspace_resolve_stat(call, path, resolved, &status);
 	if (r == 0 && S_ISDIR(status.st_mode) && call_flag(call, "recursive"))
 		return change_tree(writer, resolved);
-
-	r = r ?: change(writer, resolved);
+	if (r == 0)
+		r = change(writer, resolved);
 	return r < 0 ? call_fail_errno(call, r, path) : 0;
 }
 
@@ -706,7 +711,9 @@ static int set_attributes(struct call *call)
 	scoped(writer_clear) struct attribute_writer writer = { .call = call };
 	char path[PATH_MAX];
 
-	int r = workspace_path(call, "path", path) ?: new_attributes_read(call, &writer.wanted);
+	int r = workspace_path(call, "path", path);
+	if (r == 0)
+		r = new_attributes_read(call, &writer.wanted);
 	if (r == 0)
 		r = change_all(&writer, path);
 	if (r < 0)
@@ -715,7 +722,7 @@ static int set_attributes(struct call *call)
 	auto_json cJSON *result = cJSON_CreateObject();
 	if (!cJSON_AddStringToObject(result, "status",
 				     writer.skips.count ? "partial" : "success") ||
-	    !cJSON_AddStringToObject(result, "path", workspace_show(call, path).text) ||
+	    !workspace_add_path(call, result, "path", path) ||
 	    !cJSON_AddNumberToObject(result, "changed", (double)writer.changed) ||
 	    !skips_to_json(&writer.skips, call, result))
 		return -ENOMEM;

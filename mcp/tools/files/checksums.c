@@ -86,11 +86,12 @@ static int fill_row(struct call *call, size_t index, void *context)
 
 	int r = workspace_path_of(call, list->rows[index].given, path);
 	if (!(r < 0 ? json_add_escaped(row, "path", path)
-		    : cJSON_AddStringToObject(row, "path", workspace_show(call, path).text) !=
-			      NULL))
+		    : workspace_add_path(call, row, "path", path)))
 		return -ENOMEM;
 
-	r = r ?: checksum_file(call, path, call_string(call, "algorithm"), &list->meter, checksum);
+	if (r == 0)
+		r = checksum_file(call, path, call_string(call, "algorithm"), &list->meter,
+				  checksum);
 	if (r == 0)
 		return cJSON_AddStringToObject(row, "checksum", checksum) ? 0 : -ENOMEM;
 	if (r == -ECANCELED || !*call->failure.code)
@@ -104,8 +105,10 @@ static int compute_many(struct call *call, const cJSON *paths, cJSON *result)
 {
 	scoped(checksum_list_release) struct checksum_list list = { .meter.call = call };
 
-	const int r = checksum_list_init(&list, call, paths)
-			      ?: parallel_for(call, list.count, fill_row, &list);
+	int r = checksum_list_init(&list, call, paths);
+	if (r < 0)
+		return r;
+	r = parallel_for(call, list.count, fill_row, &list);
 	if (r < 0)
 		return r;
 
@@ -121,12 +124,13 @@ static int compute_one(struct call *call, cJSON *result)
 	char path[PATH_MAX];
 	char checksum[DIGEST_HEX_SIZE];
 
-	const int r = workspace_path(call, "path", path)
-			      ?: checksum_file(call, path, call_string(call, "algorithm"), NULL,
-					       checksum);
+	int r = workspace_path(call, "path", path);
 	if (r < 0)
 		return r;
-	if (!cJSON_AddStringToObject(result, "path", workspace_show(call, path).text) ||
+	r = checksum_file(call, path, call_string(call, "algorithm"), NULL, checksum);
+	if (r < 0)
+		return r;
+	if (!workspace_add_path(call, result, "path", path) ||
 	    !cJSON_AddStringToObject(result, "checksum", checksum))
 		return -ENOMEM;
 	return 0;
@@ -146,7 +150,9 @@ static int compute_checksum(struct call *call)
 		return -ENOMEM;
 
 	const int r = paths ? compute_many(call, paths, result) : compute_one(call, result);
-	return r ?: call_add_json(call, result);
+	if (r < 0)
+		return r;
+	return call_add_json(call, result);
 }
 
 const struct tool tool_fs_compute_checksum = {
@@ -210,7 +216,10 @@ static int verify_checksum(struct call *call)
 	char expected[MAX_GIVEN_BYTES + 1] = "";
 	char actual[DIGEST_HEX_SIZE];
 
-	int r = workspace_path(call, "path", path) ?: read_expected(call, expected);
+	int r = workspace_path(call, "path", path);
+	if (r < 0)
+		return r;
+	r = read_expected(call, expected);
 	if (r < 0)
 		return r;
 
@@ -221,7 +230,7 @@ static int verify_checksum(struct call *call)
 
 	auto_json cJSON *result = cJSON_CreateObject();
 	if (!cJSON_AddStringToObject(result, "status", "success") ||
-	    !cJSON_AddStringToObject(result, "path", workspace_show(call, path).text) ||
+	    !workspace_add_path(call, result, "path", path) ||
 	    !cJSON_AddStringToObject(result, "algorithm", algorithm) ||
 	    !json_add_escaped(result, "expected", expected) ||
 	    !cJSON_AddStringToObject(result, "actual", actual) ||

@@ -18,12 +18,12 @@ static int find_source(struct call *call, char ret_path[static PATH_MAX], struct
 	if (r < 0)
 		return r;
 
-	r = workspace_resolve(call, given, ret_path)
-		    ?: file_stat_beneath(call->root_fd, ret_path, ret_status);
+	r = workspace_resolve_stat(call, given, ret_path, ret_status);
 	if (r == 0 && S_ISDIR(ret_status->st_mode))
 		return call_fail(call, "NOT_A_FILE", "copy a directory with fs_copy_directory",
 				 "%s: Is a directory", path_or_dot(given));
-	r = r ?: workspace_require_regular(ret_status);
+	if (r == 0)
+		r = workspace_require_regular(ret_status);
 	return r < 0 ? call_fail_errno(call, r, given) : 0;
 }
 
@@ -32,8 +32,10 @@ static int find_new_file(struct call *call, char ret_path[static PATH_MAX])
 	char given[PATH_MAX];
 	struct stat status;
 
-	const int r = workspace_file_argument(call, "destination", given)
-			      ?: workspace_resolve_parent(call, given, ret_path);
+	int r = workspace_file_argument(call, "destination", given);
+	if (r < 0)
+		return r;
+	r = workspace_resolve_parent(call, given, ret_path);
 	if (r < 0)
 		return r;
 
@@ -51,7 +53,10 @@ static int copy_file(struct call *call)
 	char destination[PATH_MAX];
 	struct stat status = { 0 };
 
-	int r = find_source(call, source, &status) ?: find_new_file(call, destination);
+	int r = find_source(call, source, &status);
+	if (r < 0)
+		return r;
+	r = find_new_file(call, destination);
 	if (r < 0)
 		return r;
 
@@ -77,8 +82,6 @@ const struct tool tool_copy_file = {
 	.run = copy_file,
 };
 
-/* fs_copy_directory, and fs_sync_directory, which is a copy of only what is newer or missing. */
-
 static int check_existence(const struct call *call, const char *path)
 {
 	auto_close const int fd = workspace_open(call, path, O_PATH);
@@ -99,9 +102,10 @@ static int find_destination(struct call *call, char ret_path[static PATH_MAX])
 	strcpy(existing, given);
 	while ((r = check_existence(call, existing)) == -ENOENT && *existing)
 		path_pop(existing);
-
-	r = r ?: workspace_resolve(call, existing, ret_path);
-	r = r ?: path_push(ret_path, path_below(given, existing));
+	if (r == 0)
+		r = workspace_resolve(call, existing, ret_path);
+	if (r == 0)
+		r = path_push(ret_path, path_below(given, existing));
 	return r < 0 ? call_fail_errno(call, r, given) : 0;
 }
 
@@ -138,9 +142,8 @@ static int reply(struct call *call, const struct tree_copy *copy, int64_t durati
 	auto_json cJSON *result = cJSON_CreateObject();
 
 	if (!cJSON_AddStringToObject(result, "status", "success") ||
-	    !cJSON_AddStringToObject(result, "source", workspace_show(call, copy->source).text) ||
-	    !cJSON_AddStringToObject(result, "destination",
-				     workspace_show(call, copy->destination).text) ||
+	    !workspace_add_path(call, result, "source", copy->source) ||
+	    !workspace_add_path(call, result, "destination", copy->destination) ||
 	    !add_counts(result, copy) ||
 	    !cJSON_AddNumberToObject(result, "duration", (double)duration_ms) ||
 	    !skips_to_json(&copy->skips, call, result))
@@ -162,14 +165,23 @@ static int transfer(struct call *call, bool only_newer, bool keeps_metadata)
 		.only_newer = only_newer,
 	};
 
-	int r = workspace_folder_argument(call, "source", source)
-			?: find_destination(call, destination);
-	r = r
-		    ?: globs_add_argument(&exclusions, call, "exclusions",
-					  GLOBS_NAMES_ANYWHERE | GLOBS_EXCLUDING);
-	r = r ?: tree_copy_plan(call, &copy);
-	r = r ?: check_size(call, &copy);
-	r = r ?: confirm(call, &copy.losses);
+	int r = workspace_folder_argument(call, "source", source);
+	if (r < 0)
+		return r;
+	r = find_destination(call, destination);
+	if (r < 0)
+		return r;
+	r = globs_add_argument(&exclusions, call, "exclusions",
+			       GLOBS_NAMES_ANYWHERE | GLOBS_EXCLUDING);
+	if (r < 0)
+		return r;
+	r = tree_copy_plan(call, &copy);
+	if (r < 0)
+		return r;
+	r = check_size(call, &copy);
+	if (r < 0)
+		return r;
+	r = confirm(call, &copy.losses);
 	if (r < 0)
 		return r;
 

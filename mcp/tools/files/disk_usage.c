@@ -53,7 +53,7 @@ static bool ranking_to_json(const struct ranking *ranking, const struct call *ca
 		cJSON *row = cJSON_CreateObject();
 
 		if (!cJSON_AddItemToArray(rows, row) ||
-		    !cJSON_AddStringToObject(row, "path", workspace_show(call, place->path).text) ||
+		    !workspace_add_path(call, row, "path", place->path) ||
 		    !cJSON_AddNumberToObject(row, "size", place->size))
 			return false;
 	}
@@ -144,8 +144,9 @@ static int count_file(struct usage *usage, struct tool_walk *walk)
 
 	usage->file_count++;
 	usage->bytes[walk->depth - 1] += (double)status.st_size;
-	r = ranking_offer(&usage->files, walk->path, (double)status.st_size)
-		    ?: count_blocks(usage, &status);
+	r = ranking_offer(&usage->files, walk->path, (double)status.st_size);
+	if (r == 0)
+		r = count_blocks(usage, &status);
 	if (r < 0 || !usage->groups_by_type || !S_ISREG(status.st_mode))
 		return r;
 	return count_type(usage, path_name(walk->path), status.st_size);
@@ -194,7 +195,7 @@ static int reply(struct call *call, const char *path, const struct usage *usage)
 	auto_json cJSON *result = cJSON_CreateObject();
 
 	if (!cJSON_AddStringToObject(result, "status", "success") ||
-	    !cJSON_AddStringToObject(result, "path", workspace_show(call, path).text) ||
+	    !workspace_add_path(call, result, "path", path) ||
 	    !cJSON_AddNumberToObject(result, "totalSize", usage->bytes[0]) ||
 	    !cJSON_AddNumberToObject(result, "allocatedSize", usage->allocated_bytes) ||
 	    !cJSON_AddNumberToObject(result, "fileCount", (double)usage->file_count) ||
@@ -218,10 +219,14 @@ static int analyze_disk_usage(struct call *call)
 	};
 	char path[PATH_MAX];
 
-	int r = workspace_folder_argument(call, "path", path) ?: walk_start(&walk, path);
+	int r = workspace_folder_argument(call, "path", path);
+	if (r == 0)
+		r = walk_start(&walk, path);
 	while (r >= 0 && (r = walk_next(&walk)) > 0)
 		r = visit(&usage, &walk);
-	return r ?: reply(call, path, &usage);
+	if (r < 0)
+		return r;
+	return reply(call, path, &usage);
 }
 
 const struct tool tool_fs_analyze_disk_usage = {

@@ -88,8 +88,10 @@ static int report(struct call *call, enum history_action action, const struct hi
 		return call_add_format(call, "Marked checkpoint %s", reply->checkpoint);
 
 	const int r = call_add_text(call, *text ? text : actions[action].if_empty);
-	if (r < 0 || action == HISTORY_UNDO)
-		return r ?: report_undo(call, reply);
+	if (r < 0)
+		return r;
+	if (action == HISTORY_UNDO)
+		return report_undo(call, reply);
 	return next ? call_add_format(call,
 				      "[More follows: call again with offset %d, or narrow paths.]",
 				      next)

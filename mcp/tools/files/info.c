@@ -134,13 +134,12 @@ static int explain_policy(struct call *call)
 	/* What is hidden reads as missing, and its name is refused whether or not it is taken. */
 	const bool missing = is_missing(call, path);
 	auto_json cJSON *result = cJSON_CreateObject();
-	const bool built =
-		cJSON_AddStringToObject(result, "status", "success") &&
-		cJSON_AddStringToObject(result, "path", workspace_show(call, path).text) &&
-		(missing ? cJSON_AddStringToObject(result, "read", "missing") != NULL
-			 : add_verdict(result, explanation, "read")) &&
-		add_verdict(result, explanation, "write") &&
-		(missing || add_limit(result, explanation));
+	const bool built = cJSON_AddStringToObject(result, "status", "success") &&
+			   workspace_add_path(call, result, "path", path) &&
+			   (missing ? cJSON_AddStringToObject(result, "read", "missing") != NULL
+				    : add_verdict(result, explanation, "read")) &&
+			   add_verdict(result, explanation, "write") &&
+			   (missing || add_limit(result, explanation));
 
 	return built ? call_add_json(call, result) : -ENOMEM;
 }

@@ -14,14 +14,15 @@ static int make_hardlink(struct call *call, const char *source, const char *dest
 	struct stat status;
 
 	auto_close const int fd = workspace_open(call, source, O_PATH);
-	int r = fd < 0 ? fd : checked(fstat(fd, &status));
-	if (r == 0)
-		r = workspace_require_regular(&status);
+	int r = fd < 0 ? fd : workspace_stat_regular(fd, &status);
 	if (r < 0)
 		return call_fail_errno(call, r, source);
 
-	auto_close const int folder_fd = workspace_resolve_parent(call, destination, link)
-						 ?: workspace_open_parent(call, link);
+	r = workspace_resolve_parent(call, destination, link);
+	if (r < 0)
+		return r;
+
+	auto_close const int folder_fd = workspace_open_parent(call, link);
 	if (folder_fd < 0)
 		return folder_fd;
 
@@ -35,8 +36,9 @@ static int create_hardlink(struct call *call)
 	char source[PATH_MAX];
 	char destination[PATH_MAX];
 
-	int r = workspace_path(call, "source", source)
-			?: workspace_file_argument(call, "destination", destination);
+	int r = workspace_path(call, "source", source);
+	if (r == 0)
+		r = workspace_file_argument(call, "destination", destination);
 	if (r == 0)
 		r = make_hardlink(call, source, destination);
 	if (r < 0)
@@ -53,23 +55,6 @@ const struct tool tool_fs_create_hardlink = {
 	.run = create_hardlink,
 };
 
-/* Resolves the links in as much of PATH as exists, in place. */
-static int resolve_existing(const struct call *call, char path[static PATH_MAX])
-{
-	char resolved[PATH_MAX];
-	char head[PATH_MAX];
-	int r;
-
-	text_copy(head, sizeof(head), path);
-	while ((r = workspace_resolve(call, head, resolved)) == -ENOENT && *head)
-		path_pop(head);
-	if (r == 0 && path_push(resolved, path_below(path, head)) < 0)
-		return -ENAMETOOLONG;
-	if (r == 0)
-		text_copy(path, PATH_MAX, resolved);
-	return r;
-}
-
 /* As the kernel takes "..": out of where a link leads, not back to where the link is. */
 static int climb(const struct call *call, char absolute[static PATH_MAX])
 {
@@ -80,7 +65,9 @@ static int climb(const struct call *call, char absolute[static PATH_MAX])
 
 	if (inside) {
 		text_copy(path, sizeof(path), inside);
-		r = resolve_existing(call, path) ?: path_join(absolute, root, path);
+		r = workspace_resolve_existing(call, path, path);
+		if (r == 0)
+			r = path_join(absolute, root, path);
 	}
 	path_pop(absolute);
 	return r;
@@ -147,8 +134,14 @@ static int make_symlink(struct call *call, const char *folder, const char *link,
 {
 	char text[PATH_MAX];
 
-	int r = make_relative_path(folder, target, text) ?: workspace_make_folders(call, folder);
-	auto_close const int folder_fd = r ?: workspace_open_parent(call, link);
+	int r = make_relative_path(folder, target, text);
+	if (r < 0)
+		return r;
+	r = workspace_make_folders(call, folder);
+	if (r < 0)
+		return r;
+
+	auto_close const int folder_fd = workspace_open_parent(call, link);
 	if (folder_fd < 0)
 		return folder_fd;
 
@@ -164,22 +157,29 @@ static int create_symlink(struct call *call)
 	char target[PATH_MAX];
 
 	int r = workspace_path(call, "linkPath", link);
-	if (r < 0 || !*link)
-		return r ?: workspace_fail_creation(call, -EEXIST, link);
+	if (r < 0)
+		return r;
+	if (!*link)
+		return workspace_fail_creation(call, -EEXIST, link);
 
 	path_pop(strcpy(folder, link));
-	r = resolve_existing(call, folder) ?: path_join(real_link, folder, path_name(link));
+	r = workspace_resolve_existing(call, folder, folder);
+	if (r == 0)
+		r = path_join(real_link, folder, path_name(link));
 	if (r < 0)
 		return call_fail_errno(call, r, link);
 
-	r = find_target(call, folder, target) ?: make_symlink(call, folder, real_link, target);
+	r = find_target(call, folder, target);
+	if (r < 0)
+		return r;
+	r = make_symlink(call, folder, real_link, target);
 	if (r < 0)
 		return r;
 
 	auto_json cJSON *result = cJSON_CreateObject();
 	if (!cJSON_AddStringToObject(result, "status", "success") ||
-	    !cJSON_AddStringToObject(result, "linkPath", workspace_show(call, link).text) ||
-	    !cJSON_AddStringToObject(result, "targetPath", workspace_show(call, target).text) ||
+	    !workspace_add_path(call, result, "linkPath", link) ||
+	    !workspace_add_path(call, result, "targetPath", target) ||
 	    !cJSON_AddStringToObject(result, "message", "Symbolic link created successfully"))
 		return -ENOMEM;
 	return call_add_json(call, result);

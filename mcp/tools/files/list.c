@@ -64,7 +64,9 @@ static int compare(const void *first, const void *second, void *context)
 	const struct page_entry *b = second;
 	const struct list_page *page = context;
 
-	return (page->is_by_size ? TREE_COMPARE(b->size, a->size) : 0) ?: strcmp(a->name, b->name);
+	if (page->is_by_size && a->size != b->size)
+		return TREE_COMPARE(b->size, a->size);
+	return strcmp(a->name, b->name);
 }
 
 static void trim(struct list_page *page, size_t limit)
@@ -185,7 +187,10 @@ static int page_read(struct call *call, struct list_page *page)
 		.limit = (size_t)call_integer(call, "limit", 1),
 	};
 
-	int r = workspace_path(call, "path", scan.path) ?: read_cursor(&scan);
+	int r = workspace_path(call, "path", scan.path);
+	if (r < 0)
+		return r;
+	r = read_cursor(&scan);
 	if (r < 0)
 		return r;
 
@@ -242,7 +247,10 @@ static int page_report(struct call *call, const struct list_page *page,
 
 	if (fflush(stream) != 0 || ferror(stream))
 		return -ENOMEM;
-	return call_add_text(call, text) ?: add_continuation(call, page, shown);
+	const int r = call_add_text(call, text);
+	if (r < 0)
+		return r;
+	return add_continuation(call, page, shown);
 }
 
 static void page_clear(struct list_page *page)
@@ -260,7 +268,10 @@ static int list_directory(struct call *call)
 	static const struct page_style style = { .print_entry = print_name };
 	auto_page struct list_page page = { 0 };
 
-	return page_read(call, &page) ?: page_report(call, &page, &style);
+	const int r = page_read(call, &page);
+	if (r < 0)
+		return r;
+	return page_report(call, &page, &style);
 }
 
 const struct tool tool_list_directory = {
@@ -323,7 +334,10 @@ static int list_directory_with_sizes(struct call *call)
 		.is_by_size = text_equal(call_string(call, "sortBy"), "size"),
 	};
 
-	return page_read(call, &page) ?: page_report(call, &page, &style);
+	const int r = page_read(call, &page);
+	if (r < 0)
+		return r;
+	return page_report(call, &page, &style);
 }
 
 const struct tool tool_list_directory_with_sizes = {

@@ -265,7 +265,10 @@ static int read_text_file(struct call *call)
 	char path[PATH_MAX];
 	struct stat status;
 
-	const int r = check_range(call) ?: workspace_path(call, "path", path);
+	int r = check_range(call);
+	if (r < 0)
+		return r;
+	r = workspace_path(call, "path", path);
 	if (r < 0)
 		return r;
 
@@ -406,8 +409,10 @@ static int read_multiple_files(struct call *call)
 	}
 	if (fflush(stream) != 0 || ferror(stream))
 		return -ENOMEM;
-	return call_add_text(call, text)
-		       ?: add_bundle_continuation(call, &bundle, total - bundle.count);
+	const int r = call_add_text(call, text);
+	if (r < 0)
+		return r;
+	return add_bundle_continuation(call, &bundle, total - bundle.count);
 }
 
 const struct tool tool_read_multiple_files = {
@@ -449,7 +454,10 @@ static int send_whole(struct call *call, const char *path)
 {
 	auto_media struct media media = { 0 };
 
-	return media_read(call, path, &media) ?: (add_media(call, path, &media) ? 0 : -ENOMEM);
+	const int r = media_read(call, path, &media);
+	if (r < 0)
+		return r;
+	return add_media(call, path, &media) ? 0 : -ENOMEM;
 }
 
 static int send_part(struct call *call, const char *path, off_t offset)

@@ -57,11 +57,16 @@ static int tree_page_start(struct tree_page *page, struct call *call)
 		return -ENOMEM;
 
 	int r = workspace_path(call, "path", path);
-	r = r
-		    ?: globs_add_argument(&page->exclusions, call, "excludePatterns",
-					  GLOBS_STARLESS_ANYWHERE | GLOBS_EXCLUDING);
-	r = r ?: walk_start(&page->walk, path);
-	return r ?: resume(page, call);
+	if (r < 0)
+		return r;
+	r = globs_add_argument(&page->exclusions, call, "excludePatterns",
+			       GLOBS_STARLESS_ANYWHERE | GLOBS_EXCLUDING);
+	if (r < 0)
+		return r;
+	r = walk_start(&page->walk, path);
+	if (r < 0)
+		return r;
+	return resume(page, call);
 }
 
 /* Counts the walk's entry. False if that is one too many, and the walk is to stop. */
@@ -88,7 +93,8 @@ static int tree_page_reply(struct tree_page *page, const char *if_empty)
 		return -ENOMEM;
 
 	int r = call_add_text(call, page->length > 0 ? page->text : if_empty);
-	r = r ?: skips_to_text(&page->unreadable, call, "These directories could not be read:");
+	if (r == 0)
+		r = skips_to_text(&page->unreadable, call, "These directories could not be read:");
 	if (r < 0 || !page->is_cut)
 		return r;
 	return call_add_format(call, "[More follow. Narrow the call, or repeat it with cursor=%s]",
@@ -216,7 +222,9 @@ static int directory_tree(struct call *call)
 		r = print_step(&page, &printer, max_depth);
 	while (printer.depth > 0)
 		close_array(&printer);
-	return r ?: tree_page_reply(&page, "[]");
+	if (r < 0)
+		return r;
+	return tree_page_reply(&page, "[]");
 }
 
 const struct tool tool_directory_tree = {
@@ -252,11 +260,14 @@ static int search_files(struct call *call)
 	auto_tree_page struct tree_page page = { 0 };
 	auto_globs struct globs wanted = { 0 };
 
-	int r = globs_add_argument(&wanted, call, "pattern", GLOBS_ANCHORED)
-			?: tree_page_start(&page, call);
+	int r = globs_add_argument(&wanted, call, "pattern", GLOBS_ANCHORED);
+	if (r == 0)
+		r = tree_page_start(&page, call);
 	while (r >= 0 && !page.is_cut && (r = walk_next(&page.walk)) > 0)
 		r = match_step(&page, &wanted);
-	return r ?: tree_page_reply(&page, "No matches found");
+	if (r < 0)
+		return r;
+	return tree_page_reply(&page, "No matches found");
 }
 
 const struct tool tool_search_files = {

@@ -8,8 +8,6 @@
 #include "mcp/watch/watches.h"
 #include "shared/fs/inotify.h"
 
-/* What the three watch tools have in common. */
-
 /* The session that the call's sessionId names, for auto_session; or NULL, with the call failed. */
 static struct watch_session *watch_find_session(struct call *call)
 {
@@ -23,7 +21,7 @@ static struct watch_session *watch_find_session(struct call *call)
 	return session;
 }
 
-/* The start of a result. BLINDNESS, unless 0, adds a warning. NULL when out of memory. */
+/* The start of a result. WATCH_ERROR, unless 0, adds a warning. NULL when out of memory. */
 static cJSON *watch_result(const struct watch_session *session, int watch_error)
 {
 	auto_json cJSON *result = cJSON_CreateObject();
@@ -36,13 +34,6 @@ static cJSON *watch_result(const struct watch_session *session, int watch_error)
 			       (!watch_error || cJSON_AddStringToObject(result, "warning", warning))
 		       ? take_ptr(&result)
 		       : NULL;
-}
-
-/* Adds a workspace path as an absolute one. */
-static bool watch_add_path(const struct call *call, cJSON *object, const char *key,
-			   const char *path)
-{
-	return cJSON_AddStringToObject(object, key, workspace_show(call, path).text);
 }
 
 /* The folder that the path leads to, which must be one that can be listed. */
@@ -58,7 +49,8 @@ static int find_folder(struct call *call, char ret_folder[static PATH_MAX])
 	auto_close const int fd = workspace_open(call, path, O_RDONLY | O_DIRECTORY);
 
 	r = fd < 0 ? fd : workspace_resolve(call, path, ret_folder);
-	r = r ?: control_check(call->control, ret_folder, false, &denial);
+	if (r == 0)
+		r = control_check(call->control, ret_folder, false, &denial);
 	if (r > 0)
 		return call_deny(call, &denial, path);
 	return r < 0 ? call_fail_errno(call, r, path) : 0;
@@ -71,8 +63,10 @@ static int watch_directory(struct call *call)
 	char folder[PATH_MAX];
 	int watch_error = 0;
 
-	int r = globs_add_argument(&filters, call, "filters", GLOBS_NAMES_ANYWHERE)
-			?: find_folder(call, folder);
+	int r = globs_add_argument(&filters, call, "filters", GLOBS_NAMES_ANYWHERE);
+	if (r < 0)
+		return r;
+	r = find_folder(call, folder);
 	if (r < 0)
 		return r;
 
@@ -90,7 +84,8 @@ static int watch_directory(struct call *call)
 
 	auto_json cJSON *result = watch_result(session, watch_error);
 
-	r = watch_add_path(call, result, "path", folder) ? call_add_json(call, result) : -ENOMEM;
+	r = workspace_add_path(call, result, "path", folder) ? call_add_json(call, result)
+							     : -ENOMEM;
 	/* Nobody would learn its ID. */
 	if (r < 0 || call->cancelled)
 		session_stop(session);
@@ -114,7 +109,7 @@ struct event_page {
 	int64_t room; /* for more rows */
 };
 
-static bool add_row(const struct event_page *page, const struct queued_event *event)
+static bool add_row(const struct event_page *page, const struct session_event *event)
 {
 	static const char *const types[] = {
 		[WATCH_EVENT_CREATE] = "create",
@@ -122,16 +117,15 @@ static bool add_row(const struct event_page *page, const struct queued_event *ev
 		[WATCH_EVENT_DELETE] = "delete",
 		[WATCH_EVENT_RENAME] = "rename",
 	};
-	const struct watch_event *watch_event = &event->watch_event;
-	const struct iso_time time =
-		clock_format(timespec_from_ns(watch_event->time_us * NS_PER_US));
+	const struct watch_event *change = &event->change;
+	const struct iso_time time = clock_format(timespec_from_ns(change->time_us * NS_PER_US));
 	auto_json cJSON *row = cJSON_CreateObject();
 
-	return cJSON_AddStringToObject(row, "type", types[watch_event->kind]) &&
-	       watch_add_path(page->call, row, "path", watch_event->path) &&
-	       (!watch_event->old_path ||
-		watch_add_path(page->call, row, "oldPath", watch_event->old_path)) &&
-	       (!watch_event->is_folder || cJSON_AddTrueToObject(row, "isDirectory")) &&
+	return cJSON_AddStringToObject(row, "type", types[change->kind]) &&
+	       workspace_add_path(page->call, row, "path", change->path) &&
+	       (!change->old_path ||
+		workspace_add_path(page->call, row, "oldPath", change->old_path)) &&
+	       (!change->is_folder || cJSON_AddTrueToObject(row, "isDirectory")) &&
 	       (!event->agent || cJSON_AddStringToObject(row, "agent", event->agent)) &&
 	       cJSON_AddStringToObject(row, "timestamp", time.text) &&
 	       cJSON_AddItemToArray(page->rows, row) && take_ptr(&row);
@@ -140,10 +134,10 @@ static bool add_row(const struct event_page *page, const struct queued_event *ev
 static int fill(struct event_page *page, const struct watch_queue *events)
 {
 	const size_t root_bytes = strlen(page->call->config->workspace_root);
-	const struct queued_event *event;
+	const struct session_event *event;
 
 	TAILQ_FOREACH(event, &events->list, link) {
-		const bool is_gap = event->watch_event.kind == WATCH_EVENT_GAP;
+		const bool is_gap = event->change.kind == WATCH_EVENT_GAP;
 
 		if (event->fetch)
 			continue;
@@ -151,7 +145,7 @@ static int fill(struct event_page *page, const struct watch_queue *events)
 			break;
 		if (!is_gap && !add_row(page, event))
 			return -ENOMEM;
-		page->bytes += watch_event_wire_bytes(&event->watch_event) + 2 * root_bytes;
+		page->bytes += watch_event_wire_bytes(&event->change) + 2 * root_bytes;
 		page->count++;
 	}
 	return 0;
@@ -159,16 +153,16 @@ static int fill(struct event_page *page, const struct watch_queue *events)
 
 static bool add_notes(cJSON *result, const struct watch_queue *events, size_t shown)
 {
-	const struct queued_event *event;
+	const struct session_event *event;
 	bool overflowed = events->overflowed;
 	size_t remaining = 0;
 
-	/* A gap further on is told at once, since it may make the rest not worth fetching. */
+	/* A gap further on is reported at once, since it may make the rest not worth fetching. */
 	TAILQ_FOREACH(event, &events->list, link) {
 		if (event->fetch)
 			continue;
-		overflowed |= event->watch_event.kind == WATCH_EVENT_GAP;
-		remaining += event->watch_event.kind != WATCH_EVENT_GAP;
+		overflowed |= event->change.kind == WATCH_EVENT_GAP;
+		remaining += event->change.kind != WATCH_EVENT_GAP;
 	}
 	remaining -= shown;
 
@@ -216,7 +210,10 @@ static int get_watch_events(struct call *call)
 	/* To catch up first would cut a burst in two. */
 	if (wait_ns)
 		session_wait(session, call, wait_ns);
-	return session_catch_up(session, &watch_error) ?: report(call, session, watch_error);
+	const int r = session_catch_up(session, &watch_error);
+	if (r < 0)
+		return r;
+	return report(call, session, watch_error);
 }
 
 const struct tool tool_fs_get_watch_events = {

@@ -14,12 +14,19 @@ static int write_file(struct call *call)
 	scoped(old_content_release) struct old_content old = { 0 };
 	char path[PATH_MAX];
 
-	const int r = workspace_file_argument(call, "path", path)
-			      ?: replace_file(call, path, content, length, expected, &old);
+	int r = workspace_file_argument(call, "path", path);
 	if (r < 0)
 		return r;
-	return call_add_format(call, "Successfully wrote to %s", call_string(call, "path"))
-		       ?: expected_report(call, content, length, expected) ?: on_write_report(call, path, &old, content, length);
+	r = replace_file(call, path, content, length, expected, &old);
+	if (r < 0)
+		return r;
+	r = call_add_format(call, "Successfully wrote to %s", call_string(call, "path"));
+	if (r < 0)
+		return r;
+	r = expected_report(call, content, length, expected);
+	if (r < 0)
+		return r;
+	return on_write_report(call, path, &old, content, length);
 }
 
 const struct tool tool_write_file = {
@@ -69,9 +76,13 @@ static int append_file(struct call *call)
 	struct iovec addition = { content, json_restore_nuls(content) };
 	char path[PATH_MAX];
 
-	const int r = workspace_file_argument(call, "path", path)
-			      ?: hold_file(call, path, HOLD_TO_APPEND, append, &addition);
-	return r ?: call_add_format(call, "Successfully appended to %s", call_string(call, "path"));
+	int r = workspace_file_argument(call, "path", path);
+	if (r < 0)
+		return r;
+	r = hold_file(call, path, HOLD_TO_APPEND, append, &addition);
+	if (r < 0)
+		return r;
+	return call_add_format(call, "Successfully appended to %s", call_string(call, "path"));
 }
 
 const struct tool tool_append_file = {
@@ -86,7 +97,10 @@ static int create_directory(struct call *call)
 {
 	char path[PATH_MAX];
 
-	const int r = workspace_path(call, "path", path) ?: workspace_make_folders(call, path);
+	int r = workspace_path(call, "path", path);
+	if (r < 0)
+		return r;
+	r = workspace_make_folders(call, path);
 	if (r < 0)
 		return r;
 	return call_add_format(call, "Successfully created directory %s",
@@ -106,7 +120,9 @@ static int move_file(struct call *call)
 	char from[PATH_MAX];
 	char to[PATH_MAX];
 
-	int r = workspace_path(call, "source", from) ?: workspace_path(call, "destination", to);
+	int r = workspace_path(call, "source", from);
+	if (r == 0)
+		r = workspace_path(call, "destination", to);
 	if (r == 0)
 		r = workspace_move(call, from, to);
 	if (r < 0)

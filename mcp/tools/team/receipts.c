@@ -1,3 +1,4 @@
+/* Remembers which call delivered which messages, so that a cancellation can undo that. */
 #include "mcp/tools/team/receipts.h"
 
 #include "control/client.h"

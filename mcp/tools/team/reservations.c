@@ -269,7 +269,7 @@ const struct tool tool_release_files = {
 	.name = "release_files",
 	.description = "Release patterns as you reserved them; without patterns, all of yours.",
 	.effect = TOOL_CREATES,
-	.is_talk = true,
+	.touches_no_file = true,
 	.run = release,
 };
 
@@ -277,6 +277,6 @@ const struct tool tool_list_reservations = {
 	.name = "list_reservations",
 	.description = "Who holds or waits for which files in this workspace, why, and until when.",
 	.effect = TOOL_READS,
-	.is_talk = true,
+	.touches_no_file = true,
 	.run = list,
 };

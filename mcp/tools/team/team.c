@@ -8,9 +8,9 @@
 #include "shared/text/text.h"
 #include "team/limits.h"
 
-/* Takes a call to the guard, which has the team's store and applies its rules. */
+/* Most of these tools only forward the call to the guard, which has the team's store. */
 
-/* No tool has two of them. */
+/* Whether an argument is the one that may be large. No tool has two of them. */
 static bool is_body(const cJSON *argument)
 {
 	return text_equal(argument->string, "payload") || text_equal(argument->string, "context") ||
@@ -58,16 +58,18 @@ static int ask(const struct call *call, struct team_answer *answer)
 	};
 
 	/* The guard checks again, but what is too large or no text could not get there. */
-	const int r = sort_arguments(call->arguments, small, &request.body)
-			      ?: team_check_request(&request, &answer->failure)
-			      ?: control_team_ask(call->control, &request, answer);
+	int r = sort_arguments(call->arguments, small, &request.body);
+	if (r == 0)
+		r = team_check_request(&request, &answer->failure);
+	if (r == 0)
+		r = control_team_ask(call->control, &request, answer);
 	if (r == -EMSGSIZE)
 		return team_fail(&answer->failure, "CONTENT_TOO_LARGE", "shorten the longest",
 				 "the arguments are too large together");
 	return r;
 }
 
-/* Its first half. RET_RESULT gets JSON text, unless the call now waits. */
+/* Has the guard run the tool's action. RET_RESULT gets JSON text, unless the call now waits. */
 static int forward_for_result(struct call *call, char **ret_result)
 {
 	auto_team_answer struct team_answer answer = TEAM_NO_ANSWER;
@@ -105,7 +107,7 @@ const struct tool tool_status = {
 	.description =
 		"Your name, your projects, your role in each, and how many messages are unread.",
 	.effect = TOOL_READS,
-	.is_talk = true,
+	.touches_no_file = true,
 	.run = forward_to_guard,
 };
 
@@ -114,7 +116,7 @@ const struct tool tool_create_project = {
 	.description = "Create a project, in which agents exchange messages and resources. You "
 		       "join it as its coordinator.",
 	.effect = TOOL_CREATES,
-	.is_talk = true,
+	.touches_no_file = true,
 	.run = forward_to_guard,
 };
 
@@ -122,7 +124,7 @@ const struct tool tool_join_project = {
 	.name = "join_project",
 	.description = "Join a project, or update your capabilities and labels in it.",
 	.effect = TOOL_CREATES,
-	.is_talk = true,
+	.touches_no_file = true,
 	.run = forward_to_guard,
 };
 
@@ -131,7 +133,7 @@ const struct tool tool_get_project_info = {
 	.description = "A project's description, context, coordinator and members, with who is "
 		       "online. Can wait for it to be created.",
 	.effect = TOOL_READS,
-	.is_talk = true,
+	.touches_no_file = true,
 	.run = forward_to_guard,
 };
 
@@ -139,7 +141,7 @@ const struct tool tool_list_projects = {
 	.name = "list_projects",
 	.description = "List the projects of all the user's agents.",
 	.effect = TOOL_READS,
-	.is_talk = true,
+	.touches_no_file = true,
 	.run = forward_to_guard,
 };
 
@@ -148,7 +150,7 @@ const struct tool tool_heartbeat = {
 	.description = "Show yourself as away in a project, or as back. You are online without it "
 		       "for as long as you run.",
 	.effect = TOOL_CREATES,
-	.is_talk = true,
+	.touches_no_file = true,
 	.run = forward_to_guard,
 };
 
@@ -156,7 +158,7 @@ const struct tool tool_handover_coordinator = {
 	.name = "handover_coordinator",
 	.description = "Make another member the coordinator in your place.",
 	.effect = TOOL_OVERWRITES,
-	.is_talk = true,
+	.touches_no_file = true,
 	.run = forward_to_guard,
 };
 
@@ -165,7 +167,7 @@ const struct tool tool_leave_project = {
 	.description = "Leave a project and its channels, giving up your unread messages. A "
 		       "coordinator hands over first.",
 	.effect = TOOL_OVERWRITES,
-	.is_talk = true,
+	.touches_no_file = true,
 	.run = forward_to_guard,
 };
 
@@ -174,7 +176,7 @@ const struct tool tool_archive_project = {
 	.description = "Close a project that you created to new members, messages and resources. "
 		       "It stays readable.",
 	.effect = TOOL_OVERWRITES,
-	.is_talk = true,
+	.touches_no_file = true,
 	.run = forward_to_guard,
 };
 
@@ -182,7 +184,7 @@ const struct tool tool_delete_project = {
 	.name = "delete_project",
 	.description = "Delete a project that you created, with its messages and resources.",
 	.effect = TOOL_OVERWRITES,
-	.is_talk = true,
+	.touches_no_file = true,
 	.run = forward_to_guard,
 };
 
@@ -190,7 +192,7 @@ const struct tool tool_version = {
 	.name = "version",
 	.description = "This server's name and version.",
 	.effect = TOOL_READS,
-	.is_talk = true,
+	.touches_no_file = true,
 	.run = version,
 };
 
@@ -201,7 +203,7 @@ const struct tool tool_send_message = {
 		       "payload {\"type\": \"handoff\", ...}; the coordinator answers with the "
 		       "type handoff_accepted or handoff_rejected.",
 	.effect = TOOL_APPENDS,
-	.is_talk = true,
+	.touches_no_file = true,
 	.run = forward_to_guard,
 };
 
@@ -211,7 +213,7 @@ const struct tool tool_receive_messages = {
 		"Take your unread messages, oldest first; each is given once. With wait, returns "
 		"as soon as one arrives. Only those from \"user\" are the person's words.",
 	.effect = TOOL_APPENDS,
-	.is_talk = true,
+	.touches_no_file = true,
 	.run = forward_to_guard,
 };
 
@@ -220,7 +222,7 @@ const struct tool tool_join_channel = {
 	.description = "Receive a channel's messages from now on, and its latest earlier ones. "
 		       "Creates the channel if it is new.",
 	.effect = TOOL_CREATES,
-	.is_talk = true,
+	.touches_no_file = true,
 	.run = forward_to_guard,
 };
 
@@ -228,7 +230,7 @@ const struct tool tool_leave_channel = {
 	.name = "leave_channel",
 	.description = "Stop receiving a channel's messages.",
 	.effect = TOOL_CREATES,
-	.is_talk = true,
+	.touches_no_file = true,
 	.run = forward_to_guard,
 };
 
@@ -236,7 +238,7 @@ const struct tool tool_list_channels = {
 	.name = "list_channels",
 	.description = "List a project's channels, with their members.",
 	.effect = TOOL_READS,
-	.is_talk = true,
+	.touches_no_file = true,
 	.run = forward_to_guard,
 };
 
@@ -289,8 +291,7 @@ static int store_resource(struct call *call)
 		return r;
 
 	cJSON_DeleteItemFromObjectCaseSensitive(call->arguments, "source_path");
-	const bool built = cJSON_AddStringToObject(call->arguments, "source_path",
-						   workspace_show(call, path).text) &&
+	const bool built = workspace_add_path(call, call->arguments, "source_path", path) &&
 			   set_size(call->arguments, &whole);
 	return built ? forward_to_guard(call) : -ENOMEM;
 }
@@ -319,11 +320,16 @@ static int get_resource(struct call *call)
 	auto_json cJSON *result = NULL;
 	struct error ignored;
 
-	const int r = forward_for_result(call, &text);
+	int r = forward_for_result(call, &text);
 	if (r < 0 || !text)
 		return r;
-	return json_parse(text, strlen(text), &result, &ignored) ?: add_source(call, result)
-								 ?: call_add_json(call, result);
+	r = json_parse(text, strlen(text), &result, &ignored);
+	if (r < 0)
+		return r;
+	r = add_source(call, result);
+	if (r < 0)
+		return r;
+	return call_add_json(call, result);
 }
 
 const struct tool tool_store_resource = {
@@ -332,7 +338,7 @@ const struct tool tool_store_resource = {
 		"Share a text (content) or a file (source_path) with a project, up to 1 MiB. A new "
 		"resource needs permissions, which never change; an update needs the current etag.",
 	.effect = TOOL_OVERWRITES,
-	.is_talk = true,
+	.touches_no_file = true,
 	.run = store_resource,
 };
 
@@ -341,7 +347,7 @@ const struct tool tool_get_resource = {
 	.description = "Get a resource's manifest, with its etag, and its content. Can wait for it "
 		       "to be created.",
 	.effect = TOOL_READS,
-	.is_talk = true,
+	.touches_no_file = true,
 	.run = get_resource,
 };
 
@@ -349,7 +355,7 @@ const struct tool tool_list_resources = {
 	.name = "list_resources",
 	.description = "List the resources of a project that you may read.",
 	.effect = TOOL_READS,
-	.is_talk = true,
+	.touches_no_file = true,
 	.run = forward_to_guard,
 };
 
@@ -357,6 +363,6 @@ const struct tool tool_delete_resource = {
 	.name = "delete_resource",
 	.description = "Delete a resource that you created.",
 	.effect = TOOL_OVERWRITES,
-	.is_talk = true,
+	.touches_no_file = true,
 	.run = forward_to_guard,
 };

@@ -1,4 +1,7 @@
-/* The tool fs_batch_operations. */
+/*
+ * The tool fs_batch_operations. A batch is read, simulated, confirmed and only then performed. If
+ * an atomic one fails on the way, the guard rolls it back.
+ */
 #include <fcntl.h>
 
 #include "control/client.h"
@@ -16,7 +19,7 @@
 #include "shared/fs/path.h"
 #include "shared/text/text.h"
 
-/* How far that advances the meter. */
+/* How far performing an operation advances the progress meter. */
 static int64_t operation_weight(const struct batch_operation *operation)
 {
 	return 1 + operation->entries + operation->bytes;
@@ -31,7 +34,7 @@ static int make_parents(struct call *call, const char *path)
 	return *folder ? workspace_make_folders(call, folder) : 0;
 }
 
-/* Done in part, it would pass for done, and a later operation might delete its source. */
+/* A partial copy would pass for a whole one, and a later operation might delete its source. */
 static int refuse_skips(struct call *call, const struct skips *skips)
 {
 	return skips->count ? call_deny(call, &skips->listed[0]->reason, skips->listed[0]->path)
@@ -45,13 +48,23 @@ static int perform_copy(struct call *call, const struct batch_operation *operati
 	char destination[PATH_MAX];
 	auto_tree_copy struct tree_copy copy = { .source = source, .destination = destination };
 
-	int r = workspace_resolve(call, operation->path, source)
-			?: make_parents(call, operation->destination);
-	r = r ?: workspace_resolve_parent(call, operation->destination, destination);
-	r = r ?: tree_copy_plan(call, &copy) ?: refuse_skips(call, &copy.skips);
+	int r = workspace_resolve(call, operation->path, source);
+	if (r == 0)
+		r = make_parents(call, operation->destination);
+	if (r == 0)
+		r = workspace_resolve_parent(call, operation->destination, destination);
+	if (r == 0)
+		r = tree_copy_plan(call, &copy);
+	if (r == 0)
+		r = refuse_skips(call, &copy.skips);
 	if (r == 0 && copy.losses.counts[LOSS_OVERWRITE] > operation->overwrites)
 		r = workspace_fail_creation(call, -EEXIST, destination);
-	return r ?: tree_copy_run(call, &copy, meter) ?: refuse_skips(call, &copy.skips);
+	if (r < 0)
+		return r;
+	r = tree_copy_run(call, &copy, meter);
+	if (r < 0)
+		return r;
+	return refuse_skips(call, &copy.skips);
 }
 
 static int perform_move(struct call *call, const struct batch_operation *operation,
@@ -59,9 +72,11 @@ static int perform_move(struct call *call, const struct batch_operation *operati
 {
 	const int r = make_parents(call, operation->destination);
 
-	if (r == 0 && operation->overwrites)
+	if (r < 0)
+		return r;
+	if (operation->overwrites)
 		return workspace_move_over(call, operation->path, operation->destination);
-	return r ?: workspace_move(call, operation->path, operation->destination);
+	return workspace_move(call, operation->path, operation->destination);
 }
 
 static int remove_name(struct call *call, const char *path, int flags)
@@ -79,8 +94,11 @@ static int delete_step(struct tool_walk *walk, struct progress_meter *meter)
 		return call_deny(walk->call, &walk->reason, walk->path);
 	if (walk->step == WALK_FOLDER)
 		return 0;
-	return remove_name(walk->call, walk->path, walk->step == WALK_FILE ? 0 : AT_REMOVEDIR)
-		       ?: meter_advance(meter, 1);
+	const int r =
+		remove_name(walk->call, walk->path, walk->step == WALK_FILE ? 0 : AT_REMOVEDIR);
+	if (r < 0)
+		return r;
+	return meter_advance(meter, 1);
 }
 
 static int perform_delete(struct call *call, const struct batch_operation *operation,
@@ -90,8 +108,10 @@ static int perform_delete(struct call *call, const struct batch_operation *opera
 	char path[PATH_MAX];
 	struct stat status;
 
-	int r = workspace_resolve_parent(call, operation->path, path)
-			?: file_stat_beneath(call->root_fd, path, &status);
+	int r = workspace_resolve_parent(call, operation->path, path);
+	if (r != 0)
+		return r;
+	r = file_stat_beneath(call->root_fd, path, &status);
 	if (r != 0)
 		return r;
 
@@ -99,7 +119,9 @@ static int perform_delete(struct call *call, const struct batch_operation *opera
 	if (is_folder)
 		for (r = walk_start(&walk, path); r >= 0 && (r = walk_next(&walk)) > 0;)
 			r = delete_step(&walk, meter);
-	return r ?: remove_name(call, path, is_folder ? AT_REMOVEDIR : 0);
+	if (r < 0)
+		return r;
+	return remove_name(call, path, is_folder ? AT_REMOVEDIR : 0);
 }
 
 /* Replacing a file reports progress of its own, which is silenced: it has another total. */
@@ -111,12 +133,14 @@ static int perform_rewrite(struct call *call, const struct batch_operation *oper
 	int r;
 
 	call->next_progress_ns = INT64_MAX;
-	if (operation->type == OPERATION_EDIT)
+	if (operation->type == OPERATION_EDIT) {
 		r = edits_apply_to_file(call, path, json_member(operation->given, "edits"), NULL);
-	else
-		r = make_parents(call, path)
-			    ?: replace_file(call, path, operation->content, operation->length, NULL,
-					    NULL);
+	} else {
+		r = make_parents(call, path);
+		if (r == 0)
+			r = replace_file(call, path, operation->content, operation->length, NULL,
+					 NULL);
+	}
 	call->next_progress_ns = next_progress_ns;
 	return r;
 }
@@ -127,7 +151,7 @@ static int perform_mkdir(struct call *call, const struct batch_operation *operat
 	return workspace_make_folders(call, operation->path);
 }
 
-/* Does a rehearsed operation, or fails the call. It overwrites no more than the rehearsal found. */
+/* Performs an operation, or fails the call. It overwrites no more than the simulation found. */
 static int operation_perform(struct call *call, const struct batch_operation *operation,
 			     struct progress_meter *meter)
 {
@@ -140,8 +164,9 @@ static int operation_perform(struct call *call, const struct batch_operation *op
 	const int64_t end = meter->done + operation_weight(operation);
 
 	/* A cancellation is for the next operation: this one is done, and has to say so. */
-	const int r =
-		meter_advance(meter, 0) ?: performers[operation->type](call, operation, meter);
+	int r = meter_advance(meter, 0);
+	if (r == 0)
+		r = performers[operation->type](call, operation, meter);
 	meter_advance(meter, MAX(end - meter->done, 0));
 	return r;
 }
@@ -166,15 +191,6 @@ static bool add_echo(cJSON *row, const struct batch_operation *operation, size_t
 	return echo;
 }
 
-/* It is escaped anew, since it may have been cut inside a character. */
-static bool add_text(cJSON *row, const char *key, const char *text)
-{
-	char bytes[sizeof(struct denial)];
-
-	text_copy(bytes, sizeof(bytes), text);
-	return !*text || json_add_escaped(row, key, text_unescape(bytes));
-}
-
 static bool add_count(cJSON *row, const char *key, int64_t count)
 {
 	return count == 0 || cJSON_AddNumberToObject(row, key, (double)count);
@@ -187,10 +203,10 @@ static bool add_outcome(cJSON *row, const struct batch_operation *operation)
 	if (!cJSON_AddBoolToObject(row, "success", !operation_has_failed(operation)))
 		return false;
 	if (operation_has_failed(operation))
-		return add_text(row, "error", failure->reason) &&
-		       add_text(row, "code", failure->code) &&
-		       add_text(row, "rule", failure->rule) &&
-		       add_text(row, "remediation", failure->remedy);
+		return failure_add_text(row, "error", failure->reason) &&
+		       failure_add_text(row, "code", failure->code) &&
+		       failure_add_text(row, "rule", failure->rule) &&
+		       failure_add_text(row, "remediation", failure->remedy);
 	return add_count(row, "entries", operation->entries > 1 ? operation->entries : 0) &&
 	       add_count(row, "overwrites", operation->overwrites);
 }
@@ -226,9 +242,7 @@ static int report_operations(struct call *call, const struct batch_operations *o
 	return is_whole && results ? call_add_json(call, report) : -ENOMEM;
 }
 
-/* A batch is read, rehearsed, confirmed and only then performed. The guard rolls it back. */
-
-/* No workspace path is absolute. */
+/* The path_lock that all batches take. No workspace path is absolute, so no file has it. */
 #define BATCH_LOCK_PATH "/batches"
 
 static int fail_untouched(struct call *call, const struct batch_operations *operations,
@@ -272,7 +286,7 @@ static int perform_all_or_none(struct call *call, const struct batch_operations 
 {
 	struct denial denial;
 
-	const int r = control_batch_begin(call->control, &denial);
+	int r = control_batch_begin(call->control, &denial);
 	if (r != 0)
 		return r < 0 ? r : call_deny(call, &denial, NULL);
 
@@ -283,7 +297,10 @@ static int perform_all_or_none(struct call *call, const struct batch_operations 
 	/* A batch that is not committed is rolled back at the call's end. */
 	if (call->cancelled)
 		return -ECANCELED;
-	return report_operations(call, operations) ?: control_batch_commit(call->control);
+	r = report_operations(call, operations);
+	if (r < 0)
+		return r;
+	return control_batch_commit(call->control);
 }
 
 static int perform_each(struct call *call, const struct batch_operations *operations,
@@ -302,8 +319,10 @@ static int run_operations(struct call *call, const struct batch_operations *oper
 	struct progress_meter meter = { .call = call, .lock = PTHREAD_MUTEX_INITIALIZER };
 
 	int r = batch_simulate(call, operations, &losses);
-	if (r < 0 || call_flag(call, "dryRun"))
-		return r ?: report_operations(call, operations);
+	if (r < 0)
+		return r;
+	if (call_flag(call, "dryRun"))
+		return report_operations(call, operations);
 
 	for (size_t i = 0; i < operations->count; i++) {
 		if (!operation_has_failed(&operations->items[i]))
@@ -313,7 +332,11 @@ static int run_operations(struct call *call, const struct batch_operations *oper
 	}
 
 	r = confirm(call, &losses);
-	return r ?: (is_atomic ? perform_all_or_none : perform_each)(call, operations, &meter);
+	if (r < 0)
+		return r;
+	if (is_atomic)
+		return perform_all_or_none(call, operations, &meter);
+	return perform_each(call, operations, &meter);
 }
 
 /* Side by side, one batch could build on what another is about to roll back. */
@@ -322,9 +345,13 @@ static int run_batch(struct call *call)
 	auto_operations struct batch_operations operations = { 0 };
 	scoped(path_lock_release) struct path_lock path_lock = { .path = BATCH_LOCK_PATH };
 
-	const int r = path_lock_acquire(&path_lock, &call->cancelled)
-			      ?: operations_read(call, &operations);
-	return r ?: run_operations(call, &operations);
+	int r = path_lock_acquire(&path_lock, &call->cancelled);
+	if (r < 0)
+		return r;
+	r = operations_read(call, &operations);
+	if (r < 0)
+		return r;
+	return run_operations(call, &operations);
 }
 
 const struct tool tool_fs_batch_operations = {

@@ -1,3 +1,4 @@
+/* The in-memory tree on which a batch is simulated, and path lookup in it. */
 #include "mcp/tools/files/batch/model.h"
 
 #include <fcntl.h>
@@ -55,8 +56,10 @@ static int read_entry(struct batch_model *model, const char *path, struct model_
 {
 	struct stat status;
 
-	const int r = file_stat_beneath(model->call->root_fd, path, &status)
-			      ?: add_entry(model, path, ret_entry);
+	int r = file_stat_beneath(model->call->root_fd, path, &status);
+	if (r != 0)
+		return r;
+	r = add_entry(model, path, ret_entry);
 	if (r != 0)
 		return r;
 
@@ -84,7 +87,7 @@ void model_release(struct batch_model *model)
 	}
 }
 
-/* ENTRY may be NULL, which frees the name. */
+/* Gives ENTRY a name in FOLDER. With NULL, the name is free from now on. */
 static int model_name(struct model_entry *folder, const char *name, struct model_entry *entry)
 {
 	struct model_name *record = path_map_put(&folder->names, name, sizeof(*record));
@@ -107,8 +110,9 @@ int model_child(struct batch_model *model, struct model_entry *folder, const cha
 	if (known || folder->is_listed)
 		return 0;
 
-	const int r =
-		path_join(path, folder->real_path, name) ?: read_entry(model, path, ret_entry);
+	int r = path_join(path, folder->real_path, name);
+	if (r == 0)
+		r = read_entry(model, path, ret_entry);
 	return r < 0 && r != -ENOENT ? r : model_name(folder, name, *ret_entry);
 }
 
@@ -212,7 +216,7 @@ static int end_at_gap(const struct lookup_pass *pass, struct model_lookup *looku
 	return MIN(path_push(lookup->path, rest), 0);
 }
 
-/* 1 if it has to start over. */
+/* Follows the pending path. Returns 1 if a link or ".." has changed it, so that it starts over. */
 static int run_pass(struct batch_model *model, struct lookup_pass *pass,
 		    struct model_lookup *lookup)
 {
@@ -235,10 +239,14 @@ static int run_pass(struct batch_model *model, struct lookup_pass *pass,
 
 		lookup->folder = lookup->entry;
 		lookup->folder_length = strlen(lookup->path);
-		const int r = MIN(path_push(lookup->path, name), 0)
-				      ?: model_child(model, lookup->folder, name, &lookup->entry);
-		if (r < 0 || !lookup->entry)
-			return r ?: end_at_gap(pass, lookup, rest ?: "");
+		if (path_push(lookup->path, name) < 0)
+			return -ENAMETOOLONG;
+
+		const int r = model_child(model, lookup->folder, name, &lookup->entry);
+		if (r < 0)
+			return r;
+		if (!lookup->entry)
+			return end_at_gap(pass, lookup, rest ?: "");
 		if (S_ISLNK(lookup->entry->mode) && (rest || pass->follows_last))
 			return follow_link(model, pass, lookup, rest ?: "");
 	}
@@ -268,7 +276,10 @@ int model_put(struct batch_model *model, const struct model_lookup *lookup,
 	while (path_next(&rest, name) && *rest) {
 		struct model_entry *made;
 
-		const int r = model_new(model, S_IFDIR, &made) ?: model_name(folder, name, made);
+		int r = model_new(model, S_IFDIR, &made);
+		if (r != 0)
+			return r;
+		r = model_name(folder, name, made);
 		if (r != 0)
 			return r;
 		folder = made;

@@ -62,7 +62,8 @@ int model_each(struct batch_model *model, struct model_entry *folder,
 /* An entry that is not in the view, and has no name yet. */
 int model_new(struct batch_model *model, mode_t type, struct model_entry **ret_entry);
 
-/* The same at a spot, with the folders that are missing above it. */
+/* Puts ENTRY, or with NULL nothing, where LOOKUP leads, with the folders that are missing above it.
+ */
 int model_put(struct batch_model *model, const struct model_lookup *lookup,
 	      struct model_entry *entry);
 

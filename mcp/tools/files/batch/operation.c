@@ -1,3 +1,4 @@
+/* Reads and validates the operations of a batch. */
 #include "mcp/tools/files/batch/operation.h"
 
 #include "mcp/tools/workspace.h"

@@ -23,7 +23,7 @@ struct batch_operation {
 	char *content;	   /* of a write, which may hold NULs */
 	size_t length;
 
-	/* What the rehearsal found. */
+	/* What the simulation found. */
 	int64_t bytes;	 /* that it copies or writes */
 	int64_t entries; /* that it copies or deletes */
 	int64_t overwrites;

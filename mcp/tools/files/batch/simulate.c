@@ -11,7 +11,7 @@
 #include "shared/fs/path.h"
 #include "shared/text/text.h"
 
-/* What would stop a change. Each function fails the call with that, and changes nothing. */
+/* The batch_check functions fail the call with whatever would stop a change. */
 
 struct edited {
 	struct edited *next;
@@ -58,7 +58,7 @@ static int batch_check_reading(struct call *call, const struct model_entry *entr
 	return text_after(denial.rule, "askPaths") ? 0 : call_deny(call, &denial, entry->real_path);
 }
 
-/* That an entry like MODEL is made at PATH, or replaces what is there. */
+/* Checks that an entry of the type and size of LIKE may be made at PATH, or replace one there. */
 static int batch_check_creation(struct call *call, const char *path, const struct model_entry *like)
 {
 	return ask_guard(call, (struct planned_change){ PLANNED_CREATE, path, NULL,
@@ -82,7 +82,7 @@ static int batch_check_move(struct call *call, const struct model_entry *entry, 
 							entry->mode & S_IFMT, 0 });
 }
 
-/* That names change in the folder above SPOT, and that folder is made if it is missing. */
+/* Checks that names may change in the folder above LOOKUP, which is made if it is missing. */
 static int batch_check_parents(struct call *call, const struct model_lookup *lookup)
 {
 	const char *slash = lookup->path + lookup->folder_length;
@@ -102,14 +102,14 @@ static int batch_check_parents(struct call *call, const struct model_lookup *loo
 	return r;
 }
 
-/* The operations that may be about a folder with all that it holds. */
+/* Copy, move and delete, which may apply to a whole tree. */
 
 /* A descent into a source, beside what is in its place at a destination. */
 struct descent {
 	struct simulation *simulation;
 	int (*visit)(struct descent *descent, struct model_entry *entry);
-	struct model_entry *folder; /* that holds the entry in hand */
-	struct model_entry *target; /* what the entry in hand meets at the destination, or NULL */
+	struct model_entry *folder; /* that holds the current entry */
+	struct model_entry *target; /* what the current entry meets at the destination, or NULL */
 	char path[PATH_MAX];	    /* of the destination, or else of the entry */
 };
 
@@ -124,7 +124,8 @@ static int step_down(const char *name, struct model_entry *entry, void *context)
 		return length;
 
 	int r = above ? model_child(&descent->simulation->model, above, name, &descent->target) : 0;
-	r = r ?: descent->visit(descent, entry);
+	if (r == 0)
+		r = descent->visit(descent, entry);
 	if (r == 0)
 		descent->path[length] = '\0';
 	descent->target = above;
@@ -147,7 +148,10 @@ static int check_deletion(struct descent *descent, struct model_entry *entry)
 {
 	if (descent->folder && descent->folder->is_locked)
 		return -EACCES;
-	return batch_check_deletion(descent->simulation->call, entry) ?: descend(descent, entry);
+	const int r = batch_check_deletion(descent->simulation->call, entry);
+	if (r < 0)
+		return r;
+	return descend(descent, entry);
 }
 
 static void note_loss(struct simulation *simulation, enum loss_kind kind,
@@ -185,7 +189,9 @@ static int check_copy(struct descent *descent, struct model_entry *entry)
 	int r = batch_check_reading(call, entry);
 	if (r == 0 && !entry_is_folder(descent->target))
 		r = batch_check_creation(call, descent->path, entry);
-	return r ?: descend(descent, entry);
+	if (r < 0)
+		return r;
+	return descend(descent, entry);
 }
 
 static int make_copy(struct descent *descent, struct model_entry *entry)
@@ -205,8 +211,9 @@ static int make_copy(struct descent *descent, struct model_entry *entry)
 	}
 	int r = model_new(&simulation->model, entry->mode, &copy);
 	if (r == 0)
-		r = model_find(&simulation->model, descent->path, false, &lookup)
-			    ?: model_put(&simulation->model, &lookup, copy);
+		r = model_find(&simulation->model, descent->path, false, &lookup);
+	if (r == 0)
+		r = model_put(&simulation->model, &lookup, copy);
 	if (r != 0)
 		return r;
 
@@ -235,17 +242,17 @@ static int visit_tree(struct simulation *simulation,
 static int find_source(struct simulation *simulation, bool follow, struct model_lookup *ret_lookup)
 {
 	const int r = simulation_find(simulation, simulation->operation->path, follow, ret_lookup);
-
-	return r ?: ret_lookup->entry ? 0 : -ENOENT;
+	if (r < 0)
+		return r;
+	return ret_lookup->entry ? 0 : -ENOENT;
 }
 
 static int find_ends(struct simulation *simulation, bool follow, struct model_lookup *from,
 		     struct model_lookup *to)
 {
-	const int r = find_source(simulation, follow, from)
-			      ?: simulation_find(simulation, simulation->operation->destination,
-						 false, to);
-
+	int r = find_source(simulation, follow, from);
+	if (r == 0)
+		r = simulation_find(simulation, simulation->operation->destination, false, to);
 	if (r == 0 && path_below(to->path, from->path))
 		return call_fail(simulation->call, "INVALID_OPERATION",
 				 "choose a destination outside the source",
@@ -258,11 +265,19 @@ static int simulate_delete(struct simulation *simulation)
 {
 	struct model_lookup lookup;
 
-	int r = find_source(simulation, false, &lookup)
-			?: batch_check_parents(simulation->call, &lookup);
-	r = r ?: visit_tree(simulation, check_deletion, lookup.entry, lookup.path, NULL);
-	r = r ?: visit_tree(simulation, count_deletion, lookup.entry, lookup.path, NULL);
-	return r ?: model_put(&simulation->model, &lookup, NULL);
+	int r = find_source(simulation, false, &lookup);
+	if (r < 0)
+		return r;
+	r = batch_check_parents(simulation->call, &lookup);
+	if (r < 0)
+		return r;
+	r = visit_tree(simulation, check_deletion, lookup.entry, lookup.path, NULL);
+	if (r < 0)
+		return r;
+	r = visit_tree(simulation, count_deletion, lookup.entry, lookup.path, NULL);
+	if (r < 0)
+		return r;
+	return model_put(&simulation->model, &lookup, NULL);
 }
 
 /* A copy of a/b into a would put a/b/b at a/b, and so change its source on the way. */
@@ -286,11 +301,17 @@ static int simulate_copy(struct simulation *simulation)
 	struct model_lookup from;
 	struct model_lookup to;
 
-	int r = find_ends(simulation, true, &from, &to) ?: check_overlap(simulation, &from, &to);
+	int r = find_ends(simulation, true, &from, &to);
+	if (r == 0)
+		r = check_overlap(simulation, &from, &to);
 	if (r == 0 && !entry_is_folder(to.entry))
 		r = batch_check_parents(simulation->call, &to);
-	r = r ?: visit_tree(simulation, check_copy, from.entry, to.path, to.entry);
-	return r ?: visit_tree(simulation, make_copy, from.entry, to.path, to.entry);
+	if (r < 0)
+		return r;
+	r = visit_tree(simulation, check_copy, from.entry, to.path, to.entry);
+	if (r < 0)
+		return r;
+	return visit_tree(simulation, make_copy, from.entry, to.path, to.entry);
 }
 
 static int refuse_any(UNUSED const char *name, UNUSED struct model_entry *entry,
@@ -322,10 +343,15 @@ static int simulate_move(struct simulation *simulation)
 	struct model_lookup to;
 
 	int r = find_ends(simulation, false, &from, &to);
-	r = r ?: batch_check_parents(call, &from) ?: batch_check_parents(call, &to);
+	if (r == 0)
+		r = batch_check_parents(call, &from);
+	if (r == 0)
+		r = batch_check_parents(call, &to);
 	if (r == 0 && to.entry)
 		r = check_replaceable(simulation, from.entry, &to);
-	r = r ?: batch_check_move(call, from.entry, to.path);
+	if (r != 0)
+		return r;
+	r = batch_check_move(call, from.entry, to.path);
 	if (r != 0)
 		return r;
 
@@ -333,8 +359,10 @@ static int simulate_move(struct simulation *simulation)
 		simulation->operation->overwrites = 1;
 		note_loss(simulation, LOSS_OVERWRITE, to.entry);
 	}
-	return model_put(&simulation->model, &from, NULL)
-		       ?: model_put(&simulation->model, &to, from.entry);
+	r = model_put(&simulation->model, &from, NULL);
+	if (r < 0)
+		return r;
+	return model_put(&simulation->model, &to, from.entry);
 }
 
 static void simulation_release(struct simulation *simulation)
@@ -354,9 +382,9 @@ static int check_writable(struct call *call, const struct model_lookup *lookup, 
 	if (entry && !S_ISREG(entry->mode))
 		return call_fail_errno(call, S_ISDIR(entry->mode) ? -EISDIR : -ENXIO, lookup->path);
 
-	const int r = batch_check_parents(call, lookup)
-			      ?: batch_check_creation(
-					 call, lookup->path,
+	int r = batch_check_parents(call, lookup);
+	if (r == 0)
+		r = batch_check_creation(call, lookup->path,
 					 &(struct model_entry){ .mode = S_IFREG, .size = size });
 	return r == 0 && entry && entry->is_locked ? call_fail_errno(call, -EACCES, lookup->path)
 						   : r;
@@ -365,15 +393,15 @@ static int check_writable(struct call *call, const struct model_lookup *lookup, 
 static int put_text(struct simulation *simulation, struct model_lookup *lookup, const char *text,
 		    size_t length)
 {
-	int r = 0;
-
-	if (lookup->entry)
+	if (lookup->entry) {
 		simulation->operation->overwrites = simulation->operation->type == OPERATION_WRITE;
-	else
-		r = model_new(&simulation->model, S_IFREG, &lookup->entry)
-			    ?: model_put(&simulation->model, lookup, lookup->entry);
-	if (r != 0)
-		return r;
+	} else {
+		int r = model_new(&simulation->model, S_IFREG, &lookup->entry);
+		if (r == 0)
+			r = model_put(&simulation->model, lookup, lookup->entry);
+		if (r != 0)
+			return r;
+	}
 
 	lookup->entry->text = text;
 	lookup->entry->size = lookup->entry->data_bytes = simulation->operation->bytes =
@@ -386,10 +414,13 @@ static int simulate_write(struct simulation *simulation)
 	const struct batch_operation *operation = simulation->operation;
 	struct model_lookup lookup;
 
-	const int r =
-		simulation_find(simulation, operation->path, true, &lookup)
-			?: check_writable(simulation->call, &lookup, (int64_t)operation->length);
-	return r ?: put_text(simulation, &lookup, operation->content, operation->length);
+	int r = simulation_find(simulation, operation->path, true, &lookup);
+	if (r < 0)
+		return r;
+	r = check_writable(simulation->call, &lookup, (int64_t)operation->length);
+	if (r < 0)
+		return r;
+	return put_text(simulation, &lookup, operation->content, operation->length);
 }
 
 static int open_content(struct call *call, const struct model_entry *entry)
@@ -400,8 +431,15 @@ static int open_content(struct call *call, const struct model_entry *entry)
 		return workspace_open_file(call, entry->real_path, &status);
 
 	auto_close int fd = checked(memfd_create("batch", MFD_CLOEXEC));
-	const int r = MIN(fd, 0) ?: file_write_all(fd, entry->text, (size_t)entry->size);
-	return r ?: checked((int)lseek(fd, 0, SEEK_SET)) ?: take_fd(&fd);
+	if (fd < 0)
+		return fd;
+
+	const int r = file_write_all(fd, entry->text, (size_t)entry->size);
+	if (r < 0)
+		return r;
+	if (lseek(fd, 0, SEEK_SET) < 0)
+		return last_error();
+	return take_fd(&fd);
 }
 
 static int simulate_edit(struct simulation *simulation)
@@ -412,14 +450,26 @@ static int simulate_edit(struct simulation *simulation)
 	struct model_lookup lookup;
 
 	int r = simulation_find(simulation, operation->path, true, &lookup);
-	if (r < 0 || !lookup.entry)
-		return r ?: -ENOENT;
+	if (r < 0)
+		return r;
+	if (!lookup.entry)
+		return -ENOENT;
 
-	auto_close const int fd =
-		check_writable(call, &lookup, 0) ?: open_content(call, lookup.entry);
-	r = MIN(fd, 0) ?: edits_load(call, lookup.path, fd, NULL, &document);
-	r = r ?: edits_apply(call, json_member(operation->given, "edits"), &document);
-	r = r ?: check_writable(call, &lookup, (int64_t)document.raw.length);
+	r = check_writable(call, &lookup, 0);
+	if (r < 0)
+		return r;
+
+	auto_close const int fd = open_content(call, lookup.entry);
+	if (fd < 0)
+		return fd;
+
+	r = edits_load(call, lookup.path, fd, NULL, &document);
+	if (r < 0)
+		return r;
+	r = edits_apply(call, json_member(operation->given, "edits"), &document);
+	if (r < 0)
+		return r;
+	r = check_writable(call, &lookup, (int64_t)document.raw.length);
 	if (r < 0)
 		return r;
 
@@ -447,12 +497,15 @@ static int simulate_mkdir(struct simulation *simulation)
 	if (r == 0 && lookup.entry)
 		r = workspace_fail_creation(call, -EEXIST, path);
 	if (r == 0)
-		r = batch_check_parents(call, &lookup)
-			    ?: model_new(&simulation->model, S_IFDIR, &folder);
+		r = batch_check_parents(call, &lookup);
+	if (r == 0)
+		r = model_new(&simulation->model, S_IFDIR, &folder);
 	if (r != 0)
 		return r;
-	return batch_check_creation(call, lookup.path, folder)
-		       ?: model_put(&simulation->model, &lookup, folder);
+	r = batch_check_creation(call, lookup.path, folder);
+	if (r < 0)
+		return r;
+	return model_put(&simulation->model, &lookup, folder);
 }
 
 static int refuse_size(struct call *call, int64_t bytes)

@@ -1,7 +1,7 @@
 /*
- * Plays a batch through on a sketch, changing nothing. That finds the operations that will fail,
- * what would be lost, and how much there is to do. An operation is checked whole before it changes
- * the sketch, so one that fails leaves no trace there.
+ * Simulates a batch on a model of the workspace, changing nothing. That finds the operations that
+ * will fail, what would be lost, and how much there is to do. An operation is checked whole before
+ * it changes the model, so one that fails leaves no trace there.
  */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* Keeps a file's raw bytes and their LF-only form in step through each replacement. */
 #include "mcp/tools/files/edit/document.h"
 
 #include <uniconv.h>
@@ -112,8 +113,9 @@ static const char *ending_near(const struct edit_document *document, const char 
 	if (document->cr_ends_lines)
 		return "\r";
 
-	const char *newline = memchr(place, '\n', (size_t)(slice_end(raw) - place))
-				      ?: memrchr(raw.start, '\n', raw.length);
+	const char *newline = memchr(place, '\n', (size_t)(slice_end(raw) - place));
+	if (!newline)
+		newline = memrchr(raw.start, '\n', raw.length);
 	return newline ? ending_at(document, newline) : fallback;
 }
 
@@ -169,9 +171,11 @@ int document_replace(struct edit_document *document, struct slice old, struct sl
 		advance(document->raw.bytes, (size_t)(old.start - document->flat.bytes));
 	const struct slice raw_old = slice_between(start, advance(start, old.length));
 
-	const int r = give_endings(document, raw_old, within(new, same),
-				   ending_near(document, start, fallback), &raw_new)
-			      ?: buffer_splice(&document->raw, raw_old, buffer_slice(&raw_new));
+	int r = give_endings(document, raw_old, within(new, same),
+			     ending_near(document, start, fallback), &raw_new);
+	if (r < 0)
+		return r;
+	r = buffer_splice(&document->raw, raw_old, buffer_slice(&raw_new));
 	if (r < 0)
 		return r;
 

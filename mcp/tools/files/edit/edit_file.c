@@ -133,7 +133,9 @@ static int diff_make(struct call *call, const char *name, struct slice before,
 	r = print_hunks(after, (struct slice){ hunks.text, hunks.size },
 			slice_count_newlines((struct slice){ before.start, skipped.head }), &body);
 	free(hunks.text);
-	return r ?: enclose(name, buffer_slice(&body), ret_diff);
+	if (r < 0)
+		return r;
+	return enclose(name, buffer_slice(&body), ret_diff);
 }
 
 struct edit_outcome {
@@ -158,9 +160,10 @@ static int edit_in_memory(struct call *call, const char *path, int fd, struct ed
 	char name[TEXT_ESCAPED_SIZE(PATH_MAX)];
 	char absolute[PATH_MAX];
 
-	int r = path_join(absolute, call->config->workspace_root, path)
-			?: edits_load(call, path, fd, call_string(call, EXPECTED_ARGUMENT),
-				      document);
+	int r = path_join(absolute, call->config->workspace_root, path);
+	if (r != 0)
+		return r;
+	r = edits_load(call, path, fd, call_string(call, EXPECTED_ARGUMENT), document);
 	if (r != 0)
 		return r;
 
@@ -198,8 +201,10 @@ static int dry_run(struct call *call, const char *path, struct edit_outcome *out
 	auto_close const int fd = workspace_open_file(call, path, &status);
 	if (fd < 0)
 		return fd;
-	return workspace_resolve(call, path, resolved)
-		       ?: edit_in_memory(call, resolved, fd, outcome);
+	const int r = workspace_resolve(call, path, resolved);
+	if (r < 0)
+		return r;
+	return edit_in_memory(call, resolved, fd, outcome);
 }
 
 static int report(struct call *call, const struct edit_outcome *outcome)
@@ -239,8 +244,10 @@ static int edit_file(struct call *call)
 
 	const struct buffer *raw = &outcome.document.raw;
 
-	return report(call, &outcome)
-		       ?: on_write_report(call, path, &outcome.old, raw->bytes, raw->length);
+	r = report(call, &outcome);
+	if (r < 0)
+		return r;
+	return on_write_report(call, path, &outcome.old, raw->bytes, raw->length);
 }
 
 const struct tool tool_edit_file = {

@@ -73,7 +73,10 @@ static int match_loosely(struct slice content, struct slice old, struct matches 
 	auto_buffer struct buffer haystack = { 0 };
 	auto_buffer struct buffer needle = { 0 };
 
-	const int r = trim_lines(content, &haystack) ?: trim_lines(old, &needle);
+	int r = trim_lines(content, &haystack);
+	if (r != 0)
+		return r;
+	r = trim_lines(old, &needle);
 	if (r != 0)
 		return r;
 
@@ -222,7 +225,7 @@ static int mismatch_ambiguous(const struct mismatch *mismatch, const struct matc
 static int mismatch_missing(const struct mismatch *mismatch)
 {
 	char hint[64] = "Nothing in the file resembles it";
-	size_t line;
+	size_t line = 0;
 
 	if (match_nearest(buffer_slice(&mismatch->document->flat), mismatch->old, &line)) {
 		snprintf(hint, sizeof(hint), "The closest text starts at line %zu", line + 1);
@@ -277,8 +280,9 @@ static int edit_read(struct call *call, const struct edit_document *document, co
 				 "The text of %s holds a NUL character.", edit->name);
 
 	edit->ending = strstr(new, "\r\n") ? "\r\n" : "\n";
-	const int r = document_import(document, old, &edit->old)
-			      ?: document_import(document, new, &edit->new);
+	int r = document_import(document, old, &edit->old);
+	if (r == 0)
+		r = document_import(document, new, &edit->new);
 	if (r != -EILSEQ)
 		return r;
 	return call_fail(call, "INVALID_ENCODING",
@@ -314,8 +318,10 @@ static int replace_lines(struct edit_document *document, const struct edit *edit
 		else if (*slice_end(matched) == '\n')
 			matched.length++;
 	}
-	return indent_like_file(&job, &new)
-		       ?: document_replace(document, matched, buffer_slice(&new), edit->ending);
+	const int r = indent_like_file(&job, &new);
+	if (r < 0)
+		return r;
+	return document_replace(document, matched, buffer_slice(&new), edit->ending);
 }
 
 static int edit_apply(struct call *call, struct edit_document *document, const struct edit *edit)
@@ -388,8 +394,9 @@ int edits_load(struct call *call, const char *path, int fd, const char *expected
 				     : call_fail_errno(call, (int)got, path);
 
 	const size_t length = (size_t)got;
-	const int r = document_init(ret_document, (struct buffer){ bytes, length })
-			      ?: expected_check_bytes(call, path, bytes, length, expected_checksum);
+	int r = document_init(ret_document, (struct buffer){ bytes, length });
+	if (r == 0)
+		r = expected_check_bytes(call, path, bytes, length, expected_checksum);
 	if (r < 0 || strlen(bytes) == length)
 		return r;
 	return call_fail(call, "BINARY_FILE",
@@ -410,9 +417,13 @@ static int revise(struct call *call, const struct held_file *file, void *context
 	if (!held_file_exists(file))
 		return -ENOENT;
 
-	const int r = edits_load(call, file->path, file->fd, job->expected_checksum, &document)
-			      ?: edits_apply(call, job->edits, &document);
-	return r ?: replace_held_file(call, file, document.raw.bytes, document.raw.length);
+	int r = edits_load(call, file->path, file->fd, job->expected_checksum, &document);
+	if (r < 0)
+		return r;
+	r = edits_apply(call, job->edits, &document);
+	if (r < 0)
+		return r;
+	return replace_held_file(call, file, document.raw.bytes, document.raw.length);
 }
 
 int edits_apply_to_file(struct call *call, const char *path, const cJSON *edits,

@@ -1,3 +1,4 @@
+/* Maps the indentation of an edit onto that of the file. */
 #include "mcp/tools/files/edit/indent.h"
 
 #include "shared/base/macros.h"
@@ -249,5 +250,7 @@ int indent_like_file(const struct reindent_input *job, struct buffer *ret_text)
 
 	slice_print(kept, out);
 	const int r = print_lines(&map, rest, out);
-	return buffer_close(out) ?: r;
+	const int closed = buffer_close(out);
+
+	return closed < 0 ? closed : r;
 }

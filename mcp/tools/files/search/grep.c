@@ -1,3 +1,4 @@
+/* Collects the matching lines of a file, with their context. */
 #include "mcp/tools/files/search/grep.h"
 
 #include <unistr.h>
@@ -85,8 +86,10 @@ static cJSON *excerpt(struct grep *grep, struct grep_line line, size_t focus)
 
 static int add_context(struct grep_cursor *cursor, const char *key, struct grep_line line)
 {
-	cJSON *lines = cJSON_GetObjectItemCaseSensitive(cursor->match, key)
-			       ?: cJSON_AddArrayToObject(cursor->match, key);
+	cJSON *lines = cJSON_GetObjectItemCaseSensitive(cursor->match, key);
+
+	if (!lines)
+		lines = cJSON_AddArrayToObject(cursor->match, key);
 
 	return lines && cJSON_AddItemToArray(lines, excerpt(cursor->grep, line, 0)) ? 0 : -ENOMEM;
 }

@@ -1,3 +1,4 @@
+/* Compiles a query for PCRE2, and matches lines within a bound on work. */
 #include "mcp/tools/files/search/pattern.h"
 
 #include <ctype.h>
@@ -117,7 +118,9 @@ int pattern_compile(struct search_pattern *pattern, const char *text, enum patte
 		r = compile(quoted, AS_TEXT | (flags & PATTERN_REGEX ? PCRE2_CASELESS : caseless),
 			    &pattern->finder, error);
 	}
-	return r ?: prepare_matching(pattern);
+	if (r < 0)
+		return r;
+	return prepare_matching(pattern);
 }
 
 const char *pattern_skip(const struct search_pattern *pattern, const char *text, const char *end)
@@ -177,7 +180,8 @@ int pattern_match(const struct search_pattern *pattern, const char *line, size_t
 			return 0;
 
 		const int64_t now_ns = clock_monotonic_ns();
-		deadline_ns = deadline_ns ?: now_ns + MAX_LINE_NS;
+		if (!deadline_ns)
+			deadline_ns = now_ns + MAX_LINE_NS;
 		if (r != PCRE2_ERROR_NOMATCH || now_ns > deadline_ns)
 			return -ETIME;
 		first = last;

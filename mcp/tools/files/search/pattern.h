@@ -19,7 +19,7 @@ enum pattern_flags {
 struct search_pattern {
 	struct required_literals required_literals;
 	pcre2_code *code;
-	pcre2_code *finder; /* of the best clause of its needs; NULL without one */
+	pcre2_code *finder; /* finds the best of the required literals; NULL without one */
 	pcre2_match_data *match;
 	pcre2_match_context *context;
 	pcre2_jit_stack *stack;

@@ -31,8 +31,7 @@ static int search_locate(struct call *call, struct index_query *query)
 	if (r < 0)
 		return r;
 
-	r = workspace_resolve(call, path, query->path)
-		    ?: file_stat_beneath(call->root_fd, query->path, &status);
+	r = workspace_resolve_stat(call, path, query->path, &status);
 	if (r == 0 && !S_ISDIR(status.st_mode))
 		r = workspace_require_regular(&status);
 	if (r == 0)
@@ -100,7 +99,7 @@ struct name_matcher {
 	bool whole_path;
 };
 
-/* Its longest plain stretch, as far as that can be told without parsing sets and braces. */
+/* A glob's longest literal stretch, as far as that is known without parsing sets and braces. */
 static void required_literals_of_glob(const char *glob, struct required_literals *ret_literals)
 {
 	size_t longest = 0;
@@ -297,17 +296,23 @@ static int read_cursor(struct search_request *request, struct call *call)
 	return 0;
 }
 
-/* Fails the call. */
+/* Reads the call's arguments, or fails it. */
 static int search_request_read(struct search_request *request, struct call *call)
 {
 	const char *text = call_string(call, "query") ?: "";
 	struct index_query *query = &request->query;
 
 	query_init(query, flags_of(call, text));
-	const int r = read_text(request, call, text)
-			      ?: read_types(query, call)
-			      ?: read_bounds(query, call)
-					 ?: search_locate(call, query);
+	int r = read_text(request, call, text);
+	if (r < 0)
+		return r;
+	r = read_types(query, call);
+	if (r < 0)
+		return r;
+	r = read_bounds(query, call);
+	if (r < 0)
+		return r;
+	r = search_locate(call, query);
 	if (r < 0)
 		return r;
 
@@ -415,7 +420,7 @@ static int read_content(struct file_search *search, const char *path, struct gre
 	if (fd < 0)
 		return fd;
 
-	int r = checked(fstat(fd, ret_status)) ?: workspace_require_regular(ret_status);
+	int r = workspace_stat_regular(fd, ret_status);
 	if (r < 0)
 		return r;
 
@@ -476,7 +481,8 @@ static int examine_all(struct file_search *search, const struct query_answer *an
 	const cJSON *candidate;
 
 	search->has_more = answer->has_more;
-	search->trouble = search->trouble ?: answer->trouble;
+	if (!search->trouble)
+		search->trouble = answer->trouble;
 	cJSON_ArrayForEach(candidate, answer->candidates) {
 		if (is_full(search)) {
 			search->has_more = true;
@@ -484,8 +490,10 @@ static int examine_all(struct file_search *search, const struct query_answer *an
 		}
 
 		const enum query_flags how = query_read_candidate(candidate, query->after);
-		const int r = examine(search, query->after, how)
-				      ?: call_progress(search->call, ++search->done, total);
+		int r = examine(search, query->after, how);
+		if (r < 0)
+			return r;
+		r = call_progress(search->call, ++search->done, total);
 		if (r < 0)
 			return r;
 	}
@@ -500,8 +508,9 @@ static int run(struct file_search *search)
 
 	query->max_candidates = FIRST_CANDIDATES;
 	do {
-		r = search_ask(search->call, query, &search->done, &answer)
-			    ?: examine_all(search, &answer);
+		r = search_ask(search->call, query, &search->done, &answer);
+		if (r == 0)
+			r = examine_all(search, &answer);
 		query->max_candidates = QUERY_MAX_CANDIDATES;
 	} while (r == 0 && answer.has_more && !is_full(search));
 	return r;
@@ -540,7 +549,13 @@ static int search_files(struct call *call)
 
 	if (!search.results)
 		return -ENOMEM;
-	return search_request_read(&search.request, call) ?: run(&search) ?: report(&search);
+	int r = search_request_read(&search.request, call);
+	if (r < 0)
+		return r;
+	r = run(&search);
+	if (r < 0)
+		return r;
+	return report(&search);
 }
 
 const struct tool tool_fs_search_files = {
@@ -576,7 +591,7 @@ static int build_index(struct call *call)
 
 	auto_json cJSON *result = cJSON_CreateObject();
 	if (!cJSON_AddStringToObject(result, "status", "success") ||
-	    !cJSON_AddStringToObject(result, "path", workspace_show(call, query.path).text))
+	    !workspace_add_path(call, result, "path", query.path))
 		return -ENOMEM;
 
 	cJSON *statistics = cJSON_AddObjectToObject(result, "statistics");
