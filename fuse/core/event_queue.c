@@ -80,7 +80,7 @@ static void put(struct event_queue *queue, struct node *node, const char *name, 
 	if (event_queue_is_idle(queue))
 		eventfd_write(queue->wake_fd, 1);
 
-	struct queued_event *event =
+	struct outside_event *event =
 		path_map_put(&queue->by_name, key_of(node, name).text, sizeof(*event));
 	if (!event)
 		return;
@@ -115,15 +115,15 @@ void event_queue_add(struct event_queue *queue, struct node *folder, const char 
 void event_queue_note_move(struct event_queue *queue, const struct node *folder, const char *name,
 			   uint32_t cookie)
 {
-	struct queued_event *event = path_map_get(&queue->by_name, key_of(folder, name).text);
+	struct outside_event *event = path_map_get(&queue->by_name, key_of(folder, name).text);
 
 	if (event)
 		event->cookie = cookie;
 }
 
-struct queued_event *event_queue_find_arrival(const struct event_queue *queue)
+struct outside_event *event_queue_find_arrival(const struct event_queue *queue)
 {
-	struct queued_event *next = TAILQ_FIRST(&queue->in_order);
+	struct outside_event *next = TAILQ_FIRST(&queue->in_order);
 
 	/* The folder's loss of its old name is queued between the two. */
 	if (next && next->mask == IN_DELETE_SELF)
@@ -151,7 +151,7 @@ bool event_queue_has(const struct event_queue *queue, const struct node *folder,
 
 bool event_queue_begin(struct event_queue *queue, int64_t now_ns)
 {
-	struct queued_event *event = TAILQ_FIRST(&queue->in_order);
+	struct outside_event *event = TAILQ_FIRST(&queue->in_order);
 
 	if (!event || event->due_ns > now_ns)
 		return false;

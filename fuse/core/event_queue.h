@@ -20,9 +20,9 @@
 
 #define EVENTS_OF_NEW_FILE (IN_CREATE | IN_MODIFY | IN_CLOSE_WRITE)
 
-struct queued_event {
+struct outside_event {
 	struct path_key key;
-	TAILQ_ENTRY(queued_event) in_order;
+	TAILQ_ENTRY(outside_event) in_order;
 	struct node *node; /* held: the folder of NAME, or with "" for a name the subject itself */
 	const char *name;
 	uint32_t mask;	 /* as in inotify, but for moves; IN_ISDIR says what was deleted */
@@ -34,7 +34,7 @@ struct event_queue {
 	bool is_enabled;
 	int wake_fd; /* the watcher's */
 	struct path_map by_name;
-	TAILQ_HEAD(, queued_event) in_order;
+	TAILQ_HEAD(, outside_event) in_order;
 	struct path_map own_changes; /* since the watcher's last round */
 	bool has_warned;
 	size_t contents_announced;   /* of new folders, since it was last idle */
@@ -73,7 +73,7 @@ void event_queue_note_move(struct event_queue *queue, const struct node *folder,
 			   uint32_t cookie);
 
 /* The other end of the current entry's move, if that comes next; or NULL. */
-struct queued_event *event_queue_find_arrival(const struct event_queue *queue);
+struct outside_event *event_queue_find_arrival(const struct event_queue *queue);
 
 /* NODE has lost a name through a change from outside, and may itself be watched. */
 void event_queue_add_loss(struct event_queue *queue, struct node *node);

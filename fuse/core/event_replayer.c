@@ -342,7 +342,7 @@ static uint32_t events_of_present(uint32_t mask, const struct stat *status, bool
 /* Whether JOB's folder has only moved. If so, JOB takes over the entry of its new name. */
 static bool take_arrival(struct guard *guard, struct event_job *job)
 {
-	struct queued_event *arrival = event_queue_find_arrival(&guard->events);
+	struct outside_event *arrival = event_queue_find_arrival(&guard->events);
 	struct stat status;
 
 	if (!arrival || job->mask != (IN_DELETE | IN_ISDIR) ||

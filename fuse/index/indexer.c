@@ -16,7 +16,7 @@ struct indexer {
 
 	pthread_mutex_t lock; /* held through a query; taken before the feed's and the guard's */
 	uint32_t request;
-	struct inventory inventory;
+	struct search_inventory inventory;
 	struct tracker tracker;
 
 	char state_folder[PATH_MAX];
@@ -534,10 +534,10 @@ struct indexer *indexer_new(struct guard *guard)
 
 	indexer->guard = guard;
 	indexer->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-	indexer->inventory = (struct inventory){ .root_fd = guard->root_fd,
-						 .root_path = guard->config->workspace_root,
-						 .may_open = indexer_may_open,
-						 .context = indexer };
+	indexer->inventory = (struct search_inventory){ .root_fd = guard->root_fd,
+							.root_path = guard->config->workspace_root,
+							.may_open = indexer_may_open,
+							.context = indexer };
 	tracker_init(&indexer->tracker, guard->feed);
 	return indexer;
 }
@@ -555,7 +555,7 @@ void indexer_free(struct indexer *indexer)
 /* A new folder is listed to learn what to follow, and again once no change can slip by. */
 static int tree_scan(struct indexer *indexer, const struct index_query *query)
 {
-	struct inventory *inventory = &indexer->inventory;
+	struct search_inventory *inventory = &indexer->inventory;
 
 	int r = refresh_names(inventory, query);
 	for (int round = 0; r == 0 && inventory->has_unfollowed && round < MAX_FOLLOWING_ROUNDS;
@@ -571,7 +571,7 @@ static int tree_scan(struct indexer *indexer, const struct index_query *query)
 
 static int refresh(struct indexer *indexer, const struct index_query *query)
 {
-	struct inventory *inventory = &indexer->inventory;
+	struct search_inventory *inventory = &indexer->inventory;
 	const bool had_entries = inventory->root;
 
 	int r = tree_scan(indexer, query);

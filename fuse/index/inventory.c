@@ -9,16 +9,17 @@
 #include "shared/fs/path.h"
 #include "shared/text/text.h"
 
-static void inventory_leave(struct inventory *inventory, struct inventory_folder **folder);
+static void inventory_leave(struct search_inventory *inventory, struct inventory_folder **folder);
 
 /* NOLINTBEGIN(misc-no-recursion): PATH_MAX bounds the depth */
-static void inventory_release_entry(struct inventory *inventory, struct inventory_entry *entry)
+static void inventory_release_entry(struct search_inventory *inventory,
+				    struct inventory_entry *entry)
 {
 	inventory_leave(inventory, &entry->folder);
 	free(entry->name);
 }
 
-static void inventory_leave(struct inventory *inventory, struct inventory_folder **folder)
+static void inventory_leave(struct search_inventory *inventory, struct inventory_folder **folder)
 {
 	auto_free struct inventory_folder *left = take_ptr(folder);
 	if (!left)
@@ -33,7 +34,7 @@ static void inventory_leave(struct inventory *inventory, struct inventory_folder
 }
 /* NOLINTEND(misc-no-recursion) */
 
-void inventory_clear(struct inventory *inventory)
+void inventory_clear(struct search_inventory *inventory)
 {
 	inventory_leave(inventory, &inventory->root);
 	outer_ignores_release(&inventory->outer);
@@ -56,7 +57,7 @@ static size_t inventory_position(const struct inventory_folder *folder, const ch
 }
 
 /* RET_FOLDER gets the one that would hold the entry, or NULL if that has not been entered. */
-static struct inventory_entry *find(const struct inventory *inventory, const char *path,
+static struct inventory_entry *find(const struct search_inventory *inventory, const char *path,
 				    struct inventory_folder **ret_folder)
 {
 	struct inventory_entry *entry = NULL;
@@ -76,21 +77,21 @@ static struct inventory_entry *find(const struct inventory *inventory, const cha
 	return entry;
 }
 
-struct inventory_entry *inventory_find(const struct inventory *inventory, const char *path)
+struct inventory_entry *inventory_find(const struct search_inventory *inventory, const char *path)
 {
 	struct inventory_folder *folder;
 
 	return find(inventory, path, &folder);
 }
 
-void inventory_doubt_all(struct inventory *inventory)
+void inventory_doubt_all(struct search_inventory *inventory)
 {
 	if (inventory->root)
 		inventory->root->doubted = true;
 }
 
 /* What is at or below PATH may have changed; with OF_NAME, it may also have come or gone. */
-static void inventory_doubt(struct inventory *inventory, const char *path, bool of_name)
+static void inventory_doubt(struct search_inventory *inventory, const char *path, bool of_name)
 {
 	struct inventory_folder *folder;
 	struct inventory_entry *entry = find(inventory, path, &folder);
@@ -126,7 +127,7 @@ static int follow(struct inventory_folder *folder, char path[static PATH_MAX],
 }
 
 /* Adds the path of every folder to RET_FOLDERS. Those not yet followed now are, and are doubted. */
-static int inventory_follow(struct inventory *inventory, struct path_map *ret_folders)
+static int inventory_follow(struct search_inventory *inventory, struct path_map *ret_folders)
 {
 	char path[PATH_MAX] = "";
 
@@ -275,7 +276,7 @@ static int adopt(struct inventory_folder *folder, const struct dirent *found,
 	return 0;
 }
 
-static int relist(struct inventory *inventory, struct inventory_folder *folder, int fd)
+static int relist(struct search_inventory *inventory, struct inventory_folder *folder, int fd)
 {
 	auto_listing struct listing listing = { 0 };
 	size_t count = 0;
@@ -356,7 +357,7 @@ static bool may_read_rules(const char *path_in_folder, const struct stat *status
 /* As ignores_read. */
 static int read_rules(const struct inventory_walk *walk, struct ignores *ignores, int fd)
 {
-	struct inventory *inventory = walk->inventory;
+	struct search_inventory *inventory = walk->inventory;
 	const size_t others = inventory->rules_weight - ignores_weight(ignores);
 	const int r = ignores_read(ignores, fd, &(struct ignores_gate){ may_read_rules, walk });
 
@@ -385,7 +386,7 @@ static int reread(const struct inventory_walk *walk, struct inventory_folder *fo
 	return 0;
 }
 
-static int refresh_outer_rules(struct inventory *inventory)
+static int refresh_outer_rules(struct search_inventory *inventory)
 {
 	struct outer_ignores *outer = &inventory->outer;
 	const int r = outer_ignores_read(outer, inventory->root_path);
@@ -398,7 +399,7 @@ static int refresh_outer_rules(struct inventory *inventory)
 static int refresh_folder(struct inventory_walk *walk, struct inventory_folder *parent,
 			  struct inventory_folder **place)
 {
-	struct inventory *inventory = walk->inventory;
+	struct search_inventory *inventory = walk->inventory;
 
 	if (!*place) {
 		if (parent && !inventory->may_open(walk->path, NULL, inventory->context))
@@ -425,7 +426,7 @@ static int refresh_folder(struct inventory_walk *walk, struct inventory_folder *
 	return r;
 }
 
-int refresh_names(struct inventory *inventory, const struct index_query *query)
+int refresh_names(struct search_inventory *inventory, const struct index_query *query)
 {
 	struct inventory_walk walk = { .inventory = inventory,
 				       .query = query,
@@ -477,7 +478,7 @@ static int refresh_file(struct inventory_walk *walk, struct inventory_entry *fil
 	return 0;
 }
 
-int refresh_stamps(struct inventory *inventory, const struct index_query *query)
+int refresh_stamps(struct search_inventory *inventory, const struct index_query *query)
 {
 	struct stamping stamping = { .fd = -EBADF };
 	struct inventory_walk walk = { .inventory = inventory,
@@ -566,7 +567,7 @@ static void swap(struct tracker *tracker, struct path_map *ours, struct path_map
 	*other = former;
 }
 
-int tracker_follow(struct tracker *tracker, struct inventory *inventory)
+int tracker_follow(struct tracker *tracker, struct search_inventory *inventory)
 {
 	auto_path_map struct path_map folders = { 0 };
 
@@ -588,7 +589,7 @@ int tracker_follow(struct tracker *tracker, struct inventory *inventory)
 static void deliver_item(void *record, void *context)
 {
 	const struct tracked_path *item = record;
-	struct inventory *inventory = context;
+	struct search_inventory *inventory = context;
 	struct inventory_entry *entry = inventory_find(inventory, item->key.path);
 	struct stat status;
 
@@ -614,7 +615,7 @@ static bool take_incomplete(struct tracker *tracker)
 	return incomplete;
 }
 
-void tracker_deliver(struct tracker *tracker, struct inventory *inventory)
+void tracker_deliver(struct tracker *tracker, struct search_inventory *inventory)
 {
 	auto_path_map struct path_map items = { 0 };
 	const bool is_blind = feed_catch_up(tracker->feed, &tracker->subscriber) < 0;

@@ -43,7 +43,7 @@ struct inventory_folder {
 };
 
 /* Starts zeroed, but for the first four. */
-struct inventory {
+struct search_inventory {
 	int root_fd;
 	const char *root_path;
 	/* STATUS is that of a file, or NULL for a folder. */
@@ -58,18 +58,18 @@ struct inventory {
 };
 
 /* Forgets everything, and leaves it ready for use. */
-void inventory_clear(struct inventory *inventory);
+void inventory_clear(struct search_inventory *inventory);
 
-void inventory_doubt_all(struct inventory *inventory);
+void inventory_doubt_all(struct search_inventory *inventory);
 
 /* NULL unless it is there, and its folder has been entered. */
-struct inventory_entry *inventory_find(const struct inventory *inventory, const char *path);
+struct inventory_entry *inventory_find(const struct search_inventory *inventory, const char *path);
 
 /* A walk of the part of the inventory that a query covers, depth first and in order of name. */
 
 /* Each callback may be NULL. The first result but 0 ends the walk, and is its result. */
 struct inventory_walk {
-	struct inventory *inventory;
+	struct search_inventory *inventory;
 	const struct index_query *query;
 	void *context;
 
@@ -91,13 +91,13 @@ bool inventory_walk_admits(const struct inventory_walk *walk, const struct inven
 /* Refreshing asks the disk about what is doubted, in the part that a query covers. */
 
 /* Lists folders and applies ignore rules. -E2BIG past QUERY_MAX_ENTRIES. */
-int refresh_names(struct inventory *inventory, const struct index_query *query);
+int refresh_names(struct search_inventory *inventory, const struct index_query *query);
 
 /*
  * A file whose stamp has changed loses its place in the index. Returns whether any has turned out
  * to have another name.
  */
-int refresh_stamps(struct inventory *inventory, const struct index_query *query);
+int refresh_stamps(struct search_inventory *inventory, const struct index_query *query);
 
 /*
  * The tracker holds what the feed has reported since the last search, about the folders that are in
@@ -120,7 +120,7 @@ void tracker_init(struct tracker *tracker, struct feed *feed);
 void tracker_release(struct tracker *tracker);
 
 /* Asks to hear of every folder now in the inventory, and of no other. */
-int tracker_follow(struct tracker *tracker, struct inventory *inventory);
+int tracker_follow(struct tracker *tracker, struct search_inventory *inventory);
 
 /* Doubts all that may have changed before this call. */
-void tracker_deliver(struct tracker *tracker, struct inventory *inventory);
+void tracker_deliver(struct tracker *tracker, struct search_inventory *inventory);

@@ -42,10 +42,10 @@ void op_getattr(fuse_req_t req, fuse_ino_t ino, UNUSED struct fuse_file_info *in
 	static const struct request_type operation = { "getattr", OP_NO_VERDICT };
 	struct attributes reply = { 0 };
 	struct request rq;
+
 	int r = request_begin(&rq, req, &operation, ino, NULL, NULL);
 	if (r == 0)
 		r = get_attributes(&rq, &reply);
-
 	if (request_end(&rq, r))
 		fuse_reply_attr(req, &reply.status, reply.timeout);
 }
@@ -224,10 +224,10 @@ void op_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *wanted, int fields,
 	const struct fuse_file_info *handle = fields & FUSE_SET_ATTR_SIZE ? info : NULL;
 	struct attributes reply = { 0 };
 	struct request rq;
+
 	int r = request_begin(&rq, req, operation_for(fields), ino, NULL, handle);
 	if (r == 0)
 		r = set_attributes(&rq, wanted, fields, &reply);
-
 	if (request_end(&rq, r))
 		fuse_reply_attr(req, &reply.status, reply.timeout);
 }
@@ -272,10 +272,10 @@ void op_statfs(fuse_req_t req, fuse_ino_t ino)
 	static const struct request_type operation = { "statfs", OP_NO_VERDICT };
 	struct statvfs filesystem;
 	struct request rq;
+
 	int r = request_begin(&rq, req, &operation, ino, NULL, NULL);
 	if (r == 0)
 		r = measure(&rq, &filesystem);
-
 	if (request_end(&rq, r))
 		fuse_reply_statfs(req, &filesystem);
 }
@@ -308,10 +308,10 @@ static void reply_with(fuse_req_t req, const struct request_type *operation, fus
 		       const char *name, size_t size)
 {
 	struct request rq;
+
 	int length = request_begin(&rq, req, operation, ino, NULL, NULL);
 	if (length == 0)
 		length = get(&rq, name, MIN(size, MAX_TRANSFER_BYTES));
-
 	if (!request_end(&rq, length))
 		return;
 	if (size)

@@ -44,10 +44,10 @@ void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset, struct f
 {
 	static const struct request_type operation = { "pread", OP_NO_VERDICT };
 	struct request rq;
+
 	int length = request_begin(&rq, req, &operation, ino, NULL, info);
 	if (length == 0)
 		length = read_data(&rq, size, offset);
-
 	if (request_end(&rq, length))
 		fuse_reply_buf(req, loop_scratch(), (size_t)length);
 }
@@ -123,6 +123,7 @@ void op_write(fuse_req_t req, fuse_ino_t ino, const char *bytes, size_t size, of
 	static const struct request_type operation = { "pwrite", OP_NO_VERDICT };
 	const struct iovec data = { (void *)bytes, size };
 	struct request rq;
+
 	int length = request_begin(&rq, req, &operation, ino, NULL, info);
 	if (length == 0)
 		length = write_data(&rq, &data, offset, write_flags(info));
@@ -224,10 +225,10 @@ void op_lseek(fuse_req_t req, fuse_ino_t ino, off_t offset, int whence, struct f
 {
 	static const struct request_type operation = { "lseek", OP_NO_VERDICT };
 	struct request rq;
+
 	int r = request_begin(&rq, req, &operation, ino, NULL, info);
 	if (r == 0)
 		r = seek(&rq, &offset, whence);
-
 	if (request_end(&rq, r))
 		fuse_reply_lseek(req, offset);
 }
@@ -290,10 +291,10 @@ void op_copy_file_range(fuse_req_t req, fuse_ino_t from_ino, off_t from_offset,
 	static const struct request_type at_the_end = { "pread", 0 };
 	struct range_copy copy = { from_offset, handle_of(to), to_offset, length, "" };
 	struct request rq;
+
 	int copied = request_begin(&rq, req, &copying, from_ino, NULL, from);
 	if (copied == 0)
 		copied = copy_data(&rq, &copy);
-
 	if (copied == 0 || copied == -EOPNOTSUPP)
 		rq.operation = &at_the_end;
 	if (request_end(&rq, copied))

@@ -164,10 +164,10 @@ static void reply_page(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset
 	struct listing_reply page = { with_attributes, loop_scratch(),
 				      MIN(size, MAX_TRANSFER_BYTES), 0 };
 	struct request rq;
+
 	int r = request_begin(&rq, req, &operation, ino, NULL, NULL);
 	if (r == 0)
 		r = list(&rq, offset, &page);
-
 	if (request_end(&rq, r))
 		fuse_reply_buf(req, page.bytes, page.used);
 }

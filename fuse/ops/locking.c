@@ -54,10 +54,10 @@ void op_setlk(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info, struc
 {
 	const struct request_type *operation = lock->l_type == F_UNLCK ? &unlocking : &locking;
 	struct request rq;
+
 	int r = request_begin(&rq, req, operation, ino, NULL, info);
 	if (r == 0)
 		r = locks_set(&rq, info->lock_owner, lock);
-
 	conclude(&rq, ino, r, waits);
 }
 
@@ -65,10 +65,10 @@ void op_flock(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info, int c
 {
 	const struct request_type *operation = command & LOCK_UN ? &unlocking : &locking;
 	struct request rq;
+
 	int r = request_begin(&rq, req, operation, ino, NULL, info);
 	if (r == 0)
 		r = checked(flock(rq.handle->fd, command | LOCK_NB));
-
 	if (r == 0 && !(command & LOCK_EX))
 		parking_signal(&rq.guard->parking, rq.node);
 	conclude(&rq, ino, r, !(command & LOCK_NB));
@@ -77,10 +77,10 @@ void op_flock(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info, int c
 void op_getlk(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info, struct flock *lock)
 {
 	struct request rq;
+
 	int r = request_begin(&rq, req, &locking, ino, NULL, info);
 	if (r == 0)
 		r = locks_test(&rq, info->lock_owner, lock);
-
 	if (request_end(&rq, r))
 		fuse_reply_lock(req, lock);
 }

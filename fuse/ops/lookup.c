@@ -80,10 +80,10 @@ void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
 	static const struct request_type operation = { "lookup", OP_LOCKS_FOLDER };
 	struct fuse_entry_param entry = { 0 };
 	struct request rq;
+
 	int r = request_begin(&rq, req, &operation, parent, name, NULL);
 	if (r == 0)
 		r = look_up(&rq, &entry);
-
 	if (request_end(&rq, r))
 		fuse_reply_entry(req, &entry);
 }
@@ -124,10 +124,10 @@ void op_readlink(fuse_req_t req, fuse_ino_t ino)
 	static const struct request_type operation = { "readlink", 0 };
 	char text[PATH_MAX];
 	struct request rq;
+
 	int r = request_begin(&rq, req, &operation, ino, NULL, NULL);
 	if (r == 0)
 		r = read_link(&rq, text);
-
 	if (request_end(&rq, r))
 		fuse_reply_readlink(req, text);
 }

@@ -60,10 +60,10 @@ static void reply_made(fuse_req_t req, const struct request_type *operation, fus
 {
 	struct fuse_entry_param entry;
 	struct request rq;
+
 	int r = request_begin(&rq, req, operation, parent, name, NULL);
 	if (r == 0)
 		r = make_node(&rq, mode, &entry);
-
 	if (request_end(&rq, r))
 		fuse_reply_entry(req, &entry);
 }
@@ -107,10 +107,10 @@ void op_symlink(fuse_req_t req, const char *text, fuse_ino_t parent, const char 
 	static const struct request_type operation = { "symlink", CHANGES_A_NAME };
 	struct fuse_entry_param entry;
 	struct request rq;
+
 	int r = request_begin(&rq, req, &operation, parent, name, NULL);
 	if (r == 0)
 		r = make_symlink(&rq, text, &entry);
-
 	if (request_end(&rq, r))
 		fuse_reply_entry(req, &entry);
 }
@@ -158,10 +158,10 @@ void op_link(fuse_req_t req, fuse_ino_t ino, fuse_ino_t parent, const char *name
 	struct fuse_entry_param entry;
 	char path[PATH_MAX];
 	struct request rq;
+
 	int r = request_begin(&rq, req, &operation, ino, NULL, NULL);
 	if (r == 0)
 		r = make_link(&rq, nodes_get(&rq.guard->nodes, parent), name, path, &entry);
-
 	if (request_end(&rq, r))
 		fuse_reply_entry(req, &entry);
 }
@@ -458,9 +458,9 @@ void op_rename(fuse_req_t req, fuse_ino_t parent, const char *name, fuse_ino_t n
 	const struct request_type *operation = flags & RENAME_EXCHANGE ? &exchange : &move;
 	char path[PATH_MAX];
 	struct request rq;
+
 	int r = request_begin(&rq, req, operation, parent, name, NULL);
 	if (r == 0)
 		r = move_name(&rq, nodes_get(&rq.guard->nodes, new_parent), new_name, flags, path);
-
 	request_finish(&rq, r);
 }

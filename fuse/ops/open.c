@@ -199,10 +199,10 @@ void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 	const struct request_type *operation = is_for_writing(info->flags) ? &writing : &reading;
 	bool stale = false;
 	struct request rq;
+
 	int r = request_begin(&rq, req, operation, ino, NULL, NULL);
 	if (r == 0)
 		r = open_file(&rq, info, &stale);
-
 	if (!request_end(&rq, r)) {
 		if (r == 0)
 			abandon_handle(&rq, 0);
@@ -319,10 +319,10 @@ void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
 	static const struct request_type operation = { "create", OP_RECORDED | OP_LOCKS_FOLDER };
 	struct fuse_entry_param entry = { 0 };
 	struct request rq;
+
 	int r = request_begin(&rq, req, &operation, parent, name, NULL);
 	if (r == 0)
 		r = create_file(&rq, mode, info, &entry);
-
 	if (request_end(&rq, r))
 		fuse_reply_create(req, &entry, info);
 	else if (r == 0)
