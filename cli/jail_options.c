@@ -1,6 +1,6 @@
 #include "cli/jail_options.h"
 
-#include "jail/limits/quantity.h"
+#include "jail/limits.h"
 
 int jail_options_read_limits(const struct invocation *invocation, struct limits *limits,
 			     struct error *error)

@@ -52,9 +52,9 @@ function connectThroughProxy(...given) {
   }
 
   // With no host to look up, and no cluster to ask, it is listening when this returns.
-  const door = net.createServer({ allowHalfOpen: true }).listen({ port: 0, exclusive: true });
-  door.unref().on("error", (error) => this.destroy(error));
-  if (!door.listening) return this;
+  const server = net.createServer({ allowHalfOpen: true }).listen({ port: 0, exclusive: true });
+  server.unref().on("error", (error) => this.destroy(error));
+  if (!server.listening) return this;
 
   const tunnel = openTunnel(host, port);
   const lookup = (_name, { all }, answer) => {
@@ -62,17 +62,17 @@ function connectThroughProxy(...given) {
     tunnel.then(() => answer(null, address, 4), answer);
   };
   const dismiss = () => {
-    door.close();
+    server.close();
     tunnel.then((unused) => unused.destroy(), () => {});
   };
 
   this.once("close", dismiss).once("connect", () => this.off("close", dismiss));
-  door.once("connection", (inner) => {
-    door.close();
+  server.once("connection", (inner) => {
+    server.close();
     tunnel.then((outer) => join(inner, outer), () => inner.destroy());
   });
 
-  const redirected = { ...options, host: "localhost", port: door.address().port, lookup };
+  const redirected = { ...options, host: "localhost", port: server.address().port, lookup };
   return connect.call(this, redirected, words.find((word) => typeof word === "function"));
 }
 

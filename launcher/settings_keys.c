@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "jail/limits/quantity.h"
+#include "jail/limits.h"
 #include "launcher/failure.h"
 #include "shared/base/array.h"
 #include "shared/config/places.h"

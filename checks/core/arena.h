@@ -3,7 +3,7 @@
  * they lie side by side, which makes walking quicker, and go all at once, unvisited.
  *
  * Without it, `wardfs check` takes 13% more CPU time on 250 files of Python's standard library.
- * AddressSanitizer is told which bytes are in use, so it still sees overruns and stale pointers.
+ * All but the bytes in use are poisoned for AddressSanitizer, as they would be with malloc.
  *
  * Between arena_enter and arena_leave, all that tree-sitter allocates on this thread is the
  * arena's. It must not free there what it allocated elsewhere, nor the other way round.

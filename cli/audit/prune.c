@@ -5,7 +5,7 @@
 #include "audit/prune.h"
 #include "cli/audit/audit.h"
 #include "cli/output.h"
-#include "jail/limits/quantity.h"
+#include "jail/limits.h"
 #include "shared/base/clock.h"
 
 #define US_PER_MS 1000

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "cli/output.h"
-#include "jail/limits/quantity.h"
+#include "jail/limits.h"
 #include "launcher/failure.h"
 #include "launcher/package/admission.h"
 #include "shared/text/terminal.h"

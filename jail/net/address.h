@@ -40,7 +40,7 @@ struct endpoint {
 	char host[ENDPOINT_MAX_HOST + 1]; /* lower case, no final dot; IPv6 in brackets */
 	uint16_t port;			  /* 0 when none was given */
 	bool numeric;
-	struct in6_addr address; /* if numeric; see address.h */
+	struct in6_addr address; /* if numeric */
 };
 
 struct endpoint_text {

@@ -87,9 +87,9 @@ static int forward_address(struct proxy_listeners *listeners, const struct in6_a
 		return fd;
 
 	const int r = listen_at(fd, &inside);
-	return r < 0 ? r
-		     : listeners_add(listeners,
-				     (struct proxy_listener){ take_fd(&fd), target, *address });
+	if (r < 0)
+		return r;
+	return listeners_add(listeners, (struct proxy_listener){ take_fd(&fd), target, *address });
 }
 
 static int forward(struct proxy_listeners *listeners, const struct endpoint *target)

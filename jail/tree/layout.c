@@ -539,31 +539,54 @@ static const char *const system_paths[] = {
 	"/etc/ssl/certs",
 };
 
-/* Root needs no capability to read what root owns, such as /etc/shadow and the host's keys. */
-/* NOLINTNEXTLINE(misc-no-recursion): PATH_MAX bounds the depth */
-static void mask_what_others_cannot_read(struct layout *layout, char path[static PATH_MAX])
+#define ETC "/etc"
+
+struct etc_walk {
+	struct layout *layout;
+	int fd;
+};
+
+static void mask_in_etc(const struct etc_walk *walk, const char *path)
 {
-	auto_close const int fd = checked(open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
-	auto_listing struct listing listing = { 0 };
+	char absolute[PATH_MAX];
+
+	if (path_join(absolute, ETC, path) == 0)
+		layout_mask(walk->layout, absolute);
+}
+
+static int mask_if_private(const struct walk_entry *entry, void *context)
+{
+	const struct etc_walk *walk = context;
+	const mode_t for_others = entry->type == DT_DIR ? S_IXOTH : S_IROTH;
 	struct stat status;
 
-	if (fd < 0 || listing_read(fd, "", &listing) < 0)
-		return layout_mask(layout, path);
+	if (entry->type == DT_LNK)
+		return 0;
+	if (fstatat(walk->fd, entry->path, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    (status.st_mode & for_others))
+		return 0;
 
-	for (int i = 0; i < listing.count; i++) {
-		const struct dirent *entry = listing.entries[i];
-		const bool is_folder = entry->d_type == DT_DIR;
-		const int length = entry->d_type == DT_LNK ? -1 : path_push(path, entry->d_name);
-		if (length < 0)
-			continue;
+	mask_in_etc(walk, entry->path);
+	return WALK_SKIP;
+}
 
-		if (fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-		    !(status.st_mode & (is_folder ? S_IXOTH : S_IROTH)))
-			layout_mask(layout, path);
-		else if (is_folder)
-			mask_what_others_cannot_read(layout, path);
-		path[length] = '\0';
-	}
+static int mask_unlisted(const char *path, UNUSED int code, void *context)
+{
+	mask_in_etc(context, path);
+	return 0;
+}
+
+/* Root needs no capability to read what root owns, such as /etc/shadow and the host's keys. */
+static void mask_what_others_cannot_read(struct layout *layout)
+{
+	auto_close const int fd = open(ETC, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct etc_walk walk = { layout, fd };
+	const struct folder_visitor visitor = { .visit = mask_if_private,
+						.fail = mask_unlisted,
+						.context = &walk };
+
+	if (fd < 0 || folder_walk(fd, "", &visitor) < 0)
+		layout_mask(layout, ETC);
 }
 
 void layout_add_system(struct layout *layout)
@@ -573,7 +596,7 @@ void layout_add_system(struct layout *layout)
 	for (size_t i = 0; i < COUNT_OF(system_paths); i++)
 		layout_offer(layout, system_paths[i]);
 	if (geteuid() == 0)
-		mask_what_others_cannot_read(layout, (char[PATH_MAX]){ "/etc" });
+		mask_what_others_cannot_read(layout);
 }
 
 void layout_guard_own_files(struct layout *layout, const struct config *config)

@@ -7,7 +7,7 @@
 #include <stdarg.h>
 #include <sys/utsname.h>
 
-#include "jail/limits/quantity.h"
+#include "jail/limits.h"
 #include "launcher/failure.h"
 #include "shared/base/clock.h"
 #include "shared/fs/path.h"

@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 
 #include "jail/jail.h"
-#include "jail/limits/quantity.h"
+#include "jail/limits.h"
 #include "shared/base/clock.h"
 #include "shared/fs/file.h"
 #include "shared/text/text.h"
