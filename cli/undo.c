@@ -4,11 +4,11 @@
 
 #include "cli/output.h"
 #include "cli/run_selection.h"
-#include "cli/team/undo_warning.h"
 #include "control/client.h"
 #include "journal/undo.h"
 #include "shared/text/log.h"
 #include "shared/text/terminal.h"
+#include "team/person.h"
 
 #define LINES_OF_A_KIND 25
 
@@ -167,6 +167,33 @@ static enum exit_code perform(const struct run_selection *selected, struct undo_
 		printf("Undone%s. To take that back: wardfs undo %" PRIu64 "\n",
 		       plan->counts[ACTION_LEAVE] ? ", but for what was left" : "", number);
 	return EXIT_OK;
+}
+
+static void warn_of_path(struct reserved_paths *reserved, const char *path, bool moves)
+{
+	for (const struct reservation *item; (item = reserved_paths_next(reserved, path, moves));)
+		log_line("%s has reserved %s, and this undo changes %s", item->agent, item->pattern,
+			 path);
+}
+
+/* A line on stderr for each reservation that covers something which PLAN changes. */
+static void warn_of_reserved_paths(const char *state_folder, const struct undo_plan *plan)
+{
+	scoped(reserved_paths_release) struct reserved_paths reserved = { 0 };
+
+	fflush(stdout);
+	const int r = reserved_paths_read(state_folder, &reserved);
+	if (r < 0)
+		log_line("cannot tell whether an agent has reserved any of this: %s", strerror(-r));
+
+	for (size_t i = 0; i < plan->action_count; i++) {
+		const struct undo_action *action = &plan->actions[i];
+
+		if (action->kind <= ACTION_MOVE)
+			warn_of_path(&reserved, action->path, action->kind == ACTION_MOVE);
+		if (action->kind == ACTION_MOVE)
+			warn_of_path(&reserved, action->other, true);
+	}
 }
 
 static enum exit_code run(const struct invocation *invocation)

@@ -1,8 +1,84 @@
+/* The table of the team's actions, each a list of statements from sql/, and how one is run. */
 #include "team/actions.h"
 
 #include "shared/base/clock.h"
 #include "shared/text/text.h"
-#include "team/reading.h"
+
+/* The last steps of the actions whose results have parts, or that can wait. */
+
+/* What was asked for is missing: waits for it if the request does, and else runs REFUSAL. */
+static int await_or_refuse(struct team_transaction *transaction, enum wakeup_kind kind,
+			   const char *key, const char *refusal)
+{
+	const int r = transaction_await(transaction, kind, key);
+	if (r != 0)
+		return r;
+	return transaction_ask(transaction, SQL(refusal));
+}
+
+static int finish_project_info(struct team_transaction *transaction)
+{
+	cJSON *result = transaction->result;
+
+	int r = transaction_ask(transaction, SQL("project_exists"));
+	if (r < 0)
+		return r;
+	if (r == 0)
+		return await_or_refuse(transaction, WAKEUP_PROJECT, NULL, "refuse_missing_project");
+
+	r = transaction_merge_row(transaction, cJSON_AddObjectToObject(result, "project"),
+				  SQL("project"));
+	if (r != 0)
+		return r;
+
+	r = transaction_append_rows(transaction, cJSON_AddArrayToObject(result, "members"),
+				    SQL("members"));
+	if (r != 0)
+		return r;
+	return transaction_merge_row(transaction, result, SQL("coordinator"));
+}
+
+static int finish_status(struct team_transaction *transaction)
+{
+	cJSON *projects = cJSON_AddArrayToObject(transaction->result, "projects");
+
+	return transaction_append_rows(transaction, projects, SQL("my_projects"));
+}
+
+static int finish_get_resource(struct team_transaction *transaction)
+{
+	const char *id = transaction_argument(transaction, "resource_id");
+	cJSON *result = transaction->result;
+
+	int r = transaction_ask(transaction, SQL("resource_exists"));
+	if (r < 0)
+		return r;
+	if (r == 0)
+		return await_or_refuse(transaction, WAKEUP_RESOURCE, id, "refuse_missing_resource");
+
+	r = transaction_merge_row(transaction, cJSON_AddObjectToObject(result, "manifest"),
+				  SQL("manifest"));
+	if (r != 0)
+		return r;
+	return transaction_merge_row(transaction, result, SQL("content"));
+}
+
+static int finish_receive(struct team_transaction *transaction)
+{
+	const int count = transaction_add_page(transaction, "messages", SQL("unread"));
+	if (count < 0)
+		return count;
+	if (count == 0)
+		return transaction_await(transaction, WAKEUP_INBOX, transaction->me);
+
+	transaction->answer->receipt = team_random_number();
+
+	const struct store_value receipt = store_integer(transaction->answer->receipt);
+	const int r = transaction_ask(transaction, SQL("hand_out", receipt, store_integer(count)));
+	if (r != 0)
+		return r;
+	return transaction_merge_row(transaction, transaction->result, SQL("alerts", receipt));
+}
 
 #define STEPS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 #define MEMBERS_ONLY "refuse_missing_project", "refuse_outsider", "note_activity"
@@ -11,9 +87,9 @@
 	.slices = STEPS("shed_messages", "shed_resources"), \
 	.last_steps = STEPS("success", "delete_project"), .wakes = WAKEUP_ANY
 
-const struct action action_remove_project = { .steps = STEPS("close_project"), DELETION };
+const struct team_action action_remove_project = { .steps = STEPS("close_project"), DELETION };
 
-static const struct action actions[] = {
+static const struct team_action actions[] = {
 	{
 		.name = "create_project",
 		.is_for_anyone = true,
@@ -29,7 +105,7 @@ static const struct action actions[] = {
 		.name = "get_project_info",
 		.is_for_anyone = true,
 		.required = { "project_id" },
-		.finish = reading_project,
+		.finish = finish_project_info,
 	},
 	{
 		.name = "list_projects",
@@ -78,7 +154,7 @@ static const struct action actions[] = {
 		.name = "status",
 		.is_for_anyone = true,
 		.steps = STEPS("recover_messages", "my_totals"),
-		.finish = reading_status,
+		.finish = finish_status,
 	},
 	{
 		.name = "send_message",
@@ -98,7 +174,7 @@ static const struct action actions[] = {
 		.name = "receive_messages",
 		.required = { "project_id" },
 		.steps = STEPS(MEMBERS_ONLY, "recover_messages"),
-		.finish = reading_messages,
+		.finish = finish_receive,
 	},
 	{
 		.name = "join_channel",
@@ -134,7 +210,7 @@ static const struct action actions[] = {
 		.name = "get_resource",
 		.required = { "project_id", "resource_id" },
 		.steps = STEPS(MEMBERS_ONLY, "refuse_reader"),
-		.finish = reading_resource,
+		.finish = finish_get_resource,
 	},
 	{
 		.name = "list_resources",
@@ -150,7 +226,7 @@ static const struct action actions[] = {
 	},
 };
 
-const struct action *action_find(const char *name)
+const struct team_action *action_find(const char *name)
 {
 	for (size_t i = 0; i < COUNT_OF(actions); i++)
 		if (text_equal(actions[i].name, name))
@@ -158,77 +234,83 @@ const struct action *action_find(const char *name)
 	return NULL;
 }
 
-static int check_required(const struct action *action,
-			  const struct team_transaction *team_transaction)
+static int check_required(const struct team_action *action,
+			  const struct team_transaction *transaction)
 {
-	const struct team_request *request = team_transaction->request;
+	const struct team_request *request = transaction->request;
 
 	for (size_t i = 0; i < COUNT_OF(action->required) && action->required[i]; i++) {
 		const char *name = action->required[i];
 
 		if (text_equal(name, "body") ? !request->body
 					     : !json_member(request->arguments, name))
-			return team_fail(&team_transaction->answer->failure, "VALIDATION_ERROR",
+			return team_fail(&transaction->answer->failure, "VALIDATION_ERROR",
 					 "correct the arguments; tools/list has the tool's schema",
 					 "\"%s\" is required", name);
 	}
 	return 0;
 }
 
-static int drop_slice(const struct action *action, struct team_transaction *team_transaction)
+static int drop_slice(const struct team_action *action, struct team_transaction *transaction)
 {
 	int r = 0;
 
 	for (const char *const *name = action->slices; name && *name && r == 0; name++)
-		r = team_transaction_change(team_transaction, SQL(*name));
-	team_transaction->is_unfinished = r > 0;
+		r = transaction_change(transaction, SQL(*name));
+	transaction->is_unfinished = r > 0;
 	return r;
 }
 
-static void ring(const struct action *action, const struct team_transaction *team_transaction)
+static void wake_waiters(const struct team_action *action,
+			 const struct team_transaction *transaction)
 {
 	const struct wakeup_topic topic = {
-		.project = team_transaction_string(team_transaction, "project_id"),
+		.project = transaction_argument(transaction, "project_id"),
 		.kind = action->wakes,
-		.key = action->wakes_only
-			       ? team_transaction_string(team_transaction, action->wakes_only)
-			       : NULL,
+		.key = action->wakes_only ? transaction_argument(transaction, action->wakes_only)
+					  : NULL,
 	};
 
-	wakeups_ring(team_transaction->team->wakeups_fd, &topic);
+	wakeups_signal(transaction->team->wakeups_fd, &topic);
 }
 
-int action_run(const struct action *action, struct team_transaction *team_transaction)
+int action_run(const struct team_action *action, struct team_transaction *transaction)
 {
-	int r = check_required(action, team_transaction) ?: rows_merge_all(team_transaction, action->steps)
-		?: drop_slice(action, team_transaction) ?: rows_merge_all(team_transaction, action->last_steps);
+	int r = check_required(action, transaction);
 
+	/* A slice that dropped rows gives a positive result, which ends this transaction early. */
+	if (r == 0)
+		r = transaction_merge_all(transaction, action->steps);
+	if (r == 0)
+		r = drop_slice(action, transaction);
+	if (r == 0)
+		r = transaction_merge_all(transaction, action->last_steps);
 	if (r == 0 && action->grows)
-		r = rows_merge_all(team_transaction,
-				   STEPS("make_room", "refuse_full_project", "refuse_full_store"));
+		r = transaction_merge_all(transaction, STEPS("make_room", "refuse_full_project",
+							     "refuse_full_store"));
 	if (r == 0 && action->wakes != WAKEUP_NONE)
-		ring(action, team_transaction);
+		wake_waiters(action, transaction);
 	if (r == 0 && action->page)
-		r = rows_page(team_transaction, action->page, SQL(action->page));
+		r = transaction_add_page(transaction, action->page, SQL(action->page));
 	if (r == 0 && action->finish)
-		r = action->finish(team_transaction);
+		r = action->finish(transaction);
 	return MIN(r, 0);
 }
 
-static int tidy(struct team_transaction *team_transaction, UNUSED void *context)
+static int expire_slice(struct team_transaction *transaction, UNUSED void *context)
 {
-	const int r = team_transaction_change(team_transaction, SQL("expire_messages"));
+	const int r = transaction_change(transaction, SQL("expire_messages"));
 	if (r != 0)
 		return MIN(r, 0);
 
-	team_transaction->team->next_tidying_ns = clock_monotonic_ns() + NS_PER_MINUTE;
-	wakeups_sweep(team_transaction->team->wakeups_fd);
-	return rows_merge_all(team_transaction, STEPS("expire_channels", "expire_names"));
+	transaction->team->next_expiry_ns = clock_monotonic_ns() + NS_PER_MINUTE;
+	wakeups_sweep(transaction->team->wakeups_fd);
+	return transaction_merge_all(transaction, STEPS("expire_channels", "expire_names"));
 }
 
-int action_tidy(struct team_transaction *team_transaction)
+int action_expire_old(struct team_transaction *transaction)
 {
-	const bool is_due = clock_monotonic_ns() >= team_transaction->team->next_tidying_ns;
+	const bool is_due = clock_monotonic_ns() >= transaction->team->next_expiry_ns;
 
-	return is_due ? team_transaction_transact(team_transaction, tidy, NULL) : 0;
+	return is_due ? transaction_run(transaction, expire_slice, NULL) : 0;
 }

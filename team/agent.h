@@ -1,4 +1,4 @@
-/* An agent's dealings with the team, as its guard carries them out. */
+/* An agent's requests to the team, as its guard carries them out. */
 #pragma once
 
 #include "team/limits.h"
@@ -10,8 +10,7 @@ struct team_agent {
 	bool is_given;			  /* by the person, so no join can change it */
 	bool is_jailed;
 	const char *workspace;
-	int claim_fd; /* after the join that named it: keeps other joins from that name while open
-		       */
+	int claim_fd; /* from the join that named it; while open, no other can take the name */
 };
 
 bool team_has_action(const char *name);

@@ -1,3 +1,4 @@
+/* Checks the arguments of a request to the team, and words its failures. */
 #include "team/request.h"
 
 #include <stdarg.h>
@@ -9,9 +10,10 @@
 #define ID_CHARACTERS TEXT_ALPHANUMERIC "_-"
 #define ID_REMEDY "use 1 to 256 of the characters A-Z a-z 0-9 _ -"
 
-struct field {
+struct argument_rule {
 	const char *name;
-	int (*check)(const struct field *field, const cJSON *value, struct denial *ret_failure);
+	int (*check)(const struct argument_rule *field, const cJSON *value,
+		     struct denial *ret_failure);
 	size_t most; /* bytes, or the number itself */
 };
 
@@ -103,39 +105,45 @@ static int check_depth(const char *name, const char *text, struct denial *ret_fa
 	return 0;
 }
 
-static int is_id(const struct field *field, const cJSON *value, struct denial *ret_failure)
+static int is_id(const struct argument_rule *field, const cJSON *value, struct denial *ret_failure)
 {
 	return cJSON_IsString(value) ? team_check_id(field->name, value->valuestring, ret_failure)
 				     : fail_malformed(field->name, ret_failure);
 }
 
-static int is_text(const struct field *field, const cJSON *value, struct denial *ret_failure)
+static int is_text(const struct argument_rule *field, const cJSON *value,
+		   struct denial *ret_failure)
 {
 	return cJSON_IsString(value)
 		       ? check_text(field->name, value->valuestring, field->most, ret_failure)
 		       : fail_malformed(field->name, ret_failure);
 }
 
-static int is_json(const struct field *field, const cJSON *value, struct denial *ret_failure)
+static int is_json(const struct argument_rule *field, const cJSON *value,
+		   struct denial *ret_failure)
 {
-	return is_text(field, value, ret_failure)
-		       ?: check_depth(field->name, value->valuestring, ret_failure);
+	const int r = is_text(field, value, ret_failure);
+	if (r < 0)
+		return r;
+	return check_depth(field->name, value->valuestring, ret_failure);
 }
 
-static int is_flag(const struct field *field, const cJSON *value, struct denial *ret_failure)
+static int is_flag(const struct argument_rule *field, const cJSON *value,
+		   struct denial *ret_failure)
 {
 	return cJSON_IsBool(value) ? 0 : fail_malformed(field->name, ret_failure);
 }
 
-static int is_count(const struct field *field, const cJSON *value, struct denial *ret_failure)
+static int is_count(const struct argument_rule *field, const cJSON *value,
+		    struct denial *ret_failure)
 {
-	return cJSON_IsNumber(value) && value->valueint >= 0 &&
-			       (size_t)value->valueint <= field->most
-		       ? 0
-		       : fail_malformed(field->name, ret_failure);
+	if (!cJSON_IsNumber(value) || value->valueint < 0 || (size_t)value->valueint > field->most)
+		return fail_malformed(field->name, ret_failure);
+	return 0;
 }
 
-static int is_texts(const struct field *field, const cJSON *value, struct denial *ret_failure)
+static int is_texts(const struct argument_rule *field, const cJSON *value,
+		    struct denial *ret_failure)
 {
 	const cJSON *item;
 
@@ -149,7 +157,8 @@ static int is_texts(const struct field *field, const cJSON *value, struct denial
 	return text ? check_text(field->name, text, field->most, ret_failure) : -ENOMEM;
 }
 
-static int check_grantees(const struct field *field, const cJSON *names, struct denial *ret_failure)
+static int check_grantees(const struct argument_rule *field, const cJSON *names,
+			  struct denial *ret_failure)
 {
 	const cJSON *name;
 
@@ -165,15 +174,19 @@ static int check_grantees(const struct field *field, const cJSON *names, struct 
 	return 0;
 }
 
-static int is_grant(const struct field *field, const cJSON *value, struct denial *ret_failure)
+static int is_grant(const struct argument_rule *field, const cJSON *value,
+		    struct denial *ret_failure)
 {
 	if (cJSON_GetArraySize(value) != 2)
 		return fail_malformed(field->name, ret_failure);
-	return check_grantees(field, json_member(value, "read"), ret_failure)
-		       ?: check_grantees(field, json_member(value, "write"), ret_failure);
+
+	const int r = check_grantees(field, json_member(value, "read"), ret_failure);
+	if (r < 0)
+		return r;
+	return check_grantees(field, json_member(value, "write"), ret_failure);
 }
 
-static const struct field fields[] = {
+static const struct argument_rule fields[] = {
 	{ "project_id", is_id, 0 },
 	{ "agent_name", is_id, 0 },
 	{ "created_by", is_id, 0 },
@@ -205,7 +218,7 @@ static const struct field fields[] = {
 
 static int check_argument(const cJSON *arguments, const cJSON *value, struct denial *ret_failure)
 {
-	for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++)
+	for (const struct argument_rule *field = fields; field < fields + COUNT_OF(fields); field++)
 		if (text_equal(field->name, value->string) &&
 		    json_member(arguments, field->name) == value)
 			return field->check(field, value, ret_failure);
@@ -227,8 +240,11 @@ int team_check_request(const struct team_request *request, struct denial *ret_fa
 	}
 	if (!request->body)
 		return 0;
-	return check_text(body, request->body, TEAM_MAX_BODY_BYTES, ret_failure)
-		       ?: check_depth(body, request->body, ret_failure);
+
+	const int r = check_text(body, request->body, TEAM_MAX_BODY_BYTES, ret_failure);
+	if (r < 0)
+		return r;
+	return check_depth(body, request->body, ret_failure);
 }
 
 int team_page_describe(const struct team_page *page, cJSON *result)

@@ -1,11 +1,10 @@
+/* What an agent asks of the team, and what it gets. Nothing in a request is trusted. */
 #pragma once
 
 #include <stdint.h>
 
 #include "policy/denial.h"
 #include "shared/json/json.h"
-
-/* What an agent asks of the team, and what it gets. Nothing in a request is trusted. */
 
 enum team_patience {
 	TEAM_WILL_NOT_WAIT,
@@ -21,7 +20,7 @@ struct team_request {
 	int64_t waited_ms;
 };
 
-/* Has a failure, a bell or a result. */
+/* Has a failure, a wake-up descriptor or a result. */
 struct team_answer {
 	struct denial failure; /* if it has a code */
 	int wakeup_fd;	       /* becomes readable when it is worth asking again */
@@ -45,7 +44,6 @@ int team_check_request(const struct team_request *request, struct denial *ret_fa
 int team_check_id(const char *what, const char *id, struct denial *ret_failure);
 
 /* How each of the team's tools that lists something says where its list stands. */
-
 struct team_page {
 	int offset;
 	int limit;

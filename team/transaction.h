@@ -31,33 +31,54 @@ struct team_transaction {
 	bool is_unfinished; /* the work has done one slice, and wants another transaction */
 };
 
-struct sql {
+struct team_sql {
 	const char *name;
 	struct store_value values[3];
 };
-#define SQL(name, ...) (&(const struct sql){ name, { __VA_ARGS__ } })
+#define SQL(name, ...) (&(const struct team_sql){ name, { __VA_ARGS__ } })
 
 /* Commits what WORK did, unless it fails; and so on for as long as it is unfinished. */
-int team_transaction_transact(struct team_transaction *team_transaction,
-			      int (*work)(struct team_transaction *team_transaction, void *context),
-			      void *context);
+int transaction_run(struct team_transaction *transaction,
+		    int (*work)(struct team_transaction *transaction, void *context),
+		    void *context);
 
-const char *team_transaction_string(const struct team_transaction *team_transaction,
-				    const char *name);
+const char *transaction_argument(const struct team_transaction *transaction, const char *name);
 
 /* 1 at the first row, or 0. The statement stays the handle's. */
-int team_transaction_query(struct team_transaction *team_transaction, const struct sql *sql,
-			   sqlite3_stmt **ret_row);
+int transaction_query(struct team_transaction *transaction, const struct team_sql *sql,
+		      sqlite3_stmt **ret_row);
 
-/* The same, for those who only ask whether there is a row. */
-int team_transaction_ask(struct team_transaction *team_transaction, const struct sql *sql);
+/* The same, when it only matters whether there is a row. */
+int transaction_ask(struct team_transaction *transaction, const struct team_sql *sql);
 
 /* Returns how many rows it changed. */
-int team_transaction_change(struct team_transaction *team_transaction, const struct sql *sql);
+int transaction_change(struct team_transaction *transaction, const struct team_sql *sql);
 
 /*
- * What was asked for is not there. Returns 1 if the answer is now a bell or a time-out, and 0 if
+ * What was asked for is not there. Returns 1 if the answer is now a wake-up or a time-out, and 0 if
  * the request does not wait.
  */
-int team_transaction_await(struct team_transaction *team_transaction, enum wakeup_kind kind,
-			   const char *key);
+int transaction_await(struct team_transaction *transaction, enum wakeup_kind kind, const char *key);
+
+/*
+ * From rows to results. A column gives the member of its name, unless it is NULL. A name that ends
+ * in "?" gives a boolean, and one that ends in "{}" holds JSON text.
+ */
+
+/* Runs a statement. The columns of its first row, if it has one, are added to OBJECT. */
+int transaction_merge_row(struct team_transaction *transaction, cJSON *object,
+			  const struct team_sql *sql);
+
+/* The same for each of a list that is NULL or ends with it, into the result. */
+int transaction_merge_all(struct team_transaction *transaction, const char *const *names);
+
+/* Appends an object for each row to ARRAY. */
+int transaction_append_rows(struct team_transaction *transaction, cJSON *array,
+			    const struct team_sql *sql);
+
+/*
+ * Adds the rows to the result as KEY, with "count" and "pagination", as far as the request's limit
+ * and TEAM_MAX_PAGE_BYTES allow. The statement applies the offset itself. Returns the count.
+ */
+int transaction_add_page(struct team_transaction *transaction, const char *key,
+			 const struct team_sql *sql);

@@ -1,3 +1,4 @@
+/* The FIFOs through which a change to the team wakes the calls that wait for it. */
 #include "team/wakeups.h"
 
 #include <fcntl.h>
@@ -57,7 +58,7 @@ static int wakeup_open(int folder_fd, const char *name, int access)
 	return checked(openat(folder_fd, name, access | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC));
 }
 
-int wakeups_hang(int folder_fd, const struct wakeup_topic *topic, const char *owner)
+int wakeups_register(int folder_fd, const struct wakeup_topic *topic, const char *owner)
 {
 	struct wakeup_name suffix = { "" };
 	struct wakeup_name name;
@@ -71,11 +72,12 @@ int wakeups_hang(int folder_fd, const struct wakeup_topic *topic, const char *ow
 
 	snprintf(name.text, sizeof(name.text), "%s%" PRIx64 ".%s", name_of_topic(topic).text,
 		 team_random_number(), suffix.text);
-	return checked(mkfifoat(folder_fd, name.text, 0600))
-		       ?: wakeup_open(folder_fd, name.text, O_RDWR);
+	if (mkfifoat(folder_fd, name.text, 0600) < 0)
+		return last_error();
+	return wakeup_open(folder_fd, name.text, O_RDWR);
 }
 
-void wakeups_ring(int folder_fd, const struct wakeup_topic *topic)
+void wakeups_signal(int folder_fd, const struct wakeup_topic *topic)
 {
 	const struct wakeup_name prefix = name_of_topic(topic);
 	auto_listing struct listing wakeups = { 0 };

@@ -1,10 +1,12 @@
 /*
- * How a waiting call learns of a change. Each wait has a bell: a FIFO whose name says what it waits
- * for. Whoever makes such a change writes to it, and removes it.
+ * How a waiting call learns of a change. Each wait has a wake-up: a FIFO whose name says what it
+ * waits for. Whoever makes such a change writes to it, and removes it.
  *
- * Bells are hung and rung under the store's write lock: hung in the transaction that found nothing,
- * rung in the one that makes the change. So either the first saw the change, or the second sees the
- * bell, and no death can come between a commit and its ring. Who wakes needs that lock to look.
+ * Both happen under the store's write lock: a wake-up is registered in the transaction that found
+ * nothing, and signalled in the one that makes the change. So either the first saw the change or
+ * the second sees the FIFO, and no death can come between a commit and its signal. The call that
+ * wakes needs the same lock to look again, so it cannot look too early.
+ *
  * The descriptor is safe to hand into a jail: unlike a socket or a folder, it leads nowhere.
  */
 #pragma once
@@ -17,7 +19,7 @@ enum wakeup_kind {
 	WAKEUP_RESOURCE,
 };
 
-/* To a ringer, the first NULL or WAKEUP_ANY stands for anything, as does what follows it. */
+/* In a signal, the first NULL or WAKEUP_ANY stands for anything, as does what follows it. */
 struct wakeup_topic {
 	const char *project;
 	enum wakeup_kind kind;
@@ -25,9 +27,9 @@ struct wakeup_topic {
 };
 
 /* Returns the descriptor to wait on. -EBUSY if OWNER has far more than it can be waiting for. */
-int wakeups_hang(int folder_fd, const struct wakeup_topic *topic, const char *owner);
+int wakeups_register(int folder_fd, const struct wakeup_topic *topic, const char *owner);
 
-void wakeups_ring(int folder_fd, const struct wakeup_topic *topic);
+void wakeups_signal(int folder_fd, const struct wakeup_topic *topic);
 
 /* Removes those that nobody waits on any more. Needs the write lock too. */
 void wakeups_sweep(int folder_fd);

@@ -7,9 +7,8 @@
 #include "fuse/control/exchange.h"
 #include "shared/fs/path.h"
 #include "shared/text/text.h"
-#include "team/reserve/ledger.h"
-#include "team/reserve/sight.h"
-#include "team/reserve/wish.h"
+#include "team/reserve/grant.h"
+#include "team/reserve/pattern.h"
 
 #define MAX_ROWS_BYTES (32 * KIB)
 
@@ -28,7 +27,7 @@ static bool is_hidden_from_view(const struct reservation *reservation, void *con
 	struct guard *guard = context;
 	HOLD(&guard->lock);
 
-	return sight_hiding_rule(guard->policy, reservation->pattern);
+	return pattern_hiding_rule(guard->policy, reservation->pattern);
 }
 
 /* PATTERN from the connection's folder; absolute if it lies elsewhere. */
@@ -50,11 +49,11 @@ static cJSON *make_row(const struct control_exchange *exchange, struct reservati
 	char pattern[sizeof(item.pattern)];
 	HOLD(&guard->lock);
 
-	const bool is_veiled = sight_is_veiled(guard->policy, &item);
+	const bool names_hidden_path = reservation_names_hidden_path(guard->policy, &item);
 	text_copy(pattern, sizeof(pattern), item.pattern);
 	text_copy(item.pattern, sizeof(item.pattern),
-		  is_veiled ? "(hidden)" : show_pattern(exchange, pattern, buffer));
-	if (is_veiled)
+		  names_hidden_path ? "(hidden)" : show_pattern(exchange, pattern, buffer));
+	if (names_hidden_path)
 		*item.reason = '\0';
 
 	auto_json cJSON *row = reservation_to_json(&item);
@@ -111,7 +110,7 @@ static int reply_with_patterns(struct control_exchange *exchange, const struct r
 			reply.total = (int)list->count;
 			break;
 		}
-		if (sight_is_veiled(exchange->guard->policy, item))
+		if (reservation_names_hidden_path(exchange->guard->policy, item))
 			continue;
 
 		text_escape(show_pattern(exchange, item->pattern, buffer), escaped,
@@ -143,11 +142,11 @@ static int read_pattern(struct control_exchange *exchange, const char *text,
 	if (!path_is_in_workspace(exchange_resolve(exchange, text, pattern)))
 		return -EINVAL;
 
-	const struct rule *hiding = sight_hiding_rule(policy, pattern);
+	const struct rule *hiding = pattern_hiding_rule(policy, pattern);
 	if (hiding)
 		return refuse_by(&exchange->refusal, hiding, RELATION_DIRECT, "");
 
-	const int r = wish_add(policy, pattern, model, wanted, &error);
+	const int r = reservations_expand(policy, pattern, model, wanted, &error);
 	return r == -EINVAL
 		       ? reject(exchange, show_pattern(exchange, pattern, shown), error.message)
 		       : r;
@@ -176,7 +175,7 @@ static int read_patterns(struct control_exchange *exchange, const struct reserva
 	return 0;
 }
 
-static int read_request(struct control_exchange *exchange, struct petition *petition)
+static int read_request(struct control_exchange *exchange, struct grant_request *request)
 {
 	struct guard *guard = exchange->guard;
 	const int seconds = exchange->request->reserve.seconds;
@@ -189,17 +188,17 @@ static int read_request(struct control_exchange *exchange, struct petition *peti
 
 	guard_lock(guard);
 	text_copy(model.agent, sizeof(model.agent),
-		  enforcer_reservation_store(guard->enforcer)->seat->agent);
+		  enforcer_reservation_store(guard->enforcer)->slot->agent);
 	guard_unlock(guard);
 	text_copy(model.reason, sizeof(model.reason), exchange->request->reserve.reason ?: "");
-	*petition = (struct petition){ .ttl_ns = seconds * NS_PER_SECOND,
-				       .is_hidden = is_hidden_from_view,
-				       .context = guard };
+	*request = (struct grant_request){ .ttl_ns = seconds * NS_PER_SECOND,
+					   .is_hidden = is_hidden_from_view,
+					   .context = guard };
 
-	const int r = read_patterns(exchange, &model, &petition->wanted);
+	const int r = read_patterns(exchange, &model, &request->wanted);
 	if (r < 0)
 		return r;
-	return petition->wanted.count ? 0 : -EINVAL;
+	return request->wanted.count ? 0 : -EINVAL;
 }
 
 /* Records OP once for each pattern of LIST. */
@@ -240,25 +239,25 @@ static int conclude(const struct control_exchange *exchange, int result)
 
 int handle_reserve(struct control_exchange *exchange)
 {
-	const struct reservation_store *reservation_store =
+	const struct reservation_store *store =
 		enforcer_reservation_store(exchange->guard->enforcer);
-	auto_petition struct petition petition = { 0 };
+	auto_grant_request struct grant_request request = { 0 };
 	auto_reservations struct reservations obstacles = { 0 };
-	auto_table struct table table = { 0 };
+	auto_reservation_table struct reservation_table table = { 0 };
 
 	/* Only a call is recorded, and pays the rate limit. */
 	if (!exchange->connection->call.number)
 		return -EINVAL;
 
-	int r = read_request(exchange, &petition);
+	int r = read_request(exchange, &request);
 	if (r == 0)
-		r = ledger_reserve(reservation_store, &petition, &table, &obstacles);
+		r = reservations_grant(store, &request, &table, &obstacles);
 	if (r == -EBUSY)
 		return reply_with_reservations(exchange, &obstacles, 0);
 	if (r < 0)
 		return conclude(exchange, r);
-	return report_grant(exchange, &petition.wanted,
-			    reservation_store_settle(reservation_store, table.generation));
+	return report_grant(exchange, &request.wanted,
+			    reservation_store_await_changes(store, table.generation));
 }
 
 static bool is_abandoned(const struct control_exchange *exchange)
@@ -267,41 +266,41 @@ static bool is_abandoned(const struct control_exchange *exchange)
 }
 
 /* Returns 0 once TABLE is out of date. */
-static int await_change(const struct control_exchange *exchange, const struct petition *petition,
-			const struct table *table)
+static int await_change(const struct control_exchange *exchange,
+			const struct grant_request *request, const struct reservation_table *table)
 {
-	const struct reservation_store *reservation_store =
+	const struct reservation_store *store =
 		enforcer_reservation_store(exchange->guard->enforcer);
-	auto_table struct table now = { 0 };
+	auto_reservation_table struct reservation_table now = { 0 };
 	int r;
 
 	do {
-		reservation_store_await(reservation_store, table->generation, LOOK_AGAIN_NS);
-		if (is_abandoned(exchange) || clock_wall_ns() >= petition->waits_until_ns)
+		reservation_store_await(store, table->generation, LOOK_AGAIN_NS);
+		if (is_abandoned(exchange) || clock_wall_ns() >= request->waits_until_ns)
 			return -ECANCELED;
-		r = reservation_store_read(reservation_store, &now);
+		r = reservation_store_read(store, &now);
 	} while (r == 0 && now.generation == table->generation &&
 		 now.live.count == table->live.count);
 	return r;
 }
 
-static int await_turn(const struct control_exchange *exchange, struct petition *petition)
+static int await_turn(const struct control_exchange *exchange, struct grant_request *request)
 {
-	const struct reservation_store *reservation_store =
+	const struct reservation_store *store =
 		enforcer_reservation_store(exchange->guard->enforcer);
 	auto_reservations struct reservations obstacles = { 0 };
-	auto_table struct table table = { 0 };
+	auto_reservation_table struct reservation_table table = { 0 };
 
-	int r = ledger_reserve(reservation_store, petition, &table, &obstacles);
+	int r = reservations_grant(store, request, &table, &obstacles);
 	if (r == -EBUSY)
 		wire_notify(exchange->connection->fd);
 	while (r == -EBUSY) {
-		r = await_change(exchange, petition, &table);
+		r = await_change(exchange, request, &table);
 		if (r == 0)
-			r = ledger_reserve(reservation_store, petition, &table, &obstacles);
+			r = reservations_grant(store, request, &table, &obstacles);
 	}
 	if (r < 0)
-		ledger_withdraw(reservation_store, petition);
+		reservations_leave_queue(store, request);
 	return r;
 }
 
@@ -310,23 +309,23 @@ int handle_queue(struct control_exchange *exchange)
 	static _Atomic uint64_t tickets;
 	static atomic_uint waiting;
 	const int wait_ms = exchange->request->reserve.wait_ms;
-	auto_petition struct petition petition = { 0 };
+	auto_grant_request struct grant_request request = { 0 };
 
-	int r = read_request(exchange, &petition);
+	int r = read_request(exchange, &request);
 	if (r < 0)
 		return r;
 
 	/* No call covers this, so it is recorded before it can lead to anything. */
-	r = record(exchange, "queue", &petition.wanted);
+	r = record(exchange, "queue", &request.wanted);
 	if (r < 0)
 		return r;
 
-	petition.ticket = ++tickets;
-	petition.ttl_ns = MIN(petition.ttl_ns, TURN_NS);
-	petition.waits_until_ns =
+	request.ticket = ++tickets;
+	request.ttl_ns = MIN(request.ttl_ns, TURN_NS);
+	request.waits_until_ns =
 		clock_wall_ns() +
 		MIN(wait_ms * NS_PER_MS, RESERVATION_MAX_WAIT_SECONDS * NS_PER_SECOND);
-	r = ++waiting > CONTROL_MAX_QUEUED ? -EUSERS : await_turn(exchange, &petition);
+	r = ++waiting > CONTROL_MAX_QUEUED ? -EUSERS : await_turn(exchange, &request);
 	waiting--;
 	return r;
 }
@@ -350,11 +349,11 @@ static bool is_to_release(const struct reservation *item, void *context)
 
 int handle_release(struct control_exchange *exchange)
 {
-	const struct reservation_store *reservation_store =
+	const struct reservation_store *store =
 		enforcer_reservation_store(exchange->guard->enforcer);
 	auto_reservations struct reservations named = { 0 };
 	auto_reservations struct reservations ended = { 0 };
-	struct release_filter filter = { reservation_store->holder,
+	struct release_filter filter = { store->holder,
 					 exchange->request->reserve.patterns ? &named : NULL };
 
 	if (!exchange->connection->call.number)
@@ -362,7 +361,7 @@ int handle_release(struct control_exchange *exchange)
 
 	int r = read_patterns(exchange, &(struct reservation){ 0 }, &named);
 	if (r == 0)
-		r = ledger_end(reservation_store, is_to_release, &filter, &ended);
+		r = reservations_end(store, is_to_release, &filter, &ended);
 	if (r < 0)
 		return conclude(exchange, r);
 
@@ -374,7 +373,7 @@ int handle_release(struct control_exchange *exchange)
 
 int handle_reservations(struct control_exchange *exchange)
 {
-	auto_table struct table table = { 0 };
+	auto_reservation_table struct reservation_table table = { 0 };
 
 	const int r = reservation_store_read(enforcer_reservation_store(exchange->guard->enforcer),
 					     &table);

@@ -8,7 +8,7 @@
 
 static_assert(SETTING_MAX_NAME_BYTES <= TEAM_MAX_ID_BYTES, "a given name is never cut");
 
-/* False if the agent has yet to take a name by joining. */
+/* Describes the agent of this guard. False if it has yet to take a name by joining. */
 static bool identify(const struct control_exchange *exchange, struct team_agent *ret_agent)
 {
 	struct guard *guard = exchange->guard;

@@ -2,7 +2,7 @@
  * What other holders' reservations keep one view from changing. Like the policy, it knows nothing
  * of FUSE and serves one thread at a time. Ask the policy first, whose refusals give less away.
  *
- * Every check starts by comparing the board's generation with that of its own copy of the table.
+ * Every check starts by comparing the store's generation with that of its own copy of the table.
  * While no other holder has anything, that is all it does.
  *
  * Where two reservations cover a path, the older counts. They are then one holder's, unless the
@@ -21,33 +21,33 @@ struct enforcer;
 /* A change, from before its check until it is done. A new reservation waits for it. */
 struct pending_change {
 	TAILQ_ENTRY(pending_change) in_enforcer;
-	uint64_t mark; /* for the seat; 0 outside, and at first */
+	uint64_t mark; /* for the slot; 0 outside, and at first */
 };
 
-/* For an onlooker, who holds nothing. POLICY must outlive the fence. */
+/* Until enforcer_join it holds nothing, as suits wardfs explain. POLICY must outlive it. */
 int enforcer_open(struct policy *policy, const char *state_folder, struct enforcer **ret_enforcer,
 		  struct error *error);
 void enforcer_close(struct enforcer *enforcer);
 DEFINE_SCOPED(struct enforcer, enforcer_close)
 
-/* Makes it the fence of a guard's RUN. A view whose agent has no name is a holder of its own. */
+/* Takes a slot in the store for a guard's RUN. A view with a nameless agent is its own holder. */
 int enforcer_join(struct enforcer *enforcer, uint64_t run, struct error *error);
 
 /* For an agent that had no name and has taken one. It stays a holder of its own. */
 void enforcer_show_as(struct enforcer *enforcer, const char *name);
 
-/* Its functions need no lock. */
+/* The store's functions need no lock. */
 const struct reservation_store *enforcer_reservation_store(const struct enforcer *enforcer);
 
-/* Both may be repeated. */
-void enforcer_enter(struct enforcer *enforcer, struct pending_change *pending_change);
-void enforcer_leave(struct enforcer *enforcer, struct pending_change *pending_change);
+/* These bracket a change. Both may be repeated. */
+void enforcer_enter(struct enforcer *enforcer, struct pending_change *pending);
+void enforcer_leave(struct enforcer *enforcer, struct pending_change *pending);
 
 /* Whether any check could refuse. The checks ask this themselves. */
 bool enforcer_is_active(struct enforcer *enforcer);
 
 /* Each gives 0 or a negative errno; for a reservation, with REFUSAL filled in. */
-int enforcer_check(struct enforcer *enforcer, const struct fs_change *fs_change,
+int enforcer_check(struct enforcer *enforcer, const struct fs_change *change,
 		   struct refusal *refusal);
 
 /* For a change to a file by whatever names it has. */
@@ -66,16 +66,16 @@ int enforcer_check_path(struct enforcer *enforcer, const char *path, struct refu
 /* Adds to what explain_path has said of PATH. False when out of memory. */
 bool enforcer_explain(struct enforcer *enforcer, const char *path, cJSON *explanation);
 
-/* Changes whenever a file that was free may have become reserved, but for our own renames. */
+/* A count that changes whenever a free file may have become reserved, but by our own renames. */
 unsigned enforcer_epoch(const struct enforcer *enforcer);
 
 /*
  * After a rename or link, which may have given a reserved name to a file that others have open or
- * linked. With no DEED, after any number of them.
+ * linked. With NULL for CHANGE, after any number of them.
  */
-void enforcer_note_move(struct enforcer *enforcer, const struct fs_change *fs_change);
+void enforcer_note_move(struct enforcer *enforcer, const struct fs_change *change);
 
-/* Of the table that the last check went by. */
+/* The generation of the table that the last check used. */
 uint32_t enforcer_generation(const struct enforcer *enforcer);
 
 /* While the view has files that can be mapped, later generations wait for their changed pages. */
@@ -85,5 +85,5 @@ void enforcer_show_no_pages(struct enforcer *enforcer);
 /* After a refusal: whether the reservation that gave it is still waiting for those pages. */
 bool enforcer_awaits_pages(const struct enforcer *enforcer);
 
-/* Then they may go ahead all the same, and this has it wait for their PASSAGE too. */
-void enforcer_backdate(struct enforcer *enforcer, struct pending_change *pending_change);
+/* Then those writes may go ahead all the same, and this has the reservation wait for PENDING. */
+void enforcer_backdate(struct enforcer *enforcer, struct pending_change *pending);

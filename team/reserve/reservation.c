@@ -1,3 +1,4 @@
+/* Lists of reservations, and the JSON form of one. */
 #include "team/reserve/reservation.h"
 
 #include "shared/base/clock.h"
@@ -44,4 +45,14 @@ cJSON *reservation_to_json(const struct reservation *reservation)
 		(!reservation->ticket || cJSON_AddTrueToObject(row, "waiting"));
 
 	return is_whole ? take_ptr(&row) : NULL;
+}
+
+bool reservations_to_json(cJSON *object, const char *key, const struct reservations *list)
+{
+	cJSON *rows = cJSON_AddArrayToObject(object, key);
+
+	for (size_t i = 0; rows && i < list->count; i++)
+		if (!cJSON_AddItemToArray(rows, reservation_to_json(&list->items[i])))
+			return false;
+	return rows != NULL;
 }

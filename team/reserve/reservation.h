@@ -16,9 +16,9 @@
 /* As it is stored. Times are by the wall clock, which goes on while the machine sleeps. */
 struct reservation {
 	uint64_t holder;
-	uint64_t witness;    /* the byte of the board whose lock keeps it alive */
-	uint64_t ticket;     /* 0 once it is held; until then the same in all of one request */
-	uint64_t generation; /* of the first table in which it was held; renewing keeps it */
+	uint64_t liveness_byte; /* the byte of the store whose lock keeps it alive */
+	uint64_t ticket;	/* 0 once it is held; while it waits, its request's number */
+	uint64_t generation;	/* of the first table in which it was held; renewing keeps it */
 	int64_t since_ns;
 	int64_t expires_ns;
 	char agent[HOLDER_NAME_SIZE];
@@ -41,3 +41,6 @@ bool reservation_is_named(const struct reservation *reservation, const char *pat
 
 /* The form that tools and commands show; NULL when out of memory. */
 cJSON *reservation_to_json(const struct reservation *reservation);
+
+/* Adds LIST to OBJECT as an array in that form. False when out of memory. */
+bool reservations_to_json(cJSON *object, const char *key, const struct reservations *list);

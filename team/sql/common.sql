@@ -1,4 +1,4 @@
--- The team's statements. See ../errand.h for their parameters, and for how one refuses a request.
+-- The team's statements. See ../transaction.h for their parameters, and for how one refuses a request.
 
 -- @roster
 CREATE TEMP VIEW roster AS

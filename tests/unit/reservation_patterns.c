@@ -1,35 +1,37 @@
 #include <criterion/criterion.h>
 
 #include "shared/base/scope.h"
-#include "team/reserve/claim.h"
+#include "team/reserve/pattern.h"
 
 #define PATTERNS 120
 
-static struct claim compiled(const char *pattern)
+static struct path_pattern compile(const char *pattern)
 {
-	struct claim claim;
+	struct path_pattern compiled;
 	struct error error;
 
-	cr_assert_eq(claim_compile(&claim, pattern, &error), 0, "%s: %s", pattern, error.message);
-	return claim;
+	cr_assert_eq(path_pattern_compile(&compiled, pattern, &error), 0, "%s: %s", pattern,
+		     error.message);
+	return compiled;
 }
 
 static bool covers(const char *pattern, const char *path)
 {
-	scoped(claim_release) struct claim claim = compiled(pattern);
-	struct trail trail;
+	scoped(path_pattern_release) struct path_pattern compiled = compile(pattern);
+	struct prepared_path prepared;
 
-	trail_prepare(&trail, path);
-	return claim_covers(&claim, &trail);
+	prepared_path_init(&prepared, path);
+	return path_pattern_covers(&compiled, &prepared);
 }
 
 static bool overlap(const char *first, const char *second)
 {
-	scoped(claim_release) struct claim a = compiled(first);
-	scoped(claim_release) struct claim b = compiled(second);
+	scoped(path_pattern_release) struct path_pattern a = compile(first);
+	scoped(path_pattern_release) struct path_pattern b = compile(second);
 
-	cr_assert_eq(claims_overlap(&a, &b), claims_overlap(&b, &a), "%s %s", first, second);
-	return claims_overlap(&a, &b);
+	cr_assert_eq(path_patterns_overlap(&a, &b), path_patterns_overlap(&b, &a), "%s %s", first,
+		     second);
+	return path_patterns_overlap(&a, &b);
 }
 
 struct pair {
@@ -38,7 +40,7 @@ struct pair {
 	bool expected;
 };
 
-Test(claims, cover_what_was_meant)
+Test(reservation_patterns, cover_what_was_meant)
 {
 	static const struct pair cases[] = {
 		{ "src/a.c", "SRC/A.c", true },
@@ -68,7 +70,7 @@ Test(claims, cover_what_was_meant)
 			     each->first, each->second);
 }
 
-Test(claims, overlap_only_where_a_path_could_be_both)
+Test(reservation_patterns, overlap_only_where_a_path_could_be_both)
 {
 	static const struct pair cases[] = {
 		{ "src/*.c", "src/*.h", false },
@@ -107,18 +109,18 @@ static void random_pattern(unsigned *seed, char ret_pattern[static 64])
 	strcat(ret_pattern, star == 2 ? "/**" : "");
 }
 
-Test(claims, overlap_exactly_when_the_matcher_finds_a_common_path)
+Test(reservation_patterns, overlap_exactly_when_the_matcher_finds_a_common_path)
 {
 	static const char *const names[] = { "a", "b", "aa", "ab", "ba", "bb", "bab" };
-	static struct claim claims[PATTERNS];
-	static char patterns[PATTERNS][64];
+	static struct path_pattern patterns[PATTERNS];
+	static char texts[PATTERNS][64];
 	static bool share[PATTERNS][PATTERNS];
 	unsigned seed = 7;
 	int overlapping = 0;
 
 	for (size_t i = 0; i < PATTERNS; i++) {
-		random_pattern(&seed, patterns[i]);
-		claims[i] = compiled(patterns[i]);
+		random_pattern(&seed, texts[i]);
+		patterns[i] = compile(texts[i]);
 	}
 
 	/* Each number spells a path of up to four names, in digits from 1. */
@@ -127,13 +129,13 @@ Test(claims, overlap_exactly_when_the_matcher_finds_a_common_path)
 		char path[32] = "";
 		size_t covering[PATTERNS];
 		size_t count = 0;
-		struct trail trail;
+		struct prepared_path prepared;
 
 		for (size_t rest = number; rest; rest = (rest - 1) / base)
 			strcat(strcat(path, *path ? "/" : ""), names[(rest - 1) % base]);
-		trail_prepare(&trail, path);
+		prepared_path_init(&prepared, path);
 		for (size_t i = 0; i < PATTERNS; i++)
-			if (claim_covers(&claims[i], &trail))
+			if (path_pattern_covers(&patterns[i], &prepared))
 				covering[count++] = i;
 		for (size_t i = 0; i < count * count; i++)
 			share[covering[i / count]][covering[i % count]] = true;
@@ -141,15 +143,15 @@ Test(claims, overlap_exactly_when_the_matcher_finds_a_common_path)
 
 	for (size_t i = 0; i < PATTERNS; i++) {
 		for (size_t j = 0; j < PATTERNS; j++) {
-			if (claims_overlap(&claims[i], &claims[j]) != share[i][j])
-				cr_assert_fail("%s and %s", patterns[i], patterns[j]);
+			if (path_patterns_overlap(&patterns[i], &patterns[j]) != share[i][j])
+				cr_assert_fail("%s and %s", texts[i], texts[j]);
 			overlapping += share[i][j];
 		}
 	}
 	cr_expect(overlapping > PATTERNS * PATTERNS / 10 &&
 		  overlapping < PATTERNS * PATTERNS * 9 / 10);
 	for (size_t i = 0; i < PATTERNS; i++)
-		claim_release(&claims[i]);
+		path_pattern_release(&patterns[i]);
 }
 
 static void random_text(unsigned *seed, const char *alphabet, int most, char ret_text[static 16])
@@ -161,23 +163,23 @@ static void random_text(unsigned *seed, const char *alphabet, int most, char ret
 	ret_text[length] = '\0';
 }
 
-Test(claims, odd_brackets_never_hide_an_overlap)
+Test(reservation_patterns, odd_brackets_never_hide_an_overlap)
 {
 	unsigned seed = 3;
 	int shared = 0;
 
 	for (int round = 0; round < 3000; round++) {
 		char name[16];
-		char patterns[2][16];
+		char texts[2][16];
 		int found = 0;
 
 		random_text(&seed, "ab[]-\\!", 2, name);
 		for (int tries = 0; found < 2 && tries < 30; tries++) {
-			random_text(&seed, "aB[[]]-\\!*?", 6, patterns[found]);
-			found += covers(patterns[found], name);
+			random_text(&seed, "aB[[]]-\\!*?", 6, texts[found]);
+			found += covers(texts[found], name);
 		}
-		if (found == 2 && !overlap(patterns[0], patterns[1]))
-			cr_assert_fail("%s and %s both cover %s", patterns[0], patterns[1], name);
+		if (found == 2 && !overlap(texts[0], texts[1]))
+			cr_assert_fail("%s and %s both cover %s", texts[0], texts[1], name);
 		shared += found == 2;
 	}
 	cr_expect(shared > 1000, "%d", shared);
