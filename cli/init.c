@@ -115,7 +115,8 @@ static enum outcome add_server(const struct mcp_client *client, const cJSON *ser
 	return r ? OUTCOME_WRITTEN : OUTCOME_KEPT;
 }
 
-/* Takes VALUE as a path if IS_PATH, since the client starts the server in a folder of its choice.
+/*
+ * Takes VALUE as a path if IS_PATH, since the client starts the server in a folder of its choice.
  */
 static int add_flag(cJSON *flags, const char *name, const char *value, bool is_path,
 		    struct error *error)

@@ -248,6 +248,7 @@ static int unless_present(int result)
 static int cache_create(struct cache *cache, struct error *error)
 {
 	static const char *const parts[] = { CACHE_ENTRIES, CACHE_NOTES, CACHE_STAGING };
+
 	int r = 0;
 
 	if (cache->fd < 0) {

@@ -49,7 +49,7 @@ long sysctl_read(const char *name)
 struct doctor_check {
 	const char *name;
 	check_function *perform;
-	unsigned needs; /* enum ground */
+	unsigned needs; /* enum prerequisite */
 	unsigned shows; /* when it is ok */
 };
 

@@ -147,7 +147,7 @@ int launcher_read_grants(const struct invocation *invocation, struct launcher_se
 					 COUNT_OF(options->assignments));
 		options->assignments[options->assignment_count++] = text;
 	}
-	int r = add_to_policy(invocation, settings, error);
+	const int r = add_to_policy(invocation, settings, error);
 	if (r < 0)
 		return r;
 	return jail_options_read_limits(invocation, &settings->limits, error);

@@ -19,14 +19,16 @@
 	{ .name = "verbose", .letter = 'v', .help = "Tell of each request to a registry." }
 #define LAUNCHER_OPTION_NO_CACHE \
 	{ .name = "no-cache", .help = "Download and unpack the package anew." }
-#define LAUNCHER_PACKAGE_OPTIONS LAUNCHER_OPTION_REGISTRY, LAUNCHER_OPTION_CACHE_DIR, LAUNCHER_OPTION_VERBOSE
+#define LAUNCHER_PACKAGE_OPTIONS \
+	LAUNCHER_OPTION_REGISTRY, LAUNCHER_OPTION_CACHE_DIR, LAUNCHER_OPTION_VERBOSE
 /* clang-format on */
 
 /* Loads the settings, and applies those of LAUNCHER_PACKAGE_OPTIONS that were given. */
 int launcher_read_settings(const struct invocation *invocation,
 			   struct launcher_settings **ret_settings, struct error *error);
 
-/* A request that lacks only its reference. It heeds --no-cache, and shows progress on a terminal.
+/*
+ * A request that lacks only its reference. It heeds --no-cache, and shows progress on a terminal.
  */
 struct package_request launcher_package_request(const struct invocation *invocation,
 						const struct launcher_settings *settings);

@@ -70,6 +70,7 @@ static enum exit_code run(const struct invocation *invocation)
 		return command_fail(EXIT_USAGE, &error);
 
 	jail_fill_standard_streams();
+
 	int r = read_request(invocation, &settings, &grants, &request, &error);
 	if (r < 0)
 		launch_record_failure(&request, r, error.message);

@@ -24,11 +24,9 @@ struct word_expansion {
 	size_t size;
 	size_t count;
 	bool is_list; /* the word is one input, which takes several values */
-	const struct manifest_input
-		*secret; /* an input whose secret value is in the texts, or NULL */
+		      /* An input whose secret value is in the texts, or NULL. */
+	const struct manifest_input *secret;
 };
-
-#define auto_expansion scoped(expansion_release)
 
 static const struct {
 	const char *name;
@@ -100,97 +98,97 @@ struct expander {
 	FILE *stream;
 };
 
-static const struct manifest_input *input_of(const struct expander *filling,
+static const struct manifest_input *input_of(const struct expander *expander,
 					     const struct placeholder *placeholder,
 					     enum word_syntax syntax)
 {
 	const char *key = syntax == WORD_MCPB ? text_after(placeholder->name, "user_config.")
 					      : placeholder->name;
 
-	return placeholder->length && key ? manifest_find_input(filling->manifest, key) : NULL;
+	return placeholder->length && key ? manifest_find_input(expander->manifest, key) : NULL;
 }
 
 /* Writes an input's values. False if it has none. */
-static bool write_input(const struct expander *filling, const struct manifest_input *input,
+static bool write_input(const struct expander *expander, const struct manifest_input *input,
 			char separator)
 {
-	const cJSON *values = grants_values(filling->grants, input->key);
-	const bool is_given = json_member(filling->grants->values, input->key);
+	const cJSON *values = grants_values(expander->grants, input->key);
+	const bool is_given = json_member(expander->grants->values, input->key);
 
-	if (json_member(filling->grants->secrets, input->key))
-		filling->expansion->secret = input;
+	if (json_member(expander->grants->secrets, input->key))
+		expander->expansion->secret = input;
 	for (const cJSON *value = json_first(values); value; value = value->next) {
-		if (ftell(filling->stream) > (long)PLACEHOLDERS_MAX_BYTES)
+		if (ftell(expander->stream) > (long)PLACEHOLDERS_MAX_BYTES)
 			break;
 		if (is_given)
-			fputs(value->valuestring, filling->stream);
+			fputs(value->valuestring, expander->stream);
 		else
-			write_default(filling->stream, value->valuestring);
+			write_default(expander->stream, value->valuestring);
 		if (value->next)
-			fputc(separator, filling->stream);
+			fputc(separator, expander->stream);
 	}
 	return values != NULL;
 }
 
 /* False if the word is to be left out: in a registry's entry, it needs all of its inputs. */
-static bool write_template(const struct expander *filling, const struct manifest_word *word)
+static bool write_template(const struct expander *expander, const struct manifest_word *word)
 {
 	bool is_whole = true;
 
 	for (const char *at = word->text; *at;) {
 		const struct placeholder placeholder = placeholder_at(at, word->syntax);
-		const struct manifest_input *input = input_of(filling, &placeholder, word->syntax);
+		const struct manifest_input *input = input_of(expander, &placeholder, word->syntax);
 
 		if (input) {
-			is_whole &= write_input(filling, input, ',');
+			is_whole &= write_input(expander, input, ',');
 			at += placeholder.length;
 		} else if (word->syntax == WORD_MCPB &&
-			   write_constant(filling->stream, &placeholder)) {
+			   write_constant(expander->stream, &placeholder)) {
 			at += placeholder.length;
 		} else {
-			fputc(*at++, filling->stream);
+			fputc(*at++, expander->stream);
 		}
 	}
 	return is_whole || word->syntax == WORD_MCPB;
 }
 
-static const struct manifest_input *sole_input(const struct expander *filling,
+static const struct manifest_input *sole_input(const struct expander *expander,
 					       const struct manifest_word *word)
 {
 	if (word->syntax == WORD_INPUT || word->syntax == WORD_SWITCH)
-		return manifest_find_input(filling->manifest, word->text);
+		return manifest_find_input(expander->manifest, word->text);
 
 	const struct placeholder placeholder = placeholder_at(word->text, word->syntax);
 
 	return word->text[placeholder.length] ? NULL
-					      : input_of(filling, &placeholder, word->syntax);
+					      : input_of(expander, &placeholder, word->syntax);
 }
 
-static bool write_word(const struct expander *filling, const struct manifest_word *word)
+static bool write_word(const struct expander *expander, const struct manifest_word *word)
 {
 	if (word->syntax == WORD_LITERAL || strlen(word->text) > PLACEHOLDERS_MAX_BYTES)
-		return fputs(word->text, filling->stream) >= 0;
+		return fputs(word->text, expander->stream) >= 0;
 
-	const struct manifest_input *input = sole_input(filling, word);
+	const struct manifest_input *input = sole_input(expander, word);
 	if (!input)
-		return write_template(filling, word);
+		return write_template(expander, word);
 
-	filling->expansion->is_list = input->is_multiple;
-	return write_input(filling, input, '\0');
+	expander->expansion->is_list = input->is_multiple;
+	return write_input(expander, input, '\0');
 }
 
 static int placeholders_expand(const struct manifest *manifest, const struct grants *grants,
 			       const struct manifest_word *word, struct word_expansion *expansion)
 {
-	const struct expander filling = { manifest, grants, expansion,
-					  open_memstream(&expansion->texts, &expansion->size) };
-	if (!filling.stream)
+	const struct expander expander = { manifest, grants, expansion,
+					   open_memstream(&expansion->texts, &expansion->size) };
+	if (!expander.stream)
 		return -ENOMEM;
 
-	const bool is_written = write_word(&filling, word);
-	const bool has_failed = ferror(filling.stream);
+	const bool is_written = write_word(&expander, word);
+	const bool has_failed = ferror(expander.stream);
 
-	if (fclose(filling.stream) != 0 || has_failed)
+	if (fclose(expander.stream) != 0 || has_failed)
 		return -ENOMEM;
 	if (expansion->size >= PLACEHOLDERS_MAX_BYTES)
 		return -E2BIG;
@@ -207,6 +205,7 @@ static void expansion_release(struct word_expansion *expansion)
 {
 	free(expansion->texts);
 }
+#define auto_expansion scoped(expansion_release)
 
 /* The command line and the environment. */
 

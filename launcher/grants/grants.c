@@ -355,6 +355,7 @@ static int decide_input(const struct manifest *manifest, const struct manifest_i
 {
 	auto_json cJSON *texts = cJSON_CreateArray();
 	cJSON *home = grants->values;
+
 	int r = 0;
 
 	if (!texts)

@@ -212,6 +212,7 @@ static int inspect_npm(struct package *package, struct error *error)
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), CACHE_FILES "/node_modules/%s/package.json", name);
+
 	int r = read_manifest(package, &package->bundle, path, error);
 	if (r < 0)
 		return r;
@@ -257,8 +258,8 @@ static int publish(struct package *package, struct artifact *artifact, const cJS
 
 static int store_in_cache(struct package *package, struct artifact *artifact, struct error *error)
 {
-	struct cache_trimming trimming = { .max_bytes =
-						   package->request.settings->max_cache_bytes };
+	const struct launcher_settings *settings = package->request.settings;
+	struct cache_trimming trimming = { .max_bytes = settings->max_cache_bytes };
 	struct tree_size size;
 
 	int r = tree_measure(artifact->held.fd, CACHE_FILES, &size);
@@ -306,7 +307,8 @@ static int fetch_artifact(struct package *package, struct artifact *artifact, fe
 	}
 
 	cache_sweep(&package->cache);
-	int r = cache_stage(&package->cache, &artifact->held, error);
+
+	const int r = cache_stage(&package->cache, &artifact->held, error);
 	if (r < 0)
 		return r;
 	return fill_staged(package, artifact, fill, inspect, error);

@@ -428,6 +428,7 @@ static int write_project(const struct npm_request *request, struct error *error)
 {
 	auto_json cJSON *project = cJSON_CreateObject();
 	cJSON *dependencies = cJSON_AddObjectToObject(project, "dependencies");
+
 	int r = -ENOMEM;
 
 	if (cJSON_AddStringToObject(dependencies, request->name, request->version))

@@ -192,7 +192,8 @@ bool login_shows_in(const struct login *login, const char *text)
 	return false;
 }
 
-/* Not file_replace: the draft holds secrets, so it has a fixed name that the next logout removes.
+/*
+ * Not file_replace: the draft holds secrets, so it has a fixed name that the next logout removes.
  */
 static int write_logins(int folder_fd, const char *name, cJSON *logins)
 {

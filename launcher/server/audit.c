@@ -90,7 +90,7 @@ int launch_audit_open_database(struct launch_audit *audit, const struct config *
 
 	if (!config->enable_audit_log)
 		return 0;
-	int r = state_create(config, folder, error);
+	const int r = state_create(config, folder, error);
 	if (r < 0)
 		return r;
 	return audit_log_open(&run, &audit->log, error);
@@ -113,7 +113,7 @@ static int add_event(struct launch_audit *audit, struct audit_event event)
 		return control_relay_event(audit->guard, &event);
 	if (!audit->log)
 		return 0;
-	int r = audit_log_check_room(audit->log);
+	const int r = audit_log_check_room(audit->log);
 	if (r < 0)
 		return r;
 	return audit_log_event(audit->log, &event);
@@ -174,6 +174,7 @@ int launch_audit_end(struct launch_audit *audit, const struct launch_end *ending
 		.path2 = what,
 		.result = text_equal(ending->outcome, "success") ? AUDIT_OK : AUDIT_ERROR,
 	};
+
 	int r = add_event(audit, event);
 	if (r == 0)
 		r = in_lines;
@@ -203,7 +204,7 @@ int launch_audit_call(struct launch_audit *audit, const char *tool, uint64_t *re
 		return control_relay_call(audit->guard, tool, *ret_number);
 	if (!audit->log)
 		return 0;
-	int r = audit_log_check_room(audit->log);
+	const int r = audit_log_check_room(audit->log);
 	if (r < 0)
 		return r;
 	return audit_log_call(audit->log,

@@ -196,7 +196,7 @@ static int grant_paths(struct layout *layout, const cJSON *paths, bool writable,
 int confine_paths(struct layout *layout, const struct grants *grants, struct error *error)
 {
 	/* Of a path that is given both ways, the narrower grant stays. */
-	int r = grant_paths(layout, grants->writable, true, error);
+	const int r = grant_paths(layout, grants->writable, true, error);
 	if (r < 0)
 		return r;
 	return grant_paths(layout, grants->readable, false, error);

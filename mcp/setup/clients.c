@@ -208,6 +208,7 @@ static int compose(const struct mcp_client *client, const cJSON *server, const c
 		return error_wrap(error, last_error(), "cannot add the server");
 
 	fputs(insertion.text == text ? "" : TEXT_BOM, out);
+
 	const int r = client->add(&insertion, out, ret_present, error);
 	const bool has_failed = ferror(out);
 

@@ -95,7 +95,8 @@ static int write_draft(const struct settings_file *file, const char *draft, cons
 	return checked(fsync(fd));
 }
 
-/* Not file_replace: the draft takes over owner and attributes, and the file may change meanwhile.
+/*
+ * Not file_replace: the draft takes over owner and attributes, and the file may change meanwhile.
  */
 int settings_file_replace(const struct settings_file *file, const char *text, struct error *error)
 {
@@ -108,6 +109,7 @@ int settings_file_replace(const struct settings_file *file, const char *text, st
 				 "it has hard links, which replacing it would break");
 
 	path_pop(strcpy(draft, file->path));
+
 	int r = mkdir(draft, 0777) < 0 && errno != EEXIST ? last_error() : 0;
 	if (r == 0)
 		r = path_push(draft, draft_name_new(0).text);
