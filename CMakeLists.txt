@@ -78,7 +78,7 @@ add_executable(wardfs ${cli_sources})
 # Whole, so that a name which two folders define is an error, and not a silent choice of one.
 set(folders launcher mcp checks run fuse control team search journal jail audit policy shared)
 target_link_libraries(wardfs PRIVATE -Wl,--whole-archive ${folders} -Wl,--no-whole-archive)
-embed_files(wardfs bash_driver cli/reference/driver.bash)
+embed_files(wardfs bash_driver cli/completion.bash)
 
 if(NOT WARDFS_SANITIZE)
   include(cmake/Install.cmake)

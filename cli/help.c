@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "cli/reference/reference.h"
+#include "cli/reference.h"
 #include "cli/usage.h"
 #include "mcp/manual.h"
 #include "shared/config/describe.h"

@@ -1,7 +1,7 @@
 #include <limits.h>
 
 #include "cli/invocation.h"
-#include "cli/reference/reference.h"
+#include "cli/reference.h"
 
 static const char opening[] =
 	".TH WARDFS 1 \"\" \"wardfs " WARDFS_VERSION "\" \"User Commands\"\n"

@@ -3,7 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/invocation.h"
-#include "cli/reference/reference.h"
+#include "cli/reference.h"
 #include "shared/base/embedded.h"
 #include "shared/text/text.h"
 
@@ -78,7 +78,8 @@ static struct offer offer_for_operands(const struct command *command)
 	return offer;
 }
 
-/* A function that describes each command, followed by driver.bash, which reads the command line. */
+/* A function that describes each command, followed by completion.bash, which reads the command
+ * line. */
 
 extern const struct embedded_file bash_driver[];
 
