@@ -19,8 +19,7 @@
 /* Returns the connection, a descriptor. */
 int control_connect(const char *socket_path, struct error *error);
 
-/* Calls VISIT with a connection to each live guard of a workspace, until it returns other than 0.
- */
+/* Calls VISIT with a connection to each live guard of a workspace, as long as it returns 0. */
 int control_each_guard(const char *state_folder, int (*visit)(int connection, void *context),
 		       void *context);
 

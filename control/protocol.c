@@ -38,8 +38,8 @@ enum presence_rule {
 struct wire_member {
 	const char *key;
 	enum member_type type;
-	size_t offset;
 	enum presence_rule presence;
+	size_t offset;
 
 	/* For TYPE_STRUCT and TYPE_ROWS. */
 	const struct wire_member *nested;
@@ -293,6 +293,7 @@ static bool adopt(cJSON *parent, const char *key, cJSON *item)
 	return false;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): the table nests structs one deep, whatever a message holds */
 static cJSON *encode_struct(const struct wire_member *members, const void *owner)
 {
 	auto_json cJSON *object = cJSON_CreateObject();
@@ -400,6 +401,7 @@ static bool encode_members(const struct wire_member *members, const void *owner,
 			return false;
 	return true;
 }
+/* NOLINTEND(misc-no-recursion) */
 
 cJSON *control_request_encode(const struct control_request *request)
 {
@@ -474,6 +476,7 @@ static int decode_list(const cJSON *array, void *field, struct control_storage *
 	return 0;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): the table nests structs one deep, whatever a message holds */
 static int decode_rows(const struct wire_member *member, const cJSON *array, char *owner,
 		       struct control_storage *storage)
 {
@@ -584,6 +587,7 @@ static int decode_members(const struct wire_member *members, cJSON *object, void
 	}
 	return 0;
 }
+/* NOLINTEND(misc-no-recursion) */
 
 int control_request_decode(cJSON *message, bool is_from_agent, struct control_request *ret_request)
 {

@@ -28,8 +28,7 @@ pid_t wire_peer(int connection);
 /* -ECONNRESET when the other end has gone. */
 int wire_receive(int connection, cJSON **ret_message);
 
-/* Sends the one message that a guard sends unasked (see watch_client.h). It never waits for room.
- */
+/* The one message that a guard sends unasked (see watch_client.h). It never waits for room. */
 int wire_notify(int connection);
 bool wire_is_notification(const cJSON *message);
 

@@ -320,7 +320,7 @@ int team_overview(const struct team_stores *stores, const char *project, int mes
 			r = team_list_members(team, project, &members, error);
 		if (r == 0)
 			r = team_list_messages(team, project, message_count, &messages, error);
-		if (r < 0)
+		if (r != 0)
 			return r;
 		if (project)
 			keep_project(projects, project);

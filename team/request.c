@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <unistr.h>
 
+#include "shared/json/span.h"
 #include "shared/text/text.h"
 #include "team/limits.h"
 
@@ -85,16 +86,11 @@ static int check_text(const char *name, const char *text, size_t max_bytes,
 /* Text that does not open with a bracket passes, whatever follows. */
 static int check_depth(const char *name, const char *text, struct denial *ret_failure)
 {
-	bool in_string = false;
 	int depth = 0;
 
-	for (const char *at = text + strspn(text, " \t\r\n"); *at; at++) {
-		if (in_string && *at == '\\' && at[1])
-			at++;
-		else if (*at == '"')
-			in_string = !in_string;
-		else if (!in_string)
-			depth += (*at == '[' || *at == '{') - (*at == ']' || *at == '}');
+	for (const char *at = text + strspn(text, " \t\r\n"); *at;) {
+		depth += (*at == '[' || *at == '{') - (*at == ']' || *at == '}');
+		at = *at == '"' ? json_span_after_string(at) : at + 1;
 
 		if (depth <= 0)
 			break;

@@ -254,7 +254,7 @@ int handle_reserve(struct control_exchange *exchange)
 		r = reservations_grant(store, &request, &table, &obstacles);
 	if (r == -EBUSY)
 		return reply_with_reservations(exchange, &obstacles, 0);
-	if (r < 0)
+	if (r != 0)
 		return conclude(exchange, r);
 	return report_grant(exchange, &request.wanted,
 			    reservation_store_await_changes(store, table.generation));

@@ -19,8 +19,7 @@ struct grant_request {
 	uint64_t ticket;	    /* unique within the guard; 0 if it will not wait */
 	int64_t waits_until_ns;	    /* by the wall clock */
 
-	/* A reservation that is hidden from the asking view is no obstacle, which would reveal it.
-	 */
+	/* What is hidden from the asking view is no obstacle, since that would reveal it. */
 	reservation_test *is_hidden;
 	void *context;
 };
