@@ -8,8 +8,6 @@
 #include "shared/fs/path.h"
 #include "shared/text/text.h"
 
-#define MAX_LINKS_FOLLOWED 40 /* as in the kernel */
-
 static bool read_link(const struct policy *policy, const struct destination *at,
 		      char ret_text[static PATH_MAX])
 {
@@ -22,16 +20,19 @@ static bool read_link(const struct policy *policy, const struct destination *at,
 	return true;
 }
 
-/* Moves by one component. Returns 1 with RET_TEXT if that is a link, which is then not entered. */
-static int enter(const struct policy *policy, struct destination *at, const char *name,
-		 char ret_text[static PATH_MAX])
-{
-	const char *root = policy->config->workspace_root;
+struct link_way {
+	const struct policy *policy;
+	struct destination *at;
+	size_t own_bytes; /* at the end of what is pending, of the first link's own text */
+};
 
-	if (text_equal(name, ".."))
-		path_pop(at->path);
-	else if (!text_equal(name, ".") && path_push(at->path, name) < 0)
-		return -ENAMETOOLONG;
+static int inspect_step(const char *name, const char *rest, char ret_text[static PATH_MAX],
+			void *context)
+{
+	struct link_way *way = context;
+	const struct policy *policy = way->policy;
+	const char *root = policy->config->workspace_root;
+	struct destination *at = way->at;
 
 	/* A call into its own mount would hang the guard. */
 	if (policy->mountpoint && text_equal(at->path, policy->mountpoint))
@@ -45,15 +46,18 @@ static int enter(const struct policy *policy, struct destination *at, const char
 	}
 
 	const bool is_link = read_link(policy, at, ret_text);
+	const size_t left = strlen(rest);
 
+	at->rest = rest;
 	if (at->on_step && !path_is_dots(name))
 		at->on_step(at, is_link);
-	if (!is_link)
-		return 0;
-	if (at->inside && at->on_link)
+	if (is_link && at->inside && at->on_link)
 		at->on_link(at->inside, at->context);
-	path_pop(at->path);
-	return 1;
+	at->rest = NULL;
+
+	at->strays |= left < way->own_bytes && !at->inside;
+	way->own_bytes = MIN(way->own_bytes, left);
+	return is_link;
 }
 
 int links_resolve(const struct policy *policy, const char *link, const char *text,
@@ -61,12 +65,8 @@ int links_resolve(const struct policy *policy, const char *link, const char *tex
 {
 	const char *root = policy->config->workspace_root;
 	const char *in_view = policy->mountpoint ? path_below(text, policy->mountpoint) : NULL;
-	char pending[PATH_MAX];
-	char next[PATH_MAX];
-	char name[NAME_MAX + 1];
-	int followed = 0;
+	const char *own = in_view ?: text;
 
-	text_copy(pending, sizeof(pending), in_view ?: text);
 	destination->strays = !in_view && *text == '/';
 	if (path_join(destination->path, destination->strays ? "/" : root,
 		      *text == '/' ? "" : link) < 0)
@@ -74,29 +74,11 @@ int links_resolve(const struct policy *policy, const char *link, const char *tex
 	if (*text != '/')
 		path_pop(destination->path);
 
-	/* The link's own components are the last OWN bytes of what is pending. */
-	size_t own = strlen(pending);
-	for (const char *rest = pending; path_next(&rest, name);) {
-		destination->rest = rest;
-		const int r = enter(policy, destination, name, next);
-		destination->rest = NULL;
-		if (r < 0)
-			return r;
+	const int r = path_follow(destination->path, own, inspect_step,
+				  &(struct link_way){ policy, destination, strlen(own) });
+	if (r < 0)
+		return r;
 
-		const size_t left = strlen(rest);
-		destination->strays |= left < own && !destination->inside;
-		own = MIN(own, left);
-		if (r == 0)
-			continue;
-
-		if (++followed > MAX_LINKS_FOLLOWED)
-			return -ELOOP;
-		if (strlen(next) + left >= PATH_MAX)
-			return -ENAMETOOLONG;
-		if (*next == '/')
-			strcpy(destination->path, "/");
-		rest = strcpy(pending, strcat(next, rest));
-	}
 	destination->inside = path_below(destination->path, root);
 	return 0;
 }

@@ -234,8 +234,6 @@ void layout_release(struct layout *layout)
 
 /* Bringing the host's paths into a layout, by no way that an agent could have chosen. */
 
-#define MAX_LINKS 40
-
 static bool is_agent_controlled(const struct layout *layout, const char *path)
 {
 	const struct mount *holder = layout_holder(layout, path);
@@ -243,57 +241,40 @@ static bool is_agent_controlled(const struct layout *layout, const char *path)
 	return layout_is_guarded(layout, path) || (holder && holder->kind == MOUNT_WRITE);
 }
 
-/* If REAL is a link, adds it, goes to where its text starts, and returns 1 with that text. */
-static int take_link(const struct layout *layout, struct layout *linked, char *real,
-		     char ret_text[static PATH_MAX])
+struct host_way {
+	const struct layout *layout;
+	struct layout *linked; /* gets the links; may be NULL */
+	const char *real;
+};
+
+static int take_link(const char *name, UNUSED const char *rest, char ret_text[static PATH_MAX],
+		     void *context)
 {
-	const int r = file_read_link(AT_FDCWD, real, ret_text);
+	const struct host_way *way = context;
+
+	if (path_is_dots(name))
+		return 0;
+
+	const int r = file_read_link(AT_FDCWD, way->real, ret_text);
 	if (r < 0)
 		return r == -EINVAL ? 0 : r;
-	if (is_agent_controlled(layout, real))
+	if (is_agent_controlled(way->layout, way->real))
 		return -EPERM;
 
-	if (linked && !path_map_get(&layout->mounts, real))
-		layout_put(linked, MOUNT_LINK, ret_text, real);
-	path_pop(real);
-	if (*ret_text == '/')
-		real[1] = '\0';
+	if (way->linked && !path_map_get(&way->layout->mounts, way->real))
+		layout_put(way->linked, MOUNT_LINK, ret_text, way->real);
 	return 1;
 }
 
 /*
- * Resolves PATH as the kernel would, and adds the links to LINKED unless that is NULL. -EPERM at a
- * link that an agent may have made.
+ * Resolves PATH, and adds the links to LINKED unless that is NULL. -EPERM at a link that an agent
+ * may have made.
  */
 static int resolve_links(const struct layout *layout, struct layout *linked, const char *path,
 			 char real[static PATH_MAX])
 {
-	char way[PATH_MAX];
-	char text[PATH_MAX];
-	char name[NAME_MAX + 1];
-	int links = 0;
-
-	text_copy(way, sizeof(way), path);
 	strcpy(real, "/");
-	for (const char *rest = way; path_next(&rest, name);) {
-		if (text_equal(name, ".."))
-			path_pop(real);
-		if (path_is_dots(name))
-			continue;
-
-		const int r = path_push(real, name) < 0 ? -ENAMETOOLONG
-							: take_link(layout, linked, real, text);
-		if (r < 0)
-			return r;
-		if (r == 0)
-			continue;
-		if (++links > MAX_LINKS)
-			return -ELOOP;
-		if (path_push(text, rest) < 0)
-			return -ENAMETOOLONG;
-		rest = strcpy(way, text);
-	}
-	return 0;
+	return path_follow(real, path, take_link, &(struct host_way){ layout, linked, real });
 }
 
 int layout_follow(struct layout *layout, const char *path, char ret_real[static PATH_MAX])

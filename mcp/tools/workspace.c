@@ -10,8 +10,6 @@
 #include "shared/fs/path.h"
 #include "shared/fs/stamp.h"
 
-#define MAX_LINKS 40 /* as in the kernel */
-
 /* Appends the components of TEXT, which it cuts up. */
 static enum path_verdict push_components(char path[static PATH_MAX], char *text)
 {
@@ -194,51 +192,28 @@ static int read_link(const struct call *call, const char *path, char ret_target[
 	return *ret_target == '/' ? -EXDEV : 1;
 }
 
-/* Moves PATH on by one component. Returns 1 with RET_TARGET, and stays, if that is a link. */
-static int step(const struct call *call, char path[static PATH_MAX], const char *name,
-		char ret_target[static PATH_MAX])
-{
-	if (!*name || text_equal(name, "."))
-		return 0;
-	if (text_equal(name, "..")) {
-		if (!*path)
-			return -EXDEV;
-		path_pop(path);
-		return 0;
-	}
-	if (path_push(path, name) < 0)
-		return -ENAMETOOLONG;
+struct view_way {
+	const struct call *call;
+	const char *path;
+};
 
-	const int r = read_link(call, path, ret_target);
-	if (r > 0)
-		path_pop(path);
-	return r;
+/* The last component may be missing. */
+static int find_link(const char *name, const char *rest, char ret_target[static PATH_MAX],
+		     void *context)
+{
+	const struct view_way *way = context;
+	const int r = path_is_dots(name) ? 0 : read_link(way->call, way->path, ret_target);
+
+	return r == -ENOENT && !*rest ? 0 : r;
 }
 
 int workspace_resolve(const struct call *call, const char *path, char ret_path[static PATH_MAX])
 {
-	char pending[PATH_MAX];
-	char target[PATH_MAX];
-	int links = 0;
+	char way[PATH_MAX];
 
-	text_copy(pending, sizeof(pending), path);
+	text_copy(way, sizeof(way), path); /* PATH may be RET_PATH */
 	*ret_path = '\0';
-
-	for (char *rest = pending; rest;) {
-		const int r = step(call, ret_path, strsep(&rest, "/"), target);
-
-		if (r < 0)
-			return r == -ENOENT && !rest ? 0 : r;
-		if (r == 0)
-			continue;
-		if (++links > MAX_LINKS)
-			return -ELOOP;
-		if (path_push(target, rest ?: "") < 0)
-			return -ENAMETOOLONG;
-		text_copy(pending, sizeof(pending), target);
-		rest = pending;
-	}
-	return 0;
+	return path_follow(ret_path, way, find_link, &(struct view_way){ call, ret_path });
 }
 
 int workspace_resolve_existing(const struct call *call, const char *path,

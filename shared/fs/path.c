@@ -88,3 +88,49 @@ int path_resolve(const char *path, char ret_path[static PATH_MAX])
 	}
 	return 0;
 }
+
+static int enter_component(char path[static PATH_MAX], const char *name)
+{
+	if (text_equal(name, "."))
+		return 0;
+	if (!text_equal(name, ".."))
+		return path_push(path, name) < 0 ? -ENAMETOOLONG : 0;
+	if (!*path)
+		return -EXDEV;
+	path_pop(path);
+	return 0;
+}
+
+int path_follow(char path[static PATH_MAX], const char *way, path_step *step, void *context)
+{
+	char pending[PATH_MAX];
+	char name[PATH_MAX];
+	char text[PATH_MAX];
+	int links = 0;
+
+	text_copy(pending, sizeof(pending), way);
+	for (const char *rest = pending; *(rest += strspn(rest, "/"));) {
+		const size_t length = strcspn(rest, "/");
+
+		text_copy(name, length + 1, rest);
+		rest += length;
+
+		int r = enter_component(path, name);
+		if (r == 0)
+			r = step(name, rest, text, context);
+		if (r < 0)
+			return r;
+		if (r == 0)
+			continue;
+
+		if (++links > PATH_MAX_LINKS)
+			return -ELOOP;
+		if (strlen(text) + strlen(rest) >= PATH_MAX)
+			return -ENAMETOOLONG;
+		path_pop(path);
+		if (*text == '/')
+			strcpy(path, "/");
+		rest = strcpy(pending, strcat(text, rest));
+	}
+	return 0;
+}

@@ -28,6 +28,21 @@ int path_from(char ret_path[static PATH_MAX], const char *folder, const char *pa
  */
 int path_resolve(const char *path, char ret_path[static PATH_MAX]);
 
+#define PATH_MAX_LINKS 40 /* as in the kernel */
+
+/*
+ * Looks at where path_follow has got to, after the component NAME, which may be "." or "..". REST
+ * is empty, or a slash and what is left. Returns 1 with RET_TEXT for a link, else 0 or an error.
+ */
+typedef int path_step(const char *name, const char *rest, char ret_text[static PATH_MAX],
+		      void *context);
+
+/*
+ * Moves PATH along the components of WAY as the kernel would, through the links that STEP finds.
+ * After an error PATH is where that came. A relative PATH cannot go above its root (-EXDEV).
+ */
+int path_follow(char path[static PATH_MAX], const char *way, path_step *step, void *context);
+
 static inline const char *path_name(const char *path)
 {
 	const char *slash = strrchr(path, '/');

@@ -9,8 +9,6 @@
 #include "shared/fs/path.h"
 #include "shared/text/text.h"
 
-#define MAX_LINKS 40 /* as in the kernel */
-
 struct model_name {
 	struct path_key key;
 	struct model_entry *entry; /* NULL where nothing is, whatever the view shows */
@@ -261,7 +259,7 @@ int model_find(struct batch_model *model, const char *path, bool follow,
 
 	/* A link takes one pass, and each ".." in it another. */
 	text_copy(pass.pending, sizeof(pass.pending), path);
-	for (int passes = 0; r == 1 && passes < MAX_LINKS * MAX_LINKS; passes++)
+	for (int passes = 0; r == 1 && passes < PATH_MAX_LINKS * PATH_MAX_LINKS; passes++)
 		r = run_pass(model, &pass, ret_lookup);
 	return r == 1 ? -ELOOP : r;
 }
