@@ -41,7 +41,7 @@ int LLVMFuzzerInitialize(UNUSED int *argc, UNUSED char ***argv)
 	assert(config_load(&request, &config, &error) == 0);
 	assert(policy_new(config, &policy, &error) == 0);
 	assert(state_create(config, state_folder, &error) == 0);
-	assert(policy_start(policy, &(struct surroundings){ NULL, NULL, true }, &error) == 0);
+	assert(policy_start(policy, &(struct surroundings){ .jailed = true }, &error) == 0);
 
 	const struct audit_run run = { state_folder, config->workspace_root, "agent", "run", 0,
 				       config };
