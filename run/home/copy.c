@@ -31,6 +31,12 @@ int copy_locate_child(const struct copy *folder, const char *name, struct copy *
 	return path_join(ret_copy->original, folder->original, name);
 }
 
+static bool is_readable(const struct stat *status)
+{
+	return S_ISLNK(status->st_mode) ||
+	       (S_ISREG(status->st_mode) && (status->st_mode & S_IRUSR));
+}
+
 /* An original's time of modification is the time of the last change to its source. */
 bool copy_is_current(const struct copy *copy, const struct stat *source)
 {
@@ -38,7 +44,7 @@ bool copy_is_current(const struct copy *copy, const struct stat *source)
 
 	return kept_stat(copy->originals, copy->original, &status) == 0 &&
 	       timespec_to_ns(status.st_mtim) == timespec_to_ns(source->st_ctim) &&
-	       kept_stat(copy->kept, copy->path, &status) == 0;
+	       kept_stat(copy->kept, copy->path, &status) == 0 && is_readable(&status);
 }
 
 static bool has_content(const char *root, const char *path, const char *bytes, size_t length)
@@ -57,6 +63,15 @@ static bool has_jails_changes(const struct copy *copy)
 
 	return length > 0 && !text_equal(bytes, "{}\n") &&
 	       !has_content(copy->originals, copy->original, bytes, (size_t)length);
+}
+
+/* Emptying a copy, or putting a link in its place, takes the person's hooks away as well. */
+static bool differs_from_original(const struct copy *copy)
+{
+	auto_free char *bytes = NULL;
+	const ssize_t length = kept_read(copy->originals, copy->original, COPY_MAX_BYTES, &bytes);
+
+	return length >= 0 && !has_content(copy->kept, copy->path, bytes, (size_t)length);
 }
 
 int copy_update(const struct copy *copy, const char *bytes, size_t length,
@@ -133,7 +148,7 @@ void copy_each_changed(const struct copy *copy, const char *place, int64_t since
 		return;
 	if (S_ISREG(original.st_mode) && timespec_to_ns(status.st_ctim) >= since_ns &&
 	    timespec_to_ns(status.st_mtim) != timespec_to_ns(original.st_mtim) &&
-	    has_jails_changes(copy))
+	    is_readable(&status) && differs_from_original(copy))
 		visit(place, context);
 
 	if (S_ISDIR(original.st_mode))
@@ -362,6 +377,31 @@ static void drop_other_projects(cJSON *state, project_filter *is_ours, void *con
 	}
 }
 
+static bool lists_ours(const cJSON *paths, project_filter *is_ours, void *context)
+{
+	const cJSON *path;
+
+	cJSON_ArrayForEach(path, paths) {
+		if (cJSON_IsString(path) && is_ours(path->valuestring, context))
+			return true;
+	}
+	return false;
+}
+
+/* Claude Code lists where each of the person's repositories is checked out. */
+static void drop_other_repositories(cJSON *state, project_filter *is_ours, void *context)
+{
+	cJSON *all = cJSON_GetObjectItemCaseSensitive(state, "githubRepoPaths");
+
+	if (!cJSON_IsObject(all))
+		return;
+	for (cJSON *paths = all->child, *next; paths; paths = next) {
+		next = paths->next;
+		if (!lists_ours(paths, is_ours, context))
+			cJSON_Delete(cJSON_DetachItemViaPointer(all, paths));
+	}
+}
+
 static int write_object(const char *root, const char *path, const cJSON *object)
 {
 	auto_free char *text = cJSON_Print(object);
@@ -385,6 +425,7 @@ int merge_state(const struct copy *copy, const char *real_path, project_filter *
 		return -EBADMSG;
 
 	drop_other_projects(persons, is_ours, context);
+	drop_other_repositories(persons, is_ours, context);
 	if (jails && cJSON_Compare(persons, versions.original.object, true))
 		return 0;
 

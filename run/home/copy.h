@@ -4,7 +4,7 @@
  *
  * - What the jail changes in its copy lasts until the person changes their file.
  * - Then theirs replaces it, and the jail's version stays as NAME~.
- * - A copy that the jail deleted comes back.
+ * - A copy that the jail deleted, or made unreadable, comes back.
  *
  * Runs that share a copy take no lock. Each write is a rename, and the original is written last.
  */

@@ -98,26 +98,6 @@ static const char *start_of_line(const char *text, const char *at)
 	return at;
 }
 
-/* For KEY = VALUE or KEY: VALUE, whose sign is AT: a quoted value's inside, or else the line. */
-static struct credential_span match_assignment(const char *text, const char *at, bool is_code)
-{
-	const char *key_end = at;
-
-	while (key_end > text && strchr(" \t\"'", key_end[-1]))
-		key_end--;
-	if (!is_secret_key(text, key_end))
-		return (struct credential_span){ 0 };
-
-	const char *start = at + 1 + strspn(at + 1, " \t");
-	const bool is_quoted = *start == '"' || *start == '\'';
-	const char ends[] = { '\r', '\n', (char)(is_quoted ? *start++ : '\0'), '\0' };
-	const struct credential_span value = { start, start + strcspn(start, ends) };
-
-	if (is_code ? !looks_random(value) : !is_literal(value))
-		return (struct credential_span){ 0 };
-	return is_quoted ? value : (struct credential_span){ start_of_line(text, at), value.end };
-}
-
 /* For a URL whose host part starts AT: its login, or the token that conda puts in its path. */
 static struct credential_span match_url(const char *text, const char *at)
 {
@@ -134,6 +114,78 @@ static struct credential_span match_url(const char *text, const char *at)
 		return (struct credential_span){ at + length,
 						 token + strspn(token, WORD_CHARACTERS) };
 	return (struct credential_span){ 0 };
+}
+
+/* The inside of the string whose quotes open AT. Only three of them go on past the line's end. */
+static struct credential_span inside_quotes(const char *at)
+{
+	const size_t width = at[1] == *at && at[2] == *at ? 3 : 1;
+	const char *end = at + width;
+
+	while (*end && strncmp(end, at, width) != 0 && (width > 1 || !strchr("\r\n", *end)))
+		end += *at == '"' && *end == '\\' && end[1] ? 2 : 1;
+	return (struct credential_span){ at + width, end };
+}
+
+/* The end of the line AT, and of those below that are indented further, as YAML and INI allow. */
+static const char *end_of_entry(const char *line, const char *at)
+{
+	const size_t indent = strspn(line, " \t");
+	const char *end = at + strcspn(at, "\r\n");
+
+	for (;;) {
+		const char *next = end + strspn(end, "\r\n");
+		const size_t length = strcspn(next, "\r\n");
+
+		/* One with a sign is the next setting, untidily placed. */
+		if (strspn(next, " \t") <= indent || memmem(next, length, ": ", 2) ||
+		    strcspn(next, "=") + strlen("==") < length)
+			return end;
+		end = next + length;
+	}
+}
+
+/* Where the value after the sign AT starts. mise writes a secret as { value = "...", ... }. */
+static const char *start_of_value(const char *at)
+{
+	const char *start = at + 1 + strspn(at + 1, " \t");
+
+	if (*start != '{')
+		return start;
+
+	const char *inner = memmem(start, strcspn(start, "}\n"), "value", strlen("value"));
+	if (!inner)
+		return start;
+	inner += strlen("value");
+	inner += strspn(inner, " \t=");
+	return *inner == '"' || *inner == '\'' ? inner : start;
+}
+
+/* For KEY = VALUE or KEY: VALUE, whose sign is AT: a quoted value's inside, or else the entry. */
+static struct credential_span match_assignment(const char *text, const char *at, bool is_code)
+{
+	const size_t proxy_length = strlen("proxy");
+	const char *key_end = at;
+
+	while (key_end > text && strchr(" \t\"'", key_end[-1]))
+		key_end--;
+	/* A proxy may be given without a scheme. */
+	if ((size_t)(key_end - text) >= proxy_length &&
+	    strncasecmp(key_end - proxy_length, "proxy", proxy_length) == 0)
+		return match_url(text, at + 1 + strspn(at + 1, " \t\"'"));
+	if (!is_secret_key(text, key_end))
+		return (struct credential_span){ 0 };
+
+	const char *start = start_of_value(at);
+	const char *line = start_of_line(text, at);
+	const bool is_quoted = *start == '"' || *start == '\'';
+	struct credential_span value = { start, start + strcspn(start, "\r\n") };
+
+	if (is_quoted)
+		value = inside_quotes(start);
+	if (is_code ? !looks_random(value) : !is_literal(value))
+		return (struct credential_span){ 0 };
+	return is_quoted ? value : (struct credential_span){ line, end_of_entry(line, start) };
 }
 
 /* A word in the format of some provider's keys. */

@@ -154,6 +154,19 @@ static int write_include(struct git_config_copier *copier, FILE *file, const cha
 	return bring_file(copier, path, place);
 }
 
+static void follow_value(struct references *references, const char *key, const char *value,
+			 bool is_trusted)
+{
+	const char *command = value + (*value == '!');
+
+	if (is_trusted && is_key(key, PATH_KEYS))
+		references_add_path(references, NULL, value);
+	else if (is_trusted && is_key(key, COMMAND_KEYS))
+		references_add_command(references, command);
+	else if (is_key(key, PATH_KEYS) || is_key(key, COMMAND_KEYS) || is_key(key, INCLUDE_KEYS))
+		references_check_command(references, command);
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): MAX_FILES bounds it */
 static int write_entries(struct git_config_copier *copier, FILE *file, struct text_list *entries,
 			 const char *folder, bool is_trusted)
@@ -182,10 +195,8 @@ static int write_entries(struct git_config_copier *copier, FILE *file, struct te
 		}
 
 		write_entry(file, key, value);
-		if (value && is_trusted && is_key(key, PATH_KEYS))
-			references_add_path(references, NULL, value);
-		else if (value && is_trusted && is_key(key, COMMAND_KEYS))
-			references_add_command(references, value + (*value == '!'));
+		if (value)
+			follow_value(references, key, value, is_trusted);
 	}
 	return 0;
 }
@@ -238,7 +249,8 @@ static int bring_file(struct git_config_copier *copier, const char *path, const 
 	if (text_list_add(&copier->files, place) < 0)
 		return -ENOMEM;
 
-	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode)) {
+	if (settings_note_unreadable(copier->settings, path) || stat(path, &status) < 0 ||
+	    !S_ISREG(status.st_mode)) {
 		copy_forget(&copy);
 		return 0;
 	}

@@ -367,6 +367,78 @@ static int lay_out_presets(struct person *person, struct jail_spec *spec)
 	return r;
 }
 
+/* The person has given the agent its own folder as it is, and its login belongs to that. */
+static void unmask_granted_logins(struct person *person, const cJSON *preset)
+{
+	struct layout *layout = person->references.layout;
+	char path[PATH_MAX];
+	char real[PATH_MAX];
+
+	PRESET_EACH(login, preset, "logins") {
+		if (preset_locate(&person->presets, preset, login->valuestring, path) < 0)
+			continue;
+		path_pop(path);
+		if (path_resolve(path, real) < 0)
+			continue;
+
+		const struct mount *folder = path_map_get(&layout->mounts, real);
+
+		if (!folder || !folder->granted ||
+		    path_push(real, path_name(login->valuestring)) < 0)
+			continue;
+
+		struct mount *mask = path_map_get(&layout->mounts, real);
+
+		if (mask && mask->kind == MOUNT_MASK)
+			path_map_remove(&layout->mounts, mask);
+	}
+}
+
+static bool is_in_jail(const struct person *person, const char *path)
+{
+	const struct layout *layout = person->references.layout;
+	const struct settings_source *source;
+	char real[PATH_MAX];
+
+	STAILQ_FOREACH(source, &person->settings.sources, next) {
+		if (text_equal(source->path, path))
+			return true;
+	}
+	if (!text_equal(person->home.place, person->home.real) || path_resolve(path, real) < 0)
+		return false;
+	return layout_shows(layout, real) || layout_is_guarded(layout, real);
+}
+
+/* A file can have no copy in a folder that is granted or guarded, and may be hidden there. */
+static int note_absent_files(struct person *person, const cJSON *preset, const char *field)
+{
+	char path[PATH_MAX];
+
+	PRESET_EACH(item, preset, field) {
+		if (preset_locate(&person->presets, preset, item->valuestring, path) < 0 ||
+		    access(path, F_OK) < 0 || is_in_jail(person, path))
+			continue;
+		if (text_list_add(&person->settings.left_out,
+				  home_abbreviate(&person->home, path).text) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int account_for_uncopied(struct person *person)
+{
+	const cJSON *preset;
+
+	cJSON_ArrayForEach(preset, person->presets.chosen) {
+		unmask_granted_logins(person, preset);
+		if (note_absent_files(person, preset, "files") < 0 ||
+		    note_absent_files(person, preset, "logins") < 0 ||
+		    note_absent_files(person, preset, "state") < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
 static int add_what_is_named(struct person *person)
 {
 	const cJSON *common = presets_common(&person->presets);
@@ -403,7 +475,9 @@ int person_bring(struct person *person, struct jail_spec *spec, struct error *er
 	if (r < 0)
 		return r;
 
-	r = add_what_is_named(person);
+	r = account_for_uncopied(person);
+	if (r == 0)
+		r = add_what_is_named(person);
 	if (r == 0)
 		r = preset_locate(&person->presets, presets_common(&person->presets), "~/.config",
 				  config_home);
@@ -413,12 +487,21 @@ int person_bring(struct person *person, struct jail_spec *spec, struct error *er
 				config_home, error);
 }
 
+static const char *remedy_for_left_out(const struct person *person)
+{
+	if (path_below(person->home.real, person->config->workspace_root))
+		return "; the workspace holds your home, so choose a folder below that";
+	return "; --allow-read PATH shows one";
+}
+
 int person_begin(struct person *person, struct error *error)
 {
 	environment_report_dropped(&person->caches.spec->environment);
 	text_list_log(&person->settings.stripped, "left out the credentials of ", "");
 	text_list_log(&person->settings.left_out,
-		      "left out of your settings: ", "; --allow-read PATH shows one");
+		      "left out of your settings: ", remedy_for_left_out(person));
+	text_list_log(&person->settings.unreadable, "you may not read ",
+		      ", so the jail does without");
 	text_list_log(&person->references.missing,
 		      "settings name what is not in the jail: ", "; --allow-read PATH shows one");
 	caches_report(&person->caches);

@@ -1,8 +1,10 @@
 #include "run/home/setting_scan.h"
 
 #include <envz.h>
+#include <fcntl.h>
 #include <glob.h>
 
+#include "run/home/credentials.h"
 #include "run/home/presets.h"
 #include "run/home/setting_values.h"
 #include "shared/config/places.h"
@@ -190,7 +192,10 @@ static void scan_inner_file(struct setting_scan *scan, const char *path)
 {
 	char real[PATH_MAX];
 
-	if (layout_resolve(scan->references->layout, path, real) < 0)
+	const int r = layout_resolve(scan->references->layout, path, real);
+	if (r == -EPERM)
+		scan_file(scan, path, take_projects_value);
+	if (r < 0)
 		return;
 	if (*scan->inner_key)
 		scan_file(scan, real, take_inner_value);
@@ -209,6 +214,52 @@ static void scan_inner_files(struct setting_scan *scan, const char *item)
 	scan->inner_key = text_after(item + length, ":") ?: "";
 	if (preset_locate(scan->presets, scan->preset, usual, pattern) == 0)
 		each_match(scan, pattern, scan_inner_file);
+}
+
+/*
+ * For settings that the jail sees as they are, and has no copy of. Where an agent can write them,
+ * they count as a project's.
+ */
+static void scan_shown_file(struct setting_scan *scan, const char *path, bool is_granted)
+{
+	char real[PATH_MAX];
+
+	const int r = layout_resolve(scan->references->layout, path, real);
+
+	if (r == -EPERM && path_resolve(path, real) == 0) {
+		references_check_command(scan->references, real);
+		scan_file(scan, real, take_projects_value);
+	} else if (r == 0 && is_granted && !layout_is_masked(scan->references->layout, real)) {
+		references_add_path(scan->references, NULL, path);
+		scan_persons_file(scan, real);
+	}
+}
+
+static void scan_shown(struct setting_scan *scan, const char *usual)
+{
+	const struct layout *layout = scan->references->layout;
+	auto_listing struct listing listing = { 0 };
+	char path[PATH_MAX];
+	char real[PATH_MAX];
+	char file[PATH_MAX];
+
+	if (preset_locate(scan->presets, scan->preset, usual, path) < 0 ||
+	    path_resolve(path, real) < 0)
+		return;
+
+	const bool is_granted = layout_shows(layout, real) && layout_holder(layout, real)->granted;
+	auto_close const int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0)
+		return scan_shown_file(scan, path, is_granted);
+	listing_read(fd, "", &listing);
+	for (int i = 0; i < listing.count; i++) {
+		const char *name = listing.entries[i]->d_name;
+
+		if (settings_have_name(name) && !credentials_have_name(name, true) &&
+		    path_join(file, path, name) == 0)
+			scan_shown_file(scan, file, is_granted);
+	}
 }
 
 /* Those of the person's, in the folders above the workspace. A link there could lead anywhere. */
@@ -308,6 +359,10 @@ int setting_scan_preset(const struct presets *presets, const cJSON *preset,
 		TEXT_LIST_EACH(file, &source->top_files)
 			scan_persons_file(&scan, file);
 	}
+	PRESET_EACH(item, preset, "folders")
+		scan_shown(&scan, item->valuestring);
+	PRESET_EACH(item, preset, "files")
+		scan_shown(&scan, item->valuestring);
 	PRESET_EACH(item, preset, "innerFiles")
 		scan_inner_files(&scan, item->valuestring);
 	PRESET_EACH(name, preset, "pathVariables")

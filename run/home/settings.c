@@ -12,6 +12,7 @@
 #include "shared/base/thread.h"
 #include "shared/fs/inotify.h"
 #include "shared/fs/path.h"
+#include "shared/text/log.h"
 #include "shared/text/text.h"
 
 /* Past either, a subfolder is shown by an overlay, which costs the same at any size. */
@@ -19,12 +20,14 @@
 #define MAX_COPIED_BYTES (16 * MIB)
 #define MAX_DEPTH 32
 #define MAX_LEFT_OUT 64
+#define MAX_KEY_DEPTH 3 /* of the search for credentials in a large subfolder */
 
 /* In any tool's folder these are its records, and no settings. */
 #define RECORDS_AT_TOP                                                                      \
 	"@(*.jsonl|*.sqlite*|*.db|*.db-*|*.log|*.lock|*.sock|*.pid|*.tmp|*.tmp.*|*~|*.bak|" \
 	"*.backup*|backups|cache|debug|log|logs|tmp)"
 #define RECORDS_ANYWHERE "@(.git|__pycache__)"
+#define INSTALLED_PACKAGES "@(node_modules|site-packages)"
 #define SETTINGS_NAMES "*.@(json|jsonc|toml|yaml|yml|md)"
 
 /* An entry of a folder of settings, under all its names. */
@@ -34,7 +37,8 @@ struct settings_entry {
 	char real[PATH_MAX];
 	struct copy copy;
 	struct stat status;
-	int depth; /* 0 for the folder itself */
+	int depth;     /* 0 for the folder itself */
+	bool is_small; /* it has been measured, or a folder above it has */
 };
 
 struct settings_walk {
@@ -70,20 +74,39 @@ int settings_add(struct settings *settings, const char *originals,
 	return 0;
 }
 
+bool settings_have_name(const char *name)
+{
+	return fnmatch(SETTINGS_NAMES, name, FNM_EXTMATCH) == 0;
+}
+
+bool settings_note_unreadable(struct settings *settings, const char *path)
+{
+	if (access(path, R_OK) == 0 || errno != EACCES)
+		return false;
+	if (argz_count(settings->unreadable.items, settings->unreadable.size) < MAX_LEFT_OUT)
+		text_list_add(&settings->unreadable,
+			      home_abbreviate(settings->references->home, path).text);
+	return true;
+}
+
 static int fail(struct error *error, int code, const char *path)
 {
 	return error_wrap(error, code, "cannot copy %s into the jail", path);
 }
 
-static void leave_out(const struct settings_walk *walk, const struct settings_entry *entry)
+static void note_left_out(struct settings *settings, const char *path)
 {
-	struct settings *settings = walk->first_time;
-
-	copy_forget(&entry->copy);
-	if (settings &&
+	if (!settings_note_unreadable(settings, path) &&
 	    argz_count(settings->left_out.items, settings->left_out.size) < MAX_LEFT_OUT)
 		text_list_add(&settings->left_out,
-			      home_abbreviate(settings->references->home, entry->path).text);
+			      home_abbreviate(settings->references->home, path).text);
+}
+
+static void leave_out(const struct settings_walk *walk, const struct settings_entry *entry)
+{
+	copy_forget(&entry->copy);
+	if (walk->first_time)
+		note_left_out(walk->first_time, entry->path);
 }
 
 /* Another source, a cache or a toolchain has that place. */
@@ -126,8 +149,7 @@ static int copy_file(const struct settings_walk *walk, const struct settings_ent
 	const char *name = path_name(entry->path);
 	auto_free char *bytes = NULL;
 
-	if (walk->top_files && entry->depth == 1 &&
-	    fnmatch(SETTINGS_NAMES, name, FNM_EXTMATCH) == 0 &&
+	if (walk->top_files && entry->depth == 1 && settings_have_name(name) &&
 	    text_list_add(walk->top_files, entry->real) < 0)
 		return -ENOMEM;
 	if (copy_is_current(&entry->copy, &entry->status))
@@ -172,20 +194,55 @@ static bool is_small(const char *folder)
 	       -E2BIG;
 }
 
+static int find_key(const struct walk_entry *entry, UNUSED void *context)
+{
+	int depth = 1;
+
+	if (entry->type != DT_DIR)
+		return credentials_have_name(entry->name, false) ? -EEXIST : 0;
+	for (const char *at = entry->path; *at; at++)
+		depth += *at == '/';
+	if (depth == MAX_KEY_DEPTH || fnmatch(RECORDS_ANYWHERE, entry->name, FNM_EXTMATCH) == 0 ||
+	    fnmatch(INSTALLED_PACKAGES, entry->name, FNM_EXTMATCH) == 0)
+		return WALK_SKIP;
+	return 0;
+}
+
+static int pass_over(UNUSED const char *path, UNUSED int code, UNUSED void *context)
+{
+	return 0;
+}
+
+/* Such as a skill's .env beside its packages. What those hold is not the person's. */
+static bool holds_key(const char *folder)
+{
+	auto_close const int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	const struct folder_visitor visitor = { .visit = find_key, .fail = pass_over };
+
+	return fnmatch(INSTALLED_PACKAGES, path_name(folder), FNM_EXTMATCH) != 0 &&
+	       folder_walk(fd, "", &visitor) == -EEXIST;
+}
+
 static int copy_entries(const struct settings_walk *walk, const struct settings_entry *folder);
 
-/* A link's folder is measured anew, since the one that holds the link was measured without it. */
+/*
+ * A link's folder is measured anew, since the one that holds the link was measured without it. An
+ * overlay can leave nothing out, so a large folder with a key in it is taken entry by entry.
+ */
 /* NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it */
-static int copy_subfolder(const struct settings_walk *walk, const struct settings_entry *entry,
+static int copy_subfolder(const struct settings_walk *walk, struct settings_entry *entry,
 			  bool is_linked)
 {
 	struct layout *layout = walk->settings->references->layout;
 
-	if (entry->depth > MAX_DEPTH || (is_linked && layout_hides_within(layout, entry->real))) {
+	if (entry->depth > MAX_DEPTH || access(entry->real, R_OK | X_OK) < 0 ||
+	    (is_linked && layout_hides_within(layout, entry->real))) {
 		leave_out(walk, entry);
 		return 0;
 	}
-	if ((entry->depth > 1 && !is_linked) || is_small(entry->real)) {
+	if (is_linked || !entry->is_small)
+		entry->is_small = is_small(entry->real);
+	if (entry->is_small || holds_key(entry->real)) {
 		const int r = note_copy(walk, entry);
 
 		return r < 0 ? r : copy_entries(walk, entry);
@@ -235,6 +292,8 @@ static int copy_entry(const struct settings_walk *walk, struct settings_entry *e
 
 		if (r == -EPERM && is_link && path_resolve(entry->real, target) == 0)
 			return copy_as_link(walk, entry, target);
+		if (r == -EACCES)
+			leave_out(walk, entry);
 		if (r < 0) {
 			copy_forget(&entry->copy);
 			return 0;
@@ -259,6 +318,7 @@ static int enter(const struct settings_entry *folder, const char *name,
 		 struct settings_entry *ret_entry)
 {
 	ret_entry->depth = folder->depth + 1;
+	ret_entry->is_small = folder->is_small;
 	if (path_join(ret_entry->path, folder->path, name) < 0 ||
 	    path_join(ret_entry->place, folder->place, name) < 0 ||
 	    path_join(ret_entry->real, folder->real, name) < 0)
@@ -362,11 +422,35 @@ static int copy_state(const struct settings_walk *walk, const char *real)
 	char original[PATH_MAX];
 
 	const int r = merge_state(copy, real, is_our_project, walk->first_time);
+	if (r == -EINVAL)
+		return 0; /* it is no regular file */
 	if (r == -EBADMSG)
 		return text_list_add(&walk->first_time->left_out, real);
 	if (r < 0 || path_join(original, copy->originals, copy->original) < 0)
 		return r;
 	return text_list_add(walk->top_files, original);
+}
+
+/* A login that cannot be saved still works in the jail, so it holds up no run. */
+static int copy_login(const struct settings_walk *walk, const char *real)
+{
+	const int r = merge_login(&walk->source->copy, real);
+	if (r >= 0 || r == -EINVAL)
+		return 0;
+
+	error_wrap(walk->error, r, "cannot keep %s the same as the jail's login",
+		   walk->source->path);
+	if (!walk->first_time)
+		return r;
+	log_line("%s", walk->error->message);
+	return 0;
+}
+
+static bool is_too_large(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && status.st_size > (off_t)COPY_MAX_BYTES;
 }
 
 static int copy_source(const struct settings_walk *walk)
@@ -376,6 +460,11 @@ static int copy_source(const struct settings_walk *walk)
 	char real[PATH_MAX];
 
 	*walk->error->message = '\0';
+	if ((access(source->path, R_OK) < 0 && errno == EACCES) || is_too_large(source->path)) {
+		if (walk->first_time)
+			note_left_out(walk->first_time, source->path);
+		return 0;
+	}
 
 	int r = layout_resolve(layout, source->path, real);
 	if (r == -ENOENT)
@@ -388,7 +477,7 @@ static int copy_source(const struct settings_walk *walk)
 	else if (source->kind == SOURCE_FOLDER)
 		r = copy_folder(walk, real);
 	else if (source->kind == SOURCE_LOGIN)
-		r = merge_login(&source->copy, real);
+		r = copy_login(walk, real);
 	else if (source->kind == SOURCE_FILE)
 		r = copy_without_credentials(walk, real);
 	else
@@ -438,6 +527,7 @@ void settings_release(struct settings *settings)
 	}
 	text_list_release(&settings->stripped);
 	text_list_release(&settings->left_out);
+	text_list_release(&settings->unreadable);
 }
 
 /* Events only make it quick: there are none for a link's target, or on a network filesystem. */

@@ -33,7 +33,14 @@ struct settings {
 	const char *folder;	   /* where the command starts */
 	struct text_list stripped; /* files whose credentials were left out */
 	struct text_list left_out;
+	struct text_list unreadable; /* to the person too */
 };
+
+/* Whether a file of this name, at the top of a folder, may name other files. */
+bool settings_have_name(const char *name);
+
+/* If the person may not read what is at PATH, notes that for the run's start. */
+bool settings_note_unreadable(struct settings *settings, const char *path);
 
 /* For a jail's PLACE, which must be in a kept folder. */
 int settings_add(struct settings *settings, const char *originals,
