@@ -331,6 +331,29 @@ static struct capturing start_listing_signing(const struct git_config_copier *co
 	});
 }
 
+/* The repository's own keys that decide what a commit holds. */
+static struct capturing start_listing_local(const struct git_config_copier *copier)
+{
+	auto_close const int fd = open(copier->settings->workspace, O_PATH | O_CLOEXEC);
+
+	return git_command_start(&(struct git_command){
+		.program = copier->git,
+		.folder_fd = fd,
+		.arguments = { "config", "-z", "--local", "--includes", "--get-regexp",
+			       "^(core\\.(excludes|attributes)file|filter\\..*)$" },
+	});
+}
+
+/* An agent may have set one, so what they name is only listed if the jail lacks it. */
+static void check_local_keys(struct references *references, const struct capturing *capturing)
+{
+	auto_text_list struct text_list entries = { 0 };
+
+	finish_listing(capturing, &entries);
+	TEXT_LIST_EACH(entry, &entries)
+		references_check_command(references, strchrnul(entry, '\n'));
+}
+
 /* As by git -c, which holds over the repository's own config. */
 static void turn_off_signing(struct environment *environment, const struct text_list *entries)
 {
@@ -383,11 +406,13 @@ int git_config_bring(struct settings *settings, struct environment *environment,
 	copier.can_sign = copier.has_ssh || is_granted(settings->references, ".gnupg");
 
 	const struct capturing capturing = start_listing_signing(&copier);
+	const struct capturing local = start_listing_local(&copier);
 
 	*error->message = '\0';
 	const int r = bring_global_files(&copier, environment, config_home);
 
 	finish_listing(&capturing, &signing);
+	check_local_keys(settings->references, &local);
 	text_list_release(&copier.files);
 	if (r < 0)
 		return *error->message ? r : error_wrap(error, r, "cannot copy your git config");

@@ -122,3 +122,13 @@ def test_the_list_of_other_repositories_stays_outside(world):
     ours = {"me/this": [str(world.workspace)]}
     install(world, {".claude.json": json.dumps({"githubRepoPaths": {**ours, MARK: ["/other"]}})})
     assert json.loads(as_agent(world, "cat ~/.claude.json").stdout) == {"githubRepoPaths": ours}
+
+
+def test_what_the_repositorys_own_config_names_is_reported(world):
+    install(world, {"ignore": "notes\n", "clean.sh": "cat"})
+    world.sh("git init -q; git config core.excludesFile ~/ignore; touch notes")
+    world.sh("git config filter.tidy.clean 'sh ~/clean.sh'")
+    assert "not in the jail: ~/ignore, ~/clean.sh;" in jailed(world, "test ! -e ~/ignore").stderr
+
+    result = jailed(world, "git status --short", "--allow-read", world.home / "ignore")
+    assert result.stdout == "" and "~/ignore" not in result.stderr
