@@ -6,7 +6,8 @@
  * - Then theirs replaces it, and the jail's version stays as NAME~.
  * - A copy that the jail deleted, or made unreadable, comes back.
  *
- * Runs that share a copy take no lock. Each write is a rename, and the original is written last.
+ * Runs that share a copy start one at a time, and take no lock after that. Each write is a rename,
+ * and the original is written last.
  */
 #pragma once
 

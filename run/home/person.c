@@ -464,7 +464,13 @@ static int add_what_is_named(struct person *person)
 
 int person_bring(struct person *person, struct jail_spec *spec, struct error *error)
 {
+	auto_close const int lock_fd =
+		open(person->store.originals, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	char config_home[PATH_MAX];
+
+	/* A run that starts beside another would take its unfinished copies for the jail's. */
+	if (lock_fd < 0 || TEMP_FAILURE_RETRY(flock(lock_fd, LOCK_EX)) < 0)
+		return error_wrap(error, last_error(), "cannot lock %s", person->store.originals);
 
 	int r = lay_out_presets(person, spec);
 	if (r < 0)

@@ -81,11 +81,17 @@ bool settings_have_name(const char *name)
 
 bool settings_note_unreadable(struct settings *settings, const char *path)
 {
+	char closed[PATH_MAX];
+
 	if (access(path, R_OK) == 0 || errno != EACCES)
 		return false;
+
+	text_copy(closed, sizeof(closed), path);
+	while (*path_name(closed) && access(closed, F_OK) < 0)
+		path_pop(closed);
 	if (argz_count(settings->unreadable.items, settings->unreadable.size) < MAX_LEFT_OUT)
 		text_list_add(&settings->unreadable,
-			      home_abbreviate(settings->references->home, path).text);
+			      home_abbreviate(settings->references->home, closed).text);
 	return true;
 }
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from harness import Link
-from harness.homes import MARK, as_agent, install
+from harness.homes import MARK, agent_argv, as_agent, install
 from harness.jails import jailed
 
 LOGIN = ".claude/.credentials.json"
@@ -132,3 +132,16 @@ def test_what_the_repositorys_own_config_names_is_reported(world):
 
     result = jailed(world, "git status --short", "--allow-read", world.home / "ignore")
     assert result.stdout == "" and "~/ignore" not in result.stderr
+
+
+def test_a_closed_folder_is_named_once(user_world):
+    install(user_world, {".config/pip/pip.conf": ""})
+    (user_world.home / ".config/pip").chmod(0)
+    assert "you may not read ~/.config/pip, so" in jailed(user_world, "true").stderr
+
+
+def test_runs_that_start_together_each_get_all_the_settings(world):
+    install(world, {f".claude/a/{n}/{m}": "x" for n in range(30) for m in range(30)})
+    argv = agent_argv(world, "find ~/.claude -type f | wc -l")
+    children = [world.spawn(*argv) for _ in range(6)]
+    assert [child.communicate() for child in children] == [("900\n", "")] * 6
