@@ -86,7 +86,8 @@ int link_index_build(const struct link_scope *scope, struct link_index *ret_inde
 		return -ENOMEM;
 
 	int r = journal_walk(scope->root_fd, "", index_entry, &builder);
-	if (fclose(builder.texts) != 0)
+	/* glibc reports no failure to trim the buffer, but drops it. */
+	if (fclose(builder.texts) != 0 || !index.texts)
 		r = -ENOMEM;
 	if (r < 0 && r != -E2BIG) {
 		link_index_release(&index);

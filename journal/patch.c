@@ -277,7 +277,7 @@ static int make_header(const struct patch_side *old, const struct patch_side *ne
 		return -ENOMEM;
 
 	put_header(out, old, new, &patch->hunks);
-	return fclose(out) == 0 ? 0 : -ENOMEM;
+	return fclose(out) == 0 && patch->header ? 0 : -ENOMEM;
 }
 
 /* Returns whether both can be compared. */

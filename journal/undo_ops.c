@@ -613,6 +613,8 @@ static int copy_if_linked_outside(const struct link_scope *scope, struct link_in
 	}
 	if (link_names_are_all(names, &file->status))
 		return 0;
+	if (names->failure == -ENOMEM)
+		return -ENOMEM;
 	if (names->paths.count == 0)
 		return -ESTALE;
 	return private_copy_make(copy, scope, file->fd, &file->status, names);

@@ -272,6 +272,9 @@ static int break_links(struct request *rq, struct linked_file *original)
 	int r = compare_names(rq, original->status, &original->names);
 	if (r <= 0)
 		return r;
+	/* A name that was missed for want of memory would be parted from the others. */
+	if (original->names.failure == -ENOMEM)
+		return -ENOMEM;
 
 	r = replace_with_copy(rq, original);
 	if (r == -ENOSPC || r == -EDQUOT)
