@@ -212,6 +212,7 @@ static int prepare_layer(const struct layout *layout, const char *source, const 
 	auto_close const int upper = file_open_beneath(fd, "upper", O_PATH | O_DIRECTORY);
 	auto_close const int lower = open(source, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
+	folder_open_to_owner(upper);
 	refresh_folder(upper, lower, "", 0);
 	return hide_npm_logs(upper, lower, source);
 }

@@ -47,7 +47,7 @@ static bool is_our_checkout(const struct outside_work *work, int folder_fd, cons
 
 struct tmp_cleaning {
 	const struct outside_work *work;
-	const char *beside; /* the workspace's folder, if that is one of its own in there */
+	const char *beside; /* the workspace's folder, if that is in there */
 };
 
 static bool is_work(int folder_fd, const char *name, const char *path, void *context)
@@ -67,12 +67,9 @@ static void clean(const struct outside_work *work, const char *folder, const cha
 {
 	auto_close const int fd = open(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	struct tmp_cleaning cleaning = { .work = work };
-	char parent[PATH_MAX];
 
-	text_copy(parent, sizeof(parent), work->workspace);
-	path_pop(parent);
-	if (*(path_below(parent, place) ?: ""))
-		cleaning.beside = parent;
+	if (path_below(work->parent, place))
+		cleaning.beside = work->parent;
 	if (fd >= 0)
 		folder_prune(fd, place, is_work, &cleaning);
 }
@@ -88,12 +85,31 @@ static void lay_out_runtime_folder(struct jail_spec *spec)
 	environment_set(&spec->environment, "XDG_RUNTIME_DIR", place);
 }
 
+/* Beside a workspace such as /tmp/x all is kept, so temporary files are sent elsewhere. */
+static void set_temporary_variables(const struct outside_work *work,
+				    struct environment *environment)
+{
+	const bool keeps_tmp = text_equal(work->parent, "/tmp");
+	const char *folder = keeps_tmp ? "/var/tmp" : "/tmp";
+
+	for (size_t i = 0; i < COUNT_OF(temporary_variables); i++) {
+		if (getenv(temporary_variables[i]))
+			environment_set(environment, temporary_variables[i], folder);
+	}
+	if (keeps_tmp)
+		environment_set(environment, "TMPDIR", folder);
+}
+
 int outside_work_lay_out(struct outside_work *work, struct jail_spec *spec, const char *slot,
 			 const char *workspace)
 {
 	char folder[PATH_MAX];
 
-	*work = (struct outside_work){ &spec->layout, workspace, clock_ns(CLOCK_REALTIME_COARSE) };
+	*work = (struct outside_work){ .layout = &spec->layout,
+				       .workspace = workspace,
+				       .start_ns = clock_ns(CLOCK_REALTIME_COARSE) };
+	text_copy(work->parent, sizeof(work->parent), workspace);
+	path_pop(work->parent);
 	for (size_t i = 0; i < COUNT_OF(temporary); i++) {
 		int r = path_join(folder, slot, temporary[i].name);
 		if (r == 0)
@@ -106,27 +122,20 @@ int outside_work_lay_out(struct outside_work *work, struct jail_spec *spec, cons
 		clean(work, folder, temporary[i].place); /* after a run that was killed */
 		layout_put(&spec->layout, MOUNT_KEPT, folder, temporary[i].place);
 	}
-	for (size_t i = 0; i < COUNT_OF(temporary_variables); i++) {
-		if (getenv(temporary_variables[i]))
-			environment_set(&spec->environment, temporary_variables[i], "/tmp");
-	}
+	set_temporary_variables(work, &spec->environment);
 	lay_out_runtime_folder(spec);
 	return 0;
 }
 
 void outside_work_keep_parent(const struct outside_work *work, const struct home *home)
 {
-	char parent[PATH_MAX];
+	const struct mount *holder = layout_holder(work->layout, work->parent);
 	char real[PATH_MAX];
 	char place[PATH_MAX];
 
-	text_copy(parent, sizeof(parent), work->workspace);
-	path_pop(parent);
-
-	const struct mount *holder = layout_holder(work->layout, parent);
-
 	if (holder && holder->kind == MOUNT_SCRATCH)
-		home_keep(home, work->layout, &(struct home_folder){ .path = parent }, real, place);
+		home_keep(home, work->layout, &(struct home_folder){ .path = work->parent }, real,
+			  place);
 }
 
 void outside_work_clean(const struct outside_work *work)

@@ -10,6 +10,7 @@
 struct outside_work {
 	struct layout *layout;
 	const char *workspace;
+	char parent[PATH_MAX]; /* the folder that holds it */
 	int64_t start_ns;
 };
 

@@ -333,9 +333,11 @@ int store_open(const char *path, const struct store_format *format, struct store
 
 	if (!store)
 		return error_wrap(error, -ENOMEM, "cannot open %s", path);
-	if (sqlite3_open_v2(path, &store->db, flags, NULL))
-		return error_wrap(error, -(sqlite3_system_errno(store->db) ?: EIO),
-				  "cannot open %s", path);
+	if (sqlite3_open_v2(path, &store->db, flags, NULL)) {
+		const int code = -sqlite3_system_errno(store->db);
+
+		return error_wrap(error, code < 0 ? code : -EIO, "cannot open %s", path);
+	}
 
 	store->format = format;
 	while (format->migrations[store->version].name)

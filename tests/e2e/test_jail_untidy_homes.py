@@ -1,6 +1,8 @@
 """Homes that are untidy or laid out unusually: the run starts, and says what it does without."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
 from harness import Link
@@ -145,3 +147,20 @@ def test_runs_that_start_together_each_get_all_the_settings(world):
     argv = agent_argv(world, "find ~/.claude -type f | wc -l")
     children = [world.spawn(*argv) for _ in range(6)]
     assert [child.communicate() for child in children] == [("900\n", "")] * 6
+
+
+def test_work_beside_a_workspace_right_in_tmp_is_kept(user_world):
+    script = 'mkdir ../fix; echo hour >../fix/a; touch "$(mktemp)"'
+    workspace = Path(user_world.sh("mktemp -d -p /tmp").strip())
+    try:
+        stderr = jailed(user_world, script, cwd=workspace).stderr
+    finally:
+        workspace.rmdir()
+    [kept] = re.findall(r"is outside the workspace.*; it is kept in (.*)", stderr)
+    assert (Path(kept) / "a").read_text() == "hour\n"
+
+
+def test_a_cache_that_a_jail_closed_opens_again(user_world):
+    install(user_world, {".cache/pip/a": "cached"})
+    jailed(user_world, "chmod 0 ~/.cache/pip")
+    assert jailed(user_world, "cat ~/.cache/pip/a").stdout == "cached"
