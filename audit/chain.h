@@ -1,6 +1,6 @@
 /*
  * The hash chain. A record's hash is the SHA-256 of the hash before it and its own encoding (see
- * record.h). It runs from the cut, which is the last record that was pruned, to the head.
+ * database.h). It runs from the cut, which is the last record that was pruned, to the head.
  */
 #pragma once
 

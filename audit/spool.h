@@ -26,8 +26,8 @@ int spool_create(const char *state_folder, struct spool **ret_spool, struct erro
 
 /*
  * Returns 1 with an orphan, or 0 if its run is alive or the file is gone. Several processes may
- * adopt the same one. One with a damaged header is adopted too, since its entries vouch for
- * themselves.
+ * adopt the same one. One with a damaged header is adopted too, since each entry has its own
+ * checksum.
  */
 int spool_adopt(const char *path, struct spool **ret_spool, struct error *error);
 
@@ -48,7 +48,7 @@ int spool_append(struct spool *spool, uint64_t tail, const char *bytes, size_t l
 ssize_t spool_read(const struct spool *spool, uint64_t *position,
 		   char buffer[static RECORD_MAX_RAW_BYTES]);
 
-/* The number that its run asks for, or 0. */
+/* The run's number, which the audit uses unless it is taken; 0 to have the audit choose one. */
 uint64_t spool_run(const struct spool *spool);
 void spool_set_run(struct spool *spool, uint64_t number);
 

@@ -63,8 +63,8 @@ static enum exit_code print_settings(const struct config *config)
 	for (const struct setting *setting = settings; setting < SETTINGS_END; setting++) {
 		printf("%s: %s\n    %s\n", setting->key, setting_accepts(setting).text,
 		       setting->help);
-		if (setting->preset)
-			printf("    Default: %s\n", setting->preset);
+		if (setting->default_text)
+			printf("    Default: %s\n", setting->default_text);
 		printf("    Also set by %s", setting_variable(setting).text);
 		if (setting->flag)
 			printf(" and --%s", setting->flag);

@@ -111,8 +111,8 @@ static void put_setting(const struct setting *setting)
 	put(".TP\n\\fB", setting->key, "\\fR: ");
 	put("", setting_accepts(setting).text, "\n");
 	put("", setting->help, "\n");
-	if (setting->preset)
-		put(".br\nDefault: ", setting->preset, "\n");
+	if (setting->default_text)
+		put(".br\nDefault: ", setting->default_text, "\n");
 	put(".br\nAlso set by ", setting_variable(setting).text, "");
 	if (setting->flag)
 		put(" and \\-\\-", setting->flag, "");

@@ -106,9 +106,9 @@ static void add_value(struct place_search *search, const struct launcher_key *ke
 		add_file(search, path);
 }
 
-static void add_preset_and_variable(struct place_search *search, const struct launcher_key *key)
+static void add_default_and_variable(struct place_search *search, const struct launcher_key *key)
 {
-	add_value(search, key, key->preset, NULL);
+	add_value(search, key, key->default_text, NULL);
 	if (key->variable)
 		add_value(search, key, getenv(key->variable), NULL);
 }
@@ -165,8 +165,8 @@ void launcher_places_find(const char *cache_dir, struct launcher_places *ret_pla
 	add_file(&search, search.file);
 	add_file(&search, logins);
 	add_value(&search, search.cache_key, cache_dir, NULL);
-	add_preset_and_variable(&search, search.cache_key);
-	add_preset_and_variable(&search, search.log_key);
+	add_default_and_variable(&search, search.cache_key);
+	add_default_and_variable(&search, search.log_key);
 	read_file(&search);
 
 	if (*search.trouble.message && !has_warned)

@@ -114,7 +114,8 @@ static void apply_sources(struct settings_loader *loading)
 	struct error cause;
 
 	for (const struct launcher_key *key = keys; key->name; key++) {
-		if (key->preset && key_set(key, settings, key->preset, NULL, &cause) < 0)
+		if (key->default_text &&
+		    key_set(key, settings, key->default_text, NULL, &cause) < 0)
 			note_fault(loading, key->name, &cause);
 	}
 	if (read_file(loading, &cause) < 0)

@@ -20,7 +20,7 @@ struct launcher_key {
 	const char *nested; /* its dotted name, as in "cache.dir" */
 	enum key_type type;
 	size_t offset;
-	const char *preset;
+	const char *default_text;
 	const char *variable;
 	int64_t least; /* of a number; with 1, a size or time cannot be 0 either */
 	int64_t most;

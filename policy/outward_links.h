@@ -3,7 +3,7 @@
  * by which the person's own tools would read or overwrite what the agent itself cannot reach.
  *
  * Where a link leads can change afterwards, in two ways, and both are covered for the run:
- * - A name before a ".." in its text becomes a link. Such names are remembered, and stay no links.
+ * - A name before a ".." in its text becomes a link. Such a name may not become a new link.
  * - Its target in an --allow-write folder, where no guard sees, becomes a link. Such targets are
  *   checked again at the end.
  */
@@ -28,7 +28,7 @@ int outward_check(struct policy *policy, const char *from, const char *link, con
 /* Lets the link that is at LINK now be put back, as git does at a checkout. */
 void outward_note_removal(struct policy *policy, const char *link);
 
-/* Once the jail has ended, removes what it put at a link's target to lead further. */
+/* Once the jail has ended, removes links in --allow-write folders that redirect ours outside. */
 void outward_check_targets(struct policy *policy);
 
 void outward_release(struct outward_links *links);

@@ -199,7 +199,7 @@ struct subject policy_subject(const struct policy *policy, const char *path, boo
 
 int policy_protect(struct policy *policy, const char *path, enum rule_kind kind)
 {
-	const int r = rules_add_preset(policy->rules, path, kind);
+	const int r = rules_add_read_only_default(policy->rules, path, kind);
 
 	if (r > 0) {
 		policy->epoch++;

@@ -31,7 +31,7 @@ enum rule_kind {
 	RULE_GIT_HOOK,
 	RULE_GIT_CONFIG,
 
-	/* What lifts RULE_BY_NAME. The first also lifts the three rules above. */
+	/* Exemptions from RULE_BY_NAME. The first also lifts RULE_RUNS_CODE to RULE_GIT_CONFIG. */
 	RULE_ALLOWED_PATTERN,
 	RULE_DEPENDENCY,
 	RULE_TRACKED,
@@ -98,7 +98,7 @@ const struct rule *rule_of(enum rule_kind kind);
 /* RULE may be NULL, which protects nothing. */
 enum protection rule_protection(const struct rule *rule);
 
-/* Git's hooks and config may be deleted, which plants nothing. */
+/* Git's hooks and config may be deleted, since that cannot make git run new code. */
 static inline bool rule_is_gits(const struct rule *rule)
 {
 	return rule && (rule->kind == RULE_GIT_HOOK || rule->kind == RULE_GIT_CONFIG);

@@ -9,7 +9,7 @@
 #include "shared/fs/path.h"
 #include "shared/text/text.h"
 
-#define MAX_FOUND_PRESETS 1024
+#define MAX_FOUND_READ_ONLY_DEFAULTS 1024
 
 struct rules {
 	bool strict;
@@ -17,7 +17,7 @@ struct rules {
 	const char *root;
 	struct patterns protecting;
 	struct patterns asking;
-	struct patterns presets;
+	struct patterns read_only_defaults;
 	struct patterns found; /* presets that git's configuration names */
 	struct patterns allowed;
 	struct patterns large;
@@ -85,7 +85,7 @@ static int add_all(struct rules *rules, const struct config *config, struct erro
 					RULE_READ_ONLY_PATH, GLOB_IGNORE_CASE }, root },
 		{ &rules->asking, { &config->ask_paths, SETTING_ASK_PATHS,
 				    RULE_ASK, GLOB_IGNORE_CASE }, root },
-		{ &rules->presets, { &code_paths, SETTING_READ_ONLY_PATHS,
+		{ &rules->read_only_defaults, { &code_paths, SETTING_READ_ONLY_PATHS,
 				     RULE_RUNS_CODE, GLOB_IGNORE_CASE | GLOB_ANCHORED }, root },
 		{ &rules->allowed, { &config->allowed_patterns, SETTING_ALLOWED_PATTERNS,
 				     RULE_ALLOWED_PATTERN, 0 }, root },
@@ -130,7 +130,7 @@ void rules_free(struct rules *rules)
 {
 	patterns_release(&rules->protecting);
 	patterns_release(&rules->asking);
-	patterns_release(&rules->presets);
+	patterns_release(&rules->read_only_defaults);
 	patterns_release(&rules->found);
 	patterns_release(&rules->allowed);
 	patterns_release(&rules->large);
@@ -140,13 +140,13 @@ void rules_free(struct rules *rules)
 	free(rules);
 }
 
-int rules_add_preset(struct rules *rules, const char *path, enum rule_kind kind)
+int rules_add_read_only_default(struct rules *rules, const char *path, enum rule_kind kind)
 {
 	struct error ignored;
 
 	if (patterns_find(&rules->found, glob_covers, path))
 		return 0;
-	if (rules->found.count >= MAX_FOUND_PRESETS)
+	if (rules->found.count >= MAX_FOUND_READ_ONLY_DEFAULTS)
 		return -E2BIG;
 	return patterns_add_literal(&rules->found, path, kind, &ignored) ?: 1;
 }
@@ -183,15 +183,16 @@ static void step_subdirectories(const struct rules *rules, struct path_class *pa
 	}
 }
 
-static void step_presets(const struct rules *rules, struct path_class *path_class,
-			 const struct candidate *candidate)
+static void step_read_only_defaults(const struct rules *rules, struct path_class *path_class,
+				    const struct candidate *candidate)
 {
 	const struct rule *found = patterns_match(&rules->found, candidate);
 
 	/* That list moves as it grows, so nothing may point into it. */
-	if (found && !path_class->preset)
-		path_class->preset = rule_of(found->kind);
-	path_class->preset = patterns_match(&rules->presets, candidate) ?: path_class->preset;
+	if (found && !path_class->read_only_default)
+		path_class->read_only_default = rule_of(found->kind);
+	path_class->read_only_default = patterns_match(&rules->read_only_defaults, candidate)
+						?: path_class->read_only_default;
 }
 
 static void step_asking(const struct rules *rules, struct path_class *path_class,
@@ -233,7 +234,7 @@ struct path_class rules_step(const struct rules *rules, const struct path_class 
 	step_subdirectories(rules, &path_class, &candidate);
 	path_class.in_own_state |= rules->own_state && text_equal(path, rules->own_state);
 	path_class.in_hooks |= strcasecmp(name, "hooks") == 0;
-	step_presets(rules, &path_class, &candidate);
+	step_read_only_defaults(rules, &path_class, &candidate);
 	step_asking(rules, &path_class, &candidate);
 	path_class.large = path_class.large || patterns_match(&rules->large, &candidate);
 	path_class.lifted = patterns_match(&rules->allowed, &candidate) ?: path_class.lifted;
@@ -272,7 +273,7 @@ bool rules_reach_into(const struct rules *rules, const char *folder)
 			return true;
 	return patterns_find(&rules->protecting, glob_reaches_into, folder) ||
 	       patterns_find(&rules->asking, glob_reaches_into, folder) ||
-	       patterns_find(&rules->presets, glob_reaches_into, folder) ||
+	       patterns_find(&rules->read_only_defaults, glob_reaches_into, folder) ||
 	       patterns_find(&rules->found, glob_reaches_into, folder) ||
 	       patterns_find(&rules->allowed, glob_reaches_into, folder) ||
 	       patterns_find(&rules->large, glob_reaches_into, folder);
@@ -291,7 +292,9 @@ const struct rule *path_class_rule(const struct path_class *path_class, bool is_
 		return path_class->sensitive;
 	if (path_class->asking && !path_class->granted)
 		return path_class->asking;
-	return path_class->firm ?: (path_class_is_allowed(path_class) ? NULL : path_class->preset);
+	return path_class->firm
+		       ?: (path_class_is_allowed(path_class) ? NULL
+							     : path_class->read_only_default);
 }
 
 bool path_class_is_allowed(const struct path_class *path_class)
@@ -302,8 +305,8 @@ bool path_class_is_allowed(const struct path_class *path_class)
 bool path_class_equal(const struct path_class *a, const struct path_class *b)
 {
 	return a->firm == b->firm && a->sensitive == b->sensitive && a->lifted == b->lifted &&
-	       a->asking == b->asking && a->preset == b->preset && a->in_hooks == b->in_hooks &&
-	       a->outside == b->outside && a->large == b->large &&
+	       a->asking == b->asking && a->read_only_default == b->read_only_default &&
+	       a->in_hooks == b->in_hooks && a->outside == b->outside && a->large == b->large &&
 	       a->in_tool_cache == b->in_tool_cache && a->in_dependency == b->in_dependency &&
 	       a->in_git_directory == b->in_git_directory &&
 	       a->in_git_records == b->in_git_records && a->aliased == b->aliased;

@@ -11,10 +11,10 @@
 
 struct path_class {
 	const struct rule *firm;      /* the strongest rule that nothing lifts; inherited */
-	const struct rule *sensitive; /* a file's by-name rule, or the word of a folder's path */
+	const struct rule *sensitive; /* a file's by-name rule, or a folder's from names_word */
 	const struct rule *asking;    /* inherited */
-	const struct rule *preset;    /* a read-only default; inherited */
-	const struct rule *lifted;    /* what lifts the by-name rules here; inherited */
+	const struct rule *read_only_default; /* a read-only default; inherited */
+	const struct rule *lifted;	      /* what lifts the by-name rules here; inherited */
 	uint16_t depth;
 	uint8_t outside;       /* a bit for each list of subdirectories not yet entered */
 	bool large : 1;	       /* exempt from maxFileSize */
@@ -39,7 +39,7 @@ DEFINE_SCOPED(struct rules, rules_free)
 int rules_check(const struct config *config, struct error *error);
 
 /* Makes a path that was found while running a read-only default. Returns whether it is new. */
-int rules_add_preset(struct rules *rules, const char *path, enum rule_kind kind);
+int rules_add_read_only_default(struct rules *rules, const char *path, enum rule_kind kind);
 
 struct path_class rules_root(const struct rules *rules);
 struct path_class rules_step(const struct rules *rules, const struct path_class *folder,

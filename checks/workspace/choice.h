@@ -4,7 +4,7 @@
 #include "checks/checkers.h"
 
 /*
- * Adds what NAMES leaves out to the disabled rules of CONFIG. With NULL that is the programs, which
+ * Adds what NAMES leaves out to the disabled rules of CONFIG. NULL skips pyright and pytest, which
  * take seconds for each file.
  */
 int checkers_choose(const char *names, struct config *config, struct error *error);

@@ -4,7 +4,7 @@
  *	change_prepare, change_start, the system call, change_finish
  *
  * The guard is unlocked between start and finish, unless the file's exemption is provisional: then
- * nobody may see it changed before it has been vouched for.
+ * nobody may see it changed before policy_vouch has renewed that exemption.
  */
 #pragma once
 
@@ -35,7 +35,7 @@ int change_truncate(struct request *rq, struct change *change, off_t size);
 /* Ends a change to the attributes, whose call gave RESULT, and brings PLACE's status up to date. */
 int change_finish_attributes(struct request *rq, struct place *place, int result);
 
-/* Takes a file that no longer has a name off the run's growth. NODE may be NULL. */
+/* Stops counting a deleted file's size against maxWriteBytes. NODE may be NULL. */
 void change_refund(struct guard *guard, struct node *node, const struct stat *status);
 
 /* Whether MODE would make a program run as its owner or group. */

@@ -13,7 +13,7 @@
 
 struct follower;
 
-/* CONNECTION is rung when events begin to wait. NULL when out of memory. */
+/* CONNECTION gets a wire_notify when events begin to wait. NULL when out of memory. */
 struct follower *follower_new(struct guard *guard, int connection);
 void follower_free(struct follower *follower);
 DEFINE_SCOPED(struct follower, follower_free)
@@ -35,7 +35,7 @@ STAILQ_HEAD(watch_queue, queued_watch_event);
 
 /*
  * Moves the oldest events to RET_TAKEN, as many as WIRE_BYTES can carry, for the caller to judge by
- * policy and to free. Returns how many are left; the next one to come rings the connection.
+ * policy and to free. Returns how many are left; the next one to come sends a wire_notify.
  */
 size_t follower_take(struct follower *follower, size_t wire_bytes, struct watch_queue *ret_taken);
 void watch_queue_release(struct watch_queue *watch_queue);

@@ -18,7 +18,7 @@ struct mirror_entry {
 	struct mirror_folder *folder; /* NULL unless it is a folder */
 	char *name;
 	char *came_from;  /* set while its last move was one over another entry */
-	unsigned came_in; /* the drain that took that move in */
+	unsigned came_in; /* which pass of intake_drain read that move */
 	int64_t heard_ns; /* no write before this time is still to be reported */
 };
 

@@ -72,7 +72,7 @@ static bool grants_cover(const struct grants *grants, const char *path, bool wri
 
 const cJSON *grants_values(const struct grants *grants, const char *key)
 {
-	return json_member(grants->values, key) ?: json_member(grants->presets, key);
+	return json_member(grants->values, key) ?: json_member(grants->defaults, key);
 }
 
 /* The person's variables: those that they name, and those of their env file. */
@@ -373,7 +373,7 @@ static int decide_input(const struct manifest *manifest, const struct manifest_i
 	for (cJSON *value = texts->child; r == 0 && value; value = value->next)
 		r = accept_value(input, !is_variable && !is_secret, grants, value, error);
 	if (!texts->child) {
-		home = grants->presets;
+		home = grants->defaults;
 		append_json(grants, texts, json_member(input->declaration, "default"));
 	}
 	if (texts->child)
@@ -560,7 +560,7 @@ static void check_path(struct grants *grants, const char *text, bool writes)
 
 static void check_input(struct grants *grants, const struct manifest_input *input)
 {
-	const cJSON *presets = json_member(grants->presets, input->key);
+	const cJSON *defaults = json_member(grants->defaults, input->key);
 
 	if (input->is_required && !grants_values(grants, input->key))
 		grants_withhold(grants, input_remedy(input).message, "a value for %s", input->key);
@@ -568,8 +568,9 @@ static void check_input(struct grants *grants, const struct manifest_input *inpu
 		return;
 
 	/* A default comes from the manifest, so it is a request and grants nothing. */
-	for (const cJSON *preset = json_first(presets); preset; preset = preset->next) {
-		auto_free char *path = placeholders_expand_default(preset->valuestring);
+	for (const cJSON *default_text = json_first(defaults); default_text;
+	     default_text = default_text->next) {
+		auto_free char *path = placeholders_expand_default(default_text->valuestring);
 
 		check_path(grants, path ?: "", false);
 	}
@@ -637,7 +638,7 @@ int grants_decide(const struct manifest *manifest, const struct grant_options *o
 		.readable = cJSON_CreateArray(),
 		.writable = cJSON_CreateArray(),
 		.values = cJSON_CreateObject(),
-		.presets = cJSON_CreateObject(),
+		.defaults = cJSON_CreateObject(),
 		.secrets = cJSON_CreateObject(),
 		.withheld = cJSON_CreateArray(),
 	};
@@ -669,7 +670,7 @@ void grants_release(struct grants *grants)
 	cJSON_Delete(grants->readable);
 	cJSON_Delete(grants->writable);
 	cJSON_Delete(grants->values);
-	cJSON_Delete(grants->presets);
+	cJSON_Delete(grants->defaults);
 	cJSON_Delete(grants->secrets);
 	cJSON_Delete(grants->withheld);
 }

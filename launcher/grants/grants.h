@@ -30,9 +30,9 @@ struct grants {
 	struct limits limits;
 	uint16_t port;
 
-	cJSON *values;	/* by key, an array of strings for each input that the person gave */
-	cJSON *presets; /* likewise, for each other one that has a default */
-	cJSON *secrets; /* by key, true for each of the person's values that is not to be shown */
+	cJSON *values;	 /* by key, an array of strings for each input that the person gave */
+	cJSON *defaults; /* likewise, for each other one that has a default */
+	cJSON *secrets;	 /* by key, true for each of the person's values that is not to be shown */
 
 	/* An array of {"request", "remedy"}: what the server wants, and does not get. */
 	cJSON *withheld;

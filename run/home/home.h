@@ -12,7 +12,7 @@ struct home {
 
 /*
  * KEPT is a folder that lasts between jails, made if missing; with NULL the home lasts for one.
- * Call it after guarding, and before any grant or offer.
+ * Call it after layout_guard, and before any grant or offer.
  */
 int home_lay_out(struct jail_spec *spec, const char *kept, struct home *ret_home,
 		 struct error *error);

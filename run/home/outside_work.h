@@ -16,7 +16,7 @@ struct outside_work {
 
 /*
  * Gives the jail a /tmp and a /var/tmp in SLOT, on the disk, so that a kill loses nothing there.
- * Call it after guarding, and before the home is laid out.
+ * SLOT is jail/slots/N (person.h). Call it after layout_guard, and before home_lay_out.
  */
 int outside_work_lay_out(struct outside_work *work, struct jail_spec *spec, const char *slot,
 			 const char *workspace);
@@ -24,7 +24,7 @@ int outside_work_lay_out(struct outside_work *work, struct jail_spec *spec, cons
 /* Where the workspace's folder would be in memory, as under /run/media, keeps that too. */
 void outside_work_keep_parent(const struct outside_work *work, const struct home *home);
 
-/* Empties those two, but for checkouts of the repository and what lies beside the workspace. */
+/* Empties /tmp and /var/tmp, except the repository's checkouts and the workspace's siblings. */
 void outside_work_clean(const struct outside_work *work);
 
 /* Names what has changed in this run. CACHES are the places that hold no work. */

@@ -56,7 +56,7 @@ int person_load(struct person *person, const struct config *config, char *const 
 /* The agent that the command is known as, or NULL. */
 const char *person_agent_name(const struct person *person);
 
-/* After guarding, and before any grant. SPEC must outlive PERSON. */
+/* After layout_guard, and before any grant. SPEC must outlive PERSON. */
 int person_lay_out_home(struct person *person, struct jail_spec *spec, struct error *error);
 
 /* After the grants. */

@@ -91,7 +91,7 @@ cJSON *describe_schema(void)
 		    !add_type_schema(schema, setting))
 			return NULL;
 		/* An editor that filled in a default path would tie it to the file's folder. */
-		if (setting->type != VALUE_PATH && !add(schema, "default", value_preset(setting)))
+		if (setting->type != VALUE_PATH && !add(schema, "default", value_default(setting)))
 			return NULL;
 	}
 	return take_ptr(&root);
@@ -132,7 +132,7 @@ static bool add_row(cJSON *entry, const struct setting *setting)
 {
 	return json_add_escaped(entry, "help", setting->help) &&
 	       json_add_escaped(entry, "accepts", setting_accepts(setting).text) &&
-	       add(entry, "default", value_preset(setting)) &&
+	       add(entry, "default", value_default(setting)) &&
 	       json_add_escaped(entry, "variable", setting_variable(setting).text) &&
 	       json_add_escaped(entry, "flag", setting->flag) &&
 	       json_add_escaped(entry, "workspaceMay", setting_tightening(setting).text);

@@ -375,21 +375,21 @@ static int merge_text(struct config *config, const struct setting *setting, cons
 }
 
 /* Paths wait until they are known to be needed: their defaults can fail. */
-static int apply_presets(struct config *config, struct error *error)
+static int apply_defaults(struct config *config, struct error *error)
 {
 	for (const struct setting *setting = settings; setting < SETTINGS_END; setting++) {
 		if (setting->type == VALUE_PATH)
 			continue;
 
-		const int r =
-			merge_text(config, setting, setting->preset, CONFIG_SOURCE_DEFAULT, error);
+		const int r = merge_text(config, setting, setting->default_text,
+					 CONFIG_SOURCE_DEFAULT, error);
 		if (r < 0)
 			return r;
 	}
 	return 0;
 }
 
-static int apply_path_presets(struct config *config, struct error *error)
+static int apply_path_defaults(struct config *config, struct error *error)
 {
 	char state[PATH_MAX] = "";
 
@@ -401,7 +401,7 @@ static int apply_path_presets(struct config *config, struct error *error)
 		if (config->sources[setting->id])
 			continue;
 
-		const char *text = setting->id == SETTING_STATE_DIR ? state : setting->preset;
+		const char *text = setting->id == SETTING_STATE_DIR ? state : setting->default_text;
 		const int r = merge_text(config, setting, text, CONFIG_SOURCE_DEFAULT, error);
 		if (r < 0)
 			return r;
@@ -637,11 +637,11 @@ int config_load(const struct config_request *request, struct config **ret_config
 	if (!config)
 		return error_wrap(error, -ENOMEM, "cannot load the settings");
 
-	int r = apply_presets(config, error);
+	int r = apply_defaults(config, error);
 	if (r == 0)
 		r = apply_persons_sources(config, request, error);
 	if (r == 0)
-		r = apply_path_presets(config, error);
+		r = apply_path_defaults(config, error);
 	if (r == 0 && !request->only_names_audit)
 		r = workspace_check(config, error);
 	if (r == 0 && !request->only_names_audit)

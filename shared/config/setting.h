@@ -31,7 +31,7 @@ enum tightening {
 struct setting {
 	const char *key;
 	const char *help;
-	const char *preset;	/* the default, as a variable would give it; NULL if worked out */
+	const char *default_text; /* the default, as a variable would give it; NULL if worked out */
 	const char *flag;	/* without the dashes; NULL for none. A list's flag adds an item. */
 	const char *flag_value; /* its value's name in the help; NULL for a switch */
 	const char *const *choices; /* ends with NULL */

@@ -235,15 +235,16 @@ cJSON *value_from_number(const struct setting *setting, int64_t number)
 	return cJSON_CreateRaw(digits);
 }
 
-cJSON *value_preset(const struct setting *setting)
+cJSON *value_default(const struct setting *setting)
 {
 	struct error error;
 	cJSON *value = NULL;
 
-	if (!setting->preset)
+	if (!setting->default_text)
 		return cJSON_CreateNull();
-	return value_from_text(setting, setting->preset, setting->key, &value, &error) < 0 ? NULL
-											   : value;
+	return value_from_text(setting, setting->default_text, setting->key, &value, &error) < 0
+		       ? NULL
+		       : value;
 }
 
 static const void *field_of(const struct config *config, const struct setting *setting)

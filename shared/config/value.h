@@ -21,7 +21,7 @@ int64_t value_number(const struct setting *setting, const cJSON *value);
 cJSON *value_from_number(const struct setting *setting, int64_t number);
 
 /* The setting's default, or null when it is worked out. NULL when out of memory. */
-cJSON *value_preset(const struct setting *setting);
+cJSON *value_default(const struct setting *setting);
 
 /* The fields of struct config, reached through their settings. */
 

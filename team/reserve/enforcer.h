@@ -21,7 +21,7 @@ struct enforcer;
 /* A change, from before its check until it is done. A new reservation waits for it. */
 struct pending_change {
 	TAILQ_ENTRY(pending_change) in_enforcer;
-	uint64_t mark; /* for the slot; 0 outside, and at first */
+	uint64_t mark; /* for guard_slot.change; 0 unless entered */
 };
 
 /* Until enforcer_join it holds nothing, as suits wardfs explain. POLICY must outlive it. */
@@ -85,5 +85,5 @@ void enforcer_show_no_pages(struct enforcer *enforcer);
 /* After a refusal: whether the reservation that gave it is still waiting for those pages. */
 bool enforcer_awaits_pages(const struct enforcer *enforcer);
 
-/* Then those writes may go ahead all the same, and this has the reservation wait for PENDING. */
+/* Call if enforcer_awaits_pages: the write may proceed, and the reservation waits for PENDING. */
 void enforcer_backdate(struct enforcer *enforcer, struct pending_change *pending);

@@ -68,7 +68,8 @@ Test(config, rows_are_consistent)
 		const bool is_list = setting->type == VALUE_LIST;
 
 		cr_expect_eq(setting_find(setting->key), setting);
-		cr_expect(setting->preset || setting->id == SETTING_STATE_DIR, "%s", setting->key);
+		cr_expect(setting->default_text || setting->id == SETTING_STATE_DIR, "%s",
+			  setting->key);
 		cr_expect_eq(setting->adds_up,
 			     setting->tightening == TIGHTEN_ADD || setting->has_objects, "%s",
 			     setting->key);
