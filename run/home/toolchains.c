@@ -57,17 +57,25 @@ static const char *const settings_files[] = {
 	".config/mise/config.toml",
 };
 
+static const char *const login_words[] = { "token", "auth", "password", "secret", "/t/" };
+
 static bool exists_in(const char *folder, const char *name, char ret_path[static PATH_MAX])
 {
 	return path_join(ret_path, folder, name) == 0 && access(ret_path, F_OK) == 0;
 }
 
+/* Such a file is shown whole, also to a launched server, so a mere mention rules it out. */
 static bool holds_no_login(const char *path)
 {
 	auto_free char *text = NULL;
 
-	return file_read_path(path, MAX_SETTINGS_BYTES, &text) >= 0 &&
-	       !credentials_are_in_settings(text);
+	if (file_read_path(path, MAX_SETTINGS_BYTES, &text) < 0)
+		return false;
+	for (size_t i = 0; i < COUNT_OF(login_words); i++) {
+		if (strcasestr(text, login_words[i]))
+			return false;
+	}
+	return !text_has_url_password(text) && !credentials_are_in_settings(text);
 }
 
 /* PLACE is where the folder's harmless settings belong, or NULL if they are there already. */

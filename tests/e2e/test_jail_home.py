@@ -209,3 +209,11 @@ def test_a_newer_store_is_refused_untouched(world):
     result = jailed(world, "touch ran", check=False)
     assert result.returncode != 0 and "has format 2" in result.stderr
     assert snapshot(mark.parent) == before and not (world.workspace / "ran").exists()
+
+
+@pytest.mark.parametrize("line", ["channels: [https://a.example/t/{}/main]", 'token: ["{}"]'])
+def test_an_installations_settings_that_mention_a_login_are_hidden(user_world, line):
+    files = {"forge/bin/a": "", "forge/conda-meta": None, "forge/name": "shown"}
+    install(user_world, {**files, "forge/.condarc": line.format(MARK)})
+    script = "cat ~/forge/name; cat ~/forge/.condarc || true"
+    assert jailed(user_world, script, env=path_with(user_world, "forge/bin")).stdout == "shown"
