@@ -12,7 +12,7 @@
 #define PNPM_STORE_VARIABLE "pnpm_config_store_dir"
 #define MAX_SETTINGS_BYTES MIB
 
-/* Of PATH, or of the nearest folder above it that exists. */
+/* The mount id of PATH, or of the nearest folder above it that exists. */
 static uint64_t mount_id_of(const char *path)
 {
 	struct statx status = { 0 };
@@ -144,7 +144,8 @@ static int find_pnpm_store(const char *workspace, const char *usual,
 	return *ret_store ? 0 : -ENOENT;
 }
 
-int caches_steer_linkers(struct caches *caches, const char *workspace, const char *usual_store)
+int caches_configure_pnpm_and_uv(struct caches *caches, const char *workspace,
+				 const char *usual_store)
 {
 	struct environment *environment = &caches->spec->environment;
 	const char *chosen = getenv(PNPM_STORE_VARIABLE) ?: getenv("PNPM_CONFIG_STORE_DIR");

@@ -18,7 +18,8 @@ int caches_add(struct caches *caches, const char *path, bool is_settings);
  * No hard link can lead from a cache into a view. This keeps pnpm from moving its store for that
  * reason, and uv from warning. USUAL_STORE is pnpm's in the home.
  */
-int caches_steer_linkers(struct caches *caches, const char *workspace, const char *usual_store);
+int caches_configure_pnpm_and_uv(struct caches *caches, const char *workspace,
+				 const char *usual_store);
 
 /* Once the jail is open, says which could not be shown. */
 void caches_report(const struct caches *caches);

@@ -175,32 +175,32 @@ struct merge_sides {
 	struct merge_side jails;
 };
 
-static void version_release(struct merge_side *version)
+static void side_release(struct merge_side *side)
 {
-	free(version->text);
-	cJSON_Delete(version->object);
+	free(side->text);
+	cJSON_Delete(side->object);
 }
 
-static void versions_release(struct merge_sides *versions)
+static void sides_release(struct merge_sides *sides)
 {
-	version_release(&versions->original);
-	version_release(&versions->persons);
-	version_release(&versions->jails);
+	side_release(&sides->original);
+	side_release(&sides->persons);
+	side_release(&sides->jails);
 }
 
-static void parse(struct merge_side *version)
+static void parse(struct merge_side *side)
 {
 	struct error ignored;
 
-	if (version->length >= 0 &&
-	    json_parse(version->text, (size_t)version->length, &version->object, &ignored) == 0 &&
-	    !cJSON_IsObject(version->object))
-		cJSON_Delete(take_ptr(&version->object));
+	if (side->length >= 0 &&
+	    json_parse(side->text, (size_t)side->length, &side->object, &ignored) == 0 &&
+	    !cJSON_IsObject(side->object))
+		cJSON_Delete(take_ptr(&side->object));
 }
 
 /* The original first: another run writes it last, so the others are then at least as new. */
-static void read_versions(const struct copy *copy, const char *real_path, size_t max_bytes,
-			  struct merge_sides *ret)
+static void read_sides(const struct copy *copy, const char *real_path, size_t max_bytes,
+		       struct merge_sides *ret)
 {
 	ret->original.length =
 		kept_read(copy->originals, copy->original, max_bytes, &ret->original.text);
@@ -253,10 +253,10 @@ static int take_renewals(cJSON *persons, const cJSON *original, const cJSON *jai
 	return count;
 }
 
-static int write_persons(const char *real_path, const struct merge_side *version)
+static int write_persons(const char *real_path, const struct merge_side *side)
 {
-	const struct file_content content = { .bytes = version->text,
-					      .length = (size_t)version->length,
+	const struct file_content content = { .bytes = side->text,
+					      .length = (size_t)side->length,
 					      .mode = 0600,
 					      .is_durable = true };
 	char folder[PATH_MAX];
@@ -269,36 +269,36 @@ static int write_persons(const char *real_path, const struct merge_side *version
 	return fd < 0 ? fd : file_replace(fd, path_name(real_path), &content);
 }
 
-static bool is_one_token(const struct merge_side *version)
+static bool is_one_token(const struct merge_side *side)
 {
-	const char *text = version->text ?: "";
+	const char *text = side->text ?: "";
 	const char *end = text + strspn(text, TEXT_ALPHANUMERIC "._~+/-");
 
-	return end > text && end + strspn(end, "= \r\n") == text + version->length;
+	return end > text && end + strspn(end, "= \r\n") == text + side->length;
 }
 
 /* The person's version with what the jail has renewed; NULL if that is nothing. */
-static char *renewed_text(struct merge_sides *versions)
+static char *renewed_text(struct merge_sides *sides)
 {
-	const struct merge_side *persons = &versions->persons;
-	const struct merge_side *jails = &versions->jails;
+	const struct merge_side *persons = &sides->persons;
+	const struct merge_side *jails = &sides->jails;
 
 	if (is_one_token(persons) && is_one_token(jails))
-		return are_same(persons, &versions->original) && !are_same(persons, jails)
+		return are_same(persons, &sides->original) && !are_same(persons, jails)
 			       ? strdup(jails->text)
 			       : NULL;
 	if (!persons->object || !jails->object ||
-	    take_renewals(persons->object, versions->original.object, jails->object) == 0)
+	    take_renewals(persons->object, sides->original.object, jails->object) == 0)
 		return NULL;
 	/* Not the jail's own bytes, in which another parser could find what ours did not. */
 	return cJSON_Print(persons->object);
 }
 
 /* Returns 1 if the person's version has been renewed, on the disk too. */
-static int send_renewals(struct merge_sides *versions, const char *real_path)
+static int send_renewals(struct merge_sides *sides, const char *real_path)
 {
-	struct merge_side *persons = &versions->persons;
-	char *text = renewed_text(versions);
+	struct merge_side *persons = &sides->persons;
+	char *text = renewed_text(sides);
 
 	if (!text)
 		return 0;
@@ -313,22 +313,22 @@ static int send_renewals(struct merge_sides *versions, const char *real_path)
 
 int merge_login(const struct copy *copy, const char *real_path)
 {
-	scoped(versions_release) struct merge_sides versions = { 0 };
-	const struct merge_side *persons = &versions.persons;
+	scoped(sides_release) struct merge_sides sides = { 0 };
+	const struct merge_side *persons = &sides.persons;
 
-	read_versions(copy, real_path, MAX_LOGIN_BYTES, &versions);
-	if (persons->length == -ENOENT && versions.original.text) {
+	read_sides(copy, real_path, MAX_LOGIN_BYTES, &sides);
+	if (persons->length == -ENOENT && sides.original.text) {
 		kept_remove(copy->kept, copy->path);
 		kept_remove(copy->originals, copy->original);
 	}
 	if (persons->length < 0)
 		return persons->length == -ENOENT ? 0 : (int)persons->length;
-	if (versions.original.object && !persons->object)
+	if (sides.original.object && !persons->object)
 		return 0; /* it is being written */
 
-	const bool is_stale = !are_same(persons, &versions.original) || !versions.jails.text;
+	const bool is_stale = !are_same(persons, &sides.original) || !sides.jails.text;
 
-	int r = send_renewals(&versions, real_path);
+	int r = send_renewals(&sides, real_path);
 	if (r < 0 || (r == 0 && !is_stale))
 		return r;
 	if (is_stale)
@@ -365,16 +365,9 @@ static int take_changes(cJSON *jails, const cJSON *original, const cJSON *person
 	return 0;
 }
 
-static void drop_other_projects(cJSON *state, project_filter *is_ours, void *context)
+static bool is_named_ours(const cJSON *project, project_filter *is_ours, void *context)
 {
-	cJSON *projects = cJSON_GetObjectItemCaseSensitive(state, "projects");
-
-	for (cJSON *project = cJSON_IsObject(projects) ? projects->child : NULL, *next; project;
-	     project = next) {
-		next = project->next;
-		if (!is_ours(project->string, context))
-			cJSON_Delete(cJSON_DetachItemViaPointer(projects, project));
-	}
+	return is_ours(project->string, context);
 }
 
 static bool lists_ours(const cJSON *paths, project_filter *is_ours, void *context)
@@ -388,17 +381,20 @@ static bool lists_ours(const cJSON *paths, project_filter *is_ours, void *contex
 	return false;
 }
 
-/* Claude Code lists where each of the person's repositories is checked out. */
-static void drop_other_repositories(cJSON *state, project_filter *is_ours, void *context)
-{
-	cJSON *all = cJSON_GetObjectItemCaseSensitive(state, "githubRepoPaths");
+typedef bool member_filter(const cJSON *member, project_filter *is_ours, void *context);
 
-	if (!cJSON_IsObject(all))
+/* Removes from the object at KEY each member that KEEPS does not accept. */
+static void filter_members(cJSON *state, const char *key, member_filter *keeps,
+			   project_filter *is_ours, void *context)
+{
+	cJSON *object = cJSON_GetObjectItemCaseSensitive(state, key);
+
+	if (!cJSON_IsObject(object))
 		return;
-	for (cJSON *paths = all->child, *next; paths; paths = next) {
-		next = paths->next;
-		if (!lists_ours(paths, is_ours, context))
-			cJSON_Delete(cJSON_DetachItemViaPointer(all, paths));
+	for (cJSON *member = object->child, *next; member; member = next) {
+		next = member->next;
+		if (!keeps(member, is_ours, context))
+			cJSON_Delete(cJSON_DetachItemViaPointer(object, member));
 	}
 }
 
@@ -412,24 +408,25 @@ static int write_object(const char *root, const char *path, const cJSON *object)
 int merge_state(const struct copy *copy, const char *real_path, project_filter *is_ours,
 		void *context)
 {
-	scoped(versions_release) struct merge_sides versions = { 0 };
+	scoped(sides_release) struct merge_sides sides = { 0 };
 
-	read_versions(copy, real_path, COPY_MAX_BYTES, &versions);
+	read_sides(copy, real_path, COPY_MAX_BYTES, &sides);
 
-	cJSON *persons = versions.persons.object;
-	cJSON *jails = versions.jails.object;
+	cJSON *persons = sides.persons.object;
+	cJSON *jails = sides.jails.object;
 
-	if (versions.persons.length < 0)
-		return versions.persons.length == -ENOENT ? 0 : (int)versions.persons.length;
+	if (sides.persons.length < 0)
+		return sides.persons.length == -ENOENT ? 0 : (int)sides.persons.length;
 	if (!persons)
 		return -EBADMSG;
 
-	drop_other_projects(persons, is_ours, context);
-	drop_other_repositories(persons, is_ours, context);
-	if (jails && cJSON_Compare(persons, versions.original.object, true))
+	filter_members(persons, "projects", is_named_ours, is_ours, context);
+	/* Claude Code lists here where each of the person's repositories is checked out. */
+	filter_members(persons, "githubRepoPaths", lists_ours, is_ours, context);
+	if (jails && cJSON_Compare(persons, sides.original.object, true))
 		return 0;
 
-	int r = jails ? take_changes(jails, versions.original.object, persons) : 0;
+	int r = jails ? take_changes(jails, sides.original.object, persons) : 0;
 	if (r == 0)
 		r = write_object(copy->kept, copy->path, jails ?: persons);
 	return r < 0 ? r : write_object(copy->originals, copy->original, persons);

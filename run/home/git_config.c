@@ -38,7 +38,7 @@ struct git_config_copier {
 	char git[PATH_MAX];
 	bool has_ssh;
 	bool can_sign;
-	struct text_list files; /* real paths, which ends a loop of includes */
+	struct text_list files; /* places copied so far, to end a loop of includes */
 	struct error *error;
 };
 
@@ -257,8 +257,7 @@ static int bring_file(struct git_config_copier *copier, const char *path, const 
 	return rewrite(copier, path, &copy, &status);
 }
 
-/* What earlier jails wrote into their own .gitconfig follows the person's, as a change of theirs.
- */
+/* Migrates a first-release private home: its .gitconfig is appended to the person's copy. */
 static int bring_main_file(struct git_config_copier *copier, const char *path, const char *place)
 {
 	const char *kept = copier->settings->references->home->kept;
@@ -314,7 +313,7 @@ static int bring_global_files(struct git_config_copier *copier, struct environme
 	return bring_main_file(copier, path, place);
 }
 
-/* In the workspace, where the repository's config and the conditional includes count too. */
+/* Lists the signing keys in the workspace, so that its config and conditional includes count. */
 static struct capturing start_listing_signing(const struct git_config_copier *copier)
 {
 	auto_close const int fd = open(copier->settings->workspace, O_PATH | O_CLOEXEC);
@@ -344,7 +343,7 @@ static struct capturing start_listing_local(const struct git_config_copier *copi
 	});
 }
 
-/* An agent may have set one, so what they name is only listed if the jail lacks it. */
+/* An agent may have set these keys, so the files that they name are reported, never brought. */
 static void check_local_keys(struct references *references, const struct capturing *capturing)
 {
 	auto_text_list struct text_list entries = { 0 };
@@ -354,7 +353,7 @@ static void check_local_keys(struct references *references, const struct capturi
 		references_check_command(references, strchrnul(entry, '\n'));
 }
 
-/* As by git -c, which holds over the repository's own config. */
+/* Sets the keys as git -c would, which overrides the repository's own config. */
 static void turn_off_signing(struct environment *environment, const struct text_list *entries)
 {
 	const char *given = environment_get(environment, "GIT_CONFIG_PARAMETERS");
@@ -362,9 +361,14 @@ static void turn_off_signing(struct environment *environment, const struct text_
 	bool signs_commits = false;
 	bool signs_tags = false;
 
-	TEXT_LIST_EACH(entry, entries)
-		*(text_after(entry, "commit.") ? &signs_commits : &signs_tags) =
-			text_ends_with(entry, "\ntrue");
+	TEXT_LIST_EACH(entry, entries) {
+		const bool is_on = text_ends_with(entry, "\ntrue");
+
+		if (text_after(entry, "commit."))
+			signs_commits = is_on;
+		else
+			signs_tags = is_on;
+	}
 	if (!signs_commits && !signs_tags)
 		return;
 

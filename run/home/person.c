@@ -182,7 +182,7 @@ static void follow_move(struct person *person, struct jail_spec *spec, const cJS
 	if (is_listed(preset, "files", move->valuestring) ||
 	    (!is_set && preset_locate(&person->presets, preset, move->valuestring, path) < 0))
 		return;
-	/* Otherwise it has moved with a folder above it, if at all. */
+	/* Without its variable, only a folder that is itself a link needs a place of its own. */
 	if (!is_set && (file_read_link(AT_FDCWD, path, real) < 0 || text_equal(folder.usual, "~")))
 		return;
 
@@ -195,8 +195,7 @@ static void follow_move(struct person *person, struct jail_spec *spec, const cJS
 		environment_set(&spec->environment, move->string, place);
 }
 
-/* Claude Code names a project's folder after its path, with a dash for all but letters and digits.
- */
+/* Fills in {project} as Claude Code does: the path, with a dash for all but letters and digits. */
 static int locate_folder(const struct person *person, const cJSON *preset, const char *pattern,
 			 char ret_path[static PATH_MAX])
 {
@@ -250,8 +249,7 @@ static int add_folder(struct person *person, const cJSON *preset, const char *pa
 	if (r == -ENOMEM || r == -ENOSPC || r == -EDQUOT)
 		return r;
 
-	/* One that is granted, or in the workspace, is in the jail as it is, unless the home moved.
-	 */
+	/* A folder that is granted or in the workspace needs no copy, unless the home moved. */
 	const bool is_shown =
 		r == -EEXIST || (r == -EPERM && text_equal(person->home.place, person->home.real));
 
@@ -459,7 +457,8 @@ static int add_what_is_named(struct person *person)
 					      store);
 
 	return r < 0 ? r
-		     : caches_steer_linkers(&person->caches, person->config->workspace_root, store);
+		     : caches_configure_pnpm_and_uv(&person->caches, person->config->workspace_root,
+						    store);
 }
 
 int person_bring(struct person *person, struct jail_spec *spec, struct error *error)

@@ -44,8 +44,8 @@ struct settings_entry {
 struct settings_walk {
 	const struct settings *settings;
 	const struct settings_source *source;
-	struct settings
-		*first_time; /* the same; NULL once the jail runs, and its layout is fixed */
+	/* SETTINGS, to add notes and mounts to. It is NULL once the jail runs. */
+	struct settings *at_start;
 	struct text_list *top_files;
 	struct error *error;
 };
@@ -79,6 +79,12 @@ bool settings_have_name(const char *name)
 	return fnmatch(SETTINGS_NAMES, name, FNM_EXTMATCH) == 0;
 }
 
+static void list_path(const struct settings *settings, struct text_list *list, const char *path)
+{
+	if (argz_count(list->items, list->size) < MAX_LEFT_OUT)
+		text_list_add(list, home_abbreviate(settings->references->home, path).text);
+}
+
 bool settings_note_unreadable(struct settings *settings, const char *path)
 {
 	char closed[PATH_MAX];
@@ -89,9 +95,7 @@ bool settings_note_unreadable(struct settings *settings, const char *path)
 	text_copy(closed, sizeof(closed), path);
 	while (*path_name(closed) && access(closed, F_OK) < 0)
 		path_pop(closed);
-	if (argz_count(settings->unreadable.items, settings->unreadable.size) < MAX_LEFT_OUT)
-		text_list_add(&settings->unreadable,
-			      home_abbreviate(settings->references->home, closed).text);
+	list_path(settings, &settings->unreadable, closed);
 	return true;
 }
 
@@ -102,17 +106,15 @@ static int fail(struct error *error, int code, const char *path)
 
 static void note_left_out(struct settings *settings, const char *path)
 {
-	if (!settings_note_unreadable(settings, path) &&
-	    argz_count(settings->left_out.items, settings->left_out.size) < MAX_LEFT_OUT)
-		text_list_add(&settings->left_out,
-			      home_abbreviate(settings->references->home, path).text);
+	if (!settings_note_unreadable(settings, path))
+		list_path(settings, &settings->left_out, path);
 }
 
 static void leave_out(const struct settings_walk *walk, const struct settings_entry *entry)
 {
 	copy_forget(&entry->copy);
-	if (walk->first_time)
-		note_left_out(walk->first_time, entry->path);
+	if (walk->at_start)
+		note_left_out(walk->at_start, entry->path);
 }
 
 /* Another source, a cache or a toolchain has that place. */
@@ -141,10 +143,10 @@ static bool is_excluded(const struct settings_walk *walk, const char *name, int 
 
 static int note_copy(const struct settings_walk *walk, const struct settings_entry *entry)
 {
-	if (!walk->first_time)
+	if (!walk->at_start)
 		return 0;
 
-	struct references *references = walk->first_time->references;
+	struct references *references = walk->at_start->references;
 	const int r = references_note_copy(references, entry->path);
 
 	return r < 0 ? r : references_note_copy(references, entry->place);
@@ -179,7 +181,7 @@ struct copy_allowance {
 	long long bytes;
 };
 
-static int spend(const struct walk_entry *entry, void *context)
+static int count_entry(const struct walk_entry *entry, void *context)
 {
 	struct copy_allowance *left = context;
 	struct stat status;
@@ -196,34 +198,32 @@ static bool is_small(const char *folder)
 	auto_close const int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	struct copy_allowance left = { fd, MAX_COPIED_FILES, MAX_COPIED_BYTES };
 
-	return folder_walk(fd, "", &(struct folder_visitor){ .visit = spend, .context = &left }) !=
+	return folder_walk(fd, "",
+			   &(struct folder_visitor){ .visit = count_entry, .context = &left }) !=
 	       -E2BIG;
 }
 
 static int find_key(const struct walk_entry *entry, UNUSED void *context)
 {
-	int depth = 1;
-
 	if (entry->type != DT_DIR)
 		return credentials_have_name(entry->name, false) ? -EEXIST : 0;
-	for (const char *at = entry->path; *at; at++)
-		depth += *at == '/';
-	if (depth == MAX_KEY_DEPTH || fnmatch(RECORDS_ANYWHERE, entry->name, FNM_EXTMATCH) == 0 ||
+	if (entry->depth == MAX_KEY_DEPTH ||
+	    fnmatch(RECORDS_ANYWHERE, entry->name, FNM_EXTMATCH) == 0 ||
 	    fnmatch(INSTALLED_PACKAGES, entry->name, FNM_EXTMATCH) == 0)
 		return WALK_SKIP;
 	return 0;
 }
 
-static int pass_over(UNUSED const char *path, UNUSED int code, UNUSED void *context)
+static int skip_unreadable(UNUSED const char *path, UNUSED int code, UNUSED void *context)
 {
 	return 0;
 }
 
-/* Such as a skill's .env beside its packages. What those hold is not the person's. */
+/* Whether a key file, such as a skill's .env, is near the top. Installed packages are skipped. */
 static bool holds_key(const char *folder)
 {
 	auto_close const int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	const struct folder_visitor visitor = { .visit = find_key, .fail = pass_over };
+	const struct folder_visitor visitor = { .visit = find_key, .fail = skip_unreadable };
 
 	return fnmatch(INSTALLED_PACKAGES, path_name(folder), FNM_EXTMATCH) != 0 &&
 	       folder_walk(fd, "", &visitor) == -EEXIST;
@@ -265,13 +265,13 @@ static int copy_subfolder(const struct settings_walk *walk, struct settings_entr
 static int copy_as_link(const struct settings_walk *walk, const struct settings_entry *entry,
 			const char *target)
 {
-	if (!walk->first_time)
+	if (!walk->at_start)
 		return 0;
 
 	const int r = copy_update_link(&entry->copy, target);
 	if (r < 0)
 		return r;
-	references_add_path(walk->first_time->references, NULL, target);
+	references_add_path(walk->at_start->references, NULL, target);
 	return note_copy(walk, entry);
 }
 
@@ -312,7 +312,7 @@ static int copy_entry(const struct settings_walk *walk, struct settings_entry *e
 	if (is_credential(walk, entry))
 		leave_out(walk, entry);
 	else if (S_ISDIR(entry->status.st_mode))
-		return walk->first_time ? copy_subfolder(walk, entry, is_link) : 0;
+		return walk->at_start ? copy_subfolder(walk, entry, is_link) : 0;
 	else if (is_link && references_is_program(entry->real, &entry->status))
 		return copy_as_link(walk, entry, entry->real);
 	else if (S_ISREG(entry->status.st_mode))
@@ -356,9 +356,8 @@ static int copy_entries(const struct settings_walk *walk, const struct settings_
 	auto_listing struct listing listing = { 0 };
 	struct settings_entry entry;
 
-	/* An editor that saves a file may remove it first, which a running agent is not to notice.
-	 */
-	if (walk->first_time)
+	/* Removals wait for the next start, since an editor may remove a file to save it. */
+	if (walk->at_start)
 		forget_removed(walk, folder);
 	listing_read(fd, "", &listing);
 	for (int i = 0; i < listing.count; i++) {
@@ -386,7 +385,7 @@ static int copy_folder(const struct settings_walk *walk, const char *real)
 static int copy_without_credentials(const struct settings_walk *walk, const char *real)
 {
 	const struct settings_source *source = walk->source;
-	struct references *references = walk->first_time->references;
+	struct references *references = walk->at_start->references;
 	auto_free char *text = NULL;
 	struct stat status;
 
@@ -401,7 +400,7 @@ static int copy_without_credentials(const struct settings_walk *walk, const char
 
 	if (!text_ends_with(real, ".md") && credentials_remove(text)) {
 		length = (ssize_t)strlen(text);
-		text_list_add(&walk->first_time->stripped,
+		text_list_add(&walk->at_start->stripped,
 			      home_abbreviate(references->home, source->path).text);
 	}
 	if (text_list_add(walk->top_files, real) < 0 ||
@@ -427,11 +426,11 @@ static int copy_state(const struct settings_walk *walk, const char *real)
 	const struct copy *copy = &walk->source->copy;
 	char original[PATH_MAX];
 
-	const int r = merge_state(copy, real, is_our_project, walk->first_time);
+	const int r = merge_state(copy, real, is_our_project, walk->at_start);
 	if (r == -EINVAL)
 		return 0; /* it is no regular file */
 	if (r == -EBADMSG)
-		return text_list_add(&walk->first_time->left_out, real);
+		return text_list_add(&walk->at_start->left_out, real);
 	if (r < 0 || path_join(original, copy->originals, copy->original) < 0)
 		return r;
 	return text_list_add(walk->top_files, original);
@@ -446,7 +445,7 @@ static int copy_login(const struct settings_walk *walk, const char *real)
 
 	error_wrap(walk->error, r, "cannot keep %s the same as the jail's login",
 		   walk->source->path);
-	if (!walk->first_time)
+	if (!walk->at_start)
 		return r;
 	log_line("%s", walk->error->message);
 	return 0;
@@ -467,8 +466,8 @@ static int copy_source(const struct settings_walk *walk)
 
 	*walk->error->message = '\0';
 	if ((access(source->path, R_OK) < 0 && errno == EACCES) || is_too_large(source->path)) {
-		if (walk->first_time)
-			note_left_out(walk->first_time, source->path);
+		if (walk->at_start)
+			note_left_out(walk->at_start, source->path);
 		return 0;
 	}
 
@@ -476,7 +475,7 @@ static int copy_source(const struct settings_walk *walk)
 	if (r == -ENOENT)
 		r = path_resolve(source->path, real);
 	/* It is a link into the workspace, as in a repository of dotfiles. */
-	if (r == -EPERM && walk->first_time && path_resolve(source->path, real) == 0)
+	if (r == -EPERM && walk->at_start && path_resolve(source->path, real) == 0)
 		r = copy_update_link(&source->copy, real);
 	else if (r < 0)
 		return 0;
@@ -504,6 +503,11 @@ int settings_copy(struct settings *settings, struct error *error)
 	return 0;
 }
 
+static bool is_followed(const struct settings_source *source)
+{
+	return source->kind == SOURCE_FOLDER || source->kind == SOURCE_LOGIN;
+}
+
 int settings_refresh(const struct settings *settings, struct error *error)
 {
 	const struct settings_source *source;
@@ -511,7 +515,7 @@ int settings_refresh(const struct settings *settings, struct error *error)
 	int failure = 0;
 
 	STAILQ_FOREACH(source, &settings->sources, next) {
-		if (source->kind != SOURCE_FOLDER && source->kind != SOURCE_LOGIN)
+		if (!is_followed(source))
 			continue;
 
 		const int r = copy_source(
@@ -536,7 +540,7 @@ void settings_release(struct settings *settings)
 	text_list_release(&settings->unreadable);
 }
 
-/* Events only make it quick: there are none for a link's target, or on a network filesystem. */
+/* The refresher polls too, since inotify misses a link's target and network filesystems. */
 #define ROUND_MS 2000
 #define PAUSE_MS 5 /* between rounds, however fast the events come */
 #define EVENTS (IN_CLOSE_WRITE | IN_MOVED_TO | IN_DELETE | IN_ONLYDIR)
@@ -573,11 +577,6 @@ static void watch(int inotify_fd, const struct settings_source *source)
 		inotify_add_watch(inotify_fd, source->copy.kept, EVENTS);
 	}
 	inotify_add_watch(inotify_fd, folder, EVENTS);
-}
-
-static bool is_followed(const struct settings_source *source)
-{
-	return source->kind == SOURCE_FOLDER || source->kind == SOURCE_LOGIN;
 }
 
 int refresher_start(struct refresher *refresher, const struct settings *settings)
